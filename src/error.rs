@@ -1,0 +1,184 @@
+//! The one error type, and the kinds that tell a caller what to do next.
+
+use std::fmt;
+
+use tokio_postgres::error::{DbError, SqlState};
+
+/// A result whose error is pgwright's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed. The message says what, where and what to do; [`Error::kind`] is for programs.
+///
+/// Unless the kind is [`ErrorKind::CommitUnknown`], nothing was written.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Repr>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Repr {
+    kind: ErrorKind,
+    message: String,
+    #[source]
+    cause: Option<Cause>,
+}
+
+/// What went wrong, in terms of what a caller can do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The options contradict each other, the mode or the source.
+    InvalidOptions,
+    /// The source cannot be read, or a value is not of its column's type.
+    InvalidInput,
+    /// The source's columns differ from the table's.
+    SchemaMismatch,
+    /// The table is partitioned differently, or no partition can hold a row.
+    PartitionMismatch,
+    /// An input row does not satisfy the write's predicate.
+    OutsidePredicate,
+    /// Two input rows have the same key.
+    DuplicateKey,
+    /// An input row has NULL in its key.
+    NullKey,
+    /// One of the table's own constraints refused a row.
+    Constraint,
+    /// The target cannot take this write.
+    UnsupportedTarget,
+    /// A guard or a cap stopped the write.
+    Guard,
+    /// The role lacks a privilege.
+    Permission,
+    /// Another session was in the way. Try again.
+    Conflict,
+    /// The server could not be reached, or the connection was lost. Try again.
+    Connection,
+    /// Anything else that the server refused.
+    Database,
+    /// The connection was lost during COMMIT, and the server could not be asked how it ended.
+    CommitUnknown,
+}
+
+impl ErrorKind {
+    /// The kind's name in JSON output, such as `invalid_input`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::InvalidOptions => "invalid_options",
+            Self::InvalidInput => "invalid_input",
+            Self::SchemaMismatch => "schema_mismatch",
+            Self::PartitionMismatch => "partition_mismatch",
+            Self::OutsidePredicate => "outside_predicate",
+            Self::DuplicateKey => "duplicate_key",
+            Self::NullKey => "null_key",
+            Self::Constraint => "constraint",
+            Self::UnsupportedTarget => "unsupported_target",
+            Self::Guard => "guard",
+            Self::Permission => "permission",
+            Self::Conflict => "conflict",
+            Self::Connection => "connection",
+            Self::Database => "database",
+            Self::CommitUnknown => "commit_unknown",
+        }
+    }
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Error {
+    /// An error of your own, for a custom mode or a program built on the library.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Repr { kind, message: message.into(), cause: None }))
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The server's SQLSTATE, if the server raised this error.
+    pub fn sqlstate(&self) -> Option<&SqlState> {
+        self.server().map(DbError::code)
+    }
+
+    /// Whether the same call may succeed if it is simply made again.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Conflict | ErrorKind::Connection)
+    }
+
+    pub(crate) fn options(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidOptions, message)
+    }
+
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn caused_by(mut self, cause: impl Into<Cause>) -> Self {
+        self.0.cause = Some(cause.into());
+        self
+    }
+
+    /// The same cause under another kind and message.
+    pub(crate) fn restated(mut self, kind: ErrorKind, message: impl Into<String>) -> Self {
+        self.0.kind = kind;
+        self.0.message = message.into();
+        self
+    }
+
+    /// Puts `place` in front of the message.
+    pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn server(&self) -> Option<&DbError> {
+        self.0.cause.as_ref()?.downcast_ref::<tokio_postgres::Error>()?.as_db_error()
+    }
+
+    /// Whether the server raised an error of this two-character SQLSTATE class.
+    pub(crate) fn in_class(&self, class: &str) -> bool {
+        self.sqlstate().is_some_and(|state| state.code().starts_with(class))
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let (kind, message) = match error.as_db_error() {
+            Some(server) => (kind_of(server), words_of(server)),
+            None => (ErrorKind::Connection, with_causes(&error)),
+        };
+        Self::new(kind, message).caused_by(error)
+    }
+}
+
+fn kind_of(error: &DbError) -> ErrorKind {
+    match error.code().code() {
+        "42501" => ErrorKind::Permission,
+        "40001" | "40P01" | "55P03" => ErrorKind::Conflict,
+        "57P01" | "57P02" | "57P03" | "57P05" | "53300" | "25P03" | "25P04" => ErrorKind::Connection,
+        // A row that no partition takes is a check violation that names no constraint.
+        "23514" if error.constraint().is_none() => ErrorKind::PartitionMismatch,
+        code if code.starts_with("23") => ErrorKind::Constraint,
+        code if code.starts_with("08") && code != "08P01" => ErrorKind::Connection,
+        _ => ErrorKind::Database,
+    }
+}
+
+/// The server's message with its detail and hint. The driver's own `Display` is just "db error".
+fn words_of(error: &DbError) -> String {
+    let parts = [Some(error.message()), error.detail(), error.hint()];
+    let parts: Vec<&str> = parts.into_iter().flatten().map(|part| part.trim_end_matches('.')).collect();
+    parts.join(". ")
+}
+
+/// An error and everything beneath it, on one line.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
