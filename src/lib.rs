@@ -1,9 +1,24 @@
 //! Lands rows in partitioned Postgres tables.
 
 mod error;
+mod layout;
+mod load;
+mod mode;
+mod name;
+mod predicate;
+mod report;
+mod scan;
 mod source;
+mod target;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};
+pub use load::Load;
+pub use mode::{
+    Action, Clause, CustomMode, Mode, ModeContext, NullKeys, OnDuplicate, PRIMARY_KEY, Statement,
+};
+pub use predicate::{Col, Predicate, col};
+pub use report::{Report, RowCounts, Status, WrittenPartition};
 pub use source::Source;
+pub use target::Target;
 pub use {deadpool_postgres, postgres_types, tokio_postgres};

@@ -1,0 +1,79 @@
+//! A partition layout: the levels that `--partition-by` names.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const MAX_MODULUS: u32 = 1024;
+
+/// One level of a layout. Its serialized form is stored with the table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Level {
+    pub column: String,
+    pub by: Scheme,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Scheme {
+    List,
+    Hour,
+    Day,
+    Month,
+    Year,
+    Hash(u32),
+}
+
+impl Level {
+    /// Reads `dt`, `month(ts)` or `hash(id, 8)`. Text of any other shape is a column's name.
+    pub fn parse(text: &str) -> Result<Self> {
+        let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+        let (function, argument) = call.unwrap_or(("", text));
+        let (by, column) = match function.trim().to_ascii_lowercase().as_str() {
+            "hour" => (Scheme::Hour, argument),
+            "day" => (Scheme::Day, argument),
+            "month" => (Scheme::Month, argument),
+            "year" => (Scheme::Year, argument),
+            "hash" => {
+                let parts = argument.rsplit_once(',').map(|(column, count)| (column, count.trim().parse()));
+                let Some((column, Ok(modulus @ 1..=MAX_MODULUS))) = parts else {
+                    return Err(Error::options(format!(
+                        "--partition-by {text}: write hash(COLUMN, N), with N from 1 to {MAX_MODULUS}"
+                    )));
+                };
+                (Scheme::Hash(modulus), column)
+            }
+            _ => (Scheme::List, text),
+        };
+        Ok(Self { column: column.to_owned(), by })
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let column = &self.column;
+        match self.by {
+            Scheme::List => f.write_str(column),
+            Scheme::Hour => write!(f, "hour({column})"),
+            Scheme::Day => write!(f, "day({column})"),
+            Scheme::Month => write!(f, "month({column})"),
+            Scheme::Year => write!(f, "year({column})"),
+            Scheme::Hash(modulus) => write!(f, "hash({column}, {modulus})"),
+        }
+    }
+}
+
+/// The layout that a table was created with. It is kept as JSON in a CHECK constraint that is
+/// always true, which needs no ledger, leaves the table's comment to its owner and survives a dump.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct RecordedLayout {
+    pub format: u32,
+    pub levels: Vec<Level>,
+}
+
+impl RecordedLayout {
+    pub const CONSTRAINT: &str = "pgwright_layout";
+    pub const FORMAT: u32 = 1;
+}

@@ -1,0 +1,127 @@
+//! A target, a mode and the options of a write.
+
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::mode::{Kind, Mode};
+use crate::target::Target;
+
+pub(crate) const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Everything about a write except its rows. Build it once and use it many times.
+///
+/// ```
+/// use pgwright::{Load, Mode, Target};
+///
+/// let load = Load::new(Target::new("shop.orders")?, Mode::sync(["id"])).max_delete_percent(5.0);
+/// # Ok::<(), pgwright::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Load {
+    pub(crate) target: Target,
+    pub(crate) mode: Mode,
+    pub(crate) exclude: Vec<String>,
+    pub(crate) dry_run: bool,
+    pub(crate) lock_timeout: Duration,
+    pub(crate) commit_gate: bool,
+    pub(crate) min_rows: Option<u64>,
+    pub(crate) max_delete: Option<MaxDelete>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum MaxDelete {
+    Rows(u64),
+    Percent(f64),
+}
+
+impl Load {
+    /// A write of `mode` into `target`.
+    pub fn new(target: Target, mode: Mode) -> Self {
+        Self {
+            target,
+            mode,
+            exclude: Vec::new(),
+            dry_run: false,
+            lock_timeout: DEFAULT_LOCK_TIMEOUT,
+            commit_gate: true,
+            min_rows: None,
+            max_delete: None,
+        }
+    }
+
+    /// Names input columns that conditions may read but the table does not store.
+    pub fn exclude(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.exclude.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Does the write and rolls it back, for exact counts.
+    pub fn dry_run(mut self) -> Self {
+        self.dry_run = true;
+        self
+    }
+
+    /// How long to wait for any one lock before failing with [`Conflict`](crate::ErrorKind::Conflict).
+    /// The default is a minute; zero does not wait.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Self {
+        self.lock_timeout = timeout;
+        self
+    }
+
+    /// Commits a new partition without waiting for open readers. A query that is planned during the
+    /// commit may then miss that partition while it sees the rest of the write.
+    pub fn no_commit_gate(mut self) -> Self {
+        self.commit_gate = false;
+        self
+    }
+
+    /// Fails with [`Guard`](crate::ErrorKind::Guard) if the input has fewer rows.
+    pub fn min_rows(mut self, rows: u64) -> Self {
+        self.min_rows = Some(rows);
+        self
+    }
+
+    /// Fails with [`Guard`](crate::ErrorKind::Guard) if the write's scope would lose more rows.
+    /// Where rows are replaced wholesale, the loss is the deleted rows minus the inserted ones.
+    pub fn max_delete(mut self, rows: u64) -> Self {
+        self.max_delete = Some(MaxDelete::Rows(rows));
+        self
+    }
+
+    /// The same as a share of the scope's rows, from 0 to 100.
+    pub fn max_delete_percent(mut self, percent: f64) -> Self {
+        self.max_delete = Some(MaxDelete::Percent(percent));
+        self
+    }
+
+    /// Refuses what is wrong whatever the source and the table are.
+    pub(crate) fn validate(&self) -> Result<()> {
+        self.mode.validate()?;
+        let target = &self.target;
+        let never_deletes = matches!(self.mode.kind, Kind::Append | Kind::Upsert) && !target.reloads();
+        let faults = [
+            (
+                target.recreate && target.truncate,
+                "--truncate-table and --recreate-table contradict each other. Give one",
+            ),
+            (
+                target.no_create && target.recreate,
+                "--no-create forbids the DDL of --recreate-table. Give one of them",
+            ),
+            (
+                target.no_create && target.add_columns,
+                "--no-create forbids the DDL of --add-columns. Give one of them",
+            ),
+            (
+                self.max_delete.is_some() && never_deletes,
+                "--max-delete does not apply to append and upsert, which delete nothing",
+            ),
+            (
+                matches!(self.max_delete, Some(MaxDelete::Percent(share)) if !(0.0..=100.0).contains(&share)),
+                "--max-delete takes a percentage from 0 to 100",
+            ),
+        ];
+        faults.into_iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Error::options(fault)))
+    }
+}

@@ -1,0 +1,269 @@
+//! What a write does with its rows.
+
+mod clause;
+mod custom;
+mod validate;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use clause::Case;
+pub use clause::{Action, Clause};
+pub use custom::{CustomMode, ModeContext, Statement};
+
+use crate::predicate::Predicate;
+
+/// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`.
+pub const PRIMARY_KEY: [&str; 0] = [];
+
+/// What a write does with its rows. A setting that does not apply to the mode fails the write.
+///
+/// ```
+/// use pgwright::{Mode, col};
+///
+/// let day = Mode::overwrite_where(col("dt").eq("2026-01-01"));
+/// let newest = Mode::upsert(["id"]).update_if("source.version > target.version");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Mode {
+    pub(crate) kind: Kind,
+    pub(crate) scope: Option<Predicate>,
+    /// Pairs of a target column and a source column.
+    pub(crate) key: Vec<(String, String)>,
+    pub(crate) on: Option<String>,
+    pub(crate) on_duplicate: Option<OnDuplicate>,
+    pub(crate) order_by: Option<String>,
+    pub(crate) null_keys: Option<NullKeys>,
+    pub(crate) update_if: Option<String>,
+    delete_if: Option<String>,
+    insert_if: Option<String>,
+    delete_missing: bool,
+    delete_missing_if: Option<String>,
+    when: Vec<Clause>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Append,
+    Overwrite,
+    RecreatePartition,
+    Upsert,
+    Merge,
+    Sync,
+    Custom(Arc<dyn CustomMode>),
+}
+
+impl Kind {
+    fn name(&self) -> &str {
+        match self {
+            Self::Append => "append",
+            Self::Overwrite => "overwrite",
+            Self::RecreatePartition => "recreate-partition",
+            Self::Upsert => "upsert",
+            Self::Merge => "merge",
+            Self::Sync => "sync",
+            Self::Custom(mode) => mode.name(),
+        }
+    }
+}
+
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// What to do when two input rows have the same key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OnDuplicate {
+    /// Keep the last one.
+    Last,
+    /// Fail with [`DuplicateKey`](crate::ErrorKind::DuplicateKey).
+    Fail,
+}
+
+/// What NULL in a key means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NullKeys {
+    /// NULL matches NULL.
+    Match,
+    /// NULL matches nothing, so the row is new each time.
+    Distinct,
+}
+
+impl Mode {
+    /// Adds the rows. Twice adds twice.
+    pub fn append() -> Self {
+        Self::of(Kind::Append)
+    }
+
+    /// Leaves the table holding exactly the input.
+    pub fn overwrite() -> Self {
+        Self::of(Kind::Overwrite)
+    }
+
+    /// Replaces the rows for which `predicate` is true. Every input row must make it true.
+    pub fn overwrite_where(predicate: Predicate) -> Self {
+        Self { scope: Some(predicate), ..Self::overwrite() }
+    }
+
+    /// Replaces each partition value or range that is present in the input. With [`Mode::key`],
+    /// replaces each group of rows with equal values in those columns, on any table.
+    pub fn recreate_partition() -> Self {
+        Self::of(Kind::RecreatePartition)
+    }
+
+    /// Updates the rows whose `key` exists and inserts the rest. It needs a unique index on exactly
+    /// that key, and never deletes. Among duplicates the last wins.
+    pub fn upsert(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::of(Kind::Upsert).key(key)
+    }
+
+    /// Updates the rows that match on `key` and inserts the rest. It needs no index, and never
+    /// deletes unless a clause says so.
+    pub fn merge(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::of(Kind::Merge).key(key)
+    }
+
+    /// A merge that matches on any SQL condition over `target.` and `source.`.
+    pub fn merge_on(condition: impl Into<String>) -> Self {
+        Self { on: Some(condition.into()), ..Self::of(Kind::Merge) }
+    }
+
+    /// A merge that also deletes the target rows that the input lacks.
+    pub fn sync(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::of(Kind::Sync).key(key)
+    }
+
+    /// A sync of only the rows for which `predicate` is true. Every input row must make it true.
+    pub fn sync_where(key: impl IntoIterator<Item = impl Into<String>>, predicate: Predicate) -> Self {
+        Self { scope: Some(predicate), ..Self::sync(key) }
+    }
+
+    /// A mode of your own.
+    pub fn custom(mode: impl CustomMode) -> Self {
+        Self::of(Kind::Custom(Arc::new(mode)))
+    }
+
+    /// Adds columns to the key.
+    pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.key.extend(columns.into_iter().map(Into::into).map(|column| (column.clone(), column)));
+        self
+    }
+
+    /// Adds to a merge's key a `target` column that is matched with another `source` column.
+    pub fn key_pair(mut self, target: impl Into<String>, source: impl Into<String>) -> Self {
+        self.key.push((target.into(), source.into()));
+        self
+    }
+
+    /// Overrides what the mode does with duplicate keys in the input.
+    pub fn on_duplicate(mut self, rule: OnDuplicate) -> Self {
+        self.on_duplicate = Some(rule);
+        self
+    }
+
+    /// Among duplicates, keeps the first in this SQL order, such as `updated_at DESC`.
+    pub fn order_by(mut self, order: impl Into<String>) -> Self {
+        self.order_by = Some(order.into());
+        self
+    }
+
+    /// Allows NULL in a key, which is otherwise an error.
+    pub fn null_keys(mut self, rule: NullKeys) -> Self {
+        self.null_keys = Some(rule);
+        self
+    }
+
+    /// Makes a merge delete the matched rows for which `condition` is true.
+    pub fn delete_if(mut self, condition: impl Into<String>) -> Self {
+        self.delete_if = Some(condition.into());
+        self
+    }
+
+    /// Makes a merge or upsert update only the matched rows for which `condition` is true.
+    pub fn update_if(mut self, condition: impl Into<String>) -> Self {
+        self.update_if = Some(condition.into());
+        self
+    }
+
+    /// Makes a merge insert only the unmatched rows for which `condition` is true.
+    pub fn insert_if(mut self, condition: impl Into<String>) -> Self {
+        self.insert_if = Some(condition.into());
+        self
+    }
+
+    /// Makes a merge delete the target rows that no input row matches.
+    pub fn delete_missing(mut self) -> Self {
+        self.delete_missing = true;
+        self
+    }
+
+    /// The same, only where `condition` is true.
+    pub fn delete_missing_if(mut self, condition: impl Into<String>) -> Self {
+        self.delete_missing_if = Some(condition.into());
+        self
+    }
+
+    /// Adds a clause to a merge. Its clauses then replace the default update and insert.
+    pub fn when(mut self, clause: Clause) -> Self {
+        self.when.push(clause);
+        self
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.kind.name()
+    }
+
+    /// Whether the mode deletes its whole scope and inserts the input.
+    pub(crate) fn replaces(&self) -> bool {
+        matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition)
+    }
+
+    /// Whether the mode matches input rows with target rows.
+    pub(crate) fn matches_rows(&self) -> bool {
+        matches!(self.kind, Kind::Upsert | Kind::Merge | Kind::Sync)
+    }
+
+    /// The clauses of a mode that matches rows, in the order that they are tried.
+    pub(crate) fn clauses(&self) -> Vec<Clause> {
+        if !self.when.is_empty() || !self.matches_rows() {
+            return self.when.clone();
+        }
+        let given =
+            |clause: Clause, condition: &Option<String>| Clause { condition: condition.clone(), ..clause };
+        let deletes_missing =
+            self.delete_missing || self.delete_missing_if.is_some() || matches!(self.kind, Kind::Sync);
+        [
+            self.delete_if.is_some().then(|| given(Clause::matched(Action::Delete), &self.delete_if)),
+            Some(given(Clause::matched(Action::Update), &self.update_if)),
+            Some(given(Clause::not_matched(Action::Insert), &self.insert_if)),
+            deletes_missing
+                .then(|| given(Clause::not_matched_by_source(Action::Delete), &self.delete_missing_if)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    fn of(kind: Kind) -> Self {
+        Self {
+            kind,
+            scope: None,
+            key: Vec::new(),
+            on: None,
+            on_duplicate: None,
+            order_by: None,
+            null_keys: None,
+            update_if: None,
+            delete_if: None,
+            insert_if: None,
+            delete_missing: false,
+            delete_missing_if: None,
+            when: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Names and values that quote themselves. Nothing of a user's reaches SQL in any other form.
+
+use std::fmt::{self, Write};
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::scan::{self, Region};
+
+/// Postgres silently cuts a longer name.
+pub(crate) const MAX_NAME_BYTES: usize = 63;
+
+/// One SQL name. It displays in double quotes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+pub(crate) struct Ident(String);
+
+impl Ident {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Why Postgres could not keep this name as it is.
+    pub fn fault(&self) -> Option<String> {
+        match self.0.len() {
+            0 => Some("a name is empty".to_owned()),
+            _ if self.0.contains('\0') => Some(format!("the name {:?} holds a NUL character", self.0)),
+            length if length > MAX_NAME_BYTES => Some(format!(
+                "the name {self} has {length} bytes, and Postgres keeps only {MAX_NAME_BYTES}. Shorten it"
+            )),
+            _ => None,
+        }
+    }
+
+    /// Takes one name, quoted or bare, off the front of `sql`. The flag says whether it was quoted.
+    pub fn take(sql: &str) -> Option<(Self, bool, &str)> {
+        let (region, range) = scan::regions(sql).ok()?.into_iter().next()?;
+        if region == Region::Identifier {
+            return Some((Self(sql[1..range.end - 1].replace("\"\"", "\"")), true, &sql[range.end..]));
+        }
+        let length = sql.bytes().take_while(|byte| scan::continues_word(*byte)).count();
+        scan::starts_word(sql.as_bytes()[0]).then(|| (Self::new(&sql[..length]), false, &sql[length..]))
+    }
+
+    /// As a person would write it: in quotes only where they change the meaning.
+    fn plainly(&self) -> String {
+        let bare = self.0.bytes().next().is_some_and(scan::starts_word)
+            && self.0.bytes().all(|byte| scan::continues_word(byte) && !byte.is_ascii_uppercase());
+        if bare { self.0.clone() } else { self.to_string() }
+    }
+}
+
+impl fmt::Display for Ident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.0.replace('"', "\"\""))
+    }
+}
+
+/// A relation's name as the user gave it, perhaps without a schema.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct GivenName {
+    pub schema: Option<Ident>,
+    pub name: Ident,
+}
+
+impl GivenName {
+    /// Reads `shop.orders` or `"My Shop"."Order"` by SQL's rules.
+    pub fn parse(text: &str) -> Result<Self> {
+        let malformed = || {
+            Error::options(format!(
+                "{text:?} is not a table name. Write name or schema.name, with double quotes around a part \
+                 that has capitals, spaces or punctuation: \"My Shop\".\"Order\""
+            ))
+        };
+        let mut parts = Vec::new();
+        for part in scan::split(text, b'.').map_err(|_| malformed())? {
+            let Some((name, quoted, "")) = Ident::take(part.trim()) else { return Err(malformed()) };
+            if let Some(fault) = name.fault() {
+                return Err(Error::options(fault));
+            }
+            parts.push(if quoted { name } else { Ident(name.0.to_ascii_lowercase()) });
+        }
+        match (parts.pop(), parts.pop(), parts.pop()) {
+            (Some(name), schema, None) => Ok(Self { schema, name }),
+            _ => Err(malformed()),
+        }
+    }
+}
+
+/// A schema-qualified relation name. It displays quoted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+pub(crate) struct TableName {
+    pub schema: Ident,
+    pub name: Ident,
+}
+
+impl TableName {
+    pub fn temporary(name: impl Into<String>) -> Self {
+        Self { schema: Ident::new("pg_temp"), name: Ident::new(name) }
+    }
+
+    /// For messages, reports and the ledger. [`GivenName::parse`] reads it back.
+    pub fn plainly(&self) -> String {
+        format!("{}.{}", self.schema.plainly(), self.name.plainly())
+    }
+}
+
+impl From<&TableName> for GivenName {
+    fn from(table: &TableName) -> Self {
+        Self { schema: Some(table.schema.clone()), name: table.name.clone() }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.schema, self.name)
+    }
+}
+
+/// A value that displays as a SQL string, whatever `standard_conforming_strings` says.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Literal<'a>(pub &'a str);
+
+impl fmt::Display for Literal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.contains('\\') { "E'" } else { "'" })?;
+        for character in self.0.chars() {
+            if matches!(character, '\'' | '\\') {
+                f.write_char(character)?;
+            }
+            f.write_char(character)?;
+        }
+        f.write_char('\'')
+    }
+}
+
+/// The position of `wanted` among `names`: an exact match, else the only one that differs just in
+/// case and outer spaces.
+pub(crate) fn find<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    names.clone().position(|name| name == wanted).or_else(|| {
+        let folded = wanted.trim().to_lowercase();
+        let mut alike = names.enumerate().filter(|(_, name)| name.trim().to_lowercase() == folded);
+        alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
+    })
+}
+
+/// FNV-1a. Lock keys and partition names depend on it, so it can never change.
+pub(crate) fn stable_hash(text: &str) -> u64 {
+    text.bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// `a, b, c`, for messages.
+pub(crate) fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+}
+
+impl AsRef<str> for Ident {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn table_names_follow_sql() {
+        let name = GivenName::parse(r#""My ""Shop.".Orders"#).unwrap();
+        assert_eq!((name.schema.unwrap().as_str(), name.name.as_str()), ("My \"Shop.", "orders"));
+        for bad in ["", "a.b.c", "a b", "a.", "1a", "\"\"", "a;b", &"x".repeat(64)] {
+            assert!(GivenName::parse(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn an_exact_match_wins_and_an_ambiguous_one_fails() {
+        let names = ["id", "ID", " Name "];
+        let found = ["ID", "Id", "name"].map(|wanted| find(wanted, names.into_iter()));
+        assert_eq!(found, [Some(1), None, Some(2)]);
+    }
+
+    #[test]
+    fn the_hash_is_fixed() {
+        assert_eq!(stable_hash("a"), 0xaf63_dc4c_8601_ec8c);
+    }
+}

@@ -1,0 +1,104 @@
+//! Conditions that pick a table's rows.
+
+use std::fmt::Display;
+
+/// A condition on a table's columns, for [`Mode::overwrite_where`](crate::Mode::overwrite_where)
+/// and [`Mode::sync_where`](crate::Mode::sync_where).
+///
+/// ```
+/// use pgwright::{Predicate, col};
+///
+/// let march = col("dt").ge("2026-03-01").and(col("dt").lt("2026-04-01"));
+/// let nordic = march.and(Predicate::sql("country IN ('NO', 'SE')"));
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Predicate(pub(crate) Condition);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Condition {
+    Sql(String),
+    Compare { column: String, operator: &'static str, value: String },
+    Null(String),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+impl Predicate {
+    /// One SQL expression. A write refuses text that is more or less than that.
+    ///
+    /// The text runs with the role's privileges, so build conditions on untrusted values with [`col`].
+    pub fn sql(expression: impl Into<String>) -> Self {
+        Self(Condition::Sql(expression.into()))
+    }
+
+    /// True where both are.
+    pub fn and(self, other: Self) -> Self {
+        Self(Condition::All(match self.0 {
+            Condition::All(terms) => terms.into_iter().chain([other.0]).collect(),
+            first => vec![first, other.0],
+        }))
+    }
+
+    /// True where either is.
+    pub fn or(self, other: Self) -> Self {
+        Self(Condition::Any(match self.0 {
+            Condition::Any(terms) => terms.into_iter().chain([other.0]).collect(),
+            first => vec![first, other.0],
+        }))
+    }
+}
+
+/// Starts a [`Predicate`] on the column of this name.
+pub fn col(name: impl Into<String>) -> Col {
+    Col(name.into())
+}
+
+/// A column on its way to being compared; see [`col`].
+///
+/// A value is displayed, quoted, and read by the server as the column's type, so numbers, strings,
+/// dates, decimals and UUIDs of any crate all work.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Col(String);
+
+impl Col {
+    /// `column = value`
+    pub fn eq(self, value: impl Display) -> Predicate {
+        self.compare("=", &value)
+    }
+
+    /// `column <> value`
+    pub fn ne(self, value: impl Display) -> Predicate {
+        self.compare("<>", &value)
+    }
+
+    /// `column < value`
+    pub fn lt(self, value: impl Display) -> Predicate {
+        self.compare("<", &value)
+    }
+
+    /// `column <= value`
+    pub fn le(self, value: impl Display) -> Predicate {
+        self.compare("<=", &value)
+    }
+
+    /// `column > value`
+    pub fn gt(self, value: impl Display) -> Predicate {
+        self.compare(">", &value)
+    }
+
+    /// `column >= value`
+    pub fn ge(self, value: impl Display) -> Predicate {
+        self.compare(">=", &value)
+    }
+
+    /// `column IS NULL`
+    pub fn is_null(self) -> Predicate {
+        Predicate(Condition::Null(self.0))
+    }
+
+    fn compare(self, operator: &'static str, value: &dyn Display) -> Predicate {
+        Predicate(Condition::Compare { column: self.0, operator, value: value.to_string() })
+    }
+}

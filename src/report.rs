@@ -1,0 +1,174 @@
+//! What a write did.
+
+use std::time::Duration;
+
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
+
+/// What a write did. It serializes to the command line's JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub(crate) status: Status,
+    pub(crate) table: String,
+    pub(crate) mode: String,
+    pub(crate) run_id: Option<String>,
+    pub(crate) seconds: f64,
+    pub(crate) rows: RowCounts,
+    pub(crate) partitions: Vec<WrittenPartition>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// How a write ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The rows are in the table.
+    Committed,
+    /// It was a dry run, or its batch was rolled back.
+    RolledBack,
+    /// Its run id was used before. The counts are those of that run.
+    AlreadyApplied,
+    /// It is part of a batch or a caller's transaction that is still open.
+    Pending,
+}
+
+impl Report {
+    /// How the write ended.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The table's name with its schema, quoted where SQL needs it.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// The mode's name.
+    pub fn mode(&self) -> &str {
+        &self.mode
+    }
+
+    /// The write's run id, if it had one.
+    pub fn run_id(&self) -> Option<&str> {
+        self.run_id.as_deref()
+    }
+
+    /// How long it took.
+    pub fn elapsed(&self) -> Duration {
+        Duration::try_from_secs_f64(self.seconds).unwrap_or_default()
+    }
+
+    /// The exact row counts.
+    pub fn rows(&self) -> RowCounts {
+        self.rows
+    }
+
+    /// The partitions where a row was inserted, updated or deleted. An unpartitioned table is one
+    /// partition with no values.
+    pub fn partitions(&self) -> &[WrittenPartition] {
+        &self.partitions
+    }
+
+    /// What a person should know about this write.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// The row counts of a write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowCounts {
+    pub(crate) read: u64,
+    pub(crate) inserted: u64,
+    pub(crate) updated: u64,
+    pub(crate) deleted: u64,
+    pub(crate) unchanged: u64,
+    pub(crate) skipped: u64,
+}
+
+impl RowCounts {
+    /// Rows in the input.
+    pub fn read(&self) -> u64 {
+        self.read
+    }
+
+    /// Rows added to the table.
+    pub fn inserted(&self) -> u64 {
+        self.inserted
+    }
+
+    /// Rows of the table that were changed. One that moves to another partition counts once.
+    pub fn updated(&self) -> u64 {
+        self.updated
+    }
+
+    /// Rows removed from the table, by the mode or by a pre-load flag.
+    pub fn deleted(&self) -> u64 {
+        self.deleted
+    }
+
+    /// Input rows that the table already held exactly, and that were not rewritten.
+    pub fn unchanged(&self) -> u64 {
+        self.unchanged
+    }
+
+    /// Input rows that lost to a duplicate, or that no clause took.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+}
+
+/// A partition that a write changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WrittenPartition {
+    pub(crate) values: PartitionValues,
+    pub(crate) created: bool,
+}
+
+impl WrittenPartition {
+    /// Each partition column with its value, outermost first: a LIST level's value or a RANGE level's
+    /// lower bound. Dates and times are ISO 8601, and `None` is NULL.
+    pub fn values(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.values.0.iter().map(|(column, value)| (column.as_str(), value.as_deref()))
+    }
+
+    /// Whether this write created the partition.
+    pub fn created(&self) -> bool {
+        self.created
+    }
+}
+
+/// A JSON object that keeps the order of the levels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PartitionValues(pub Vec<(String, Option<String>)>);
+
+impl Serialize for PartitionValues {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(self.0.len()))?;
+        self.0.iter().try_for_each(|(column, value)| map.serialize_entry(column, value))?;
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for PartitionValues {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct InOrder;
+
+        impl<'de> serde::de::Visitor<'de> for InOrder {
+            type Value = PartitionValues;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("partition columns with their values")
+            }
+
+            fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(PartitionValues)
+            }
+        }
+
+        deserializer.deserialize_map(InOrder)
+    }
+}

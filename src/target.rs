@@ -1,0 +1,110 @@
+//! The table that a write lands in, and what may be done to it first.
+
+use crate::error::Result;
+use crate::name::GivenName;
+
+/// The table that a write lands in. The first write creates it.
+///
+/// ```
+/// let orders = pgwright::Target::new("shop.orders")?.partition_by(["month(placed_at)", "region"]);
+/// # Ok::<(), pgwright::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Target {
+    pub(crate) name: GivenName,
+    pub(crate) partition_by: Vec<String>,
+    pub(crate) columns: Option<String>,
+    pub(crate) recreate: bool,
+    pub(crate) truncate: bool,
+    pub(crate) no_create: bool,
+    pub(crate) cast: bool,
+    pub(crate) allow_missing_columns: bool,
+    pub(crate) add_columns: bool,
+    pub(crate) max_new_partitions: usize,
+}
+
+impl Target {
+    /// A table named as in SQL: `orders`, `shop.orders` or `"My Shop"."Order"`.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name, or a part is over 63 bytes.
+    pub fn new(name: &str) -> Result<Self> {
+        Ok(Self {
+            name: GivenName::parse(name)?,
+            partition_by: Vec::new(),
+            columns: None,
+            recreate: false,
+            truncate: false,
+            no_create: false,
+            cast: false,
+            allow_missing_columns: false,
+            add_columns: false,
+            max_new_partitions: 1000,
+        })
+    }
+
+    /// Nests partition levels in this order: `dt` is a LIST level; `hour(ts)`, `day(ts)`, `month(ts)`
+    /// and `year(ts)` are RANGE levels in UTC; `hash(id, 8)` is a HASH level.
+    ///
+    /// Once the table exists its layout is fixed, and this may be left out.
+    pub fn partition_by(mut self, levels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.partition_by = levels.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Defines some or all columns of a new table, as in CREATE TABLE: `id int, zip text NOT NULL`.
+    /// The rest take the source's types. An existing table must have these types.
+    pub fn columns(mut self, definitions: impl Into<String>) -> Self {
+        self.columns = Some(definitions.into());
+        self
+    }
+
+    /// Drops the table and creates it anew before the first rows, so columns and layout may change.
+    /// Its grants and indexes are lost, and readers wait until the commit.
+    pub fn recreate_table(mut self) -> Self {
+        self.recreate = true;
+        self
+    }
+
+    /// Empties the table before the first rows. Readers wait until the commit.
+    pub fn truncate_table(mut self) -> Self {
+        self.truncate = true;
+        self
+    }
+
+    /// Forbids all DDL: a missing table or partition is an error.
+    pub fn no_create(mut self) -> Self {
+        self.no_create = true;
+        self
+    }
+
+    /// Converts source columns of another type by Postgres's assignment rules.
+    pub fn cast(mut self) -> Self {
+        self.cast = true;
+        self
+    }
+
+    /// Lets the source lack columns: inserts take the default, and updates leave them alone.
+    pub fn allow_missing_columns(mut self) -> Self {
+        self.allow_missing_columns = true;
+        self
+    }
+
+    /// Adds the source's new columns to the table. Readers wait until the commit when there are any.
+    pub fn add_columns(mut self) -> Self {
+        self.add_columns = true;
+        self
+    }
+
+    /// The most partitions that one write may add. The default is 1,000.
+    pub fn max_new_partitions(mut self, limit: usize) -> Self {
+        self.max_new_partitions = limit;
+        self
+    }
+
+    /// Whether the table is emptied before the first rows.
+    pub(crate) fn reloads(&self) -> bool {
+        self.recreate || self.truncate
+    }
+}
