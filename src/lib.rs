@@ -19,6 +19,10 @@ pub use mode::{
 };
 pub use predicate::{Col, Predicate, col};
 pub use report::{Report, RowCounts, Status, WrittenPartition};
-pub use source::Source;
+#[cfg(feature = "files")]
+pub use source::Files;
+#[doc(hidden)]
+pub use source::plumbing as __private;
+pub use source::{Record, Source};
 pub use target::Target;
 pub use {deadpool_postgres, postgres_types, tokio_postgres};

@@ -1,12 +1,31 @@
 //! Where rows come from.
 
+mod chunk;
+mod encode;
 pub(crate) mod feed;
+#[cfg(feature = "files")]
+mod files;
+pub(crate) mod record;
+mod row_writer;
+mod rows;
+mod rust_type;
 
 use postgres_types::ToSql;
 
 use feed::Feed;
+#[cfg(feature = "files")]
+pub use files::Files;
+pub use record::Record;
+
+/// What [`record!`](crate::record) expands to. No part of the public API.
+pub mod plumbing {
+    pub use super::record::{Field, any_value};
+    pub use super::row_writer::RowWriter;
+}
 
 /// The rows of a write.
+///
+/// A slice, an array or a `Vec` of [`Record`]s converts into one, so a write takes those as they are.
 pub struct Source<'a>(pub(crate) Input<'a>);
 
 pub(crate) enum Input<'a> {

@@ -1,0 +1,68 @@
+//! Records of text values: what every file format is read into.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::source::chunk::shown;
+use crate::source::feed::Origin;
+
+/// Where a value lies in its batch's text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// It lies outside any text, so looking it up gives `None`.
+    pub const NULL: Self = Self { start: u32::MAX, end: u32::MAX };
+
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// About a chunk's worth of records from one file. There is at least one, and no value holds a NUL.
+pub(super) struct Batch {
+    pub origin: Arc<Origin>,
+    /// One for each column. Never empty.
+    pub names: Arc<[String]>,
+    pub text: String,
+    /// Record after record, one for each column.
+    pub spans: Vec<Span>,
+    /// The line on which each record starts.
+    pub places: Vec<u64>,
+}
+
+impl Batch {
+    /// Each record's place and values.
+    pub fn records(&self) -> impl Iterator<Item = (u64, impl Iterator<Item = Option<&str>>)> {
+        let records = self.spans.chunks_exact(self.names.len());
+        let values = records.map(|spans| spans.iter().map(|span| self.text.get(span.range())));
+        self.places.iter().copied().zip(values)
+    }
+
+    /// The values of one column that are not NULL, each with its place.
+    pub fn column(&self, column: usize) -> impl Iterator<Item = (u64, &str)> {
+        let records = self.places.iter().zip(self.spans.chunks_exact(self.names.len()));
+        records.filter_map(move |(&place, spans)| Some((place, self.text.get(spans[column].range())?)))
+    }
+
+    /// Makes column `n` the one that was at `order[n]`.
+    pub fn reorder(&mut self, order: &[usize], names: &Arc<[String]>) {
+        if !order.is_sorted() {
+            let records = self.spans.chunks_exact(order.len());
+            self.spans = records.flat_map(|spans| order.iter().map(|&from| spans[from])).collect();
+        }
+        self.names = Arc::clone(names);
+    }
+
+    pub fn bad_value(&self, place: u64, column: usize, value: &str, why: impl fmt::Display) -> Error {
+        bad_value(&self.origin.place(place), &self.names[column], value, why)
+    }
+}
+
+pub(super) fn bad_value(place: &str, column: &str, value: &str, why: impl fmt::Display) -> Error {
+    Error::input(format!("{place}, column {column:?}: {} {why}", shown(value)))
+}

@@ -1,0 +1,93 @@
+//! Joins the stages into the passes that the writer asks for.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::bytes::{Location, Part};
+use super::infer::Inference;
+use super::options::Options;
+use super::scan::Scan;
+use super::spelling::Spellings;
+use super::transcode::Transcoder;
+use super::worker::Worker;
+use crate::error::Result;
+use crate::source::feed::{Chunk, Declared, Feed, SourceColumn};
+use crate::types::ColumnType;
+
+pub(super) struct FileFeed {
+    locations: Vec<Location>,
+    options: Options,
+    /// Kept from the first `open`, since a pipe can be read only once.
+    scan: Option<Arc<Scan>>,
+    chunks: Option<Worker<Chunk>>,
+}
+
+impl FileFeed {
+    pub fn new(locations: Vec<Location>, options: Options) -> Self {
+        Self { locations, options, scan: None, chunks: None }
+    }
+
+    fn scan(&self) -> Arc<Scan> {
+        Arc::clone(self.scan.as_ref().expect("a feed is opened first"))
+    }
+}
+
+impl Feed for FileFeed {
+    fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
+        Box::pin(async move {
+            self.chunks = None;
+            if self.scan.is_none() {
+                let (locations, options) = (self.locations.clone(), self.options.clone());
+                let scan = Worker::once(move |outlet| {
+                    let parts = locations.iter().map(|at| Part::new(at, &|| outlet.still_wanted()));
+                    Scan::new(parts.collect::<Result<_>>()?, options)
+                });
+                self.scan = Some(Arc::new(scan.await?));
+            }
+            let column = |name: &String| SourceColumn { name: name.clone(), declared: Declared::Text };
+            Ok(self.scan().names().iter().map(column).collect())
+        })
+    }
+
+    fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
+        let (scan, mut inference) = (self.scan(), Inference::new(columns));
+        Box::pin(async move {
+            if columns.is_empty() {
+                return Ok(Vec::new());
+            }
+            let types = Worker::once(move |outlet| {
+                scan.pass(|batch| {
+                    inference.observe(&batch);
+                    outlet.still_wanted()
+                })?;
+                Ok(inference.types())
+            });
+            types.await
+        })
+    }
+
+    fn start(&mut self, types: &[ColumnType]) -> Result<()> {
+        let (scan, spellings, transcoder) = (self.scan(), Spellings::of(types), Transcoder::new(types));
+        assert_eq!(scan.names().len(), types.len(), "a type for each column");
+        self.chunks = Some(Worker::spawn(move |outlet| {
+            scan.pass(|batch| {
+                let chunk = transcoder.chunk(&spellings.apply(batch)?);
+                chunk.map_or(Ok(()), |chunk| outlet.send(chunk))
+            })
+        })?);
+        Ok(())
+    }
+
+    fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
+        Box::pin(self.chunks.as_mut().expect("a feed is started before it is read").next())
+    }
+
+    fn replayable(&self) -> bool {
+        true
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.scan.as_ref().map(|scan| scan.warnings().clone()).unwrap_or_default()
+    }
+}

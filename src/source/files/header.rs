@@ -1,0 +1,56 @@
+//! What a file's column names must satisfy, alone and beside the first file's.
+
+use std::collections::HashSet;
+
+use crate::error::{Error, Result};
+use crate::source::chunk::shown;
+
+/// Postgres would silently cut a longer name.
+const MAX_NAME_BYTES: usize = 63;
+
+pub(super) fn check(names: &[String]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for (number, name) in (1..).zip(names.iter().map(|name| name.trim())) {
+        let fault = if name.is_empty() {
+            format!("column {number} of the header is blank; give it a name")
+        } else if name.len() > MAX_NAME_BYTES {
+            format!("the column name {} is over {MAX_NAME_BYTES} bytes long; shorten it", shown(name))
+        } else if !seen.insert(name) {
+            format!("the header repeats the column {name:?}; rename one of them")
+        } else {
+            continue;
+        };
+        return Err(Error::input(fault));
+    }
+    Ok(())
+}
+
+/// For each of the `wanted` columns, which `first` named, its position among `names`.
+pub(super) fn align(wanted: &[String], first: &str, names: &[String]) -> Result<Vec<usize>> {
+    let mut order = Vec::new();
+    let mut faults = Vec::new();
+    for name in wanted {
+        match find(name, names).filter(|position| !order.contains(position)) {
+            Some(position) => order.push(position),
+            None => faults.push(format!("{name:?} is missing")),
+        }
+    }
+    let extra = names.iter().enumerate().filter(|(position, _)| !order.contains(position));
+    faults.extend(extra.map(|(_, name)| format!("{name:?} is extra")));
+    if faults.is_empty() {
+        return Ok(order);
+    }
+    let faults = faults.join(", ");
+    Err(Error::input(format!(
+        "the columns differ from those of {first}: {faults}; write the files separately"
+    )))
+}
+
+/// An exact match wins, else a unique one ignoring case and outer spaces.
+fn find(name: &str, names: &[String]) -> Option<usize> {
+    names.iter().position(|other| other == name).or_else(|| {
+        let folded = name.trim().to_lowercase();
+        let mut alike = (0..names.len()).filter(|&at| names[at].trim().to_lowercase() == folded);
+        alike.next().filter(|_| alike.next().is_none())
+    })
+}
