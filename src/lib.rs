@@ -3,6 +3,8 @@
 mod error;
 mod layout;
 mod load;
+#[cfg(feature = "local")]
+mod local;
 mod mode;
 mod name;
 mod predicate;
@@ -14,6 +16,8 @@ mod types;
 
 pub use error::{Error, ErrorKind, Result};
 pub use load::Load;
+#[cfg(feature = "local")]
+pub use local::LocalServer;
 pub use mode::{
     Action, Clause, CustomMode, Mode, ModeContext, NullKeys, OnDuplicate, PRIMARY_KEY, Statement,
 };
