@@ -1,0 +1,124 @@
+//! One test's database.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+use super::server::{self, Server};
+use super::{announce, block_on, temp_dir};
+
+/// A database and a folder of one test's own. Both are removed on drop, also after a panic.
+///
+/// `sql`, `value`, `rows` and `select` share one session, and panic on an error.
+pub struct Db {
+    server: &'static Server,
+    name: String,
+    url: String,
+    session: Client,
+    folder: TempDir,
+}
+
+impl Db {
+    pub async fn new() -> Self {
+        let server = tokio::task::spawn_blocking(server::shared).await.expect("a server");
+        let name = unique_name();
+        // Unlike template1, template0 cannot be in use.
+        let create = format!("CREATE DATABASE {name} TEMPLATE template0");
+        connect(&server.url).await.batch_execute(&create).await.expect("a new database");
+        let url = server.url_for(&name);
+        Self { server, name, session: connect(&url).await, url, folder: temp_dir() }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The server's major version.
+    pub fn version(&self) -> u32 {
+        self.server.major
+    }
+
+    /// A new connection, in UTC.
+    pub async fn client(&self) -> Client {
+        connect(&self.url).await
+    }
+
+    /// Runs one or more statements.
+    pub async fn sql(&self, statements: &str) {
+        self.first_column(statements).await;
+    }
+
+    /// The first value of a query, as psql prints it: true is `t`, and NULL is empty.
+    pub async fn value(&self, query: &str) -> String {
+        self.first_column(query).await.into_iter().next().unwrap_or_else(|| panic!("no row from: {query}"))
+    }
+
+    /// The rows of `t` or `t WHERE ...` in Postgres's text form, sorted: `["(1,a)", "(2,)"]`.
+    pub async fn rows(&self, table: &str) -> Vec<String> {
+        self.select(&format!("SELECT * FROM {table}")).await
+    }
+
+    /// The rows of a query, in the form of [`Db::rows`].
+    pub async fn select(&self, query: &str) -> Vec<String> {
+        let mut rows = self.first_column(&format!("SELECT row(r.*)::text FROM ({query}) r")).await;
+        rows.sort();
+        rows
+    }
+
+    /// Writes a file in the test's folder.
+    pub fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder.path().join(name);
+        std::fs::create_dir_all(path.parent().expect("a folder")).expect("a new folder");
+        std::fs::write(&path, bytes).expect("a new file");
+        path
+    }
+
+    /// The `pgwright` binary with `args` and this database's `--url`, to be run in the test's folder.
+    #[cfg(feature = "cli")]
+    pub fn command(&self, args: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> std::process::Command {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_pgwright"));
+        command.args(args).args(["--url", &self.url]).current_dir(self.folder.path());
+        command
+    }
+
+    async fn first_column(&self, sql: &str) -> Vec<String> {
+        let messages =
+            self.session.simple_query(sql).await.unwrap_or_else(|error| panic!("{sql}\n{error:?}"));
+        let value = |message: &SimpleQueryMessage| match message {
+            SimpleQueryMessage::Row(row) => Some(row.get(0).unwrap_or_default().to_owned()),
+            _ => None,
+        };
+        messages.iter().filter_map(value).collect()
+    }
+}
+
+impl Drop for Db {
+    fn drop(&mut self) {
+        let statement = format!("DROP DATABASE {} WITH (FORCE)", self.name);
+        // A second panic would abort the whole run.
+        if let Err(error) =
+            block_on(async { try_connect(&self.server.url).await?.batch_execute(&statement).await })
+        {
+            announce(&format!("could not drop {}: {error:?}", self.name));
+        }
+    }
+}
+
+/// A new connection to any server, in UTC.
+pub async fn connect(url: &str) -> Client {
+    try_connect(url).await.expect("a connection")
+}
+
+async fn try_connect(url: &str) -> Result<Client, tokio_postgres::Error> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    tokio::spawn(connection);
+    client.batch_execute("SET TimeZone = 'UTC'").await?;
+    Ok(client)
+}
+
+/// A name for a database or a container that no other test or run has.
+pub fn unique_name() -> String {
+    format!("pgwright_test_{:016x}", RandomState::new().hash_one(std::process::id()))
+}

@@ -1,0 +1,27 @@
+//! A real Postgres for the tests, and a database of its own for each.
+#![allow(dead_code, reason = "which helpers are used depends on the features")]
+
+mod container;
+mod db;
+mod janitor;
+#[allow(unused_imports, reason = "the library uses more of it")]
+#[path = "../../../src/local/postgres/mod.rs"]
+pub mod postgres;
+mod private;
+mod server;
+
+pub use db::{Db, connect};
+pub use janitor::temp_dir;
+
+/// Runs a future on a thread and a runtime of its own, so that it works inside any runtime or none.
+fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future);
+    std::thread::scope(|scope| scope.spawn(run).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// Prints a line that the test runner does not capture.
+fn announce(message: &str) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("\npgwright tests: {message}\n").as_bytes());
+}
