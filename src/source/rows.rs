@@ -1,5 +1,8 @@
 //! Slices, iterators and streams of Rust rows as sources.
 
+#[cfg(test)]
+mod tests;
+
 use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::pin::Pin;

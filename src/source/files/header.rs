@@ -3,10 +3,8 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, Result};
+use crate::name::{MAX_NAME_BYTES, find};
 use crate::source::chunk::shown;
-
-/// Postgres would silently cut a longer name.
-const MAX_NAME_BYTES: usize = 63;
 
 pub(super) fn check(names: &[String]) -> Result<()> {
     let mut seen = HashSet::new();
@@ -30,7 +28,7 @@ pub(super) fn align(wanted: &[String], first: &str, names: &[String]) -> Result<
     let mut order = Vec::new();
     let mut faults = Vec::new();
     for name in wanted {
-        match find(name, names).filter(|position| !order.contains(position)) {
+        match find(name, names.iter().map(String::as_str)).filter(|position| !order.contains(position)) {
             Some(position) => order.push(position),
             None => faults.push(format!("{name:?} is missing")),
         }
@@ -44,13 +42,4 @@ pub(super) fn align(wanted: &[String], first: &str, names: &[String]) -> Result<
     Err(Error::input(format!(
         "the columns differ from those of {first}: {faults}; write the files separately"
     )))
-}
-
-/// An exact match wins, else a unique one ignoring case and outer spaces.
-fn find(name: &str, names: &[String]) -> Option<usize> {
-    names.iter().position(|other| other == name).or_else(|| {
-        let folded = name.trim().to_lowercase();
-        let mut alike = (0..names.len()).filter(|&at| names[at].trim().to_lowercase() == folded);
-        alike.next().filter(|_| alike.next().is_none())
-    })
 }

@@ -82,3 +82,38 @@ impl Inferred {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Inferred::{self, *};
+
+    #[test]
+    fn a_column_gets_the_narrowest_type_that_loses_nothing() {
+        let cases: [(&[&str], Inferred); 11] = [
+            (&["true", "FALSE"], Boolean),
+            (&["0", "-9223372036854775808"], Bigint),
+            (&["1", "9223372036854775808"], Numeric),
+            (&["1", "1e3", "-0.50", ".5"], Numeric),
+            (&["2026-01-01"], Date),
+            (&["2026-01-01", "2026-01-01 10:00:00.123456000"], Timestamp),
+            (&["2026-01-01T10:00Z", "2026-01-01 10:00", "2026-01-01"], Timestamptz),
+            (&["true", "1"], Text),
+            (&["1.5", "2026-01-01"], Text),
+            (&["2026-01-01", "true"], Text),
+            (&["2026-01-01", "soon"], Text),
+        ];
+        for (values, expected) in cases {
+            let inferred = values.iter().map(|value| Inferred::of(value)).reduce(Inferred::widened);
+            assert_eq!(inferred, Some(expected), "{values:?}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_a_type_would_change_is_text() {
+        let numbers = ["007", "-01.5", "+1", " 1", "1 ", "1.", "1,000", "1e99999", "NaN"];
+        let others = ["", "t", "yes", "2026-02-30", "03/04/2026", "2026-01-01 10:00:00.1234567"];
+        for value in numbers.into_iter().chain(others) {
+            assert_eq!(Inferred::of(value), Text, "{value:?}");
+        }
+    }
+}

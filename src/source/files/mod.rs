@@ -19,6 +19,8 @@ mod infer;
 mod options;
 mod scan;
 mod spelling;
+#[cfg(test)]
+mod tests;
 mod transcode;
 mod worker;
 

@@ -63,3 +63,27 @@ impl<T> Outlet<T> {
 fn stopped() -> Error {
     Error::input("reading stopped before the end of the input")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_job_runs_a_bounded_way_ahead_and_stops_when_dropped() {
+        let (report, sent) = tokio::sync::oneshot::channel();
+        let mut worker = Worker::spawn(move |outlet| {
+            report.send((0..).take_while(|&item| outlet.send(item).is_ok()).count()).unwrap();
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(worker.next().await.unwrap(), Some(0));
+        drop(worker);
+        assert!(sent.await.unwrap() <= 2 * AHEAD);
+    }
+
+    #[tokio::test]
+    async fn a_job_that_dies_is_not_the_end_of_the_input() {
+        let mut worker = Worker::<()>::spawn(|_| panic!("on purpose")).unwrap();
+        assert!(worker.next().await.is_err());
+    }
+}
