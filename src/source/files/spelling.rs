@@ -61,7 +61,9 @@ fn is_iso_date(value: &str) -> bool {
     match split_digits(value.as_bytes()) {
         (year, [b'-', b'0'..=b'9', ..]) => year.len() >= 4,
         (compact, [] | [b'T' | b' ', ..]) if compact.len() == 8 => true,
-        _ => value.strip_prefix(['-', '+']).unwrap_or(value).eq_ignore_ascii_case("infinity"),
+        _ => ["infinity", "+infinity", "-infinity", "epoch"]
+            .iter()
+            .any(|word| value.eq_ignore_ascii_case(word)),
     }
 }
 
