@@ -46,12 +46,7 @@ impl Rows {
     /// or the value is too long for the protocol.
     #[inline]
     pub fn binary_field(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<()> {
-        self.data.extend_from_slice(&[0; 4]);
-        let start = self.data.len();
-        write(&mut self.data)?;
-        let length = i32::try_from(self.data.len() - start).ok()?;
-        self.data[start - 4..start].copy_from_slice(&length.to_be_bytes());
-        Some(())
+        length_prefixed(&mut self.data, write)
     }
 
     /// Adds the fields of a whole row in the text format.
@@ -80,6 +75,20 @@ impl Rows {
         let Self { data, ends, places } = self;
         (!ends.is_empty()).then(|| Chunk { format, data, ends, places, origin: Arc::clone(origin) })
     }
+}
+
+/// Appends what `write` does, behind its length.
+#[inline]
+pub(super) fn length_prefixed(
+    out: &mut Vec<u8>,
+    write: impl FnOnce(&mut Vec<u8>) -> Option<()>,
+) -> Option<()> {
+    out.extend_from_slice(&[0; 4]);
+    let start = out.len();
+    write(out)?;
+    let length = i32::try_from(out.len() - start).ok()?;
+    out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+    Some(())
 }
 
 #[cfg(feature = "files")]

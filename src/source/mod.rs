@@ -8,6 +8,7 @@ mod files;
 pub(crate) mod record;
 mod row_writer;
 mod rows;
+mod rust_column;
 mod rust_type;
 
 use postgres_types::ToSql;

@@ -40,6 +40,7 @@ impl<R: Record> Record for &R {
 /// | `cache: skip` | Not written. It need not be `ToSql`. |
 ///
 /// A string also fits an enum, `uuid`, `json` or `jsonb` column, and a domain counts as its base type.
+/// The same goes for the elements of an array.
 ///
 /// ```
 /// struct Order<'a> {

@@ -13,7 +13,8 @@ use futures_util::stream::{self, Fuse, Stream, StreamExt};
 
 use super::feed::{Chunk, Feed, SourceColumn};
 use super::record::{Record, columns_of};
-use super::row_writer::{Column, RowWriter};
+use super::row_writer::RowWriter;
+use super::rust_column::Column;
 use super::{Input, Source};
 use crate::error::{Error, Result, with_causes};
 use crate::types::ColumnType;
@@ -78,6 +79,12 @@ impl<'a, R: Record + Send + 'a> From<Vec<R>> for Source<'a> {
     }
 }
 
+impl<'a, R: Record + Send + 'a, const N: usize> From<[R; N]> for Source<'a> {
+    fn from(rows: [R; N]) -> Self {
+        Self::listed(rows)
+    }
+}
+
 /// Where a feed gets its records.
 trait Supply: Send {
     type Row: Record;
@@ -127,7 +134,13 @@ struct RowFeed<S> {
 
 impl<S: Supply> Feed for RowFeed<S> {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
-        Box::pin(future::ok(columns_of::<S::Row>()))
+        let columns = columns_of::<S::Row>();
+        // To the writer, no columns would mean no rows, and an overwrite would empty its table.
+        Box::pin(future::ready(if columns.is_empty() {
+            Err(Error::options("the record skips every field; let `record!` write at least one"))
+        } else {
+            Ok(columns)
+        }))
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {

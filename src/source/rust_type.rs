@@ -51,24 +51,42 @@ pub(super) fn natural(accepts: fn(&Type) -> bool) -> Option<&'static str> {
 }
 
 /// How a field gets into a column.
-#[derive(Debug, PartialEq)]
-pub(super) enum EncodedAs<'a> {
-    /// Its `ToSql` writes this type: the column's, or one beneath the column's domain.
-    Itself(&'a Type),
-    /// It is a string, which we parse as the column's type.
-    Text,
+pub(super) struct EncodedAs {
+    /// The type that its `ToSql` is asked for: the column's, one beneath the column's domain, or `text`.
+    pub asked: Type,
+    /// Whether that gives strings, which we parse as the column's type or as `element`.
+    pub via_text: bool,
+    /// The element type of an array column, if `asked` is an array of something else.
+    pub element: Option<Type>,
 }
 
-pub(super) fn encoded_as(accepts: fn(&Type) -> bool, column: &Type) -> Option<EncodedAs<'_>> {
+pub(super) fn encoded_as(accepts: fn(&Type) -> bool, column: &Type) -> Option<EncodedAs> {
+    as_a_whole(accepts, column).or_else(|| {
+        let Kind::Array(element) = base_of(column).kind() else { return None };
+        let each = as_a_whole(|each| accepts(&array_of(each)), element)?;
+        Some(EncodedAs { asked: array_of(&each.asked), element: Some(element.clone()), ..each })
+    })
+}
+
+fn as_a_whole(accepts: impl Fn(&Type) -> bool, column: &Type) -> Option<EncodedAs> {
     let mut layers = std::iter::successors(Some(column), |layer| match layer.kind() {
         Kind::Domain(inner) => Some(inner),
         _ => None,
     });
     if let Some(layer) = layers.find(|layer| accepts(layer)) {
-        return Some(EncodedAs::Itself(layer));
+        return Some(EncodedAs { asked: layer.clone(), via_text: false, element: None });
     }
     let base = base_of(column);
     let takes_strings =
         matches!(*base, Type::UUID | Type::JSON | Type::JSONB) || matches!(base.kind(), Kind::Enum(_));
-    (takes_strings && accepts(&Type::TEXT)).then_some(EncodedAs::Text)
+    (takes_strings && accepts(&Type::TEXT)).then_some(EncodedAs {
+        asked: Type::TEXT,
+        via_text: true,
+        element: None,
+    })
+}
+
+/// It needs no OID: an array's binary form names only its element type.
+fn array_of(element: &Type) -> Type {
+    Type::new(format!("_{}", element.name()), 0, Kind::Array(element.clone()), element.schema().to_owned())
 }

@@ -13,6 +13,7 @@ struct One<T> {
 record!(One<i16> { value });
 record!(One<Option<&str>> { value });
 record!(One<Spelt> { value });
+record!(One<Vec<Option<&str>>> { value });
 
 /// A value whose `ToSql` writes the text format, for any type.
 #[derive(Debug)]
@@ -99,6 +100,17 @@ async fn a_field_fits_domains_and_a_string_fits_more() {
     assert_eq!(error.to_string(), "row 1, column \"value\": \"nope\" is not a valid uuid");
     assert_eq!(encoded(Some("1"), Type::INT2).await.unwrap_err().kind(), ErrorKind::SchemaMismatch);
     assert_eq!(encoded(1, Type::JSONB).await.unwrap_err().kind(), ErrorKind::SchemaMismatch);
+}
+
+#[tokio::test]
+async fn the_elements_of_an_array_fit_as_single_values_do() {
+    let words = [1, 1, Type::JSONB.oid() as i32, 2, 1, -1, 2].map(i32::to_be_bytes);
+    let array = encoded(vec![None, Some("7")], Type::JSONB_ARRAY).await.unwrap();
+    assert_eq!(array, [words.as_flattened(), b"\x017"].concat());
+
+    let error = encoded(vec![Some("nope")], Type::UUID_ARRAY).await.unwrap_err();
+    assert_eq!(error.to_string(), "row 1, column \"value\": \"nope\" is not a valid uuid");
+    assert_eq!(encoded(vec![None], Type::INT4_ARRAY).await.unwrap_err().kind(), ErrorKind::SchemaMismatch);
 }
 
 #[tokio::test]
