@@ -11,7 +11,7 @@ use std::path::Path;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::folder::Folder;
-use super::postgres::{Lifeline, Log, RunDir, Status, wait_for};
+use super::postgres::{Lifeline, Log, PORT, RunDir, Status, wait_for};
 
 /// A write to many partitions holds several locks on each.
 const SETTINGS: &[&str] = &["max_locks_per_transaction=256"];
@@ -37,7 +37,7 @@ impl Lease {
         })?;
         let users = run.users()?;
         users.lock_shared()?;
-        let url = run.url();
+        let url = run.url(PORT);
         Ok((Self { log: folder.log()?, folder, run, users, lifeline: Some(lifeline) }, url))
     }
 

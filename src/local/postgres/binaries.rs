@@ -44,37 +44,37 @@ pub struct Binaries {
 impl Binaries {
     /// The binaries of version `major`, or else the newest.
     pub fn find(major: Option<u32>) -> io::Result<Self> {
-        let fits = |found: &Self| major.map_or(found.major >= OLDEST, |major| found.major == major);
-        let need = match major {
-            Some(major) => format!("its data needs Postgres {major}"),
-            None => format!("it needs Postgres {OLDEST} or later"),
+        let Some(dir) = env::var_os(OVERRIDE).filter(|dir| !dir.is_empty()) else {
+            return Self::among(&candidates(), major);
         };
-        let reset = if major.is_some() { ", or delete the folder to start empty" } else { "" };
+        let dir = std::path::absolute(dir)?;
+        let holds = match Self::at(&dir) {
+            Some(found) if found.fits(major) => return Ok(found),
+            Some(found) => format!("Postgres {}", found.major),
+            None => "no working initdb and postgres".to_owned(),
+        };
+        let dir = dir.display();
+        let why = format!("but {OVERRIDE} is {dir}, which holds {holds}. Change or unset {OVERRIDE}");
+        Err(unmet(io::ErrorKind::InvalidInput, major, &why))
+    }
 
-        if let Some(dir) = env::var_os(OVERRIDE).filter(|dir| !dir.is_empty()) {
-            let dir = std::path::absolute(dir)?;
-            let holds = match Self::at(&dir) {
-                Some(found) if fits(&found) => return Ok(found),
-                Some(found) => format!("Postgres {}", found.major),
-                None => "no working initdb and postgres".to_owned(),
-            };
-            return Err(io::Error::other(format!(
-                "{need}, but {OVERRIDE} is {}, which holds {holds}. Change or unset {OVERRIDE}{reset}",
-                dir.display()
-            )));
-        }
-
-        let installed = candidates().into_iter().filter_map(|dir| Self::at(&dir));
-        installed.filter(fits).min_by_key(|found| Reverse(found.major)).ok_or_else(|| {
+    /// Like [`Binaries::find`], in these directories. If none fits, the error's kind is `NotFound`.
+    pub fn among(dirs: &[PathBuf], major: Option<u32>) -> io::Result<Self> {
+        let fitting = dirs.iter().filter_map(|dir| Self::at(dir)).filter(|found| found.fits(major));
+        fitting.min_by_key(|found| Reverse(found.major)).ok_or_else(|| {
             let installer = INSTALLERS.iter().find(|(tool, _)| on_path().any(|dir| dir.join(tool).exists()));
             let install = match (major, installer) {
                 (None, Some((_, command))) => format!("Install it with `{command}`"),
                 _ => "Install it".to_owned(),
             };
-            io::Error::other(format!(
-                "{need}, which was not found. {install}, or set {OVERRIDE} to the directory of its initdb{reset}"
-            ))
+            let why =
+                format!("which was not found. {install}, or set {OVERRIDE} to the directory of its initdb");
+            unmet(io::ErrorKind::NotFound, major, &why)
         })
+    }
+
+    fn fits(&self, major: Option<u32>) -> bool {
+        major.map_or(self.major >= OLDEST, |major| self.major == major)
     }
 
     fn at(dir: &Path) -> Option<Self> {
@@ -86,6 +86,14 @@ impl Binaries {
         let major = version.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?;
         Some(Self { dir: dir.to_owned(), major: major.parse().ok()? })
     }
+}
+
+fn unmet(kind: io::ErrorKind, major: Option<u32>, why: &str) -> io::Error {
+    let message = match major {
+        Some(major) => format!("its data needs Postgres {major}, {why}, or delete the folder to start empty"),
+        None => format!("it needs Postgres {OLDEST} or later, {why}"),
+    };
+    io::Error::new(kind, message)
 }
 
 /// The absolute directories of `PATH`: the server does not start in our working directory.

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use binaries::Binaries;
 pub use cluster::{Cluster, Durability, Log, Status};
-pub use run_dir::{Lifeline, RunDir};
+pub use run_dir::{Lifeline, PORT, RunDir};
 
 /// Long enough for the recovery or the last checkpoint of a large load on a slow disk.
 const PATIENCE: Duration = Duration::from_secs(300);

@@ -62,13 +62,13 @@ impl RunDir {
     }
 
     /// Names the user, port and database too, so that no `PG*` variable can fill them in.
-    pub fn url(&self) -> String {
+    pub fn url(&self, port: u16) -> String {
         let escape = |&byte: &u8| match byte {
             b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
             _ => format!("%{byte:02X}"),
         };
         let host: String = self.0.as_os_str().as_bytes().iter().map(escape).collect();
-        format!("postgres://postgres@{host}:{PORT}/postgres")
+        format!("postgres://postgres@{host}:{port}/postgres")
     }
 
     /// A file on which the server's users hold shared locks.

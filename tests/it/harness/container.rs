@@ -11,11 +11,11 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::NoTls;
 
-use super::{db::unique_name, janitor};
+use super::{janitor, unique_name};
 
 /// Twice, in case the container was still being created.
 const REMOVE: &str =
-    r#"for _ in 1 2; do docker rm --force --volumes "$1" | grep -q . && exit; sleep 2; done"#;
+    r#"for pause in 0 2; do sleep $pause; docker rm --force --volumes "$1" | grep -q . && exit; done"#;
 
 /// Starts `image` with these `name=value` settings, and gives its URL.
 /// The container is removed when the test binary ends.

@@ -1,6 +1,5 @@
 //! One test's database.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
 use tempfile::TempDir;
@@ -23,7 +22,7 @@ pub struct Db {
 impl Db {
     pub async fn new() -> Self {
         let server = tokio::task::spawn_blocking(server::shared).await.expect("a server");
-        let name = unique_name();
+        let name = server.new_database_name();
         // Unlike template1, template0 cannot be in use.
         let create = format!("CREATE DATABASE {name} TEMPLATE template0");
         connect(&server.url).await.batch_execute(&create).await.expect("a new database");
@@ -116,9 +115,4 @@ async fn try_connect(url: &str) -> Result<Client, tokio_postgres::Error> {
     tokio::spawn(connection);
     client.batch_execute("SET TimeZone = 'UTC'").await?;
     Ok(client)
-}
-
-/// A name for a database or a container that no other test or run has.
-pub fn unique_name() -> String {
-    format!("pgwright_test_{:016x}", RandomState::new().hash_one(std::process::id()))
 }

@@ -3,15 +3,17 @@
 
 mod container;
 mod db;
-mod janitor;
+pub mod janitor;
 #[allow(unused_imports, reason = "the library uses more of it")]
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;
 mod private;
 mod server;
+mod tests;
 
 pub use db::{Db, connect};
 pub use janitor::temp_dir;
+pub use private::{PrivateServer, lacks_binaries};
 
 /// Runs a future on a thread and a runtime of its own, so that it works inside any runtime or none.
 fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
@@ -24,4 +26,10 @@ fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
 fn announce(message: &str) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(format!("\npgwright tests: {message}\n").as_bytes());
+}
+
+/// A name for a run or a container that no other has.
+fn unique_name() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("pgwright_test_{:016x}", RandomState::new().hash_one(std::process::id()))
 }
