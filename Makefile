@@ -1,0 +1,26 @@
+# `make demo` and `make test` install Postgres first if this machine has none.
+
+# rustup's default home, for a shell opened before Rust was installed.
+export PATH := $(PATH):$(HOME)/.cargo/bin
+
+.PHONY: help demo test lint rust
+
+help:
+	@echo "make demo   tour every mode on a private Postgres"
+	@echo "make test   run all the tests (ARGS=filter runs some)"
+	@echo "make lint   check formatting, and run clippy"
+
+demo: rust
+	@scripts/ensure-postgres >/dev/null
+	cargo run --locked -- demo $(ARGS)
+
+# With PGWRIGHT_PG_BIN set, a test that needs the server binaries cannot be skipped.
+test: rust
+	bin=$$(scripts/ensure-postgres) && PGWRIGHT_PG_BIN=$$bin cargo test --locked --all-features $(ARGS)
+
+lint: rust
+	cargo fmt --check
+	cargo clippy --locked --all-features --all-targets -- -D warnings
+
+rust:
+	@command -v cargo >/dev/null || { echo "cargo was not found. Install Rust from https://rustup.rs" >&2; exit 1; }
