@@ -23,6 +23,18 @@ struct Repr {
     message: String,
     #[source]
     cause: Option<Cause>,
+    retry: Option<Retry>,
+}
+
+/// Why a write that failed may succeed if pgwright itself runs it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Retry {
+    /// It got in another writer's way, and should now keep other writers out.
+    Alone,
+    /// A session that ignores our advisory locks changed the rows under it.
+    Stale,
+    /// The table is no longer the one that the rows were staged for.
+    Restage,
 }
 
 /// What went wrong, in terms of what a caller can do about it.
@@ -93,7 +105,7 @@ impl fmt::Display for ErrorKind {
 impl Error {
     /// An error of your own, for a custom mode or a program built on the library.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Repr { kind, message: message.into(), cause: None }))
+        Self(Box::new(Repr { kind, message: message.into(), cause: None, retry: None }))
     }
 
     /// What went wrong.
@@ -124,6 +136,41 @@ impl Error {
         self
     }
 
+    /// A [`ErrorKind::Conflict`] that is worth another try before the caller hears of it.
+    pub(crate) fn conflict(retry: Retry, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Conflict, message).with_retry(retry)
+    }
+
+    pub(crate) fn with_retry(mut self, retry: Retry) -> Self {
+        self.0.retry = Some(retry);
+        self
+    }
+
+    pub(crate) fn retry(&self) -> Option<Retry> {
+        self.0.retry.or(match self.code() {
+            "40P01" => Some(Retry::Alone),
+            "40001" => Some(Retry::Stale),
+            _ => None,
+        })
+    }
+
+    /// Puts `remedy` after the message, and makes it of this kind.
+    pub(crate) fn advise(self, kind: ErrorKind, remedy: impl fmt::Display) -> Self {
+        let message = format!("{self}. {remedy}");
+        self.restated(kind, message)
+    }
+
+    /// Blames `option` if the server could not make sense of the SQL that it gave.
+    pub(crate) fn blame(self, option: &str) -> Self {
+        if self.kind() != ErrorKind::Database
+            || !["42", "22", "0A", "3F"].iter().any(|class| self.in_class(class))
+        {
+            return self;
+        }
+        let message = format!("{option}: {self}");
+        self.restated(ErrorKind::InvalidOptions, message)
+    }
+
     /// The same cause under another kind and message.
     pub(crate) fn restated(mut self, kind: ErrorKind, message: impl Into<String>) -> Self {
         self.0.kind = kind;
@@ -143,7 +190,12 @@ impl Error {
 
     /// Whether the server raised an error of this two-character SQLSTATE class.
     pub(crate) fn in_class(&self, class: &str) -> bool {
-        self.sqlstate().is_some_and(|state| state.code().starts_with(class))
+        self.code().starts_with(class)
+    }
+
+    /// The SQLSTATE, or nothing.
+    pub(crate) fn code(&self) -> &str {
+        self.sqlstate().map_or("", SqlState::code)
     }
 }
 
@@ -151,6 +203,13 @@ impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let (kind, message) = match error.as_db_error() {
             Some(server) => (kind_of(server), words_of(server)),
+            // The driver has no kinds to ask for. These two are about the values that a caller bound.
+            None if ["error serializing", "expected "]
+                .iter()
+                .any(|start| error.to_string().starts_with(start)) =>
+            {
+                (ErrorKind::InvalidOptions, with_causes(&error))
+            }
             None => (ErrorKind::Connection, with_causes(&error)),
         };
         Self::new(kind, message).caused_by(error)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const MAX_MODULUS: u32 = 1024;
 
@@ -27,6 +27,10 @@ pub(crate) enum Scheme {
 }
 
 impl Level {
+    pub fn list(column: &str) -> Self {
+        Self { column: column.to_owned(), by: Scheme::List }
+    }
+
     /// Reads `dt`, `month(ts)` or `hash(id, 8)`. Text of any other shape is a column's name.
     pub fn parse(text: &str) -> Result<Self> {
         let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
@@ -69,11 +73,28 @@ impl fmt::Display for Level {
 /// always true, which needs no ledger, leaves the table's comment to its owner and survives a dump.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct RecordedLayout {
-    pub format: u32,
-    pub levels: Vec<Level>,
+    format: u32,
+    levels: Vec<Level>,
 }
 
 impl RecordedLayout {
     pub const CONSTRAINT: &str = "pgwright_layout";
-    pub const FORMAT: u32 = 1;
+    const FORMAT: u32 = 1;
+
+    pub fn write(levels: &[Level]) -> String {
+        serde_json::json!(Self { format: Self::FORMAT, levels: levels.to_vec() }).to_string()
+    }
+
+    pub fn read(json: &str) -> Result<Vec<Level>> {
+        match serde_json::from_str(json) {
+            Ok(Self { format: Self::FORMAT, levels }) => Ok(levels),
+            _ => Err(Error::new(
+                ErrorKind::UnsupportedTarget,
+                format!(
+                    "this version of pgwright cannot read the layout in constraint {}: {json}. Upgrade pgwright",
+                    Self::CONSTRAINT
+                ),
+            )),
+        }
+    }
 }

@@ -1,19 +1,29 @@
 //! Lands rows in partitioned Postgres tables.
 
+mod batch;
+mod catalog;
+mod connect;
 mod error;
+mod execute;
 mod layout;
 mod load;
 #[cfg(feature = "local")]
 mod local;
 mod mode;
 mod name;
+mod plan;
 mod predicate;
 mod report;
 mod scan;
+mod schema;
 mod source;
+mod sql;
+mod table;
 mod target;
 mod types;
+mod writer;
 
+pub use batch::Batch;
 pub use error::{Error, ErrorKind, Result};
 pub use load::Load;
 #[cfg(feature = "local")]
@@ -21,12 +31,15 @@ pub use local::LocalServer;
 pub use mode::{
     Action, Clause, CustomMode, Mode, ModeContext, NullKeys, OnDuplicate, PRIMARY_KEY, Statement,
 };
+pub use plan::{Hazard, HazardKind, Plan, ServerVersion, Step};
 pub use predicate::{Col, Predicate, col};
 pub use report::{Report, RowCounts, Status, WrittenPartition};
+pub use schema::Schema;
 #[cfg(feature = "files")]
 pub use source::Files;
 #[doc(hidden)]
 pub use source::plumbing as __private;
 pub use source::{Record, Source};
 pub use target::Target;
+pub use writer::Writer;
 pub use {deadpool_postgres, postgres_types, tokio_postgres};

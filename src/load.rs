@@ -95,6 +95,12 @@ impl Load {
         self
     }
 
+    /// An append that needs only the partition columns, and changes no column.
+    pub(crate) fn for_partitions(target: &Target) -> Self {
+        let target = Target { add_columns: false, columns: None, ..target.clone() };
+        Self::new(target.allow_missing_columns(), Mode::append())
+    }
+
     /// Refuses what is wrong whatever the source and the table are.
     pub(crate) fn validate(&self) -> Result<()> {
         self.mode.validate()?;

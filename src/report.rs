@@ -1,9 +1,11 @@
 //! What a write did.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
+
+use crate::mode::Action;
 
 /// What a write did. It serializes to the command line's JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +36,19 @@ pub enum Status {
 }
 
 impl Report {
+    /// The report once its transaction has ended this way.
+    pub(crate) fn ended(self, status: Status) -> Self {
+        Self { status: if self.status == Status::Pending { status } else { self.status }, ..self }
+    }
+
+    pub(crate) fn committed(self) -> Self {
+        self.ended(Status::Committed)
+    }
+
+    pub(crate) fn since(self, started: Instant) -> Self {
+        Self { seconds: started.elapsed().as_secs_f64(), ..self }
+    }
+
     /// How the write ended.
     pub fn status(&self) -> Status {
         self.status
@@ -88,6 +103,15 @@ pub struct RowCounts {
 }
 
 impl RowCounts {
+    pub(crate) fn add(&mut self, action: Action, rows: u64) {
+        match action {
+            Action::Insert => self.inserted += rows,
+            Action::Update => self.updated += rows,
+            Action::Delete => self.deleted += rows,
+            Action::Nothing => {}
+        }
+    }
+
     /// Rows in the input.
     pub fn read(&self) -> u64 {
         self.read
@@ -142,6 +166,14 @@ impl WrittenPartition {
 /// A JSON object that keeps the order of the levels.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PartitionValues(pub Vec<(String, Option<String>)>);
+
+impl std::fmt::Display for PartitionValues {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let pairs =
+            self.0.iter().map(|(column, value)| format!("{column} = {}", value.as_deref().unwrap_or("NULL")));
+        f.write_str(&crate::name::listed(pairs))
+    }
+}
 
 impl Serialize for PartitionValues {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -75,6 +75,18 @@ impl Clause {
     }
 }
 
+impl Action {
+    /// As `merge_action()` spells it.
+    pub(crate) fn verb(self) -> &'static str {
+        match self {
+            Self::Insert => "INSERT",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Nothing => "NOTHING",
+        }
+    }
+}
+
 impl Case {
     pub fn name(self) -> &'static str {
         match self {

@@ -13,6 +13,7 @@ mod rust_type;
 
 use postgres_types::ToSql;
 
+pub(crate) use chunk::shown;
 use feed::Feed;
 #[cfg(feature = "files")]
 pub use files::Files;
@@ -32,6 +33,8 @@ pub struct Source<'a>(pub(crate) Input<'a>);
 pub(crate) enum Input<'a> {
     Query(Query<'a>),
     Feed(Box<dyn Feed + 'a>),
+    /// Columns with no rows.
+    Columns(Vec<feed::SourceColumn>),
 }
 
 pub(crate) struct Query<'a> {

@@ -1,0 +1,158 @@
+//! Several writes in one transaction.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+use std::time::Duration;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::execute::{self, OwnTransaction, Session, Write};
+use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
+use crate::name::TableName;
+use crate::plan::{Goal, Host, settings};
+use crate::report::{Report, Status};
+use crate::schema::Schema;
+use crate::source::{Input, Source};
+use crate::target::Target;
+
+/// Writes to any number of tables that commit together. Dropping it rolls them all back.
+///
+/// A table's pre-load flag is applied once, by the first write that has one. A write that fails is
+/// undone by itself, and the batch stays usable.
+///
+/// ```no_run
+/// # use pgwright::{Load, Source, Writer};
+/// # async fn example(writer: Writer, orders: Load, totals: Load) -> pgwright::Result<()> {
+/// let mut batch = writer.batch().await?;
+/// batch.write(&orders, Source::query("TABLE incoming", &[])).await?;
+/// batch.write(&totals, Source::query("SELECT dt, count(*) FROM orders GROUP BY dt", &[])).await?;
+/// batch.client().execute("DELETE FROM incoming", &[]).await?;
+/// let reports = batch.commit().await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "a batch that is dropped rolls back"]
+pub struct Batch {
+    transaction: OwnTransaction,
+    reloaded: HashSet<TableName>,
+    gate: BTreeSet<TableName>,
+    /// The shortest lock timeout among the writes that need the gate.
+    patience: Duration,
+    reports: Vec<Report>,
+    /// Set while a call runs, so it stays set if that call's future is dropped.
+    busy: bool,
+}
+
+impl Batch {
+    pub(crate) fn new(transaction: OwnTransaction) -> Self {
+        let (reloaded, gate, reports) = Default::default();
+        Self { transaction, reloaded, gate, patience: Duration::MAX, reports, busy: false }
+    }
+
+    /// Like [`Writer::write`](crate::Writer::write), with the status [`Pending`](Status::Pending).
+    ///
+    /// # Errors
+    /// Those of [`Writer::write`](crate::Writer::write).
+    pub async fn write<'a>(&mut self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
+        self.run(load, Goal::Rows, source.into().0).await
+    }
+
+    /// Like [`Writer::ensure_table`](crate::Writer::ensure_table). The first write does this anyway.
+    ///
+    /// # Errors
+    /// Those of a write with no rows.
+    pub async fn ensure_table(&mut self, load: &Load, schema: &Schema) -> Result<Report> {
+        self.run(load, Goal::Table, Input::Columns(schema.0.clone())).await
+    }
+
+    /// Like [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
+    ///
+    /// # Errors
+    /// Those of [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
+    pub async fn ensure_partitions<'a>(
+        &mut self,
+        target: &Target,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Report> {
+        self.run(&Load::for_partitions(target), Goal::Partitions, source.into().0).await
+    }
+
+    /// Like [`Writer::view`](crate::Writer::view).
+    ///
+    /// # Errors
+    /// Those of [`Writer::view`](crate::Writer::view).
+    pub async fn view(&mut self, name: &str, query: &str) -> Result<Report> {
+        self.enter()?;
+        let report = execute::view(&mut Session::new(self.client(), DEFAULT_LOCK_TIMEOUT), name, query).await;
+        self.busy = false;
+        self.reports.extend(report.as_ref().ok().cloned());
+        report
+    }
+
+    /// The batch's connection, for statements of your own in its transaction. Do not end the
+    /// transaction with it. If one of them fails, so does the commit.
+    pub fn client(&self) -> &tokio_postgres::Client {
+        self.transaction.client()
+    }
+
+    /// Commits, and returns the report of each call that succeeded, in order.
+    ///
+    /// # Errors
+    /// Those of [`Writer::write`](crate::Writer::write). Unless it is `CommitUnknown`, nothing was written.
+    pub async fn commit(mut self) -> Result<Vec<Report>> {
+        self.enter()?;
+        let passed = match self.gate.into_iter().collect::<Vec<_>>() {
+            tables if tables.is_empty() => Ok(()),
+            tables => self.transaction.gate(tables, self.patience).await,
+        };
+        self.transaction.end(passed).await?;
+        Ok(self.reports.into_iter().map(Report::committed).collect())
+    }
+
+    /// Undoes every write, and returns their reports.
+    pub async fn rollback(self) -> Vec<Report> {
+        if !self.busy {
+            self.transaction.rollback().await;
+        }
+        self.reports.into_iter().map(|report| report.ended(Status::RolledBack)).collect()
+    }
+
+    fn enter(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.busy, true) {
+            let message = "an earlier call on this batch was dropped half way, so it can only roll back. Begin a new one";
+            return Err(Error::new(ErrorKind::InvalidOptions, message));
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Report> {
+        self.enter()?;
+        let write = Write {
+            load,
+            goal,
+            host: Host::Batch,
+            version: self.transaction.version,
+            reloaded: &self.reloaded,
+        };
+        let mut session = Session::new(self.transaction.client(), load.lock_timeout);
+        let outcome = match session.set(&settings::of(Host::Batch, load.lock_timeout)).await {
+            Ok(()) => write.run(&mut session, &mut input).await,
+            Err(error) => Err(error),
+        };
+        self.busy = false;
+        let outcome = outcome?;
+        if !load.dry_run {
+            self.reloaded.extend(load.target.reloads().then_some(outcome.table));
+            if !outcome.gate.is_empty() {
+                self.patience = self.patience.min(load.lock_timeout);
+            }
+            self.gate.extend(outcome.gate);
+        }
+        self.reports.push(outcome.report.clone());
+        Ok(outcome.report)
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch").field("reports", &self.reports).finish_non_exhaustive()
+    }
+}

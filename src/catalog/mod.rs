@@ -1,0 +1,162 @@
+//! Reads what the server knows of a table.
+
+mod types;
+
+use postgres_types::Type;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio_postgres::{Client, Row};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::layout::RecordedLayout;
+use crate::name::{GivenName, Ident, TableName};
+use crate::scan;
+use crate::sql::{self, Bound, Expr, ExpressionType, fixed};
+use crate::table::axis::Axis;
+use crate::table::{self, Column, ColumnTraits, Key, KeyPart, Lookup, Strategy, Table, Traits, Tree};
+use crate::types::ColumnType;
+
+#[derive(Deserialize)]
+struct Answer {
+    schema: Option<Ident>,
+    schema_exists: bool,
+    table: Option<TableRow>,
+}
+
+#[derive(Deserialize)]
+struct TableRow {
+    recorded_layout: Option<String>,
+    columns: Vec<ColumnRow>,
+    nodes: Vec<NodeRow>,
+    #[serde(flatten)]
+    traits: Traits,
+}
+
+#[derive(Deserialize)]
+struct ColumnRow {
+    name: Ident,
+    type_oid: u32,
+    type_name: String,
+    base_name: String,
+    modifier: i32,
+    #[serde(flatten)]
+    traits: ColumnTraits,
+}
+
+#[derive(Deserialize)]
+struct NodeRow {
+    oid: u32,
+    name: TableName,
+    parent: Option<u32>,
+    bound: Option<String>,
+    key: Option<KeyRow>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+struct KeyRow {
+    strategy: char,
+    expressions: Option<String>,
+    collations: Vec<Option<String>>,
+    /// `None` stands for the next of the expressions.
+    columns: Vec<Option<Ident>>,
+}
+
+/// Finds a relation, and keeps no lock on it. `dropping` also asks what a DROP would take with it.
+pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) -> Result<Lookup> {
+    let (schema, name) = (given.schema.as_ref().map(Ident::as_str), given.name.as_str());
+    let params = [(&schema as _, Type::TEXT), (&name as _, Type::TEXT), (&dropping as _, Type::BOOL)];
+    let answer: Answer = parse(&client.query_typed_one(fixed!("catalog/table.sql"), &params).await?)?;
+    let Some(schema) = answer.schema else {
+        return Err(Error::options(format!(
+            "no schema on the search path can hold {name}. Name one, as in public.{name}"
+        )));
+    };
+    let name = TableName { schema, name: given.name.clone() };
+    let table = match answer.table {
+        Some(row) => Some(assemble(client, &name, row).await?),
+        None => None,
+    };
+    Ok(Lookup { name, schema_exists: answer.schema_exists, table })
+}
+
+fn parse<T: DeserializeOwned>(row: &Row) -> Result<T> {
+    serde_json::from_str(row.try_get(0)?).map_err(|cause| unreadable(&cause.to_string()).caused_by(cause))
+}
+
+fn unreadable(what: &str) -> Error {
+    Error::new(ErrorKind::Database, format!("the server's catalog is not as pgwright expects: {what}"))
+}
+
+async fn assemble(client: &Client, name: &TableName, row: TableRow) -> Result<Table> {
+    let wires = types::resolve(client, row.columns.iter().map(|column| column.type_oid).collect()).await?;
+    let column = |(row, wire): (ColumnRow, Type)| {
+        let ty = ColumnType { name: row.type_name, base_name: row.base_name, wire, modifier: row.modifier };
+        Column { name: row.name, ty, traits: row.traits }
+    };
+    let columns: Vec<Column> = row.columns.into_iter().zip(wires).map(column).collect();
+    let recorded = match row.recorded_layout.as_deref().and_then(sql::first_string) {
+        Some(json) => Some(RecordedLayout::read(&json).map_err(|error| error.at(name.plainly()))?),
+        None => None,
+    };
+    let tree = grow(client, name, &columns, row.nodes).await?;
+    Ok(Table { name: name.clone(), columns, tree, recorded, traits: row.traits })
+}
+
+async fn grow(client: &Client, name: &TableName, columns: &[Column], rows: Vec<NodeRow>) -> Result<Tree> {
+    let mut tree = Tree::single(name.clone(), rows.first().map_or(0, |root| root.oid));
+    let mut known: Vec<(KeyRow, usize)> = Vec::new();
+    for row in rows {
+        let node = match row.parent {
+            None => 0,
+            Some(parent) => {
+                let text = row.bound.unwrap_or_default();
+                let (Some(parent), Some(bound)) = (tree.find(parent), Bound::parse(&text)) else {
+                    return Err(unreadable(&format!("the bound of {}: {text}", row.name)));
+                };
+                tree.add(parent, row.oid, row.name, bound)
+            }
+        };
+        let Some(wanted) = row.key else { continue };
+        let key = match known.iter().find(|(row, _)| *row == wanted) {
+            Some((_, key)) => *key,
+            None => {
+                let key = tree.intern(key_of(client, columns, &wanted).await?);
+                known.push((wanted, key));
+                key
+            }
+        };
+        tree.nodes[node].key = Some(key);
+    }
+    Ok(tree)
+}
+
+async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key> {
+    let expressions =
+        scan::split(row.expressions.as_deref().unwrap_or_default(), b',').map_err(unreadable)?;
+    let mut expressions = expressions.into_iter().map(str::trim);
+    let mut parts = Vec::new();
+    for (name, collation) in row.columns.iter().zip(&row.collations) {
+        let mut part = match columns.iter().find(|column| Some(&column.name) == name.as_ref()) {
+            Some(column) => KeyPart::of(column),
+            None => {
+                let label = expressions.next().ok_or_else(|| unreadable("a partition key"))?.to_owned();
+                let expression = Expr::trusted(&label).parenthesized();
+                let ask =
+                    ExpressionType { expression: &expression, rows: &table::stand_in(columns) }.to_string();
+                let axis = Axis::of(client.query_typed_one(&ask, &[]).await?.try_get(0)?);
+                KeyPart { label, column: None, sql: expression, axis }
+            }
+        };
+        if collation.is_some() {
+            part =
+                KeyPart { column: None, sql: part.sql.collate(collation.as_deref()).parenthesized(), ..part };
+        }
+        parts.push(part);
+    }
+    let strategy = match row.strategy {
+        'l' => Strategy::List,
+        'r' => Strategy::Range,
+        _ => Strategy::Hash,
+    };
+    Ok(Key { strategy, parts })
+}

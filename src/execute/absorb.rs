@@ -1,0 +1,168 @@
+//! Takes each step's answer into the draft.
+
+use tokio_postgres::Row;
+
+use super::copy::Places;
+use super::session::{Answer, Session};
+use crate::catalog;
+use crate::error::{Error, ErrorKind, Result, Retry};
+use crate::mode::Action;
+use crate::name::listed;
+use crate::plan::{Counted, Draft, Effect, Fact, Phase, Refusal, Route, Step, tally};
+use crate::source::shown;
+
+/// Runs the phases, and adds their steps to `log`. A plan sends only the harmless ones.
+pub(super) async fn walk(
+    session: &mut Session<'_>,
+    draft: &mut Draft<'_>,
+    phases: &[Phase],
+    places: &Places,
+    log: &mut Vec<Step>,
+) -> Result<()> {
+    let rehearses = draft.intent.setting.goal.rehearses();
+    for phase in phases {
+        let steps = phase(draft)?;
+        let sent = steps.iter().filter(|step| !rehearses || step.effect.is_harmless());
+        // A look at the catalog is the last step of its phase, and more than one statement.
+        let (looks, sent): (Vec<&Step>, _) =
+            sent.partition(|step| matches!(step.effect, Effect::Review(Fact::Table | Fact::OwnTable)));
+        for (step, answer) in sent.iter().zip(session.send(&sent).await) {
+            let Answer { rows, count } = answer?;
+            match &step.effect {
+                Effect::Refuse(refusal) if !rows.is_empty() => {
+                    return Err(refuse(refusal, &rows[0], places)?);
+                }
+                Effect::Learn(fact) | Effect::Review(fact) => learn(draft, *fact, &rows, count)?,
+                Effect::Write(Counted::Tally) => learn(draft, Fact::Tally, &rows, count)?,
+                Effect::Write(Counted::Tag(action)) => draft.count(*action, count),
+                Effect::Write(Counted::Classified(only)) => applied(draft, *only, count)?,
+                _ => {}
+            }
+        }
+        for step in looks {
+            let target = &draft.intent.load.target;
+            if matches!(step.effect, Effect::Review(Fact::Table)) {
+                draft.refresh(catalog::look_up(session.client, &target.name, target.recreate).await?)?;
+            } else if let Some(table) =
+                catalog::look_up(session.client, &(&draft.table.name).into(), false).await?.table
+            {
+                draft.adopt(table)?;
+            }
+        }
+        log.extend(steps.into_iter().filter(|_| rehearses));
+    }
+    Ok(())
+}
+
+fn refuse(refusal: &Refusal, row: &Row, places: &Places) -> Result<Error> {
+    let (numbers, values): (Vec<i64>, Vec<Option<String>>) = (row.try_get(0)?, row.try_get(1)?);
+    let places: Vec<String> = numbers.into_iter().map(|number| places.name(number)).collect();
+    let pairs = refusal.columns.iter().zip(values).map(|(column, value)| {
+        format!("{} = {}", column.as_str(), value.as_deref().map_or("NULL".to_owned(), shown))
+    });
+    Ok(Error::new(
+        refusal.kind,
+        format!("{}: {}: {}. {}", places.join(" and "), refusal.problem, listed(pairs), refusal.remedy),
+    ))
+}
+
+fn number(row: &Row, column: usize) -> Result<u64> {
+    Ok(row.try_get::<_, i64>(column)?.unsigned_abs())
+}
+
+fn learn(draft: &mut Draft<'_>, fact: Fact, rows: &[Row], count: u64) -> Result<()> {
+    let only = || {
+        rows.first()
+            .ok_or_else(|| Error::new(ErrorKind::Database, "the server sent no row where one was due"))
+    };
+    let (found, counts) = (&mut draft.found, &mut draft.done.rows);
+    match fact {
+        Fact::Table | Fact::OwnTable => {}
+        Fact::NullKeys => found.null_keys = Some(only()?.try_get(0)?),
+        Fact::Duplicates => found.duplicates = Some(!rows.is_empty()),
+        Fact::Losers => (found.staged, counts.skipped) = (found.staged - count, count),
+        Fact::ScopeRows => found.scope_rows = Some(number(only()?, 0)?),
+        Fact::TakenNames => {
+            found.taken_names = rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?
+        }
+        Fact::Classes => {
+            found.classes = only()?.try_get::<_, Vec<i64>>(0)?.into_iter().map(i64::unsigned_abs).collect();
+            let (acted, differing) = (number(only()?, 1)?, number(only()?, 2)?);
+            counts.skipped += differing - acted;
+            counts.unchanged = found.staged - differing;
+        }
+        Fact::UpsertCounts => {
+            let (written, skipped) = (counts.inserted, number(only()?, 1)?);
+            counts.updated = number(only()?, 0)?.min(written);
+            counts.inserted -= counts.updated;
+            counts.skipped += skipped;
+            counts.unchanged = found.staged.saturating_sub(written + skipped);
+        }
+        Fact::Routes => {
+            let route = |row: &Row| {
+                let stops = row.try_get::<_, Vec<i32>>(0)?.into_iter().map(|stop| stop as usize).collect();
+                Ok(Route { stops, values: row.try_get(1)? })
+            };
+            found.routes = Some(rows.iter().map(route).collect::<Result<_>>()?);
+        }
+        Fact::Oids => {
+            let oids: Vec<u32> = only()?.try_get(0)?;
+            (found.first_new.unwrap_or_default()..)
+                .zip(oids)
+                .for_each(|(node, oid)| draft.table.tree.identify(node, oid));
+        }
+        Fact::Tally | Fact::Cleared => {
+            rows.iter().try_for_each(|row| tallied(draft, row, fact == Fact::Cleared))?
+        }
+    }
+    Ok(())
+}
+
+fn tallied(draft: &mut Draft<'_>, row: &Row, cleared: bool) -> Result<()> {
+    let (verb, oid, values): (&str, u32, Vec<Option<String>>) =
+        (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+    let rows = number(row, 3)?;
+    if verb == tally::ACTED {
+        draft.found.acted = Some(rows);
+        return Ok(());
+    }
+    let action =
+        [Action::Insert, Action::Update, Action::Delete].into_iter().find(|action| action.verb() == verb);
+    draft.done.rows.add(action.unwrap_or(Action::Nothing), rows);
+    let tree = &draft.lookup.table.as_ref().filter(|_| cleared).unwrap_or(&draft.table).tree;
+    let node = match tree.find(oid) {
+        Some(node) => node,
+        // The child of an inheritance parent counts as the table itself.
+        None if !tree.is_partitioned() => 0,
+        None => {
+            let message =
+                format!("{} gained a partition during the write. Try again", draft.table.name.plainly());
+            return Err(Error::conflict(Retry::Alone, message));
+        }
+    };
+    if cleared {
+        draft.done.partitions.entry(tree.report(node, &values)).or_default();
+    } else {
+        draft.mark(node, &values);
+    }
+    Ok(())
+}
+
+fn applied(draft: &mut Draft<'_>, only: Option<Action>, count: u64) -> Result<()> {
+    let classes = draft.intent.clauses.iter().map(|clause| clause.action).zip(draft.found.classes.clone());
+    let planned: Vec<(Action, u64)> =
+        classes.filter(|(action, _)| only.is_none_or(|only| only == *action)).collect();
+    match only {
+        // With every other writer locked out, a shortfall is the work of a trigger or a cascade.
+        Some(action) if draft.caution.lock_table => draft.count(action, count),
+        _ if planned.iter().map(|(_, rows)| rows).sum::<u64>() == count => {
+            planned.into_iter().for_each(|(action, rows)| draft.count(action, rows))
+        }
+        _ => {
+            let message =
+                format!("rows of {} were changed during the write. Try again", draft.table.name.plainly());
+            return Err(Error::conflict(Retry::Stale, message));
+        }
+    }
+    Ok(())
+}

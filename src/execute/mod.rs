@@ -1,0 +1,20 @@
+//! Runs a write's steps on a connection.
+
+mod absorb;
+mod blockers;
+mod copy;
+mod gate;
+mod lease;
+mod resolve;
+mod session;
+mod settings;
+mod stage;
+mod transaction;
+mod view;
+mod write;
+
+pub(crate) use lease::Connections;
+pub(crate) use session::Session;
+pub(crate) use transaction::{OwnTransaction, in_callers};
+pub(crate) use view::view;
+pub(crate) use write::{Outcome, Write};

@@ -1,0 +1,100 @@
+//! A connection inside a transaction, and the walk through a list of steps.
+//!
+//! Statements are unnamed, because a pooler hands named ones to other clients.
+
+use futures_util::future::join_all;
+use tokio_postgres::{Client, Row};
+
+use super::blockers::Wanted;
+use super::gate;
+use crate::error::{Error, ErrorKind, Result, Retry};
+use crate::name::Ident;
+use crate::plan::{Effect, Step};
+use crate::sql::{Release, Savepoint};
+
+pub(crate) struct Session<'a> {
+    pub client: &'a Client,
+    /// The locks asked for so far, to find who held the one that was not given.
+    pub(super) wanted: Wanted,
+    /// How long the commit gate may take.
+    pub(super) patience: std::time::Duration,
+}
+
+/// What a step gave back.
+#[derive(Default)]
+pub(super) struct Answer {
+    pub rows: Vec<Row>,
+    /// The command tag's count, for a step that returns no rows.
+    pub count: u64,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(client: &'a Client, patience: std::time::Duration) -> Self {
+        Self { client, wanted: Wanted::default(), patience }
+    }
+
+    /// Runs statements of our own that return nothing.
+    pub(super) async fn command(&self, sql: String) -> Result<()> {
+        Ok(self.client.batch_execute(&sql).await?)
+    }
+
+    pub(super) async fn savepoint(&self, name: &str) -> Result<()> {
+        self.command(Savepoint { name: &Ident::new(name) }.to_string()).await
+    }
+
+    pub(super) async fn release(&self, name: &str) -> Result<()> {
+        self.command(Release { name: &Ident::new(name), undo: false }.to_string()).await
+    }
+
+    /// Rolls back to the savepoint, which frees the locks taken since, and releases it.
+    pub(super) async fn undo(&self, name: &str) -> Result<()> {
+        self.command(Release { name: &Ident::new(name), undo: true }.to_string()).await
+    }
+
+    /// Sends the steps without waiting between them. After one fails the rest do too, so each
+    /// result stands only if those before it do.
+    pub(super) async fn send(&mut self, steps: &[&Step]) -> Vec<Result<Answer>> {
+        steps.iter().for_each(|step| self.wanted.note(&step.effect));
+        join_all(
+            steps.iter().map(|step| async { self.answer(step).await.map_err(|error| explain(error, step)) }),
+        )
+        .await
+    }
+
+    /// The same for steps whose answers do not matter.
+    pub(crate) async fn run(&mut self, steps: &[Step]) -> Result<()> {
+        self.send(&steps.iter().collect::<Vec<_>>()).await.into_iter().try_for_each(|answer| answer.map(drop))
+    }
+
+    async fn answer(&self, step: &Step) -> Result<Answer> {
+        let (sql, mut answer) = (step.rehearsal.as_ref().unwrap_or(&step.sql), Answer::default());
+        match &step.effect {
+            Effect::Savepoint => self.client.batch_execute(sql).await?,
+            Effect::Gate(tables) => gate::pass(self, tables, sql).await?,
+            effect if effect.returns_rows() => answer.rows = self.client.query_typed(sql, &[]).await?,
+            _ => answer.count = self.client.execute_typed(sql, &[]).await?,
+        }
+        Ok(answer)
+    }
+}
+
+/// Says which step failed, where the server's words do not.
+fn explain(error: Error, step: &Step) -> Error {
+    let defines = matches!(step.effect, Effect::Define);
+    let error = match error.kind() {
+        ErrorKind::Database | ErrorKind::Permission => error.at(format_args!("cannot {}", step.purpose)),
+        _ => error,
+    };
+    match error.code() {
+        "42501" if defines => error.advise(
+            ErrorKind::Permission,
+            "This needs the table's owner and CREATE on the schema. Have the owner run it, or make tables and partitions ahead",
+        ),
+        "42P17" if defines => error.advise(ErrorKind::PartitionMismatch, "Create that partition yourself").with_retry(Retry::Alone),
+        // Someone who takes no lock of ours has just made something of the same name.
+        "42P06" | "42P07" | "42710" | "23505" if defines && step.purpose.starts_with("create") => {
+            error.advise(ErrorKind::Conflict, "Try again").with_retry(Retry::Alone)
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,170 @@
+//! Begins and ends a transaction of our own, or borrows a caller's.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use postgres_types::Type;
+
+use super::lease::{Connections, Lease};
+use super::session::Session;
+use super::settings::supported;
+use super::write::{Outcome, Write};
+use crate::error::{Error, ErrorKind, Result};
+use crate::load::Load;
+use crate::name::{TableName, listed};
+use crate::plan::settings;
+use crate::plan::{Goal, Host, locks};
+use crate::source::Input;
+use crate::sql::{Expr, fixed};
+
+/// How long to keep asking what became of a COMMIT whose answer was lost.
+const INQUIRY: Duration = Duration::from_secs(30);
+
+pub(crate) struct OwnTransaction {
+    lease: Lease,
+    connections: Connections,
+    pub version: i32,
+    id: String,
+    /// Changes when the server restarts.
+    mark: String,
+}
+
+impl OwnTransaction {
+    pub async fn begin(connections: &Connections, lock_timeout: Duration) -> Result<Self> {
+        // The pool notices a dead connection only when it is used, and a restart leaves it full of them.
+        let mut spare = connections.pool.status().size;
+        loop {
+            let lease = connections.lease().await?;
+            let session = Session::new(lease.client(), lock_timeout);
+            let settings = settings::of(Host::Own, lock_timeout);
+            let identify =
+                async { Ok(lease.client().query_typed_one(fixed!("session/identify.sql"), &[]).await?) };
+            match tokio::try_join!(biased; session.command(fixed!("session/begin.sql").to_owned()), session.set(&settings), identify)
+            {
+                Ok((.., row)) => {
+                    let (version, id, mark) = (supported(row.try_get(0)?)?, row.try_get(1)?, row.try_get(2)?);
+                    return Ok(Self { lease, connections: connections.clone(), version, id, mark });
+                }
+                Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    pub fn client(&self) -> &tokio_postgres::Client {
+        self.lease.client()
+    }
+
+    pub async fn rollback(self) {
+        if self.client().batch_execute(fixed!("session/rollback.sql")).await.is_ok() {
+            self.lease.give_back();
+        }
+    }
+
+    /// Commits if `result` is good, and rolls back if not.
+    pub async fn end<T>(self, result: Result<T>) -> Result<T> {
+        match result {
+            Ok(value) => self.commit().await.map(|()| value),
+            Err(error) => {
+                self.rollback().await;
+                Err(error)
+            }
+        }
+    }
+
+    /// The gate for tables that gained partitions in earlier writes.
+    pub async fn gate(&self, tables: Vec<TableName>, patience: Duration) -> Result<()> {
+        let mut session = Session::new(self.client(), patience);
+        let names = listed(tables.iter().map(TableName::plainly));
+        let quoted: Vec<Expr> = tables.iter().map(|table| Expr::literal(&table.to_string())).collect();
+        let oids = crate::sql::Oids { tables: &quoted }.to_string();
+        session.wanted.relations = self.client().query_typed_one(&oids, &[]).await?.try_get(0)?;
+        session.command(fixed!("session/check_constraints.sql").to_owned()).await?;
+        match session.run(&[locks::gate(tables)]).await {
+            Ok(()) => Ok(()),
+            Err(error) => Err(session.name_blockers(error, &names).await),
+        }
+    }
+
+    async fn commit(self) -> Result<()> {
+        let error = match self.client().batch_execute(fixed!("session/commit.sql")).await {
+            Ok(()) => {
+                self.lease.give_back();
+                return Ok(());
+            }
+            Err(error) => Error::from(error),
+        };
+        if error.kind() != ErrorKind::Connection {
+            self.rollback().await;
+            return Err(error);
+        }
+        let Self { lease, connections, id, mark, .. } = self;
+        drop(lease);
+        match inquire(&connections, &id, &mark).await {
+            Some(true) => Ok(()),
+            Some(false) => {
+                Err(error
+                    .advise(ErrorKind::Connection, "The server says that nothing was written. Try again"))
+            }
+            None => {
+                let remedy = format!(
+                    "That was during COMMIT, and the server could not say how transaction {id} ended. Look at the table \
+                     before you try again; with --run-id a second try is always safe"
+                );
+                Err(error.advise(ErrorKind::CommitUnknown, remedy))
+            }
+        }
+    }
+}
+
+/// Whether transaction `id` committed, if the server can be brought to say.
+async fn inquire(connections: &Connections, id: &str, mark: &str) -> Option<bool> {
+    let ask = async || -> Result<(Option<String>, String)> {
+        let lease = connections.lease().await?;
+        let params = [(&id as _, Type::TEXT), (&mark as _, Type::TEXT)];
+        let row = lease.client().query_typed_one(fixed!("session/outcome.sql"), &params).await?;
+        lease.give_back();
+        Ok((row.try_get(0)?, row.try_get(1)?))
+    };
+    let started = Instant::now();
+    while let Some(left) = INQUIRY.checked_sub(started.elapsed()) {
+        if let Ok(Ok((status, now))) = tokio::time::timeout(left, ask()).await {
+            match status.as_deref() {
+                Some("aborted") => return Some(false),
+                // After a crash, an id that never reached the log is given out again, to someone else.
+                Some("committed") => return (now == mark).then_some(true),
+                _ => {}
+            }
+        }
+        tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1)))
+            .await;
+    }
+    None
+}
+
+/// Writes in a caller's transaction, and leaves its settings as they were.
+pub(crate) async fn in_callers(
+    transaction: &mut tokio_postgres::Transaction<'_>,
+    load: &Load,
+    input: &mut Input<'_>,
+) -> Result<Outcome> {
+    // The driver's savepoint rolls back by itself if this future is dropped.
+    let savepoint = transaction.savepoint("pgwright").await?;
+    let written = async {
+        let mut session = Session::new(savepoint.client(), load.lock_timeout);
+        let (version, fixed) = session.about().await?;
+        let host = Host::Caller { fixed };
+        let theirs = session.exchange(settings::of(host, load.lock_timeout)).await?;
+        let outcome = Write { load, goal: Goal::Rows, host, version, reloaded: &HashSet::new() }
+            .run(&mut session, input)
+            .await?;
+        session.set(&theirs).await.map(|()| outcome)
+    };
+    match written.await {
+        Ok(outcome) => Ok(savepoint.commit().await.map(|()| outcome)?),
+        Err(error) => {
+            let _ = savepoint.rollback().await;
+            Err(error)
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! Joins the staged rows with the table once, and keeps what each clause is to do in a table of changes.
+//!
+//! A change has the number of its clause, the input row's number, the target row's address and old
+//! partition values, and the new values. Emulating BY SOURCE with a DELETE before or after a MERGE
+//! would be wrong in either order, because each would see what the other did.
+
+use super::checks::{PICK_ONE, duplicate_rule, shown};
+use super::draft::Draft;
+use super::merge::{self, Method};
+use super::step::{Counted, Effect, Fact, Refusal, Step};
+use super::{staging, tally};
+use crate::error::{ErrorKind, Result};
+use crate::mode::{Action, Case, OnDuplicate};
+use crate::name::{Ident, TableName};
+use crate::sql::{self, Analyze, Cardinality, Classified, Classify, Expr, KeepOneMatch, Merge, When};
+use crate::table::Column;
+
+/// In place of a clause's number: an input row that no clause takes, one that would change nothing,
+/// and a target row that is left alone.
+const SKIPPED: i32 = 0;
+const UNCHANGED: i32 = -1;
+const KEPT: i32 = -2;
+
+const ADDRESS: [(&str, &str, &str); 3] = [
+    ("pgwright_table", "oid", "tableoid"),
+    ("pgwright_tid", "tid", "ctid"),
+    ("pgwright_xmin", "xid", "xmin"),
+];
+
+fn in_use(draft: &Draft<'_>) -> bool {
+    merge::method(draft).is_some_and(|method| method != Method::Direct) && draft.intent.setting.goal.writes()
+}
+
+pub(super) fn table_in_use(draft: &Draft<'_>) -> Option<TableName> {
+    in_use(draft).then(|| changes(draft).0)
+}
+
+/// The columns that have a new value in the table of changes, with its name there.
+fn carried<'d>(draft: &'d Draft<'_>) -> Vec<(&'d Column, Ident)> {
+    let placing = draft.table.partition_columns();
+    let applied = merge::method(draft) != Some(Method::Checked);
+    let set = |column: &Column| {
+        draft.intent.clauses.iter().flat_map(|clause| &clause.set).any(|(name, _)| *name == column.name)
+    };
+    let columns =
+        draft.table.columns.iter().filter(|column| placing.contains(column) || (applied && set(column)));
+    columns.zip(1..).map(|(column, number)| (column, Ident::new(format!("pgwright_new{number}")))).collect()
+}
+
+fn changes(draft: &Draft<'_>) -> (TableName, Vec<Expr>) {
+    let ours = [("pgwright_clause", "integer"), ("pgwright_row", "bigint")]
+        .into_iter()
+        .chain(ADDRESS.map(|(name, ty, _)| (name, ty)));
+    let old = draft
+        .table
+        .partition_columns()
+        .into_iter()
+        .enumerate()
+        .map(|(at, column)| (column, tally::old_column(at)));
+    // A row has no value for the columns that its clause leaves alone, and a domain might refuse NULL.
+    let theirs = old.chain(carried(draft)).map(|(column, name)| {
+        Expr::from(&name)
+            .then(&Expr::trusted(&column.ty.base_name).collate(column.traits.collation.as_deref()))
+    });
+    staging::named(
+        "changes",
+        ours.map(|(name, ty)| Expr::word(name).then(&Expr::word(ty))).chain(theirs).collect(),
+    )
+}
+
+fn numbered<'d>(draft: &'d Draft<'_>) -> impl Iterator<Item = (i32, &'d When)> + Clone {
+    (1..).zip(&draft.intent.clauses)
+}
+
+/// True for the changes whose clause does one of these.
+fn doing(draft: &Draft<'_>, actions: &[Action]) -> Expr {
+    let numbers = numbered(draft).filter(|(_, clause)| actions.contains(&clause.action));
+    Expr::word("pgwright_clause").one_of(numbers.map(|(number, _)| Expr::number(number)))
+}
+
+pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    if !in_use(draft) {
+        return Ok(Vec::new());
+    }
+    let (intent, table) = (draft.intent, changes(draft));
+    let (changes, staging) = (&table.0, &intent.staging());
+    let mut steps = vec![staging::create("make the table of changes", &table)];
+    let ((on, joinable), twice) = (merge::matching(draft), merge::may_match_twice(draft));
+    let counted =
+        Expr::word("pgwright_clause").op(">=", Expr::number(if twice { UNCHANGED } else { SKIPPED }));
+    let joins = match (merge::has_case(draft, Case::NotMatchedBySource), joinable) {
+        (false, _) => vec![("LEFT", counted)],
+        (true, true) => vec![("FULL", counted)],
+        (true, false) => vec![
+            ("LEFT", counted.clone()),
+            ("RIGHT", Expr::all([Expr::word("source.pgwright_row").is("NULL"), counted])),
+        ],
+    };
+    let old = draft.table.partition_columns().into_iter().map(|column| Expr::field("target", &column.name));
+    let values: Vec<Expr> =
+        old.chain(carried(draft).into_iter().map(|(column, _)| new_value(draft, column))).collect();
+    for (join, keep) in &joins {
+        let (on, choice, values) = (&on, &choice(draft), &values[..]);
+        let sql =
+            |target: &Expr| Classify { changes, staging, join, target, on, choice, values, keep }.to_string();
+        let step = Step::new(
+            "decide what happens to each row",
+            sql(&addressed(draft, &(&draft.table.name).into())),
+            Effect::Scratch,
+        );
+        steps.push(Step { rehearsal: as_if_ensured(draft).map(|rows| sql(&rows)), ..step });
+    }
+    if twice && duplicate_rule(intent) == Some(OnDuplicate::Last) {
+        let keep = KeepOneMatch { changes, staging, order: &intent.order };
+        steps.push(Step::new("keep one input row for each target row", keep, Effect::Scratch));
+    } else if twice {
+        let columns =
+            shown(if intent.on.is_some() { intent.fit.stored.clone() } else { intent.key.source.clone() });
+        let find = Cardinality { changes, staging, columns: &columns }.to_string();
+        let problem = format!("two input rows match one row of {}", draft.table.name.plainly());
+        let refusal =
+            Refusal { kind: ErrorKind::DuplicateKey, problem, columns, remedy: PICK_ONE.to_owned() };
+        steps.push(Step::new("refuse two matches of one row", find, Effect::Refuse(refusal)));
+    }
+    let columns = &["pgwright_clause", "pgwright_table", "pgwright_tid"].map(Ident::new);
+    steps.push(Step::new(
+        "gather statistics on the changes",
+        Analyze { table: changes, columns },
+        Effect::Scratch,
+    ));
+    steps.push(Step::new(
+        "count the changes",
+        Classified { changes, clauses: intent.clauses.len() },
+        Effect::Learn(Fact::Classes),
+    ));
+    if draft.table.tree.is_partitioned() {
+        let old = tally::of_old(
+            &draft.table,
+            &changes.into(),
+            "pgwright_table",
+            &doing(draft, &[Action::Update, Action::Delete]),
+        );
+        steps.push(Step::new("find the partitions of the rows to change", old, Effect::Review(Fact::Tally)));
+    }
+    Ok(steps)
+}
+
+/// The rows in scope, each with its address.
+fn addressed(draft: &Draft<'_>, rows: &Expr) -> Expr {
+    let columns: Vec<Expr> = ADDRESS
+        .iter()
+        .map(|(name, _, system)| Expr::word(system).named(name))
+        .chain([Expr::word("*")])
+        .collect();
+    sql::subquery(&columns, Some(rows), draft.intent.scope.as_ref())
+}
+
+/// The same as they would be after the DDL that a plan leaves undone, if there is any.
+fn as_if_ensured(draft: &Draft<'_>) -> Option<Expr> {
+    let emptied = draft.intent.fit.creates || draft.intent.reloads();
+    if !draft.intent.setting.goal.rehearses() || !(emptied || draft.adds_columns()) {
+        return None;
+    }
+    let old = draft.lookup.table.as_ref().filter(|_| !emptied);
+    let address =
+        ADDRESS.map(
+            |(_, ty, system)| {
+                if emptied { Expr::word("NULL").cast(ty).named(system) } else { Expr::word(system) }
+            },
+        );
+    let columns =
+        draft.table.columns.iter().map(|column| match old.and_then(|old| old.column(&column.name)) {
+            Some(_) => Expr::from(&column.name),
+            None => column.default().named(&column.name),
+        });
+    let columns: Vec<Expr> = address.into_iter().chain(columns).collect();
+    let rows = sql::subquery(
+        &columns,
+        old.map(|old| Expr::from(&old.name)).as_ref(),
+        emptied.then(|| Expr::word("false")).as_ref(),
+    );
+    Some(addressed(draft, &rows.named(&draft.table.name.name)))
+}
+
+/// The number of the first clause that takes the row.
+fn choice(draft: &Draft<'_>) -> Expr {
+    let of_case = |case: Case| {
+        let (idle, same) = if case == Case::NotMatchedBySource { (KEPT, KEPT) } else { (SKIPPED, UNCHANGED) };
+        let (mut branches, mut otherwise) = (Vec::new(), Expr::number(idle));
+        for (number, clause) in numbered(draft).filter(|(_, clause)| clause.case == case) {
+            let result = match clause.action {
+                Action::Nothing => Expr::number(idle),
+                Action::Update => Expr::case(
+                    [(merge::changes(&draft.table, &clause.set), Expr::number(number))],
+                    Expr::number(same),
+                ),
+                Action::Insert | Action::Delete => Expr::number(number),
+            };
+            match &clause.condition {
+                Some(condition) => branches.push((condition.clone(), result)),
+                None => otherwise = result,
+            }
+        }
+        Expr::case(branches, otherwise)
+    };
+    let lone = [("target.pgwright_tid", Case::NotMatched), ("source.pgwright_row", Case::NotMatchedBySource)];
+    Expr::case(
+        lone.map(|(absent, case)| (Expr::word(absent).is("NULL"), of_case(case))),
+        of_case(Case::Matched),
+    )
+}
+
+/// What `column` holds once the row's clause has run.
+fn new_value(draft: &Draft<'_>, column: &Column) -> Expr {
+    let places = draft.table.partition_columns().contains(&column);
+    let values: Vec<(i32, Expr)> = numbered(draft)
+        .filter_map(|(number, clause)| {
+            let set =
+                clause.set.iter().find(|(name, _)| *name == column.name).map(|(_, value)| value.clone());
+            let kept = match clause.action {
+                Action::Insert if places => Some(column.default()),
+                Action::Update if places => Some(Expr::field("target", &column.name)),
+                _ => None,
+            };
+            Some((number, set.or(kept)?))
+        })
+        .collect();
+    let copied = Expr::field("source", &column.name);
+    if !values.is_empty() && values.iter().all(|(_, value)| *value == copied) {
+        return copied;
+    }
+    let taken_by = |(number, value)| (Expr::word("pgwright_clause").op("=", Expr::number(number)), value);
+    Expr::case(values.into_iter().map(taken_by), Expr::word("NULL"))
+}
+
+/// The partition values of the rows that are inserted or updated, if the rows were classified.
+pub(super) fn arriving(draft: &Draft<'_>) -> Option<Expr> {
+    let changes = Expr::from(&table_in_use(draft)?);
+    let columns: Vec<Expr> =
+        carried(draft).iter().map(|(column, name)| Expr::from(name).named(&column.name)).collect();
+    Some(sql::subquery(&columns, Some(&changes), Some(&doing(draft, &[Action::Insert, Action::Update]))))
+}
+
+/// The MERGE that carries out the changes of one action, or of all. `None` if no clause has any.
+pub(super) fn apply(draft: &Draft<'_>, only: Option<Action>) -> Option<Step> {
+    let actions = only.map_or(vec![Action::Delete, Action::Update, Action::Insert], |action| vec![action]);
+    let carried = carried(draft);
+    let value = |name: &Ident| {
+        carried
+            .iter()
+            .find(|(column, _)| column.name == *name)
+            .map(|(_, new)| (name.clone(), Expr::field("source", new)))
+    };
+    let acts = |clause: &When| {
+        actions.contains(&clause.action) && (clause.action == Action::Delete || !clause.set.is_empty())
+    };
+    let clauses: Vec<When> = numbered(draft)
+        .filter(|(_, clause)| acts(clause))
+        .map(|(number, clause)| When {
+            case: if clause.action == Action::Insert { Case::NotMatched } else { Case::Matched },
+            action: clause.action,
+            condition: Some(Expr::word("source.pgwright_clause").op("=", Expr::number(number))),
+            set: clause.set.iter().filter_map(|(name, _)| value(name)).collect(),
+        })
+        .collect();
+    // A row that someone else has changed since has another address, and the count gives that away.
+    let same_row = Expr::all(
+        ADDRESS.map(|(name, _, system)| Expr::field("target", system).op("=", Expr::field("source", name))),
+    );
+    let on = &if only == Some(Action::Insert) { Expr::word("false") } else { same_row };
+    let rows =
+        &sql::subquery(&[Expr::word("*")], Some(&(&changes(draft).0).into()), Some(&doing(draft, &actions)));
+    let merge = Merge {
+        table: &draft.table.name,
+        rows,
+        on,
+        clauses: &clauses,
+        overriding: draft.intent.overriding(),
+    };
+    let purpose = only.map_or("apply the changes".to_owned(), |action| {
+        format!("apply the {}s", action.verb().to_lowercase())
+    });
+    (!clauses.is_empty()).then(|| Step::new(purpose, merge, Effect::Write(Counted::Classified(only))))
+}

@@ -1,0 +1,164 @@
+//! A write under way: its intent, and what its steps have found and done so far.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::intent::{Goal, Intent};
+use super::refusals;
+use crate::error::{Error, Result, Retry};
+use crate::mode::Action;
+use crate::name::TableName;
+use crate::report::{PartitionValues, RowCounts};
+use crate::table::{Lookup, Table};
+
+#[derive(Clone)]
+pub(crate) struct Draft<'a> {
+    pub intent: &'a Intent<'a>,
+    pub caution: Caution,
+    /// Whether the table's lock was taken, exclusively, before the rows were staged.
+    pub locked_early: bool,
+    /// The table as other writers left it.
+    pub lookup: Lookup,
+    /// The table as this write leaves it.
+    pub table: Table,
+    pub found: Findings,
+    pub done: Done,
+}
+
+/// What earlier attempts have taught.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Caution {
+    /// Keep other pgwright writers out.
+    pub alone: bool,
+    /// Keep every other writer out.
+    pub lock_table: bool,
+}
+
+/// What the steps have learnt. Where one has not run, the later ones assume the worst.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Findings {
+    /// For each key column, whether the input has a NULL in it.
+    pub null_keys: Option<Vec<bool>>,
+    pub duplicates: Option<bool>,
+    /// The staged rows that are left once duplicates are out.
+    pub staged: u64,
+    /// For each clause, how many rows it takes.
+    pub classes: Vec<u64>,
+    /// How many input rows a MERGE acted on, where its counts do not say.
+    pub acted: Option<u64>,
+    pub scope_rows: Option<u64>,
+    pub routes: Option<Vec<Route>>,
+    /// Whether the routes must be found again, because the write has waited for other creators.
+    pub rerouting: bool,
+    /// The routes once each ends in leaves.
+    pub arrivals: Option<Vec<Route>>,
+    /// The position in the tree of the first partition that this write adds.
+    pub first_new: Option<usize>,
+    pub taken_names: HashSet<String>,
+}
+
+/// Where some of the rows go.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    /// Leaves, or nodes that lack the child for these rows. Several where a hash decides.
+    pub stops: Vec<usize>,
+    /// For each of the tree's keys, the rows' value or one of their values.
+    pub values: Vec<Option<String>>,
+}
+
+/// What the steps have done.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Done {
+    pub rows: RowCounts,
+    /// Each written partition, and whether it is new.
+    pub partitions: BTreeMap<PartitionValues, bool>,
+    /// The tables that gained a partition, whose readers the commit must wait for.
+    pub gate: BTreeSet<TableName>,
+    pub warnings: Vec<String>,
+}
+
+impl Caution {
+    pub fn learn(&mut self, retry: Retry) {
+        self.lock_table |= retry == Retry::Stale || (retry == Retry::Alone && self.alone);
+        self.alone |= retry != Retry::Restage;
+    }
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(intent: &'a Intent<'a>, lookup: Lookup) -> Self {
+        let (caution, found, done) = Default::default();
+        Self { intent, caution, locked_early: false, lookup, table: intent.table().clone(), found, done }
+    }
+
+    pub fn is_script(&self) -> bool {
+        self.intent.setting.goal == Goal::Script
+    }
+
+    /// Whether this write adds columns to a table that it keeps.
+    pub fn adds_columns(&self) -> bool {
+        !self.intent.fit.creates && !self.intent.fit.definitions.is_empty()
+    }
+
+    /// Takes the catalog as it is now that a lock is held.
+    pub fn refresh(&mut self, now: Lookup) -> Result<()> {
+        let intent = self.intent;
+        let same = match (&self.lookup.table, &now.table) {
+            _ if self.lookup.name != now.name => false,
+            _ if intent.reloads() && intent.load.target.recreate => true,
+            (Some(was), Some(is)) => {
+                (was.tree.nodes[0].oid, &was.columns, &was.traits.unique)
+                    == (is.tree.nodes[0].oid, &is.columns, &is.traits.unique)
+            }
+            (was, is) => was.is_none() && is.is_none(),
+        };
+        if !same {
+            let name = self.lookup.name.plainly();
+            return Err(Error::conflict(
+                Retry::Restage,
+                format!("{name} was altered while the rows were read. Try again"),
+            ));
+        }
+        refusals::check_target(intent.load, intent.setting.goal, &now)?;
+        if let Some(table) = &now.table {
+            refusals::check_dependents(intent, table)?;
+            if !intent.fit.creates {
+                self.adopt(Table { columns: intent.table().columns.clone(), ..table.clone() })?;
+            }
+        }
+        self.lookup = now;
+        Ok(())
+    }
+
+    pub fn adopt(&mut self, mut table: Table) -> Result<()> {
+        table.settle(&self.intent.levels)?;
+        self.table = table;
+        Ok(())
+    }
+
+    pub fn is_new(&self, node: usize) -> bool {
+        self.intent.fit.creates || self.found.first_new.is_some_and(|first| node >= first)
+    }
+
+    /// Records that rows with these key `values` were written in the partition `node`.
+    pub fn mark(&mut self, node: usize, values: &[Option<String>]) {
+        let new = self.is_new(node);
+        *self.done.partitions.entry(self.table.tree.report(node, values)).or_default() |= new;
+    }
+
+    pub fn mark_arrivals(&mut self) {
+        for Route { stops, values } in self.found.arrivals.clone().unwrap_or_default() {
+            stops.into_iter().for_each(|leaf| self.mark(leaf, &values));
+        }
+    }
+
+    /// Counts rows whose statement did not say where they lie. Inserted and updated ones went where
+    /// the survey said; the planner accounts for the partitions of deleted ones.
+    pub fn count(&mut self, action: Action, rows: u64) {
+        self.done.rows.add(action, rows);
+        match action {
+            _ if rows == 0 => {}
+            _ if !self.table.tree.is_partitioned() => self.mark(0, &[]),
+            Action::Insert | Action::Update => self.mark_arrivals(),
+            _ => {}
+        }
+    }
+}

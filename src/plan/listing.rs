@@ -1,0 +1,93 @@
+//! A write's steps, for people and programs to read.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::draft::Draft;
+use super::step::{Effect, Fact, Hazard, Step};
+
+/// What a write would run. It displays as commented SQL, and serializes to the command line's JSON.
+#[derive(Clone, Debug, Serialize)]
+pub struct Plan {
+    status: &'static str,
+    table: String,
+    mode: String,
+    columns: Vec<PlannedColumn>,
+    steps: Vec<Step>,
+    hazards: Vec<Hazard>,
+    warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct PlannedColumn {
+    name: String,
+    #[serde(rename = "type")]
+    type_name: String,
+}
+
+impl Plan {
+    pub(crate) fn new(draft: &Draft<'_>, mut steps: Vec<Step>) -> Self {
+        // The catalog query is long, always the same, and of no concern to a reviewer.
+        steps.retain(|step| !matches!(step.effect, Effect::Review(Fact::Table | Fact::OwnTable)));
+        let mut hazards: Vec<Hazard> = steps.iter().filter_map(|step| step.hazard.clone()).collect();
+        hazards.dedup();
+        let columns = draft.table.columns.iter();
+        let columns = columns.map(|column| PlannedColumn {
+            name: column.name.as_str().to_owned(),
+            type_name: column.ty.name.clone(),
+        });
+        Self {
+            status: "planned",
+            table: draft.table.name.plainly(),
+            mode: draft.intent.load.mode.name().to_owned(),
+            columns: columns.collect(),
+            steps,
+            hazards,
+            warnings: draft.done.warnings.clone(),
+        }
+    }
+
+    /// The table's name with its schema, quoted where SQL needs it.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// The name and type of each column that the table would have.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.columns.iter().map(|column| (column.name.as_str(), column.type_name.as_str()))
+    }
+
+    /// The statements between BEGIN and COMMIT, less those that only read the catalog or set up the session.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// What to think about before running it.
+    pub fn hazards(&self) -> &[Hazard] {
+        &self.hazards
+    }
+
+    /// The warnings that the write would give.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// Text that cannot end the `--` comment that it stands in.
+pub(super) fn one_line(text: &str) -> String {
+    text.replace(['\n', '\r'], " ")
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "-- {}", one_line(&format!("{} into {}: the input fits", self.mode, self.table)))?;
+        for (name, type_name) in self.columns() {
+            write!(f, "\n--   {}", one_line(&format!("{name} {type_name}")))?;
+        }
+        for hazard in &self.hazards {
+            write!(f, "\n-- Hazard: {}", one_line(hazard.message()))?;
+        }
+        self.steps.iter().try_for_each(|step| write!(f, "\n\n-- {}\n{};", one_line(&step.purpose), step.sql))
+    }
+}

@@ -1,0 +1,76 @@
+//! Decides what a write runs. Nothing here touches a server.
+//!
+//! A write is a list of phases. Each is a pure function from what is known so far to the next steps,
+//! and the results of those steps are what the next phase knows. A write runs every step, a plan
+//! only the harmless ones, and [`Load::compile`](crate::Load::compile) none.
+
+mod apply;
+mod checks;
+mod classify;
+mod compile;
+mod draft;
+pub(crate) mod ensure;
+mod finish;
+mod fit;
+mod intent;
+mod key;
+mod listing;
+pub(crate) mod locks;
+mod merge;
+mod offer;
+mod partitions;
+mod prune;
+mod refusals;
+mod replace;
+pub(crate) mod script;
+pub(crate) mod settings;
+mod staging;
+mod step;
+mod survey;
+pub(crate) mod tally;
+
+pub(crate) use checks::parses;
+pub use compile::ServerVersion;
+pub(crate) use draft::{Caution, Done, Draft, Route};
+pub(crate) use intent::{Goal, Host, Intent, Setting};
+pub use listing::Plan;
+pub(crate) use offer::Offer;
+pub(crate) use refusals::check_target;
+pub(crate) use staging::Staging;
+pub(crate) use step::{Counted, Effect, Fact, Refusal};
+pub use step::{Hazard, HazardKind, Step};
+
+use crate::error::Result;
+
+pub(crate) type Phase = fn(&mut Draft<'_>) -> Result<Vec<Step>>;
+
+const CHECK: &[Phase] = &[checks::input, checks::deduplicate];
+const TABLE: &[Phase] = &[locks::table, ensure::clear, ensure::create];
+const PARTITIONS: &[Phase] = &[
+    classify::classify,
+    survey::first,
+    locks::creators,
+    survey::again,
+    partitions::plan,
+    locks::partitions,
+    partitions::create,
+];
+const ROWS: &[Phase] =
+    &[finish::measure_scope, apply::mode, finish::judge, finish::constraints, finish::sequences];
+const END: &[Phase] = &[staging::tidy, finish::gate];
+
+impl Goal {
+    /// The phases that need only the staged rows.
+    pub(crate) fn checks(self) -> &'static [Phase] {
+        if self.writes() { CHECK } else { &[] }
+    }
+
+    /// The phases from the first lock on. They can be undone and run again on the same staged rows.
+    pub(crate) fn attempt(self) -> Vec<Phase> {
+        match self {
+            Self::Table => [TABLE, END].concat(),
+            Self::Partitions => [TABLE, PARTITIONS, END].concat(),
+            Self::Rows | Self::Plan | Self::Script => [TABLE, PARTITIONS, ROWS, END].concat(),
+        }
+    }
+}

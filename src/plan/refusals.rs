@@ -1,0 +1,94 @@
+//! The writes that a table, or a transaction, cannot safely take.
+
+use super::intent::{Goal, Host, Intent};
+use super::key::unsupported;
+use crate::error::{Error, Result};
+use crate::load::Load;
+use crate::mode::Kind;
+use crate::name::listed;
+use crate::table::{Lookup, Referrer, Strategy, Table};
+
+/// What needs no look at the source.
+pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &Lookup) -> Result<()> {
+    let name = lookup.name.plainly();
+    let fault = match lookup.table.as_ref().map(|table| table.traits.kind) {
+        None if goal == Goal::Partitions => {
+            format!("{name} does not exist. Create it first, with ensure_table")
+        }
+        None if load.target.no_create => {
+            format!("{name} does not exist, and --no-create forbids creating it")
+        }
+        None | Some('r' | 'p') => return Ok(()),
+        Some('v') => format!("{name} is a view, and a view is never a target. Write to the table behind it"),
+        Some('m') => format!("{name} is a materialized view, which only REFRESH fills. Write to a table"),
+        Some('f') => {
+            format!("{name} is a foreign table, which cannot share our transaction. Write on its own server")
+        }
+        Some(_) => format!("{name} is not a table. Choose another name"),
+    };
+    Err(unsupported(fault))
+}
+
+pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
+    let (mode, table) = (&intent.load.mode, intent.table());
+    if let Some(old) = &lookup.table {
+        check_dependents(intent, old)?;
+    }
+    if matches!(mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty() {
+        let name = table.name.plainly();
+        if table.tree.keys.iter().all(|key| key.strategy == Strategy::Hash) {
+            let why =
+                if table.tree.is_partitioned() { "is partitioned only by hash" } else { "has no partitions" };
+            return Err(Error::options(format!(
+                "{name} {why}, so recreate-partition needs --key: the columns whose values mark a group to replace"
+            )));
+        }
+        let absent = table.partition_columns().into_iter().find(|column| !intent.stores(&column.name));
+        if let Some(column) = absent.filter(|column| column.fills_itself()) {
+            return Err(Error::options(format!(
+                "recreate-partition needs the partition column {} in the input, or --key",
+                column.name
+            )));
+        }
+    }
+    let reads_table = !(matches!(mode.kind, Kind::Append) || intent.on_conflict()) || intent.reloads();
+    if intent.setting.host == (Host::Caller { fixed: true }) && reads_table {
+        return Err(Error::options(format!(
+            "this {} cannot run under REPEATABLE READ or SERIALIZABLE: the transaction's snapshot may predate \
+             another writer's commit, and rows would be doubled or missed. Use READ COMMITTED",
+            mode.name()
+        )));
+    }
+    Ok(())
+}
+
+/// A reload never reaches into another table, and never drops a view.
+pub(super) fn check_dependents(intent: &Intent<'_>, table: &Table) -> Result<()> {
+    let (name, mode) = (table.name.plainly(), &intent.load.mode);
+    let drops = intent.reloads() && intent.load.target.recreate;
+    let whole = intent.reloads() || (matches!(mode.kind, Kind::Overwrite) && intent.scope.is_none());
+    let in_the_way = |key: &&Referrer| if key.own { key.cascades && !whole } else { drops || !key.deferred };
+    let mut referrers: Vec<&str> =
+        table.traits.referrers.iter().filter(in_the_way).map(|key| &*key.table).collect();
+    referrers.dedup();
+    if (intent.reloads() || mode.replaces()) && !referrers.is_empty() {
+        return Err(unsupported(format!(
+            "a foreign key of {} refers to {name}, so deleting its rows to reload them would fail or cascade. Use \
+             --mode sync without a pre-load flag, which deletes only the rows that are gone",
+            listed(referrers)
+        )));
+    }
+    if drops && !table.traits.views.is_empty() {
+        return Err(unsupported(format!(
+            "--recreate-table would drop the views that depend on {name}: {}. Drop them first, or use --truncate-table",
+            listed(&table.traits.views)
+        )));
+    }
+    match table.traits.root.as_ref().filter(|_| drops) {
+        Some(root) => Err(unsupported(format!(
+            "{name} is a partition of {}, and --recreate-table would take it out. Use --truncate-table",
+            root.plainly()
+        ))),
+        None => Ok(()),
+    }
+}

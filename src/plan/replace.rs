@@ -1,0 +1,130 @@
+//! The deletes of overwrite and recreate-partition.
+
+use super::draft::{Draft, Route};
+use super::step::{HazardKind, Step};
+use super::tally;
+use crate::error::{Error, Result};
+use crate::mode::{Action, Kind};
+use crate::name::{Ident, listed};
+use crate::sql::{Bound, Datum, Delete, DeleteGroups, Expr};
+use crate::table::{Growth, Strategy, Tree};
+
+/// The planner tests each partition against every term of an OR, so a long one takes quadratic time.
+const TERMS: usize = 32;
+
+/// Whether recreate-partition deletes only from partitions that its rows go to.
+pub(super) fn stays_in_arrivals(draft: &Draft<'_>) -> bool {
+    draft.intent.key.target.is_empty() || draft.intent.key_fixes_partition(&draft.table, false)
+}
+
+pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
+    let (intent, table) = (draft.intent, &draft.table.name);
+    let (name, target) = (table.plainly(), &Ident::new("target"));
+    let step = |sql: String, alias: &Ident, surveyed, hazard: String| {
+        tally::step(draft, "delete the rows to replace", &sql, alias, Action::Delete, surveyed)
+            .hazard(HazardKind::DeletesRows, hazard)
+    };
+    if matches!(intent.load.mode.kind, Kind::Overwrite) {
+        let hazard = match &intent.scope {
+            Some(scope) => format!("the rows of {name} where {scope} are replaced"),
+            None => format!("every row of {name} is replaced"),
+        };
+        return Ok(vec![step(
+            Delete { table, condition: intent.scope.as_ref() }.to_string(),
+            &table.name,
+            false,
+            hazard,
+        )]);
+    }
+
+    let staging = &intent.staging();
+    if !intent.key.target.is_empty() {
+        let (on, _) = intent.key.condition(&intent.fit, draft.found.null_keys.as_deref());
+        let confined = stays_in_arrivals(draft);
+        let condition = confined.then(|| super::prune::to_arrivals(draft)).flatten();
+        let hazard = format!(
+            "the rows of {name} that share ({}) with an input row are replaced",
+            listed(&intent.key.target)
+        );
+        return Ok(vec![step(
+            DeleteGroups { table, staging, on: &on, condition: condition.as_ref() }.to_string(),
+            target,
+            confined,
+            hazard,
+        )]);
+    }
+    let hazard = || format!("the partitions of {name} that the input has rows for are replaced");
+    let tree = &draft.table.tree;
+    let Some(arrivals) = &draft.found.arrivals else {
+        let on = &same_partition(tree);
+        return Ok(vec![step(
+            DeleteGroups { table, staging, on, condition: None }.to_string(),
+            target,
+            true,
+            hazard(),
+        )]);
+    };
+    let mut terms: Vec<Expr> = Vec::new();
+    for Route { stops, values } in arrivals {
+        for leaf in stops.iter().filter(|leaf| !draft.is_new(**leaf)) {
+            terms.push(group(tree, *leaf, values)?);
+        }
+    }
+    terms.sort();
+    terms.dedup();
+    let delete = |terms: &[Expr]| Delete { table, condition: Some(&Expr::any(terms.to_vec())) }.to_string();
+    Ok(terms.chunks(TERMS).map(|terms| step(delete(terms), &table.name, true, hazard())).collect())
+}
+
+/// The rows that share a partition value or range with those that arrive in `leaf`. A leaf may hold others too.
+fn group(tree: &Tree, leaf: usize, values: &[Option<String>]) -> Result<Expr> {
+    let mut terms = Vec::new();
+    for (at, child) in tree.path(leaf) {
+        let (key, value) = (&tree.keys[at], values[at].as_deref());
+        let bound = match (key.strategy, &child.bound, value) {
+            (Strategy::Hash, ..) => continue,
+            (Strategy::List, ..) | (_, Bound::Default, None) if key.parts.len() == 1 => {
+                Bound::List(vec![Datum::of(value)])
+            }
+            (_, Bound::Default, _) => {
+                let parent = child.parent.unwrap_or_default();
+                let range = match (tree.growth(parent), key.axis().zip(value)) {
+                    (Growth::Range(stride), Some((axis, value))) => stride.bound(axis, value),
+                    _ => None,
+                };
+                terms.push(
+                    Expr::word("tableoid")
+                        .op("=", Expr::literal(&tree.nodes[leaf].name.to_string()).cast("regclass")),
+                );
+                range.ok_or_else(|| {
+                    Error::options(format!(
+                        "{} = {} falls in the DEFAULT partition {}, which has no range to replace. Say which rows to \
+                         replace with --key, or with --mode overwrite --where",
+                        key.label(),
+                        value.unwrap_or("NULL"),
+                        child.name.plainly()
+                    ))
+                })?
+            }
+            (_, bound, _) => bound.clone(),
+        };
+        terms.push(bound.condition(&key.sql()));
+    }
+    Ok(Expr::all(terms))
+}
+
+/// The same for rows that nobody has seen yet, as a condition on `target` and `source`.
+fn same_partition(tree: &Tree) -> Expr {
+    Expr::all(tree.rules.iter().filter_map(|rule| {
+        let key = &tree.keys[rule.key];
+        let column = key.parts[0].column.as_ref()?;
+        let (target, source) = (Expr::field("target", column), Expr::field("source", column));
+        match (rule.growth, key.axis()) {
+            (Growth::List, _) => Some(target.op("IS NOT DISTINCT FROM", source)),
+            (Growth::Range(stride), Some(axis)) => {
+                Some(stride.bucket(axis, &target).op("=", stride.bucket(axis, &source)))
+            }
+            _ => None,
+        }
+    }))
+}

@@ -1,0 +1,61 @@
+//! A whole write as one statement, to review and run as a migration.
+
+use super::draft::Draft;
+use super::intent::{Host, Intent};
+use super::listing::one_line;
+use super::settings;
+use super::step::{Effect, Fact, Step};
+use crate::error::{Error, Result};
+use crate::load::Load;
+use crate::sql::{Expr, Script, ScriptStep, Values};
+
+/// Nobody reviews more, and the server parses a script in one piece.
+pub(crate) const MOST_ROWS: u64 = 100_000;
+
+/// Refuses the options that only a running pgwright can honour.
+pub(crate) fn check(load: &Load) -> Result<()> {
+    let options = [
+        ("--dry-run", load.dry_run),
+        ("--min-rows", load.min_rows.is_some()),
+        ("--max-delete", load.max_delete.is_some()),
+    ];
+    match options.into_iter().find(|(_, given)| *given) {
+        Some((option, _)) => {
+            Err(Error::options(format!("{option} does not apply to a script. Leave it out")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Stages these rows, which are the staging table's as text.
+pub(crate) fn inline(intent: &Intent<'_>, rows: &[Vec<Option<String>>]) -> Option<Step> {
+    let row = |row: &Vec<Option<String>>| row.iter().map(|value| Expr::nullable(value.as_deref())).collect();
+    let values = Values { staging: &intent.staging(), rows: &rows.iter().map(row).collect::<Vec<_>>() };
+    (!rows.is_empty()).then(|| Step::new("stage the rows", values, Effect::Scratch))
+}
+
+pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
+    let acts = |step: &&Step| match step.effect {
+        Effect::Learn(fact) => fact == Fact::Losers,
+        Effect::Review(_) | Effect::Savepoint => false,
+        _ => true,
+    };
+    let steps: Vec<ScriptStep<'_>> = (steps.iter().filter(acts))
+        .map(|step| ScriptStep {
+            purpose: one_line(&step.purpose),
+            sql: &step.sql,
+            returns_rows: step.effect.returns_rows(),
+            refusal: match &step.effect {
+                Effect::Refuse(refusal) => Some(Expr::literal(&refusal.problem)),
+                _ => None,
+            },
+        })
+        .collect();
+    let load = draft.intent.load;
+    let title = &one_line(&format!("{} into {}", load.mode.name(), draft.table.name.plainly()));
+    let settings = &settings::of(Host::Own, load.lock_timeout);
+    let script = |quote: &str| Script { title, quote, settings, steps: &steps }.to_string();
+    let body = script("");
+    let mut quotes = (0..).map(|length| format!("$pgwright{}$", "_".repeat(length)));
+    script(&quotes.find(|quote| !body.contains(quote.as_str())).unwrap_or_default())
+}

@@ -1,0 +1,26 @@
+//! Column names and types, for when there are no rows to take them from.
+
+use crate::source::Record;
+use crate::source::feed::{Declared, SourceColumn};
+
+/// The columns of a source, for [`Load::compile`](crate::Load::compile) and
+/// [`Writer::ensure_table`](crate::Writer::ensure_table).
+///
+/// ```
+/// let schema = pgwright::Schema::new([("id", "bigint"), ("amount", "numeric(12,2)")]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Schema(pub(crate) Vec<SourceColumn>);
+
+impl Schema {
+    /// Each column's name, taken literally, and its type in SQL.
+    pub fn new(columns: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        let column = |name, type_name| SourceColumn { name, declared: Declared::Typed(type_name) };
+        Self(columns.into_iter().map(|(name, type_name)| column(name.into(), type_name.into())).collect())
+    }
+
+    /// The columns of a [`record!`](crate::record) type.
+    pub fn of<R: Record>() -> Self {
+        Self(crate::source::record::columns_of::<R>())
+    }
+}

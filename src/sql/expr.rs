@@ -1,0 +1,186 @@
+//! Expressions that are safe to put in a statement, because every way to make one quotes or checks.
+
+use std::fmt::{self, Display};
+
+use crate::error::{Error, Result};
+use crate::name::{Ident, Literal, TableName};
+use crate::scan;
+
+/// A piece of SQL that can stand as an operand.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Expr(String);
+
+impl Expr {
+    /// A word of our own, such as `NULL` or `target.ctid`.
+    pub fn word(word: &'static str) -> Self {
+        Self(word.to_owned())
+    }
+
+    /// SQL that the server itself printed, or one of our templates.
+    pub fn trusted(sql: impl Into<String>) -> Self {
+        Self(sql.into())
+    }
+
+    pub fn number(number: impl Into<i128>) -> Self {
+        Self(number.into().to_string())
+    }
+
+    pub fn literal(value: &str) -> Self {
+        Self(Literal(value).to_string())
+    }
+
+    pub fn nullable(value: Option<&str>) -> Self {
+        value.map_or(Self::word("NULL"), Self::literal)
+    }
+
+    /// A user's SQL expression, which `option` gave.
+    pub fn user(sql: &str, option: &str) -> Result<Self> {
+        Ok(Self::fragment(one(sql, option, "one SQL expression")?).parenthesized())
+    }
+
+    /// Balanced SQL of a user's, with a line break after it where a comment needs one.
+    pub fn fragment(sql: &str) -> Self {
+        Self(if scan::ends_in_comment(sql) { format!("{sql}\n") } else { sql.to_owned() })
+    }
+
+    /// `alias.column`
+    pub fn field(alias: impl Display, column: impl Display) -> Self {
+        Self(format!("{alias}.{column}"))
+    }
+
+    pub fn call(function: &'static str, arguments: impl IntoIterator<Item = Self>) -> Self {
+        Self(format!("{function}({})", joined(arguments, ", ")))
+    }
+
+    pub fn array(items: impl IntoIterator<Item = Self>) -> Self {
+        Self(format!("ARRAY[{}]", joined(items, ", ")))
+    }
+
+    /// True for no terms.
+    pub fn all(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self::chain(terms, " AND ", "true")
+    }
+
+    /// False for no terms.
+    pub fn any(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self::chain(terms, " OR ", "false")
+    }
+
+    /// The arrays, one after another.
+    pub fn concatenated(arrays: impl IntoIterator<Item = Self>) -> Self {
+        Self::chain(arrays, " || ", "NULL")
+    }
+
+    pub fn case(branches: impl IntoIterator<Item = (Self, Self)>, otherwise: Self) -> Self {
+        let branches: Vec<Self> =
+            branches.into_iter().map(|(when, then)| Self(format!("WHEN {when} THEN {then}"))).collect();
+        match branches.len() {
+            0 => otherwise,
+            1 => Self(format!("CASE {} ELSE {otherwise} END", branches[0])),
+            _ => Self(format!(
+                "CASE\n        {}\n        ELSE {otherwise} END",
+                joined(branches, "\n        ")
+            )),
+        }
+    }
+
+    pub fn op(&self, operator: &'static str, right: impl Into<Self>) -> Self {
+        Self(format!("{self} {operator} {}", right.into()))
+    }
+
+    /// A postfix test such as `IS NULL`.
+    pub fn is(&self, test: &'static str) -> Self {
+        Self(format!("{self} IS {test}"))
+    }
+
+    pub fn one_of(&self, values: impl IntoIterator<Item = Self>) -> Self {
+        match joined(values, ", ") {
+            none if none.is_empty() => Self::word("false"),
+            values => Self(format!("{self} IN ({values})")),
+        }
+    }
+
+    /// A cast to a type that the server named.
+    pub fn cast(&self, type_name: &str) -> Self {
+        Self(format!("{self}::{type_name}"))
+    }
+
+    /// Under a collation that the server named.
+    pub fn collate(self, collation: Option<&str>) -> Self {
+        collation.map_or_else(|| self.clone(), |collation| Self(format!("{self} COLLATE {collation}")))
+    }
+
+    /// A window function's value among the rows that have the same `key`.
+    pub fn over(&self, key: &Self) -> Self {
+        Self(format!("{self} OVER (PARTITION BY {key})"))
+    }
+
+    pub fn named(&self, name: impl Display) -> Self {
+        Self(format!("{self} AS {name}"))
+    }
+
+    /// This, a space, and `rest`: a column's name and its type.
+    pub fn then(&self, rest: &Self) -> Self {
+        Self(format!("{self} {rest}"))
+    }
+
+    pub fn parenthesized(&self) -> Self {
+        Self(format!("({self})"))
+    }
+
+    fn chain(terms: impl IntoIterator<Item = Self>, separator: &str, neutral: &'static str) -> Self {
+        let mut terms: Vec<Self> = terms.into_iter().filter(|term| term.0 != neutral).collect();
+        match terms.len() {
+            0 => Self::word(neutral),
+            1 => terms.remove(0),
+            _ => Self(joined(terms, separator)).parenthesized(),
+        }
+    }
+}
+
+/// Checks that `sql`, which `option` gave, is a list of `what`, and cuts it up.
+pub(crate) fn list<'a>(sql: &'a str, option: &str, what: &str) -> Result<Vec<&'a str>> {
+    scan::list(sql).map_err(|fault| Error::options(format!("{option} must be {what}, but {fault}: {sql}")))
+}
+
+/// Checks that `sql`, which `option` gave, is a single `what`.
+pub(crate) fn one<'a>(sql: &'a str, option: &str, what: &str) -> Result<&'a str> {
+    match list(sql, option, what)?[..] {
+        [only] => Ok(only),
+        _ => Err(Error::options(format!("{option} must be {what}, but it is a list: {sql}"))),
+    }
+}
+
+/// Checks that `sql`, which `option` gave, is one statement.
+pub(crate) fn statement(sql: &str, option: &str) -> Result<Expr> {
+    let fault = |fault| Error::options(format!("{option} must be one SQL statement, but {fault}"));
+    scan::statement(sql).map(Expr::fragment).map_err(fault)
+}
+
+fn joined(items: impl IntoIterator<Item = Expr>, separator: &str) -> String {
+    items.into_iter().map(|item| item.0).collect::<Vec<_>>().join(separator)
+}
+
+impl Display for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl From<&Ident> for Expr {
+    fn from(name: &Ident) -> Self {
+        Self(name.to_string())
+    }
+}
+
+impl From<&TableName> for Expr {
+    fn from(name: &TableName) -> Self {
+        Self(name.to_string())
+    }
+}
+
+impl From<&Expr> for Expr {
+    fn from(expression: &Expr) -> Self {
+        expression.clone()
+    }
+}

@@ -1,0 +1,150 @@
+//! The statements in `templates/`, each as a struct that displays as its SQL.
+
+mod bound;
+pub(crate) mod expr;
+
+use askama::Template;
+
+pub(crate) use bound::{Bound, Datum, first_string};
+pub(crate) use expr::Expr;
+
+use crate::mode::{Action, Case};
+use crate::name::{Ident, Literal, TableName};
+
+/// The text of a file in `templates/` that takes only bound parameters.
+macro_rules! fixed {
+    ($path:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/", $path)).trim_ascii_end()
+    };
+}
+pub(crate) use fixed;
+
+macro_rules! templates {
+    ($($(#[$doc:meta])* $name:ident $path:literal { $($field:ident: $type:ty),* $(,)? })*) => {$(
+        $(#[$doc])*
+        #[derive(Template)]
+        #[template(path = $path)]
+        pub(crate) struct $name<'a> { $(pub $field: $type),* }
+    )*};
+}
+
+templates! {
+    Savepoint "session/savepoint.sql" { name: &'a Ident }
+    Release "session/release.sql" { name: &'a Ident, undo: bool }
+    Set "session/set.sql" { settings: &'a [(&'static str, Expr)] }
+    PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
+    MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
+    Do "session/do.sql" { body: Literal<'a> }
+    Script "session/script.sql" {
+        title: &'a str, quote: &'a str, settings: &'a [(&'static str, Expr)], steps: &'a [ScriptStep<'a>],
+    }
+
+    ExpressionType "catalog/expression_type.sql" { expression: &'a Expr, rows: &'a Expr }
+
+    CreateTemporary "stage/create.sql" { table: &'a TableName, columns: &'a [Expr] }
+    DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
+    CopyIn "stage/copy.sql" { table: &'a TableName, binary: bool }
+    Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
+    Values "stage/values.sql" { staging: &'a TableName, rows: &'a [Vec<Expr>] }
+    ReadStaged "stage/read.sql" { staging: &'a TableName, columns: &'a [Ident] }
+    Analyze "stage/analyze.sql" { table: &'a TableName, columns: &'a [Ident] }
+    /// A subquery in parentheses.
+    Select "stage/select.sql" { columns: &'a [Expr], from: Option<&'a Expr>, condition: Option<&'a Expr> }
+
+    CheckExpression "check/expression.sql" { from: &'a [Expr], expression: &'a Expr, bare: &'a Expr, condition: bool }
+    CheckOrder "check/order.sql" { rows: &'a Expr, order: &'a [Expr] }
+    FirstRow "check/first_row.sql" { rows: &'a Expr, alias: &'a Ident, columns: &'a [Ident], condition: &'a Expr }
+    NullColumns "check/null_columns.sql" { staging: &'a TableName, columns: &'a [Ident] }
+    Duplicate "check/duplicate.sql" { staging: &'a TableName, key: &'a [Ident], condition: Option<&'a Expr> }
+    Deduplicate "check/deduplicate.sql" {
+        staging: &'a TableName, key: &'a [Ident], order: &'a [Expr], condition: Option<&'a Expr>,
+    }
+    Cardinality "check/cardinality.sql" { changes: &'a TableName, staging: &'a TableName, columns: &'a [Ident] }
+    KeepOneMatch "check/keep_one_match.sql" { changes: &'a TableName, staging: &'a TableName, order: &'a [Expr] }
+    Count "check/count.sql" { table: &'a TableName, condition: Option<&'a Expr> }
+
+    CreateSchema "table/create_schema.sql" { schema: &'a Ident }
+    CreateTable "table/create.sql" { table: &'a TableName, columns: &'a [Expr], key: Option<Expr>, layout: Option<Expr> }
+    AddKey "table/add_key.sql" { table: &'a TableName, columns: &'a [Ident], primary: bool, nulls_match: bool }
+    CreateIndex "table/index.sql" { table: &'a TableName, columns: &'a [Ident] }
+    AddColumns "table/add_columns.sql" { table: &'a TableName, columns: &'a [Expr] }
+    DropTable "table/drop.sql" { table: &'a TableName }
+    Truncate "table/truncate.sql" { table: &'a TableName }
+    /// Locks out writers, or `readers` too.
+    LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, readers: bool }
+    MoveSequence "table/sequence.sql" {
+        sequence: &'a TableName, literal: Literal<'a>, column: &'a Ident, rows: &'a TableName, ascending: bool,
+    }
+    CreateView "table/view.sql" { view: &'a TableName, options: &'a [(Ident, Expr)], query: &'a Expr }
+
+    Survey "partition/survey.sql" {
+        route: &'a Expr, values: &'a [Expr], keys: &'a [Expr], rows: &'a Expr, groups: &'a [Expr], results: &'a [Expr],
+        limit: Option<usize>,
+    }
+    Oids "partition/oids.sql" { tables: &'a [Expr] }
+    TakenNames "partition/taken.sql" { schema: Literal<'a>, names: &'a [Expr] }
+    CreatePartition "partition/create.sql" {
+        table: &'a TableName, like: &'a TableName, key: Option<Expr>, tablespace: Option<&'a Ident>,
+    }
+    Attach "partition/attach.sql" { parent: &'a TableName, table: &'a TableName, bound: &'a Bound }
+    Inherit "partition/inherit.sql" { table: &'a TableName, quality: &'a Quality }
+    /// The body of a DO block, because only the server knows what it named a partition's index.
+    ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
+
+    Insert "mode/insert.sql" {
+        table: &'a TableName, alias: &'a Ident, columns: &'a [Ident], rows: &'a Expr, order: &'a [Ident], overriding: bool,
+    }
+    Delete "mode/delete.sql" { table: &'a TableName, condition: Option<&'a Expr> }
+    DeleteGroups "mode/delete_groups.sql" {
+        table: &'a TableName, staging: &'a TableName, on: &'a Expr, condition: Option<&'a Expr>,
+    }
+    Upsert "mode/upsert.sql" {
+        insert: Insert<'a>, key: &'a [Ident], updated: &'a [Ident], condition: Option<&'a Expr>, changed: &'a Expr,
+        counted: bool,
+    }
+    Merge "mode/merge.sql" { table: &'a TableName, rows: &'a Expr, on: &'a Expr, clauses: &'a [When], overriding: bool }
+    Classify "mode/classify.sql" {
+        changes: &'a TableName, staging: &'a TableName, join: &'static str, target: &'a Expr, on: &'a Expr,
+        choice: &'a Expr, values: &'a [Expr], keep: &'a Expr,
+    }
+    Classified "mode/classified.sql" { changes: &'a TableName, clauses: usize }
+    Returning "mode/returning.sql" { statement: &'a str, returned: &'a [Expr], tallies: &'a [String] }
+    Tally "mode/tally.sql" { action: &'a Expr, table: &'a Expr, keys: &'a [Expr], count: &'a Expr, rows: &'a Expr }
+}
+
+#[derive(Template)]
+#[template(path = "session/advisory_lock.sql")]
+pub(crate) struct AdvisoryLock {
+    pub key: i64,
+    pub shared: bool,
+}
+
+/// A WHEN clause with its names resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct When {
+    pub case: Case,
+    pub action: Action,
+    pub condition: Option<Expr>,
+    pub set: Vec<(Ident, Expr)>,
+}
+
+/// Something that a new partition takes from its table, and that LIKE and ATTACH do not give it.
+#[derive(Debug)]
+pub(crate) enum Quality {
+    Owner(Ident),
+    RowSecurity,
+    FullReplicaIdentity,
+}
+
+pub(crate) struct ScriptStep<'a> {
+    pub purpose: String,
+    pub sql: &'a str,
+    pub returns_rows: bool,
+    /// The error to raise if the statement returns a row.
+    pub refusal: Option<Expr>,
+}
+
+/// `(SELECT columns FROM from WHERE condition)`
+pub(crate) fn subquery(columns: &[Expr], from: Option<&Expr>, condition: Option<&Expr>) -> Expr {
+    Expr::trusted(Select { columns, from, condition }.to_string())
+}

@@ -1,0 +1,194 @@
+//! Settles how a table grows, from its recorded layout, the layout asked for and its partitions.
+
+use std::collections::HashSet;
+
+use super::axis::{Axis, Stride};
+use super::{Key, KeyPart, Strategy, Table, Tree};
+use crate::error::{Error, ErrorKind, Result};
+use crate::layout::{Level, Scheme};
+use crate::name::listed;
+use crate::sql::Bound;
+
+/// How partitions are made at one depth.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rule {
+    pub key: usize,
+    pub growth: Growth,
+    /// Whether a layout says so. If not, the existing partitions at this depth only suggest it.
+    pub stated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Growth {
+    List,
+    Range(Stride),
+    Hash(u32),
+    /// The partitions show no pattern.
+    Unknown,
+}
+
+/// What the partitions at one depth show of the level beneath them.
+enum Shown {
+    Level(Rule),
+    Leaves,
+    Mixed,
+    Nothing,
+}
+
+impl Table {
+    /// Makes a planned table partitioned by `levels`.
+    pub fn partition(&mut self, levels: &[Level]) -> Result<()> {
+        self.tree.rules = levels.iter().map(|level| self.rule(level)).collect::<Result<_>>()?;
+        self.tree.nodes[0].key = self.tree.rules.first().map(|rule| rule.key);
+        self.recorded = (!levels.is_empty()).then(|| levels.to_vec());
+        Ok(())
+    }
+
+    /// Sets the rules of an existing table, and refuses a layout that is not its own.
+    pub fn settle(&mut self, asked: &[Level]) -> Result<()> {
+        let shown: Vec<Shown> =
+            (0..).map(|depth| self.tree.shown(depth)).scan(true, until_no_level).collect();
+        let mut recorded = self.recorded.clone().unwrap_or_default();
+        for (level, shown) in recorded.iter_mut().zip(&shown) {
+            // The record keeps names, so after a rename only the partitions know the column.
+            if let (Shown::Level(rule), None) = (shown, self.find(&level.column)) {
+                level.column = self.tree.keys[rule.key].label();
+            }
+        }
+        let own = match recorded.iter().map(|level| self.rule(level)).collect::<Result<Vec<_>>>() {
+            Ok(rules) if !rules.is_empty() => rules,
+            _ => shown.iter().filter_map(Shown::rule).collect(),
+        };
+        if asked.is_empty() {
+            self.tree.rules = own;
+            return Ok(());
+        }
+        let wanted = asked.iter().map(|level| self.rule(level)).collect::<Result<Vec<_>>>()?;
+        let open_ended = own.iter().all(|rule| !rule.stated) && !matches!(shown.last(), Some(Shown::Leaves));
+        let agree = |(own, wanted): (&Rule, &Rule)| {
+            own.key == wanted.key && (own.growth == wanted.growth || own.growth == Growth::Unknown)
+        };
+        if (wanted.len() == own.len() || (wanted.len() > own.len() && open_ended))
+            && own.iter().zip(&wanted).all(agree)
+        {
+            self.tree.rules = wanted;
+            return Ok(());
+        }
+        let layout = match &own[..] {
+            [] => "not partitioned".to_owned(),
+            _ => format!("partitioned by {}", listed(own.iter().map(|rule| self.tree.describe(rule)))),
+        };
+        let asked = listed(asked.iter().map(ToString::to_string));
+        Err(Error::new(
+            ErrorKind::PartitionMismatch,
+            format!(
+                "{} is {layout}, but --partition-by asks for {asked}. Leave the flag out to keep the layout, or \
+                 pass --recreate-table to drop the table and its rows",
+                self.name.plainly()
+            ),
+        ))
+    }
+
+    fn rule(&mut self, level: &Level) -> Result<Rule> {
+        let column = self.find(&level.column).ok_or_else(|| {
+            Error::options(format!("--partition-by {level}: the columns are {}", self.column_names()))
+        })?;
+        let part = KeyPart::of(column);
+        let (strategy, growth) = match (level.by, Stride::of(level.by), part.axis) {
+            (Scheme::Hash(modulus), ..) => (Strategy::Hash, Growth::Hash(modulus)),
+            (_, None, _) => (Strategy::List, Growth::List),
+            (_, Some(stride), Some(Axis::Timestamp | Axis::Timestamptz)) => {
+                (Strategy::Range, Growth::Range(stride))
+            }
+            (by, Some(stride), Some(Axis::Date)) if by != Scheme::Hour => {
+                (Strategy::Range, Growth::Range(stride))
+            }
+            (by, ..) => {
+                let needs = if by == Scheme::Hour { "a timestamp" } else { "a date or timestamp" };
+                return Err(Error::options(format!(
+                    "--partition-by {level} needs {needs} column, but {} is {}. For a new table, give its type \
+                     with --columns",
+                    column.name, column.ty.name
+                )));
+            }
+        };
+        Ok(Rule { key: self.tree.intern(Key { strategy, parts: vec![part] }), growth, stated: true })
+    }
+}
+
+/// Lets through every level, and the first thing after them.
+fn until_no_level(more: &mut bool, shown: Shown) -> Option<Shown> {
+    std::mem::replace(more, matches!(shown, Shown::Level(_))).then_some(shown)
+}
+
+impl Shown {
+    fn rule(&self) -> Option<Rule> {
+        match self {
+            Self::Level(rule) => Some(*rule),
+            _ => None,
+        }
+    }
+}
+
+impl Tree {
+    fn shown(&self, depth: usize) -> Shown {
+        let regular = |node: &usize| {
+            self.nodes[*node].depth == depth && (depth == 0 || self.nodes[*node].bound != Bound::Default)
+        };
+        let nodes: Vec<usize> = (0..self.nodes.len()).filter(regular).collect();
+        let Some(first) = nodes.first().map(|node| self.nodes[*node].key) else { return Shown::Nothing };
+        if nodes.iter().any(|node| self.nodes[*node].key != first) {
+            return Shown::Mixed;
+        }
+        let Some(key) = first else { return Shown::Leaves };
+        let growth = match self.keys[key].strategy {
+            Strategy::List => Growth::List,
+            Strategy::Range => self.shown_stride(&nodes).map_or(Growth::Unknown, Growth::Range),
+            Strategy::Hash => {
+                let mut moduli =
+                    nodes.iter().flat_map(|node| self.children(*node)).map(|child| match child.bound {
+                        Bound::Hash { modulus, .. } => Growth::Hash(modulus),
+                        _ => Growth::Unknown,
+                    });
+                moduli.next().filter(|first| moduli.all(|other| other == *first)).unwrap_or(Growth::Unknown)
+            }
+        };
+        Shown::Level(Rule { key, growth, stated: false })
+    }
+
+    /// How `node` gets new children. Unless a layout says otherwise, siblings count before cousins.
+    pub fn growth(&self, node: usize) -> Growth {
+        let Some(key) = self.nodes[node].key else { return Growth::Unknown };
+        let rule = self.rules.get(self.nodes[node].depth).filter(|rule| rule.key == key);
+        match (self.keys[key].strategy, rule) {
+            (Strategy::List, _) => Growth::List,
+            (_, Some(rule)) if rule.stated || rule.growth != Growth::Unknown => rule.growth,
+            _ => self.shown_stride(&[node]).map_or(Growth::Unknown, Growth::Range),
+        }
+    }
+
+    /// The HASH partitions that `node` lacks, not counting the nodes from `first_new` on.
+    pub fn missing_hashes(&self, node: usize, first_new: usize) -> Vec<Bound> {
+        let Growth::Hash(modulus) = self.growth(node) else { return Vec::new() };
+        let children = self.nodes[node].children.iter().filter(|child| **child < first_new);
+        let bounds: HashSet<&Bound> = children.map(|child| &self.nodes[*child].bound).collect();
+        let all: Vec<Bound> = (0..modulus).map(|remainder| Bound::Hash { modulus, remainder }).collect();
+        // Someone who has split a partition has taken the level in hand.
+        let as_made = all.iter().filter(|bound| bounds.contains(bound)).count() == bounds.len();
+        all.into_iter().filter(|bound| as_made && !bounds.contains(bound)).collect()
+    }
+
+    /// A level as `--partition-by` would name it, where it can.
+    fn describe(&self, rule: &Rule) -> String {
+        let column = self.keys[rule.key].label();
+        let by = match rule.growth {
+            Growth::List => Some(Scheme::List),
+            Growth::Hash(modulus) => Some(Scheme::Hash(modulus)),
+            Growth::Range(stride) => [Scheme::Hour, Scheme::Day, Scheme::Month, Scheme::Year]
+                .into_iter()
+                .find(|by| Stride::of(*by) == Some(stride)),
+            Growth::Unknown => None,
+        };
+        by.map_or_else(|| self.keys[rule.key].clause().to_string(), |by| Level { column, by }.to_string())
+    }
+}

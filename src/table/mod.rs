@@ -1,0 +1,221 @@
+//! What is known of a table: facts from the catalog, or what a write is about to make.
+
+pub(crate) mod axis;
+mod built_in;
+mod levels;
+mod tree;
+
+use postgres_types::Type;
+use serde::Deserialize;
+
+pub(crate) use levels::{Growth, Rule};
+pub(crate) use tree::{Key, KeyPart, Strategy, Tree};
+
+use crate::layout::Level;
+use crate::name::{self, Ident, TableName};
+use crate::sql::{self, Expr};
+use crate::types::ColumnType;
+
+/// Where a name leads.
+#[derive(Clone, Debug)]
+pub(crate) struct Lookup {
+    /// The relation's full name, or the one that a new table would get.
+    pub name: TableName,
+    pub schema_exists: bool,
+    pub table: Option<Table>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub name: TableName,
+    pub columns: Vec<Column>,
+    pub tree: Tree,
+    /// The layout that pgwright created it with.
+    pub recorded: Option<Vec<Level>>,
+    pub traits: Traits,
+}
+
+/// The facts that come from the catalog as they are.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Traits {
+    /// `pg_class.relkind`
+    pub kind: char,
+    /// The table that this one is a partition of.
+    pub root: Option<TableName>,
+    /// Whether policies restrict this role.
+    pub row_security: bool,
+    /// Whether a BEFORE row trigger may change or drop a row.
+    pub row_triggers: bool,
+    pub options: Vec<String>,
+    pub heritage: Heritage,
+    pub unique: Vec<UniqueIndex>,
+    pub referrers: Vec<Referrer>,
+    /// The views that depend on it, and what would go with it. Read only for a table to be dropped.
+    pub views: Vec<String>,
+    pub belongings: Vec<String>,
+}
+
+/// What a new partition should share with its table.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Heritage {
+    /// `None` if it is the current role.
+    pub owner: Option<Ident>,
+    pub row_security: bool,
+    pub tablespace: Option<Ident>,
+    /// `pg_class.relreplident`
+    pub replica_identity: char,
+}
+
+/// A unique index or an exclusion constraint.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct UniqueIndex {
+    /// `None` if it has only expressions.
+    pub columns: Option<Vec<Ident>>,
+    /// Unique on these columns alone, for every row.
+    pub plain: bool,
+    pub primary: bool,
+    pub immediate: bool,
+    pub nulls_match: bool,
+}
+
+impl UniqueIndex {
+    pub fn columns(&self) -> &[Ident] {
+        self.columns.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_on(&self, key: &[Ident]) -> bool {
+        self.plain
+            && self.columns().len() == key.len()
+            && key.iter().all(|column| self.columns().contains(column))
+    }
+}
+
+/// A foreign key that refers to the table.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Referrer {
+    pub table: String,
+    /// Whether the table refers to itself.
+    pub own: bool,
+    /// NO ACTION, and checked at commit.
+    pub deferred: bool,
+    pub cascades: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Column {
+    pub name: Ident,
+    pub ty: ColumnType,
+    pub traits: ColumnTraits,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct ColumnTraits {
+    /// The base type with no length limit, so that a cast to it never cuts a value.
+    pub bare_name: String,
+    /// Whether Postgres counts the base type, or an array's element, among its string types.
+    pub string: bool,
+    pub collation: Option<String>,
+    /// Whether its collation calls only identical strings equal.
+    pub deterministic: bool,
+    pub not_null: bool,
+    /// The default, or a generated column's expression.
+    pub default: Option<String>,
+    pub generated: bool,
+    pub always_identity: bool,
+    pub sequence: Option<Sequence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Sequence {
+    pub name: TableName,
+    pub ascending: bool,
+    pub movable: bool,
+}
+
+impl Column {
+    /// Its type and collation, as in CREATE TABLE.
+    pub fn type_sql(&self) -> Expr {
+        Expr::trusted(&self.ty.name).collate(self.traits.collation.as_deref())
+    }
+
+    pub fn definition(&self) -> Expr {
+        Expr::from(&self.name).then(&self.type_sql())
+    }
+
+    /// The same type under another name, with no default or constraint.
+    pub fn alike(&self, name: Ident) -> Self {
+        let ColumnTraits { bare_name, string, collation, deterministic, .. } = self.traits.clone();
+        let traits = ColumnTraits { bare_name, string, collation, deterministic, ..Default::default() };
+        Self { name, ty: self.ty.clone(), traits }
+    }
+
+    /// Whether `sql` may refer to this column. It errs towards yes.
+    pub fn appears_in(&self, sql: &str) -> bool {
+        sql.to_lowercase().contains(&self.name.as_str().replace('"', "\"\"").to_lowercase())
+    }
+
+    /// Whether the server always supplies a value.
+    pub fn fills_itself(&self) -> bool {
+        self.traits.generated || self.traits.sequence.is_some()
+    }
+
+    /// What an insert that omits it would store. A sequence's next value shows as NULL, because
+    /// looking would use it up.
+    pub fn default(&self) -> Expr {
+        let default = self.traits.default.as_deref().filter(|_| self.traits.sequence.is_none());
+        let value = default.map_or(Expr::word("NULL"), |default| Expr::trusted(default).parenthesized());
+        value.cast(&self.ty.base_name)
+    }
+
+    /// Whether two values that compare equal are also stored alike.
+    pub fn equal_means_identical(&self) -> bool {
+        match *self.ty.base() {
+            Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 | Type::UUID | Type::BYTEA => true,
+            Type::DATE | Type::TIME | Type::TIMESTAMP | Type::TIMESTAMPTZ => true,
+            Type::TEXT | Type::VARCHAR => self.traits.deterministic,
+            Type::NUMERIC => self.ty.modifier >= 0,
+            _ => false,
+        }
+    }
+}
+
+impl Table {
+    /// A table that does not exist yet.
+    pub fn planned(name: TableName, columns: Vec<Column>) -> Self {
+        let traits = Traits { kind: 'r', ..Traits::default() };
+        Self { tree: Tree::single(name.clone(), 0), name, columns, recorded: None, traits }
+    }
+
+    pub fn column(&self, name: &Ident) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == *name)
+    }
+
+    /// The column that a user means by `name`.
+    pub fn find(&self, name: &str) -> Option<&Column> {
+        name::find(name, self.columns.iter().map(|column| column.name.as_str())).map(|at| &self.columns[at])
+    }
+
+    pub fn column_names(&self) -> String {
+        name::listed(self.columns.iter().map(|column| &column.name))
+    }
+
+    /// The table whose name the writers' locks are taken on.
+    pub fn lock_name(&self) -> &TableName {
+        self.traits.root.as_ref().unwrap_or(&self.name)
+    }
+
+    /// The columns that decide a row's partition. For an expression, those that it seems to mention.
+    pub fn partition_columns(&self) -> Vec<&Column> {
+        self.columns.iter().filter(|column| self.tree.keys.iter().any(|key| key.reads(column))).collect()
+    }
+
+    pub fn primary_key(&self) -> Option<&[Ident]> {
+        self.traits.unique.iter().find(|index| index.primary).map(UniqueIndex::columns)
+    }
+}
+
+/// One row of NULLs with these columns, to parse a user's SQL against without touching the table.
+pub(crate) fn stand_in<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Expr {
+    let null = |column: &Column| Expr::word("NULL").cast(&column.ty.base_name).named(&column.name);
+    sql::subquery(&columns.into_iter().map(null).collect::<Vec<_>>(), None, None)
+}

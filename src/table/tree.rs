@@ -1,0 +1,230 @@
+//! A table's partitions and the keys that choose among them.
+
+use std::collections::HashMap;
+
+use super::axis::{Axis, Stride};
+use super::{Column, Rule};
+use crate::name::{Ident, TableName};
+use crate::report::PartitionValues;
+use crate::sql::{Bound, Datum, Expr};
+
+/// An unpartitioned table is a tree of one node.
+#[derive(Clone, Debug)]
+pub(crate) struct Tree {
+    /// The root comes first, and every parent before its children.
+    pub nodes: Vec<Node>,
+    /// Each distinct partition key, once.
+    pub keys: Vec<Key>,
+    /// How new partitions are made, by depth.
+    pub rules: Vec<Rule>,
+    by_oid: HashMap<u32, usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub oid: u32,
+    pub name: TableName,
+    pub parent: Option<usize>,
+    pub depth: usize,
+    pub bound: Bound,
+    /// `None` for a leaf.
+    pub key: Option<usize>,
+    pub children: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Key {
+    pub strategy: Strategy,
+    pub parts: Vec<KeyPart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strategy {
+    List,
+    Range,
+    Hash,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct KeyPart {
+    /// The column's name or the expression's text, for reports.
+    pub label: String,
+    /// `None` for an expression, or a column under a collation of its own.
+    pub column: Option<Ident>,
+    /// Over unqualified column names.
+    pub sql: Expr,
+    pub axis: Option<Axis>,
+}
+
+impl KeyPart {
+    pub fn of(column: &Column) -> Self {
+        Self {
+            label: column.name.as_str().to_owned(),
+            column: Some(column.name.clone()),
+            sql: Expr::from(&column.name),
+            axis: Axis::of(&column.traits.bare_name),
+        }
+    }
+
+    /// The label with the server's text for a value, as a report gives them.
+    pub fn report(&self, text: Option<&str>) -> (String, Option<String>) {
+        (
+            self.label.clone(),
+            text.map(|text| self.axis.map_or_else(|| text.to_owned(), |axis| axis.report(text))),
+        )
+    }
+}
+
+impl Key {
+    pub fn sql(&self) -> Vec<Expr> {
+        self.parts.iter().map(|part| part.sql.clone()).collect()
+    }
+
+    pub fn reads(&self, column: &Column) -> bool {
+        self.parts.iter().any(|part| match &part.column {
+            Some(name) => *name == column.name,
+            None => column.appears_in(&part.label),
+        })
+    }
+
+    /// What follows PARTITION BY.
+    pub fn clause(&self) -> Expr {
+        let strategy = match self.strategy {
+            Strategy::List => "LIST ",
+            Strategy::Range => "RANGE ",
+            Strategy::Hash => "HASH ",
+        };
+        Expr::call(strategy, self.sql())
+    }
+
+    pub fn label(&self) -> String {
+        crate::name::listed(self.parts.iter().map(|part| &part.label))
+    }
+
+    /// The line that a single-column RANGE key lies on.
+    pub fn axis(&self) -> Option<Axis> {
+        match (self.strategy, &self.parts[..]) {
+            (Strategy::Range, [only]) => only.axis,
+            _ => None,
+        }
+    }
+
+    /// What a report says of a row whose value for this key is `value`, in a partition with `bound`.
+    pub fn report(&self, bound: &Bound, value: Option<&str>) -> Vec<(String, Option<String>)> {
+        match (self.strategy, bound) {
+            (Strategy::List, _) => vec![self.parts[0].report(value)],
+            (Strategy::Range, Bound::Range(from, _)) => {
+                self.parts.iter().zip(from).map(|(part, datum)| part.report(datum.text())).collect()
+            }
+            (Strategy::Range, _) => self.parts.iter().map(|part| part.report(None)).collect(),
+            (Strategy::Hash, _) => Vec::new(),
+        }
+    }
+}
+
+impl Tree {
+    pub fn single(name: TableName, oid: u32) -> Self {
+        let root = Node {
+            oid,
+            name,
+            parent: None,
+            depth: 0,
+            bound: Bound::Default,
+            key: None,
+            children: Vec::new(),
+        };
+        Self { nodes: vec![root], keys: Vec::new(), rules: Vec::new(), by_oid: HashMap::from([(oid, 0)]) }
+    }
+
+    pub fn add(&mut self, parent: usize, oid: u32, name: TableName, bound: Bound) -> usize {
+        let (at, depth) = (self.nodes.len(), self.nodes[parent].depth + 1);
+        self.nodes.push(Node {
+            oid,
+            name,
+            parent: Some(parent),
+            depth,
+            bound,
+            key: None,
+            children: Vec::new(),
+        });
+        self.nodes[parent].children.push(at);
+        self.by_oid.insert(oid, at);
+        at
+    }
+
+    /// Gives a planned node the oid that it got.
+    pub fn identify(&mut self, node: usize, oid: u32) {
+        self.nodes[node].oid = oid;
+        self.by_oid.insert(oid, node);
+    }
+
+    /// The position of `key` among the keys, where it is added if new.
+    pub fn intern(&mut self, key: Key) -> usize {
+        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.keys.len() - 1
+        })
+    }
+
+    pub fn is_partitioned(&self) -> bool {
+        self.nodes[0].key.is_some()
+    }
+
+    pub fn find(&self, oid: u32) -> Option<usize> {
+        self.by_oid.get(&oid).copied()
+    }
+
+    pub fn oids(&self) -> Vec<u32> {
+        self.nodes.iter().map(|node| node.oid).collect()
+    }
+
+    pub fn children(&self, node: usize) -> impl Iterator<Item = &Node> {
+        self.nodes[node].children.iter().map(|child| &self.nodes[*child])
+    }
+
+    /// The way from the root down to `node`: each key, with the child that it chose.
+    pub fn path(&self, node: usize) -> Vec<(usize, &Node)> {
+        let upward = std::iter::successors(Some(&self.nodes[node]), |node| Some(&self.nodes[node.parent?]));
+        let mut path: Vec<_> =
+            upward.filter_map(|node| Some((self.nodes[node.parent?].key?, node))).collect();
+        path.reverse();
+        path
+    }
+
+    /// What a report says of a row in `node`, whose `values` are given by key.
+    pub fn report(&self, node: usize, values: &[Option<String>]) -> PartitionValues {
+        let value = |key: usize| values.get(key).and_then(Option::as_deref);
+        let parts = self
+            .path(node)
+            .into_iter()
+            .flat_map(|(key, child)| self.keys[key].report(&child.bound, value(key)));
+        PartitionValues(parts.collect())
+    }
+
+    /// For each key, its value if it is a LIST key and else NULL: with the leaf, all that a report needs.
+    pub fn list_values(&self) -> Vec<Expr> {
+        let value = |key: &Key| match key.strategy {
+            Strategy::List => key.parts[0].sql.clone(),
+            _ => Expr::word("NULL").cast("text"),
+        };
+        self.keys.iter().map(value).collect()
+    }
+
+    /// The ranges of `node`'s children, unless one of them is off the axis.
+    pub fn ranges(&self, node: usize) -> Option<Vec<(i128, i128)>> {
+        let axis = self.keys[self.nodes[node].key?].axis()?;
+        let ends = |from: &[Datum], to: &[Datum]| Some((axis.position(&from[0])?, axis.position(&to[0])?));
+        let range = |child: &Node| match &child.bound {
+            Bound::Range(from, to) => Some(ends(from, to)),
+            _ => None,
+        };
+        self.children(node).filter_map(range).collect()
+    }
+
+    /// The stride that the children of all these nodes follow.
+    pub fn shown_stride(&self, nodes: &[usize]) -> Option<Stride> {
+        let axis = self.keys[self.nodes[*nodes.first()?].key?].axis()?;
+        let ranges: Option<Vec<_>> = nodes.iter().map(|node| self.ranges(*node)).collect();
+        Stride::shown_by(axis, ranges?.into_iter().flatten())
+    }
+}

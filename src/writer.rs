@@ -1,0 +1,183 @@
+//! The entry point: writes, each in a transaction of its own.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::time::Instant;
+
+use deadpool_postgres::Pool;
+
+use crate::batch::Batch;
+use crate::connect::{self, Connector};
+use crate::error::Result;
+use crate::execute::{self, Connections, Outcome, OwnTransaction, Session, Write};
+use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
+use crate::plan::{Goal, Host, Plan};
+use crate::report::Report;
+use crate::schema::Schema;
+use crate::source::{Input, Source};
+use crate::target::Target;
+
+/// Lands rows in the tables of one database. It is cheap to clone, and clones share their pool.
+///
+/// ```no_run
+/// use pgwright::{Load, Mode, Target, Writer};
+///
+/// struct Order { id: i64, region: String }
+/// pgwright::record!(Order { id, region });
+///
+/// # async fn example() -> pgwright::Result<()> {
+/// let writer = Writer::connect("postgres://localhost/shop").await?;
+/// let upsert = Load::new(Target::new("orders")?.partition_by(["region"]), Mode::upsert(["id", "region"]));
+/// let report = writer.write(&upsert, &[Order { id: 1, region: "eu".into() }]).await?;
+/// assert_eq!(report.rows().read(), 1);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Writer {
+    pub(crate) connections: Connections,
+}
+
+impl Writer {
+    /// Connects with a URL or a key=value string. The `PG*` variables fill in what it leaves out.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the string cannot be read,
+    /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached, and
+    /// [`Permission`](crate::ErrorKind::Permission) if it refuses the role.
+    pub async fn connect(url: &str) -> Result<Self> {
+        let (pool, connector) = connect::pool(url)?;
+        let connections = Connections::new(pool, connector);
+        connections.check().await?;
+        Ok(Self { connections })
+    }
+
+    /// The pool that it takes connections from.
+    pub fn pool(&self) -> &Pool {
+        &self.connections.pool
+    }
+
+    /// Writes the source's rows in one transaction.
+    ///
+    /// If the future is dropped, the statement is cancelled and the write happens whole or not at all.
+    ///
+    /// # Errors
+    /// Any [`ErrorKind`](crate::ErrorKind). Unless it is `CommitUnknown`, nothing was written.
+    pub async fn write<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
+        Ok(self.run(load, Goal::Rows, source.into().0).await?.report)
+    }
+
+    /// Checks that the source fits, and lists what a write would run. It reads the whole source into
+    /// a temporary table, changes nothing, and takes only read locks.
+    ///
+    /// # Errors
+    /// Those of a write, except what only the table's own constraints would find.
+    pub async fn plan<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Plan> {
+        Ok(self.run(load, Goal::Plan, source.into().0).await?.plan.expect("planning makes a plan"))
+    }
+
+    /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
+    /// It is for a database whose table and partitions are as in this one.
+    ///
+    /// # Errors
+    /// Those of [`Writer::plan`], and [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for more
+    /// than 100,000 rows or an option that a script cannot honour, such as a guard.
+    pub async fn script<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<String> {
+        Ok(self.run(load, Goal::Script, source.into().0).await?.script.expect("scripting makes a script"))
+    }
+
+    /// Does to the table what a write would do first: creates it with the mode's key, applies the
+    /// pre-load flags and checks the schema.
+    ///
+    /// # Errors
+    /// Those of a write with no rows.
+    pub async fn ensure_table(&self, load: &Load, schema: &Schema) -> Result<Report> {
+        Ok(self.run(load, Goal::Table, Input::Columns(schema.0.clone())).await?.report)
+    }
+
+    /// Makes the partitions that these rows would need, and writes none of them. The source needs only
+    /// the partition columns. Writes that find their partitions made never wait for each other or for readers.
+    ///
+    /// # Errors
+    /// Those of a write, and [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if the table does not exist.
+    pub async fn ensure_partitions<'a>(
+        &self,
+        target: &Target,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Report> {
+        Ok(self.run(&Load::for_partitions(target), Goal::Partitions, source.into().0).await?.report)
+    }
+
+    /// Creates a view, or replaces its query and keeps its grants and options.
+    ///
+    /// # Errors
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) unless the query keeps the view's columns, and
+    /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if something else has that name.
+    pub async fn view(&self, name: &str, query: &str) -> Result<Report> {
+        let started = Instant::now();
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let report =
+            execute::view(&mut Session::new(transaction.client(), DEFAULT_LOCK_TIMEOUT), name, query).await;
+        Ok(transaction.end(report).await?.committed().since(started))
+    }
+
+    /// Begins a transaction for several writes.
+    ///
+    /// # Errors
+    /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached.
+    pub async fn batch(&self) -> Result<Batch> {
+        Ok(Batch::new(OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?))
+    }
+
+    /// Waits until the statements of dropped writes have been cancelled on the server. Call it before
+    /// the program exits, or they run on with their locks.
+    pub async fn close(self) {
+        self.connections.settle().await;
+    }
+
+    async fn run(&self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Outcome> {
+        let started = Instant::now();
+        let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
+        let write =
+            Write { load, goal, host: Host::Own, version: transaction.version, reloaded: &HashSet::new() };
+        let outcome = write.run(&mut Session::new(transaction.client(), load.lock_timeout), &mut input).await;
+        let outcome = if goal.rehearses() || load.dry_run {
+            transaction.rollback().await;
+            outcome?
+        } else {
+            transaction.end(outcome).await?
+        };
+        Ok(Outcome { report: outcome.report.committed().since(started), ..outcome })
+    }
+}
+
+/// A writer on a pool of your own.
+impl From<Pool> for Writer {
+    fn from(pool: Pool) -> Self {
+        Self { connections: Connections::new(pool, Connector::default()) }
+    }
+}
+
+impl fmt::Debug for Writer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").field("pool", &self.pool().status()).finish()
+    }
+}
+
+impl Load {
+    /// Writes inside your transaction, under a savepoint, and commits nothing. After an error the
+    /// transaction is as it was, and still usable.
+    ///
+    /// The write's locks last until you commit. If it adds a partition, one of them holds up the
+    /// table's readers, so commit soon or make partitions ahead with [`Writer::ensure_partitions`].
+    ///
+    /// # Errors
+    /// Those of [`Writer::write`]. Above READ COMMITTED only append and upsert are allowed, and the
+    /// other modes are [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
+    pub async fn write_in<'a>(
+        &self,
+        transaction: &mut tokio_postgres::Transaction<'_>,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Report> {
+        Ok(execute::in_callers(transaction, self, &mut source.into().0).await?.report)
+    }
+}

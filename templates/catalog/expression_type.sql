@@ -1,0 +1,1 @@
+SELECT pg_typeof({{ expression }})::text FROM {{ rows }} AS target

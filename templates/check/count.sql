@@ -1,0 +1,1 @@
+SELECT count(*) FROM {{ table }}{% if let Some(condition) = condition %} WHERE {{ condition }}{% endif %}

@@ -1,0 +1,5 @@
+WITH written AS (
+{{ statement }}
+RETURNING {{ returned|join(", ") }}
+)
+{{ tallies|join("\nUNION ALL\n") }}

@@ -1,0 +1,1 @@
+SELECT current_setting('pgwright.updated')::int8, current_setting('pgwright.skipped')::int8

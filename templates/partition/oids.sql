@@ -1,0 +1,1 @@
+SELECT ARRAY[{{ tables|join(", ") }}]::regclass[]::oid[]

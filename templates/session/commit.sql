@@ -1,0 +1,2 @@
+-- COMMIT alone would report success for a transaction that has failed.
+SELECT; COMMIT

@@ -1,0 +1,1 @@
+{% if undo %}ROLLBACK TO SAVEPOINT {{ name }}; {% endif %}RELEASE SAVEPOINT {{ name }}

@@ -1,0 +1,1 @@
+ALTER TABLE {{ table }} ADD COLUMN {{ columns|join(", ADD COLUMN ") }}
