@@ -3,6 +3,7 @@
 mod batch;
 mod catalog;
 mod connect;
+mod describe;
 mod error;
 mod execute;
 mod layout;
@@ -24,6 +25,7 @@ mod types;
 mod writer;
 
 pub use batch::Batch;
+pub use describe::{DescribedColumn, DescribedPartition, Description};
 pub use error::{Error, ErrorKind, Result};
 pub use load::Load;
 #[cfg(feature = "local")]

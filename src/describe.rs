@@ -1,0 +1,262 @@
+//! A look at a table: its columns, its layout, its partitions and its first rows.
+
+use std::cmp::Ordering;
+
+use askama::Template;
+use postgres_types::Type;
+use serde::Serialize;
+use tokio_postgres::{Client, SimpleQueryMessage};
+
+use crate::catalog;
+use crate::error::{Error, ErrorKind, Result};
+use crate::execute::OwnTransaction;
+use crate::layout::Level;
+use crate::load::DEFAULT_LOCK_TIMEOUT;
+use crate::name::{GivenName, Ident, TableName, listed};
+use crate::sql::{Bound, Datum, fixed};
+use crate::table::{Column, Table, Tree};
+use crate::writer::Writer;
+
+const FIRST_ROWS: usize = 10;
+
+#[derive(Template)]
+#[template(path = "describe/first_rows.sql")]
+struct FirstRows<'a> {
+    table: &'a TableName,
+    columns: &'a [&'a Ident],
+    limit: usize,
+}
+
+/// A table or a view as [`Writer::describe`] found it. It serializes to the JSON of `pgwright show`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Description {
+    table: String,
+    columns: Vec<DescribedColumn>,
+    partition_by: Vec<String>,
+    partitions: Vec<DescribedPartition>,
+    bytes: u64,
+    estimated_rows: Option<u64>,
+    first_rows: Vec<Vec<Option<String>>>,
+}
+
+/// A column in a [`Description`].
+#[derive(Clone, Debug, Serialize)]
+pub struct DescribedColumn {
+    name: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    nullable: bool,
+    primary_key: bool,
+}
+
+/// A partition that holds rows, in a [`Description`].
+#[derive(Clone, Debug, Serialize)]
+pub struct DescribedPartition {
+    name: String,
+    bounds: Vec<String>,
+    bytes: u64,
+    estimated_rows: Option<u64>,
+}
+
+impl Writer {
+    /// Describes a table or a view, named as in SQL. It changes nothing and counts no rows.
+    ///
+    /// # Errors
+    /// [`UnsupportedTarget`](ErrorKind::UnsupportedTarget) if there is no such table, and
+    /// [`Permission`](ErrorKind::Permission) if the role may not read it.
+    pub async fn describe(&self, table: &str) -> Result<Description> {
+        let name = GivenName::parse(table)?;
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let description = describe(transaction.client(), &name).await;
+        transaction.rollback().await;
+        description
+    }
+}
+
+async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
+    let found = catalog::look_up(client, name, false).await?;
+    let Some(table) = found.table else {
+        let message = format!("there is no table {}. Check the name and the database", found.name.plainly());
+        return Err(Error::new(ErrorKind::UnsupportedTarget, message));
+    };
+    let leaves = leaves(client, &table.tree).await?;
+    Ok(Description {
+        table: table.name.plainly(),
+        columns: table.columns.iter().map(|column| described(column, &table)).collect(),
+        partition_by: layout(&table),
+        bytes: leaves.iter().map(|leaf| leaf.bytes).sum(),
+        estimated_rows: leaves.iter().map(|leaf| leaf.estimated_rows).sum(),
+        partitions: if table.tree.is_partitioned() { leaves } else { Vec::new() },
+        first_rows: first_rows(client, &table).await?,
+    })
+}
+
+fn described(column: &Column, table: &Table) -> DescribedColumn {
+    let mut keys = table.traits.unique.iter().filter(|index| index.primary);
+    DescribedColumn {
+        name: column.name.as_str().to_owned(),
+        type_name: column.ty.name.clone(),
+        nullable: !column.traits.not_null,
+        primary_key: keys.any(|index| index.columns().contains(&column.name)),
+    }
+}
+
+fn layout(table: &Table) -> Vec<String> {
+    let tree = &table.tree;
+    let key_at = |depth: usize| {
+        tree.nodes.iter().filter(|node| node.depth == depth).find_map(|node| Some(&tree.keys[node.key?]))
+    };
+    let Some(recorded) = &table.recorded else {
+        return (0..).map_while(key_at).map(|key| key.clause().to_string()).collect();
+    };
+    // The record keeps names, so after a rename only the partitions know the column.
+    let current = |(depth, level): (usize, &Level)| {
+        let column = key_at(depth).map_or_else(|| level.column.clone(), |key| key.label());
+        Level { column, by: level.by }.to_string()
+    };
+    recorded.iter().enumerate().map(current).collect()
+}
+
+async fn leaves(client: &Client, tree: &Tree) -> Result<Vec<DescribedPartition>> {
+    let mut leaves = Vec::new();
+    collect_leaves(tree, 0, &mut leaves);
+    let oids: Vec<u32> = leaves.iter().map(|leaf| tree.nodes[*leaf].oid).collect();
+    let sizes = client.query_typed(fixed!("describe/sizes.sql"), &[(&oids, Type::OID_ARRAY)]).await?;
+    let partition = |(leaf, size): (usize, tokio_postgres::Row)| {
+        let path = tree.path(leaf).into_iter();
+        Ok(DescribedPartition {
+            name: tree.nodes[leaf].name.plainly(),
+            bounds: path.map(|(key, node)| in_words(&tree.keys[key].label(), &node.bound)).collect(),
+            bytes: size.try_get::<_, i64>(0)?.unsigned_abs(),
+            estimated_rows: size.try_get::<_, Option<i64>>(1)?.map(i64::unsigned_abs),
+        })
+    };
+    leaves.into_iter().zip(sizes).map(partition).collect()
+}
+
+/// In the order of their bounds, with 9 before 10.
+fn collect_leaves(tree: &Tree, node: usize, leaves: &mut Vec<usize>) {
+    if tree.nodes[node].key.is_none() {
+        return leaves.push(node);
+    }
+    let number = |bound: &Bound| match bound {
+        Bound::List(values) | Bound::Range(values, _) => match values.first() {
+            Some(Datum::Min) => f64::NEG_INFINITY,
+            first => first.and_then(Datum::text).and_then(|text| text.parse().ok()).unwrap_or(f64::INFINITY),
+        },
+        _ => f64::INFINITY,
+    };
+    let order = |a: &Bound, b: &Bound| -> Ordering { number(a).total_cmp(&number(b)).then_with(|| a.cmp(b)) };
+    let mut children = tree.nodes[node].children.clone();
+    children.sort_by(|a, b| order(&tree.nodes[*a].bound, &tree.nodes[*b].bound));
+    children.into_iter().for_each(|child| collect_leaves(tree, child, leaves));
+}
+
+fn in_words(key: &str, bound: &Bound) -> String {
+    let values = |datums: &[Datum]| match datums {
+        [only] => only.to_string(),
+        _ => format!("({})", listed(datums.iter().map(ToString::to_string))),
+    };
+    match bound {
+        Bound::List(datums) if datums.len() == 1 => format!("{key} = {}", values(datums)),
+        Bound::List(datums) => format!("{key} in {}", values(datums)),
+        Bound::Range(from, to) => format!("{key} from {} to {}", values(from), values(to)),
+        Bound::Hash { modulus, remainder } => format!("hash({key}) % {modulus} = {remainder}"),
+        Bound::Default => format!("any other {key}"),
+    }
+}
+
+/// The simple protocol returns every type as text, so the driver has none to look up.
+async fn first_rows(client: &Client, table: &Table) -> Result<Vec<Vec<Option<String>>>> {
+    let columns: Vec<&Ident> = table.columns.iter().map(|column| &column.name).collect();
+    let query = FirstRows { table: &table.name, columns: &columns, limit: FIRST_ROWS }.to_string();
+    let values = |message: SimpleQueryMessage| match message {
+        SimpleQueryMessage::Row(row) => {
+            Some((0..row.len()).map(|at| Ok(row.try_get(at)?.map(str::to_owned))).collect())
+        }
+        _ => None,
+    };
+    client.simple_query(&query).await?.into_iter().filter_map(values).collect()
+}
+
+impl Description {
+    /// The table's name with its schema, quoted where SQL needs it.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// The columns, in the table's order.
+    pub fn columns(&self) -> &[DescribedColumn] {
+        &self.columns
+    }
+
+    /// The partition levels, outermost first: as [`Target::partition_by`](crate::Target::partition_by)
+    /// took them if pgwright made the table, else in Postgres's words, such as `RANGE ("ts")`.
+    pub fn partition_by(&self) -> &[String] {
+        &self.partition_by
+    }
+
+    /// The partitions that hold rows, in the order of their bounds. An unpartitioned table has none.
+    pub fn partitions(&self) -> &[DescribedPartition] {
+        &self.partitions
+    }
+
+    /// The size on disk, with all partitions and indexes.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The server's estimate of the number of rows, if it has one. It may lag a recent write.
+    pub fn estimated_rows(&self) -> Option<u64> {
+        self.estimated_rows
+    }
+
+    /// The first ten rows that a scan finds, with each value as text and NULL as `None`.
+    pub fn first_rows(&self) -> &[Vec<Option<String>>] {
+        &self.first_rows
+    }
+}
+
+impl DescribedColumn {
+    /// The column's name, unquoted.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its type as Postgres prints it, such as `numeric(12,2)`.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// Whether it may hold NULL.
+    pub fn is_nullable(&self) -> bool {
+        self.nullable
+    }
+
+    /// Whether it is part of the primary key.
+    pub fn in_primary_key(&self) -> bool {
+        self.primary_key
+    }
+}
+
+impl DescribedPartition {
+    /// The partition's own name with its schema, quoted where SQL needs it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Which rows it takes at each level, outermost first, in words for people: `dt = '2026-03-01'`.
+    pub fn bounds(&self) -> &[String] {
+        &self.bounds
+    }
+
+    /// The size on disk, with its indexes.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The server's estimate of the number of rows, if it has one.
+    pub fn estimated_rows(&self) -> Option<u64> {
+        self.estimated_rows
+    }
+}

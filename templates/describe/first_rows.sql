@@ -1,0 +1,1 @@
+SELECT {{ columns|join(", ") }} FROM {{ table }} LIMIT {{ limit }}
