@@ -1,3 +1,62 @@
-//! The command line.
+//! The command line. It parses, calls the library's public API and prints.
 
-fn main() {}
+mod args;
+mod commands;
+mod database;
+mod demo;
+mod file_options;
+mod help;
+mod interrupt;
+mod options;
+mod output;
+mod redact;
+mod show;
+mod summary;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use pgwright::{Error, ErrorKind, Writer};
+
+use args::Cli;
+use commands::Task;
+use database::Choice;
+use interrupt::Interrupts;
+use output::{Failure, Output};
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return Output::new(args::asks_for_json()).usage(&error),
+    };
+    let output = Output::new(cli.json);
+    let outcome = tokio::runtime::Runtime::new().map_err(cannot_start).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli, output));
+        // A thread may still be waiting for standard input.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.map_or_else(|failure| output.failure(&failure), |()| ExitCode::SUCCESS)
+}
+
+async fn run(cli: Cli, output: Output) -> Result<(), Failure> {
+    let task = Task::new(cli.command)?;
+    let choice = match task {
+        // A tour is no reason to touch the database that the environment happens to name.
+        Task::Demo => cli.database.stated()?.unwrap_or(Choice::Local),
+        _ => cli.database.choose()?,
+    };
+    // Listen first, so that no signal ends the process between a local server's start and its stop.
+    let mut interrupts = Interrupts::listen().map_err(cannot_start)?;
+    let database = choice.open()?;
+    let writer = interrupts.unless(Writer::connect(database.url())).await??;
+    let outcome = interrupts.unless(task.run(&writer, &database, output)).await;
+    // Another signal gives up on a server that does not answer. The outcome stands either way.
+    let _ = interrupts.unless(writer.close()).await;
+    Ok(outcome??)
+}
+
+fn cannot_start(error: std::io::Error) -> Failure {
+    Error::new(ErrorKind::Connection, format!("cannot start: {error}")).into()
+}

@@ -1,0 +1,78 @@
+//! The commands and their arguments.
+
+use clap::{Parser, Subcommand};
+
+use crate::database::DatabaseOptions;
+use crate::help;
+use crate::options::WriteOptions;
+
+/// Lands rows in partitioned Postgres tables, each write in one transaction
+#[derive(Debug, Parser)]
+#[command(name = "pgwright", version, max_term_width = 110, after_help = help::MAIN)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub database: DatabaseOptions,
+
+    /// Print the result, or the failure, as one line of JSON
+    #[arg(long, global = true, help_heading = help::EVERY_COMMAND, display_order = 102)]
+    pub json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Write rows to a table, creating it and its partitions as needed
+    #[command(after_help = help::WRITE)]
+    #[command(override_usage = "pgwright write TABLE (FILE... | - | --query SQL) [OPTIONS]")]
+    Write(WriteOptions),
+
+    /// Check that a write fits, and show what it would run. Changes nothing
+    #[command(after_help = help::PLAN, mut_arg("dry_run", |flag| flag.hide(true)))]
+    #[command(override_usage = "pgwright plan TABLE (FILE... | - | --query SQL) [OPTIONS]")]
+    Plan {
+        /// Print the whole write as SQL with its rows inlined, to review and run as a migration
+        #[arg(long)]
+        script: bool,
+
+        #[command(flatten)]
+        write: WriteOptions,
+    },
+
+    /// Create a view, or replace it in place, keeping its grants and options
+    #[command(after_help = help::VIEW)]
+    View {
+        /// The view, named as in SQL
+        name: String,
+
+        /// The SELECT statement that defines it
+        #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
+        query: String,
+    },
+
+    /// Show a table's columns, its partitions with their sizes, and its first rows
+    #[command(after_help = help::SHOW)]
+    Show {
+        /// The table or view, named as in SQL
+        table: String,
+    },
+
+    /// Tour every mode on a small table of its own. Uses --local unless it is given --url
+    Demo,
+}
+
+/// Whether `--json` is among arguments that could not be parsed.
+pub fn asks_for_json() -> bool {
+    std::env::args_os().skip(1).take_while(|argument| argument != "--").any(|argument| argument == "--json")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_definitions_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

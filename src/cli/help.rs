@@ -1,0 +1,61 @@
+//! The headings and the closing text of `--help`.
+
+pub const INPUT: &str = "Input";
+pub const MODE: &str = "Mode";
+pub const KEYS: &str = "Keys";
+pub const CLAUSES: &str = "Merge clauses (SQL over target. and source., tried in this order)";
+pub const TABLE: &str = "Table";
+pub const SAFETY: &str = "Safety";
+pub const EVERY_COMMAND: &str = "Every command";
+
+pub const MAIN: &str = "\
+Examples:
+  pgwright demo
+  pgwright write shop.orders orders.csv --partition-by dt --local
+  pgwright write shop.orders fixes.csv --mode merge --key id --local
+  pgwright show shop.orders --local
+
+Modes: append, overwrite, recreate-partition, upsert, merge, sync. See `pgwright write --help`.
+`merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
+
+Exit codes: 0 done, 1 failed and wrote nothing, 2 bad usage, 3 the commit's outcome is unknown.";
+
+pub const WRITE: &str = "\
+Modes:
+  append              Adds the rows. Twice adds twice.
+  overwrite           The table, or its part inside --where, ends up holding exactly the input.
+  recreate-partition  Replaces each partition that the input has rows for. With --key, each group.
+  upsert              Updates the rows whose unique key exists, and inserts the rest. Never deletes.
+  merge               Updates the rows that match, and inserts the rest. Needs no index.
+  sync                A merge that also deletes the rows (inside --where) that the input lacks.
+
+`merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
+
+Examples:
+  Create a table with a partition for each day, or add to it:
+    pgwright write shop.orders orders.csv --partition-by dt
+  Replace one day:
+    pgwright write shop.orders day.csv --mode overwrite --where \"dt = '2026-03-01'\"
+  Apply a change feed whose op column marks deletions:
+    pgwright write shop.orders feed.csv --mode merge --key id --exclude op \\
+        --delete-if \"source.op = 'D'\" --insert-if \"source.op <> 'D'\"
+  Mirror a file, unless that would delete over 5% of the table:
+    pgwright write shop.products products.csv --mode sync --key sku --max-delete 5%
+  Fill a table from a query:
+    pgwright write mart.daily --query \"SELECT dt, count(*) FROM shop.orders GROUP BY dt\"";
+
+pub const PLAN: &str = "\
+`pgwright write --help` describes the modes. For exact row counts, use `pgwright write --dry-run`.
+
+Examples:
+  pgwright plan shop.orders orders.csv --mode sync --key id
+  pgwright plan ref.countries countries.csv --mode sync --key code --script > V7__countries.sql";
+
+pub const VIEW: &str = "\
+Example:
+  pgwright view mart.large_orders --query \"SELECT * FROM shop.orders WHERE amount > 1000\"";
+
+pub const SHOW: &str = "\
+Examples:
+  pgwright show shop.orders
+  pgwright show '\"My Shop\".\"Order\"' --json";

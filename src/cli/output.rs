@@ -1,0 +1,128 @@
+//! What goes to stdout, what goes to stderr, and the exit code.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use pgwright::{Error, ErrorKind, Result};
+use serde::Serialize;
+
+use crate::interrupt::Interrupt;
+use crate::redact::without_passwords;
+use crate::values::invalid;
+
+/// Why a command did not finish.
+#[derive(Debug, Serialize)]
+pub struct Failure {
+    kind: &'static str,
+    message: String,
+    #[serde(skip)]
+    exit_code: u8,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit_code = match error.kind() {
+            ErrorKind::InvalidOptions => 2,
+            ErrorKind::CommitUnknown => 3,
+            _ => 1,
+        };
+        Self { kind: error.kind().as_str(), message: without_passwords(&error.to_string()), exit_code }
+    }
+}
+
+impl From<Interrupt> for Failure {
+    /// Exit code 1 promises that nothing was written, which a signal during COMMIT cannot.
+    fn from(interrupt: Interrupt) -> Self {
+        let message = "interrupted. A write in progress is rolled back, unless its COMMIT was already sent";
+        Self { kind: "interrupted", message: message.to_owned(), exit_code: 128 + interrupt as u8 }
+    }
+}
+
+/// Prints for people, or as one line of JSON.
+#[derive(Clone, Copy, Debug)]
+pub struct Output {
+    json: bool,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    /// Prints what was asked for. It is a failure if that cannot be done.
+    pub fn answer(self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        let text = if self.json { serde_json::to_string(value) } else { Ok(text.to_string()) };
+        match text.map_err(io::Error::from).and_then(|text| print(text.trim_end())) {
+            // A reader such as `head` has seen all that it wants.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Error::new(ErrorKind::Database, format!("cannot write to standard output: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Prints what was done. It stays done, so a failure to print must not change the exit code.
+    pub fn outcome(self, value: &impl Serialize, text: impl Display) {
+        if let Err(error) = self.answer(value, text) {
+            self.warn(error);
+        }
+    }
+
+    /// Prints a running commentary, which JSON leaves out.
+    pub fn narrate(self, text: impl Display) {
+        if !self.json {
+            let _ = print(text);
+        }
+    }
+
+    pub fn warn(self, warning: impl Display) {
+        complain(format_args!("warning: {warning}"));
+    }
+
+    pub fn failure(self, failure: &Failure) -> ExitCode {
+        #[derive(Serialize)]
+        #[serde(tag = "status", rename = "failed")]
+        struct Failed<'a> {
+            error: &'a Failure,
+        }
+
+        if self.json {
+            self.outcome(&Failed { error: failure }, "");
+        } else {
+            complain(format_args!("error: {}", failure.message));
+        }
+        ExitCode::from(failure.exit_code)
+    }
+
+    /// Prints what the parser had to say in place of a command: help, the version or a usage error.
+    pub fn usage(self, error: &clap::Error) -> ExitCode {
+        let text = error.to_string();
+        if self.json && error.use_stderr() {
+            let words: Vec<&str> = text
+                .trim_start_matches("error: ")
+                .lines()
+                .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more information"))
+                .flat_map(str::split_whitespace)
+                .collect();
+            return self.failure(&invalid(words.join(" ")).into());
+        }
+        let redacted = without_passwords(&text);
+        if redacted == text || !error.use_stderr() {
+            let _ = error.print();
+        } else {
+            complain(redacted.trim_end());
+        }
+        ExitCode::from(if error.use_stderr() { 2 } else { 0 })
+    }
+}
+
+fn print(text: impl Display) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{text}").and_then(|()| stdout.flush())
+}
+
+/// Unlike `eprintln!`, this does not panic when stderr is closed.
+fn complain(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
