@@ -1,4 +1,5 @@
 //! The integration tests, as one binary so that they link once and share one server.
 
+mod cli;
 mod harness;
 mod local;
