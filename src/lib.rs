@@ -45,3 +45,8 @@ pub use source::{Record, Source};
 pub use target::Target;
 pub use writer::Writer;
 pub use {deadpool_postgres, postgres_types, tokio_postgres};
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
