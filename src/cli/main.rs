@@ -15,6 +15,7 @@ mod summary;
 mod values;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 use pgwright::{Error, ErrorKind, Writer};
@@ -49,7 +50,12 @@ async fn run(cli: Cli, output: Output) -> Result<(), Failure> {
     };
     // Listen first, so that no signal ends the process between a local server's start and its stop.
     let mut interrupts = Interrupts::listen().map_err(cannot_start)?;
-    let database = choice.open()?;
+    let database = choice.open();
+    if database.is_err() {
+        // Ctrl-C also ends `initdb`. Give the signal a moment to arrive, so that it is named as the cause.
+        interrupts.unless(tokio::time::sleep(Duration::from_millis(50))).await?;
+    }
+    let database = database?;
     let writer = interrupts.unless(Writer::connect(database.url())).await??;
     let outcome = interrupts.unless(task.run(&writer, &database, output)).await;
     // Another signal gives up on a server that does not answer. The outcome stands either way.
