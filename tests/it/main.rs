@@ -3,3 +3,9 @@
 mod cli;
 mod harness;
 mod local;
+#[cfg(feature = "files")]
+mod modes;
+#[cfg(feature = "files")]
+mod partitions;
+#[cfg(feature = "files")]
+mod tables;

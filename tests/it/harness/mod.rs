@@ -1,19 +1,20 @@
 //! A real Postgres for the tests, and a database of its own for each.
-#![allow(dead_code, reason = "which helpers are used depends on the features")]
+#![allow(dead_code, unused_imports, reason = "which helpers are used depends on the features")]
 
 mod container;
 mod db;
 pub mod janitor;
-#[allow(unused_imports, reason = "the library uses more of it")]
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;
 mod private;
 mod server;
 mod tests;
+mod writes;
 
 pub use db::{Db, connect};
 pub use janitor::temp_dir;
 pub use private::{PrivateServer, lacks_binaries};
+pub use writes::{assert_error, counts, load, t, written};
 
 /// Runs a future on a thread and a runtime of its own, so that it works inside any runtime or none.
 fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
