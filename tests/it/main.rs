@@ -1,11 +1,14 @@
 //! The integration tests, as one binary so that they link once and share one server.
 
 mod cli;
+#[cfg(feature = "files")]
+mod csv;
 mod harness;
 mod local;
 #[cfg(feature = "files")]
 mod modes;
 #[cfg(feature = "files")]
 mod partitions;
+mod rows;
 #[cfg(feature = "files")]
 mod tables;
