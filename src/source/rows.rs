@@ -37,7 +37,7 @@ impl<'a> Source<'a> {
     ///
     /// If the stream yields an error, nothing is written. The write fails with
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput), which gives the row's number and has that
-    /// error as its `source`.
+    /// error in its chain of `source`s.
     pub fn stream<R, E>(rows: impl Stream<Item = Result<R, E>> + Send + 'a) -> Self
     where
         R: Record + 'a,
@@ -120,12 +120,21 @@ impl<S: Stream<Item = Result<R, E>> + Send, R: Record, E: Into<Cause>> Supply fo
             Some(Err(cause)) => {
                 let cause = cause.into();
                 let message = format!("{}: the stream failed: {}", writer.place(), with_causes(&*cause));
-                Err(Error::input(message).caused_by(cause))
+                Err(match cause.downcast::<tokio_postgres::Error>() {
+                    Ok(driver) => Error::input(message).caused_by(Upstream(*driver)),
+                    Err(other) => Error::input(message).caused_by(other),
+                })
             }
             None => Ok(false),
         })
     }
 }
+
+/// As a direct cause, its SQLSTATE would pass for that of the write's own session: a deadlock to
+/// retry, say, or a lock timeout on the target.
+#[derive(Debug, thiserror::Error)]
+#[error("the stream's own query failed")]
+struct Upstream(#[source] tokio_postgres::Error);
 
 struct RowFeed<S> {
     supply: S,
