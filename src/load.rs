@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::mode::{Kind, Mode};
+use crate::mode::{Action, Kind, Mode};
 use crate::target::Target;
 
 pub(crate) const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -105,7 +105,11 @@ impl Load {
     pub(crate) fn validate(&self) -> Result<()> {
         self.mode.validate()?;
         let target = &self.target;
-        let never_deletes = matches!(self.mode.kind, Kind::Append | Kind::Upsert) && !target.reloads();
+        let by_clause = self.mode.clauses().iter().any(|clause| clause.action == Action::Delete);
+        let deletes = by_clause
+            || self.mode.replaces()
+            || target.reloads()
+            || matches!(self.mode.kind, Kind::Custom(_));
         let faults = [
             (
                 target.recreate && target.truncate,
@@ -120,8 +124,8 @@ impl Load {
                 "--no-create forbids the DDL of --add-columns. Give one of them",
             ),
             (
-                self.max_delete.is_some() && never_deletes,
-                "--max-delete does not apply to append and upsert, which delete nothing",
+                self.max_delete.is_some() && !deletes,
+                "--max-delete does not apply to a write that deletes nothing: append, upsert, or merge with no delete clause",
             ),
             (
                 matches!(self.max_delete, Some(MaxDelete::Percent(share)) if !(0.0..=100.0).contains(&share)),

@@ -164,8 +164,29 @@ impl WrittenPartition {
 }
 
 /// A JSON object that keeps the order of the levels.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PartitionValues(pub Vec<(String, Option<String>)>);
+
+impl PartitionValues {
+    /// Puts 2 before 10.
+    fn sort_key(&self) -> impl Iterator<Item = (&str, Option<i128>, Option<&str>)> {
+        self.0.iter().map(|(column, value)| {
+            (&**column, value.as_ref().and_then(|text| text.parse().ok()), value.as_deref())
+        })
+    }
+}
+
+impl Ord for PartitionValues {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.sort_key().cmp(other.sort_key())
+    }
+}
+
+impl PartialOrd for PartitionValues {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl std::fmt::Display for PartitionValues {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

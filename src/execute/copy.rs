@@ -186,8 +186,14 @@ async fn locate(
         CopyFormat::Text => text_field(row, at + 1),
         CopyFormat::Binary => binary_text(session, binary_field(row, at + 1), column, savepoint).await,
     };
-    let value = value.map_or("the value".to_owned(), |value| shown(&value));
-    let message = format!("{place}: {value} does not fit {}: {error}", column.ty.name);
+    let message = match value.as_deref().map(shown) {
+        Some(value) if error.to_string().contains(&value) => format!("{place}: {error}"),
+        value => format!(
+            "{place}: {} does not fit {}: {error}",
+            value.as_deref().unwrap_or("the value"),
+            column.ty.name
+        ),
+    };
     error.restated(ErrorKind::InvalidInput, message)
 }
 

@@ -221,7 +221,8 @@ fn levels(load: &Load, fit: &Fit) -> Result<Vec<Level>> {
         let Some(column) = fit.table.find(&level.column) else {
             let columns = listed(&fit.stored);
             return Err(Error::options(format!(
-                "--partition-by {text}: there is no such column, only {columns}"
+                "--partition-by {text}: a level is a column, hour(COLUMN), day(...), month(...), year(...) or hash(COLUMN, N), \
+                 and the columns are {columns}"
             )));
         };
         let column = column.name.as_str().to_owned();
