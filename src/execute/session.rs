@@ -81,6 +81,8 @@ impl<'a> Session<'a> {
 /// Says which step failed, where the server's words do not.
 fn explain(error: Error, step: &Step) -> Error {
     let defines = matches!(step.effect, Effect::Define);
+    let about_a_name =
+        error.server().is_some_and(|server| server.schema().is_none_or(|schema| schema == "pg_catalog"));
     let error = match error.kind() {
         ErrorKind::Database | ErrorKind::Permission => error.at(format_args!("cannot {}", step.purpose)),
         _ => error,
@@ -92,7 +94,7 @@ fn explain(error: Error, step: &Step) -> Error {
         ),
         "42P17" if defines => error.advise(ErrorKind::PartitionMismatch, "Create that partition yourself").with_retry(Retry::Alone),
         // Someone who takes no lock of ours has just made something of the same name.
-        "42P06" | "42P07" | "42710" | "23505" if defines && step.purpose.starts_with("create") => {
+        "42P06" | "42P07" | "42710" | "23505" if defines && about_a_name => {
             error.advise(ErrorKind::Conflict, "Try again").with_retry(Retry::Alone)
         }
         _ => error,
