@@ -144,7 +144,7 @@ async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key
                 let ask =
                     ExpressionType { expression: &expression, rows: &table::stand_in(columns) }.to_string();
                 let axis = Axis::of(client.query_typed_one(&ask, &[]).await?.try_get(0)?);
-                KeyPart { label, column: None, sql: expression, axis }
+                KeyPart { label, column: None, sql: expression, axis, operators: None, most: None }
             }
         };
         if collation.is_some() {

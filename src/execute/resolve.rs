@@ -15,6 +15,9 @@ use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr, fixed};
 use crate::table::{Column, Lookup, Table};
 
 const SAVEPOINT: &str = "pgwright_probe";
+/// The types to try for [`Offer::adaptable`] columns, and for how many of those.
+const ADAPTED: [&str; 4] = ["text", "boolean", "numeric", "timestamptz"];
+const MOST_ADAPTED: usize = 4;
 
 /// A source's columns.
 pub(super) enum Heading {
@@ -121,19 +124,36 @@ impl Session<'_> {
             Some(columns) => Some(self.probe(&columns).await.map_err(|error| error.blame("--columns"))?),
             None => None,
         };
-        let intent = Intent::new(load, setting, lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
-
-        let parses = plan::parses(&intent);
-        if !parses.is_empty() {
-            // A subquery may lock the target, which must not be held while the write waits for its turn.
-            self.savepoint(SAVEPOINT).await?;
-            let answers = join_all(parses.iter().map(|(_, sql)| self.client.execute_typed(sql, &[]))).await;
-            for ((option, _), answer) in parses.iter().zip(answers) {
-                answer.map_err(|error| Error::from(error).blame(option))?;
+        let adaptable: Vec<usize> = offer.adaptable().into_iter().take(MOST_ADAPTED).collect();
+        let mut refusal = None;
+        for choice in 0..ADAPTED.len().pow(adaptable.len() as u32) {
+            for (digit, at) in (0..).zip(&adaptable) {
+                let name = ADAPTED[choice / ADAPTED.len().pow(digit) % ADAPTED.len()];
+                offer.learn(*at, &Column::assumed(Ident::new(""), name));
             }
-            self.undo(SAVEPOINT).await?;
+            let intent = Intent::new(load, setting, lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
+            match self.parse(&intent).await {
+                Ok(()) => return Ok(intent),
+                Err(error) if error.kind() == ErrorKind::InvalidOptions => refusal = refusal.or(Some(error)),
+                Err(error) => return Err(error),
+            }
         }
-        Ok(intent)
+        Err(refusal.expect("there is always a first choice"))
+    }
+
+    async fn parse(&self, intent: &Intent<'_>) -> Result<()> {
+        let parses = plan::parses(intent);
+        if parses.is_empty() {
+            return Ok(());
+        }
+        // A subquery may lock the target, which must not be held while the write waits for its turn.
+        self.savepoint(SAVEPOINT).await?;
+        let answers = join_all(parses.iter().map(|(_, sql)| self.client.execute_typed(sql, &[]))).await;
+        self.undo(SAVEPOINT).await?;
+        let blamed = |((option, _), answer): (&(&str, String), Result<u64, tokio_postgres::Error>)| {
+            answer.map(drop).map_err(|error| Error::from(error).blame(option))
+        };
+        parses.iter().zip(answers).try_for_each(blamed)
     }
 }
 

@@ -93,6 +93,16 @@ fn explain(error: Error, step: &Step) -> Error {
             "This needs the table's owner and CREATE on the schema. Have the owner run it, or make tables and partitions ahead",
         ),
         "42P17" if defines => error.advise(ErrorKind::PartitionMismatch, "Create that partition yourself").with_retry(Retry::Alone),
+        // The server's hint is CASCADE, which is just what must not happen.
+        "2BP01" => {
+            let objects = error.server().and_then(|server| server.detail()).unwrap_or_default().replace('\n', "; ");
+            let message = format!("cannot {}: {objects}. Drop those first, or use --truncate-table", step.purpose);
+            error.restated(ErrorKind::UnsupportedTarget, message)
+        }
+        "0A000" if matches!(step.effect, Effect::Write(_)) => error.advise(
+            ErrorKind::UnsupportedTarget,
+            "If the table's rules or triggers are the cause, only append, overwrite and recreate-partition can write it",
+        ),
         // Someone who takes no lock of ours has just made something of the same name.
         "42P06" | "42P07" | "42710" | "23505" if defines && about_a_name => {
             error.advise(ErrorKind::Conflict, "Try again").with_retry(Retry::Alone)

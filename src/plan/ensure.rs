@@ -27,8 +27,10 @@ pub(super) fn clear(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         ));
     }
     if draft.intent.load.target.recreate {
-        let lost = &old.traits.belongings;
-        let with = if lost.is_empty() { String::new() } else { format!(", and with it {}", listed(lost)) };
+        let flattens = old.tree.is_partitioned() && !draft.table.tree.is_partitioned();
+        let layout = flattens.then(|| "its partitioning, since --partition-by is not given".to_owned());
+        let lost: Vec<String> = old.traits.belongings.iter().cloned().chain(layout).collect();
+        let with = if lost.is_empty() { String::new() } else { format!(", and with it {}", listed(&lost)) };
         let message = format!("--recreate-table drops {name}{with}");
         draft.done.warnings.extend((!lost.is_empty()).then(|| message.clone()));
         steps.push(

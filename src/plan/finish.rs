@@ -42,6 +42,17 @@ pub(super) fn judge(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             .warnings
             .push(format!("row security is active on {name}, so rows that this role cannot see are kept"));
     }
+    let pinned = draft.table.columns.iter().find(|column| {
+        let matched = intent.key.pairs().any(|pair| pair == (&column.name, &column.name));
+        column.traits.always_identity && intent.stores(&column.name) && !matched
+    });
+    if let Some(column) = pinned.filter(|_| rows.updated + rows.unchanged > 0) {
+        let warning = format!(
+            "{} is GENERATED ALWAYS, so matched rows keep their value, whatever the input gives",
+            column.name
+        );
+        draft.done.warnings.push(warning);
+    }
     let lost = if wholesale(draft) { rows.deleted.saturating_sub(rows.inserted) } else { rows.deleted };
     let scope = draft.found.scope_rows.unwrap_or(rows.deleted);
     let passed = match intent.load.max_delete {

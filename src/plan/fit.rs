@@ -141,10 +141,12 @@ impl Offer<'_> {
                 Err(format!("the Rust type of {name} cannot be written as {wanted}"))
             }
             Some(own) if fits || casts => Ok(own),
-            Some(own) => Err(format!(
-                "{name} is {} in the input and {wanted} in the table (--cast converts it)",
-                own.ty.name
-            )),
+            Some(own) => {
+                // No assignment cast leads from a string to another type, and a bare NULL or 'literal' in a query is one.
+                let remedy =
+                    if own.traits.string { "convert it in the source" } else { "--cast converts it" };
+                Err(format!("{name} is {} in the input and {wanted} in the table ({remedy})", own.ty.name))
+            }
             None => Err(format!("the Rust type of {name} cannot be written as {wanted}")),
         }
     }

@@ -168,6 +168,16 @@ impl<'a> Offer<'a> {
         Ok(unknown)
     }
 
+    /// The excluded columns that were inferred to be text, as a column with no values is. Only conditions
+    /// read them, so they may as well have the type that those need.
+    pub fn adaptable(&self) -> Vec<usize> {
+        let free = |column: &Offered| {
+            column.excluded && matches!(column.declared, Declared::Text) && column.definition.is_none()
+        };
+        let text = |column: &Offered| column.own.as_ref().is_some_and(|own| own.ty.name == "text");
+        (0..self.columns.len()).filter(|at| free(&self.columns[*at]) && text(&self.columns[*at])).collect()
+    }
+
     /// Says that the column at this position has the type of `like`.
     pub fn learn(&mut self, at: usize, like: &Column) {
         self.columns[at].own = Some(like.alike(self.columns[at].name.clone()));

@@ -10,7 +10,8 @@ use crate::name::{Ident, Literal, TableName, stable_hash};
 use crate::sql::{
     Attach, Bound, CreatePartition, Datum, Do, Expr, Inherit, Oids, Quality, ReplicaIndex, TakenNames,
 };
-use crate::table::{Growth, Key, Tree};
+use crate::table::axis::Axis;
+use crate::table::{Growth, Key, Strategy, Tree};
 
 /// Leaves room for a number that makes the name unique, and for Postgres to name indexes after it.
 const NAME_BYTES: usize = 50;
@@ -85,28 +86,35 @@ impl Grower<'_> {
     fn bounds(&self, node: usize, key: usize, value: Option<&str>) -> Result<Vec<Bound>> {
         let key = &self.tree.keys[key];
         let refuse = |why: &str| {
-            let (table, value) = (self.tree.nodes[node].name.plainly(), value.unwrap_or("NULL"));
-            let message = format!("{table} has no partition for {} = {value}, and {why}", key.label());
+            let (table, first) = (self.tree.nodes[node].name.plainly(), &key.parts[0].label);
+            let rows = match key.strategy {
+                Strategy::Hash => format!("the hash of {}", key.label()),
+                _ => format!("a row with {first} = {}", value.unwrap_or("NULL")),
+            };
+            let message = format!("{table} has no partition for {rows}, and {why}");
             Error::new(ErrorKind::PartitionMismatch, message)
         };
         match (self.tree.growth(node), value) {
             (Growth::List, _) => Ok(vec![Bound::List(vec![Datum::of(value)])]),
             (Growth::Hash(_), _) => Ok(self.tree.missing_hashes(node, self.first_new)),
-            (Growth::Range(stride), Some(value)) => {
-                match key.axis().and_then(|axis| stride.bound(axis, value)) {
-                    Some(bound) => Ok(vec![bound]),
-                    None => Err(refuse(
-                        "no range can be made for that value. Add a DEFAULT partition for such rows",
-                    )),
+            (Growth::Range(stride), Some(value)) => match self.tree.free_range(node, stride, value) {
+                Some(bound) => Ok(vec![bound]),
+                None => {
+                    Err(refuse("no range can be made for that value. Add a DEFAULT partition for such rows"))
                 }
-            }
+            },
             (Growth::Range(_), None) => {
                 Err(refuse("no range holds NULL. Fill the column in, or add a DEFAULT partition"))
             }
-            (Growth::Unknown, _) => Err(refuse(
-                "its partitions show no step to copy. Name one with --partition-by, such as month(COLUMN), or create \
-                 the partition yourself",
-            )),
+            (Growth::Unknown, _) => Err(refuse(match (key.strategy, key.axis()) {
+                (Strategy::Hash, _) => "no modulus to copy. Name one with --partition-by \"hash(COLUMN, N)\"",
+                (_, Some(Axis::Date | Axis::Timestamp | Axis::Timestamptz)) => {
+                    "its partitions show no single step to copy. Name one with --partition-by, such as month(COLUMN)"
+                }
+                _ => {
+                    "its partitions show no single step to copy, nor can --partition-by name one. Create the partition"
+                }
+            })),
         }
     }
 
@@ -125,6 +133,7 @@ impl Grower<'_> {
 /// The parent's name and the value, with a hash where the name does not tell the whole value.
 fn name_of(parent: &Ident, key: &Key, bound: &Bound) -> Ident {
     let value = match bound {
+        Bound::Range(from, _) if from[0] == Datum::Min => Some("min".to_owned()),
         Bound::List(values) | Bound::Range(values, _) => key.parts[0].report(values[0].text()).1,
         Bound::Hash { remainder, .. } => Some(format!("h{remainder}")),
         Bound::Default => None,

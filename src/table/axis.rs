@@ -144,6 +144,11 @@ impl Stride {
         let mut closed = ranges.filter(|(from, to)| *from != i128::MIN && *to != i128::MAX).peekable();
         let &(from, to) = closed.peek()?;
         let width = to.checked_sub(from).filter(|width| *width > 0)?;
+        // An hour more or less than whole days or months is daylight saving, in a zone that the bounds do not name.
+        let whole = |to: i128| (to - from) % DAY == 0;
+        if axis == Axis::Timestamptz && width > 22 * HOUR && (whole(to - HOUR) || whole(to + HOUR)) {
+            return None;
+        }
         let mut candidates: Vec<Self> = Self::months(axis, from, to).into_iter().collect();
         candidates.push(Self::Fixed { width, phase: from.rem_euclid(width) });
         for range in closed {
@@ -161,7 +166,7 @@ impl Stride {
         };
         let (first, last) = (month_of(from + slack)?, month_of(to + slack)?);
         let shift = from - month_start(first)?;
-        let aligned = last > first && shift.abs() <= slack && to - month_start(last)? == shift;
+        let aligned = last > first && shift < 28 * DAY && to - month_start(last)? == shift;
         aligned.then(|| Self::Months { count: last - first, phase: first.rem_euclid(last - first), shift })
     }
 
@@ -232,6 +237,7 @@ mod tests {
             (Axis::Date, ("2026-02-01", "2026-05-01"), "2026-01-31", ("2025-11-01", "2026-02-01")),
             (Axis::Date, ("2026-01-05", "2026-01-12"), "2026-01-01", ("2025-12-29", "2026-01-05")),
             (Axis::Date, ("2026-01-01", "2027-01-01"), "9999-12-31", ("9999-01-01", "10000-01-01")),
+            (Axis::Date, ("2026-01-15", "2026-02-15"), "2026-03-14", ("2026-02-15", "2026-03-15")),
             (Axis::Number, ("1", "101"), "-0.5", ("-99", "1")),
             (
                 Axis::Timestamptz,
@@ -248,6 +254,8 @@ mod tests {
     #[test]
     fn siblings_that_disagree_show_no_stride() {
         assert_eq!(next(Axis::Number, &[("0", "10"), ("10", "30")], "50"), None);
+        let new_york = ("2026-03-01 00:00:00-05", "2026-04-01 00:00:00-04");
+        assert_eq!(next(Axis::Timestamptz, &[new_york], "2026-04-10 00:00:00+00"), None);
     }
 
     #[test]

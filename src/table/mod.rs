@@ -114,6 +114,9 @@ pub(crate) struct ColumnTraits {
     pub bare_name: String,
     /// Whether Postgres counts the base type, or an array's element, among its string types.
     pub string: bool,
+    /// The schema of its comparison operators, if that is off the search path. A bare `=` would
+    /// then fail, or silently compare a `citext` as text.
+    pub operators: Option<Ident>,
     pub collation: Option<String>,
     /// Whether its collation calls only identical strings equal.
     pub deterministic: bool,
@@ -144,8 +147,9 @@ impl Column {
 
     /// The same type under another name, with no default or constraint.
     pub fn alike(&self, name: Ident) -> Self {
-        let ColumnTraits { bare_name, string, collation, deterministic, .. } = self.traits.clone();
-        let traits = ColumnTraits { bare_name, string, collation, deterministic, ..Default::default() };
+        let ColumnTraits { bare_name, string, operators, collation, deterministic, .. } = self.traits.clone();
+        let traits =
+            ColumnTraits { bare_name, string, operators, collation, deterministic, ..Default::default() };
         Self { name, ty: self.ty.clone(), traits }
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use postgres_types::Type;
+
 use super::axis::{Axis, Stride};
 use super::{Column, Rule};
 use crate::name::{Ident, TableName};
@@ -54,6 +56,10 @@ pub(crate) struct KeyPart {
     /// Over unqualified column names.
     pub sql: Expr,
     pub axis: Option<Axis>,
+    /// As in [`ColumnTraits`](super::ColumnTraits).
+    pub operators: Option<Ident>,
+    /// The largest value of an integer type.
+    pub most: Option<i128>,
 }
 
 impl KeyPart {
@@ -63,6 +69,13 @@ impl KeyPart {
             column: Some(column.name.clone()),
             sql: Expr::from(&column.name),
             axis: Axis::of(&column.traits.bare_name),
+            operators: column.traits.operators.clone(),
+            most: match *column.ty.base() {
+                Type::INT2 => Some(i16::MAX.into()),
+                Type::INT4 => Some(i32::MAX.into()),
+                Type::INT8 => Some(i64::MAX.into()),
+                _ => None,
+            },
         }
     }
 
@@ -219,6 +232,22 @@ impl Tree {
             _ => None,
         };
         self.children(node).filter_map(range).collect()
+    }
+
+    /// The bound of the range of `stride` that holds `value`, cut short where it would overlap one of
+    /// `node`'s children or leave the type. No child may hold the value.
+    pub fn free_range(&self, node: usize, stride: Stride, value: &str) -> Option<Bound> {
+        let key = &self.keys[self.nodes[node].key?];
+        let (axis, most) = (key.axis()?, key.parts[0].most.unwrap_or(i128::MAX));
+        let point = axis.parse(value)?;
+        let (mut from, mut to) = stride.range(point)?;
+        for (start, end) in self.ranges(node).unwrap_or_default() {
+            from = if end <= point { from.max(end) } else { from };
+            to = if start > point { to.min(start) } else { to };
+        }
+        let from = if from < -most - 1 { Datum::Min } else { Datum::Value(axis.format(from)?) };
+        let to = if to > most { Datum::Max } else { Datum::Value(axis.format(to)?) };
+        Some(Bound::Range(vec![from], vec![to]))
     }
 
     /// The stride that the children of all these nodes follow.

@@ -16,7 +16,7 @@ WITH RECURSIVE found AS (
     SELECT i.inhrelid, i.inhparent, tree.depth + 1
     FROM tree
     JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid
-    WHERE NOT i.inhdetachpending AND (SELECT relkind FROM found) = 'p'
+    WHERE NOT i.inhdetachpending
 ), family (oids) AS (
     SELECT array_agg(oid) FROM tree
 ), base (attnum, type, modifier) AS (
@@ -56,6 +56,10 @@ SELECT json_build_object(
                 'bare_name', format_type(base.type, -1),
                 'modifier', base.modifier,
                 'string', 'S' IN (b.typcategory, coalesce((SELECT typcategory FROM pg_catalog.pg_type WHERE oid = b.typelem), 'X')),
+                'operators', (SELECT n.nspname FROM pg_catalog.pg_operator o
+                              JOIN pg_catalog.pg_namespace n ON n.oid = o.oprnamespace
+                              WHERE (o.oprname, o.oprleft, o.oprright, o.oprnamespace) = ('=', b.oid, b.oid, b.typnamespace)
+                                AND n.nspname <> ALL (current_schemas(true))),
                 'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
                 'deterministic', coalesce((SELECT collisdeterministic FROM pg_catalog.pg_collation
                                            WHERE oid = a.attcollation), true),
@@ -127,7 +131,8 @@ SELECT json_build_object(
             ) ORDER BY tree.depth, c.oid)
             FROM tree
             JOIN pg_catalog.pg_class c ON c.oid = tree.oid
-            JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace),
+            JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+            WHERE tree.depth = 0 OR c.relispartition),
         'views', ARRAY(SELECT DISTINCT r.ev_class::regclass::text
                        FROM pg_catalog.pg_depend d
                        JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid AND r.ev_class <> d.refobjid

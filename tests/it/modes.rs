@@ -290,3 +290,31 @@ async fn counts_are_the_servers_when_a_trigger_drops_rows() {
     assert_eq!((counts(&report), written(&report)), ((1, 0, 0), vec!["k=a+".into()]));
     assert_eq!(counts(&db.write(&load(Mode::sync(["id"])), "id,k\n2,a\n0,a\n").await), (1, 0, 1));
 }
+
+#[tokio::test]
+async fn a_reload_never_cascades_through_inheritance() {
+    let db = Db::with(
+        "CREATE TABLE t (id int); CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (t); INSERT INTO heir VALUES (2);
+         CREATE TABLE child (id int REFERENCES heir ON DELETE CASCADE); INSERT INTO child VALUES (2)",
+    )
+    .await;
+    db.refuses(&load(Mode::overwrite()), "id\n1\n", ErrorKind::UnsupportedTarget, &["child"]).await;
+    db.sql("DROP TABLE child").await;
+    db.refuses(
+        &Load::new(t().recreate_table(), Mode::append()),
+        "id\n1\n",
+        ErrorKind::UnsupportedTarget,
+        &["heir"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn an_excluded_column_with_no_values_takes_the_type_that_its_condition_needs() {
+    let db = Db::with(ABC).await;
+    let mode =
+        Mode::merge(["id"]).delete_if("source.gone").update_if("source.version > 1 AND source.op = 'U'");
+    let feed = load(mode).exclude(["gone", "version", "op"]);
+    assert_eq!(counts(&db.write(&feed, "id,v,gone,version,op\n").await), (0, 0, 0));
+    assert_eq!(counts(&db.write(&feed, "id,v,gone,version,op\n1,x,t,1,D\n2,x,f,2,U\n").await), (0, 1, 1));
+}

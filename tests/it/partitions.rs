@@ -193,3 +193,21 @@ async fn new_partitions_can_be_capped_or_forbidden() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_new_range_stops_at_its_neighbours_and_at_the_end_of_its_type() {
+    let db = Db::with(
+        "CREATE TABLE t (ts timestamptz) PARTITION BY RANGE (ts);
+         CREATE TABLE march PARTITION OF t FOR VALUES FROM ('2026-03-01 America/New_York') TO ('2026-04-01 America/New_York')",
+    )
+    .await;
+    db.refuses(&load(Mode::append()), "ts\n2026-04-10\n", ErrorKind::PartitionMismatch, &["--partition-by"])
+        .await;
+    let report = db.write(&by(&["month(ts)"]), "ts\n2026-04-10\n2026-03-01\n2026-03-10\n").await;
+    assert_eq!(
+        written(&report),
+        ["ts=2026-03-01T00:00:00Z+", "ts=2026-03-01T05:00:00Z", "ts=2026-04-01T04:00:00Z+"]
+    );
+    db.sql("DROP TABLE t; CREATE TABLE t (n int) PARTITION BY RANGE (n); CREATE TABLE p PARTITION OF t FOR VALUES FROM (0) TO (100)").await;
+    assert_eq!(counts(&db.write(&load(Mode::append()), "n\n2147483647\n-2147483648\n").await), (2, 0, 0));
+}
