@@ -5,6 +5,7 @@ mod cli;
 mod csv;
 mod harness;
 mod local;
+mod model;
 #[cfg(feature = "files")]
 mod modes;
 #[cfg(feature = "files")]

@@ -24,7 +24,7 @@ fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
 }
 
 /// Prints a line that the test runner does not capture.
-fn announce(message: &str) {
+pub fn announce(message: &str) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(format!("\npgwright tests: {message}\n").as_bytes());
 }

@@ -1,0 +1,272 @@
+//! Random tables and writes. Values come from a few each, so that rows often meet.
+
+use pgwright::{Action, NullKeys, OnDuplicate};
+
+use super::dice::Dice;
+use super::expr::{Cond, OPERATORS, Term};
+use super::oracle::{State, expect};
+use super::row::{Cell, Col, Row, STORED, agree};
+use super::table::{Level, Table, Unique};
+use super::write::{Case, Feed, Kind, Preload, When, Write};
+
+const LAYOUTS: [&[Level]; 9] = [
+    &[],
+    &[],
+    &[Level::List(Col::P)],
+    &[Level::List(Col::P), Level::List(Col::Q)],
+    &[Level::Day],
+    &[Level::List(Col::Q), Level::Day],
+    &[Level::Hash],
+    &[Level::List(Col::Q), Level::Hash],
+    &[Level::List(Col::Q)],
+];
+
+const HAND_MADE: [&[Level]; 6] = [
+    &[],
+    &[],
+    &[Level::List(Col::Q)],
+    &[Level::Shared { default: false }],
+    &[Level::Shared { default: true }],
+    &[Level::TwoDays],
+];
+
+pub const KINDS: [Kind; 10] = {
+    use Kind::*;
+    [Append, Overwrite, RecreatePartition, Upsert, Upsert, Merge, Merge, Merge, Merge, Sync]
+};
+
+/// An empty table, as someone else might have made it.
+pub fn hand_made(dice: &mut Dice) -> Table {
+    let mut table = Table { levels: dice.pick(&HAND_MADE).to_vec(), ..Table::default() };
+    table.defaults[Col::Q as usize] = dice.maybe(50, |_| 1);
+    table.defaults[Col::V as usize] = dice.maybe(50, |_| 2);
+    table.not_null.extend(dice.maybe(20, |_| Col::V));
+    for (column, percent) in [(Col::Id, 65), (Col::U, 30)] {
+        if dice.chance(percent) {
+            let primary = column == Col::Id && dice.chance(50);
+            let columns = with_partition_columns(column, &table.levels);
+            table.unique.push(Unique { columns, primary, nulls_match: !primary && dice.chance(40) });
+        }
+    }
+    table
+}
+
+/// A write of one of these kinds. Most random writes are faulty, so it is usually one that is not.
+pub fn write(dice: &mut Dice, state: &State, kinds: &[Kind]) -> Write {
+    let (kind, tries) = (dice.pick(kinds), if dice.chance(85) { 20 } else { 0 });
+    let size = if dice.chance(8) { 0 } else { 1 + dice.below(7) };
+    for _ in 0..tries {
+        let write = any_write(dice, state, kind, size);
+        if expect(state, &write).faults.is_empty() {
+            return write;
+        }
+    }
+    any_write(dice, state, kind, size)
+}
+
+fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
+    let mut write = Write {
+        kind,
+        preload: dice.maybe(12, |dice| match dice.below(20) {
+            0 => Preload::Both,
+            1..10 => Preload::Recreate,
+            _ => Preload::Truncate,
+        }),
+        has_op: dice.chance(30),
+        dry_run: dice.chance(10),
+        feed: dice.pick(&[Feed::Slice, Feed::Stream, Feed::Query]),
+        scope_as_text: dice.chance(40),
+        ..Write::default()
+    };
+    let kept = state.table.as_ref().filter(|_| state.reloaded || write.preload != Some(Preload::Recreate));
+    match kept {
+        Some(table) if dice.chance(30) && !table.levels.contains(&Level::TwoDays) => {
+            write.partition_by = table.levels.clone();
+        }
+        Some(table) if table.levels.contains(&Level::TwoDays) || dice.chance(96) => {
+            write.missing = dice.maybe(25, |dice| dice.pick(&[Col::Q, Col::V]));
+            write.allow_missing = write.missing.is_some() && dice.chance(95);
+        }
+        _ => write.partition_by = dice.pick(&LAYOUTS).to_vec(),
+    }
+    if matches!(kind, Kind::Overwrite | Kind::Sync) {
+        let columns = if kind == Kind::Sync { write.stored() } else { STORED.to_vec() };
+        write.scope = dice.maybe(60, |dice| condition(dice, &columns, &[]));
+    }
+    choose_key(dice, &mut write, kept);
+    if matches!(kind, Kind::Upsert | Kind::Merge | Kind::Sync) {
+        choose_rules(dice, &mut write);
+        write.listed = kind == Kind::Merge && dice.chance(45);
+        write.clauses = if write.listed { clause_list(dice, &write) } else { flag_clauses(dice, &write) };
+    }
+    write.input = input(dice, &write, state.table.as_ref().map_or(&[], |table| &table.rows), size);
+    write
+}
+
+fn with_partition_columns(first: Col, levels: &[Level]) -> Vec<Col> {
+    [first].into_iter().chain(levels.iter().map(|level| level.column()).filter(|c| *c != first)).collect()
+}
+
+fn choose_key(dice: &mut Dice, write: &mut Write, table: Option<&Table>) {
+    let levels = table.map_or(&write.partition_by, |table| &table.levels);
+    let mut columns = match (write.kind, table) {
+        (Kind::Append | Kind::Overwrite, _) => Vec::new(),
+        (Kind::RecreatePartition, _) => {
+            dice.pick(&[&[][..], &[], &[], &[Col::P], &[Col::Q, Col::Ts]]).to_vec()
+        }
+        (_, Some(_)) if write.preload != Some(Preload::Recreate) && dice.chance(15) => Vec::new(),
+        (_, Some(table)) if !table.unique.is_empty() && dice.chance(50) => dice.pick(&table.unique).columns,
+        _ if dice.chance(40) => with_partition_columns(Col::Id, levels),
+        _ => dice.pick(&[&[Col::Id][..], &[Col::Id], &[Col::Id, Col::P], &[Col::U], &[Col::P]]).to_vec(),
+    };
+    if write.missing.is_some_and(|missing| columns.contains(&missing)) {
+        write.missing = Some(Col::V).filter(|_| write.scope.is_none());
+    }
+    if write.kind == Kind::Merge && dice.chance(25) {
+        columns.clear();
+        let on =
+            Cond::Compare(Term::Target(Col::Id), dice.pick(&["=", "=", "=", ">"]), Term::Source(Col::Id));
+        write.on = Some(match dice.below(4) {
+            0 => on.or(Cond::Compare(Term::Target(Col::U), "=", Term::Source(Col::U))),
+            1 => on.and(condition(dice, &STORED, &write.columns())),
+            _ => on,
+        });
+    }
+    write.key = columns.into_iter().map(|column| (column, column)).collect();
+    if write.kind == Kind::Merge && write.has_op && dice.chance(50) {
+        write.key.iter_mut().filter(|pair| pair.0 == Col::Id).for_each(|pair| pair.1 = Col::Op);
+    }
+}
+
+fn choose_rules(dice: &mut Dice, write: &mut Write) {
+    match dice.below(8) {
+        0 => write.on_duplicate = Some(OnDuplicate::Fail),
+        1 => write.on_duplicate = Some(OnDuplicate::Last),
+        2 => write.order_by = Some((dice.pick(&write.columns()), dice.chance(50))),
+        _ => {}
+    }
+    if write.on.is_none() {
+        write.null_keys = dice.maybe(40, |dice| dice.pick(&[NullKeys::Match, NullKeys::Distinct]));
+    }
+}
+
+/// The columns of the target and of the source that a clause may read.
+fn visible(case: Case, write: &Write) -> (Vec<Col>, Vec<Col>) {
+    match case {
+        Case::Matched => (STORED.to_vec(), write.columns()),
+        Case::NotMatched => (Vec::new(), write.columns()),
+        Case::BySource => (STORED.to_vec(), Vec::new()),
+    }
+}
+
+fn conditional(dice: &mut Dice, write: &Write, case: Case, action: Action, percent: usize) -> When {
+    let (target, source) = visible(case, write);
+    When::new(case, action, dice.maybe(percent, |dice| condition(dice, &target, &source)))
+}
+
+fn flag_clauses(dice: &mut Dice, write: &Write) -> Vec<When> {
+    let merge = if write.kind == Kind::Merge { 25 } else { 0 };
+    let update = if write.kind == Kind::Sync { 0 } else { 25 };
+    let mut clauses = Vec::new();
+    clauses.extend(dice.maybe(merge, |dice| conditional(dice, write, Case::Matched, Action::Delete, 100)));
+    clauses.push(conditional(dice, write, Case::Matched, Action::Update, update));
+    clauses.push(conditional(dice, write, Case::NotMatched, Action::Insert, merge));
+    if write.kind == Kind::Sync || dice.chance(merge) {
+        clauses.push(conditional(dice, write, Case::BySource, Action::Delete, 2 * merge));
+    }
+    clauses
+}
+
+fn clause_list(dice: &mut Dice, write: &Write) -> Vec<When> {
+    let mut clauses: Vec<When> = Vec::new();
+    for _ in 0..2 + dice.below(5) {
+        let case =
+            dice.pick(&[Case::Matched, Case::Matched, Case::NotMatched, Case::NotMatched, Case::BySource]);
+        if clauses.iter().any(|earlier| earlier.case == case && earlier.condition.is_none()) {
+            continue;
+        }
+        let action = match case {
+            Case::NotMatched => dice.pick(&[Action::Insert, Action::Insert, Action::Insert, Action::Nothing]),
+            _ => dice.pick(&[Action::Update, Action::Update, Action::Delete, Action::Nothing]),
+        };
+        let mut when = conditional(dice, write, case, action, 55);
+        if matches!(action, Action::Insert | Action::Update) && (case == Case::BySource || dice.chance(50)) {
+            let (target, source) = visible(case, write);
+            let columns =
+                dice.pick(&[&[Col::V][..], &[Col::P], &[Col::Q, Col::V], &[Col::Id], &[Col::U, Col::Ts]]);
+            when.set =
+                columns.iter().map(|column| (*column, value(dice, *column, &target, &source))).collect();
+        }
+        clauses.push(when);
+    }
+    clauses
+}
+
+fn value(dice: &mut Dice, column: Col, target: &[Col], source: &[Col]) -> Term {
+    let mut terms = vec![Term::Value(column, cell(dice, column, 15))];
+    terms.extend(target.contains(&column).then_some(Term::Target(column)));
+    terms.extend(source.contains(&column).then_some(Term::Source(column)));
+    if column.sql_type() == "int" && dice.chance(40) {
+        return Term::Sum(Box::new(dice.pick(&terms)), Box::new(dice.pick(&terms)));
+    }
+    dice.pick(&terms)
+}
+
+fn condition(dice: &mut Dice, target: &[Col], source: &[Col]) -> Cond {
+    let column = dice.pick(&[target, source].concat());
+    let both = target.contains(&column) && source.contains(&column);
+    let of_target = if both { dice.chance(50) } else { target.contains(&column) };
+    let left = if of_target { Term::Target(column) } else { Term::Source(column) };
+    let operator = dice.pick(&OPERATORS);
+    let test = match dice.below(10) {
+        0 => Cond::IsNull(left),
+        1..5 if both => Cond::Compare(Term::Source(column), operator, Term::Target(column)),
+        _ => Cond::Compare(left, operator, Term::Value(column, cell(dice, column, 0))),
+    };
+    match dice.below(10) {
+        0 => test.and(condition(dice, target, source)),
+        1 | 2 => test.or(condition(dice, target, source)),
+        _ => test,
+    }
+}
+
+/// A time is never NULL, because no range holds that.
+fn cell(dice: &mut Dice, column: Col, null_percent: usize) -> Cell {
+    let values = match column {
+        Col::Id | Col::Op => 8,
+        Col::U => 16,
+        Col::Ts => 6,
+        Col::P | Col::V => 3,
+        Col::Q => 2,
+    };
+    (column == Col::Ts || !dice.chance(null_percent)).then(|| dice.below(values) as i32)
+}
+
+/// New rows, and copies of the table's and of each other with some cells changed.
+fn input(dice: &mut Dice, write: &Write, existing: &[Row], size: usize) -> Vec<Row> {
+    let (nulls, duplicates, strays) = (dice.pick(&[0, 5, 25]), dice.chance(50), dice.chance(15));
+    let key: Vec<Col> = write.key.iter().map(|(_, source)| *source).collect();
+    let key = if key.is_empty() { vec![Col::Id] } else { key };
+    let mut rows: Vec<Row> = Vec::new();
+    for _ in 0..4 * size {
+        let (mut row, changed) = match dice.below(10) {
+            0..5 if !existing.is_empty() => (dice.pick(existing), dice.pick(&[0, 15, 40])),
+            5 if !rows.is_empty() => (dice.pick(&rows), 30),
+            _ => ([None; 7], 100),
+        };
+        row[Col::Op as usize] = Col::Id.of(&row);
+        for column in STORED.into_iter().chain([Col::Op]) {
+            if dice.chance(changed) {
+                row[column as usize] = cell(dice, column, nulls);
+            }
+        }
+        let inside = strays || write.scope.iter().all(|scope| scope.holds(&row, &row));
+        if rows.len() < size
+            && inside
+            && (duplicates || !rows.iter().any(|other| agree(&key, &row, other, true)))
+        {
+            rows.push(row);
+        }
+    }
+    rows
+}

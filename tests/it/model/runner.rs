@@ -1,0 +1,198 @@
+//! Runs writes on a server and compares each with the model.
+
+use std::collections::BTreeMap;
+
+use pgwright::{Batch, ErrorKind, Load, Report, Status, Target, Writer};
+use tokio_postgres::Client;
+
+use super::dice::{Dice, seeds};
+use super::oracle::{Counts, State, expect};
+use super::row::{CELLS, Row, show};
+use super::write::Write;
+use super::{generate, source};
+use crate::harness::{Db, announce, written};
+
+/// Adjustments that must change no result, such as a forced fast path or a distributed table.
+pub trait Hook {
+    /// SQL to run once in the new database.
+    fn setup(&self) -> String {
+        String::new()
+    }
+
+    /// SQL to run once the table `t` is made by hand, and still empty.
+    fn table(&self, _partitioned: bool) -> String {
+        String::new()
+    }
+
+    fn target(&self, target: Target) -> Target {
+        target
+    }
+
+    fn load(&self, load: Load) -> Load {
+        load
+    }
+}
+
+/// Runs `cases` random sequences of writes, unless the environment gives another number.
+pub async fn run(hook: &impl Hook, cases: u64) {
+    let mut runner = Runner::new(hook).await;
+    for seed in seeds(cases) {
+        let dice = &mut runner.start(seed).await;
+        for _ in 0..5 {
+            if dice.chance(20) {
+                runner.random_batch(dice).await;
+            } else {
+                let write = generate::write(dice, &runner.state, &generate::KINDS);
+                runner.check(&write, None).await;
+            }
+        }
+    }
+    announce(&format!("the model agreed on Postgres {}: {:?}", runner.db.version(), runner.outcomes));
+}
+
+pub struct Runner<'a, H> {
+    pub db: Db,
+    pub writer: Writer,
+    pub client: Client,
+    pub state: State,
+    hook: &'a H,
+    seed: u64,
+    log: Vec<String>,
+    /// How many writes ended in each way.
+    outcomes: BTreeMap<&'static str, u64>,
+}
+
+impl<'a, H: Hook> Runner<'a, H> {
+    pub async fn new(hook: &'a H) -> Self {
+        let db = Db::with(&hook.setup()).await;
+        let name = db.value("SELECT current_database()").await;
+        db.sql(&format!("ALTER DATABASE {name} SET synchronous_commit = off")).await;
+        let (writer, client) = (db.writer().await, db.client().await);
+        let (state, seed, log, outcomes) = Default::default();
+        Self { db, writer, client, state, hook, seed, log, outcomes }
+    }
+
+    /// Begins a case, with a hand-made table or none.
+    pub async fn start(&mut self, seed: u64) -> Dice {
+        let mut dice = Dice::new(seed);
+        (self.seed, self.log) = (seed, Vec::new());
+        self.state = State { table: dice.maybe(50, generate::hand_made), reloaded: false };
+        let mut sql = "DROP TABLE IF EXISTS t".to_owned();
+        if let Some(table) = &self.state.table {
+            sql = format!("{sql}; {}; {}", table.ddl(), self.hook.table(!table.levels.is_empty()));
+        }
+        self.client.batch_execute(&sql).await.expect(&sql);
+        self.log.push(sql);
+        dice
+    }
+
+    pub async fn begin(&mut self) -> Batch {
+        self.log.push("BEGIN".to_owned());
+        self.writer.batch().await.expect("a batch")
+    }
+
+    pub async fn rollback(&mut self, batch: Batch, before: State) {
+        self.log.push("ROLLBACK".to_owned());
+        batch.rollback().await;
+        self.state = before;
+    }
+
+    async fn random_batch(&mut self, dice: &mut Dice) {
+        let (before, mut batch) = (self.state.clone(), self.begin().await);
+        let mut preload = None;
+        for _ in 0..2 + dice.below(2) {
+            let mut write = generate::write(dice, &self.state, &generate::KINDS);
+            // Chunks of one load all carry its flag.
+            if self.state.reloaded {
+                write.preload = preload;
+            }
+            preload = write.preload;
+            self.check(&write, Some(&mut batch)).await;
+        }
+        if dice.chance(20) {
+            self.rollback(batch, before).await;
+        } else {
+            self.log.push("COMMIT".to_owned());
+            self.same("the commit's error", batch.commit().await.err().map(|error| error.to_string()), None);
+            self.state.reloaded = false;
+        }
+        self.check_rows(&self.client).await;
+    }
+
+    /// Does one write, and compares its outcome and the table with the model's.
+    pub async fn check(&mut self, write: &Write, mut batch: Option<&mut Batch>) {
+        let (load, mut expected) = (write.load(self.hook), expect(&self.state, write));
+        let before = self.state.table.as_ref().map(|table| show(&table.rows)).unwrap_or_default();
+        let options = Write { input: Vec::new(), ..write.clone() };
+        self.log.push(format!("{options:?}\n  table {before}\n  input {}", show(&write.input)));
+        let result = match &mut batch {
+            Some(batch) => batch.write(&load, source::of(write)).await,
+            None => self.writer.write(&load, source::of(write)).await,
+        };
+        match &result {
+            Ok(report) => {
+                self.same("the faults", &[][..], &expected.faults);
+                self.same("the counts", counts(report), expected.counts);
+                self.same("the written partitions", written(report), expected.written);
+                let done = if batch.is_some() { Status::Pending } else { Status::Committed };
+                self.same(
+                    "the status",
+                    report.status(),
+                    if write.dry_run { Status::RolledBack } else { done },
+                );
+                if !write.dry_run {
+                    self.state = expected.after;
+                    self.state.reloaded &= batch.is_some();
+                }
+            }
+            Err(error) => {
+                expected.faults.extend(expected.may_break_constraint.then_some(ErrorKind::Constraint));
+                if !expected.faults.contains(&error.kind()) {
+                    self.same(&format!("the faults ({error})"), vec![error.kind()], expected.faults);
+                }
+            }
+        }
+        let outcome = result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "written");
+        *self.outcomes.entry(outcome).or_default() += 1;
+        self.check_rows(batch.as_ref().map_or(&self.client, |batch| batch.client())).await;
+    }
+
+    async fn check_rows(&self, client: &Client) {
+        let exists = client.query_typed("SELECT to_regclass('t') IS NOT NULL", &[]).await.expect("an answer");
+        let found = if exists[0].get(0) { Some(show(&rows(client, "t").await)) } else { None };
+        self.same("the rows", found, self.state.table.as_ref().map(|table| show(&table.rows)));
+    }
+
+    /// Fails with the whole case unless the two are equal.
+    #[track_caller]
+    pub fn same<T: PartialEq + std::fmt::Debug>(&self, what: &str, found: T, expected: T) {
+        assert!(
+            found == expected,
+            "Rows are (id p q ts u v op).\n{}\n\nMismatch in {what}\n   found {found:?}\nexpected {expected:?}\n\
+             Run this case alone with PGWRIGHT_MODEL_SEED={} PGWRIGHT_MODEL_CASES=1",
+            self.log.join("\n"),
+            self.seed
+        );
+    }
+}
+
+/// The rows of a table, sorted.
+pub async fn rows(client: &Client, table: &str) -> Vec<Row> {
+    let found =
+        client.query_typed(&format!("SELECT {CELLS}, NULL::int FROM {table}"), &[]).await.expect("rows");
+    let mut rows: Vec<Row> = found.iter().map(|row| std::array::from_fn(|at| row.get(at))).collect();
+    rows.sort();
+    rows
+}
+
+fn counts(report: &Report) -> Counts {
+    let rows = report.rows();
+    Counts {
+        read: rows.read(),
+        inserted: rows.inserted(),
+        updated: rows.updated(),
+        deleted: rows.deleted(),
+        unchanged: rows.unchanged(),
+        skipped: rows.skipped(),
+    }
+}

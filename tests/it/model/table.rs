@@ -1,0 +1,157 @@
+//! The model's table: its rows, partitions and constraints.
+
+use std::collections::BTreeSet;
+
+use super::row::{self, Cell, Col, Row, STORED, names};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    List(Col),
+    Day,
+    Hash,
+    /// Made by hand: a list of `p` in which 0 and 1 share a partition.
+    Shared {
+        default: bool,
+    },
+    /// Made by hand: a range of `ts` with one partition, two days wide.
+    TwoDays,
+}
+
+impl Level {
+    pub fn column(self) -> Col {
+        match self {
+            Self::List(column) => column,
+            Self::Shared { .. } => Col::P,
+            Self::Day | Self::TwoDays => Col::Ts,
+            Self::Hash => Col::Id,
+        }
+    }
+
+    /// As `partition_by` takes it, if it can.
+    pub fn flag(self) -> Option<&'static str> {
+        match self {
+            Self::List(_) | Self::Shared { .. } => Some(self.column().name()),
+            Self::Day => Some("day(ts)"),
+            Self::Hash => Some("hash(id, 2)"),
+            Self::TwoDays => None,
+        }
+    }
+
+    /// The list value, or the lower bound of the range. A hash has neither.
+    fn value(self, row: &Row) -> Option<Cell> {
+        let cell = self.column().of(row);
+        match self {
+            Self::List(_) | Self::Shared { .. } => Some(cell),
+            Self::Day => Some(cell.map(|time| time - time % 2)),
+            Self::TwoDays => Some(cell.map(|time| time - time % 4)),
+            Self::Hash => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Unique {
+    pub columns: Vec<Col>,
+    pub primary: bool,
+    pub nulls_match: bool,
+}
+
+impl Unique {
+    pub fn is_on(&self, key: &[Col]) -> bool {
+        self.columns.len() == key.len() && key.iter().all(|column| self.columns.contains(column))
+    }
+
+    pub fn collide(&self, one: &Row, other: &Row) -> bool {
+        row::agree(&self.columns, one, other, self.nulls_match)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub levels: Vec<Level>,
+    pub unique: Vec<Unique>,
+    pub not_null: Vec<Col>,
+    pub defaults: Row,
+    pub rows: Vec<Row>,
+    /// The partition values that writes have made room for.
+    pub made: BTreeSet<Vec<Cell>>,
+}
+
+impl Table {
+    pub fn partition_columns(&self) -> Vec<Col> {
+        self.levels.iter().map(|level| level.column()).collect()
+    }
+
+    pub fn values(&self, row: &Row) -> Vec<Cell> {
+        self.levels.iter().filter_map(|level| level.value(row)).collect()
+    }
+
+    /// A row's partition, in the form of the harness's `written`.
+    pub fn label(&self, row: &Row) -> String {
+        let pair = |level: &Level| {
+            let column = level.column();
+            let value = level.value(row)?.map_or("NULL".to_owned(), |value| column.text(value));
+            Some(format!("{}={value}", column.name()))
+        };
+        self.levels.iter().filter_map(pair).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn has_room_for(&self, row: &Row) -> bool {
+        let values = self.values(row);
+        self.made.contains(&values)
+            || match self.levels[..] {
+                [Level::Shared { default }] => default || matches!(values[0], Some(0 | 1)),
+                [Level::TwoDays] => values[0] == Some(0),
+                _ => self.levels.is_empty(),
+            }
+    }
+
+    pub fn primary_key(&self) -> Option<&[Col]> {
+        self.unique.iter().find(|index| index.primary).map(|index| &index.columns[..])
+    }
+
+    pub fn refuses_null_in(&self, row: &Row) -> bool {
+        self.not_null
+            .iter()
+            .chain(self.primary_key().unwrap_or_default())
+            .any(|column| column.of(row).is_none())
+    }
+
+    pub fn collide(&self, one: &Row, other: &Row) -> bool {
+        self.unique.iter().any(|index| index.collide(one, other))
+    }
+
+    pub fn breaks_a_constraint(&self) -> bool {
+        let clashes = |at: usize| self.rows[..at].iter().any(|other| self.collide(&self.rows[at], other));
+        self.rows.iter().any(|row| self.refuses_null_in(row)) || (0..self.rows.len()).any(clashes)
+    }
+
+    /// The statements that make this table by hand, as `t`, with no rows.
+    pub fn ddl(&self) -> String {
+        let column = |column: &Col| {
+            let not_null = if self.not_null.contains(column) { " NOT NULL" } else { "" };
+            let default = column.of(&self.defaults).map(|value| format!(" DEFAULT {value}"));
+            format!("{} {}{not_null}{}", column.name(), column.sql_type(), default.unwrap_or_default())
+        };
+        let index = |index: &Unique| match (index.primary, index.nulls_match) {
+            (true, _) => format!("PRIMARY KEY ({})", names(&index.columns)),
+            (_, true) => format!("UNIQUE NULLS NOT DISTINCT ({})", names(&index.columns)),
+            _ => format!("UNIQUE ({})", names(&index.columns)),
+        };
+        let parts: Vec<_> = STORED.iter().map(column).chain(self.unique.iter().map(index)).collect();
+        let shared = "PARTITION BY LIST (p); CREATE TABLE pair PARTITION OF t FOR VALUES IN ('0', '1')";
+        let layout = match self.levels[..] {
+            [] => String::new(),
+            [Level::List(column)] => format!("PARTITION BY LIST ({})", column.name()),
+            [Level::Shared { default: false }] => shared.to_owned(),
+            [Level::Shared { default: true }] => {
+                format!("{shared}; CREATE TABLE rest PARTITION OF t DEFAULT")
+            }
+            [Level::TwoDays] => "PARTITION BY RANGE (ts); CREATE TABLE early PARTITION OF t
+                FOR VALUES FROM ('2026-01-01 00:00+00') TO ('2026-01-03 00:00+00')"
+                .to_owned(),
+            _ => panic!("{:?} is not made by hand", self.levels),
+        };
+        format!("CREATE TABLE t ({}) {layout}", parts.join(", "))
+    }
+}

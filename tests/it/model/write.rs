@@ -1,0 +1,160 @@
+//! A write as plain data, and the `Load` that means the same.
+
+use pgwright::{Action, Clause, Load, Mode, NullKeys, OnDuplicate};
+
+use super::expr::{Cond, Term};
+use super::row::{Col, Row, STORED};
+use super::runner::Hook;
+use super::table::Level;
+use crate::harness::t;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Append,
+    Overwrite,
+    RecreatePartition,
+    Upsert,
+    Merge,
+    Sync,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preload {
+    Truncate,
+    Recreate,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Feed {
+    #[default]
+    Slice,
+    Stream,
+    Query,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    Matched,
+    NotMatched,
+    BySource,
+}
+
+#[derive(Clone, Debug)]
+pub struct When {
+    pub case: Case,
+    pub action: Action,
+    pub condition: Option<Cond>,
+    pub set: Vec<(Col, Term)>,
+}
+
+impl When {
+    pub fn new(case: Case, action: Action, condition: Option<Cond>) -> Self {
+        Self { case, action, condition, set: Vec::new() }
+    }
+
+    fn clause(&self) -> Clause {
+        let clause = match self.case {
+            Case::Matched => Clause::matched(self.action),
+            Case::NotMatched => Clause::not_matched(self.action),
+            Case::BySource => Clause::not_matched_by_source(self.action),
+        };
+        let clause = self.condition.iter().fold(clause, |clause, condition| clause.only_if(condition.sql()));
+        self.set.iter().fold(clause, |clause, (column, value)| clause.set(column.name(), value.sql()))
+    }
+
+    fn as_flag(&self, mode: Mode) -> Mode {
+        match (self.case, self.action, self.condition.as_ref().map(Cond::sql)) {
+            (Case::BySource, _, None) => mode.delete_missing(),
+            (Case::BySource, _, Some(sql)) => mode.delete_missing_if(sql),
+            (_, _, None) => mode,
+            (_, Action::Delete, Some(sql)) => mode.delete_if(sql),
+            (_, Action::Update, Some(sql)) => mode.update_if(sql),
+            (_, _, Some(sql)) => mode.insert_if(sql),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Write {
+    pub kind: Kind,
+    pub scope: Option<Cond>,
+    /// Pairs of a target column and a source column.
+    pub key: Vec<(Col, Col)>,
+    pub on: Option<Cond>,
+    pub on_duplicate: Option<OnDuplicate>,
+    /// A column, and whether it descends.
+    pub order_by: Option<(Col, bool)>,
+    pub null_keys: Option<NullKeys>,
+    /// Every clause, those that the mode implies included.
+    pub clauses: Vec<When>,
+    /// Whether they are given as a list, and not by flags.
+    pub listed: bool,
+    pub scope_as_text: bool,
+    pub preload: Option<Preload>,
+    pub partition_by: Vec<Level>,
+    pub missing: Option<Col>,
+    pub allow_missing: bool,
+    pub has_op: bool,
+    pub dry_run: bool,
+    pub feed: Feed,
+    pub input: Vec<Row>,
+}
+
+impl Write {
+    pub fn stored(&self) -> Vec<Col> {
+        STORED.into_iter().filter(|column| Some(*column) != self.missing).collect()
+    }
+
+    pub fn columns(&self) -> Vec<Col> {
+        self.stored().into_iter().chain(self.has_op.then_some(Col::Op)).collect()
+    }
+
+    pub fn load(&self, hook: &impl Hook) -> Load {
+        let mut target = match self.preload {
+            None => t(),
+            Some(Preload::Truncate) => t().truncate_table(),
+            Some(Preload::Recreate) => t().recreate_table(),
+            Some(Preload::Both) => t().truncate_table().recreate_table(),
+        };
+        if !self.partition_by.is_empty() {
+            target = target.partition_by(self.partition_by.iter().filter_map(|level| level.flag()));
+        }
+        if self.allow_missing {
+            target = target.allow_missing_columns();
+        }
+        let load = Load::new(hook.target(target), self.mode()).exclude(self.has_op.then_some("op"));
+        hook.load(if self.dry_run { load.dry_run() } else { load })
+    }
+
+    fn mode(&self) -> Mode {
+        let none = pgwright::PRIMARY_KEY;
+        let scope = self.scope.as_ref().map(if self.scope_as_text { Cond::as_text } else { Cond::as_built });
+        let mut mode = match (self.kind, scope) {
+            (Kind::Append, _) => Mode::append(),
+            (Kind::Overwrite, scope) => scope.map_or_else(Mode::overwrite, Mode::overwrite_where),
+            (Kind::RecreatePartition, _) => Mode::recreate_partition(),
+            (Kind::Upsert, _) => Mode::upsert(none),
+            (Kind::Merge, _) => self.on.as_ref().map_or(Mode::merge(none), |on| Mode::merge_on(on.sql())),
+            (Kind::Sync, scope) => scope.map_or(Mode::sync(none), |scope| Mode::sync_where(none, scope)),
+        };
+        for (target, source) in &self.key {
+            mode = mode.key_pair(target.name(), source.name());
+        }
+        if let Some(rule) = self.on_duplicate {
+            mode = mode.on_duplicate(rule);
+        }
+        if let Some((column, descends)) = self.order_by {
+            mode = mode.order_by(format!("{} {}", column.name(), if descends { "DESC" } else { "ASC" }));
+        }
+        if let Some(rule) = self.null_keys {
+            mode = mode.null_keys(rule);
+        }
+        self.clauses.iter().fold(mode, |mode, when| match self.kind {
+            Kind::Sync => mode,
+            _ if self.listed => mode.when(when.clause()),
+            _ => when.as_flag(mode),
+        })
+    }
+}
