@@ -84,7 +84,7 @@ impl Batch {
         let report = execute::view(&mut Session::new(self.client(), DEFAULT_LOCK_TIMEOUT), name, query).await;
         self.busy = false;
         self.reports.extend(report.as_ref().ok().cloned());
-        report
+        report.map_err(explain)
     }
 
     /// The batch's connection, for statements of your own in its transaction. Do not end the
@@ -103,7 +103,7 @@ impl Batch {
             tables if tables.is_empty() => Ok(()),
             tables => self.transaction.gate(tables, self.patience).await,
         };
-        self.transaction.end(passed).await?;
+        self.transaction.end(passed).await.map_err(explain)?;
         Ok(self.reports.into_iter().map(Report::committed).collect())
     }
 
@@ -133,12 +133,17 @@ impl Batch {
             reloaded: &self.reloaded,
         };
         let mut session = Session::new(self.transaction.client(), load.lock_timeout);
-        let outcome = match session.set(&settings::of(Host::Batch, load.lock_timeout)).await {
+        let mut outcome = match session.set(&settings::of(Host::Batch, load.lock_timeout)).await {
             Ok(()) => write.run(&mut session, &mut input).await,
             Err(error) => Err(error),
         };
+        // Views, the user's statements and the commit must not inherit one write's timeout.
+        if load.lock_timeout != DEFAULT_LOCK_TIMEOUT {
+            let restored = session.set(&vec![settings::lock_timeout(DEFAULT_LOCK_TIMEOUT)]).await;
+            outcome = outcome.and_then(|outcome| restored.map(|()| outcome));
+        }
         self.busy = false;
-        let outcome = outcome?;
+        let outcome = outcome.map_err(explain)?;
         if !load.dry_run {
             self.reloaded.extend(load.target.reloads().then_some(outcome.table));
             if !outcome.gate.is_empty() {
@@ -149,6 +154,16 @@ impl Batch {
         self.reports.push(outcome.report.clone());
         Ok(outcome.report)
     }
+}
+
+/// Our own failures are undone to a savepoint, so only a statement of the user's aborts the transaction.
+fn explain(error: Error) -> Error {
+    if error.code() != "25P02" {
+        return error;
+    }
+    let message =
+        "a statement run on Batch::client failed, so nothing in this batch can commit. Begin a new one";
+    error.restated(ErrorKind::Database, message.to_owned())
 }
 
 impl fmt::Debug for Batch {
