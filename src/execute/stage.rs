@@ -5,9 +5,27 @@ use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Goal, Host, Intent, Staging, Step, script, settings};
 use crate::source::Input;
-use crate::sql::{ReadStaged, expr, fixed};
+use crate::sql::{Expr, ReadStaged, expr, fixed};
 
 const SAVEPOINT: &str = "pgwright_stage";
+
+/// Making partitions lets the source lack columns, but without one of these it would make NULL's partition.
+fn require_partition_columns(intent: &Intent<'_>) -> Result<()> {
+    let table = intent.table();
+    let Some(lacking) = table.columns.iter().find(|column| {
+        table.tree.keys.iter().any(|key| key.reads(column))
+            && !intent.stores(&column.name)
+            && !column.fills_itself()
+    }) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} is partitioned by {}, which the input lacks. Add that column",
+        table.name.plainly(),
+        lacking.name
+    );
+    Err(Error::new(ErrorKind::SchemaMismatch, message))
+}
 
 impl Session<'_> {
     /// Returns how many rows there were. `input` is `None` if there are none.
@@ -18,6 +36,9 @@ impl Session<'_> {
         log: &mut Vec<Step>,
     ) -> Result<(u64, Places)> {
         let (staging, goal) = (Staging::new(intent), intent.setting.goal);
+        if goal == Goal::Partitions {
+            require_partition_columns(intent)?;
+        }
         self.run(&staging.create).await?;
         // On no rows, the conversion only shows whether it is possible at all.
         self.convert(&staging).await?;
@@ -61,6 +82,11 @@ impl Session<'_> {
         if goal == Goal::Script && inlines {
             log.truncate(first_load);
             log.extend(self.inline(intent, staged.0).await?);
+        } else if goal == Goal::Script
+            && let Some(query) = script::fingerprint(intent)
+        {
+            let seen = self.client.query_typed_one(&query, &[]).await?;
+            log.push(script::expect(&query, seen.try_get(0)?));
         }
         Ok(staged)
     }
@@ -91,6 +117,8 @@ impl Session<'_> {
                 script::MOST_ROWS
             )));
         }
+        // Only this style's text means the same under every other.
+        self.set(&vec![("IntervalStyle", Expr::literal("postgres"))]).await?;
         let columns: Vec<_> = intent.fit.input.iter().map(|column| column.name.clone()).collect();
         let read = ReadStaged { staging: &intent.staging(), columns: &columns }.to_string();
         let rows = self.client.query_typed(&read, &[]).await?;

@@ -7,7 +7,9 @@ use super::settings;
 use super::step::{Effect, Fact, Step};
 use crate::error::{Error, Result};
 use crate::load::Load;
-use crate::sql::{Expr, Script, ScriptStep, Values};
+use crate::mode::Kind;
+use crate::name::listed;
+use crate::sql::{Expr, Fingerprint, Script, ScriptExpect, ScriptStep, Values};
 
 /// Nobody reviews more, and the server parses a script in one piece.
 pub(crate) const MOST_ROWS: u64 = 100_000;
@@ -34,6 +36,28 @@ pub(crate) fn inline(intent: &Intent<'_>, rows: &[Vec<Option<String>>]) -> Optio
     (!rows.is_empty()).then(|| Step::new("stage the rows", values, Effect::Scratch))
 }
 
+/// Recreate-partition's deletes name the partition values that the query gave when the script was made.
+/// For such a write, this is a query whose one value changes when those do.
+pub(crate) fn fingerprint(intent: &Intent<'_>) -> Option<String> {
+    let by_partition =
+        matches!(intent.load.mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty();
+    let placing: Vec<_> =
+        intent.table().partition_columns().iter().map(|column| column.name.clone()).collect();
+    // A generated partition column may follow from any other.
+    let columns = if placing.iter().all(|name| intent.stores(name)) { &placing } else { &intent.fit.stored };
+    (by_partition && !intent.fit.creates)
+        .then(|| Fingerprint { staging: &intent.staging(), columns }.to_string())
+}
+
+/// Stops the script unless [`fingerprint`]'s query still gives `seen`.
+pub(crate) fn expect(query: &str, seen: &str) -> Step {
+    let message = &Expr::literal(
+        "the query gives other partition values than when this script was made. Make it again, or name the partition columns with --key",
+    );
+    let sql = ScriptExpect { query, expected: &Expr::literal(seen), message };
+    Step::new("refuse other partition values than those replaced below", sql, Effect::Scratch)
+}
+
 pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
     let acts = |step: &&Step| match step.effect {
         Effect::Learn(fact) => fact == Fact::Losers,
@@ -46,7 +70,9 @@ pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
             sql: &step.sql,
             returns_rows: step.effect.returns_rows(),
             refusal: match &step.effect {
-                Effect::Refuse(refusal) => Some(Expr::literal(&refusal.problem)),
+                Effect::Refuse(refusal) => {
+                    Some(Expr::literal(&format!("{}: ({})", refusal.problem, listed(&refusal.columns))))
+                }
                 _ => None,
             },
         })

@@ -35,6 +35,7 @@ templates! {
     PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
     MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
     Do "session/do.sql" { body: Literal<'a> }
+    ScriptExpect "session/script_expect.sql" { query: &'a str, expected: &'a Expr, message: &'a Expr }
     Script "session/script.sql" {
         title: &'a str, quote: &'a str, settings: &'a [(&'static str, Expr)], steps: &'a [ScriptStep<'a>],
     }
@@ -47,6 +48,7 @@ templates! {
     Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
     Values "stage/values.sql" { staging: &'a TableName, rows: &'a [Vec<Expr>] }
     ReadStaged "stage/read.sql" { staging: &'a TableName, columns: &'a [Ident] }
+    Fingerprint "stage/fingerprint.sql" { staging: &'a TableName, columns: &'a [Ident] }
     Analyze "stage/analyze.sql" { table: &'a TableName, columns: &'a [Ident] }
     /// A subquery in parentheses.
     Select "stage/select.sql" { columns: &'a [Expr], from: Option<&'a Expr>, condition: Option<&'a Expr> }

@@ -4,6 +4,8 @@ DO {{ quote }}
 #variable_conflict use_column
 DECLARE
 pgwright_result record;
+pgwright_rows bigint[];
+pgwright_values text[];
 pgwright_settings text[] := ARRAY[{% for (name, _) in settings %}current_setting('{{ name }}'){% if !loop.last %}, {% endif %}{% endfor %}];
 BEGIN
 {% for (name, value) in settings %}SET LOCAL {{ name }} = {{ value }};
@@ -11,9 +13,12 @@ BEGIN
 {%- for step in steps %}
 -- {{ step.purpose }}
 {% if let Some(refusal) = step.refusal -%}
-FOR pgwright_result IN
+FOR pgwright_rows, pgwright_values IN
 {{ step.sql }}
-LOOP RAISE EXCEPTION '%: %', {{ refusal }}, pgwright_result; END LOOP;
+LOOP
+    RAISE EXCEPTION '% = (%), input row %', {{ refusal }},
+        array_to_string(pgwright_values, ', ', 'NULL'), array_to_string(pgwright_rows, ' and ');
+END LOOP;
 {% else if step.returns_rows -%}
 FOR pgwright_result IN
 {{ step.sql }}

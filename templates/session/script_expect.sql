@@ -1,0 +1,3 @@
+IF ({{ query }}) <> {{ expected }} THEN
+    RAISE EXCEPTION '%', {{ message }};
+END IF
