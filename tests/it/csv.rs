@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use pgwright::{ErrorKind, Files, Load, Mode, Report, Result, Target, Writer};
 
-use crate::harness::Db;
-use crate::rows::{assert_fails, columns};
+use crate::harness::{Db, assert_error};
 
 async fn write(db: &Db, target: Target, mode: Mode, files: Files) -> Result<Report> {
     Writer::connect(db.url()).await?.write(&Load::new(target, mode), files).await
@@ -60,7 +59,7 @@ async fn a_new_table_gets_the_narrowest_types_that_lose_nothing() {
     let db = Db::new().await;
     for (first, second, expected, stored) in cases {
         append(&db, format!("n,v\n1,{first}\n2,{second}\n")).await.unwrap();
-        assert_eq!(columns(&db).await, format!("n bigint, v {expected}"), "{first}, {second}");
+        assert_eq!(db.columns("t").await, format!("n bigint, v {expected}"), "{first}, {second}");
         assert_eq!(db.value("SELECT string_agg(v::text, '|' ORDER BY n) FROM t").await, stored);
         db.sql("DROP TABLE t").await;
     }
@@ -73,7 +72,7 @@ async fn the_last_row_of_the_last_file_counts_for_inference() {
     let last = db.file("last.csv", "LATE,zip, n\n2026-01-01,00420,1.5\n");
     let report = write(&db, t(), Mode::append(), Files::new([long, last])).await.unwrap();
     assert_eq!((report.rows().read(), report.rows().inserted()), (100_001, 100_001));
-    assert_eq!(columns(&db).await, "n numeric, zip text, late date");
+    assert_eq!(db.columns("t").await, "n numeric, zip text, late date");
     assert_eq!(db.select("SELECT DISTINCT * FROM t").await, ["(1,10115,)", "(1.5,00420,2026-01-01)"]);
 }
 
@@ -82,7 +81,7 @@ async fn stated_columns_override_inference_for_those_they_name() {
     let db = Db::new().await;
     let files = csv(&db, "id,zip,amount\n1,10115,2.5\n");
     write(&db, t().columns("id int, zip text"), Mode::append(), files).await.unwrap();
-    assert_eq!(columns(&db).await, "id integer, zip text, amount numeric");
+    assert_eq!(db.columns("t").await, "id integer, zip text, amount numeric");
     assert_eq!(db.rows("t").await, ["(1,10115,2.5)"]);
 }
 
@@ -90,7 +89,7 @@ async fn stated_columns_override_inference_for_those_they_name() {
 async fn names_keep_their_case_trimmed_and_later_match_loosely() {
     let db = Db::new().await;
     append(&db, "\u{feff} Order No ,\"a,\"\"b\"\"\",select\r\n1,x,y\r\n").await.unwrap();
-    assert_eq!(columns(&db).await, "Order No bigint, a,\"b\" text, select text");
+    assert_eq!(db.columns("t").await, "Order No bigint, a,\"b\" text, select text");
     append(&db, "SELECT,order no,\"A,\"\"B\"\"\"\nw,2,z").await.unwrap();
     assert_eq!(db.rows("t").await, ["(1,x,y)", "(2,z,w)"]);
 }
@@ -99,7 +98,7 @@ async fn names_keep_their_case_trimmed_and_later_match_loosely() {
 async fn two_header_names_cannot_share_a_column() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (twin int)").await;
-    assert_fails(append(&db, "twin,twin\n1,2\n").await, ErrorKind::InvalidInput, &["line 1", "twin"]);
+    assert_error(append(&db, "twin,twin\n1,2\n").await, ErrorKind::InvalidInput, &["line 1", "twin"]);
     let error = append(&db, "twin,TWIN\n1,2\n").await.unwrap_err();
     assert!(error.to_string().contains("TWIN"), "{error}");
     assert!(db.rows("t").await.is_empty());
@@ -109,7 +108,7 @@ async fn two_header_names_cannot_share_a_column() {
 async fn a_header_alone_is_an_input_with_no_rows() {
     let db = Db::new().await;
     assert_eq!(append(&db, "a,b\n").await.unwrap().rows().read(), 0);
-    assert_eq!(columns(&db).await, "a text, b text");
+    assert_eq!(db.columns("t").await, "a text, b text");
 }
 
 #[tokio::test]
@@ -143,7 +142,7 @@ async fn a_null_marker_is_exact_unquoted_and_adds_to_the_empty_field() {
     let db = Db::new().await;
     let files = csv(&db, "NA,s\n1,NA\n2,\"NA\"\n3,na\n4,NAB\n5,\n6,-\nNA,NA\n").null("NA").null("-");
     write(&db, t(), Mode::append(), files).await.unwrap();
-    assert_eq!(columns(&db).await, "NA bigint, s text");
+    assert_eq!(db.columns("t").await, "NA bigint, s text");
     assert_eq!(db.rows("t").await, ["(,)", "(1,)", "(2,NA)", "(3,na)", "(4,NAB)", "(5,)", "(6,)"]);
 }
 
@@ -220,7 +219,7 @@ async fn the_servers_zone_and_date_order_change_no_value() {
     for value in ["2026-03-04 05:00", "2026-3-4 5:00"] {
         append(&db, format!("at\n{value}\n")).await.unwrap();
     }
-    assert_fails(append(&db, "at\n03/04/2026\n").await, ErrorKind::InvalidInput, &["line 2", "03/04/2026"]);
+    assert_error(append(&db, "at\n03/04/2026\n").await, ErrorKind::InvalidInput, &["line 2", "03/04/2026"]);
     assert_eq!(db.rows("t").await, ["(\"2026-03-04 05:00:00+00\")"; 2]);
 }
 
@@ -249,7 +248,7 @@ async fn a_bad_value_is_located_by_file_line_column_and_value() {
     for (type_name, good, bad) in cases {
         db.sql(&format!("CREATE TABLE t (suspect {type_name}, note text)")).await;
         let content = format!("note,suspect\n\"two\nlines\",{good}\n\n\"starts\nhere\",{bad}\nlast,{good}\n");
-        assert_fails(
+        assert_error(
             append(&db, content).await,
             ErrorKind::InvalidInput,
             &["in.csv, line 5", "suspect", bad],
@@ -264,7 +263,7 @@ async fn an_empty_string_is_no_number() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (note text, amount int)").await;
     let outcome = append(&db, "note,amount\na,\nb,\"\"\n").await;
-    assert_fails(outcome, ErrorKind::InvalidInput, &["line 3", "amount", "\"\""]);
+    assert_error(outcome, ErrorKind::InvalidInput, &["line 3", "amount", "\"\""]);
 }
 
 #[tokio::test]
@@ -285,7 +284,7 @@ async fn a_bad_value_deep_in_a_later_file_is_located_in_every_mode() {
         let files = Files::new([first.clone(), db.file("second.csv", content)]);
         for mode in [Mode::append(), Mode::overwrite(), Mode::upsert(["id"]), Mode::sync(["id"])] {
             let outcome = write(&db, t(), mode, files.clone()).await;
-            assert_fails(outcome, ErrorKind::InvalidInput, &["second.csv, line 60004", column, value]);
+            assert_error(outcome, ErrorKind::InvalidInput, &["second.csv, line 60004", column, value]);
             assert_eq!(db.rows("t").await, ["(0,old,2000-01-01)"]);
         }
     }
@@ -295,7 +294,7 @@ async fn a_bad_value_deep_in_a_later_file_is_located_in_every_mode() {
 async fn a_null_in_a_required_column_is_the_tables_constraint() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (id int, title text NOT NULL)").await;
-    assert_fails(append(&db, "id,title\n1,\"\"\n2,\n").await, ErrorKind::Constraint, &["title"]);
+    assert_error(append(&db, "id,title\n1,\"\"\n2,\n").await, ErrorKind::Constraint, &["title"]);
     assert!(db.rows("t").await.is_empty());
 }
 
@@ -320,7 +319,7 @@ async fn a_broken_file_writes_nothing() {
     for (content, says) in cases {
         for target in [t(), t().recreate_table(), Target::new("fresh").unwrap()] {
             let outcome = write(&db, target, Mode::overwrite(), csv(&db, content)).await;
-            assert_fails(outcome, ErrorKind::InvalidInput, says);
+            assert_error(outcome, ErrorKind::InvalidInput, says);
         }
         assert_eq!(db.rows("t").await, ["(0,old)"]);
         assert_eq!(db.value("SELECT to_regclass('fresh')").await, "");
@@ -338,7 +337,7 @@ async fn a_missing_or_stray_file_fails_the_whole_input() {
     ];
     for (other, says) in cases {
         let outcome = write(&db, t(), Mode::append(), Files::new([good.clone(), other])).await;
-        assert_fails(outcome, ErrorKind::InvalidInput, says);
+        assert_error(outcome, ErrorKind::InvalidInput, says);
     }
     assert!(db.rows("t").await.is_empty());
 }

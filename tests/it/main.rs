@@ -1,8 +1,14 @@
 //! The integration tests, as one binary so that they link once and share one server.
 
+#[cfg(feature = "files")]
+mod batch;
+#[cfg(feature = "files")]
+mod caller;
 mod cli;
 #[cfg(feature = "files")]
 mod csv;
+#[cfg(feature = "files")]
+mod custom;
 mod harness;
 mod local;
 mod model;
@@ -10,6 +16,12 @@ mod model;
 mod modes;
 #[cfg(feature = "files")]
 mod partitions;
+#[cfg(feature = "files")]
+mod plans;
 mod rows;
 #[cfg(feature = "files")]
+mod scripts;
+#[cfg(feature = "files")]
 mod tables;
+#[cfg(feature = "files")]
+mod views;

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use pgwright::{ErrorKind, Load, Mode, Report, Result, Source, Target, Writer, record};
 use rust_decimal::Decimal;
 
-use crate::harness::Db;
+use crate::harness::{Db, assert_error};
 
 async fn write<'a>(db: &Db, target: Target, mode: Mode, rows: impl Into<Source<'a>>) -> Result<Report> {
     Writer::connect(db.url()).await?.write(&Load::new(target, mode), rows.into()).await
@@ -24,22 +24,6 @@ fn t() -> Target {
 }
 
 /// The columns of `t`, as CREATE TABLE would list them.
-pub async fn columns(db: &Db) -> String {
-    db.value(
-        "SELECT string_agg(attname || ' ' || format_type(atttypid, atttypmod), ', ' ORDER BY attnum)
-         FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
-    )
-    .await
-}
-
-#[track_caller]
-pub fn assert_fails(outcome: Result<Report>, kind: ErrorKind, says: &[&str]) {
-    let error = outcome.expect_err(&format!("a failure that says {says:?}"));
-    let message = error.to_string();
-    assert_eq!(error.kind(), kind, "{message}");
-    assert!(says.iter().all(|words| message.contains(words)), "wanted {says:?} in: {message}");
-}
-
 #[derive(Clone, Debug)]
 struct Item {
     id: i64,
@@ -115,7 +99,7 @@ async fn a_new_table_takes_the_natural_type_of_each_field() {
     let db = Db::new().await;
     let report = append(&db, [Sample::full(), Sample::default()]).await.unwrap();
     assert_eq!((report.rows().read(), report.rows().inserted()), (2, 2));
-    assert_eq!(columns(&db).await, Sample::COLUMNS.join(", "));
+    assert_eq!(db.columns("t").await, Sample::COLUMNS.join(", "));
     assert_holds_the_samples(&db).await;
 }
 
@@ -163,7 +147,7 @@ async fn slices_iterators_and_streams_write_alike() {
 async fn no_rows_still_make_the_table() {
     let db = Db::new().await;
     assert_eq!(append(&db, Vec::<Item>::new()).await.unwrap().rows().read(), 0);
-    assert_eq!(columns(&db).await, "id bigint, name text");
+    assert_eq!(db.columns("t").await, "id bigint, name text");
 }
 
 #[tokio::test]
@@ -199,7 +183,7 @@ async fn fields_can_be_renamed_typed_and_skipped() {
         append(&db, &rows).await.unwrap();
     }
     let expected = "Order \"No\" integer, type character varying(5), net numeric(12,2), token uuid";
-    assert_eq!(columns(&db).await, expected);
+    assert_eq!(db.columns("t").await, expected);
     assert_eq!(db.rows("t").await, ["(1,web,1.50,00000000-0000-0000-0000-00000000000a)"; 2]);
 }
 
@@ -294,7 +278,7 @@ async fn a_bad_string_is_located_by_row_column_and_value() {
     ];
     for (bad, column, value) in cases {
         let outcome = append(&db, [none(), none(), bad, none()]).await;
-        assert_fails(outcome, ErrorKind::InvalidInput, &["row 3", column, value]);
+        assert_error(outcome, ErrorKind::InvalidInput, &["row 3", column, value]);
     }
     assert!(db.rows("t").await.is_empty());
 }
@@ -304,7 +288,7 @@ async fn a_bad_value_far_into_a_stream_keeps_its_row_number() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (id bigint, name varchar(10))").await;
     let outcome = append(&db, Source::iter((1..=120_000).map(item))).await;
-    assert_fails(outcome, ErrorKind::InvalidInput, &["row 100000", "name", "item 100000"]);
+    assert_error(outcome, ErrorKind::InvalidInput, &["row 100000", "name", "item 100000"]);
     assert!(db.rows("t").await.is_empty());
 }
 
@@ -381,7 +365,7 @@ async fn a_decimal_with_no_stated_scale_fits_any_numeric() {
     assert_eq!(db.rows("t").await, ["(7,12.3,1.00)"]);
 
     db.sql("DROP TABLE t; CREATE TABLE t (id int, open numeric(2,1), fixed numeric(12,2))").await;
-    assert_fails(append(&db, priced()).await, ErrorKind::InvalidInput, &["row 1", "open"]);
+    assert_error(append(&db, priced()).await, ErrorKind::InvalidInput, &["row 1", "open"]);
 }
 
 #[tokio::test]
@@ -390,7 +374,7 @@ async fn a_retyped_field_is_a_schema_mismatch_until_it_is_cast() {
     db.sql("CREATE TABLE t (id bigint, open float8, fixed numeric(12,3))").await;
     let says =
         ["id", "integer", "bigint", "open", "double precision", "numeric(12,2)", "numeric(12,3)", "cast"];
-    assert_fails(append(&db, priced()).await, ErrorKind::SchemaMismatch, &says);
+    assert_error(append(&db, priced()).await, ErrorKind::SchemaMismatch, &says);
     assert!(db.rows("t").await.is_empty());
 
     write(&db, t().cast(), Mode::append(), priced()).await.unwrap();
@@ -402,7 +386,7 @@ async fn a_string_is_not_parsed_as_a_number_or_a_date() {
     let db = Db::new().await;
     for retyped in ["integer", "date", "bytea", "text[]"] {
         db.sql(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint, name {retyped})")).await;
-        assert_fails(append(&db, [item(1)]).await, ErrorKind::SchemaMismatch, &["name", retyped]);
+        assert_error(append(&db, [item(1)]).await, ErrorKind::SchemaMismatch, &["name", retyped]);
     }
 }
 
@@ -410,7 +394,7 @@ async fn a_string_is_not_parsed_as_a_number_or_a_date() {
 async fn a_missing_and_an_extra_field_are_both_listed() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (id bigint, title text)").await;
-    assert_fails(append(&db, [item(1)]).await, ErrorKind::SchemaMismatch, &["name", "title"]);
+    assert_error(append(&db, [item(1)]).await, ErrorKind::SchemaMismatch, &["name", "title"]);
 }
 
 /// Several chunks of good rows, and then an error.
@@ -431,7 +415,7 @@ async fn a_stream_that_fails_midway_writes_nothing() {
     for load in loads {
         let outcome = writer.write(&load, broken_stream()).await;
         assert!(outcome.as_ref().unwrap_err().source().unwrap().is::<std::io::Error>());
-        assert_fails(outcome, ErrorKind::InvalidInput, &["row 100001", "the broker left"]);
+        assert_error(outcome, ErrorKind::InvalidInput, &["row 100001", "the broker left"]);
         assert_eq!(db.rows("t").await, ["(0,old)"], "{load:?}");
     }
     writer.write(&Load::new(t(), Mode::append()), [item(1)]).await.unwrap();
@@ -442,7 +426,7 @@ async fn a_stream_that_fails_midway_writes_nothing() {
 async fn a_failed_first_write_leaves_no_table() {
     let db = Db::new().await;
     let outcome = write(&db, Target::new("shop.t").unwrap(), Mode::append(), broken_stream()).await;
-    assert_fails(outcome, ErrorKind::InvalidInput, &["row 100001"]);
+    assert_error(outcome, ErrorKind::InvalidInput, &["row 100001"]);
     assert_eq!(db.value("SELECT to_regnamespace('shop')").await, "");
 }
 
@@ -454,7 +438,7 @@ async fn an_error_from_the_streams_own_database_is_not_taken_for_ours() {
         let raise = format!("DO $$ BEGIN RAISE 'upstream broke' USING ERRCODE = '{state}'; END $$");
         let cause = upstream.batch_execute(&raise).await.unwrap_err();
         let outcome = append(&db, Source::stream(stream::iter([Ok(item(1)), Err(cause)]))).await;
-        assert_fails(outcome, ErrorKind::InvalidInput, &["row 2: the stream failed", "upstream broke"]);
+        assert_error(outcome, ErrorKind::InvalidInput, &["row 2: the stream failed", "upstream broke"]);
     }
 }
 
