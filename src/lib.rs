@@ -50,3 +50,8 @@ pub use {deadpool_postgres, postgres_types, tokio_postgres};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/plans.md"))]
+struct Manual;
