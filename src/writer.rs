@@ -7,7 +7,7 @@ use std::time::Instant;
 use deadpool_postgres::Pool;
 
 use crate::batch::Batch;
-use crate::connect::{self, Connector};
+use crate::connect;
 use crate::error::Result;
 use crate::execute::{self, Connections, Outcome, OwnTransaction, Session, Write};
 use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
@@ -153,7 +153,7 @@ impl Writer {
 /// A writer on a pool of your own.
 impl From<Pool> for Writer {
     fn from(pool: Pool) -> Self {
-        Self { connections: Connections::new(pool, Connector::default()) }
+        Self { connections: Connections::new(pool, Default::default()) }
     }
 }
 
