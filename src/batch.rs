@@ -149,6 +149,7 @@ impl Batch {
             if !outcome.gate.is_empty() {
                 self.patience = self.patience.min(load.lock_timeout);
             }
+            self.gate.retain(|table| !outcome.dropped.contains(table));
             self.gate.extend(outcome.gate);
         }
         self.reports.push(outcome.report.clone());

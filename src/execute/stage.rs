@@ -3,29 +3,13 @@
 use super::copy::{Places, copy};
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
+use crate::name::Literal;
 use crate::plan::{Goal, Host, Intent, Staging, Step, script, settings};
-use crate::source::Input;
-use crate::sql::{Expr, ReadStaged, expr, fixed};
+use crate::source::{Input, shown};
+use crate::sql::{Do, Expr, Misfit, ReadStaged, expr, fixed};
 
 const SAVEPOINT: &str = "pgwright_stage";
-
-/// Making partitions lets the source lack columns, but without one of these it would make NULL's partition.
-fn require_partition_columns(intent: &Intent<'_>) -> Result<()> {
-    let table = intent.table();
-    let Some(lacking) = table.columns.iter().find(|column| {
-        table.tree.keys.iter().any(|key| key.reads(column))
-            && !intent.stores(&column.name)
-            && !column.fills_itself()
-    }) else {
-        return Ok(());
-    };
-    let message = format!(
-        "{} is partitioned by {}, which the input lacks. Add that column",
-        table.name.plainly(),
-        lacking.name
-    );
-    Err(Error::new(ErrorKind::SchemaMismatch, message))
-}
+const CONVERT: &str = "pgwright_convert";
 
 impl Session<'_> {
     /// Returns how many rows there were. `input` is `None` if there are none.
@@ -36,12 +20,9 @@ impl Session<'_> {
         log: &mut Vec<Step>,
     ) -> Result<(u64, Places)> {
         let (staging, goal) = (Staging::new(intent), intent.setting.goal);
-        if goal == Goal::Partitions {
-            require_partition_columns(intent)?;
-        }
         self.run(&staging.create).await?;
         // On no rows, the conversion only shows whether it is possible at all.
-        self.convert(&staging).await?;
+        self.convert(intent, &staging, &Places::default()).await?;
         log.extend(staging.create.clone());
         let first_load = log.len();
 
@@ -55,7 +36,7 @@ impl Session<'_> {
                 }
                 let count =
                     self.with_params(&fill.sql, query).await.map_err(|error| error.at("the query"))?;
-                self.convert(&staging).await?;
+                self.convert(intent, &staging, &Places::default()).await?;
                 log.push(fill);
                 ((count, Places::default()), !query.params.is_empty())
             }
@@ -67,7 +48,7 @@ impl Session<'_> {
                     _ => None,
                 };
                 let staged = copy(self, &mut **feed, &staging.entry, columns, SAVEPOINT).await?;
-                self.convert(&staging).await?;
+                self.convert(intent, &staging, &staged.1).await?;
                 if let Some(settings) = callers_zone {
                     self.set(&settings).await?;
                 }
@@ -91,23 +72,40 @@ impl Session<'_> {
         Ok(staged)
     }
 
-    async fn convert(&self, staging: &Staging) -> Result<()> {
+    async fn convert(&self, intent: &Intent<'_>, staging: &Staging, places: &Places) -> Result<()> {
         let Some(step) = &staging.convert else { return Ok(()) };
-        self.client.execute_typed(&step.sql, &[]).await.map(drop).map_err(|error| {
-            let error = Error::from(error);
-            match error.server().map(|server| server.message().to_owned()) {
-                Some(words) if error.code() == "42804" => {
-                    let message = format!(
-                        "{words}, and Postgres has no assignment cast between them. Convert it in the source"
-                    );
-                    error.restated(ErrorKind::SchemaMismatch, message)
-                }
-                _ if error.in_class("22") || error.in_class("23") => error
-                    .advise(ErrorKind::InvalidInput, "Correct the value, or widen the column")
-                    .at("a value does not fit its column"),
-                _ => error,
+        self.savepoint(CONVERT).await?;
+        let Err(error) = self.client.execute_typed(&step.sql, &[]).await else {
+            return self.release(CONVERT).await;
+        };
+        let error = Error::from(error);
+        Err(match error.server().map(|server| server.message().to_owned()) {
+            Some(words) if error.code() == "42804" => {
+                let message = format!(
+                    "{words}, and Postgres has no assignment cast between them. Convert it in the source"
+                );
+                error.restated(ErrorKind::SchemaMismatch, message)
             }
+            _ if error.in_class("22") || error.in_class("23") => {
+                let place = self.find_misfit(intent, staging, places).await;
+                let error = error.advise(ErrorKind::InvalidInput, "Correct the value, or widen the column");
+                error.at(place.as_deref().unwrap_or("a value does not fit its column"))
+            }
+            _ => error,
         })
+    }
+
+    /// INSERT does not say which row it failed on, so the server goes through them again, one by one.
+    async fn find_misfit(&self, intent: &Intent<'_>, staging: &Staging, places: &Places) -> Option<String> {
+        let columns: Vec<_> = intent.fit.input.iter().map(|column| column.name.clone()).collect();
+        let body = Misfit { staging: &intent.staging(), raw: &staging.entry, columns: &columns }.to_string();
+        self.undo(CONVERT).await.ok()?;
+        let found = self.command(Do { body: Literal(&body) }.to_string()).await.err()?;
+        let mut words = found.server()?.hint()?.splitn(3, ' ');
+        let (row, position) = (words.next()?.parse().ok()?, words.next()?.parse::<usize>().ok()?);
+        let (column, value) =
+            (intent.fit.input.get(position - 1)?, words.next().map_or("NULL".to_owned(), shown));
+        Some(format!("{}, column {}: {value} does not fit {}", places.name(row), column.name, column.ty.name))
     }
 
     async fn inline(&self, intent: &Intent<'_>, count: u64) -> Result<Option<Step>> {

@@ -37,6 +37,7 @@ pub(crate) struct Outcome {
     pub report: Report,
     /// What the transaction's gate must lock.
     pub gate: BTreeSet<TableName>,
+    pub dropped: Vec<TableName>,
     pub plan: Option<Plan>,
     pub script: Option<String>,
 }
@@ -203,7 +204,7 @@ impl Write<'_> {
     fn outcome(&self, draft: Draft<'_>, log: Vec<Step>, started: Instant) -> Outcome {
         let script = (self.goal == Goal::Script).then(|| script::render(&draft, &log));
         let plan = (self.goal == Goal::Plan).then(|| Plan::new(&draft, log));
-        let Done { rows, partitions, gate, warnings } = draft.done;
+        let Done { rows, partitions, gate, dropped, warnings } = draft.done;
         let report = Report {
             status: if self.load.dry_run { Status::RolledBack } else { Status::Pending },
             table: draft.table.name.plainly(),
@@ -217,6 +218,6 @@ impl Write<'_> {
                 .collect(),
             warnings,
         };
-        Outcome { table: draft.table.name, report, gate, plan, script }
+        Outcome { table: draft.table.name, report, gate, dropped, plan, script }
     }
 }

@@ -3,6 +3,7 @@
 use super::draft::Draft;
 use super::intent::{Intent, option_of};
 use super::step::{Effect, Fact, Refusal, Step};
+use super::{classify, stored};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mode::{Case, Kind, NullKeys, OnDuplicate};
 use crate::name::{Ident, listed};
@@ -70,7 +71,9 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let message = format!("the input has {read} rows, and --min-rows asks for {least}. Check its source");
         return Err(Error::new(ErrorKind::Guard, message));
     }
-    let mut steps: Vec<Step> = intent.scope.iter().map(|scope| inside(intent, scope)).collect();
+    let scope = intent.scope.iter().filter(|_| !scope_reads_table(intent));
+    let mut steps: Vec<Step> =
+        scope.map(|scope| inside(intent, scope, &stored::inserted(intent, &scope.to_string()))).collect();
     let (staging, key) = (&intent.staging(), &intent.key.source[..]);
     if key.is_empty() {
         return Ok(steps);
@@ -142,12 +145,29 @@ fn comparable(intent: &Intent<'_>) -> Option<Expr> {
     (intent.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
 }
 
-fn inside(intent: &Intent<'_>, scope: &Expr) -> Step {
+/// Whether the predicate reads a column that the input lacks and that a matched row keeps.
+fn scope_reads_table(intent: &Intent<'_>) -> bool {
+    let lacks = |scope: &Expr| !stored::absent(intent, &scope.to_string())[0].is_empty();
+    intent.load.mode.matches_rows()
+        && intent.setting.goal.writes()
+        && intent.scope.as_ref().is_some_and(lacks)
+}
+
+/// The check of such a predicate, which has to wait for the table's lock.
+pub(super) fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    let Some(scope) = draft.intent.scope.as_ref().filter(|_| scope_reads_table(draft.intent)) else {
+        return Ok(Vec::new());
+    };
+    let check = |table: &Expr| inside(draft.intent, scope, &stored::merged(draft, &scope.to_string(), table));
+    let rehearsal = classify::as_if_ensured(draft).map(|table| check(&table).sql);
+    Ok(vec![Step { rehearsal, ..check(&classify::addressed(draft, &(&draft.table.name).into())) }])
+}
+
+fn inside(intent: &Intent<'_>, scope: &Expr, rows: &Expr) -> Step {
     let (table, sql) = (intent.table(), scope.to_string());
     let read = table.columns.iter().filter(|column| column.appears_in(&sql)).map(|column| &column.name);
     let others = intent.fit.stored.iter().filter(|name| !read.clone().any(|read| read == *name));
     let columns = shown(read.clone().chain(others).cloned());
-    let rows = &intent.as_stored(&sql);
     let find =
         FirstRow { rows, alias: &table.name.name, columns: &columns, condition: &scope.is("NOT TRUE") }
             .to_string();

@@ -146,7 +146,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 }
 
 /// The rows in scope, each with its address.
-fn addressed(draft: &Draft<'_>, rows: &Expr) -> Expr {
+pub(super) fn addressed(draft: &Draft<'_>, rows: &Expr) -> Expr {
     let columns: Vec<Expr> = ADDRESS
         .iter()
         .map(|(name, _, system)| Expr::word(system).named(name))
@@ -156,7 +156,7 @@ fn addressed(draft: &Draft<'_>, rows: &Expr) -> Expr {
 }
 
 /// The same as they would be after the DDL that a plan leaves undone, if there is any.
-fn as_if_ensured(draft: &Draft<'_>) -> Option<Expr> {
+pub(super) fn as_if_ensured(draft: &Draft<'_>) -> Option<Expr> {
     let emptied = draft.intent.fit.creates || draft.intent.reloads();
     if !draft.intent.setting.goal.rehearses() || !(emptied || draft.adds_columns()) {
         return None;
@@ -182,6 +182,11 @@ fn as_if_ensured(draft: &Draft<'_>) -> Option<Expr> {
     Some(addressed(draft, &rows.named(&draft.table.name.name)))
 }
 
+/// True for an input row that the join gave no target row.
+pub(super) fn unmatched() -> Expr {
+    Expr::word("target.pgwright_tid").is("NULL")
+}
+
 /// The number of the first clause that takes the row.
 fn choice(draft: &Draft<'_>) -> Expr {
     let of_case = |case: Case| {
@@ -203,11 +208,11 @@ fn choice(draft: &Draft<'_>) -> Expr {
         }
         Expr::case(branches, otherwise)
     };
-    let lone = [("target.pgwright_tid", Case::NotMatched), ("source.pgwright_row", Case::NotMatchedBySource)];
-    Expr::case(
-        lone.map(|(absent, case)| (Expr::word(absent).is("NULL"), of_case(case))),
-        of_case(Case::Matched),
-    )
+    let lone = [
+        (unmatched(), Case::NotMatched),
+        (Expr::word("source.pgwright_row").is("NULL"), Case::NotMatchedBySource),
+    ];
+    Expr::case(lone.map(|(test, case)| (test, of_case(case))), of_case(Case::Matched))
 }
 
 /// What `column` holds once the row's clause has run.

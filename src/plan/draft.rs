@@ -73,6 +73,8 @@ pub(crate) struct Done {
     pub partitions: BTreeMap<PartitionValues, bool>,
     /// The tables that gained a partition, whose readers the commit must wait for.
     pub gate: BTreeSet<TableName>,
+    /// The tables that are gone, so that no gate of an earlier write waits for them.
+    pub dropped: Vec<TableName>,
     pub warnings: Vec<String>,
 }
 

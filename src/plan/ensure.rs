@@ -27,6 +27,7 @@ pub(super) fn clear(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         ));
     }
     if draft.intent.load.target.recreate {
+        draft.done.dropped = old.tree.nodes.iter().map(|node| node.name.clone()).collect();
         let flattens = old.tree.is_partitioned() && !draft.table.tree.is_partitioned();
         let layout = flattens.then(|| "its partitioning, since --partition-by is not given".to_owned());
         let lost: Vec<String> = old.traits.belongings.iter().cloned().chain(layout).collect();

@@ -9,7 +9,7 @@ use crate::load::Load;
 use crate::mode::{Action, Case, Clause, Kind};
 use crate::name::{self, Ident, TableName, listed};
 use crate::predicate::Condition;
-use crate::sql::{self, Expr, When, expr};
+use crate::sql::{Expr, When, expr};
 use crate::table::{Column, Lookup, Strategy, Table};
 
 /// How far a write goes.
@@ -141,28 +141,6 @@ impl<'a> Intent<'a> {
             |name: &Ident| self.clauses.iter().flat_map(|clause| &clause.set).any(|(set, _)| set == name);
         let given = |column: &Column| self.stores(&column.name) || set(&column.name);
         self.table().columns.iter().any(|column| column.traits.always_identity && given(column))
-    }
-
-    /// The staged rows as an insert would store them, with each column that `sql` may refer to.
-    pub fn as_stored(&self, sql: &str) -> Expr {
-        let absent = || self.table().columns.iter().filter(|column| !self.stores(&column.name));
-        let generated: Vec<&Column> =
-            absent().filter(|column| column.traits.generated && column.appears_in(sql)).collect();
-        let feeds = |column: &Column| {
-            generated.iter().flat_map(|other| &other.traits.default).any(|sql| column.appears_in(sql))
-        };
-        let defaulted: Vec<&Column> = absent()
-            .filter(|column| !column.traits.generated && (column.appears_in(sql) || feeds(column)))
-            .collect();
-        let mut rows = Expr::from(&self.staging());
-        let mut columns: Vec<Expr> =
-            self.fit.stored.iter().map(Expr::from).chain([Expr::word("pgwright_row")]).collect();
-        for added in [defaulted, generated].into_iter().filter(|added| !added.is_empty()) {
-            columns.extend(added.iter().map(|column| column.default().named(&column.name)));
-            rows = sql::subquery(&columns, Some(&rows.named("staged")), None);
-            columns = vec![Expr::word("*")];
-        }
-        rows
     }
 
     fn when(&self, clause: &Clause) -> Result<When> {

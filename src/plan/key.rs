@@ -110,7 +110,11 @@ impl MatchKey {
                 });
             joinable |= !null_safe || wraps;
             terms.push(match (null_safe, wraps) {
-                (false, _) => left.op("=", right),
+                (false, _) => left.compare(
+                    "=",
+                    fit.table.column(target).and_then(|column| column.traits.operators.as_ref()),
+                    right,
+                ),
                 (true, true) => Expr::array([left]).op("=", Expr::array([right])),
                 (true, false) => left.op("IS NOT DISTINCT FROM", right),
             });

@@ -26,6 +26,7 @@ pub(crate) mod script;
 pub(crate) mod settings;
 mod staging;
 mod step;
+mod stored;
 mod survey;
 pub(crate) mod tally;
 
@@ -47,6 +48,7 @@ pub(crate) type Phase = fn(&mut Draft<'_>) -> Result<Vec<Step>>;
 const CHECK: &[Phase] = &[checks::input, checks::deduplicate];
 const TABLE: &[Phase] = &[locks::table, ensure::clear, ensure::create];
 const PARTITIONS: &[Phase] = &[
+    checks::inside_as_merged,
     classify::classify,
     survey::first,
     locks::creators,

@@ -23,8 +23,10 @@ pub(super) fn to_arrivals(draft: &Draft<'_>) -> Option<Expr> {
                 let columns: Vec<Expr> =
                     columns.map(|column| Some(Expr::field("target", column?))).collect::<Option<_>>()?;
                 Some(match key.strategy {
-                    Strategy::List => Bound::List(vec![Datum::of(values[at].as_deref())]).condition(&columns),
-                    _ => child.bound.condition(&columns),
+                    Strategy::List => {
+                        key.inside(&Bound::List(vec![Datum::of(values[at].as_deref())]), &columns)
+                    }
+                    _ => key.inside(&child.bound, &columns),
                 })
             });
             terms.push(Expr::all(levels));

@@ -2,7 +2,7 @@
 
 use super::intent::{Goal, Host, Intent};
 use super::key::unsupported;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::load::Load;
 use crate::mode::Kind;
 use crate::name::listed;
@@ -33,6 +33,9 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
     let (mode, table) = (&intent.load.mode, intent.table());
     if let Some(old) = &lookup.table {
         check_dependents(intent, old)?;
+    }
+    if intent.setting.goal == Goal::Partitions {
+        require_partition_columns(intent)?;
     }
     if matches!(mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty() {
         let name = table.name.plainly();
@@ -91,4 +94,22 @@ pub(super) fn check_dependents(intent: &Intent<'_>, table: &Table) -> Result<()>
         ))),
         None => Ok(()),
     }
+}
+
+/// Making partitions lets the source lack columns, but without one of these it would make NULL's partition.
+fn require_partition_columns(intent: &Intent<'_>) -> Result<()> {
+    let table = intent.table();
+    let Some(lacking) = table.columns.iter().find(|column| {
+        table.tree.keys.iter().any(|key| key.reads(column))
+            && !intent.stores(&column.name)
+            && !column.fills_itself()
+    }) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} is partitioned by {}, which the input lacks. Add that column",
+        table.name.plainly(),
+        lacking.name
+    );
+    Err(Error::new(ErrorKind::SchemaMismatch, message))
 }

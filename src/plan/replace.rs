@@ -108,7 +108,7 @@ fn group(tree: &Tree, leaf: usize, values: &[Option<String>]) -> Result<Expr> {
             }
             (_, bound, _) => bound.clone(),
         };
-        terms.push(bound.condition(&key.sql()));
+        terms.push(key.inside(&bound, &key.sql()));
     }
     Ok(Expr::all(terms))
 }

@@ -71,7 +71,10 @@ fn survey(draft: &Draft<'_>) -> Step {
     }
     let route = &route(tree, &aliases, 0);
     let rows = &super::classify::arriving(draft).unwrap_or_else(|| {
-        draft.intent.as_stored(&Expr::array(tree.keys.iter().flat_map(|key| key.sql())).to_string())
+        super::stored::inserted(
+            draft.intent,
+            &Expr::array(tree.keys.iter().flat_map(|key| key.sql())).to_string(),
+        )
     });
     let limit = limit(draft);
     let sql =
@@ -104,7 +107,7 @@ fn route(tree: &Tree, keys: &[Option<Vec<Expr>>], node: usize) -> Expr {
     let here = || Expr::array([Expr::number(node as u64)]);
     let Some(key) = tree.nodes[node].key else { return here() };
     let children = &tree.nodes[node].children;
-    let Some(key) = &keys[key] else {
+    let Some(values) = &keys[key] else {
         let (leaves, inner): (Vec<usize>, _) =
             children.iter().partition(|child| tree.nodes[**child].key.is_none());
         let unfinished =
@@ -115,8 +118,9 @@ fn route(tree: &Tree, keys: &[Option<Vec<Expr>>], node: usize) -> Expr {
     };
     let (default, bounded): (Vec<usize>, _) =
         children.iter().partition(|child| tree.nodes[**child].bound == Bound::Default);
-    let branches =
-        bounded.into_iter().map(|child| (tree.nodes[child].bound.condition(key), route(tree, keys, child)));
+    let branches = bounded
+        .into_iter()
+        .map(|child| (tree.keys[key].inside(&tree.nodes[child].bound, values), route(tree, keys, child)));
     Expr::case(branches, default.first().map_or_else(here, |child| route(tree, keys, *child)))
 }
 

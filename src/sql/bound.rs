@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Expr;
-use crate::name::Literal;
+use crate::name::{Ident, Literal};
 use crate::scan::{self, Region};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -44,18 +44,24 @@ impl Bound {
     }
 
     /// True for the rows whose `key` is inside a LIST or RANGE bound, in a form that prunes partitions.
-    pub fn condition(&self, key: &[Expr]) -> Expr {
+    pub fn condition(&self, key: &[Expr], operators: Option<&Ident>) -> Expr {
         match self {
             Self::List(values) => {
                 let null = values.contains(&Datum::Null).then(|| key[0].is("NULL"));
-                let others = key[0].one_of(values.iter().filter_map(Datum::text).map(Expr::literal));
+                let literals = values.iter().filter_map(Datum::text).map(Expr::literal);
+                let others = match operators {
+                    Some(_) => Expr::any(literals.map(|value| key[0].compare("=", operators, value))),
+                    None => key[0].one_of(literals),
+                };
                 Expr::any([others].into_iter().chain(null))
             }
             Self::Range(from, to) => {
                 // No range takes NULL. A comparison with a single value says so already.
                 let compared = key.len() == 1 && from.iter().chain(to).any(|datum| datum.text().is_some());
                 let present = key.iter().filter(|_| !compared).map(|part| part.is("NOT NULL"));
-                Expr::all(present.chain(edge(key, from, true)).chain(edge(key, to, false)))
+                Expr::all(
+                    present.chain(edge(key, operators, from, true)).chain(edge(key, operators, to, false)),
+                )
             }
             Self::Hash { .. } | Self::Default => Expr::word("true"),
         }
@@ -63,7 +69,7 @@ impl Bound {
 }
 
 /// The comparison with one end of a range. Columns after MINVALUE or MAXVALUE play no part.
-fn edge(key: &[Expr], datums: &[Datum], lower: bool) -> Option<Expr> {
+fn edge(key: &[Expr], operators: Option<&Ident>, datums: &[Datum], lower: bool) -> Option<Expr> {
     let values: Vec<Expr> = datums.iter().map_while(Datum::text).map(Expr::literal).collect();
     let operator = match (lower, datums.get(values.len())) {
         (true, Some(Datum::Max)) => ">",
@@ -73,7 +79,7 @@ fn edge(key: &[Expr], datums: &[Datum], lower: bool) -> Option<Expr> {
     };
     match &values[..] {
         [] => None,
-        [only] => Some(key[0].op(operator, only)),
+        [only] => Some(key[0].compare(operator, operators, only.clone())),
         _ => Some(Expr::call("ROW", key[..values.len()].to_vec()).op(operator, Expr::call("ROW", values))),
     }
 }
@@ -132,7 +138,7 @@ mod tests {
     fn an_open_column_ends_the_comparison() {
         let bound = Bound::parse("FOR VALUES FROM (1, 2) TO (3, MAXVALUE)").unwrap();
         assert_eq!(
-            bound.condition(&[Expr::word("a"), Expr::word("b")]).to_string(),
+            bound.condition(&[Expr::word("a"), Expr::word("b")], None).to_string(),
             "(a IS NOT NULL AND b IS NOT NULL AND ROW(a, b) >= ROW('1', '2') AND a <= '3')"
         );
     }

@@ -88,6 +88,14 @@ impl Expr {
         Self(format!("{self} {operator} {}", right.into()))
     }
 
+    /// A comparison by the operator in `schema`, or else by the one that the search path finds.
+    pub fn compare(&self, operator: &'static str, schema: Option<&Ident>, right: Self) -> Self {
+        match schema {
+            Some(schema) => Self(format!("{self} OPERATOR({schema}.{operator}) {right}")),
+            None => self.op(operator, right),
+        }
+    }
+
     /// A postfix test such as `IS NULL`.
     pub fn is(&self, test: &'static str) -> Self {
         Self(format!("{self} IS {test}"))

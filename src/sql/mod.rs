@@ -46,6 +46,9 @@ templates! {
     DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
     CopyIn "stage/copy.sql" { table: &'a TableName, binary: bool }
     Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
+    /// The body of a DO block that fails on the first value that cannot be converted. Its hint is the
+    /// row's number, the column's and the value.
+    Misfit "stage/misfit.sql" { staging: &'a TableName, raw: &'a TableName, columns: &'a [Ident] }
     Values "stage/values.sql" { staging: &'a TableName, rows: &'a [Vec<Expr>] }
     ReadStaged "stage/read.sql" { staging: &'a TableName, columns: &'a [Ident] }
     Fingerprint "stage/fingerprint.sql" { staging: &'a TableName, columns: &'a [Ident] }

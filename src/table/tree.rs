@@ -93,6 +93,11 @@ impl Key {
         self.parts.iter().map(|part| part.sql.clone()).collect()
     }
 
+    /// True for the rows inside `bound`, where `values` stand for the key's parts.
+    pub fn inside(&self, bound: &Bound, values: &[Expr]) -> Expr {
+        bound.condition(values, self.parts[0].operators.as_ref())
+    }
+
     pub fn reads(&self, column: &Column) -> bool {
         self.parts.iter().any(|part| match &part.column {
             Some(name) => *name == column.name,

@@ -219,3 +219,15 @@ async fn ensure_partitions_makes_what_rows_would_need_and_writes_none() {
     batch.commit().await.unwrap();
     assert_eq!(db.leaves("t").await, 4);
 }
+
+#[tokio::test]
+async fn the_gate_forgets_partitions_that_a_later_write_dropped() {
+    let db = Db::new().await;
+    let nested = Load::new(t().partition_by(["id", "v"]), Mode::append());
+    db.writer().await.write(&nested, [Row { id: 1, v: "a" }]).await.unwrap();
+    let mut batch = begin(&db).await;
+    batch.write(&nested, [Row { id: 1, v: "b" }]).await.unwrap();
+    batch.write(&Load::new(t().recreate_table(), Mode::append()), [Row { id: 2, v: "c" }]).await.unwrap();
+    batch.commit().await.unwrap();
+    assert_eq!(db.rows("t").await, ["(2,c)"]);
+}

@@ -318,3 +318,24 @@ async fn an_excluded_column_with_no_values_takes_the_type_that_its_condition_nee
     assert_eq!(counts(&db.write(&feed, "id,v,gone,version,op\n").await), (0, 0, 0));
     assert_eq!(counts(&db.write(&feed, "id,v,gone,version,op\n1,x,t,1,D\n2,x,f,2,U\n").await), (0, 1, 1));
 }
+
+#[tokio::test]
+async fn a_scoped_sync_checks_a_matched_row_with_the_values_that_it_keeps() {
+    let db = Db::with(
+        "CREATE TABLE t (id int PRIMARY KEY, a int, b int DEFAULT 9); INSERT INTO t VALUES (2, 5, 4)",
+    )
+    .await;
+    let sync = Load::new(t().allow_missing_columns(), Mode::sync_where(["id"], Predicate::sql("a > b")));
+    db.refuses(&sync, "id,a\n2,3\n", ErrorKind::OutsidePredicate, &["b = \"4\""]).await;
+    db.refuses(&sync, "id,a\n3,6\n", ErrorKind::OutsidePredicate, &["b = \"9\""]).await;
+    assert_eq!(counts(&db.write(&sync, "id,a\n2,6\n3,10\n").await), (1, 1, 0));
+}
+
+#[tokio::test]
+async fn keys_use_their_types_own_equality_wherever_it_lives() {
+    let db = Db::with("CREATE SCHEMA ext; CREATE EXTENSION citext SCHEMA ext; CREATE TABLE t (k ext.citext, v int) PARTITION BY LIST (k)").await;
+    db.write(&load(Mode::append()), "k,v\nA,0\n").await;
+    assert_eq!(counts(&db.write(&load(Mode::sync(["k"])), "k,v\na,1\n").await), (0, 1, 0));
+    assert_eq!(counts(&db.write(&load(Mode::merge(["k"])), "k,v\nA,2\n").await), (0, 1, 0));
+    assert_eq!(counts(&db.write(&load(Mode::recreate_partition()), "k,v\na,3\n").await), (1, 0, 1));
+}

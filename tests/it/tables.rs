@@ -73,8 +73,13 @@ async fn a_source_is_held_only_to_what_it_says() {
     let db = Db::with("CREATE DOMAIN score AS int CHECK (VALUE > 0); CREATE TABLE t (s varchar(3) NOT NULL, n numeric(5,2), d score)").await;
     db.write(&append(t()), "SELECT 1 AS d, 1.005 AS n, 'abc' AS s").await;
     assert_eq!(db.rows("t").await, ["(abc,1.01,1)"]);
-    db.refuses(&append(t()), "SELECT 1 AS d, 1.0 AS n, 'abcd' AS s", ErrorKind::InvalidInput, &["too long"])
-        .await;
+    db.refuses(
+        &append(t()),
+        "SELECT 1 AS d, 1.0 AS n, 'abcd' AS s",
+        ErrorKind::InvalidInput,
+        &["row 1", "\"s\"", "abcd", "too long"],
+    )
+    .await;
     db.refuses(
         &append(t().cast()),
         "SELECT now() AS d, 1.0 AS n, 'a' AS s",
