@@ -160,6 +160,11 @@ impl Error {
         self.restated(kind, message)
     }
 
+    /// Puts `remedy` after the message if a privilege was lacking.
+    pub(crate) fn if_denied(self, remedy: &str) -> Self {
+        if self.kind() == ErrorKind::Permission { self.advise(ErrorKind::Permission, remedy) } else { self }
+    }
+
     /// Blames `option` if the server could not make sense of the SQL that it gave.
     pub(crate) fn blame(self, option: &str) -> Self {
         if self.kind() != ErrorKind::Database

@@ -7,6 +7,7 @@ mod describe;
 mod error;
 mod execute;
 mod layout;
+mod ledger;
 mod load;
 #[cfg(feature = "local")]
 mod local;
@@ -27,6 +28,7 @@ mod writer;
 pub use batch::Batch;
 pub use describe::{DescribedColumn, DescribedPartition, Description};
 pub use error::{Error, ErrorKind, Result};
+pub use ledger::ledger_sql;
 pub use load::Load;
 #[cfg(feature = "local")]
 pub use local::LocalServer;

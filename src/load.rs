@@ -27,6 +27,8 @@ pub struct Load {
     pub(crate) commit_gate: bool,
     pub(crate) min_rows: Option<u64>,
     pub(crate) max_delete: Option<MaxDelete>,
+    pub(crate) run_id: Option<String>,
+    pub(crate) record: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +49,8 @@ impl Load {
             commit_gate: true,
             min_rows: None,
             max_delete: None,
+            run_id: None,
+            record: false,
         }
     }
 
@@ -95,6 +99,25 @@ impl Load {
         self
     }
 
+    /// Applies the write once per table. Another with the same id, even at the same time, writes nothing and
+    /// reports [`AlreadyApplied`](crate::Status::AlreadyApplied) with the first one's counts.
+    ///
+    /// It needs the ledger: see [`Writer::migrate`](crate::Writer::migrate).
+    pub fn run_id(mut self, id: impl Into<String>) -> Self {
+        self.run_id = Some(id.into());
+        self
+    }
+
+    /// Keeps the write's report in the ledger, for [`Writer::history`](crate::Writer::history), as a run id does.
+    pub fn record(mut self) -> Self {
+        self.record = true;
+        self
+    }
+
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.record || self.run_id.is_some()
+    }
+
     /// An append that needs only the partition columns, and changes no column.
     pub(crate) fn for_partitions(target: &Target) -> Self {
         let target = Target { add_columns: false, columns: None, ..target.clone() };
@@ -111,6 +134,12 @@ impl Load {
             || target.reloads()
             || matches!(self.mode.kind, Kind::Custom(_));
         let faults = [
+            (
+                self.run_id
+                    .as_ref()
+                    .is_some_and(|id| id.trim().is_empty() || id.len() > 1000 || id.contains('\0')),
+                "--run-id takes text of 1 to 1,000 bytes that is not blank",
+            ),
             (
                 target.recreate && target.truncate,
                 "--truncate-table and --recreate-table contradict each other. Give one",

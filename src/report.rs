@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::error::{Error, ErrorKind, Result};
 use crate::mode::Action;
 
 /// What a write did. It serializes to the command line's JSON.
@@ -18,6 +19,8 @@ pub struct Report {
     pub(crate) rows: RowCounts,
     pub(crate) partitions: Vec<WrittenPartition>,
     pub(crate) warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) finished_at: Option<String>,
 }
 
 /// How a write ended.
@@ -36,6 +39,33 @@ pub enum Status {
 }
 
 impl Report {
+    /// A report of nothing done yet.
+    pub(crate) fn new(table: String, mode: &str) -> Self {
+        let (run_id, seconds, rows, partitions, warnings, finished_at) = Default::default();
+        Self {
+            status: Status::Pending,
+            table,
+            mode: mode.to_owned(),
+            run_id,
+            seconds,
+            rows,
+            partitions,
+            warnings,
+            finished_at,
+        }
+    }
+
+    /// As the ledger stores it. Later versions may add keys, and never change these.
+    pub(crate) fn json(&self) -> String {
+        serde_json::to_string(self).expect("a report has only strings and numbers")
+    }
+
+    pub(crate) fn read(json: &str) -> Result<Self> {
+        serde_json::from_str(json).map_err(|cause| {
+            Error::new(ErrorKind::Database, format!("a report in pgwright.runs cannot be read: {cause}"))
+        })
+    }
+
     /// The report once its transaction has ended this way.
     pub(crate) fn ended(self, status: Status) -> Self {
         Self { status: if self.status == Status::Pending { status } else { self.status }, ..self }
@@ -46,7 +76,8 @@ impl Report {
     }
 
     pub(crate) fn since(self, started: Instant) -> Self {
-        Self { seconds: started.elapsed().as_secs_f64(), ..self }
+        let repeat = self.status == Status::AlreadyApplied;
+        Self { seconds: if repeat { self.seconds } else { started.elapsed().as_secs_f64() }, ..self }
     }
 
     /// How the write ended.
@@ -72,6 +103,11 @@ impl Report {
     /// How long it took.
     pub fn elapsed(&self) -> Duration {
         Duration::try_from_secs_f64(self.seconds).unwrap_or_default()
+    }
+
+    /// In [`Writer::history`](crate::Writer::history), when the run was recorded: RFC 3339, in UTC.
+    pub fn finished_at(&self) -> Option<&str> {
+        self.finished_at.as_deref()
     }
 
     /// The exact row counts.

@@ -13,13 +13,15 @@ use crate::name::{GivenName, Ident, TableName};
 use crate::scan;
 use crate::sql::{self, Bound, Expr, ExpressionType, fixed};
 use crate::table::axis::Axis;
-use crate::table::{self, Column, ColumnTraits, Key, KeyPart, Lookup, Strategy, Table, Traits, Tree};
+use crate::table::{self, Column, ColumnTraits, Key, KeyPart, Ledger, Lookup, Strategy, Table, Traits, Tree};
 use crate::types::ColumnType;
 
 #[derive(Deserialize)]
 struct Answer {
     schema: Option<Ident>,
     schema_exists: bool,
+    role: Ident,
+    ledger: Ledger,
     table: Option<TableRow>,
 }
 
@@ -76,7 +78,7 @@ pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) 
         Some(row) => Some(assemble(client, &name, row).await?),
         None => None,
     };
-    Ok(Lookup { name, schema_exists: answer.schema_exists, table })
+    Ok(Lookup { name, schema_exists: answer.schema_exists, role: answer.role, ledger: answer.ledger, table })
 }
 
 fn parse<T: DeserializeOwned>(row: &Row) -> Result<T> {

@@ -5,6 +5,7 @@ use clap::{Parser, Subcommand};
 use crate::database::DatabaseOptions;
 use crate::help;
 use crate::options::WriteOptions;
+use crate::values::Timeout;
 
 /// Lands rows in partitioned Postgres tables, each write in one transaction
 #[derive(Debug, Parser)]
@@ -56,6 +57,23 @@ pub enum Command {
     Show {
         /// The table or view, named as in SQL
         table: String,
+    },
+
+    /// List the recorded runs, oldest first
+    History {
+        /// Only those of this table
+        table: Option<String>,
+
+        /// First forget the runs older than this, such as 30d. Their run ids can then apply again
+        #[arg(long, value_name = "AGE")]
+        prune: Option<Timeout>,
+    },
+
+    /// Install or upgrade the ledger, where runs are recorded
+    Migrate {
+        /// Print the SQL instead of running it. Needs no database
+        #[arg(long)]
+        print: bool,
     },
 
     /// Tour every mode on a small table of its own. Uses --local unless it is given --url

@@ -1,5 +1,7 @@
 //! Each command, as a call to the library.
 
+use std::time::Duration;
+
 use pgwright::{Load, Report, Result, Source, Writer};
 use serde::Serialize;
 
@@ -7,15 +9,17 @@ use crate::args::Command;
 use crate::database::Database;
 use crate::output::Output;
 use crate::values::invalid;
-use crate::{demo, show, summary};
+use crate::{demo, ledger, show, summary};
 
 /// A command whose arguments have been checked as far as they can be without a database.
 pub enum Task {
-    Write(Load, Source<'static>),
+    Write { load: Load, source: Source<'static>, needs_ledger: bool },
     Plan(Load, Source<'static>),
     Script(Load, Source<'static>),
     View { name: String, query: String },
     Show { table: String },
+    History { table: Option<String>, prune: Option<Duration> },
+    Migrate,
     Demo,
 }
 
@@ -25,10 +29,18 @@ struct Script<'a> {
     script: &'a str,
 }
 
+pub fn print_script(script: &str, output: Output) -> Result<()> {
+    output.answer(&Script { script }, script)
+}
+
 impl Task {
     pub fn new(command: Command) -> Result<Self> {
         Ok(match command {
-            Command::Write(write) => Self::Write(write.load()?, write.source()?),
+            Command::Write(write) => Self::Write {
+                load: write.load()?,
+                source: write.source()?,
+                needs_ledger: write.needs_ledger(),
+            },
             Command::Plan { write, .. } if write.dry_run => {
                 return Err(invalid(
                     "--dry-run does not apply to plan, which changes nothing. Use it with write",
@@ -38,6 +50,8 @@ impl Task {
             Command::Plan { write, script: true } => Self::Script(write.load()?, write.source()?),
             Command::View { name, query } => Self::View { name, query },
             Command::Show { table } => Self::Show { table },
+            Command::History { table, prune } => Self::History { table, prune: prune.map(|age| age.0) },
+            Command::Migrate { .. } => Self::Migrate,
             Command::Demo => Self::Demo,
         })
     }
@@ -49,16 +63,20 @@ impl Task {
             Ok(())
         };
         match self {
-            Self::Write(load, source) => done(writer.write(&load, source).await?, summary::write),
+            Self::Write { load, source, needs_ledger } => {
+                if needs_ledger {
+                    writer.migrate().await?;
+                }
+                done(writer.write(&load, source).await?, summary::write)
+            }
+            Self::History { table, prune } => ledger::history(writer, table.as_deref(), prune, output).await,
+            Self::Migrate => ledger::migrate(writer, output).await,
             Self::View { name, query } => done(writer.view(&name, &query).await?, summary::view),
             Self::Plan(load, source) => {
                 let plan = writer.plan(&load, source).await?;
                 output.answer(&plan, &plan)
             }
-            Self::Script(load, source) => {
-                let script = writer.script(&load, source).await?;
-                output.answer(&Script { script: &script }, &script)
-            }
+            Self::Script(load, source) => print_script(&writer.script(&load, source).await?, output),
             Self::Show { table } => {
                 let description = writer.describe(&table).await?;
                 output.answer(&description, show::text(&description))

@@ -7,6 +7,7 @@ mod demo;
 mod file_options;
 mod help;
 mod interrupt;
+mod ledger;
 mod options;
 mod output;
 mod redact;
@@ -20,7 +21,7 @@ use std::time::Duration;
 use clap::Parser;
 use pgwright::{Error, ErrorKind, Writer};
 
-use args::Cli;
+use args::{Cli, Command};
 use commands::Task;
 use database::Choice;
 use interrupt::Interrupts;
@@ -42,6 +43,9 @@ fn main() -> ExitCode {
 }
 
 async fn run(cli: Cli, output: Output) -> Result<(), Failure> {
+    if let Command::Migrate { print: true } = cli.command {
+        return Ok(commands::print_script(&pgwright::ledger_sql(), output)?);
+    }
     let task = Task::new(cli.command)?;
     let choice = match task {
         // A tour is no reason to touch the database that the environment happens to name.

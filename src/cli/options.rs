@@ -120,6 +120,14 @@ pub struct WriteOptions {
     #[arg(long, help_heading = SAFETY)]
     pub dry_run: bool,
 
+    /// Apply the write once: a repeat with this id changes nothing, and reports the first run
+    #[arg(long, value_name = "ID", help_heading = SAFETY)]
+    pub run_id: Option<String>,
+
+    /// Keep the report in the ledger, for `pgwright history`
+    #[arg(long, help_heading = SAFETY)]
+    record: bool,
+
     /// Fail if the input has fewer rows
     #[arg(long, value_name = "N", help_heading = SAFETY)]
     min_rows: Option<u64>,
@@ -192,6 +200,8 @@ impl WriteOptions {
         Ok(Load::new(self.target()?, self.mode()?)
             .with(self.exclude.as_ref(), Load::exclude)
             .with_flag(self.dry_run, Load::dry_run)
+            .with(self.run_id.as_ref(), Load::run_id)
+            .with_flag(self.record, Load::record)
             .with(self.min_rows, Load::min_rows)
             .with(self.max_delete, |load, limit| match limit {
                 MaxDelete::Rows(rows) => load.max_delete(rows),
@@ -199,6 +209,11 @@ impl WriteOptions {
             })
             .with(self.lock_timeout.map(|timeout| timeout.0), Load::lock_timeout)
             .with_flag(self.no_commit_gate, Load::no_commit_gate))
+    }
+
+    /// Whether the command line should install the ledger first. A dry run changes nothing, so it does not.
+    pub fn needs_ledger(&self) -> bool {
+        (self.run_id.is_some() || self.record) && !self.dry_run
     }
 
     pub fn source(&self) -> Result<Source<'static>> {

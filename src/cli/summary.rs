@@ -13,6 +13,16 @@ pub fn write(report: &Report) -> String {
         Status::AlreadyApplied => "already applied, in",
         _ => "committed in",
     };
+    let mut lines = vec![
+        format!("{}: {} {ending} {}", report.table(), report.mode(), time(report.elapsed())),
+        format!("  {}", rows(report)),
+    ];
+    lines.extend(partitions(report.partitions()));
+    lines.join("\n")
+}
+
+/// `3 rows read: 1 inserted, 2 unchanged`
+pub fn rows(report: &Report) -> String {
     let rows = report.rows();
     let counts = [
         (rows.inserted(), "inserted"),
@@ -27,12 +37,7 @@ pub fn write(report: &Report) -> String {
         .map(|(count, what)| format!("{} {what}", grouped(*count)))
         .collect();
     let counts = if counts.is_empty() { "nothing changed".to_owned() } else { counts.join(", ") };
-    let mut lines = vec![
-        format!("{}: {} {ending} {}", report.table(), report.mode(), time(report.elapsed())),
-        format!("  {} read: {counts}", counted(rows.read(), "row")),
-    ];
-    lines.extend(partitions(report.partitions()));
-    lines.join("\n")
+    format!("{} read: {counts}", counted(rows.read(), "row"))
 }
 
 pub fn view(report: &Report) -> String {

@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorKind, Result, Retry};
 use crate::mode::Action;
 use crate::name::listed;
 use crate::plan::{Counted, Draft, Effect, Fact, Phase, Refusal, Route, Step, tally};
+use crate::report::{Report, Status};
 use crate::source::shown;
 
 /// Runs the phases, and adds their steps to `log`. A plan sends only the harmless ones.
@@ -27,7 +28,7 @@ pub(super) async fn walk(
         let (looks, sent): (Vec<&Step>, _) =
             sent.partition(|step| matches!(step.effect, Effect::Review(Fact::Table | Fact::OwnTable)));
         for (step, answer) in sent.iter().zip(session.send(&sent).await) {
-            let Answer { rows, count } = answer?;
+            let Answer { rows, count } = answer.map_err(|error| remedied(error, step))?;
             match &step.effect {
                 Effect::Refuse(refusal) if !rows.is_empty() => {
                     return Err(refuse(refusal, &rows[0], places)?);
@@ -52,6 +53,29 @@ pub(super) async fn walk(
         log.extend(steps.into_iter().filter(|_| rehearses));
     }
     Ok(())
+}
+
+/// Returns the report of the earlier run with this write's id, if there was one.
+pub(super) async fn claim(session: &mut Session<'_>, steps: &[Step]) -> Result<Option<Report>> {
+    let mut rows = Vec::new();
+    for (step, answer) in steps.iter().zip(session.send(&steps.iter().collect::<Vec<_>>()).await) {
+        rows = answer.map_err(|error| remedied(error, step))?.rows;
+    }
+    rows.first()
+        .map(|row| Ok(Report { status: Status::AlreadyApplied, ..Report::read(row.try_get(0)?)? }))
+        .transpose()
+}
+
+fn remedied(error: Error, step: &Step) -> Error {
+    match (&step.effect, &step.remedy) {
+        // Only a snapshot that predates the other run can have missed it.
+        (Effect::Record, _) if error.code() == "23505" => error.restated(
+            ErrorKind::Conflict,
+            "a run with this id committed after the transaction began. Try again",
+        ),
+        (_, Some(remedy)) => error.if_denied(remedy),
+        _ => error,
+    }
 }
 
 fn refuse(refusal: &Refusal, row: &Row, places: &Places) -> Result<Error> {

@@ -7,7 +7,7 @@ use crate::catalog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::{GivenName, Ident};
 use crate::plan::{Effect, Step, ensure, locks};
-use crate::report::{Report, RowCounts, Status};
+use crate::report::Report;
 use crate::sql::{CreateView, Expr, expr};
 
 const SAVEPOINT: &str = "pgwright_view";
@@ -20,18 +20,7 @@ pub(crate) async fn view(session: &mut Session<'_>, name: &str, query: &str) -> 
     match replace(session, &given, &query).await {
         Ok(table) => {
             session.release(SAVEPOINT).await?;
-            let (rows, seconds) = (RowCounts::default(), started.elapsed().as_secs_f64());
-            let (status, mode) = (Status::Pending, "view".to_owned());
-            Ok(Report {
-                status,
-                table,
-                mode,
-                run_id: None,
-                seconds,
-                rows,
-                partitions: Vec::new(),
-                warnings: Vec::new(),
-            })
+            Ok(Report::new(table, "view").since(started))
         }
         Err(error) if session.undo(SAVEPOINT).await.is_ok() => Err(session.name_blockers(error, name).await),
         Err(error) => Err(error),

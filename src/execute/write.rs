@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
-use super::absorb::walk;
+use super::absorb::{claim, walk};
 use super::copy::Places;
 use super::resolve::Heading;
 use super::session::Session;
@@ -13,8 +13,8 @@ use crate::error::{Error, Result, Retry};
 use crate::load::Load;
 use crate::mode::Kind;
 use crate::name::TableName;
-use crate::plan::{self, Caution, Done, Draft, Goal, Host, Plan, Setting, Step, locks, script};
-use crate::report::{Report, Status, WrittenPartition};
+use crate::plan::{self, Caution, Done, Draft, Goal, Host, Plan, Setting, Step, locks, record, script};
+use crate::report::Report;
 use crate::source::Input;
 use crate::table::{Lookup, Table};
 
@@ -101,7 +101,15 @@ impl Write<'_> {
         tries: &mut Tries,
     ) -> Result<Outcome> {
         let mut log = Vec::new();
-        let (lookup, heading, locked_early) = self.open(session, input, tries, &mut log).await?;
+        let lookup = self.look_up(session, tries).await?;
+        log.extend(record::claim(self.load, self.goal, &lookup)?);
+        if !self.goal.rehearses()
+            && let Some(report) = claim(session, &log).await?
+        {
+            let (gate, dropped, plan, script) = Default::default();
+            return Ok(Outcome { table: lookup.name, report, gate, dropped, plan, script });
+        }
+        let (lookup, heading, locked_early) = self.open(session, input, lookup, tries, &mut log).await?;
         let setting = Setting {
             goal: self.goal,
             host: self.host,
@@ -117,7 +125,7 @@ impl Write<'_> {
 
         let (read, places) =
             session.stage(&intent, (!heading.is_empty()).then_some(&mut *input), &mut log).await?;
-        let mut draft = Draft { locked_early, ..Draft::new(&intent, lookup) };
+        let mut draft = Draft { locked_early, started: tries.started, ..Draft::new(&intent, lookup) };
         (draft.done.rows.read, draft.found.staged) = (read, read);
         if let Input::Feed(feed) = &*input {
             draft.done.warnings = feed.warnings();
@@ -125,7 +133,7 @@ impl Write<'_> {
         walk(session, &mut draft, self.goal.checks(), &places, &mut log).await?;
         let is_query = matches!(input, Input::Query(_));
         let draft = self.apply(session, &draft, &places, is_query, tries, &mut log).await?;
-        Ok(self.outcome(draft, log, tries.started))
+        Ok(self.outcome(draft, log))
     }
 
     fn preloads(&self, lookup: &Lookup) -> bool {
@@ -136,21 +144,27 @@ impl Write<'_> {
         lookup.table.as_ref().filter(|_| !(self.load.target.recreate && self.preloads(lookup)))
     }
 
-    /// Finds the table and the source's columns. Takes the table's lock now, and says so, if what is
+    async fn look_up(&self, session: &mut Session<'_>, tries: &mut Tries) -> Result<Lookup> {
+        let lookup =
+            catalog::look_up(session.client, &self.load.target.name, self.load.target.recreate).await?;
+        tries.table = lookup.name.plainly();
+        session.wanted.relations = lookup.table.iter().flat_map(|table| table.tree.oids()).collect();
+        Ok(lookup)
+    }
+
+    /// Finds the source's columns. Takes the table's lock now, and says so, if what is
     /// staged depends on what other writers do.
     async fn open(
         &self,
         session: &mut Session<'_>,
         input: &mut Input<'_>,
+        mut lookup: Lookup,
         tries: &mut Tries,
         log: &mut Vec<Step>,
     ) -> Result<(Lookup, Heading, bool)> {
         let target = &self.load.target;
         let mut locked: Option<TableName> = None;
         loop {
-            let lookup = catalog::look_up(session.client, &target.name, target.recreate).await?;
-            tries.table = lookup.name.plainly();
-            session.wanted.relations = lookup.table.iter().flat_map(|table| table.tree.oids()).collect();
             plan::check_target(self.load, self.goal, &lookup)?;
             let (heading, reads_target) = session.heading(input, &lookup).await?;
 
@@ -172,6 +186,7 @@ impl Write<'_> {
             }
             session.run(&log[log.len() - 1..]).await?;
             locked = Some(name.clone());
+            lookup = self.look_up(session, tries).await?;
         }
     }
 
@@ -201,23 +216,10 @@ impl Write<'_> {
         }
     }
 
-    fn outcome(&self, draft: Draft<'_>, log: Vec<Step>, started: Instant) -> Outcome {
+    fn outcome(&self, draft: Draft<'_>, log: Vec<Step>) -> Outcome {
         let script = (self.goal == Goal::Script).then(|| script::render(&draft, &log));
-        let plan = (self.goal == Goal::Plan).then(|| Plan::new(&draft, log));
-        let Done { rows, partitions, gate, dropped, warnings } = draft.done;
-        let report = Report {
-            status: if self.load.dry_run { Status::RolledBack } else { Status::Pending },
-            table: draft.table.name.plainly(),
-            mode: self.load.mode.name().to_owned(),
-            run_id: None,
-            seconds: started.elapsed().as_secs_f64(),
-            rows,
-            partitions: partitions
-                .into_iter()
-                .map(|(values, created)| WrittenPartition { values, created })
-                .collect(),
-            warnings,
-        };
+        let (report, plan) = (draft.report(), (self.goal == Goal::Plan).then(|| Plan::new(&draft, log)));
+        let Done { gate, dropped, .. } = draft.done;
         Outcome { table: draft.table.name, report, gate, dropped, plan, script }
     }
 }

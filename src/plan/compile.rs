@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::load::Load;
 use crate::name::{Ident, TableName};
 use crate::schema::Schema;
-use crate::table::{Column, Lookup, Table};
+use crate::table::{Column, Ledger, Lookup, Table};
 
 /// A major version of Postgres, for [`Load::compile`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,7 +47,13 @@ impl Load {
             schema: given.schema.clone().unwrap_or_else(|| Ident::new("public")),
             name: given.name.clone(),
         };
-        let lookup = Lookup { name, schema_exists: true, table: None };
+        let lookup = Lookup {
+            name,
+            schema_exists: true,
+            table: None,
+            role: Ident::new(""),
+            ledger: Ledger { runs: true },
+        };
         let mut offer = Offer::new(self, None, &schema.0)?;
         for (at, sql) in offer.name_types(Vec::new())? {
             offer.learn(at, &Column::assumed(Ident::new(""), &sql.to_string()));
@@ -63,7 +69,7 @@ impl Load {
         let intent = Intent::new(self, setting, &lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
 
         let staging = Staging::new(&intent);
-        let mut steps = staging.create.clone();
+        let mut steps = [super::record::claim(self, Goal::Plan, &lookup)?, staging.create.clone()].concat();
         steps.extend([staging.copy()].into_iter().chain(staging.convert));
         let mut draft = Draft::new(&intent, lookup);
         // With no rows to look at, suppose ordinary ones: enough of them, and no two with one key.

@@ -1,18 +1,20 @@
 //! A write under way: its intent, and what its steps have found and done so far.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::Instant;
 
 use super::intent::{Goal, Intent};
 use super::refusals;
 use crate::error::{Error, Result, Retry};
 use crate::mode::Action;
 use crate::name::TableName;
-use crate::report::{PartitionValues, RowCounts};
+use crate::report::{PartitionValues, Report, RowCounts, Status, WrittenPartition};
 use crate::table::{Lookup, Table};
 
 #[derive(Clone)]
 pub(crate) struct Draft<'a> {
     pub intent: &'a Intent<'a>,
+    pub started: Instant,
     pub caution: Caution,
     /// Whether the table's lock was taken, exclusively, before the rows were staged.
     pub locked_early: bool,
@@ -88,7 +90,32 @@ impl Caution {
 impl<'a> Draft<'a> {
     pub fn new(intent: &'a Intent<'a>, lookup: Lookup) -> Self {
         let (caution, found, done) = Default::default();
-        Self { intent, caution, locked_early: false, lookup, table: intent.table().clone(), found, done }
+        Self {
+            intent,
+            started: Instant::now(),
+            caution,
+            locked_early: false,
+            lookup,
+            table: intent.table().clone(),
+            found,
+            done,
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        let (load, done) = (self.intent.load, &self.done);
+        let partitions = done
+            .partitions
+            .iter()
+            .map(|(values, created)| WrittenPartition { values: values.clone(), created: *created });
+        Report {
+            status: if load.dry_run { Status::RolledBack } else { Status::Pending },
+            run_id: load.run_id.clone().filter(|_| self.intent.setting.goal.writes()),
+            rows: done.rows,
+            partitions: partitions.collect(),
+            warnings: done.warnings.clone(),
+            ..Report::new(self.table.name.plainly(), load.mode.name()).since(self.started)
+        }
     }
 
     pub fn is_script(&self) -> bool {

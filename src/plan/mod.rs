@@ -20,6 +20,7 @@ mod merge;
 mod offer;
 mod partitions;
 mod prune;
+pub(crate) mod record;
 mod refusals;
 mod replace;
 pub(crate) mod script;
@@ -57,8 +58,14 @@ const PARTITIONS: &[Phase] = &[
     locks::partitions,
     partitions::create,
 ];
-const ROWS: &[Phase] =
-    &[finish::measure_scope, apply::mode, finish::judge, finish::constraints, finish::sequences];
+const ROWS: &[Phase] = &[
+    finish::measure_scope,
+    apply::mode,
+    finish::judge,
+    record::record,
+    finish::constraints,
+    finish::sequences,
+];
 const END: &[Phase] = &[staging::tidy, finish::gate];
 
 impl Goal {

@@ -18,6 +18,8 @@ pub(crate) const MOST_ROWS: u64 = 100_000;
 pub(crate) fn check(load: &Load) -> Result<()> {
     let options = [
         ("--dry-run", load.dry_run),
+        ("--run-id", load.run_id.is_some()),
+        ("--record", load.record),
         ("--min-rows", load.min_rows.is_some()),
         ("--max-delete", load.max_delete.is_some()),
     ];

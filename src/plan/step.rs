@@ -20,6 +20,9 @@ pub struct Step {
     pub(crate) rehearsal: Option<String>,
     #[serde(skip)]
     pub(crate) hazard: Option<Hazard>,
+    /// What to tell a role that may not run it.
+    #[serde(skip)]
+    pub(crate) remedy: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +49,8 @@ pub(crate) enum Effect {
     Write(Counted),
     /// Calls a function that changes something.
     Call,
+    /// Adds to the ledger.
+    Record,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +109,18 @@ impl Step {
     }
 
     pub(crate) fn new(purpose: impl Into<String>, sql: impl Display, effect: Effect) -> Self {
-        Self { purpose: purpose.into(), sql: sql.to_string(), effect, rehearsal: None, hazard: None }
+        Self {
+            purpose: purpose.into(),
+            sql: sql.to_string(),
+            effect,
+            rehearsal: None,
+            hazard: None,
+            remedy: None,
+        }
+    }
+
+    pub(crate) fn if_denied(self, remedy: String) -> Self {
+        Self { remedy: Some(remedy), ..self }
     }
 
     pub(crate) fn hazard(self, kind: HazardKind, message: impl Into<String>) -> Self {

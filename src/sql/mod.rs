@@ -96,6 +96,9 @@ templates! {
     /// The body of a DO block, because only the server knows what it named a partition's index.
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
 
+    EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
+    RecordRun "ledger/record.sql" { table: Literal<'a>, run_id: &'a Expr, report: Literal<'a> }
+
     Insert "mode/insert.sql" {
         table: &'a TableName, alias: &'a Ident, columns: &'a [Ident], rows: &'a Expr, order: &'a [Ident], overriding: bool,
     }

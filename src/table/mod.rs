@@ -23,6 +23,15 @@ pub(crate) struct Lookup {
     pub name: TableName,
     pub schema_exists: bool,
     pub table: Option<Table>,
+    /// The role that asked.
+    pub role: Ident,
+    pub ledger: Ledger,
+}
+
+/// Which of the ledger's tables are installed.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Ledger {
+    pub runs: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@ mod csv;
 #[cfg(feature = "files")]
 mod custom;
 mod harness;
+mod ledger;
 mod local;
 mod model;
 #[cfg(feature = "files")]

@@ -1,0 +1,57 @@
+//! The commands `history` and `migrate`.
+
+use std::time::Duration;
+
+use pgwright::{Report, Result, Writer};
+use serde::Serialize;
+
+use crate::output::Output;
+use crate::summary::{self, counted, printable};
+
+#[derive(Serialize)]
+struct History {
+    runs: Vec<Report>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pruned: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename = "committed")]
+struct Migrated {
+    applied: Vec<String>,
+}
+
+pub async fn history(
+    writer: &Writer,
+    table: Option<&str>,
+    prune: Option<Duration>,
+    output: Output,
+) -> Result<()> {
+    let pruned = match prune {
+        Some(age) => Some(writer.prune_history(table, age).await?),
+        None => None,
+    };
+    let runs = writer.history(table).await?;
+    let mut lines: Vec<String> = runs.iter().map(line).collect();
+    lines.extend(
+        runs.is_empty().then(|| "No runs are recorded. A write is with --run-id or --record.".to_owned()),
+    );
+    lines.extend(pruned.map(|count| format!("{} pruned", counted(count, "run"))));
+    output.answer(&History { runs, pruned }, lines.join("\n"))
+}
+
+fn line(run: &Report) -> String {
+    let second = run.finished_at().and_then(|time| time.split('.').next()).unwrap_or_default();
+    let id = run.run_id().map(|id| format!(" [{}]", printable(id))).unwrap_or_default();
+    format!("{second}Z  {}: {}{id}, {}", printable(run.table()), run.mode(), summary::rows(run))
+}
+
+pub async fn migrate(writer: &Writer, output: Output) -> Result<()> {
+    let applied = writer.migrate().await?;
+    let text = match &applied[..] {
+        [] => "The ledger is up to date.".to_owned(),
+        names => format!("The ledger is now up to date: applied {}.", names.join(", ")),
+    };
+    output.outcome(&Migrated { applied }, text);
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! Reads and prunes the recorded runs.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use postgres_types::Type;
+use tokio_postgres::{Client, Row};
+
+use crate::catalog;
+use crate::error::{Error, Result};
+use crate::execute::OwnTransaction;
+use crate::load::DEFAULT_LOCK_TIMEOUT;
+use crate::name::GivenName;
+use crate::plan::record::grant;
+use crate::report::Report;
+use crate::sql::fixed;
+use crate::writer::Writer;
+
+impl Writer {
+    /// The recorded runs of one table or of all, oldest first. With no ledger there are none.
+    ///
+    /// # Errors
+    /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not read them.
+    pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
+        let report = |row: &Row| {
+            let finished_at =
+                row.try_get::<_, DateTime<Utc>>(1)?.to_rfc3339_opts(SecondsFormat::Micros, true);
+            Ok(Report { finished_at: Some(finished_at), ..Report::read(row.try_get(0)?)? })
+        };
+        self.on_runs(table, "SELECT", async |client, table| {
+            let rows = client.query_typed(fixed!("ledger/history.sql"), &[(&table, Type::TEXT)]).await?;
+            rows.iter().map(report).collect()
+        })
+        .await
+    }
+
+    /// Forgets the runs of one table or of all that are older than `age`, and says how many those were.
+    /// A run id that is forgotten can be applied again.
+    ///
+    /// # Errors
+    /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not delete them.
+    pub async fn prune_history(&self, table: Option<&str>, age: Duration) -> Result<u64> {
+        let seconds = age.as_secs_f64();
+        self.on_runs(table, "SELECT, DELETE", async move |client, table| {
+            let params = [(&table as _, Type::TEXT), (&seconds as _, Type::FLOAT8)];
+            Ok(client.execute_typed(fixed!("ledger/prune.sql"), &params).await?)
+        })
+        .await
+    }
+
+    /// Gives `work` the table's name as the ledger has it, unless there is no ledger.
+    async fn on_runs<T: Default>(
+        &self,
+        table: Option<&str>,
+        privileges: &str,
+        work: impl AsyncFnOnce(&Client, Option<String>) -> Result<T>,
+    ) -> Result<T> {
+        let given = GivenName::parse(table.unwrap_or("pgwright.runs"))?;
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let result = match catalog::look_up(transaction.client(), &given, false).await {
+            Ok(lookup) if lookup.ledger.runs => {
+                let result = work(transaction.client(), table.map(|_| lookup.name.plainly())).await;
+                result.map_err(|error: Error| error.if_denied(&grant(privileges, "runs", &lookup)))
+            }
+            other => other.map(|_| T::default()),
+        };
+        transaction.end(result).await
+    }
+}

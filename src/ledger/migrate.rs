@@ -1,0 +1,128 @@
+//! Installs and upgrades the ledger, with refinery.
+
+use askama::Template;
+use refinery_core::traits::r#async::{AsyncMigrate, AsyncQuery, AsyncTransaction};
+use refinery_core::{Migration, Runner};
+use tokio_postgres::Client;
+
+use crate::catalog;
+use crate::error::{Error, ErrorKind, Result, with_causes};
+use crate::execute::{OwnTransaction, Session};
+use crate::load::DEFAULT_LOCK_TIMEOUT;
+use crate::name::{GivenName, Ident, Literal};
+use crate::plan::{Step, ensure, locks};
+use crate::sql::fixed;
+use crate::writer::Writer;
+
+/// A table of our own, so that an application's refinery history never sees our versions.
+const HISTORY: &str = "pgwright.schema_history";
+
+/// A released migration is never edited, because its checksum is stored.
+const MIGRATIONS: &[(&str, &str)] = &[("V1__runs", include_str!("../../migrations/V1__runs.sql"))];
+
+fn migrations() -> Vec<Migration> {
+    let parse =
+        |(name, sql): &(&str, &str)| Migration::unapplied(name, sql).expect("our migrations are well named");
+    MIGRATIONS.iter().map(parse).collect()
+}
+
+/// refinery takes no lock, so installers that race would fail.
+fn lock() -> Step {
+    locks::advisory("wait for others that install the ledger", "ledger", "", false)
+}
+
+/// What [`Writer::migrate`] does, as one SQL statement for a migration tool or a DBA to run.
+pub fn ledger_sql() -> String {
+    #[derive(Template)]
+    #[template(path = "ledger/script.sql")]
+    struct Script<'a> {
+        lock: Literal<'a>,
+        migrations: &'a [Migration],
+    }
+    Script { lock: Literal(lock().sql()), migrations: &migrations() }.to_string()
+}
+
+impl Writer {
+    /// Installs or upgrades the ledger, and returns the names of the migrations that it applied.
+    ///
+    /// If the ledger is current, or newer than this version, it does nothing and needs no privilege.
+    /// Any number of processes may call it at once.
+    ///
+    /// # Errors
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not create or alter schema `pgwright`.
+    pub async fn migrate(&self) -> Result<Vec<String>> {
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let applied = install(transaction.client()).await.map_err(|error| {
+            error.if_denied("Have a role that may create it run `pgwright migrate`, or the SQL of `pgwright migrate --print`")
+        });
+        transaction.end(applied).await
+    }
+}
+
+async fn install(client: &Client) -> Result<Vec<String>> {
+    let history = GivenName::parse(HISTORY)?;
+    if catalog::look_up(client, &history, false).await?.table.is_some() {
+        let version: i64 = client.query_typed_one(fixed!("ledger/version.sql"), &[]).await?.try_get(0)?;
+        if version >= MIGRATIONS.len() as i64 {
+            return Ok(Vec::new());
+        }
+    }
+    let mut session = Session::new(client, DEFAULT_LOCK_TIMEOUT);
+    session.run(&[lock()]).await?;
+    if !catalog::look_up(client, &history, false).await?.schema_exists {
+        session.run(&ensure::schema(&Ident::new("pgwright"))).await?;
+    }
+    let mut runner = Runner::new(&migrations()).set_abort_missing(false);
+    runner.set_migration_table_name(HISTORY);
+    let mut inside = Inside { client, failure: None };
+    match runner.run_async(&mut inside).await {
+        Ok(report) => Ok(report.applied_migrations().iter().map(ToString::to_string).collect()),
+        Err(error) => {
+            let failure =
+                inside.failure.unwrap_or_else(|| Error::new(ErrorKind::Database, with_causes(&error)));
+            Err(failure.at("cannot install the ledger"))
+        }
+    }
+}
+
+/// Has refinery work in our transaction and with unnamed statements. Its own driver does neither.
+struct Inside<'a> {
+    client: &'a Client,
+    /// The error with its kind, which refinery would hide.
+    failure: Option<Error>,
+}
+
+impl Inside<'_> {
+    fn fail(&mut self, error: tokio_postgres::Error) -> Error {
+        let error = self.failure.insert(error.into());
+        Error::new(error.kind(), error.to_string())
+    }
+}
+
+impl AsyncTransaction for Inside<'_> {
+    type Error = Error;
+
+    async fn execute<'a, T: Iterator<Item = &'a str> + Send + 'a>(&'a mut self, queries: T) -> Result<usize> {
+        let mut count = 0;
+        for query in queries {
+            self.client.batch_execute(query).await.map_err(|error| self.fail(error))?;
+            count += 1;
+        }
+        Ok(count)
+    }
+}
+
+impl AsyncQuery<Vec<Migration>> for Inside<'_> {
+    async fn query<'a>(&'a mut self, query: &'a str) -> Result<Vec<Migration>> {
+        let rows = self.client.query_typed(query, &[]).await.map_err(|error| self.fail(error))?;
+        let applied = |row: &tokio_postgres::Row| {
+            // Another crate in the build may have widened refinery's versions, so either width can be stored.
+            let version = row.try_get::<_, i32>(0).map(i64::from).or_else(|_| row.try_get(0))?;
+            let checksum = row.try_get::<_, &str>(3)?.parse().unwrap_or_default();
+            Ok(Migration::applied(version as _, row.try_get(1)?, time::OffsetDateTime::UNIX_EPOCH, checksum))
+        };
+        rows.iter().map(applied).collect()
+    }
+}
+
+impl AsyncMigrate for Inside<'_> {}

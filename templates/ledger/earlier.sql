@@ -1,0 +1,1 @@
+SELECT report::text FROM pgwright.runs WHERE table_name = {{ table }} AND run_id = {{ run_id }}
