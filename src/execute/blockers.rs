@@ -33,8 +33,13 @@ impl Session<'_> {
             return error;
         }
         let Wanted { keys, relations, readers } = &self.wanted;
-        let params =
-            [(keys as _, Type::INT8_ARRAY), (relations as _, Type::OID_ARRAY), (readers as _, Type::BOOL)];
+        let context = error.server().and_then(|server| server.where_()?.lines().next()).unwrap_or_default();
+        let params = [
+            (keys as _, Type::INT8_ARRAY),
+            (relations as _, Type::OID_ARRAY),
+            (readers as _, Type::BOOL),
+            (&context as _, Type::TEXT),
+        ];
         let rows = self.client.query_typed(fixed!("catalog/blockers.sql"), &params).await.unwrap_or_default();
         let holder = |row: &tokio_postgres::Row| {
             let (pid, about): (i32, &str) = (row.try_get(0).ok()?, row.try_get(1).ok()?);

@@ -2,6 +2,10 @@
 //!
 //! New readers queue behind a lock that is waited for, so each try is short, and the next is made only once
 //! everyone who stood in the way of the last has gone.
+//!
+//! Postgres cannot see that wait, so it finds no deadlock in it. A writer gives way when a session that it
+//! waits for is queued behind it. Where gates wait for each other, nobody is queued, so the lowest pid joins
+//! the queue: the next then gives way, and cannot take its lock back before the first has passed.
 
 use std::time::{Duration, Instant};
 
@@ -25,12 +29,16 @@ pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str
     let names: Vec<Expr> = tables.iter().map(|table| Expr::literal(&table.to_string())).collect();
     let mark = MarkGate { class: GATE_CLASS, tables: &names }.to_string();
     session.command(mark).await?;
+    let limit = |wait| session.command(Set { settings: &[settings::lock_timeout(wait)] }.to_string());
     let mut length = FIRST_TRY;
     loop {
-        let limit = Set { settings: &[settings::lock_timeout(length.min(session.patience))] }.to_string();
-        let tried = tokio::try_join!(biased; session.savepoint(SAVEPOINT), session.command(limit), session.command(lock.to_owned()));
+        let tried = tokio::try_join!(biased; session.savepoint(SAVEPOINT), limit(length.min(session.patience)), session.command(lock.to_owned()));
         let refused = match tried {
-            Ok(_) => return session.release(SAVEPOINT).await,
+            // COMMIT takes locks too, as for a NOTIFY, and must not inherit a try's short timeout.
+            Ok(_) => {
+                return tokio::try_join!(biased; session.release(SAVEPOINT), limit(session.patience))
+                    .map(drop);
+            }
             Err(error) if error.code() == "55P03" => error,
             Err(error) => return Err(error),
         };
@@ -39,7 +47,7 @@ pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str
         while in_the_way.as_ref().is_none_or(|holders| !holders.is_empty()) {
             let params = [(&GATE_CLASS as _, Type::INT4)];
             let row = session.client.query_typed_one(fixed!("catalog/gate_holders.sql"), &params).await?;
-            if row.try_get(1)? {
+            if row.try_get("gives_way")? {
                 let tables = listed(tables.iter().map(TableName::plainly));
                 let message = format!(
                     "the commit waits for a session that uses {tables}, and that session waits for this write. Try again"
@@ -49,7 +57,11 @@ pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str
             if started.elapsed() >= session.patience {
                 return Err(refused);
             }
-            let holders: Vec<String> = row.try_get(0)?;
+            if row.try_get("goes_first")? {
+                length = LONGEST_TRY;
+                break;
+            }
+            let holders: Vec<String> = row.try_get("holders")?;
             in_the_way.get_or_insert_with(|| holders.clone()).retain(|holder| holders.contains(holder));
             tokio::time::sleep((started.elapsed() / 10).clamp(POLL, SLOWEST_POLL)).await;
         }

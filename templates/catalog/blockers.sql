@@ -1,7 +1,11 @@
 -- The sessions most likely to have held the lock that we gave up on: those with one of our advisory
 -- keys $1, or a lock on one of the relations $2. $3 says that even a reader was in the way.
+-- $4 is the error's context, which after a wait for a row quotes the name of the row's table.
 WITH holders AS (
     SELECT pid, min(CASE
+        WHEN mode IN ('RowShareLock', 'RowExclusiveLock') AND relation IN (
+            SELECT oid FROM pg_catalog.pg_class WHERE $4 <> '' AND strpos($4, '"' || relname || '"') > 0
+        ) THEN 0
         WHEN mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
              AND locktype = 'relation' THEN CASE WHEN ours THEN 1 ELSE 3 END
         WHEN NOT ours THEN NULL

@@ -1,5 +1,5 @@
--- The transactions that keep us from our commit gate, and whether one of them waits for us, directly or
--- through others. A writer at a gate is in no lock queue, so it marks the table with an advisory lock of class $1.
+-- The transactions that keep us from our commit gate, and our part in any circle of waits. A writer at a
+-- gate is in no lock queue, so it marks the table with an advisory lock of class $1.
 WITH RECURSIVE locks AS MATERIALIZED (
     SELECT * FROM pg_catalog.pg_locks WHERE mode <> 'SIReadLock'
 ), gate (pid, holder, transaction) AS (
@@ -8,14 +8,20 @@ WITH RECURSIVE locks AS MATERIALIZED (
     JOIN locks AS held ON (held.database, held.relation) = (mark.database, mark.objid)
     WHERE mark.locktype = 'advisory' AND mark.classid = $1::oid AND mark.objsubid = 2
       AND held.granted AND held.pid IS DISTINCT FROM mark.pid
-), waits (pid, holder) AS (
-    SELECT pid, holder FROM gate
-    UNION
+), queued (pid, holder) AS (
     SELECT pid, unnest(pg_blocking_pids(pid)) FROM locks WHERE NOT granted
-), reached (pid) AS (
+), waits (pid, holder) AS (
+    SELECT pid, holder FROM gate UNION TABLE queued
+), ahead (pid) AS (
     SELECT holder FROM waits WHERE pid = pg_backend_pid()
     UNION
-    SELECT holder FROM waits JOIN reached USING (pid)
+    SELECT holder FROM waits JOIN ahead USING (pid)
+), behind (pid) AS (
+    SELECT pid FROM waits WHERE holder = pg_backend_pid()
+    UNION
+    SELECT waits.pid FROM waits JOIN behind ON behind.pid = waits.holder
 )
-SELECT ARRAY(SELECT DISTINCT transaction FROM gate WHERE pid = pg_backend_pid()),
-       EXISTS (SELECT FROM reached WHERE pid = pg_backend_pid())
+SELECT ARRAY(SELECT DISTINCT transaction FROM gate WHERE pid = pg_backend_pid()) AS holders,
+       EXISTS (SELECT FROM queued JOIN ahead USING (pid) WHERE holder = pg_backend_pid()) AS gives_way,
+       (SELECT min(pid) FROM gate JOIN ahead USING (pid) JOIN behind USING (pid))
+           IS NOT DISTINCT FROM pg_backend_pid() AS goes_first
