@@ -9,9 +9,14 @@ mod cli;
 mod csv;
 #[cfg(feature = "files")]
 mod custom;
+mod examples;
+#[cfg(feature = "files")]
+mod guards;
 mod harness;
 mod ledger;
 mod local;
+#[cfg(feature = "files")]
+mod locks;
 mod model;
 #[cfg(feature = "files")]
 mod modes;
@@ -19,6 +24,10 @@ mod modes;
 mod partitions;
 #[cfg(feature = "files")]
 mod plans;
+#[cfg(feature = "files")]
+mod privileges;
+#[cfg(feature = "files")]
+mod readers;
 mod rows;
 #[cfg(feature = "files")]
 mod scripts;
