@@ -17,16 +17,23 @@ use crate::plan::{Goal, Host, locks};
 use crate::source::Input;
 use crate::sql::{Expr, fixed};
 
-/// How long to keep asking what became of a COMMIT whose answer was lost.
-const INQUIRY: Duration = Duration::from_secs(30);
+/// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
+const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);
+const LONGEST_INQUIRY: Duration = Duration::from_secs(30);
 
 pub(crate) struct OwnTransaction {
     lease: Lease,
-    connections: Connections,
     pub version: i32,
+    trace: Trace,
+}
+
+/// What it takes to find a transaction from another connection.
+struct Trace {
+    connections: Connections,
     id: String,
     /// Changes when the server restarts.
     mark: String,
+    patience: Duration,
 }
 
 impl OwnTransaction {
@@ -43,7 +50,9 @@ impl OwnTransaction {
             {
                 Ok((.., row)) => {
                     let (version, id, mark) = (supported(row.try_get(0)?)?, row.try_get(1)?, row.try_get(2)?);
-                    return Ok(Self { lease, connections: connections.clone(), version, id, mark });
+                    let patience = lock_timeout.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
+                    let trace = Trace { connections: connections.clone(), id, mark, patience };
+                    return Ok(Self { lease, version, trace });
                 }
                 Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
                 Err(error) => return Err(error),
@@ -57,8 +66,11 @@ impl OwnTransaction {
 
     pub async fn rollback(self) {
         if self.client().batch_execute(fixed!("session/rollback.sql")).await.is_ok() {
-            self.lease.give_back();
+            return self.lease.give_back();
         }
+        drop(self.lease);
+        // A server that has not noticed the loss would keep the locks, and the next try would wait for them.
+        let _ = tokio::time::timeout(SHORTEST_INQUIRY, self.trace.ask(false)).await;
     }
 
     /// Commits if `result` is good, and rolls back if not.
@@ -98,15 +110,15 @@ impl OwnTransaction {
             self.rollback().await;
             return Err(error);
         }
-        let Self { lease, connections, id, mark, .. } = self;
-        drop(lease);
-        match inquire(&connections, &id, &mark).await {
+        drop(self.lease);
+        match self.trace.inquire().await {
             Some(true) => Ok(()),
             Some(false) => {
                 Err(error
                     .advise(ErrorKind::Connection, "The server says that nothing was written. Try again"))
             }
             None => {
+                let id = self.trace.id;
                 let remedy = format!(
                     "That was during COMMIT, and the server could not say how transaction {id} ended. Look at the table \
                      before you try again; with --run-id a second try is always safe"
@@ -117,29 +129,34 @@ impl OwnTransaction {
     }
 }
 
-/// Whether transaction `id` committed, if the server can be brought to say.
-async fn inquire(connections: &Connections, id: &str, mark: &str) -> Option<bool> {
-    let ask = async || -> Result<(Option<String>, String)> {
-        let lease = connections.lease().await?;
-        let params = [(&id as _, Type::TEXT), (&mark as _, Type::TEXT)];
+impl Trace {
+    /// Ends the transaction's session if it lingers. Returns its status, and the server's mark.
+    async fn ask(&self, commit_sent: bool) -> Result<(Option<String>, String)> {
+        let lease = self.connections.lease().await?;
+        let params =
+            [(&self.id as _, Type::TEXT), (&self.mark as _, Type::TEXT), (&commit_sent as _, Type::BOOL)];
         let row = lease.client().query_typed_one(fixed!("session/outcome.sql"), &params).await?;
         lease.give_back();
         Ok((row.try_get(0)?, row.try_get(1)?))
-    };
-    let started = Instant::now();
-    while let Some(left) = INQUIRY.checked_sub(started.elapsed()) {
-        if let Ok(Ok((status, now))) = tokio::time::timeout(left, ask()).await {
-            match status.as_deref() {
-                Some("aborted") => return Some(false),
-                // After a crash, an id that never reached the log is given out again, to someone else.
-                Some("committed") => return (now == mark).then_some(true),
-                _ => {}
-            }
-        }
-        tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1)))
-            .await;
     }
-    None
+
+    /// Whether the transaction committed, if the server can be brought to say.
+    async fn inquire(&self) -> Option<bool> {
+        let started = Instant::now();
+        while let Some(left) = self.patience.checked_sub(started.elapsed()) {
+            if let Ok(Ok((status, mark))) = tokio::time::timeout(left, self.ask(true)).await {
+                match status.as_deref() {
+                    Some("aborted") => return Some(false),
+                    // After a crash, an id that never reached the log is given out again, to someone else.
+                    Some("committed") => return (mark == self.mark).then_some(true),
+                    _ => {}
+                }
+            }
+            let pause = (started.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
+            tokio::time::sleep(pause).await;
+        }
+        None
+    }
 }
 
 /// Writes in a caller's transaction, and leaves its settings as they were.
