@@ -10,6 +10,7 @@ mod csv;
 #[cfg(feature = "files")]
 mod custom;
 mod examples;
+mod faults;
 #[cfg(feature = "files")]
 mod guards;
 mod harness;
@@ -31,6 +32,7 @@ mod readers;
 mod rows;
 #[cfg(feature = "files")]
 mod scripts;
+mod soak;
 #[cfg(feature = "files")]
 mod tables;
 #[cfg(feature = "files")]

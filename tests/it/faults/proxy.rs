@@ -1,0 +1,186 @@
+//! A TCP proxy that reads the protocol's framing, and cuts a connection at a chosen message.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream, UnixStream};
+use tokio::task::JoinHandle;
+use tokio_postgres::Config;
+use tokio_postgres::config::Host;
+
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Request,
+    Reply,
+}
+
+/// The first message that is lost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    /// The one after so many.
+    Message(usize),
+    /// The first of a turn, after so many turns. A turn is all that one side says before the other speaks.
+    Turn(usize),
+    /// COMMIT, or the first of its reply.
+    Commit,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    pub direction: Direction,
+    pub place: Place,
+    /// If not, the server's side stays open, and its transaction with it.
+    pub noticed: bool,
+    /// Whether new connections are refused afterwards.
+    pub lasting: bool,
+}
+
+#[derive(Default)]
+struct State {
+    armed: Option<Cut>,
+    messages: usize,
+    turns: usize,
+    speaker: Option<Direction>,
+    commit_sent: bool,
+    refusing: bool,
+    unnoticed: Vec<Box<dyn Socket>>,
+}
+
+impl State {
+    /// The cut, if it falls on this message.
+    fn cuts(&mut self, direction: Direction, message: &[u8]) -> Option<Cut> {
+        self.commit_sent |= direction == Direction::Request && is_commit(message);
+        let new_turn = self.speaker.replace(direction) != Some(direction);
+        let cut = self.armed.filter(|cut| cut.direction == direction)?;
+        let here = match cut.place {
+            Place::Message(count) => self.messages == count,
+            Place::Turn(count) => new_turn && self.turns == count,
+            Place::Commit => self.commit_sent,
+        };
+        self.turns += usize::from(new_turn);
+        self.messages += 1;
+        self.refusing = here && cut.lasting;
+        self.armed.take_if(|_| here)
+    }
+}
+
+fn is_commit(message: &[u8]) -> bool {
+    message[0] == b'Q' && message[..message.len() - 1].trim_ascii_end().ends_with(b"COMMIT")
+}
+
+pub struct Proxy {
+    url: String,
+    state: Arc<Mutex<State>>,
+    listening: JoinHandle<()>,
+}
+
+impl Proxy {
+    pub async fn to(url: &str) -> Self {
+        let config: Config = url.parse().expect("a URL");
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
+        let mut url =
+            format!("host=127.0.0.1 port={} sslmode=disable", listener.local_addr().unwrap().port());
+        let password = config.get_password().map(String::from_utf8_lossy);
+        let given =
+            [("user", config.get_user()), ("dbname", config.get_dbname()), ("password", password.as_deref())];
+        for (key, value) in given.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            url += &format!(" {key}='{}'", value.replace('\\', "\\\\").replace('\'', "\\'"));
+        }
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
+        let listening = tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                if !shared.lock().unwrap().refusing {
+                    tokio::spawn(serve(client, config.clone(), shared.clone()));
+                }
+            }
+        });
+        Self { url, state, listening }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Counts messages from now on. It also closes what earlier cuts left open.
+    pub fn arm(&self, cut: Cut) {
+        *self.state.lock().unwrap() = State { armed: Some(cut), ..State::default() };
+    }
+
+    /// Lets everything through again, and says whether the cut was made.
+    pub fn disarm(&self) -> bool {
+        let mut state = self.state.lock().unwrap();
+        state.refusing = false;
+        state.armed.take().is_none()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.listening.abort();
+    }
+}
+
+async fn dial(config: &Config) -> io::Result<Box<dyn Socket>> {
+    let port = *config.get_ports().first().unwrap_or(&5432);
+    Ok(match &config.get_hosts()[0] {
+        Host::Unix(folder) => Box::new(UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))).await?),
+        Host::Tcp(host) => {
+            let stream = TcpStream::connect((host.as_str(), port)).await?;
+            stream.set_nodelay(true)?;
+            Box::new(stream)
+        }
+    })
+}
+
+async fn serve(mut client: TcpStream, config: Config, state: Arc<Mutex<State>>) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    let mut server = dial(&config).await?;
+    // Only a connection's first message has no type byte.
+    server.write_all(&read_message(&mut client, 0).await?).await?;
+    let ((from_client, to_client), (from_server, to_server)) =
+        (client.split(), tokio::io::split(&mut server));
+    let cut = tokio::select! {
+        cut = relay(from_client, to_server, Direction::Request, &state) => cut?,
+        cut = relay(from_server, to_client, Direction::Reply, &state) => cut?,
+    };
+    if !cut.noticed {
+        state.lock().unwrap().unnoticed.push(server);
+    }
+    Ok(())
+}
+
+async fn relay(
+    from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    direction: Direction,
+    state: &Mutex<State>,
+) -> io::Result<Cut> {
+    let (mut from, mut packet) = (BufReader::new(from), Vec::new());
+    loop {
+        let message = read_message(&mut from, 1).await?;
+        let cut = state.lock().unwrap().cuts(direction, &message);
+        if let Some(cut) = cut {
+            let _ = to.write_all(&packet).await;
+            return Ok(cut);
+        }
+        packet.extend(message);
+        if from.buffer().is_empty() {
+            to.write_all(&std::mem::take(&mut packet)).await?;
+        }
+    }
+}
+
+/// A whole message, whose length comes after `tag` bytes.
+async fn read_message(from: &mut (impl AsyncRead + Unpin), tag: usize) -> io::Result<Vec<u8>> {
+    let mut message = vec![0; tag + 4];
+    from.read_exact(&mut message).await?;
+    let length = u32::from_be_bytes(message[tag..].try_into().unwrap());
+    message.resize(tag + length as usize, 0);
+    from.read_exact(&mut message[tag + 4..]).await?;
+    Ok(message)
+}

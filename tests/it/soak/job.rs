@@ -1,0 +1,105 @@
+//! The soak test's writes, and what each must do to a table in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use pgwright::{Load, Mode, Predicate, Target};
+
+/// A row of `t`, which is partitioned by `p` and has the key `(p, k)`. `v` is the job that wrote it.
+pub struct Row {
+    p: i32,
+    k: i32,
+    v: i32,
+}
+pgwright::record!(Row { p, k, v });
+
+pub type Table = BTreeMap<(i32, i32), i32>;
+
+/// How many keys of a partition the jobs fight over.
+const KEYS: i32 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Append,
+    Upsert,
+    Merge,
+    RecreatePartition,
+    OverwriteWhere,
+    SyncWhere,
+    Overwrite,
+    Sync,
+}
+
+/// One write. Each of its rows has a twin in the partition `-p`, so half of it never looks whole.
+pub struct Job {
+    pub id: i32,
+    pub kind: Kind,
+    pub rows: Vec<Row>,
+    groups: BTreeSet<i32>,
+}
+
+/// A number below `limit` that depends only on `about`.
+pub fn roll(about: impl Hash, limit: i32) -> i32 {
+    let mut hasher = DefaultHasher::new();
+    about.hash(&mut hasher);
+    (hasher.finish() % limit as u64) as i32
+}
+
+impl Job {
+    pub fn new(id: i32) -> Self {
+        let kind = match roll((id, "kind"), 100) {
+            0..20 => Kind::Append,
+            20..45 => Kind::Upsert,
+            45..57 => Kind::Merge,
+            57..77 => Kind::RecreatePartition,
+            77..87 => Kind::OverwriteWhere,
+            87..97 => Kind::SyncWhere,
+            97..99 => Kind::Overwrite,
+            _ => Kind::Sync,
+        };
+        // The busy partitions move on as the test runs, so there are always some to add.
+        let groups: BTreeSet<i32> = (0..2).map(|n| 1 + id.isqrt() + roll((id, "group", n), 5)).collect();
+        let keys: BTreeSet<i32> = match kind {
+            Kind::Append => [KEYS + id].into(),
+            _ => (0..3).map(|n| roll((id, "key", n), KEYS)).collect(),
+        };
+        let partitions = groups.iter().flat_map(|group| [*group, -group]);
+        let rows = partitions.flat_map(|p| keys.iter().map(move |&k| Row { p, k, v: id })).collect();
+        Self { id, kind, rows, groups }
+    }
+
+    pub fn load(&self) -> Load {
+        let list: Vec<String> = self.groups.iter().map(|group| format!("{group}, -{group}")).collect();
+        let (key, scope) = (["p", "k"], Predicate::sql(format!("p IN ({})", list.join(", "))));
+        let mode = match self.kind {
+            Kind::Append => Mode::append(),
+            Kind::Upsert => Mode::upsert(key),
+            Kind::Merge => Mode::merge(key),
+            Kind::RecreatePartition => Mode::recreate_partition(),
+            Kind::OverwriteWhere => Mode::overwrite_where(scope),
+            Kind::SyncWhere => Mode::sync_where(key, scope),
+            Kind::Overwrite => Mode::overwrite(),
+            Kind::Sync => Mode::sync(key),
+        };
+        Load::new(Target::new("t").unwrap(), mode).run_id(self.id.to_string())
+    }
+
+    /// Applies the job, and returns how many rows it inserted, updated and deleted.
+    pub fn replay(&self, table: &mut Table) -> (u64, u64, u64) {
+        let before = table.len();
+        table.retain(|&(p, k), _| {
+            let outside = !self.groups.contains(&p.abs());
+            let given = self.rows.iter().any(|row| (row.p, row.k) == (p, k));
+            match self.kind {
+                Kind::Append | Kind::Upsert | Kind::Merge => true,
+                Kind::RecreatePartition | Kind::OverwriteWhere => outside,
+                Kind::SyncWhere => outside || given,
+                Kind::Overwrite => false,
+                Kind::Sync => given,
+            }
+        });
+        let deleted = before - table.len();
+        let updated = self.rows.iter().filter_map(|row| table.insert((row.p, row.k), row.v)).count();
+        ((self.rows.len() - updated) as u64, updated as u64, deleted as u64)
+    }
+}
