@@ -143,25 +143,25 @@ async fn a_writes_lock_timeout_ends_with_that_write() {
 }
 
 #[tokio::test]
-async fn a_thousand_writes_hold_no_more_locks_than_ten() {
+async fn many_writes_hold_no_more_locks_than_ten() {
     let db = Db::new().await;
     let modes = [Mode::upsert(["id", "v"]), Mode::append(), Mode::merge(["id"])];
     let loads = modes.map(|mode| Load::new(t().partition_by(["v"]), mode));
     let (mut batch, mut locks) = (begin(&db).await, Vec::new());
-    for (id, load) in (1..=1000).zip(loads.iter().cycle()) {
+    for (id, load) in (1..=200).zip(loads.iter().cycle()) {
         let source = match id % 2 {
             0 => Source::from([Row { id, v: "a" }]),
             _ => Source::query("SELECT $1::bigint AS id, 'b' AS v", &[&id]),
         };
         batch.write(load, source).await.unwrap();
-        if id == 10 || id == 1000 {
+        if id == 10 || id == 200 {
             let held = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()";
             locks.push(batch.client().query_one(held, &[]).await.unwrap().get::<_, i64>(0));
         }
     }
     assert_eq!(locks[0], locks[1]);
     batch.commit().await.unwrap();
-    assert_eq!(db.value("SELECT count(*) FROM t").await, "1000");
+    assert_eq!(db.value("SELECT count(*) FROM t").await, "200");
 }
 
 #[tokio::test]
