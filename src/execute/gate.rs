@@ -59,7 +59,6 @@ pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str
             }
             if row.try_get("goes_first")? {
                 length = LONGEST_TRY;
-                break;
             }
             let holders: Vec<String> = row.try_get("holders")?;
             in_the_way.get_or_insert_with(|| holders.clone()).retain(|holder| holders.contains(holder));

@@ -20,8 +20,13 @@ WITH RECURSIVE locks AS MATERIALIZED (
     SELECT pid FROM waits WHERE holder = pg_backend_pid()
     UNION
     SELECT waits.pid FROM waits JOIN behind ON behind.pid = waits.holder
+), turn (goes_first) AS (
+    SELECT min(pid) IS NOT DISTINCT FROM pg_backend_pid()
+    FROM gate JOIN ahead USING (pid) JOIN behind USING (pid)
 )
-SELECT ARRAY(SELECT DISTINCT transaction FROM gate WHERE pid = pg_backend_pid()) AS holders,
+-- The one that goes first does not wait for the circle to leave, but still waits for everyone else.
+SELECT ARRAY(SELECT DISTINCT transaction FROM gate WHERE pid = pg_backend_pid()
+             AND (goes_first AND holder IN (TABLE behind)) IS NOT TRUE) AS holders,
        EXISTS (SELECT FROM queued JOIN ahead USING (pid) WHERE holder = pg_backend_pid()) AS gives_way,
-       (SELECT min(pid) FROM gate JOIN ahead USING (pid) JOIN behind USING (pid))
-           IS NOT DISTINCT FROM pg_backend_pid() AS goes_first
+       goes_first
+FROM turn

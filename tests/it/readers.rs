@@ -13,7 +13,7 @@ const OTHER: &str = "CREATE TABLE u (LIKE t) PARTITION BY LIST (p);
 async fn at_gate(db: &Db, writes: usize) {
     let marks = "pg_locks JOIN pg_database d ON d.oid = database
         WHERE datname = current_database() AND locktype = 'advisory' AND classid = x'70677773'::int";
-    until(db, &format!("count(DISTINCT pid) = {writes} FROM {marks}")).await;
+    until(db, &format!("count(DISTINCT pid) >= {writes} FROM {marks}")).await;
 }
 
 /// Each write copies the other's table into a new partition of its own.
@@ -109,12 +109,15 @@ async fn the_gate_gives_way_to_a_writer_that_waits_for_its_rows() {
 async fn writes_that_gate_on_each_others_sources_both_commit() {
     let db = Db::with(&format!("{TABLE} {OTHER}")).await;
     let pause = outsider(&db, "LOCK ONLY t, ONLY u IN SHARE UPDATE EXCLUSIVE MODE").await;
+    let reader = outsider(&db, "TABLE t; TABLE u").await;
     let mut writes = Vec::new();
     for (load, query) in crossed() {
         writes.push(start(&db, load, &query).await);
     }
     queued(&db, 2).await;
     commit(&pause).await;
+    at_gate(&db, 2).await;
+    commit(&reader).await;
     for write in writes {
         assert_eq!(finish(write).await, (1, 0, 0));
     }
