@@ -1,63 +1,84 @@
-//! Turns a connection string into a pool.
+//! Turns a connection string into a pool, the way psql would read it.
 
-use std::time::Duration;
+mod dial;
+mod keys;
+mod parse;
+mod passfile;
+mod service;
+mod settings;
+#[cfg(test)]
+mod tests;
+#[cfg(not(feature = "tls"))]
+#[path = "no_tls.rs"]
+mod tls;
+#[cfg(feature = "tls")]
+mod tls;
+#[cfg(feature = "tls")]
+mod verify;
 
-use deadpool_postgres::{Manager, Pool, PoolError};
+use std::fmt;
+
+use deadpool_postgres::{Manager, ManagerConfig, Pool, PoolError};
 use tokio_postgres::{CancelToken, Config, NoTls};
 
-use crate::error::{Error, ErrorKind, Result, with_causes};
+use crate::error::{Error, ErrorKind, Result};
+use dial::Dialer;
+use settings::{Environment, Settings};
+use tls::Tls;
 
 const POOL_SIZE: usize = 16;
 
-/// How a pool's connections are made, for what must go beside them.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Connector;
+/// Where the common builds of Postgres put their socket.
+const SOCKET_DIRS: &[&str] = &["/var/run/postgresql", "/run/postgresql", "/tmp"];
 
-/// A pool for a URL or a key=value string. It connects on first use.
+/// How a pool's connections are made, for what must go beside them. The default is for a user's pool.
+#[derive(Clone, Default)]
+pub(crate) struct Connector {
+    tls: Option<Tls>,
+}
+
+/// A pool for a URL, a key=value string or a database's name. It connects on first use.
 pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
-    let mut config: Config = text.parse().map_err(|error| Error::options(with_causes(&error)))?;
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if config.get_hosts().is_empty() {
-        config.host(variable("PGHOST").unwrap_or_else(|| "localhost".to_owned()));
-    }
-    if let Some(port) = variable("PGPORT").filter(|_| config.get_ports().is_empty()) {
-        config.port(
-            port.parse()
-                .map_err(|_| Error::options(format!("PGPORT is {port:?}, which is no port number")))?,
-        );
-    }
-    if let Some(user) = variable("PGUSER").filter(|_| config.get_user().is_none()) {
-        config.user(user);
-    }
-    if let Some(password) = variable("PGPASSWORD").filter(|_| config.get_password().is_none()) {
-        config.password(password);
-    }
-    if let Some(database) = variable("PGDATABASE").filter(|_| config.get_dbname().is_none()) {
-        config.dbname(database);
-    }
-    if config.get_application_name().is_none() {
-        config.application_name("pgwright");
-    }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(10));
-    }
-    let pool = Pool::builder(Manager::new(config, NoTls)).max_size(POOL_SIZE).build();
-    Ok((pool.map_err(|error| Error::options(error.to_string()))?, Connector))
+    let environment = Environment {
+        variable: &|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+        home: std::env::home_dir(),
+        user: whoami::username().ok(),
+        socket_dirs: SOCKET_DIRS,
+    };
+    let settings = Settings::resolve(text, &environment)?;
+    let tls = tls::for_settings(&settings)?;
+    let dialer = Dialer { settings, tls: tls.clone() };
+    let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
+    let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
+    Ok((pool.map_err(|error| Error::options(error.to_string()))?, Connector { tls }))
 }
 
 impl Connector {
     /// Asks the server to stop a connection's statement.
     pub async fn cancel(&self, token: CancelToken) {
+        // We cannot know whom a user's pool trusts. The request goes to the address that the pool has
+        // already accepted, and holds only the cancel key.
+        if let Some(tls) = self.tls.clone().or_else(tls::unverified)
+            && token.cancel_query(tls).await.is_ok()
+        {
+            return;
+        }
         let _ = token.cancel_query(NoTls).await;
     }
 
     /// Why the pool gave no connection.
     pub fn explain(&self, error: PoolError) -> Error {
-        let error = match error {
-            PoolError::Backend(error) => Error::from(error),
-            other => Error::new(ErrorKind::Connection, other.to_string()),
-        };
-        let kind = if error.in_class("28") { ErrorKind::Permission } else { ErrorKind::Connection };
-        error.advise(kind, "Check the connection string, and that the server is running").at("cannot connect")
+        match error {
+            PoolError::Backend(error) => {
+                dial::unwrap(error).unwrap_or_else(|error| dial::advise(error.into()).at("cannot connect"))
+            }
+            other => Error::new(ErrorKind::Connection, format!("the pool gave no connection: {other}")),
+        }
+    }
+}
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connector").finish_non_exhaustive()
     }
 }

@@ -61,6 +61,7 @@ impl LocalServer {
     }
 
     /// A connection URL for tokio-postgres or psql, valid while this value lives.
+    /// [`Writer::connect`](crate::Writer::connect) does not let the `PG*` variables redirect or configure it.
     pub fn url(&self) -> &str {
         &self.url
     }

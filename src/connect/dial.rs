@@ -1,0 +1,187 @@
+//! Opens one connection: each server in turn, with TLS and without as `sslmode` says.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use tokio::io::AsyncWrite;
+use tokio::task::JoinHandle;
+use tokio_postgres::config::{SslMode as Wire, SslNegotiation};
+use tokio_postgres::{Client, Config, NoTls};
+
+use super::settings::{Server, Settings, SslMode};
+use super::tls::Tls;
+use crate::error::{Error, ErrorKind, Result};
+
+type Opened = (Client, JoinHandle<()>);
+
+pub(super) struct Dialer {
+    pub settings: Settings,
+    pub tls: Option<Tls>,
+}
+
+impl deadpool_postgres::Connect for Dialer {
+    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<Opened, tokio_postgres::Error>> {
+        Box::pin(async {
+            match self.any_server().await {
+                Ok(opened) => Ok(opened),
+                Err(error) => Err(wrap(error).await),
+            }
+        })
+    }
+}
+
+impl Dialer {
+    async fn any_server(&self) -> Result<Opened> {
+        let mut servers: Vec<&Server> = self.settings.servers.iter().collect();
+        if self.settings.shuffle {
+            let random = RandomState::new();
+            servers.sort_by_key(|server| random.hash_one(&server.place));
+        }
+        let mut failure: Option<Error> = None;
+        for server in servers {
+            let error = match self.in_time(server).await {
+                Ok(opened) => return Ok(opened),
+                Err(error) => error.at(format_args!("cannot connect to {}", server.place)),
+            };
+            // As in libpq, a server that refuses the role has answered for all of them.
+            let refused = is_refusal(&error);
+            failure = Some(after(failure, error));
+            if refused {
+                break;
+            }
+        }
+        let error = advise(failure.expect("there is always a server"));
+        Err(match &self.settings.passfile_problem {
+            Some(problem) if error.kind() == ErrorKind::Permission => {
+                error.advise(ErrorKind::Permission, problem)
+            }
+            _ => error,
+        })
+    }
+
+    /// The driver's own timeout ends when the socket opens, so it would wait for ever on a mute server.
+    async fn in_time(&self, server: &Server) -> Result<Opened> {
+        let Some(limit) = self.settings.timeout else { return self.negotiate(server).await };
+        tokio::time::timeout(limit, self.negotiate(server)).await.unwrap_or_else(|_| {
+            let message = format!("timed out after {} s (connect_timeout)", limit.as_secs());
+            Err(Error::new(ErrorKind::Connection, message))
+        })
+    }
+
+    async fn negotiate(&self, server: &Server) -> Result<Opened> {
+        let (first, second) = match self.settings.ssl_mode {
+            _ if server.is_socket || self.tls.is_none() => (Wire::Disable, None),
+            SslMode::Disable => (Wire::Disable, None),
+            SslMode::Allow => (Wire::Disable, Some(Wire::Prefer)),
+            SslMode::Prefer => (Wire::Prefer, Some(Wire::Disable)),
+            SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => (Wire::Require, None),
+        };
+        match (self.open(server, first).await, second) {
+            // 28000 is pg_hba.conf's refusal, and 08P01 PgBouncer's. Either may be about encryption alone.
+            (Err(error), Some(second)) if ["28000", "08P01"].contains(&error.code()) || is_tls(&error) => {
+                self.open(server, second).await.map_err(|again| after(Some(error), again))
+            }
+            (result, _) => result,
+        }
+    }
+
+    async fn open(&self, server: &Server, mode: Wire) -> Result<Opened> {
+        let mut config = server.config.clone();
+        config.ssl_mode(mode);
+        Ok(match self.tls.clone().filter(|_| mode != Wire::Disable) {
+            Some(tls) => drive(config.connect(tls).await?),
+            None => drive(config.ssl_negotiation(SslNegotiation::Postgres).connect(NoTls).await?),
+        })
+    }
+}
+
+fn drive<C>((client, connection): (Client, C)) -> Opened
+where
+    C: Future<Output = Result<(), tokio_postgres::Error>> + Send + 'static,
+{
+    let task = tokio::spawn(async {
+        if let Err(error) = connection.await {
+            tracing::debug!(%error, "a connection ended");
+        }
+    });
+    (client, task)
+}
+
+/// `error`, with the message of the attempt before it in front.
+fn after(earlier: Option<Error>, error: Error) -> Error {
+    let Some(earlier) = earlier.filter(|earlier| earlier.to_string() != error.to_string()) else {
+        return error;
+    };
+    let (kind, message) = (error.kind(), format!("{earlier}; {error}"));
+    error.restated(kind, message)
+}
+
+// The driver has no kinds to ask for, so these go by its words.
+fn is_tls(error: &Error) -> bool {
+    error.to_string().contains("error performing TLS handshake")
+}
+
+fn lacks_password(error: &Error) -> bool {
+    error.to_string().ends_with("password missing")
+}
+
+fn is_refusal(error: &Error) -> bool {
+    error.in_class("28")
+        || error.code() == "42501"
+        || lacks_password(error)
+        || error.code() == "08P01" && error.to_string().ends_with("authentication failed")
+}
+
+/// Gives a failure to connect its kind and its remedy.
+pub(super) fn advise(error: Error) -> Error {
+    let kind = if is_refusal(&error) { ErrorKind::Permission } else { ErrorKind::Connection };
+    let remedy = match error.code() {
+        _ if lacks_password(&error) => "Give one in the connection string, PGPASSWORD or ~/.pgpass",
+        "28000" => "Check the user and sslmode against the server's pg_hba.conf",
+        _ if kind == ErrorKind::Permission => "Check the user, its password and its privileges",
+        "3D000" => "Check the database's name, or create it",
+        _ if is_tls(&error) => {
+            "Check sslmode, sslrootcert, and the host's name against the server's certificate"
+        }
+        _ => "Check the connection string, and that the server is running",
+    };
+    error.advise(kind, remedy)
+}
+
+/// The pool carries only the driver's error type, which has no public constructor. So ours travels
+/// inside one, as the I/O error of a stream that fails at once.
+async fn wrap(error: Error) -> tokio_postgres::Error {
+    let stream = tokio::io::join(tokio::io::empty(), Failing(Some(error)));
+    let result = Config::new().user("none").ssl_mode(Wire::Disable).connect_raw(stream, NoTls).await;
+    result.err().expect("nothing connects over a stream that fails")
+}
+
+/// What [`wrap`] put in, or else the error as it was.
+pub(super) fn unwrap(error: tokio_postgres::Error) -> Result<Error, tokio_postgres::Error> {
+    let inner =
+        std::error::Error::source(&error).and_then(|source| source.downcast_ref::<io::Error>()?.get_ref());
+    if !inner.is_some_and(|inner| inner.is::<Error>()) {
+        return Err(error);
+    }
+    let ours = error.into_source().and_then(|source| source.downcast::<io::Error>().ok()?.downcast().ok());
+    Ok(ours.expect("its type was checked"))
+}
+
+struct Failing(Option<Error>);
+
+impl AsyncWrite for Failing {
+    fn poll_write(mut self: Pin<&mut Self>, _: &mut Context<'_>, _: &[u8]) -> Poll<io::Result<usize>> {
+        Poll::Ready(Err(self.0.take().map_or_else(|| io::ErrorKind::BrokenPipe.into(), io::Error::other)))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,331 @@
+//! What to connect to and how: the string, then its service, then the variables, then the defaults.
+
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use tokio_postgres::Config;
+use tokio_postgres::config::{ChannelBinding, SslNegotiation, TargetSessionAttrs};
+
+use super::keys::{self, KEYS, UNSUPPORTED, Values};
+use super::{parse, passfile, service};
+use crate::error::{Error, Result};
+
+const PORT: u16 = 5432;
+const TIMEOUT_SECONDS: i32 = 10;
+/// How the socket directory of a `LocalServer` is named.
+const LOCAL_SERVER: &str = "pgwright-run-";
+
+/// All that the settings depend on, besides the string and the files that these lead to.
+pub(super) struct Environment<'a> {
+    pub variable: &'a dyn Fn(&str) -> Option<String>,
+    pub home: Option<PathBuf>,
+    pub user: Option<String>,
+    pub socket_dirs: &'a [&'a str],
+}
+
+#[derive(Debug)]
+pub(super) struct Settings {
+    pub servers: Vec<Server>,
+    pub shuffle: bool,
+    /// For each server, from the first packet until it is ready for a query.
+    pub timeout: Option<Duration>,
+    pub ssl_mode: SslMode,
+    #[cfg_attr(not(feature = "tls"), allow(dead_code))]
+    pub certificates: Certificates,
+    /// Why the password file was not used.
+    pub passfile_problem: Option<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Server {
+    /// The host and port, for messages.
+    pub place: String,
+    /// As in libpq, a Unix socket never uses TLS.
+    pub is_socket: bool,
+    pub config: Config,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum SslMode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+#[derive(Debug)]
+#[cfg_attr(not(feature = "tls"), allow(dead_code))]
+pub(super) struct Certificates {
+    pub roots: Option<Roots>,
+    pub client: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Roots {
+    System,
+    File(PathBuf),
+}
+
+impl Settings {
+    pub fn resolve(text: &str, environment: &Environment) -> Result<Self> {
+        let given = Given::gather(text, environment)?;
+        let certificates = given.certificates(environment);
+        let ssl_mode = given.ssl_mode()?;
+        let seconds = given.number("connect_timeout")?.unwrap_or(TIMEOUT_SECONDS);
+        let passfile = given.get("passfile").map(PathBuf::from).or_else(|| environment.in_home(".pgpass"));
+        let passwords = match passfile.filter(|_| given.get("password").is_none()) {
+            Some(path) => passfile::read(&path),
+            None => Ok(String::new()),
+        };
+        Ok(Self {
+            servers: given.servers(environment, passwords.as_deref().unwrap_or_default())?,
+            shuffle: given.choice("load_balance_hosts", &[("disable", false), ("random", true)])?
+                == Some(true),
+            timeout: (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())),
+            ssl_mode,
+            certificates,
+            passfile_problem: passwords.err(),
+        })
+    }
+
+    pub fn may_use_tls(&self) -> bool {
+        self.ssl_mode != SslMode::Disable && self.servers.iter().any(|server| !server.is_socket)
+    }
+}
+
+impl Environment<'_> {
+    fn get(&self, name: &str) -> Option<String> {
+        (self.variable)(name).filter(|value| !value.is_empty())
+    }
+
+    fn in_home(&self, name: &str) -> Option<PathBuf> {
+        Some(self.home.as_ref()?.join(name))
+    }
+
+    fn service_files(&self) -> Vec<PathBuf> {
+        let own = self.get("PGSERVICEFILE").map(PathBuf::from).or_else(|| self.in_home(".pg_service.conf"));
+        let shared = self.get("PGSYSCONFDIR").map(|dir| Path::new(&dir).join("pg_service.conf"));
+        own.into_iter().chain(shared).collect()
+    }
+
+    fn default_host(&self, port: u16) -> &str {
+        let listens = |dir: &&str| Path::new(dir).join(format!(".s.PGSQL.{port}")).exists();
+        self.socket_dirs.iter().copied().find(listens).unwrap_or("localhost")
+    }
+}
+
+/// The values from every source. An empty one stands for the default.
+struct Given(Values);
+
+impl Given {
+    fn gather(text: &str, environment: &Environment) -> Result<Self> {
+        let mut values = parse::parse(text)?;
+        // The variables describe some other server, and PGHOSTADDR would even send the rows there.
+        let is_local = values
+            .get("host")
+            .filter(|host| host.starts_with('/'))
+            .is_some_and(|host| host.rsplit('/').next().is_some_and(|name| name.starts_with(LOCAL_SERVER)));
+        let inherited = (KEYS.iter().filter(|(key, _)| !is_local || *key == "application_name"))
+            .filter_map(|(key, variable)| Some((*key, environment.get((*variable)?)?)));
+        let mut all: Values = inherited.collect();
+        if let Some(name) = values.get("service").or(all.get("service")).filter(|name| !name.is_empty()) {
+            check("service", name)?;
+            all.extend(service::find(name, &environment.service_files())?);
+        }
+        all.append(&mut values);
+        all.retain(|_, value| !value.is_empty());
+        all.iter().try_for_each(|(key, value)| check(key, value))?;
+        Ok(Self(all))
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    fn list(&self, key: &str) -> Vec<&str> {
+        self.get(key).map_or_else(Vec::new, |list| list.split(',').map(str::trim).collect())
+    }
+
+    fn number<T: FromStr>(&self, key: &str) -> Result<Option<T>> {
+        self.get(key)
+            .map(|value| value.trim().parse().map_err(|_| bad(key, "must be a whole number")))
+            .transpose()
+    }
+
+    fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let chosen = choices.iter().find(|(name, _)| *name == value).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            bad(key, &format!("must be one of {}", names.join(", ")))
+        })?;
+        Ok(Some(chosen.1))
+    }
+
+    fn ssl_mode(&self) -> Result<SslMode> {
+        let modes = [
+            ("disable", SslMode::Disable),
+            ("allow", SslMode::Allow),
+            ("prefer", SslMode::Prefer),
+            ("require", SslMode::Require),
+            ("verify-ca", SslMode::VerifyCa),
+            ("verify-full", SslMode::VerifyFull),
+        ];
+        let mode = match (self.choice("sslmode", &modes)?, self.get("sslrootcert") == Some("system")) {
+            (mode, false) => mode.unwrap_or(SslMode::Prefer),
+            (None | Some(SslMode::VerifyFull), true) => SslMode::VerifyFull,
+            // Anyone can get a certificate from a public authority, so only the name proves anything.
+            (_, true) => return Err(bad("sslmode", "must be verify-full with sslrootcert=system")),
+        };
+        if self.get("sslnegotiation") == Some("direct") && mode < SslMode::Require {
+            return Err(bad("sslmode", "must be require or stricter with sslnegotiation=direct"));
+        }
+        Ok(mode)
+    }
+
+    fn certificates(&self, environment: &Environment) -> Certificates {
+        let file = |key, default| {
+            let default = || environment.in_home(default).filter(|path| path.exists());
+            self.get(key).map(PathBuf::from).or_else(default)
+        };
+        Certificates {
+            roots: match self.get("sslrootcert") {
+                Some("system") => Some(Roots::System),
+                _ => file("sslrootcert", ".postgresql/root.crt").map(Roots::File),
+            },
+            client: file("sslcert", ".postgresql/postgresql.crt"),
+            client_key: file("sslkey", ".postgresql/postgresql.key"),
+        }
+    }
+
+    fn servers(&self, environment: &Environment, passwords: &str) -> Result<Vec<Server>> {
+        let (hosts, addresses, ports) = (self.list("host"), self.list("hostaddr"), self.list("port"));
+        let count = hosts.len().max(addresses.len()).max(1);
+        if !hosts.is_empty() && !addresses.is_empty() && hosts.len() != addresses.len() {
+            return Err(bad("hostaddr", "must list one address for each host"));
+        }
+        if ports.len() > 1 && ports.len() != count {
+            return Err(bad("port", "must list one port, or one for each host"));
+        }
+        let user = (self.get("user").or(environment.user.as_deref()))
+            .ok_or_else(|| bad("user", "must be given, since this process's user has no name"))?;
+        let database = self.get("dbname").unwrap_or(user);
+        let mut shared = self.shared()?;
+        shared.user(user).dbname(database);
+
+        let server = |index: usize| {
+            let port = match nth(&ports, index.min(ports.len().saturating_sub(1))) {
+                Some(port) => (port.parse().ok().filter(|port| *port != 0))
+                    .ok_or_else(|| bad("port", "must be a number from 1 to 65535"))?,
+                None => PORT,
+            };
+            let address = nth(&addresses, index);
+            let host = nth(&hosts, index).or(address).unwrap_or_else(|| environment.default_host(port));
+            let is_socket = host.starts_with('/') && address.is_none();
+            let mut config = shared.clone();
+            config.host(host).port(port);
+            let mut place = format!("{host} port {port}");
+            if let Some(address) = address {
+                config.hostaddr(
+                    address.parse::<IpAddr>().map_err(|_| bad("hostaddr", "must be an IP address"))?,
+                );
+                place = format!("{host} ({address}) port {port}");
+            }
+            if !host.starts_with('/') && !is_host_name(host) {
+                return Err(bad(
+                    "host",
+                    "must be a name, an IP address or a socket's directory, with no port",
+                ));
+            }
+            let names = [host, if environment.socket_dirs.contains(&host) { "localhost" } else { host }];
+            let filed = || passfile::find(passwords, &names, [&port.to_string(), database, user]);
+            if let Some(password) = self.get("password").map(str::to_owned).or_else(filed) {
+                config.password(password);
+            }
+            Ok(Server { place, is_socket, config })
+        };
+        (0..count).map(server).collect()
+    }
+
+    /// What is the same for every server.
+    fn shared(&self) -> Result<Config> {
+        let mut config = Config::new();
+        let name = self.get("application_name").or(self.get("fallback_application_name"));
+        config.application_name(name.unwrap_or("pgwright"));
+        if let Some(options) = self.get("options") {
+            config.options(options);
+        }
+        let sessions = [
+            ("any", TargetSessionAttrs::Any),
+            ("read-write", TargetSessionAttrs::ReadWrite),
+            ("primary", TargetSessionAttrs::ReadWrite),
+            ("read-only", TargetSessionAttrs::ReadOnly),
+        ];
+        if let Some(session) = self.choice("target_session_attrs", &sessions)? {
+            config.target_session_attrs(session);
+        }
+        let bindings = [
+            ("disable", ChannelBinding::Disable),
+            ("prefer", ChannelBinding::Prefer),
+            ("require", ChannelBinding::Require),
+        ];
+        if let Some(binding) = self.choice("channel_binding", &bindings)? {
+            config.channel_binding(binding);
+        }
+        let negotiations = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
+        if let Some(negotiation) = self.choice("sslnegotiation", &negotiations)? {
+            config.ssl_negotiation(negotiation);
+        }
+        config.keepalives(self.number::<u32>("keepalives")? != Some(0));
+        let positive = |key| self.number::<u32>(key).map(|number| number.filter(|number| *number > 0));
+        if let Some(seconds) = positive("keepalives_idle")? {
+            config.keepalives_idle(Duration::from_secs(seconds.into()));
+        }
+        if let Some(seconds) = positive("keepalives_interval")? {
+            config.keepalives_interval(Duration::from_secs(seconds.into()));
+        }
+        if let Some(count) = positive("keepalives_count")? {
+            config.keepalives_retries(count);
+        }
+        if let Some(milliseconds) = positive("tcp_user_timeout")? {
+            config.tcp_user_timeout(Duration::from_millis(milliseconds.into()));
+        }
+        Ok(config)
+    }
+}
+
+fn nth<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
+    list.get(index).copied().filter(|item| !item.is_empty())
+}
+
+fn is_host_name(host: &str) -> bool {
+    let without_zone = host.split('%').next().unwrap_or(host);
+    without_zone.parse::<IpAddr>().is_ok()
+        || host.chars().all(|character| character.is_alphanumeric() || "-._".contains(character))
+}
+
+fn check(key: &str, value: &str) -> Result<()> {
+    if UNSUPPORTED.iter().any(|(unsupported, harmless)| *unsupported == key && !harmless.contains(&value)) {
+        return Err(bad(key, "asks for something that pgwright does not support. Leave it out"));
+    }
+    if value.contains('\0') {
+        return Err(bad(key, "must not hold a zero byte"));
+    }
+    // The server would quote such a user or database back, password and all.
+    let swallowed = value.contains("://") || value.to_ascii_lowercase().contains("password=");
+    if swallowed && !["password", "options", "application_name"].contains(&key) {
+        return Err(bad(
+            key,
+            "holds a URL or other keys. Separate keys with spaces, or in a URL with ? and &",
+        ));
+    }
+    Ok(())
+}
+
+fn bad(key: &str, problem: &str) -> Error {
+    Error::options(format!("the connection setting {} {problem}", keys::label(key)))
+}
