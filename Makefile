@@ -16,7 +16,8 @@ demo: rust
 
 # With PGWRIGHT_PG_BIN set, a test that needs the server binaries cannot be skipped.
 test: rust
-	bin=$$(scripts/ensure-postgres) && PGWRIGHT_PG_BIN=$$bin cargo test --locked --all-features $(ARGS)
+	bin=$$(scripts/ensure-postgres) && pooler=$$(scripts/ensure-postgres pgbouncer) && \
+		PGWRIGHT_PG_BIN=$$bin PGWRIGHT_TEST_PGBOUNCER=$$pooler cargo test --locked --all-features $(ARGS)
 
 lint: rust
 	cargo fmt --check

@@ -5,6 +5,8 @@ mod batch;
 #[cfg(feature = "files")]
 mod caller;
 mod cli;
+#[cfg(feature = "cli")]
+mod connect;
 #[cfg(feature = "files")]
 mod csv;
 #[cfg(feature = "files")]
@@ -25,6 +27,8 @@ mod modes;
 mod partitions;
 #[cfg(feature = "files")]
 mod plans;
+#[cfg(feature = "cli")]
+mod pooler;
 #[cfg(feature = "files")]
 mod privileges;
 #[cfg(feature = "files")]
@@ -35,5 +39,7 @@ mod scripts;
 mod soak;
 #[cfg(feature = "files")]
 mod tables;
+#[cfg(feature = "tls")]
+mod tls;
 #[cfg(feature = "files")]
 mod views;

@@ -6,6 +6,7 @@ mod db;
 pub mod janitor;
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;
+pub mod pooler;
 mod private;
 mod server;
 mod tests;
