@@ -1,5 +1,6 @@
 //! Turns a connection string into a pool, the way psql would read it.
 
+mod cancel;
 mod dial;
 mod keys;
 mod parse;
@@ -17,11 +18,14 @@ mod tls;
 mod verify;
 
 use std::fmt;
+use std::sync::Arc;
 
 use deadpool_postgres::{Manager, ManagerConfig, Pool, PoolError};
+use futures_util::future::join_all;
 use tokio_postgres::{CancelToken, Config, NoTls};
 
 use crate::error::{Error, ErrorKind, Result};
+pub(crate) use cancel::Request;
 use dial::Dialer;
 use settings::{Environment, Settings};
 use tls::Tls;
@@ -35,6 +39,7 @@ const SOCKET_DIRS: &[&str] = &["/var/run/postgresql", "/run/postgresql", "/tmp"]
 #[derive(Clone, Default)]
 pub(crate) struct Connector {
     tls: Option<Tls>,
+    servers: Arc<[Config]>,
 }
 
 /// A pool for a URL, a key=value string or a database's name. It connects on first use.
@@ -47,10 +52,11 @@ pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
     };
     let settings = Settings::resolve(text, &environment)?;
     let tls = tls::for_settings(&settings)?;
+    let servers = settings.servers.iter().map(|server| server.config.clone()).collect();
     let dialer = Dialer { settings, tls: tls.clone() };
     let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
     let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
-    Ok((pool.map_err(|error| Error::options(error.to_string()))?, Connector { tls }))
+    Ok((pool.map_err(|error| Error::options(error.to_string()))?, Connector { tls, servers }))
 }
 
 impl Connector {
@@ -64,6 +70,11 @@ impl Connector {
             return;
         }
         let _ = token.cancel_query(NoTls).await;
+    }
+
+    /// The same through a pooler. False if its address is not known, as for a user's pool.
+    pub async fn cancel_pooled(&self, request: &Request) -> bool {
+        join_all(self.servers.iter().map(|server| request.deliver(server))).await.iter().any(Result::is_ok)
     }
 
     /// Why the pool gave no connection.

@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool};
+use postgres_types::Type;
 use tokio::task::JoinSet;
 use tokio_postgres::Client;
 
 use super::session::Session;
-use crate::connect::Connector;
+use crate::connect::{Connector, Request};
 use crate::error::Result;
 use crate::sql::fixed;
 
@@ -27,6 +28,8 @@ pub(crate) struct Connections {
 pub(super) struct Lease {
     object: Option<Object>,
     from: Connections,
+    /// The server process and its transaction, once one has begun.
+    pub running: Option<(i32, String)>,
 }
 
 impl Connections {
@@ -36,7 +39,7 @@ impl Connections {
 
     pub(super) async fn lease(&self) -> Result<Lease> {
         let object = self.pool.get().await.map_err(|error| self.connector.explain(error))?;
-        Ok(Lease { object: Some(object), from: self.clone() })
+        Ok(Lease { object: Some(object), from: self.clone(), running: None })
     }
 
     /// Fails unless there is a server, and pgwright can work with it.
@@ -44,6 +47,23 @@ impl Connections {
         let lease = self.lease().await?;
         Session::new(lease.client(), Duration::ZERO).about().await?;
         lease.give_back();
+        Ok(())
+    }
+
+    async fn cancel(&self, client: &Client, pid: i32, transaction: &str) -> Result<()> {
+        match Request::of(client).await.filter(|request| !request.is_for(pid)) {
+            None => self.connector.cancel(client.cancel_token()).await,
+            Some(request) if self.connector.cancel_pooled(&request).await => {}
+            Some(_) => {
+                let other = self.pool.get().await.map_err(|error| self.connector.explain(error))?;
+                other
+                    .query_typed(
+                        fixed!("session/cancel.sql"),
+                        &[(&pid, Type::INT4), (&transaction, Type::TEXT)],
+                    )
+                    .await?;
+            }
+        }
         Ok(())
     }
 
@@ -69,7 +89,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(client) = self.object.take().map(Object::take) else { return };
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-        let connector = self.from.connector.clone();
+        let (from, running) = (self.from.clone(), self.running.take());
         // Closing the socket alone would leave the statement running, with its locks.
         let stop = async move {
             let mut rollback = std::pin::pin!(client.batch_execute(fixed!("session/rollback.sql")));
@@ -78,7 +98,8 @@ impl Drop for Lease {
                 if tokio::time::timeout(patience, &mut rollback).await.is_ok() {
                     break;
                 }
-                let _ = tokio::time::timeout(CANCEL_EVERY * 8, connector.cancel(client.cancel_token())).await;
+                let Some((pid, transaction)) = &running else { break };
+                let _ = tokio::time::timeout(CANCEL_EVERY * 8, from.cancel(&client, *pid, transaction)).await;
             }
         };
         let mut cancelling = self.from.cancelling.lock().unwrap_or_else(PoisonError::into_inner);

@@ -41,7 +41,7 @@ impl OwnTransaction {
         // The pool notices a dead connection only when it is used, and a restart leaves it full of them.
         let mut spare = connections.pool.status().size;
         loop {
-            let lease = connections.lease().await?;
+            let mut lease = connections.lease().await?;
             let session = Session::new(lease.client(), lock_timeout);
             let settings = settings::of(Host::Own, lock_timeout);
             let identify =
@@ -52,6 +52,7 @@ impl OwnTransaction {
                     let (version, id, mark) = (supported(row.try_get(0)?)?, row.try_get(1)?, row.try_get(2)?);
                     let patience = lock_timeout.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
                     let trace = Trace { connections: connections.clone(), id, mark, patience };
+                    lease.running = Some((row.try_get(3)?, trace.id.clone()));
                     return Ok(Self { lease, version, trace });
                 }
                 Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,

@@ -84,20 +84,26 @@ async fn a_failed_copy_parameters_and_a_batch_leave_nothing_behind() {
 }
 
 #[tokio::test]
-#[ignore = "fails: PgBouncer 1.18 exits after the cancel request"]
 async fn a_dropped_write_is_cancelled() {
-    let db = Db::with("CREATE TABLE t (n int)").await;
-    let Some(pooler) = Pooler::start(&db, 1) else { return };
-    let (writer, append) = (Writer::connect(&pooler.url).await.unwrap(), load(Mode::append()));
-    let sleeping =
-        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
-    tokio::select! {
-        result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
-        () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
+    for servers in [1, 2] {
+        let db = Db::with("CREATE TABLE t (n int)").await;
+        let Some(pooler) = Pooler::start(&db, servers) else { return };
+        let writer = if servers == 1 {
+            Writer::connect(&pooler.url).await.unwrap()
+        } else {
+            let manager = deadpool_postgres::Manager::new(pooler.url.parse().unwrap(), tokio_postgres::NoTls);
+            Writer::from(deadpool_postgres::Pool::builder(manager).build().unwrap())
+        };
+        let append = load(Mode::append());
+        let sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+        tokio::select! {
+            result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
+            () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
+        }
+        writer.clone().close().await;
+        assert_eq!(db.value(sleeping).await, "0");
+        writer.write(&append, db.source("SELECT 2 AS n")).await.unwrap();
+        assert_eq!(db.rows("t").await, ["(2)"]);
+        assert_clean(&pooler, servers).await;
     }
-    writer.clone().close().await;
-    assert_eq!(db.value(sleeping).await, "0");
-    writer.write(&append, db.source("SELECT 2 AS n")).await.unwrap();
-    assert_eq!(db.rows("t").await, ["(2)"]);
-    assert_clean(&pooler, 1).await;
 }

@@ -4,9 +4,9 @@
 mod container;
 mod db;
 pub mod janitor;
+pub mod pooler;
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;
-pub mod pooler;
 mod private;
 mod server;
 mod tests;
