@@ -39,10 +39,10 @@ pub use plan::{Hazard, HazardKind, Plan, ServerVersion, Step};
 pub use predicate::{Col, Predicate, col};
 pub use report::{Report, RowCounts, Status, WrittenPartition};
 pub use schema::Schema;
-#[cfg(feature = "files")]
-pub use source::Files;
 #[doc(hidden)]
 pub use source::plumbing as __private;
+#[cfg(feature = "files")]
+pub use source::{DateOrder, Files, Format};
 pub use source::{Record, Source};
 pub use target::Target;
 pub use writer::Writer;

@@ -18,7 +18,7 @@ pub struct WriteOptions {
     /// The table, named as in SQL: orders, shop.orders or '"My Shop"."Order"'
     table: String,
 
-    /// CSV files with a header, read as one input; - is standard input
+    /// CSV, TSV, JSON or Parquet files, or folders of them, read as one input; - is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -178,7 +178,7 @@ enum NullRule {
 }
 
 /// Calls a builder's method only for an option that was given.
-trait Given: Sized {
+pub trait Given: Sized {
     fn with<T>(self, option: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
         match option {
             Some(value) => set(self, value),

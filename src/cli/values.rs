@@ -80,6 +80,35 @@ impl FromStr for Timeout {
     }
 }
 
+/// One character, or the name of one that is awkward to type.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Mark(pub char);
+
+impl FromStr for Mark {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(match text {
+            "tab" | "\\t" => '\t',
+            "comma" => ',',
+            "semicolon" => ';',
+            "pipe" => '|',
+            "space" => ' ',
+            "dot" | "point" => '.',
+            _ => text.parse().map_err(|_| "give one character, or tab")?,
+        }))
+    }
+}
+
+impl TryFrom<String> for Mark {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
 /// A count of rows, or a share such as `5%`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Scalar")]

@@ -16,7 +16,7 @@ use postgres_types::ToSql;
 pub(crate) use chunk::shown;
 use feed::Feed;
 #[cfg(feature = "files")]
-pub use files::Files;
+pub use files::{DateOrder, Files, Format};
 pub use record::Record;
 
 /// What [`record!`](crate::record) expands to. No part of the public API.

@@ -33,6 +33,20 @@ pub(super) struct Batch {
     pub spans: Vec<Span>,
     /// The line on which each record starts.
     pub places: Vec<u64>,
+    /// `None` for JSON.
+    pub delimiter: Option<u8>,
+    /// For JSON, what each span was. Empty for CSV.
+    pub kinds: Vec<Kind>,
+}
+
+/// What JSON says of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A number, a boolean or null; or a folder's value, which could be anything.
+    Plain,
+    String,
+    /// An object or an array.
+    Nested,
 }
 
 impl Batch {
@@ -55,6 +69,24 @@ impl Batch {
             let records = self.spans.chunks_exact(order.len());
             self.spans = records.flat_map(|spans| order.iter().map(|&from| spans[from])).collect();
         }
+        self.names = Arc::clone(names);
+    }
+
+    /// Gives every record these further values. `names` has theirs last.
+    pub fn append(&mut self, values: &[Option<&str>], names: &Arc<[String]>) {
+        if values.is_empty() {
+            return;
+        }
+        let mut span = |value: &str| {
+            self.text.push_str(value);
+            Span { start: (self.text.len() - value.len()) as u32, end: self.text.len() as u32 }
+        };
+        let added: Vec<Span> = values.iter().map(|value| value.map_or(Span::NULL, &mut span)).collect();
+        let (width, plain) = (self.names.len(), vec![Kind::Plain; added.len()]);
+        self.spans =
+            self.spans.chunks_exact(width).flat_map(|own| own.iter().chain(&added)).copied().collect();
+        self.kinds =
+            self.kinds.chunks_exact(width).flat_map(|own| own.iter().chain(&plain)).copied().collect();
         self.names = Arc::clone(names);
     }
 

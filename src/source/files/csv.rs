@@ -13,8 +13,9 @@ use std::io::BufRead;
 use std::sync::Arc;
 
 use super::batch::{Batch, Span, bad_value};
-use super::bytes::{Bytes, unreadable};
 use super::options::Options;
+use super::part::{Part, unreadable};
+use super::text::{self, Bytes};
 use crate::error::{Error, Result};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
@@ -53,6 +54,10 @@ struct Shape {
 }
 
 impl CsvReader {
+    pub fn open(part: &Part, options: &Options) -> Result<Self> {
+        Self::new(text::open(part, options)?.bytes, &part.name, options)
+    }
+
     /// Reads as far as the end of the header.
     pub fn new(input: Bytes, file: &str, options: &Options) -> Result<Self> {
         let mut reader = Self {
@@ -114,6 +119,8 @@ impl CsvReader {
             text: self.take_text()?,
             spans: renew(&mut self.spans),
             places: renew(&mut self.places),
+            delimiter: Some(DELIMITER),
+            kinds: Vec::new(),
         }))
     }
 

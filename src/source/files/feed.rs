@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::bytes::{Location, Part};
 use super::infer::Inference;
 use super::options::Options;
+use super::part::Part;
 use super::scan::Scan;
 use super::spelling::Spellings;
 use super::transcode::Transcoder;
@@ -16,16 +16,15 @@ use crate::source::feed::{Chunk, Declared, Feed, SourceColumn};
 use crate::types::ColumnType;
 
 pub(super) struct FileFeed {
-    locations: Vec<Location>,
+    parts: Vec<Part>,
     options: Options,
-    /// Kept from the first `open`, since a pipe can be read only once.
     scan: Option<Arc<Scan>>,
     chunks: Option<Worker<Chunk>>,
 }
 
 impl FileFeed {
-    pub fn new(locations: Vec<Location>, options: Options) -> Self {
-        Self { locations, options, scan: None, chunks: None }
+    pub fn new(parts: Vec<Part>, options: Options) -> Self {
+        Self { parts, options, scan: None, chunks: None }
     }
 
     fn scan(&self) -> Arc<Scan> {
@@ -38,11 +37,8 @@ impl Feed for FileFeed {
         Box::pin(async move {
             self.chunks = None;
             if self.scan.is_none() {
-                let (locations, options) = (self.locations.clone(), self.options.clone());
-                let scan = Worker::once(move |outlet| {
-                    let parts = locations.iter().map(|at| Part::new(at, &|| outlet.still_wanted()));
-                    Scan::new(parts.collect::<Result<_>>()?, options)
-                });
+                let (parts, options) = (self.parts.clone(), self.options.clone());
+                let scan = Worker::once(move |outlet| Scan::new(parts, options, &|| outlet.still_wanted()));
                 self.scan = Some(Arc::new(scan.await?));
             }
             let column = |name: &String| SourceColumn { name: name.clone(), declared: Declared::Text };

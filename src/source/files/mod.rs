@@ -4,38 +4,49 @@
 //!
 //! | Stage | From | To |
 //! |---|---|---|
-//! | `bytes` | a path or a pipe | UTF-8 bytes that can be read again |
-//! | `csv` | bytes | a header and `batch`es of records |
+//! | `list`, `part` | paths, folders or a pipe | files whose bytes can be read again, decompressed |
+//! | `text` | bytes | UTF-8 |
+//! | `csv`, `json` | UTF-8 | names, and `batch`es of records |
 //! | `scan`, `header` | each file's records | one input, in one order of columns |
 //! | `spelling` | values as the file spells them | values that the server cannot misread |
 //! | `infer` or `transcode` | values | column types, or COPY chunks |
+//!
+//! Parquet has types of its own, so after `part` it takes Arrow's way.
 
 mod batch;
-mod bytes;
 mod csv;
+mod dispatch;
 mod feed;
 mod header;
 mod infer;
+mod json;
+mod list;
 mod options;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod part;
 mod scan;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod text;
 mod transcode;
 mod worker;
 
 use std::path::PathBuf;
 
 use super::{Input, Source};
-use bytes::Location;
-use feed::FileFeed;
+use dispatch::Dispatch;
+use list::Location;
 use options::Options;
+pub use options::{DateOrder, Format};
 
-/// CSV files, or standard input, as the rows of a write.
+/// Files, folders or standard input as the rows of a write: CSV, TSV, JSON or Parquet, and the text
+/// formats also as gzip or zstd.
 ///
-/// Each file is UTF-8, separated by commas, and starts with a header. As in COPY, an unquoted empty
-/// field is NULL, `""` is the empty string, and nothing is trimmed. A value is parsed as the type of
-/// its column. A new table gets types inferred from the whole input.
+/// Text is parsed as the type of its column, and a new table gets types inferred from the whole input.
+/// The encoding, the delimiter and the spellings of numbers and dates are found from the file. Each
+/// has a method here for when the file cannot settle it, and each unusual one is a warning.
 ///
 /// Nothing is read until the write begins, and memory use does not grow with the input.
 ///
@@ -52,7 +63,8 @@ pub struct Files {
 }
 
 impl Files {
-    /// These files as one input. They must have the same columns, in any order.
+    /// These files and folders as one input. They must have the same columns, in any order. A folder
+    /// named `dt=2026-01-01` supplies that column.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         let locations = paths.into_iter().map(|path| Location::Path(path.into())).collect();
         Self { locations, options: Options::default() }
@@ -69,16 +81,52 @@ impl Files {
         self.options.nulls.push(marker.into());
         self
     }
+
+    /// Reads every file as this, whatever its extension.
+    pub fn format(mut self, format: Format) -> Self {
+        self.options.format = Some(format);
+        self
+    }
+
+    /// Splits fields at this ASCII character.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.options.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Decodes the text as this, such as `utf-8`, `utf-16le` or `windows-1252`.
+    pub fn encoding(mut self, label: impl Into<String>) -> Self {
+        self.options.encoding = Some(label.into());
+        self
+    }
+
+    /// Passes over this many rows before the header.
+    pub fn skip_rows(mut self, rows: u64) -> Self {
+        self.options.skip_rows = Some(rows);
+        self
+    }
+
+    /// Says how to read dates such as `03/04/2026`.
+    pub fn date_order(mut self, order: DateOrder) -> Self {
+        self.options.date_order = Some(order);
+        self
+    }
+
+    /// Says which of `.` and `,` is the decimal mark. The other may then group thousands.
+    pub fn decimal(mut self, mark: char) -> Self {
+        self.options.decimal = Some(mark);
+        self
+    }
 }
 
 impl From<Files> for Source<'_> {
     fn from(files: Files) -> Self {
-        Self(Input::Feed(Box::new(FileFeed::new(files.locations, files.options))))
+        Self(Input::Feed(Box::new(Dispatch::new(files.locations, files.options))))
     }
 }
 
 impl Source<'_> {
-    /// One CSV file. [`Files`] takes several, and options.
+    /// One file or folder. [`Files`] takes several, and options.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Files::new([path]).into()
     }

@@ -1,29 +1,45 @@
-//! Several files as one input, which can be read from the start any number of times.
+//! Several text files as one input, which can be read from the start any number of times.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::batch::Batch;
-use super::bytes::Part;
 use super::csv::CsvReader;
 use super::header;
-use super::options::Options;
-use crate::error::{Error, Result};
+use super::json::{self, JsonReader};
+use super::options::{Format, Options};
+use super::part::Part;
+use crate::error::Result;
+use crate::name::find;
+use crate::types::ColumnType;
 
 pub(super) struct Scan {
     parts: Vec<Part>,
     options: Options,
-    /// As the first file spells and orders them.
+    /// The files' own columns, as the first spells and orders them.
+    own: Arc<[String]>,
+    /// The path columns that the files do not have themselves, by position.
+    from_path: Vec<usize>,
     names: Arc<[String]>,
     warnings: Mutex<Vec<String>>,
 }
 
 impl Scan {
-    /// Checks every header, so that a stray last file fails before the first is loaded.
-    pub fn new(parts: Vec<Part>, options: Options) -> Result<Self> {
-        let first = parts.first().ok_or_else(|| Error::options("no files were given; name at least one"))?;
-        let names = Arc::clone(reader(first, &options)?.names());
-        let scan = Self { parts, options, names, warnings: Mutex::default() };
-        for part in &scan.parts[1..] {
+    /// Checks every header, so that a stray last file fails before the first is loaded. JSON has none,
+    /// so it is read through for its keys, asking `go_on` along the way.
+    pub fn new(parts: Vec<Part>, options: Options, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
+        let first = &parts[0];
+        let own = match first.format {
+            Format::Json => json::keys(&parts, &options, go_on)?,
+            _ => Arc::clone(reader(first, &options)?.names()),
+        };
+        let path_name = |at: &usize| &first.path_columns[*at].0;
+        // Files with no rows name no columns, and that must stay so.
+        let supplied =
+            |at: &usize| !own.is_empty() && find(path_name(at), own.iter().map(String::as_str)).is_none();
+        let from_path: Vec<usize> = (0..first.path_columns.len()).filter(supplied).collect();
+        let names = own.iter().chain(from_path.iter().map(path_name)).cloned().collect();
+        let scan = Self { parts, options, own, from_path, names, warnings: Mutex::default() };
+        for part in scan.parts[1..].iter().filter(|part| part.format != Format::Json) {
             scan.aligned(part)?;
         }
         Ok(scan)
@@ -33,16 +49,40 @@ impl Scan {
         &self.names
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// Gives `visit` every record, with its columns in the order of `names`.
-    pub fn pass(&self, mut visit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+    pub fn pass(&self, visit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+        self.pass_for(&[], visit)
+    }
+
+    /// The same with each JSON value written as its column's type expects it.
+    pub fn pass_for(&self, types: &[ColumnType], mut visit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
         for part in &self.parts {
-            let (mut reader, order) = self.aligned(part)?;
-            while let Some(mut batch) = reader.next_batch()? {
-                batch.reorder(&order, &self.names);
-                visit(batch)?;
-            }
+            let constants: Vec<Option<&str>> =
+                self.from_path.iter().map(|at| part.path_columns[*at].1.as_deref()).collect();
+            let mut complete = |mut batch: Batch| {
+                batch.append(&constants, &self.names);
+                visit(batch)
+            };
+            let found = if part.format == Format::Json {
+                let mut reader = JsonReader::open(part, &self.options, &self.own, types)?;
+                while let Some(batch) = reader.next_batch()? {
+                    complete(batch)?;
+                }
+                reader.warnings()
+            } else {
+                let (mut reader, order) = self.aligned(part)?;
+                while let Some(mut batch) = reader.next_batch()? {
+                    batch.reorder(&order, &self.own);
+                    complete(batch)?;
+                }
+                reader.warnings()
+            };
             let mut warnings = self.warnings();
-            for warning in reader.warnings() {
+            for warning in found {
                 if !warnings.contains(&warning) {
                     warnings.push(warning);
                 }
@@ -57,14 +97,14 @@ impl Scan {
 
     fn aligned(&self, part: &Part) -> Result<(CsvReader, Vec<usize>)> {
         let reader = reader(part, &self.options)?;
-        let order = header::align(&self.names, &self.parts[0].name, reader.names());
+        let order = header::align(&self.own, &self.parts[0].name, reader.names());
         let order = order.map_err(|error| error.at(reader.header_place()))?;
         Ok((reader, order))
     }
 }
 
 fn reader(part: &Part, options: &Options) -> Result<CsvReader> {
-    let reader = CsvReader::new(part.open()?, &part.name, options)?;
+    let reader = CsvReader::open(part, options)?;
     header::check(reader.names()).map_err(|error| error.at(reader.header_place()))?;
     Ok(reader)
 }

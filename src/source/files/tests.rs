@@ -5,23 +5,23 @@ use std::io::Read;
 use postgres_types::Type;
 use tempfile::TempDir;
 
-use super::bytes::Part;
+use super::part::Part;
 use super::*;
 use crate::error::Result;
 use crate::source::feed::{Chunk, CopyFormat, Feed};
 use crate::types::ColumnType;
 
-fn feed_of(contents: &[&[u8]]) -> (FileFeed, TempDir) {
+fn feed_of(contents: &[&[u8]]) -> (Dispatch, TempDir) {
     let folder = TempDir::new().unwrap();
     let save = |(number, content)| {
         let path = folder.path().join(format!("{number}.csv"));
         std::fs::write(&path, content).unwrap();
         Location::Path(path)
     };
-    (FileFeed::new((1..).zip(contents).map(save).collect(), Options::default()), folder)
+    (Dispatch::new((1..).zip(contents).map(save).collect(), Options::default()), folder)
 }
 
-async fn chunks(feed: &mut FileFeed, types: &[Type]) -> Result<Vec<Chunk>> {
+async fn chunks(feed: &mut Dispatch, types: &[Type]) -> Result<Vec<Chunk>> {
     feed.open().await?;
     feed.start(&types.iter().map(|wire| ColumnType::plain(wire.name(), wire.clone())).collect::<Vec<_>>())?;
     let mut chunks = Vec::new();
@@ -64,15 +64,14 @@ async fn a_long_input_is_inferred_whole_and_sent_in_chunks() {
 #[tokio::test]
 async fn a_bad_input_says_where() {
     let overlong = "é".repeat(32);
-    let cases: [(&[&[u8]], &str); 9] = [
+    let cases: [(&[&[u8]], &str); 8] = [
         (&[], "no files"),
         (&[b"a\n", b"\xef\xbb\xbf"], "2.csv is empty"),
         (&[b"twin, twin\n"], "1.csv, line 1: the header repeats the column \"twin\""),
         (&[b"a,\n"], "column 2 of the header is blank"),
         (&[overlong.as_bytes()], "over 63 bytes"),
         (&[b"a,b\n", b"a,c\n"], "1.csv: \"b\" is missing, \"c\" is extra"),
-        (&[b"\xff\xfea\0"], "1.csv is UTF-16"),
-        (&[b"\x1f\x8b\x08\0"], "1.csv is compressed"),
+        (&[b"PK\x03\x04"], "1.csv is a zip archive"),
         (&[b"due\n2026-01-01\n03/04/2026\n"], "line 3, column \"due\": \"03/04/2026\" is not an ISO date"),
     ];
     for (contents, expected) in cases {
@@ -95,7 +94,7 @@ async fn a_stray_quote_is_one_warning_however_often_it_is_read() {
 fn a_pipe_can_be_read_twice_at_once() {
     let content = "0123456789".repeat(250_000);
     let part = Part::spooled("pipe".to_owned(), content.as_bytes(), &|| Ok(())).unwrap();
-    for mut reader in [part.open().unwrap(), part.open().unwrap()] {
+    for mut reader in [part.bytes().unwrap(), part.bytes().unwrap()] {
         let mut text = String::new();
         reader.read_to_string(&mut text).unwrap();
         assert!(text == content);

@@ -7,7 +7,7 @@ use super::*;
 type Records = Vec<(u64, Vec<Option<String>>)>;
 
 fn read_through(buffer: usize, input: impl Read + Send + 'static) -> Result<Records> {
-    let options = Options { nulls: vec!["NA".to_owned()] };
+    let options = Options { nulls: vec!["NA".to_owned()], ..Options::default() };
     let mut reader = CsvReader::new(BufReader::with_capacity(buffer, Box::new(input)), "t.csv", &options)?;
     let mut records = Vec::new();
     while let Some(batch) = reader.next_batch()? {

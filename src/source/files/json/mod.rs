@@ -1,0 +1,199 @@
+//! Reads JSON objects as records. Numbers keep their digits, because they are never parsed here.
+
+mod frame;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use postgres_types::{Kind as TypeKind, Type};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::batch::{Batch, Kind, Span, bad_value};
+use super::options::Options;
+use super::part::Part;
+use super::text::{self, Text};
+use crate::error::{Error, Result};
+use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS};
+use crate::source::feed::Origin;
+use crate::types::{ColumnType, base_of};
+use frame::Framer;
+
+/// Every key of every record, in the order first seen.
+pub(super) fn keys(
+    parts: &[Part],
+    options: &Options,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<Arc<[String]>> {
+    let (mut keys, mut first_row): (HashMap<String, usize>, Option<String>) = Default::default();
+    for part in parts {
+        let mut text = text::open(part, options)?;
+        let mut framer = Framer::new(&mut text.bytes, &part.name)?;
+        let origin = framer.origin();
+        while let Some((place, record)) = framer.next(&mut text.bytes)? {
+            go_on()?;
+            first_row.get_or_insert_with(|| origin.place(place));
+            for (Key(key), _) in members(record, &origin, place)? {
+                if !keys.contains_key(&*key) {
+                    super::header::check(&[key.to_string()])
+                        .map_err(|error| error.at(origin.place(place)))?;
+                    keys.insert(key.into_owned(), keys.len());
+                }
+            }
+            if keys.len() > MAX_COLUMNS {
+                let message = format!(
+                    "the objects so far have over {MAX_COLUMNS} different keys, and a table can have no more columns"
+                );
+                return Err(Error::input(message).at(origin.place(place)));
+            }
+        }
+    }
+    if let Some(place) = first_row.filter(|_| keys.is_empty()) {
+        return Err(Error::input("every object is empty, so there are no columns").at(place));
+    }
+    let mut keys: Vec<(String, usize)> = keys.into_iter().collect();
+    keys.sort_by_key(|(_, position)| *position);
+    Ok(keys.into_iter().map(|(key, _)| key).collect())
+}
+
+pub(super) struct JsonReader {
+    text: Text,
+    framer: Framer,
+    origin: Arc<Origin>,
+    names: Arc<[String]>,
+    positions: HashMap<String, usize>,
+    types: Vec<Type>,
+}
+
+impl JsonReader {
+    /// With no `types`, every value is read as for a text column.
+    pub fn open(part: &Part, options: &Options, names: &Arc<[String]>, types: &[ColumnType]) -> Result<Self> {
+        let mut text = text::open(part, options)?;
+        let framer = Framer::new(&mut text.bytes, &part.name)?;
+        let (origin, positions) = (Arc::new(framer.origin()), names.iter().cloned().zip(0..).collect());
+        let types = (0..names.len())
+            .map(|at| types.get(at).map_or(Type::TEXT, |column| column.base().clone()))
+            .collect();
+        Ok(Self { text, framer, origin, names: Arc::clone(names), positions, types })
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.text.warnings()
+    }
+
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        let (origin, width) = (&self.origin, self.names.len());
+        let (mut text, mut spans, mut kinds, mut places) =
+            (String::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut seen_in = vec![0; width];
+        while text.len() + size_of_val(&spans[..]) < CHUNK_BYTES {
+            let Some((place, record)) = self.framer.next(&mut self.text.bytes)? else { break };
+            let first = spans.len();
+            spans.resize(first + width, Span::NULL);
+            kinds.resize(first + width, Kind::Plain);
+            places.push(place);
+            for (Key(key), value) in members(record, origin, place)? {
+                let fault = |why: &str| bad_value(&origin.place(place), &key, value.get(), why);
+                let at = *self
+                    .positions
+                    .get(&*key)
+                    .ok_or_else(|| fault("is under a new key; the file changed while it was read"))?;
+                if std::mem::replace(&mut seen_in[at], places.len()) == places.len() {
+                    return Err(fault("is the second value under this key; remove one"));
+                }
+                let Some(written) = write(value, &self.types[at]).map_err(fault)? else { continue };
+                spans[first + at] =
+                    Span { start: text.len() as u32, end: (text.len() + written.len()) as u32 };
+                kinds[first + at] = match value.get().as_bytes()[0] {
+                    b'"' => Kind::String,
+                    b'{' | b'[' => Kind::Nested,
+                    _ => Kind::Plain,
+                };
+                text.push_str(&written);
+            }
+        }
+        let (origin, names) = (Arc::clone(origin), Arc::clone(&self.names));
+        Ok((!places.is_empty()).then_some(Batch {
+            origin,
+            names,
+            text,
+            spans,
+            places,
+            delimiter: None,
+            kinds,
+        }))
+    }
+}
+
+/// The value as the text input of `to` takes it. `None` is NULL.
+fn write<'a>(value: &'a RawValue, to: &Type) -> Result<Option<Cow<'a, str>>, &'static str> {
+    let json = value.get();
+    Ok(Some(match (json.as_bytes()[0], to.kind()) {
+        (b'n', _) => return Ok(None),
+        _ if matches!(*to, Type::JSON | Type::JSONB) => json.into(),
+        (b'"', _) => match serde_json::from_str(json) {
+            Ok(Key(text)) if text.contains('\0') => {
+                return Err("holds \\u0000, which Postgres cannot store; remove it");
+            }
+            Ok(Key(text)) => text,
+            Err(_) => return Err("holds half of a UTF-16 surrogate pair; correct the escape"),
+        },
+        (b'[', TypeKind::Array(element)) => array(value, base_of(element), 1)?.into(),
+        _ => json.into(),
+    }))
+}
+
+/// A JSON array as a Postgres one, which has at most six dimensions.
+fn array(value: &RawValue, element: &Type, dimension: usize) -> Result<String, &'static str> {
+    let items: Vec<&RawValue> = serde_json::from_str(value.get()).map_err(|_| "is not an array")?;
+    let item = |item: &RawValue| {
+        if item.get().starts_with('[') && dimension < 6 && !matches!(*element, Type::JSON | Type::JSONB) {
+            return array(item, element, dimension + 1);
+        }
+        let quoted = |text: Cow<'_, str>| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+        Ok(write(item, element)?.map_or("NULL".to_owned(), quoted))
+    };
+    Ok(format!("{{{}}}", items.into_iter().map(item).collect::<Result<Vec<_>, _>>()?.join(",")))
+}
+
+/// A string that is copied only if it has escapes.
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's members in order, repeats included.
+fn members<'a>(record: &'a [u8], origin: &Origin, place: u64) -> Result<Vec<(Key<'a>, &'a RawValue)>> {
+    struct Members;
+
+    impl<'de> serde::de::Visitor<'de> for Members {
+        type Value = Vec<(Key<'de>, &'de RawValue)>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+
+    let mut parser = serde_json::Deserializer::from_slice(record);
+    serde::Deserializer::deserialize_map(&mut parser, Members)
+        .and_then(|members| parser.end().map(|()| members))
+        .map_err(|cause| {
+            // The parser counts lines from the object's start, which would mislead.
+            let (words, line) =
+                (cause.to_string(), record.split(|byte| *byte == b'\n').nth(cause.line().saturating_sub(1)));
+            let line = line.unwrap_or_default();
+            let near = &line
+                [cause.column().saturating_sub(30).min(line.len())..(cause.column() + 10).min(line.len())];
+            let words = words.split(" at line ").next().unwrap_or_default();
+            Error::input(format!(
+                "{}: not valid JSON ({words}) near `{}`",
+                origin.place(place),
+                String::from_utf8_lossy(near).trim()
+            ))
+        })
+}

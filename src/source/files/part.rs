@@ -1,0 +1,147 @@
+//! One file of the input, whose bytes can be read any number of times.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::options::Format;
+use crate::error::{Error, Result};
+
+const SPOOL_STEP_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub(super) struct Part {
+    /// For messages.
+    pub name: String,
+    pub format: Format,
+    /// The columns that its folders supply. `None` is NULL.
+    pub path_columns: Vec<(String, Option<String>)>,
+    store: Store,
+}
+
+#[derive(Clone)]
+enum Store {
+    /// Opened anew for each pass, so that an input of many files holds few open.
+    Path(PathBuf),
+    /// The copy of a pipe. It has no name on disk, so it goes with the process however that ends.
+    Spooled(Arc<Mutex<File>>),
+}
+
+impl Part {
+    /// A CSV file, until its format is known.
+    pub fn at(path: &Path) -> Self {
+        Self::new(path.display().to_string(), Store::Path(path.to_owned()))
+    }
+
+    /// Copies a pipe to its end, asking `go_on` along the way.
+    pub fn spooled(name: String, mut pipe: impl Read, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
+        let no_room = |cause: io::Error| {
+            let folder = std::env::temp_dir();
+            let message = format!("cannot copy {name} to a temporary file in {}: {cause}", folder.display());
+            Error::input(message + "; set TMPDIR to a folder with room for it").caused_by(cause)
+        };
+        let mut copy = tempfile::tempfile().map_err(no_room)?;
+        let (mut step, mut line_bytes) = (Vec::new(), 0);
+        loop {
+            go_on()?;
+            step.clear();
+            let read = pipe.by_ref().take(SPOOL_STEP_BYTES).read_to_end(&mut step);
+            let read = read.map_err(|cause| unreadable(&name, cause))?;
+            copy.write_all(&step).map_err(no_room)?;
+            // An endless line would fill the disk before any reader saw it. No format goes this far
+            // without one of these bytes.
+            line_bytes =
+                if memchr::memchr3(b'\n', b'\r', b'}', &step).is_some() { 0 } else { line_bytes + read };
+            if line_bytes > 256 << 20 {
+                return Err(Error::input(format!(
+                    "{name} has a line of over 256 MiB; check that it is the right input"
+                )));
+            }
+            if (read as u64) < SPOOL_STEP_BYTES {
+                return Ok(Self::new(name, Store::Spooled(Arc::new(Mutex::new(copy)))));
+            }
+        }
+    }
+
+    fn new(name: String, store: Store) -> Self {
+        Self { name, format: Format::Csv, path_columns: Vec::new(), store }
+    }
+
+    /// The file itself, for a format that seeks.
+    pub fn file(&self) -> Result<File> {
+        let file = match &self.store {
+            Store::Path(path) => File::open(path),
+            Store::Spooled(file) => file.lock().unwrap_or_else(PoisonError::into_inner).try_clone(),
+        };
+        file.map_err(|cause| unreadable(&self.name, cause))
+    }
+
+    /// Its bytes from the start, decompressed.
+    pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
+        let mut raw: Box<dyn Read + Send> = match &self.store {
+            Store::Path(_) => Box::new(self.file()?),
+            Store::Spooled(file) => Box::new(SpoolReader { file: Arc::clone(file), offset: 0 }),
+        };
+        let mut start = Vec::new();
+        raw.by_ref().take(4).read_to_end(&mut start).map_err(|cause| unreadable(&self.name, cause))?;
+        let whole = io::Cursor::new(start.clone()).chain(raw);
+        let refuse = |what: &str| Err(Error::input(format!("{} is {what}", self.name)));
+        match start[..] {
+            // `GzDecoder` would stop in silence after the first of several members.
+            #[cfg(feature = "compression")]
+            [0x1f, 0x8b, ..] => Ok(Box::new(Unpacked(flate2::read::MultiGzDecoder::new(whole)))),
+            #[cfg(feature = "compression")]
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Ok(Box::new(Unpacked(
+                zstd::Decoder::new(whole).map_err(|cause| unreadable(&self.name, cause))?,
+            ))),
+            #[cfg(not(feature = "compression"))]
+            [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd] => {
+                refuse("compressed, which needs pgwright's `compression` feature")
+            }
+            [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
+                refuse("a zip archive or a workbook; unpack it, or save it as CSV")
+            }
+            [0xfd, b'7', b'z', b'X'] | [b'B', b'Z', b'h', b'9'] => {
+                refuse("compressed with xz or bzip2; unpack it, or use gzip or zstd")
+            }
+            _ => Ok(Box::new(whole)),
+        }
+    }
+}
+
+/// Says what a decompressor's failure means.
+#[cfg(feature = "compression")]
+struct Unpacked<R>(R);
+
+#[cfg(feature = "compression")]
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|cause| match cause.kind() {
+            io::ErrorKind::Interrupted => cause,
+            _ => io::Error::other(format!(
+                "its compressed data is cut off or damaged ({cause}); fetch it again"
+            )),
+        })
+    }
+}
+
+/// Keeps its own offset, because an abandoned pass may still be reading when the next one begins.
+struct SpoolReader {
+    file: Arc<Mutex<File>>,
+    offset: u64,
+}
+
+impl Read for SpoolReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.offset))?;
+        let read = file.read(buffer)?;
+        self.offset += read as u64;
+        Ok(read)
+    }
+}
+
+pub(super) fn unreadable(name: &str, cause: io::Error) -> Error {
+    Error::input(format!("cannot read {name}: {cause}")).caused_by(cause)
+}
