@@ -38,6 +38,8 @@ mod rows;
 mod scripts;
 mod soak;
 #[cfg(feature = "files")]
+mod spellings;
+#[cfg(feature = "files")]
 mod tables;
 #[cfg(feature = "tls")]
 mod tls;

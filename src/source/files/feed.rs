@@ -47,7 +47,8 @@ impl Feed for FileFeed {
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
-        let (scan, mut inference) = (self.scan(), Inference::new(columns));
+        let scan = self.scan();
+        let mut inference = Inference::new(columns, scan.options());
         Box::pin(async move {
             if columns.is_empty() {
                 return Ok(Vec::new());
@@ -64,11 +65,13 @@ impl Feed for FileFeed {
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
-        let (scan, spellings, transcoder) = (self.scan(), Spellings::of(types), Transcoder::new(types));
+        let (scan, types) = (self.scan(), types.to_vec());
         assert_eq!(scan.names().len(), types.len(), "a type for each column");
         self.chunks = Some(Worker::spawn(move |outlet| {
-            scan.pass(|batch| {
-                let chunk = transcoder.chunk(&spellings.apply(batch)?);
+            let (mut spellings, transcoder) = (Spellings::new(&scan, &types), Transcoder::new(&types));
+            scan.pass_for(&types, |mut batch| {
+                spellings.apply(&mut batch, || outlet.still_wanted())?;
+                let chunk = transcoder.chunk(&batch);
                 chunk.map_or(Ok(()), |chunk| outlet.send(chunk))
             })
         })?);

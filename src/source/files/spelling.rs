@@ -1,103 +1,129 @@
-//! Lets through only spellings that mean one thing, whatever the server's settings.
+//! Rewrites numbers and dates from how people spell them to what the server cannot misread.
+//!
+//! A column is read in one [`Way`] throughout, and each value rules out the ways that it does not
+//! fit. Batches go on as they come while the remaining ways agree on them. Only when they differ is
+//! the whole input read ahead, once.
 
-use postgres_types::{Kind, Type};
+mod column;
+mod date;
+mod iso;
+mod number;
+#[cfg(test)]
+mod tests;
 
 use super::batch::Batch;
+use super::options::{DateOrder, Options};
+use super::scan::Scan;
 use crate::error::Result;
-use crate::source::encode::split_digits;
 use crate::types::ColumnType;
+use column::Column;
+pub(super) use date::may_be_version;
 
-/// How the values of each column must be spelt.
-pub(super) struct Spellings(Vec<Spelling>);
-
+/// What a value may be spelt as.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Spelling {
-    Any,
-    /// Year first. The server would read `03/04/2026` by its DateStyle.
-    IsoDate,
-    /// An array or a range of such dates.
-    IsoDates,
+pub(super) enum Subject {
+    Number,
+    Date,
 }
 
-impl Spellings {
-    pub fn of(types: &[ColumnType]) -> Self {
-        Self(types.iter().map(|column| Spelling::of(&column.wire)).collect())
+/// A convention for reading a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Way {
+    DecimalPoint,
+    DecimalComma,
+    DayFirst,
+    MonthFirst,
+    /// Never chosen. It is what puts `26/01/31` in doubt.
+    YearFirst,
+}
+
+impl Subject {
+    /// The default comes first.
+    pub fn ways(self) -> &'static [Way] {
+        match self {
+            Self::Number => &[Way::DecimalPoint, Way::DecimalComma],
+            Self::Date => &[Way::DayFirst, Way::MonthFirst, Way::YearFirst],
+        }
     }
 
-    /// The batch with every value in a spelling that the server reads as it was meant.
-    pub fn apply(&self, batch: Batch) -> Result<Batch> {
-        for (column, spelling) in self.0.iter().enumerate() {
-            let allowed = match spelling {
-                Spelling::Any => continue,
-                Spelling::IsoDate => is_iso_date,
-                Spelling::IsoDates => are_iso_dates,
-            };
-            if let Some((place, value)) = batch.column(column).find(|(_, value)| !allowed(value)) {
-                let why = "is not an ISO date; write dates as year-month-day, such as 2026-01-31";
-                return Err(batch.bad_value(place, column, value, why));
+    /// The way that the user asked for.
+    pub fn stated(self, options: &Options) -> Option<Way> {
+        Some(match self {
+            Self::Number if options.decimal? == ',' => Way::DecimalComma,
+            Self::Number => Way::DecimalPoint,
+            Self::Date => match options.date_order? {
+                DateOrder::Dmy => Way::DayFirst,
+                DateOrder::Mdy => Way::MonthFirst,
+            },
+        })
+    }
+}
+
+impl Way {
+    /// The value as a plain number or an ISO date, if it can be read this way.
+    pub fn read(self, value: &str) -> Option<String> {
+        match self {
+            Self::DecimalPoint => number::read(value, '.'),
+            Self::DecimalComma => number::read(value, ','),
+            Self::DayFirst | Self::MonthFirst | Self::YearFirst => date::read(value, self),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::DecimalPoint => "a decimal point",
+            Self::DecimalComma => "a decimal comma",
+            Self::DayFirst => "the day first",
+            Self::MonthFirst => "the month first",
+            Self::YearFirst => "the year first",
+        }
+    }
+}
+
+/// What one pass has learnt about the columns that hold numbers or dates.
+pub(super) struct Spellings<'a> {
+    scan: &'a Scan,
+    types: &'a [ColumnType],
+    columns: Vec<Column>,
+}
+
+impl<'a> Spellings<'a> {
+    pub fn new(scan: &'a Scan, types: &'a [ColumnType]) -> Self {
+        let column = |(at, of): (usize, &ColumnType)| Column::new(at, &of.wire, scan.options());
+        Self { scan, types, columns: types.iter().enumerate().filter_map(column).collect() }
+    }
+
+    /// Gives every value of the batch a spelling that the server reads as it was meant.
+    pub fn apply(&mut self, batch: &mut Batch, still_wanted: impl Fn() -> Result<()>) -> Result<()> {
+        let mut unusual = Vec::new();
+        for (position, column) in self.columns.iter_mut().enumerate() {
+            if column.observe(batch)? {
+                unusual.push(position);
             }
         }
-        Ok(batch)
-    }
-}
-
-impl Spelling {
-    fn of(wire: &Type) -> Self {
-        match wire.kind() {
-            Kind::Domain(inner) => Self::of(inner),
-            Kind::Array(inner) | Kind::Range(inner) | Kind::Multirange(inner) => match Self::of(inner) {
-                Self::Any => Self::Any,
-                Self::IsoDate | Self::IsoDates => Self::IsoDates,
-            },
-            _ if matches!(*wire, Type::DATE | Type::TIMESTAMP | Type::TIMESTAMPTZ) => Self::IsoDate,
-            _ => Self::Any,
+        if self.columns.iter().any(Column::is_in_doubt) {
+            self.settle(still_wanted)?;
         }
-    }
-}
-
-/// Only the order of the fields is settled here. The rest is for the encoder or the server to judge.
-fn is_iso_date(value: &str) -> bool {
-    let value = value.trim_ascii();
-    match split_digits(value.as_bytes()) {
-        (year, [b'-', b'0'..=b'9', ..]) => year.len() >= 4,
-        (compact, [] | [b'T' | b' ', ..]) if compact.len() == 8 => true,
-        _ => ["infinity", "+infinity", "-infinity", "epoch"]
-            .iter()
-            .any(|word| value.eq_ignore_ascii_case(word)),
-    }
-}
-
-fn are_iso_dates(value: &str) -> bool {
-    // An array may begin with its bounds: `[0:1]={...}`.
-    let value = value.split_once('=').map_or(value, |(_, elements)| elements);
-    let mut pieces = value.split(['{', '}', '[', ']', '(', ')', ',', '"', '\\']).map(str::trim_ascii);
-    let no_date = |piece: &str| ["", "null", "empty"].iter().any(|word| piece.eq_ignore_ascii_case(word));
-    pieces.all(|piece| no_date(piece) || is_iso_date(piece))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_dates_with_the_year_first_pass() {
-        for date in
-            ["2026-01-31", " 2026-1-3 ", "20260131", "0044-03-15 BC", "2026-01-31 1:00 CET", "-infinity"]
-        {
-            assert!(is_iso_date(date), "{date}");
+        for position in unusual {
+            self.columns[position].respell(batch)?;
         }
-        for date in ["03/04/2026", "03-04-2026", "26-03-04", "3.4.2026", "260304", "today", ""] {
-            assert!(!is_iso_date(date), "{date}");
+        for warning in self.columns.iter_mut().flat_map(Column::take_warnings) {
+            let mut warnings = self.scan.warnings();
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
         }
+        Ok(())
     }
 
-    #[test]
-    fn dates_inside_arrays_and_ranges_are_held_to_the_same() {
-        assert_eq!(Spelling::of(&Type::TSTZ_RANGE_ARRAY), Spelling::IsoDates);
-        assert_eq!(Spelling::of(&Type::INT4_ARRAY), Spelling::Any);
-        for dates in ["{}", "[0:1]={2026-01-31,NULL}", "[\"2026-01-31 10:00+00\",)", "empty"] {
-            assert!(are_iso_dates(dates), "{dates}");
-        }
-        assert!(!are_iso_dates("[2026-01-31,03/04/2026)"));
+    /// Leaves no column in doubt, now or later.
+    fn settle(&mut self, still_wanted: impl Fn() -> Result<()>) -> Result<()> {
+        self.scan.pass_for(self.types, |batch| {
+            for column in &mut self.columns {
+                column.observe(&batch)?;
+            }
+            still_wanted()
+        })?;
+        self.columns.iter_mut().try_for_each(Column::settle)
     }
 }

@@ -72,7 +72,7 @@ async fn a_bad_input_says_where() {
         (&[overlong.as_bytes()], "over 63 bytes"),
         (&[b"a,b\n", b"a,c\n"], "1.csv: \"b\" is missing, \"c\" is extra"),
         (&[b"PK\x03\x04"], "1.csv is a zip archive"),
-        (&[b"due\n2026-01-01\n03/04/2026\n"], "line 3, column \"due\": \"03/04/2026\" is not an ISO date"),
+        (&[b"due\n2026-01-01\n03/04/2026\n"], "line 3, column \"due\": \"03/04/2026\" could be"),
     ];
     for (contents, expected) in cases {
         let (mut feed, _folder) = feed_of(contents);
