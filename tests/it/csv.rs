@@ -309,7 +309,7 @@ async fn a_broken_file_writes_nothing() {
         (b"a,b\n1,2\n3,\"open\n4,5\n", &["in.csv, line 3", "cut off"]),
         (b"a,b\n1,\"x\"y\n", &["in.csv, line 2", "closing quote"]),
         (b"a,b\n1,2\n3,x\0y\n", &["in.csv, line 3", "column \"b\"", "NUL"]),
-        (b"a,b,\n1,2,\n", &["in.csv, line 1", "blank"]),
+        (b"a,b,\n1,2,3\n", &["in.csv, line 1", "blank"]),
         (b"a,b,a\n1,2,3\n", &["in.csv, line 1", "repeats"]),
         (overlong.as_bytes(), &["in.csv, line 1", "63 bytes"]),
         (late.as_bytes(), &["in.csv, line 100002", "cut off"]),

@@ -11,6 +11,8 @@ mod connect;
 mod csv;
 #[cfg(feature = "files")]
 mod custom;
+#[cfg(feature = "files")]
+mod dialects;
 mod examples;
 mod faults;
 #[cfg(feature = "files")]

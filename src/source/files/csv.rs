@@ -1,84 +1,61 @@
-//! Splits CSV into records, by COPY's rules.
-//!
-//! It parts from COPY only where COPY would silently change a value: a quote opens a quoted field only
-//! at the field's start, and nothing may follow the closing one.
-//!
-//! The `csv` crate will not do: it cannot tell `""` from an empty field, skips the empty line that is a
-//! NULL row, and accepts a file that is cut off inside quotes.
+//! Reads a delimited file as a table: finds its header, and leaves out the empty rows and columns.
 
+#[cfg(test)]
+mod fuzz;
+mod sniff;
+mod split;
 #[cfg(test)]
 mod tests;
 
-use std::io::BufRead;
 use std::sync::Arc;
 
-use super::batch::{Batch, Span, bad_value};
-use super::options::Options;
-use super::part::{Part, unreadable};
-use super::text::{self, Bytes};
+use super::batch::{Batch, bad_value};
+use super::options::{Format, Options};
+use super::part::Part;
+use super::text::{self, Text};
 use crate::error::{Error, Result};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
-
-/// Without a limit, one unclosed quote would pull the rest of the file into memory.
-const MAX_RECORD_BYTES: usize = 64 << 20;
-
-const DELIMITER: u8 = b',';
-const QUOTE: u8 = b'"';
+use sniff::{SAMPLE_BYTES, Sample, spoken};
+use split::{Shape, Splitter};
 
 pub(super) struct CsvReader {
-    input: Bytes,
-    file: String,
-    origin: Arc<Origin>,
-    nulls: Vec<String>,
+    splitter: Splitter<Text>,
     names: Arc<[String]>,
     header_line: u64,
-    /// The line that the input has reached.
-    line: u64,
-    /// The line on which the current record starts, and where it starts in `text`.
-    record_line: u64,
-    record_start: usize,
-    /// The values so far. A delimiter follows each, so that the broken halves of a character in two
-    /// fields cannot pass for a whole one.
-    text: Vec<u8>,
-    spans: Vec<Span>,
+    header: Shape,
+    /// The header's fields that have no name, up to its last name. Their columns must be empty.
+    unnamed: Vec<usize>,
+    /// How many fields each record has. The first may leave out the header's empty ones at the end.
+    fields: Option<usize>,
     places: Vec<u64>,
-    first_stray_quote: Option<u64>,
-}
-
-/// What a record turned out to be.
-struct Shape {
-    fields: usize,
-    /// Whether every field was unquoted and empty.
-    blank: bool,
+    first_empty_row: Option<u64>,
+    warnings: Vec<String>,
 }
 
 impl CsvReader {
+    /// Reads as far as the end of the header.
     pub fn open(part: &Part, options: &Options) -> Result<Self> {
-        Self::new(text::open(part, options)?.bytes, &part.name, options)
+        Self::new(text::open(part, options)?, &part.name, part.format == Format::Tsv, options)
     }
 
-    /// Reads as far as the end of the header.
-    pub fn new(input: Bytes, file: &str, options: &Options) -> Result<Self> {
+    fn new(text: Text, file: &str, tabs: bool, options: &Options) -> Result<Self> {
+        let origin = Arc::new(Origin { file: Some(file.to_owned()), unit: "line" });
         let mut reader = Self {
-            input,
-            file: file.to_owned(),
-            origin: Arc::new(Origin { file: Some(file.to_owned()), unit: "line" }),
-            nulls: Vec::new(),
+            splitter: Splitter::new(text, origin, b','),
             names: Arc::default(),
             header_line: 1,
-            line: 1,
-            record_line: 1,
-            record_start: 0,
-            text: Vec::new(),
-            spans: Vec::new(),
+            header: Shape { fields: 0, used: 0 },
+            unnamed: Vec::new(),
+            fields: None,
             places: Vec::new(),
-            first_stray_quote: None,
+            first_empty_row: None,
+            warnings: Vec::new(),
         };
-        reader.names = reader.header()?;
-        reader.header_line = reader.record_line;
+        let titles = reader.find_layout(file, tabs, options)?;
+        reader.read_header(file, titles)?;
         // Only now, for a column may well be called NA.
-        reader.nulls.clone_from(&options.nulls);
+        reader.splitter.nulls.clone_from(&options.nulls);
         Ok(reader)
     }
 
@@ -87,233 +64,191 @@ impl CsvReader {
     }
 
     pub fn header_place(&self) -> String {
-        self.origin.place(self.header_line)
+        self.splitter.origin.place(self.header_line)
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let warn = |line| {
-            let place = self.origin.place(line);
-            format!("{place}: quotes inside unquoted fields, here and after, are kept as part of the value")
-        };
-        self.first_stray_quote.into_iter().map(warn).collect()
+        let at = |line: Option<u64>, what| Some(format!("{}: {what}", self.splitter.origin.place(line?)));
+        let quotes = "quotes inside unquoted fields, here and after, are kept as part of the value";
+        let mut warnings = self.splitter.input.warnings();
+        warnings.extend_from_slice(&self.warnings);
+        warnings.extend(at(self.first_empty_row, "empty rows, here and after, are skipped"));
+        warnings.extend(at(self.splitter.first_stray_quote, quotes));
+        warnings
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         let width = self.names.len();
-        while self.text.len() + size_of_val(self.spans.as_slice()) < CHUNK_BYTES {
-            let Some(shape) = self.record()? else { break };
-            if shape.blank && (width > 1 || shape.fields > 1) {
-                self.forget_record();
-            } else if shape.fields == width {
-                self.places.push(self.record_line);
-            } else {
-                return Err(self.ragged(shape.fields));
+        while self.splitter.text.len() + size_of_val(self.splitter.spans.as_slice()) < CHUNK_BYTES {
+            let Some(shape) = self.splitter.record()? else { break };
+            if self.is_empty_row(shape) {
+                self.first_empty_row.get_or_insert(self.splitter.record_line);
+                self.splitter.forget_record();
+                continue;
             }
+            if shape.fields != width || self.header.fields != width {
+                self.fit(shape)?;
+            }
+            self.places.push(self.splitter.record_line);
         }
         if self.places.is_empty() {
             return Ok(None);
         }
         Ok(Some(Batch {
-            origin: Arc::clone(&self.origin),
+            origin: Arc::clone(&self.splitter.origin),
             names: Arc::clone(&self.names),
-            text: self.take_text()?,
-            spans: renew(&mut self.spans),
-            places: renew(&mut self.places),
-            delimiter: Some(DELIMITER),
+            delimiter: Some(self.splitter.delimiter()),
             kinds: Vec::new(),
+            text: self.take_text()?,
+            spans: renew(&mut self.splitter.spans),
+            places: renew(&mut self.places),
         }))
     }
 
-    fn header(&mut self) -> Result<Arc<[String]>> {
-        let (shape, quoted) = loop {
-            let quoted = self.peek()? == Some(QUOTE);
-            match self.record()? {
-                None => return Err(Error::input(format!("{} is empty: it has no header", self.file))),
-                Some(shape) if shape.blank => self.forget_record(),
-                Some(shape) => break (shape, quoted),
+    /// Sets the delimiter, passes the lines that are known to be no rows, and counts the titles to come.
+    fn find_layout(&mut self, file: &str, tabs: bool, options: &Options) -> Result<usize> {
+        let splitter = &mut self.splitter;
+        let stated = options.delimiter.and_then(|delimiter| u8::try_from(delimiter).ok());
+        let start = splitter.input.ahead(SAMPLE_BYTES);
+        let declared = sniff::declared(start);
+        splitter.newline = sniff::doubled_newline(start);
+        if declared.is_some() {
+            splitter.skip_line()?;
+        }
+        let skipped = options.skip_rows.unwrap_or(0);
+        for _ in 0..skipped {
+            if !splitter.skip_line()? || splitter.input.ahead(1).is_empty() {
+                return Err(Error::input(format!("{file} has no header after --skip-rows {skipped}")));
             }
+        }
+        let sample = Sample {
+            text: splitter.input.ahead(SAMPLE_BYTES),
+            origin: &splitter.origin,
+            newline: splitter.newline,
+            may_have_titles: options.skip_rows.is_none(),
         };
-        if shape.fields > MAX_COLUMNS {
-            let found = shape.fields;
-            return Err(self.fault(format!("the header has {found} columns; a table can have {MAX_COLUMNS}")));
+        let layout = sample.layout(stated.or(declared).or(tabs.then_some(b'\t')))?;
+        splitter.split_at(layout.delimiter);
+        let by = spoken(layout.delimiter);
+        if stated.is_none() && declared.is_some() {
+            self.warnings.push(format!("{file} is read as separated by {by}, as its sep= line says"));
+        } else if stated.is_none() && !tabs && layout.delimiter != b',' {
+            self.warnings.push(format!("{file} is read as separated by {by}; --delimiter says otherwise"));
+        }
+        Ok(layout.titles)
+    }
+
+    fn read_header(&mut self, file: &str, titles: usize) -> Result<()> {
+        for _ in 0..=titles {
+            self.header = loop {
+                self.splitter.forget_record();
+                match self.splitter.record()? {
+                    None => return Err(Error::input(format!("{file} is empty: it has no header"))),
+                    Some(shape) if shape.used > 0 => break shape,
+                    Some(_) => {}
+                }
+            };
+        }
+        self.header_line = self.splitter.record_line;
+        let (place, used) = (self.header_place(), self.header.used);
+        if used > MAX_COLUMNS {
+            let message = format!("the header has {used} columns; a table can have {MAX_COLUMNS}");
+            return Err(self.splitter.fault(message));
         }
         let text = self.take_text()?;
-        let name = |span: Span| text.get(span.range()).unwrap_or_default().to_owned();
-        let names: Arc<[String]> = self.spans.drain(..).map(name).collect();
-        match &*names {
-            [only] if !quoted && only.contains([';', '\t']) => Err(self.fault(format!(
-                "the header {} is not separated by commas; save the file with commas, or quote the \
-                 header if it is one name",
-                shown(only)
-            ))),
-            _ => Ok(names),
-        }
-    }
-
-    /// Appends the next record's values, if there is one.
-    fn record(&mut self) -> Result<Option<Shape>> {
-        if self.peek()?.is_none() {
-            return Ok(None);
-        }
-        (self.record_line, self.record_start) = (self.line, self.text.len());
-        let mut shape = Shape { fields: 0, blank: true };
-        loop {
-            let start = self.text.len();
-            let quoted = self.peek()? == Some(QUOTE);
-            let after = if quoted { self.quoted()? } else { self.unquoted()? };
-            let value = &self.text[start..];
-            let absent = !quoted && value.is_empty();
-            let null = absent || !quoted && self.nulls.iter().any(|marker| marker.as_bytes() == value);
-            let span = Span { start: start as u32, end: self.text.len() as u32 };
-            // Any more are only counted, for the error.
-            if shape.fields < MAX_COLUMNS {
-                self.spans.push(if null { Span::NULL } else { span });
-            }
-            self.text.push(DELIMITER);
-            shape.fields += 1;
-            shape.blank &= absent;
-            if after != Some(DELIMITER) {
-                self.end_line(after, start)?;
-                return Ok(Some(shape));
+        let mut names = Vec::new();
+        for (field, span) in self.splitter.spans.drain(..).take(used).enumerate() {
+            match text.get(span.range()).filter(|name| !name.trim().is_empty()) {
+                Some(name) => names.push(name.to_owned()),
+                None => self.unnamed.push(field),
             }
         }
-    }
-
-    fn forget_record(&mut self) {
-        self.text.truncate(self.record_start);
-        self.spans.truncate(self.places.len() * self.names.len());
-    }
-
-    /// Appends an unquoted value, and takes the byte that ends it.
-    #[inline]
-    fn unquoted(&mut self) -> Result<Option<u8>> {
-        loop {
-            let ends = |byte: &u8| matches!(*byte, DELIMITER | QUOTE | b'\n' | b'\r');
-            match self.copy_until(|bytes| bytes.iter().position(ends))? {
-                Some(QUOTE) => {
-                    self.first_stray_quote.get_or_insert(self.record_line);
-                    self.text.push(QUOTE);
-                }
-                after => return Ok(after),
-            }
+        if names.is_empty() {
+            return Err(self.splitter.fault("the header is blank; give each column a name"));
         }
-    }
-
-    /// Appends a quoted value, and takes the byte after its closing quote.
-    fn quoted(&mut self) -> Result<Option<u8>> {
-        self.input.consume(1);
-        loop {
-            match self.copy_until(|bytes| memchr::memchr2(QUOTE, b'\n', bytes))? {
-                Some(QUOTE) => match self.take()? {
-                    Some(QUOTE) => self.text.push(QUOTE),
-                    after => return Ok(after),
-                },
-                Some(newline) => {
-                    self.text.push(newline);
-                    self.line += 1;
-                }
-                None => {
-                    return Err(
-                        self.fault("the file ends inside quotes: it is cut off, or a quote is unclosed")
-                    );
-                }
-            }
+        if titles > 0 {
+            self.warnings.push(format!(
+                "{place} is taken as the header, and what is above it as a title; --skip-rows says otherwise"
+            ));
         }
-    }
-
-    /// Checks that `after`, which followed the value at `start`, ends the line.
-    fn end_line(&mut self, after: Option<u8>, start: usize) -> Result<()> {
-        match after {
-            None | Some(b'\n') => {}
-            Some(b'\r') if matches!(self.take()?, None | Some(b'\n')) => {}
-            Some(b'\r') => {
-                return Err(self.fault("a carriage return stands outside quotes; end lines with LF or CRLF"));
-            }
-            Some(_) => {
-                let value = shown(&String::from_utf8_lossy(&self.text[start..self.text.len() - 1]));
-                return Err(self.fault(format!(
-                    "text follows the closing quote of {value}; write a quote inside quotes twice (\"\")"
-                )));
-            }
+        if names.len() < self.header.fields {
+            self.warnings.push(format!("{place}: columns with no name and no values are left out"));
         }
-        self.line += 1;
+        self.names = names.into();
         Ok(())
     }
 
-    /// Appends the input up to the byte that `find` picks, and takes that byte.
-    #[inline]
-    fn copy_until(&mut self, find: impl Fn(&[u8]) -> Option<usize>) -> Result<Option<u8>> {
-        loop {
-            if self.text.len() - self.record_start > MAX_RECORD_BYTES {
-                return Err(self.overlong());
-            }
-            let bytes = self.input.fill_buf().map_err(|cause| unreadable(&self.file, cause))?;
-            let length = find(bytes).unwrap_or(bytes.len());
-            let found = bytes.get(length).copied();
-            self.text.extend_from_slice(&bytes[..length]);
-            self.input.consume(length + usize::from(found.is_some()));
-            if found.is_some() || length == 0 {
-                return Ok(found);
-            }
+    /// In a single column, an empty line is a NULL, and spaces are a value.
+    fn is_empty_row(&self, shape: Shape) -> bool {
+        match shape.fields {
+            1 if self.header.fields == 1 => false,
+            1 if self.names.len() > 1 => self.splitter.values().flatten().all(|&byte| byte == b' '),
+            _ => shape.used == 0,
         }
     }
 
-    #[inline]
-    fn peek(&mut self) -> Result<Option<u8>> {
-        Ok(self.input.fill_buf().map_err(|cause| unreadable(&self.file, cause))?.first().copied())
-    }
-
-    fn take(&mut self) -> Result<Option<u8>> {
-        Ok(self.peek()?.inspect(|_| self.input.consume(1)))
+    /// Drops the current record's fields that have no column, or says why it cannot.
+    fn fit(&mut self, shape: Shape) -> Result<()> {
+        let Shape { fields, used } = self.header;
+        let expected = *self.fields.get_or_insert(if shape.fields == used { used } else { fields });
+        if shape.fields != expected {
+            return Err(self.ragged(shape.fields, expected));
+        }
+        let Splitter { spans, text, first_span, .. } = &mut self.splitter;
+        let is_filled = |&field: &usize| {
+            text.get(spans[*first_span + field].range()).is_some_and(|value| !value.is_empty())
+        };
+        let beyond = (shape.used > used).then(|| shape.used - 1);
+        if let Some(field) = self.unnamed.iter().copied().find(is_filled).or(beyond) {
+            let (number, line) = (field + 1, self.splitter.record_line);
+            return Err(Error::input(format!(
+                "column {number} of the header is blank, but has a value on line {line}; give it a name, \
+                 or pass over a title with --skip-rows"
+            ))
+            .at(self.header_place()));
+        }
+        spans.truncate(*first_span + used);
+        for field in self.unnamed.iter().rev() {
+            spans.remove(*first_span + field);
+        }
+        Ok(())
     }
 
     /// The text so far, if Postgres can store it. One check of it all is much faster than one a value.
     fn take_text(&mut self) -> Result<String> {
-        match String::from_utf8(renew(&mut self.text)) {
-            Ok(text) => match memchr::memchr(0, text.as_bytes()) {
-                None => Ok(text),
-                Some(at) => {
-                    Err(self.bad_byte(text.as_bytes(), at, "holds a NUL, which Postgres cannot store"))
-                }
-            },
-            Err(error) => {
-                let at = error.utf8_error().valid_up_to();
-                Err(self.bad_byte(error.as_bytes(), at, "is not UTF-8; save the file as UTF-8"))
-            }
-        }
-    }
-
-    fn bad_byte(&self, text: &[u8], at: usize, why: &str) -> Error {
-        let Some(index) = self.spans.iter().position(|span| span.range().contains(&at)) else {
-            return self.fault(format!("a value {why}"));
+        let text = String::from_utf8(renew(&mut self.splitter.text));
+        let text = text.expect("UTF-8 that is cut only at ASCII characters is UTF-8");
+        let Some(at) = memchr::memchr(0, text.as_bytes()) else { return Ok(text) };
+        let (spans, why) = (&self.splitter.spans, "holds a NUL, which Postgres cannot store");
+        let Some(index) = spans.iter().position(|span| span.range().contains(&at)) else {
+            return Err(self.splitter.fault(format!("a value {why}")));
         };
-        let value = String::from_utf8_lossy(&text[self.spans[index].range()]);
-        match self.names.len() {
-            0 => self.fault(format!("the column name {} {why}", shown(&value))),
+        let value = &text[spans[index].range()];
+        Err(match self.names.len() {
+            0 => self.splitter.fault(format!(
+                "the column name {} {why}; if the file is UTF-16, give --encoding utf-16le",
+                shown(value)
+            )),
             width => {
-                let place = self.origin.place(self.places[index / width]);
-                bad_value(&place, &self.names[index % width], &value, why)
+                let place = self.splitter.origin.place(self.places[index / width]);
+                bad_value(&place, &self.names[index % width], value, why)
             }
-        }
+        })
     }
 
-    fn ragged(&self, found: usize) -> Error {
-        let (width, fields) = (self.names.len(), if found == 1 { "field" } else { "fields" });
+    fn ragged(&self, found: usize, expected: usize) -> Error {
+        let fields = if found == 1 { "field" } else { "fields" };
+        let by = spoken(self.splitter.delimiter());
         let hint = match self.names.get(found) {
             Some(missing) => format!("column {missing:?} has no value. Is the file cut off?"),
-            None => "a value that holds a comma must be quoted".to_owned(),
+            None => format!("a value that holds {by} must be quoted."),
         };
-        self.fault(format!("the record has {found} {fields} and the header has {width}: {hint}"))
-    }
-
-    #[cold]
-    fn overlong(&self) -> Error {
-        let limit = MAX_RECORD_BYTES >> 20;
-        self.fault(format!("the record is longer than the limit of {limit} MiB. Is a quote unclosed?"))
-    }
-
-    fn fault(&self, message: impl Into<String>) -> Error {
-        Error::input(message).at(self.origin.place(self.record_line))
+        let model = if expected == self.header.fields { "the header has" } else { "those before it have" };
+        self.splitter.fault(format!(
+            "the record has {found} {fields} and {model} {expected}: {hint} If line {} is not the header, \
+             give --skip-rows; if {by} do not separate the fields, give --delimiter",
+            self.header_line
+        ))
     }
 }
 

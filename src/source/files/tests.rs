@@ -68,7 +68,7 @@ async fn a_bad_input_says_where() {
         (&[], "no files"),
         (&[b"a\n", b"\xef\xbb\xbf"], "2.csv is empty"),
         (&[b"twin, twin\n"], "1.csv, line 1: the header repeats the column \"twin\""),
-        (&[b"a,\n"], "column 2 of the header is blank"),
+        (&[b"a,\n1,2\n"], "column 2 of the header is blank"),
         (&[overlong.as_bytes()], "over 63 bytes"),
         (&[b"a,b\n", b"a,c\n"], "1.csv: \"b\" is missing, \"c\" is extra"),
         (&[b"PK\x03\x04"], "1.csv is a zip archive"),

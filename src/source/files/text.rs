@@ -1,27 +1,256 @@
-//! From a file's bytes to UTF-8.
+//! From a file's bytes to UTF-8, whatever the file was saved as.
+//!
+//! A byte order mark or the user names the encoding, and UTF-16 shows in its zero bytes. Otherwise the
+//! first character outside ASCII decides between UTF-8 and Windows-1252, which agree until then. The rest
+//! of the file must bear that out, so one pass is enough and no guess goes unchecked.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::options::Options;
 use super::part::{Part, unreadable};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
-/// The text of one file, from its first character. It is not yet checked to be UTF-8.
-pub(super) type Bytes = BufReader<Box<dyn Read + Send>>;
+const BLOCK_BYTES: usize = 64 << 10;
+/// How much of a file's start may show it to be UTF-16.
+const HEAD_BYTES: u64 = 256;
+const LONGEST_CHARACTER: usize = 4;
+/// DOS programs end a file with it.
+const CTRL_Z: u8 = 0x1a;
 
+/// The text of one file as valid UTF-8. Bytes that are not text fail the read that reaches them.
 pub(super) struct Text {
-    pub bytes: Bytes,
+    name: String,
+    input: Box<dyn Read + Send>,
+    block: Vec<u8>,
+    /// Read, but not yet decoded.
+    raw: Vec<u8>,
+    state: State,
+    decoded: Vec<u8>,
+    /// What lies between these in `decoded` is ready to be read.
+    start: usize,
+    end: usize,
+    finished: bool,
+    fault: Option<String>,
+    warnings: Vec<String>,
+}
+
+enum State {
+    /// Only ASCII so far.
+    Undecided,
+    /// Windows-1252, as long as nothing speaks against it.
+    Western,
+    Known(Decoder),
+}
+
+pub(super) fn open(part: &Part, options: &Options) -> Result<Text> {
+    Text::new(part.bytes()?, &part.name, options.encoding.as_deref())
 }
 
 impl Text {
+    pub fn new(mut input: Box<dyn Read + Send>, name: &str, label: Option<&str>) -> Result<Self> {
+        let stated = label.map(named).transpose()?;
+        let mut raw = Vec::new();
+        input.by_ref().take(HEAD_BYTES).read_to_end(&mut raw).map_err(|cause| unreadable(name, cause))?;
+        if let [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] = raw[..] {
+            return Err(Error::input(format!("{name} is UTF-32; save it as UTF-8")));
+        }
+        let marked = Encoding::for_bom(&raw).map(|(encoding, length)| {
+            raw.drain(..length);
+            encoding
+        });
+        let encoding = marked.or(stated).or_else(|| unmarked_utf16(&raw));
+        let surprise = encoding.filter(|&encoding| encoding != stated.unwrap_or(UTF_8));
+        Ok(Self {
+            name: name.to_owned(),
+            input,
+            block: vec![0; BLOCK_BYTES],
+            raw,
+            state: encoding.map_or(State::Undecided, known),
+            decoded: Vec::new(),
+            start: 0,
+            end: 0,
+            finished: false,
+            fault: None,
+            warnings: surprise.iter().map(|found| format!("{name} is read as {}", found.name())).collect(),
+        })
+    }
+
+    /// Complete once the text has been read to its end.
     pub fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.warnings.clone()
+    }
+
+    /// The next `length` bytes, which stay unread. Fewer only if the text ends or breaks before.
+    pub fn ahead(&mut self, length: usize) -> &[u8] {
+        while self.end - self.start < length && !self.finished {
+            self.refill();
+        }
+        &self.decoded[self.start..self.end.min(self.start + length)]
+    }
+
+    /// Decodes one more block. A fault is kept until the text before it has been read.
+    fn refill(&mut self) {
+        self.decoded.drain(..self.start);
+        self.start = 0;
+        let read = self.input.read(&mut self.block);
+        self.raw.extend_from_slice(&self.block[..*read.as_ref().unwrap_or(&0)]);
+        let outcome = match read {
+            Ok(length) => self.decode(length == 0).map(|()| length == 0),
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => Ok(false),
+            Err(cause) => Err(cause.to_string()),
+        };
+        self.finished = outcome != Ok(false);
+        self.fault = outcome.err();
+        // A Ctrl-Z is held back until more text follows it.
+        let marked = self.fault.is_none() && self.decoded.last() == Some(&CTRL_Z);
+        self.end = self.decoded.len() - usize::from(marked);
+        if marked && self.finished {
+            self.warnings.push(format!("{}: the Ctrl-Z at the end is ignored", self.name));
+        }
+    }
+
+    /// Moves from `raw` to `decoded` all that can be judged yet.
+    fn decode(&mut self, last: bool) -> Result<(), String> {
+        loop {
+            match &mut self.state {
+                State::Undecided => {
+                    let ascii = Encoding::ascii_valid_up_to(&self.raw);
+                    self.decoded.extend_from_slice(&self.raw[..ascii]);
+                    self.raw.drain(..ascii);
+                    if self.raw.is_empty() || !last && self.raw.len() < LONGEST_CHARACTER {
+                        return Ok(());
+                    }
+                    // Half a character at the very end counts as UTF-8, which then reports it.
+                    let cut = str::from_utf8(&self.raw)
+                        .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none());
+                    self.state = if cut || first_character(&self.raw).is_some() {
+                        known(UTF_8)
+                    } else {
+                        let name = &self.name;
+                        self.warnings.push(format!(
+                            "{name} is not UTF-8, and is read as Windows-1252; --encoding names another encoding"
+                        ));
+                        State::Western
+                    };
+                }
+                State::Western => {
+                    let judged = self.raw.len().saturating_sub(if last { 0 } else { LONGEST_CHARACTER - 1 });
+                    let doubt = (0..judged).find_map(|at| Some((at, not_western(&self.raw[at..])?)));
+                    let sound = doubt.as_ref().map_or(judged, |(at, _)| *at);
+                    let (text, _) = WINDOWS_1252.decode_without_bom_handling(&self.raw[..sound]);
+                    self.decoded.extend_from_slice(text.as_bytes());
+                    self.raw.drain(..sound);
+                    return doubt.map_or(Ok(()), |(_, why)| Err(why));
+                }
+                State::Known(decoder) => {
+                    let held = self.decoded.len();
+                    let room = decoder.max_utf8_buffer_length_without_replacement(self.raw.len());
+                    self.decoded.resize(held + room.expect("a block is small"), 0);
+                    let (result, _, written) = decoder.decode_to_utf8_without_replacement(
+                        &self.raw,
+                        &mut self.decoded[held..],
+                        last,
+                    );
+                    self.decoded.truncate(held + written);
+                    self.raw.clear();
+                    return match result {
+                        DecoderResult::InputEmpty => Ok(()),
+                        _ => Err(format!(
+                            "the text is not {} here: the file is cut off, mixes encodings, or has another, \
+                             which --encoding can name (such as windows-1252)",
+                            decoder.encoding().name()
+                        )),
+                    };
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn replenish(&mut self) -> io::Result<()> {
+        self.ahead(1);
+        match &self.fault {
+            Some(fault) if self.start == self.end => {
+                Err(io::Error::new(io::ErrorKind::InvalidData, &**fault))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
-pub(super) fn open(part: &Part, _options: &Options) -> Result<Text> {
-    let (mut raw, mut start) = (part.bytes()?, Vec::new());
-    raw.by_ref().take(3).read_to_end(&mut start).map_err(|cause| unreadable(&part.name, cause))?;
-    let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).to_vec();
-    Ok(Text { bytes: BufReader::with_capacity(64 << 10, Box::new(io::Cursor::new(start).chain(raw))) })
+impl BufRead for Text {
+    #[inline]
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.start == self.end {
+            self.replenish()?;
+        }
+        Ok(&self.decoded[self.start..self.end])
+    }
+
+    #[inline]
+    fn consume(&mut self, length: usize) {
+        self.start += length;
+    }
+}
+
+impl Read for Text {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.fill_buf()?.read(buffer)?;
+        self.consume(length);
+        Ok(length)
+    }
+}
+
+fn known(encoding: &'static Encoding) -> State {
+    State::Known(encoding.new_decoder_without_bom_handling())
+}
+
+/// Takes the labels of the web's Encoding Standard, and Python's ways to write them.
+fn named(label: &str) -> Result<&'static Encoding> {
+    let plain = label.to_ascii_lowercase().replace('_', "-");
+    let plain = plain.trim_end_matches("-sig");
+    let joined = plain.replace('-', "");
+    let spellings = [label, plain, &joined, &joined.replace("utf", "utf-")];
+    spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(|| {
+        Error::options(format!(
+            "--encoding {label:?} is not a known encoding; try utf-8, utf-16le, windows-1252 or shift_jis"
+        ))
+    })
+}
+
+/// Text has no NULs, but in UTF-16 each ASCII character has a zero byte, always on the same side.
+fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
+    let zeros = |side: usize| head.chunks_exact(2).filter(|unit| unit[side] == 0).count();
+    // A few stray NULs must not pass for it, so the first line has to end in UTF-16 too.
+    let line_end = head.chunks_exact(2).find(|unit| unit.contains(&b'\n'));
+    let shows = |side: usize| {
+        zeros(side) >= (head.len() / 6).max(2)
+            && zeros(side) > 4 * zeros(1 - side)
+            && line_end.is_none_or(|unit| unit[side] == 0)
+    };
+    [UTF_16BE, UTF_16LE].into_iter().enumerate().find(|&(side, _)| shows(side)).map(|(_, encoding)| encoding)
+}
+
+fn first_character(bytes: &[u8]) -> Option<char> {
+    bytes[..bytes.len().min(LONGEST_CHARACTER)].utf8_chunks().next()?.valid().chars().next()
+}
+
+/// Why the first of these bytes is not Windows-1252, if it is not.
+fn not_western(bytes: &[u8]) -> Option<String> {
+    match bytes {
+        [0..0x80, ..] => None,
+        [byte @ (0x81 | 0x8d | 0x8f | 0x90 | 0x9d), ..] => Some(format!(
+            "the byte {byte:#x} is neither UTF-8 nor Windows-1252; name the file's encoding with --encoding"
+        )),
+        // Western text that is UTF-8 by chance: É or ß before a closing quote, and é or à before " »".
+        [0xc9 | 0xdf, ..] | [0xe0 | 0xe9, 0xa0, 0xbb, ..] => None,
+        _ => first_character(bytes).map(|character| {
+            format!(
+                "{character:?} is UTF-8, but earlier text is not; save the file in one encoding, or name \
+                 it with --encoding"
+            )
+        }),
+    }
 }

@@ -1,41 +1,56 @@
 //! Runs blocking work on a thread of its own, a bounded distance ahead of whoever awaits it.
 
+use std::cell::Cell;
+
 use tokio::sync::mpsc;
 
 use crate::error::{Error, Result};
+use crate::source::feed::Chunk;
 
 /// How many items may wait to be taken.
 const AHEAD: usize = 16;
+/// How much memory they may hold. A larger item waits alone.
+const AHEAD_BYTES: usize = 32 << 20;
+
+/// An item and its size in bytes. `Ok(None)` marks the end, so that a thread that died cannot pass for
+/// a short input.
+type Message<T> = Result<Option<(T, usize)>>;
 
 /// The results of a job. Dropping it stops the job.
 pub(super) struct Worker<T> {
-    /// `Ok(None)` marks the end, so that a thread that died cannot pass for a short input.
-    items: mpsc::Receiver<Result<Option<T>>>,
+    items: mpsc::Receiver<Message<T>>,
+    taken: std::sync::mpsc::Sender<usize>,
     finished: bool,
 }
 
 /// The job's end of the channel.
-pub(super) struct Outlet<T>(mpsc::Sender<Result<Option<T>>>);
+pub(super) struct Outlet<T> {
+    items: mpsc::Sender<Message<T>>,
+    /// The size of each item that was taken.
+    taken: std::sync::mpsc::Receiver<usize>,
+    waiting_bytes: Cell<usize>,
+}
 
 impl<T: Send + 'static> Worker<T> {
     pub fn spawn(job: impl FnOnce(&Outlet<T>) -> Result<()> + Send + 'static) -> Result<Self> {
         let (sender, items) = mpsc::channel(AHEAD);
+        let (taken, receipts) = std::sync::mpsc::channel();
         let run = move || {
-            let outlet = Outlet(sender);
+            let outlet = Outlet { items: sender, taken: receipts, waiting_bytes: Cell::new(0) };
             let end = job(&outlet).map(|()| None);
             // If nobody listens any more, nobody needs to know.
-            let _ = outlet.0.blocking_send(end);
+            let _ = outlet.items.blocking_send(end);
         };
         // Not `spawn_blocking`: a runtime cannot shut down while one of those waits on a silent pipe.
         std::thread::Builder::new().name("pgwright-read".to_owned()).spawn(run).map_err(|cause| {
             Error::input(format!("cannot start a thread to read the input: {cause}")).caused_by(cause)
         })?;
-        Ok(Self { items, finished: false })
+        Ok(Self { items, taken, finished: false })
     }
 
     /// Runs a job that has a single result.
     pub async fn once(job: impl FnOnce(&Outlet<T>) -> Result<T> + Send + 'static) -> Result<T> {
-        Self::spawn(|outlet| outlet.send(job(outlet)?))?.next().await?.ok_or_else(stopped)
+        Self::spawn(|outlet| outlet.put(job(outlet)?, 0))?.next().await?.ok_or_else(stopped)
     }
 
     pub async fn next(&mut self) -> Result<Option<T>> {
@@ -44,19 +59,35 @@ impl<T: Send + 'static> Worker<T> {
         }
         let item = self.items.recv().await.ok_or_else(stopped)??;
         self.finished = item.is_none();
-        Ok(item)
+        Ok(item.map(|(item, bytes)| {
+            // A job that has ended needs no room.
+            let _ = self.taken.send(bytes);
+            item
+        }))
+    }
+}
+
+impl Outlet<Chunk> {
+    /// Waits for room. Fails once the worker is dropped.
+    pub fn send(&self, chunk: Chunk) -> Result<()> {
+        let bytes = chunk.data.capacity() + size_of_val(&*chunk.ends) + size_of_val(&*chunk.places);
+        self.put(chunk, bytes)
     }
 }
 
 impl<T> Outlet<T> {
-    /// Waits for room. Fails once the worker is dropped.
-    pub fn send(&self, item: T) -> Result<()> {
-        self.0.blocking_send(Ok(Some(item))).map_err(|_| stopped())
+    fn put(&self, item: T, bytes: usize) -> Result<()> {
+        let mut waiting = self.waiting_bytes.get() - self.taken.try_iter().sum::<usize>();
+        while waiting > 0 && waiting + bytes > AHEAD_BYTES {
+            waiting -= self.taken.recv().map_err(|_| stopped())?;
+        }
+        self.waiting_bytes.set(waiting + bytes);
+        self.items.blocking_send(Ok(Some((item, bytes)))).map_err(|_| stopped())
     }
 
     /// Fails once the worker is dropped. For jobs that work long before they send anything.
     pub fn still_wanted(&self) -> Result<()> {
-        if self.0.is_closed() { Err(stopped()) } else { Ok(()) }
+        if self.items.is_closed() { Err(stopped()) } else { Ok(()) }
     }
 }
 
@@ -70,15 +101,17 @@ mod tests {
 
     #[tokio::test]
     async fn a_job_runs_a_bounded_way_ahead_and_stops_when_dropped() {
-        let (report, sent) = tokio::sync::oneshot::channel();
-        let mut worker = Worker::spawn(move |outlet| {
-            report.send((0..).take_while(|&item| outlet.send(item).is_ok()).count()).unwrap();
-            Ok(())
-        })
-        .unwrap();
-        assert_eq!(worker.next().await.unwrap(), Some(0));
-        drop(worker);
-        assert!(sent.await.unwrap() <= 2 * AHEAD);
+        for (bytes, most) in [(1, 2 * AHEAD), (AHEAD_BYTES / 2, 3), (2 * AHEAD_BYTES, 2)] {
+            let (report, sent) = tokio::sync::oneshot::channel();
+            let mut worker = Worker::spawn(move |outlet| {
+                report.send((0..).take_while(|&item| outlet.put(item, bytes).is_ok()).count()).unwrap();
+                Ok(())
+            })
+            .unwrap();
+            assert_eq!(worker.next().await.unwrap(), Some(0));
+            drop(worker);
+            assert!(sent.await.unwrap() <= most);
+        }
     }
 
     #[tokio::test]

@@ -4,7 +4,7 @@
 //! A failure prints its case, and the seed that runs it alone.
 
 mod by_source;
-mod dice;
+pub mod dice;
 mod expr;
 mod generate;
 mod oracle;

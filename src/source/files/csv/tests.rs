@@ -1,4 +1,4 @@
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
 use proptest::prelude::*;
 
@@ -6,24 +6,90 @@ use super::*;
 
 type Records = Vec<(u64, Vec<Option<String>>)>;
 
-fn read_through(buffer: usize, input: impl Read + Send + 'static) -> Result<Records> {
-    let options = Options { nulls: vec!["NA".to_owned()], ..Options::default() };
-    let mut reader = CsvReader::new(BufReader::with_capacity(buffer, Box::new(input)), "t.csv", &options)?;
+#[derive(Debug, PartialEq)]
+pub(super) struct Table {
+    pub names: Vec<String>,
+    pub records: Records,
+    warnings: Vec<String>,
+}
+
+/// Gives at most so many bytes at a time.
+struct Steps(io::Cursor<Vec<u8>>, usize);
+
+impl Read for Steps {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = buffer.len().min(self.1);
+        self.0.read(&mut buffer[..length])
+    }
+}
+
+fn read_through(input: impl Read + Send + 'static, options: &Options) -> Result<Table> {
+    let text = Text::new(Box::new(input), "t.csv", options.encoding.as_deref())?;
+    let mut reader = CsvReader::new(text, "t.csv", false, options)?;
     let mut records = Vec::new();
     while let Some(batch) = reader.next_batch()? {
         let owned = |value: Option<&str>| value.map(str::to_owned);
         records.extend(batch.records().map(|(line, values)| (line, values.map(owned).collect())));
     }
-    Ok(records)
+    Ok(Table { names: reader.names().to_vec(), records, warnings: reader.warnings() })
 }
 
-/// Also byte by byte, so that every construct is split between two reads.
+pub(super) fn read_in_steps(input: &[u8], step: usize, options: &Options) -> Result<Table, String> {
+    read_through(Steps(io::Cursor::new(input.to_vec()), step), options).map_err(|error| error.to_string())
+}
+
+pub(super) fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
+}
+
 fn read(input: &[u8]) -> Result<Records, String> {
+    let options = Options { nulls: vec!["NA".to_owned()], ..Options::default() };
+    read_in_steps(input, usize::MAX, &options).map(|table| table.records)
+}
+
+#[test]
+fn splitting_does_not_depend_on_where_a_buffer_ends() {
+    let input = b"a,\"b\"\"\r\n\",5\"\r\n,\"\"\r\r\n\nlast";
     let [whole, split] = [4096, 1].map(|buffer| {
-        read_through(buffer, io::Cursor::new(input.to_vec())).map_err(|error| error.to_string())
+        let origin = Arc::new(Origin { file: None, unit: "line" });
+        let mut splitter = Splitter::new(io::BufReader::with_capacity(buffer, &input[..]), origin, b',');
+        while splitter.record().unwrap().is_some() {}
+        (splitter.text, splitter.spans, splitter.record_line)
     });
     assert_eq!(whole, split);
-    whole
+    assert_eq!(whole.1.len(), 7);
+}
+
+#[test]
+fn the_header_and_the_delimiter_are_found() {
+    let cases = [
+        ("name;amount, net\nx;1\n", "name|amount, net"),
+        ("a;\"b,c\"\n1;\"2,3\"\n", "a|b,c"),
+        ("id,tags\n1,a;b\n2,c;d\n", "id|tags"),
+        ("tags\na;b\nc;d\n", "tags"),
+        ("path\na|1\nb|2\n", "path"),
+        ("Orders\nid,name\n1,Ann\n", "id|name"),
+        ("Orders, May\nid;amount\n1;2,5\n", "id|amount"),
+        ("Our people\n\nname\tcity\nAnn\tOslo\n", "name|city"),
+        ("People,,\nname,city,job\nAnn,Oslo,cook\n", "name|city|job"),
+        ("Sales,,\n,,\nland,2025,2026\nNO,1,2\n", "land|2025|2026"),
+        (",,,\n,a,b,\n,1,2,\n", "a|b"),
+        ("a;\n1;\n", "a"),
+        ("a,b,,\n1,2\n", "a|b"),
+    ];
+    for (input, names) in cases {
+        let table = read_in_steps(input.as_bytes(), usize::MAX, &Options::default()).expect(input);
+        assert_eq!(table.names.join("|"), names, "{input}");
+    }
+}
+
+#[test]
+fn a_character_far_into_the_file_decides_its_encoding() {
+    let start = format!("a\n{}", "plain\n".repeat(50_000));
+    for (end, value) in [(&b"Zo\xeb\nGru\xdf\x93"[..], "Gruß“"), (b"Zo\xc3\xab", "Zoë")] {
+        let records = read(&[start.as_bytes(), end].concat()).unwrap();
+        assert_eq!(records.last().unwrap().1, [Some(value.to_owned())]);
+    }
 }
 
 #[test]
@@ -51,20 +117,28 @@ fn records_follow_copy() {
 
 #[test]
 fn a_broken_file_is_refused_at_its_line() {
-    let cases: [(&[u8], &str); 13] = [
+    let cases: [(&[u8], &str); 21] = [
         (b"", "t.csv is empty"),
         (b"\n\r\n", "t.csv is empty"),
         (b"a,b\n\"1\n\",2\n3\n", "t.csv, line 4: the record has 1 field and the header has 2: column \"b\""),
         (b"a,b\n1,2,3\n", "line 2: the record has 3 fields"),
         (b"a,b\n1,2\n3,\"open\n\n", "line 3: the file ends inside quotes"),
         (b"a,b\n\"x\"y,2\n", "line 2: text follows the closing quote of \"x\""),
-        (b"a,b\r1,2\r", "line 1: a carriage return"),
+        (b"a\n1\r2\n", "line 2: a carriage return"),
+        (b"a,b\r1,\"x\ry\"\r3\r", "line 4: the record has 1 field"),
         (b"a,b\n1,2\n\n3,x\0y\n", "line 4, column \"b\": \"x\\0y\" holds a NUL"),
-        (b"a,b\n1,Zo\xeb\n", "line 2, column \"b\": \"Zo\u{fffd}\" is not UTF-8"),
-        (b"a,b\n\xc3,\xab\n", "line 2, column \"a\""),
-        (b"a,\xff\n", "line 1: the column name"),
-        (b"a;b\n1;2\n", "line 1: the header \"a;b\" is not separated by commas"),
-        (&b"a,".repeat(MAX_COLUMNS), "the header has 1601 columns"),
+        (b"a\nZo\xc3\xab\nZo\xeb\n", "line 3: cannot read on: the text is not UTF-8"),
+        (b"a\nZo\xeb\nZo\xc3\xab\n", "line 3: cannot read on: 'ë' is UTF-8"),
+        (b"a\nZo\xc3", "cut off"),
+        (b"a\n\x81\n", "--encoding"),
+        (b"\xff\xfea\0\n\0b", "line 2: cannot read on: the text is not UTF-16LE"),
+        (b"a,b;c\n1,2;3\n", "commas or by semicolons; say which with --delimiter"),
+        (b"Full name\nAnn;Lee\nBo;Ek\n", "may be one column"),
+        (b"name\nLee, Ann\nEk, Bo\n", "line 2: the record has 2 fields"),
+        (b",a\n0,x\n1,y\n", "line 1: column 1 of the header is blank"),
+        (b"a,b\nLee, Ann,\n", "line 2: the record has 3 fields"),
+        (b"a,b,\n1,2\nLee, Ann,\n", "line 3: the record has 3 fields and those before it have 2"),
+        (&b"a,".repeat(MAX_COLUMNS + 1), "the header has 1601 columns"),
     ];
     for (input, expected) in cases {
         let message = read(input).unwrap_err();
@@ -74,7 +148,7 @@ fn a_broken_file_is_refused_at_its_line() {
 
 #[test]
 fn an_endless_record_is_refused() {
-    let error = read_through(1 << 16, b"a\n\"".chain(io::repeat(b'x'))).unwrap_err();
+    let error = read_through(b"a\n\"".chain(io::repeat(b'x')), &Options::default()).unwrap_err();
     assert!(error.to_string().contains("line 2: the record is longer than the limit"), "{error}");
 }
 

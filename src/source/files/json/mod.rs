@@ -31,9 +31,9 @@ pub(super) fn keys(
     let (mut keys, mut first_row): (HashMap<String, usize>, Option<String>) = Default::default();
     for part in parts {
         let mut text = text::open(part, options)?;
-        let mut framer = Framer::new(&mut text.bytes, &part.name)?;
+        let mut framer = Framer::new(&mut text, &part.name)?;
         let origin = framer.origin();
-        while let Some((place, record)) = framer.next(&mut text.bytes)? {
+        while let Some((place, record)) = framer.next(&mut text)? {
             go_on()?;
             first_row.get_or_insert_with(|| origin.place(place));
             for (Key(key), _) in members(record, &origin, place)? {
@@ -72,7 +72,7 @@ impl JsonReader {
     /// With no `types`, every value is read as for a text column.
     pub fn open(part: &Part, options: &Options, names: &Arc<[String]>, types: &[ColumnType]) -> Result<Self> {
         let mut text = text::open(part, options)?;
-        let framer = Framer::new(&mut text.bytes, &part.name)?;
+        let framer = Framer::new(&mut text, &part.name)?;
         let (origin, positions) = (Arc::new(framer.origin()), names.iter().cloned().zip(0..).collect());
         let types = (0..names.len())
             .map(|at| types.get(at).map_or(Type::TEXT, |column| column.base().clone()))
@@ -90,7 +90,7 @@ impl JsonReader {
             (String::new(), Vec::new(), Vec::new(), Vec::new());
         let mut seen_in = vec![0; width];
         while text.len() + size_of_val(&spans[..]) < CHUNK_BYTES {
-            let Some((place, record)) = self.framer.next(&mut self.text.bytes)? else { break };
+            let Some((place, record)) = self.framer.next(&mut self.text)? else { break };
             let first = spans.len();
             spans.resize(first + width, Span::NULL);
             kinds.resize(first + width, Kind::Plain);

@@ -1,0 +1,209 @@
+//! Finds the delimiter and the header in the start of a file, by splitting it in each likely way.
+
+use std::sync::Arc;
+
+use super::split::Splitter;
+use crate::error::{Error, Result};
+use crate::source::feed::Origin;
+
+/// Room for the widest header.
+pub(super) const SAMPLE_BYTES: usize = 128 << 10;
+const SAMPLE_ROWS: usize = 100;
+/// The first is the default.
+const DELIMITERS: [u8; 4] = *b",\t;|";
+
+/// The start of a file, after any lines that are known to precede the header.
+pub(super) struct Sample<'a> {
+    pub text: &'a [u8],
+    pub origin: &'a Arc<Origin>,
+    pub newline: Option<u8>,
+    pub may_have_titles: bool,
+}
+
+pub(super) struct Layout {
+    pub delimiter: u8,
+    /// The rows above the header that are not empty.
+    pub titles: usize,
+}
+
+/// A row that is not empty.
+struct Row {
+    fields: usize,
+    /// Trimmed.
+    values: Vec<String>,
+    after_gap: bool,
+}
+
+/// The sample as one delimiter splits it, with a header of several fields.
+struct Reading {
+    layout: Layout,
+    width: usize,
+    /// How many rows follow the header, and how many of them have its width.
+    rows: usize,
+    fitting: usize,
+    broken: bool,
+    stray_quotes: bool,
+    /// The first row may as well be the header of a single column.
+    doubtful: bool,
+}
+
+/// The delimiter that a first line such as `sep=;` declares.
+pub(super) fn declared(text: &[u8]) -> Option<u8> {
+    let line = text.split(|byte| b"\r\n".contains(byte)).next()?;
+    let (key, rest) = line.strip_prefix(b"\"").unwrap_or(line).split_at_checked(4)?;
+    let (&delimiter, padding) = rest.split_first()?;
+    let padded = padding.iter().all(|&byte| byte == delimiter || byte == b'"');
+    (key.eq_ignore_ascii_case(b"sep=") && padded && can_delimit(delimiter)).then_some(delimiter)
+}
+
+fn can_delimit(byte: u8) -> bool {
+    byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"\0\"\r\n".contains(&byte)
+}
+
+/// How the first line ends, if that is the CR CR LF that only a look ahead tells from a lone CR.
+pub(super) fn doubled_newline(text: &[u8]) -> Option<u8> {
+    text[memchr::memchr2(b'\r', b'\n', text)?..].starts_with(b"\r\r\n").then_some(b'\n')
+}
+
+pub(super) fn spoken(delimiter: u8) -> String {
+    match delimiter {
+        b',' => "commas".to_owned(),
+        b'\t' => "tabs".to_owned(),
+        b';' => "semicolons".to_owned(),
+        other => format!("{:?}", char::from(other)),
+    }
+}
+
+impl Sample<'_> {
+    pub fn layout(&self, stated: Option<u8>) -> Result<Layout> {
+        let candidates = if stated.is_some() { stated.as_slice() } else { &DELIMITERS };
+        let mut readings: Vec<Reading> = candidates.iter().filter_map(|&each| self.reading(each)).collect();
+        // Stable, so that the default wins among equals.
+        readings.sort_by_key(|reading| std::cmp::Reverse((reading.rank(), reading.fitting, reading.width)));
+        let file = self.origin.file.as_deref().unwrap_or_default();
+        let default = Layout { delimiter: candidates[0], titles: 0 };
+        let mut readings = readings.into_iter();
+        match (readings.next(), readings.next()) {
+            (None, _) => Ok(default),
+            (Some(best), _) if best.doubtful && stated.is_none() => Err(Error::input(format!(
+                "{file} may be one column, or a title above columns separated by {}; for the first, give \
+                 --skip-rows 0 or a --delimiter that the file lacks, and for the second, give the number \
+                 of lines above the header with --skip-rows",
+                spoken(best.layout.delimiter)
+            ))),
+            (Some(best), _) if best.doubtful => Ok(default),
+            (Some(best), Some(next)) if best.fits() && best.rank() == next.rank() => {
+                Err(Error::input(format!(
+                    "{file} may be separated by {} or by {}; say which with --delimiter",
+                    spoken(best.layout.delimiter),
+                    spoken(next.layout.delimiter)
+                )))
+            }
+            (Some(best), _) => Ok(best.layout),
+        }
+    }
+
+    fn reading(&self, delimiter: u8) -> Option<Reading> {
+        memchr::memchr(delimiter, self.text)?;
+        let mut splitter = Splitter::new(self.text, Arc::clone(self.origin), delimiter);
+        splitter.newline = self.newline;
+        let (rows, broken) = self.rows(&mut splitter);
+        let first_full = rows.iter().position(|row| row.filled().count() > 1);
+        let titled = first_full.filter(|&at| at > 0 && self.may_have_titles);
+        let verdict = titled.and_then(|at| Some((at, are_titles(&rows[..at], &rows[at], &rows[at + 1..])?)));
+        let (titles, sure) = verdict.unwrap_or((0, true));
+        let (header, body) = rows[titles..].split_first().filter(|(header, _)| header.fields > 1)?;
+        Some(Reading {
+            layout: Layout { delimiter, titles },
+            width: header.fields,
+            rows: body.len(),
+            fitting: body.iter().filter(|row| row.fits(header)).count(),
+            broken,
+            stray_quotes: splitter.first_stray_quote.is_some(),
+            doubtful: !sure,
+        })
+    }
+
+    /// The first rows, and whether an error ended them.
+    fn rows(&self, splitter: &mut Splitter<&[u8]>) -> (Vec<Row>, bool) {
+        let (mut rows, mut after_gap) = (Vec::new(), false);
+        while rows.len() < SAMPLE_ROWS {
+            let record = splitter.record();
+            if splitter.input.is_empty() && self.text.len() == SAMPLE_BYTES {
+                // The sample's end has cut this one.
+                break;
+            }
+            let Ok(record) = record else { return (rows, true) };
+            let Some(shape) = record else { break };
+            if shape.used > 0 {
+                let trimmed = |value| String::from_utf8_lossy(value).trim().to_owned();
+                let values = splitter.values().take(shape.used).map(trimmed).collect();
+                rows.push(Row { fields: shape.fields, values, after_gap });
+            }
+            after_gap = shape.used == 0;
+            splitter.forget_record();
+        }
+        (rows, false)
+    }
+}
+
+impl Reading {
+    fn fits(&self) -> bool {
+        !self.broken && self.fitting == self.rows
+    }
+
+    /// Higher is likelier.
+    fn rank(&self) -> [bool; 4] {
+        let fits = self.fits();
+        [
+            !self.doubtful,
+            fits,
+            fits && !self.stray_quotes,
+            self.layout.titles == 0 && self.fitting * 2 >= self.rows,
+        ]
+    }
+}
+
+impl Row {
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn fits(&self, header: &Row) -> bool {
+        self.fields == header.fields || self.fields == header.values.len()
+    }
+}
+
+/// Whether the rows above `header`, which fill one field each, are surely titles (true), perhaps
+/// (false), or not.
+///
+/// The alternative is that the first of them is the header, of a single column or with names missing.
+/// To skip that would lose a row and misname the columns, so the next must look like a header.
+fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
+    let is_word = |value: &str| value.chars().any(char::is_alphabetic);
+    let holds_figures = |column: usize| {
+        let values = body.iter().filter_map(|row| row.values.get(column)).filter(|value| !value.is_empty());
+        let is_figure = |value: &&String| !is_word(value) || value.starts_with(|c: char| c.is_ascii_digit());
+        let (figures, words): (Vec<_>, Vec<_>) = values.partition(is_figure);
+        figures.len() > words.len()
+    };
+    let is_name = |value: &str| is_word(value) && !value.starts_with(|c: char| c.is_ascii_digit());
+    let fitting = body.iter().filter(|row| row.fits(header)).count();
+    if fitting * 2 < body.len() || !header.filled().next().is_some_and(is_name) {
+        return None;
+    }
+    let set_apart = header.after_gap || titles[1..].iter().any(|row| row.after_gap);
+    // A spreadsheet pads a title to the table's width. In two columns, that is also a missing name.
+    let padded = titles[0].fields == header.fields;
+    let above_figures =
+        (0..).zip(&header.values).any(|(column, name)| is_name(name) && holds_figures(column));
+    let all_words = header.filled().all(is_word);
+    let phrase = titles[0].filled().any(|title| title.contains(' '));
+    let sure = if padded {
+        set_apart || all_words && (header.fields > 2 || above_figures && titles[0].values.len() == 1)
+    } else {
+        !body.is_empty() && (all_words && above_figures || set_apart && (phrase || above_figures))
+    };
+    let perhaps = !padded && all_words && (phrase || set_apart) && !body.is_empty() && fitting == body.len();
+    (sure || perhaps).then_some(sure)
+}
