@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::args::Command;
 use crate::database::Database;
 use crate::output::Output;
+use crate::progress::shown;
 use crate::values::invalid;
 use crate::{demo, ledger, show, summary};
 
@@ -67,13 +68,13 @@ impl Task {
                 if needs_ledger {
                     writer.migrate().await?;
                 }
-                done(writer.write(&load, source).await?, summary::write)
+                done(shown(writer.write(&load, source)).await?, summary::write)
             }
             Self::History { table, prune } => ledger::history(writer, table.as_deref(), prune, output).await,
             Self::Migrate => ledger::migrate(writer, output).await,
             Self::View { name, query } => done(writer.view(&name, &query).await?, summary::view),
             Self::Plan(load, source) => {
-                let plan = writer.plan(&load, source).await?;
+                let plan = shown(writer.plan(&load, source)).await?;
                 output.answer(&plan, &plan)
             }
             Self::Script(load, source) => print_script(&writer.script(&load, source).await?, output),

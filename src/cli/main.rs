@@ -10,6 +10,7 @@ mod interrupt;
 mod ledger;
 mod options;
 mod output;
+mod progress;
 mod redact;
 mod show;
 mod summary;

@@ -120,7 +120,7 @@ pub(super) async fn copy(
     savepoint: &str,
 ) -> Result<(u64, Places)> {
     let mut packer = Packer { feed, places: Places::default(), held: None, ended: false };
-    let (mut next, mut count) = (packer.next().await?, 0);
+    let (mut next, mut count, mut bytes) = (packer.next().await?, 0, 0);
     while let Some(parcel) = next {
         // The next parcel is read and encoded while the server works on this one. A COPY is never
         // dropped half way, since that upsets a pooler.
@@ -134,6 +134,8 @@ pub(super) async fn copy(
             return Err(locate(session, error, table, columns, &parcel, &packer.places, savepoint).await);
         }
         count += parcel.rows.len() as u64;
+        bytes += parcel.data.len() as u64;
+        super::progress::staged(count, bytes);
         next = match packed {
             Some(packed) => packed?,
             None => packing.await?,

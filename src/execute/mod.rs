@@ -5,6 +5,7 @@ mod blockers;
 mod copy;
 mod gate;
 mod lease;
+mod progress;
 mod resolve;
 mod session;
 mod settings;

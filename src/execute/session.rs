@@ -4,9 +4,10 @@
 
 use futures_util::future::join_all;
 use tokio_postgres::{Client, Row};
+use tracing::Instrument;
 
 use super::blockers::Wanted;
-use super::gate;
+use super::{gate, progress};
 use crate::error::{Error, ErrorKind, Result, Retry};
 use crate::name::Ident;
 use crate::plan::{Effect, Step};
@@ -53,12 +54,18 @@ impl<'a> Session<'a> {
 
     /// Sends the steps without waiting between them. After one fails the rest do too, so each
     /// result stands only if those before it do.
-    pub(super) async fn send(&mut self, steps: &[&Step]) -> Vec<Result<Answer>> {
+    pub(super) async fn send<'s>(&mut self, steps: &'s [&'s Step]) -> Vec<Result<Answer>> {
         steps.iter().for_each(|step| self.wanted.note(&step.effect));
-        join_all(
-            steps.iter().map(|step| async { self.answer(step).await.map_err(|error| explain(error, step)) }),
-        )
-        .await
+        let announce = |at: usize| steps.get(at).map(|step| progress::phase(&step.purpose));
+        announce(0);
+        let session = &*self;
+        let answer = |(at, step): (usize, &'s &'s Step)| async move {
+            let answer =
+                session.answer(step).instrument(tracing::debug_span!("step", purpose = step.purpose)).await;
+            announce(at + 1);
+            answer.map_err(|error| explain(error, step))
+        };
+        join_all(steps.iter().enumerate().map(answer)).await
     }
 
     /// The same for steps whose answers do not matter.

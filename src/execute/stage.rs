@@ -26,6 +26,7 @@ impl Session<'_> {
         log.extend(staging.create.clone());
         let first_load = log.len();
 
+        super::progress::phase("stage the rows");
         self.savepoint(SAVEPOINT).await?;
         let (staged, inlines) = match input {
             Some(Input::Query(query)) => {

@@ -101,6 +101,7 @@ impl Write<'_> {
         tries: &mut Tries,
     ) -> Result<Outcome> {
         let mut log = Vec::new();
+        super::progress::phase("open the source");
         let lookup = self.look_up(session, tries).await?;
         log.extend(record::claim(self.load, self.goal, &lookup)?);
         if !self.goal.rehearses()
@@ -117,6 +118,7 @@ impl Write<'_> {
             preload: self.preloads(&lookup),
         };
         let offer = heading.offer(self.load, self.kept(&lookup))?;
+        super::progress::phase("find the columns' types");
         let inferred = match &mut *input {
             Input::Feed(feed) if !heading.is_empty() => feed.infer(&offer.to_infer()).await?,
             _ => vec!["text".to_owned(); offer.to_infer().len()],

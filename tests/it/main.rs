@@ -16,6 +16,8 @@ mod dialects;
 mod examples;
 mod faults;
 #[cfg(feature = "files")]
+mod formats;
+#[cfg(feature = "files")]
 mod guards;
 mod harness;
 mod ledger;

@@ -1,0 +1,10 @@
+//! The `tracing` events that say how far a write has come.
+
+pub(super) fn phase(phase: &str) {
+    tracing::debug!(target: "pgwright::progress", phase);
+}
+
+/// The totals so far. The bytes are those sent to the server.
+pub(super) fn staged(rows: u64, bytes: u64) {
+    tracing::debug!(target: "pgwright::progress", rows, bytes);
+}
