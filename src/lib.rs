@@ -46,6 +46,8 @@ pub use source::{DateOrder, Files, Format};
 pub use source::{Record, Source};
 pub use target::Target;
 pub use writer::Writer;
+#[cfg(feature = "arrow")]
+pub use {arrow_array, arrow_schema};
 pub use {deadpool_postgres, postgres_types, tokio_postgres};
 
 /// Compiles the README's example.

@@ -50,7 +50,7 @@ impl Rows {
     }
 
     /// Adds the fields of a whole row in the text format.
-    #[cfg(feature = "files")]
+    #[cfg(any(feature = "files", feature = "arrow"))]
     pub fn text_fields<'a>(&mut self, values: impl Iterator<Item = Option<&'a str>>) {
         for (position, value) in values.enumerate() {
             if position > 0 {
@@ -91,7 +91,7 @@ pub(super) fn length_prefixed(
     Some(())
 }
 
-#[cfg(feature = "files")]
+#[cfg(any(feature = "files", feature = "arrow"))]
 fn escape(mut value: &[u8], out: &mut Vec<u8>) {
     while let Some(at) = value.iter().position(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r')) {
         out.extend_from_slice(&value[..at]);

@@ -1,5 +1,7 @@
 //! Where rows come from.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod chunk;
 mod encode;
 pub(crate) mod feed;

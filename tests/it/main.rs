@@ -1,5 +1,7 @@
 //! The integration tests, as one binary so that they link once and share one server.
 
+#[cfg(feature = "parquet")]
+mod arrow;
 #[cfg(feature = "files")]
 mod batch;
 #[cfg(feature = "files")]
@@ -13,6 +15,8 @@ mod csv;
 mod custom;
 #[cfg(feature = "files")]
 mod dialects;
+#[cfg(all(feature = "arrow", feature = "files"))]
+mod encoders;
 mod examples;
 mod faults;
 #[cfg(feature = "files")]

@@ -1,0 +1,117 @@
+//! Cuts batches into COPY chunks: binary, or text if an encoder is lacking or declines a value.
+
+use std::sync::Arc;
+
+use super::binary::Binary;
+use super::column::Column;
+use super::text::{Form, write};
+use super::value::Value;
+use crate::error::{Error, Result};
+use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, Rows, shown};
+use crate::source::feed::{Chunk, CopyFormat, Origin};
+use crate::types::ColumnType;
+
+/// A batch, and the rows of it that are in no chunk yet.
+#[derive(Default)]
+pub(crate) struct Pending {
+    columns: Vec<Column>,
+    rows: std::ops::Range<usize>,
+}
+
+impl Pending {
+    pub fn new(columns: Vec<Column>, rows: usize) -> Self {
+        Self { columns, rows: 0..rows }
+    }
+}
+
+/// Encodes the batches of one origin, in order.
+pub(crate) struct Chunker {
+    names: Vec<String>,
+    binary: Option<Vec<Binary>>,
+    forms: Vec<Form>,
+    origin: Arc<Origin>,
+    /// How many rows are in chunks.
+    done: u64,
+    /// The size of the last chunk, which the next is likely to have too.
+    bytes: usize,
+}
+
+impl Chunker {
+    pub fn new(names: Vec<String>, types: &[ColumnType], origin: Arc<Origin>) -> Result<Self> {
+        assert_eq!(names.len(), types.len(), "a type for each column");
+        if names.len() > MAX_COLUMNS {
+            let count = names.len();
+            return Err(Error::input(format!("the input has {count} columns; the most is {MAX_COLUMNS}")));
+        }
+        let binary = types.iter().map(|to| Binary::of(&to.wire)).collect();
+        let forms = types.iter().map(|to| Form::of(&to.wire)).collect();
+        Ok(Self { names, binary, forms, origin, done: 0, bytes: 0 })
+    }
+
+    /// Where the next row is.
+    pub fn place(&self) -> String {
+        self.origin.place(self.done + 1)
+    }
+
+    /// The next chunk of `batch`, while it has rows.
+    pub fn next(&mut self, batch: &mut Pending) -> Result<Option<Chunk>> {
+        if batch.rows.is_empty() {
+            return Ok(None);
+        }
+        let chunk = match self.binary_rows(batch) {
+            Some(rows) => rows.finish(CopyFormat::Binary, &self.origin),
+            None => self.text_rows(batch)?.finish(CopyFormat::Text, &self.origin),
+        };
+        Ok(chunk.inspect(|chunk| {
+            batch.rows.start += chunk.ends.len();
+            self.done += chunk.ends.len() as u64;
+            self.bytes = chunk.data.len().min(CHUNK_BYTES);
+        }))
+    }
+
+    fn binary_rows(&self, batch: &Pending) -> Option<Rows> {
+        let encoders = self.binary.as_ref()?;
+        let mut rows = Rows::with_capacity(batch.rows.len().min(1 << 13), self.bytes + self.bytes / 8);
+        let mut scratch = String::new();
+        for (row, place) in batch.rows.clone().zip(self.done + 1..) {
+            rows.begin_binary(encoders.len());
+            for (column, encoder) in batch.columns.iter().zip(encoders) {
+                match &column.get(row) {
+                    Value::Null => rows.binary_null(),
+                    value => rows.binary_field(|out| encoder.encode(value, &mut scratch, out))?,
+                }
+            }
+            rows.end_row(place);
+            if rows.is_full() {
+                break;
+            }
+        }
+        Some(rows)
+    }
+
+    fn text_rows(&self, batch: &Pending) -> Result<Rows> {
+        let (mut rows, mut text, mut spans) = (Rows::default(), String::new(), Vec::new());
+        for (row, place) in batch.rows.clone().zip(self.done + 1..) {
+            text.clear();
+            for ((column, &form), name) in batch.columns.iter().zip(&self.forms).zip(&self.names) {
+                let (value, start) = (column.get(row), text.len());
+                write(&value, form, &mut text).expect("a string takes any text");
+                // The server would refuse the line before it knows the column.
+                if text[start..].contains('\0') {
+                    return Err(Error::input(format!(
+                        "{}, column {name:?}: {} holds a NUL, which Postgres cannot store; remove it",
+                        self.origin.place(place),
+                        shown(&text[start..])
+                    )));
+                }
+                spans.push((!matches!(value, Value::Null)).then_some(start..text.len()));
+            }
+            rows.text_fields(spans.drain(..).map(|span| span.map(|span| &text[span])));
+            rows.end_row(place);
+            if rows.is_full() {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+}

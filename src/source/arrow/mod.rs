@@ -1,0 +1,48 @@
+//! Arrow batches as a source.
+//!
+//! | Stage | From | To |
+//! |---|---|---|
+//! | `typing` | a field | the Postgres type that it declares |
+//! | `column` | an array in any layout | `value`s, which know nothing of layouts |
+//! | `binary` or `text` | a value and its column's type | a COPY field |
+//! | `chunks` | a batch's columns | COPY chunks |
+
+mod binary;
+pub(super) mod chunks;
+pub(super) mod column;
+mod feed;
+mod text;
+pub(super) mod typing;
+mod value;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+
+use super::{Input, Source};
+use feed::{ArrowFeed, Batches};
+
+impl<'a> Source<'a> {
+    /// Arrow batches, which all have the same columns in the same order.
+    ///
+    /// No batches at all are an input with no rows, which cannot create a table. An empty batch can.
+    pub fn arrow(batches: impl IntoIterator<Item = RecordBatch>) -> Self {
+        let batches: Vec<_> = batches.into_iter().collect();
+        let schema = batches.first().map(RecordBatch::schema);
+        Self(Input::Feed(Box::new(ArrowFeed::new(schema, Batches::Listed { batches, next: 0 }))))
+    }
+
+    /// A stream of Arrow batches with this schema, encoded as they come.
+    ///
+    /// Like [`Source::stream`], it runs once, and nothing is written if it yields an error.
+    pub fn arrow_stream<E>(
+        schema: SchemaRef,
+        batches: impl Stream<Item = Result<RecordBatch, E>> + Send + 'a,
+    ) -> Self
+    where
+        E: Into<Box<dyn std::error::Error + Send + Sync>> + 'a,
+    {
+        let batches = Batches::Streamed(batches.map_err(Into::into).fuse().boxed());
+        Self(Input::Feed(Box::new(ArrowFeed::new(Some(schema), batches))))
+    }
+}

@@ -1,0 +1,129 @@
+//! Opens one Parquet file so that the Arrow decoder loses nothing of it.
+//!
+//! Left alone, the decoder drops an INTERVAL's months, wraps an INT96 outside the years 1677 to 2262,
+//! and takes a UUID or an ENUM for plain bytes. So the first two are decoded as bytes, and the fields
+//! say what those mean.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
+use arrow_schema::{DataType, FieldRef, Fields};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::errors::ParquetError;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
+
+use crate::error::{Error, Result};
+use crate::source::arrow::typing::{JSON, UUID};
+
+/// A batch has at most this many rows, and fewer if they would be much over this size.
+const BATCH_ROWS: i64 = 4096;
+const BATCH_BYTES: i64 = 4 << 20;
+
+pub(super) struct Opened {
+    pub fields: Fields,
+    reader: ParquetRecordBatchReader,
+    /// How many more rows the footer promises.
+    left: i64,
+}
+
+impl Opened {
+    pub fn new(file: File) -> Result<Self> {
+        if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+            return Err(Error::input("the file is empty; even with no rows, a Parquet file has a footer"));
+        }
+        let opened = Self::read(file).map_err(|cause| damaged(&cause).caused_by(cause))?;
+        if opened.fields.is_empty() {
+            return Err(Error::input("the file has no columns"));
+        }
+        Ok(opened)
+    }
+
+    fn read(file: File) -> Result<Self, ParquetError> {
+        let mut footer = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+        let schema = footer.parquet_schema();
+        let mut leaves = schema.columns().iter();
+        let fields = footer.schema().fields().iter().map(|field| explained(field, &mut leaves)).collect();
+        let root = undecoded(&schema.root_schema_ptr())?;
+        if *root != *schema.root_schema() {
+            let options =
+                ArrowReaderOptions::new().with_parquet_schema(Arc::new(SchemaDescriptor::new(root)));
+            footer = ArrowReaderMetadata::load(&file, options)?;
+        }
+        let groups = footer.metadata().row_groups();
+        let left = groups.iter().map(|group| group.num_rows()).sum();
+        let widest = groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
+        let rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer);
+        Ok(Self { fields, reader: builder.with_batch_size(rows as usize).build()?, left })
+    }
+
+    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = self.reader.next().transpose().map_err(|cause| damaged(&cause).caused_by(cause))?;
+        match &batch {
+            Some(batch) => self.left -= batch.num_rows() as i64,
+            None if self.left != 0 => return Err(damaged("its rows are not as many as its footer says")),
+            None => {}
+        }
+        Ok(batch)
+    }
+}
+
+pub(super) fn damaged(why: impl Display) -> Error {
+    Error::input(format!("the file is cut off, damaged or not Parquet ({why}); write or copy it again"))
+}
+
+/// The schema with INT96 and INTERVAL as the twelve bytes that they are stored as, and ENUM as text.
+fn undecoded(node: &TypePtr) -> Result<TypePtr, ParquetError> {
+    let info = node.get_basic_info();
+    if node.is_group() {
+        let fields = node.get_fields().iter().map(undecoded).collect::<Result<_, _>>()?;
+        return Ok(Arc::new(Type::GroupType { basic_info: info.clone(), fields }));
+    }
+    let leaf = |physical| Type::primitive_type_builder(info.name(), physical);
+    let leaf = match (node.get_physical_type(), info.converted_type()) {
+        (Physical::INT96, _) | (_, ConvertedType::INTERVAL) => {
+            leaf(Physical::FIXED_LEN_BYTE_ARRAY).with_length(12)
+        }
+        (_, ConvertedType::ENUM) => leaf(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8),
+        _ => return Ok(Arc::clone(node)),
+    };
+    leaf.with_repetition(info.repetition()).build().map(Arc::new)
+}
+
+/// The field with what Parquet knows of its leaves, which come in the same order in both schemas.
+fn explained<'a>(field: &FieldRef, leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>) -> FieldRef {
+    use DataType::*;
+    let mut field = field.as_ref().clone();
+    let data_type = match field.data_type().clone() {
+        List(item) => List(explained(&item, leaves)),
+        LargeList(item) => LargeList(explained(&item, leaves)),
+        ListView(item) => ListView(explained(&item, leaves)),
+        LargeListView(item) => LargeListView(explained(&item, leaves)),
+        FixedSizeList(item, size) => FixedSizeList(explained(&item, leaves), size),
+        Map(entry, sorted) => Map(explained(&entry, leaves), sorted),
+        Struct(fields) => Struct(fields.iter().map(|field| explained(field, leaves)).collect()),
+        plain => {
+            let leaf = leaves.next().map(|leaf| (leaf.logical_type_ref(), leaf.converted_type()));
+            let extension = match leaf {
+                Some((Some(LogicalType::Uuid), _)) => Some(UUID),
+                Some((_, ConvertedType::JSON)) => Some(JSON),
+                _ => None,
+            };
+            if let Some(name) = extension {
+                field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY, name);
+            }
+            match plain {
+                _ if matches!(leaf, Some((_, ConvertedType::ENUM))) => Utf8,
+                Dictionary(_, values) => *values,
+                plain => plain,
+            }
+        }
+    };
+    Arc::new(field.with_data_type(data_type))
+}
