@@ -30,6 +30,8 @@ pub(super) struct CsvReader {
     fields: Option<usize>,
     places: Vec<u64>,
     first_empty_row: Option<u64>,
+    /// What might split the rows, should they turn out to be a single column.
+    passed_over: Option<u8>,
     warnings: Vec<String>,
 }
 
@@ -50,6 +52,7 @@ impl CsvReader {
             fields: None,
             places: Vec::new(),
             first_empty_row: None,
+            passed_over: None,
             warnings: Vec::new(),
         };
         let titles = reader.find_layout(file, tabs, options)?;
@@ -128,6 +131,8 @@ impl CsvReader {
             may_have_titles: options.skip_rows.is_none(),
         };
         let layout = sample.layout(stated.or(declared).or(tabs.then_some(b'\t')))?;
+        self.passed_over =
+            sample.passed_over(layout.delimiter).filter(|&other| stated.is_none() && (tabs || other != b','));
         splitter.split_at(layout.delimiter);
         let by = spoken(layout.delimiter);
         if stated.is_none() && declared.is_some() {
@@ -165,6 +170,12 @@ impl CsvReader {
         }
         if names.is_empty() {
             return Err(self.splitter.fault("the header is blank; give each column a name"));
+        }
+        if let Some(by) = self.passed_over.filter(|_| self.header.fields == 1).map(spoken) {
+            self.warnings.push(format!(
+                "{file} is read as one column, though its rows hold {by}; --delimiter and --skip-rows say \
+                 otherwise"
+            ));
         }
         if titles > 0 {
             self.warnings.push(format!(

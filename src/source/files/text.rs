@@ -240,7 +240,7 @@ fn first_character(bytes: &[u8]) -> Option<char> {
 /// Why the first of these bytes is not Windows-1252, if it is not.
 fn not_western(bytes: &[u8]) -> Option<String> {
     match bytes {
-        [0..0x80, ..] => None,
+        [0..=0x7f, ..] => None,
         [byte @ (0x81 | 0x8d | 0x8f | 0x90 | 0x9d), ..] => Some(format!(
             "the byte {byte:#x} is neither UTF-8 nor Windows-1252; name the file's encoding with --encoding"
         )),

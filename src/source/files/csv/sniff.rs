@@ -103,6 +103,14 @@ impl Sample<'_> {
         }
     }
 
+    /// A delimiter that was not chosen, though each line after the first has it.
+    pub fn passed_over(&self, chosen: u8) -> Option<u8> {
+        let lines = self.text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        let lines: Vec<&[u8]> = lines.skip(1).take(SAMPLE_ROWS).collect();
+        let is_everywhere = |delimiter: &u8| lines.iter().all(|line| line.contains(delimiter));
+        DELIMITERS.into_iter().filter(|&other| other != chosen && lines.len() > 1).find(is_everywhere)
+    }
+
     fn reading(&self, delimiter: u8) -> Option<Reading> {
         memchr::memchr(delimiter, self.text)?;
         let mut splitter = Splitter::new(self.text, Arc::clone(self.origin), delimiter);
@@ -183,7 +191,8 @@ fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
     let is_word = |value: &str| value.chars().any(char::is_alphabetic);
     let holds_figures = |column: usize| {
         let values = body.iter().filter_map(|row| row.values.get(column)).filter(|value| !value.is_empty());
-        let is_figure = |value: &&String| !is_word(value) || value.starts_with(|c: char| c.is_ascii_digit());
+        let is_figure =
+            |value: &&String| value.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_numeric);
         let (figures, words): (Vec<_>, Vec<_>) = values.partition(is_figure);
         figures.len() > words.len()
     };
@@ -199,11 +208,13 @@ fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
         (0..).zip(&header.values).any(|(column, name)| is_name(name) && holds_figures(column));
     let all_words = header.filled().all(is_word);
     let phrase = titles[0].filled().any(|title| title.contains(' '));
+    // One ragged row in a long table is the reader's to report.
+    let regular = fitting >= body.len().clamp(1, 8);
     let sure = if padded {
         set_apart || all_words && (header.fields > 2 || above_figures && titles[0].values.len() == 1)
     } else {
-        !body.is_empty() && (all_words && above_figures || set_apart && (phrase || above_figures))
+        regular && (all_words && above_figures || set_apart && (phrase || above_figures))
     };
-    let perhaps = !padded && all_words && (phrase || set_apart) && !body.is_empty() && fitting == body.len();
+    let perhaps = !padded && all_words && (phrase || set_apart && regular) && !body.is_empty();
     (sure || perhaps).then_some(sure)
 }

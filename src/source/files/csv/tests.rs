@@ -84,6 +84,12 @@ fn the_header_and_the_delimiter_are_found() {
 }
 
 #[test]
+fn a_single_column_that_could_be_split_is_a_warning() {
+    let table = read_in_steps(b"tags\na;b\nc;d\n", usize::MAX, &Options::default()).unwrap();
+    assert!(matches!(&*table.warnings, [only] if only.contains("one column")), "{table:?}");
+}
+
+#[test]
 fn a_character_far_into_the_file_decides_its_encoding() {
     let start = format!("a\n{}", "plain\n".repeat(50_000));
     for (end, value) in [(&b"Zo\xeb\nGru\xdf\x93"[..], "Gruß“"), (b"Zo\xc3\xab", "Zoë")] {
