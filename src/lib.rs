@@ -59,3 +59,8 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/plans.md"))]
 struct Manual;
+
+/// Compiles the example of the page on Arrow.
+#[cfg(all(doctest, feature = "arrow"))]
+#[doc = include_str!("../docs/arrow.md")]
+struct ArrowManual;

@@ -16,6 +16,7 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use crate::error::{Error, Result};
@@ -57,7 +58,7 @@ impl Opened {
         }
         let groups = footer.metadata().row_groups();
         let left = groups.iter().map(|group| group.num_rows()).sum();
-        let widest = groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
+        let widest = groups.iter().map(row_bytes).max();
         let rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer);
         Ok(Self { fields, reader: builder.with_batch_size(rows as usize).build()?, left })
@@ -72,6 +73,12 @@ impl Opened {
         }
         Ok(batch)
     }
+}
+
+/// The size of an average row. Long strings that repeat are far larger decoded than stored.
+fn row_bytes(group: &RowGroupMetaData) -> i64 {
+    let strings = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes());
+    strings.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
 }
 
 pub(super) fn damaged(why: impl Display) -> Error {
