@@ -53,6 +53,7 @@ pub use {deadpool_postgres, postgres_types, tokio_postgres};
 /// Compiles the README's example.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/modes.md")]
 struct Readme;
 
 /// Compiles the manual's examples.

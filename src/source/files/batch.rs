@@ -57,12 +57,6 @@ impl Batch {
         self.places.iter().copied().zip(values)
     }
 
-    /// The values of one column that are not NULL, each with its place.
-    pub fn column(&self, column: usize) -> impl Iterator<Item = (u64, &str)> {
-        let records = self.places.iter().zip(self.spans.chunks_exact(self.names.len()));
-        records.filter_map(move |(&place, spans)| Some((place, self.text.get(spans[column].range())?)))
-    }
-
     /// Makes column `n` the one that was at `order[n]`.
     pub fn reorder(&mut self, order: &[usize], names: &Arc<[String]>) {
         if !order.is_sorted() {

@@ -130,6 +130,8 @@ impl CsvReader {
             newline: splitter.newline,
             may_have_titles: options.skip_rows.is_none(),
         };
+        // A spreadsheet saves in its own way, whatever name the file is given.
+        let tabs = tabs && (options.format.is_some() || sample.text.contains(&b'\t'));
         let layout = sample.layout(stated.or(declared).or(tabs.then_some(b'\t')))?;
         self.passed_over =
             sample.passed_over(layout.delimiter).filter(|&other| stated.is_none() && (tabs || other != b','));
