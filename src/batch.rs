@@ -12,6 +12,7 @@ use crate::plan::{Goal, Host, settings};
 use crate::report::{Report, Status};
 use crate::schema::Schema;
 use crate::source::{Input, Source};
+use crate::sql::fixed;
 use crate::target::Target;
 
 /// Writes to any number of tables that commit together. Dropping it rolls them all back.
@@ -39,12 +40,19 @@ pub struct Batch {
     reports: Vec<Report>,
     /// Set while a call runs, so it stays set if that call's future is dropped.
     busy: bool,
+    dry_run: bool,
 }
 
 impl Batch {
     pub(crate) fn new(transaction: OwnTransaction) -> Self {
         let (reloaded, gate, reports) = Default::default();
-        Self { transaction, reloaded, gate, patience: Duration::MAX, reports, busy: false }
+        Self { transaction, reloaded, gate, patience: Duration::MAX, reports, busy: false, dry_run: false }
+    }
+
+    /// Makes [`Batch::commit`] check deferred constraints and then roll back. Unlike dry runs of their own,
+    /// the writes see each other's rows.
+    pub fn dry_run(self) -> Self {
+        Self { dry_run: true, ..self }
     }
 
     /// Like [`Writer::write`](crate::Writer::write), with the status [`Pending`](Status::Pending).
@@ -99,6 +107,12 @@ impl Batch {
     /// Those of [`Writer::write`](crate::Writer::write). Unless it is `CommitUnknown`, nothing was written.
     pub async fn commit(mut self) -> Result<Vec<Report>> {
         self.enter()?;
+        if self.dry_run {
+            let checked = self.client().batch_execute(fixed!("session/check_constraints.sql")).await;
+            self.busy = false;
+            let reports = self.rollback().await;
+            return checked.map(|()| reports).map_err(|error| explain(error.into()));
+        }
         let passed = match self.gate.into_iter().collect::<Vec<_>>() {
             tables if tables.is_empty() => Ok(()),
             tables => self.transaction.gate(tables, self.patience).await,
@@ -130,6 +144,7 @@ impl Batch {
             goal,
             host: Host::Batch,
             version: self.transaction.version,
+            dry_run: self.dry_run || load.dry_run,
             reloaded: &self.reloaded,
         };
         let mut session = Session::new(self.transaction.client(), load.lock_timeout);

@@ -22,7 +22,9 @@ mod source;
 mod sql;
 mod table;
 mod target;
+mod triggers;
 mod types;
+mod variables;
 mod writer;
 
 pub use batch::Batch;
@@ -45,6 +47,8 @@ pub use source::plumbing as __private;
 pub use source::{DateOrder, Files, Format};
 pub use source::{Record, Source};
 pub use target::Target;
+pub use triggers::{Claim, Event, Listener, Subscriber};
+pub use variables::Variables;
 pub use writer::Writer;
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema};

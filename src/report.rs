@@ -190,7 +190,7 @@ impl WrittenPartition {
     /// Each partition column with its value, outermost first: a LIST level's value or a RANGE level's
     /// lower bound. Dates and times are ISO 8601, and `None` is NULL.
     pub fn values(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.values.0.iter().map(|(column, value)| (column.as_str(), value.as_deref()))
+        self.values.pairs()
     }
 
     /// Whether this write created the partition.
@@ -204,6 +204,14 @@ impl WrittenPartition {
 pub(crate) struct PartitionValues(pub Vec<(String, Option<String>)>);
 
 impl PartitionValues {
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.0.iter().map(|(column, value)| (column.as_str(), value.as_deref()))
+    }
+
+    pub fn json(&self) -> String {
+        serde_json::to_string(self).expect("partition values are strings")
+    }
+
     /// Puts 2 before 10.
     fn sort_key(&self) -> impl Iterator<Item = (&str, Option<i128>, Option<&str>)> {
         self.0.iter().map(|(column, value)| {

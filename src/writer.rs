@@ -137,8 +137,14 @@ impl Writer {
     async fn run(&self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Outcome> {
         let started = Instant::now();
         let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
-        let write =
-            Write { load, goal, host: Host::Own, version: transaction.version, reloaded: &HashSet::new() };
+        let write = Write {
+            load,
+            goal,
+            host: Host::Own,
+            version: transaction.version,
+            dry_run: load.dry_run,
+            reloaded: &HashSet::new(),
+        };
         let outcome = write.run(&mut Session::new(transaction.client(), load.lock_timeout), &mut input).await;
         let outcome = if goal.rehearses() || load.dry_run {
             transaction.rollback().await;

@@ -1,11 +1,16 @@
 //! The commands and their arguments.
 
-use clap::{Parser, Subcommand};
+use std::path::Path;
+
+use clap::{Args, Parser, Subcommand};
+use pgwright::{Result, Variables};
 
 use crate::database::DatabaseOptions;
 use crate::help;
+use crate::job::run::RunOptions;
+use crate::job::watch::WatchOptions;
 use crate::options::WriteOptions;
-use crate::values::Timeout;
+use crate::values::{Assignment, Timeout};
 
 /// Lands rows in partitioned Postgres tables, each write in one transaction
 #[derive(Debug, Parser)]
@@ -27,7 +32,7 @@ pub enum Command {
     /// Write rows to a table, creating it and its partitions as needed
     #[command(after_help = help::WRITE)]
     #[command(override_usage = "pgwright write TABLE (FILE... | - | --query SQL) [OPTIONS]")]
-    Write(WriteOptions),
+    Write(WriteCommand),
 
     /// Check that a write fits, and show what it would run. Changes nothing
     #[command(after_help = help::PLAN, mut_arg("dry_run", |flag| flag.hide(true)))]
@@ -38,7 +43,7 @@ pub enum Command {
         script: bool,
 
         #[command(flatten)]
-        write: WriteOptions,
+        write: WriteCommand,
     },
 
     /// Create a view, or replace it in place, keeping its grants and options
@@ -50,6 +55,24 @@ pub enum Command {
         /// The SELECT statement that defines it
         #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
         query: String,
+    },
+
+    /// Run a job file: several writes and views, in one transaction
+    Run(RunOptions),
+
+    /// Run jobs when their upstream tables are written, once for each written partition
+    Watch(WatchOptions),
+
+    /// List the events that wait for watchers, with the errors of those that failed
+    Events {
+        /// Only those of this job or subscriber
+        subscriber: Option<String>,
+    },
+
+    /// Remove a subscriber, with its waiting events
+    Unsubscribe {
+        /// The job's name
+        subscriber: String,
     },
 
     /// Show a table's columns, its partitions with their sizes, and its first rows
@@ -78,6 +101,24 @@ pub enum Command {
 
     /// Tour every mode on a small table of its own. Uses --local unless it is given --url
     Demo,
+}
+
+#[derive(Debug, Args)]
+pub struct WriteCommand {
+    #[command(flatten)]
+    options: WriteOptions,
+
+    /// Give {{ run.NAME }} or {{ vars.NAME }} a value, in SQL and paths. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", help_heading = help::INPUT)]
+    set: Vec<Assignment>,
+}
+
+impl WriteCommand {
+    pub fn filled(&self) -> Result<WriteOptions> {
+        let mut variables = Variables::new();
+        self.set.iter().try_for_each(|given| given.apply(&mut variables))?;
+        self.options.filled(&variables, Path::new(""))
+    }
 }
 
 /// Whether `--json` is among arguments that could not be parsed.

@@ -1,5 +1,6 @@
 //! Each command, as a call to the library.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use pgwright::{Load, Report, Result, Source, Writer};
@@ -7,6 +8,8 @@ use serde::Serialize;
 
 use crate::args::Command;
 use crate::database::Database;
+use crate::job::run::Run;
+use crate::job::watch::Watch;
 use crate::output::Output;
 use crate::progress::shown;
 use crate::values::invalid;
@@ -14,13 +17,34 @@ use crate::{demo, ledger, show, summary};
 
 /// A command whose arguments have been checked as far as they can be without a database.
 pub enum Task {
-    Write { load: Load, source: Source<'static>, needs_ledger: bool },
+    Write {
+        load: Load,
+        source: Source<'static>,
+        needs_ledger: bool,
+    },
     Plan(Load, Source<'static>),
     Script(Load, Source<'static>),
-    View { name: String, query: String },
-    Show { table: String },
-    History { table: Option<String>, prune: Option<Duration> },
+    View {
+        name: String,
+        query: String,
+    },
+    Show {
+        table: String,
+    },
+    History {
+        table: Option<String>,
+        prune: Option<Duration>,
+    },
     Migrate,
+    Run(Run),
+    /// Shared with `main`, which prints its totals however it ends.
+    Watch(Rc<Watch>),
+    Events {
+        subscriber: Option<String>,
+    },
+    Unsubscribe {
+        subscriber: String,
+    },
     Demo,
 }
 
@@ -37,18 +61,27 @@ pub fn print_script(script: &str, output: Output) -> Result<()> {
 impl Task {
     pub fn new(command: Command) -> Result<Self> {
         Ok(match command {
-            Command::Write(write) => Self::Write {
-                load: write.load()?,
-                source: write.source()?,
-                needs_ledger: write.needs_ledger(),
-            },
-            Command::Plan { write, .. } if write.dry_run => {
-                return Err(invalid(
-                    "--dry-run does not apply to plan, which changes nothing. Use it with write",
-                ));
+            Command::Write(write) => {
+                let write = write.filled()?;
+                Self::Write {
+                    load: write.load()?,
+                    source: write.source()?,
+                    needs_ledger: write.needs_ledger(),
+                }
             }
-            Command::Plan { write, script: false } => Self::Plan(write.load()?, write.source()?),
-            Command::Plan { write, script: true } => Self::Script(write.load()?, write.source()?),
+            Command::Plan { write, script } => {
+                let write = write.filled()?;
+                if write.dry_run {
+                    return Err(invalid(
+                        "--dry-run does not apply to plan, which changes nothing. Use it with write",
+                    ));
+                }
+                (if script { Self::Script } else { Self::Plan })(write.load()?, write.source()?)
+            }
+            Command::Run(options) => Self::Run(Run::new(options)?),
+            Command::Watch(options) => Self::Watch(Rc::new(Watch::new(options)?)),
+            Command::Events { subscriber } => Self::Events { subscriber },
+            Command::Unsubscribe { subscriber } => Self::Unsubscribe { subscriber },
             Command::View { name, query } => Self::View { name, query },
             Command::Show { table } => Self::Show { table },
             Command::History { table, prune } => Self::History { table, prune: prune.map(|age| age.0) },
@@ -82,6 +115,10 @@ impl Task {
                 let description = writer.describe(&table).await?;
                 output.answer(&description, show::text(&description))
             }
+            Self::Run(run) => run.run(writer, output).await,
+            Self::Watch(watch) => watch.run(writer, output).await,
+            Self::Events { subscriber } => ledger::events(writer, subscriber.as_deref(), output).await,
+            Self::Unsubscribe { subscriber } => ledger::unsubscribe(writer, &subscriber, output).await,
             Self::Demo => demo::run(writer, output, database.flag()).await,
         }
     }

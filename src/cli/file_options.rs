@@ -8,7 +8,7 @@ use crate::help::INPUT;
 use crate::options::Given;
 use crate::values::Mark;
 
-#[derive(Debug, Default, PartialEq, Args, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Deserialize)]
 #[serde(default)]
 pub struct FileOptions {
     /// What the files hold [default: by their extension, else by their content]

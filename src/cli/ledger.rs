@@ -1,12 +1,13 @@
-//! The commands `history` and `migrate`.
+//! The commands `history`, `migrate`, `events` and `unsubscribe`.
 
 use std::time::Duration;
 
-use pgwright::{Report, Result, Writer};
+use pgwright::{Event, Report, Result, Writer};
 use serde::Serialize;
 
 use crate::output::Output;
 use crate::summary::{self, counted, printable};
+use crate::values::invalid;
 
 #[derive(Serialize)]
 struct History {
@@ -53,5 +54,41 @@ pub async fn migrate(writer: &Writer, output: Output) -> Result<()> {
         names => format!("The ledger is now up to date: applied {}.", names.join(", ")),
     };
     output.outcome(&Migrated { applied }, text);
+    Ok(())
+}
+
+pub async fn events(writer: &Writer, subscriber: Option<&str>, output: Output) -> Result<()> {
+    #[derive(Serialize)]
+    struct Events {
+        events: Vec<Event>,
+    }
+    let events = writer.events(subscriber).await?;
+    let line = |event: &Event| match event.error() {
+        Some(error) => format!(
+            "{}, failed {}: {}",
+            summary::event(event),
+            counted(event.attempts().into(), "time"),
+            printable(error)
+        ),
+        None => summary::event(event),
+    };
+    let lines: Vec<String> = events
+        .iter()
+        .map(line)
+        .chain([format!("{} waiting", counted(events.len() as u64, "event"))])
+        .collect();
+    output.answer(&Events { events }, lines.join("\n"))
+}
+
+pub async fn unsubscribe(writer: &Writer, subscriber: &str, output: Output) -> Result<()> {
+    if !writer.unsubscribe(subscriber).await? {
+        return Err(invalid(format!(
+            "there is no subscriber {subscriber:?}. They are listed in pgwright.subscriptions"
+        )));
+    }
+    output.outcome(
+        &serde_json::json!({ "status": "committed" }),
+        format!("{subscriber} is removed, with its events."),
+    );
     Ok(())
 }

@@ -7,6 +7,7 @@ mod demo;
 mod file_options;
 mod help;
 mod interrupt;
+mod job;
 mod ledger;
 mod options;
 mod output;
@@ -15,6 +16,7 @@ mod redact;
 mod show;
 mod summary;
 mod values;
+mod when;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -40,12 +42,13 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    outcome.map_or_else(|failure| output.failure(&failure), |()| ExitCode::SUCCESS)
+    outcome.unwrap_or_else(|failure| output.failure(&failure))
 }
 
-async fn run(cli: Cli, output: Output) -> Result<(), Failure> {
+async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     if let Command::Migrate { print: true } = cli.command {
-        return Ok(commands::print_script(&pgwright::ledger_sql(), output)?);
+        commands::print_script(&pgwright::ledger_sql(), output)?;
+        return Ok(ExitCode::SUCCESS);
     }
     let task = Task::new(cli.command)?;
     let choice = match task {
@@ -62,10 +65,17 @@ async fn run(cli: Cli, output: Output) -> Result<(), Failure> {
     }
     let database = database?;
     let writer = interrupts.unless(Writer::connect(database.url())).await??;
+    let watch = if let Task::Watch(watch) = &task { Some(watch.clone()) } else { None };
     let outcome = interrupts.unless(task.run(&writer, &database, output)).await;
     // Another signal gives up on a server that does not answer. The outcome stands either way.
     let _ = interrupts.unless(writer.close()).await;
-    Ok(outcome??)
+    match (watch, outcome) {
+        (Some(watch), Ok(Ok(()))) => return Ok(u8::from(watch.finish(output).failed > 0).into()),
+        // A signal is how a watcher is meant to end.
+        (Some(watch), Err(_)) if !watch.is_once() => _ = watch.finish(output),
+        (_, outcome) => outcome??,
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn cannot_start(error: std::io::Error) -> Failure {

@@ -1,22 +1,24 @@
 //! The options of a write. One definition gives the flags and, with underscores, the serde keys.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use pgwright::{Files, Load, Mode, NullKeys, OnDuplicate, Predicate, Result, Source, Target};
+use pgwright::{Files, Load, Mode, NullKeys, OnDuplicate, Predicate, Result, Source, Target, Variables};
 use serde::Deserialize;
 
 use crate::file_options::FileOptions;
 use crate::help::{CLAUSES, INPUT, KEYS, MODE, SAFETY, TABLE};
 use crate::values::{List, MaxDelete, Timeout, invalid};
+use crate::when::When;
 
 // Serde can refuse unknown keys through one level of `flatten` only, so the groups are headings
 // rather than structs.
-#[derive(Debug, Default, PartialEq, Args, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WriteOptions {
     /// The table, named as in SQL: orders, shop.orders or '"My Shop"."Order"'
-    table: String,
+    pub table: String,
 
     /// CSV, TSV, JSON or Parquet files, or folders of them, read as one input; - is standard input
     #[arg(value_name = "FILE")]
@@ -82,6 +84,9 @@ pub struct WriteOptions {
     /// The same, only where this is true
     #[arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = CLAUSES)]
     delete_missing_if: Option<String>,
+
+    #[arg(skip)]
+    when: Vec<When>,
 
     /// Partition levels, outermost first, as a,b. A column makes a LIST level; hour(ts), day(ts),
     /// month(ts) or year(ts) a RANGE level in UTC; hash(id, 8) a HASH level
@@ -196,6 +201,44 @@ impl Given for Mode {}
 impl Given for Load {}
 
 impl WriteOptions {
+    /// The options with their templates filled in, and their files relative to `folder`.
+    pub fn filled(&self, variables: &Variables, folder: &Path) -> Result<Self> {
+        let mut filled = self.clone();
+        let Self {
+            query,
+            r#where,
+            on,
+            order_by,
+            delete_if,
+            update_if,
+            insert_if,
+            delete_missing_if,
+            columns,
+            when,
+            ..
+        } = &mut filled;
+        let given =
+            [query, r#where, on, order_by, delete_if, update_if, insert_if, delete_missing_if, columns];
+        for sql in given.into_iter().flatten().chain(when.iter_mut().flat_map(When::sql)) {
+            *sql = variables.sql(sql)?;
+        }
+        for file in filled.files.iter_mut().filter(|file| *file != Path::new("-")) {
+            *file = folder.join(
+                file.to_str().map_or(Ok(file.clone()), |text| variables.path(text).map(PathBuf::from))?,
+            );
+        }
+        filled.table = variables.name(&self.table)?;
+        filled.run_id = self.run_id.as_deref().map(|id| variables.text(id)).transpose()?;
+        Ok(filled)
+    }
+
+    /// Drops the pre-load flags if the table is among `reloaded`, and adds it if they stay.
+    pub fn reload_once(&mut self, reloaded: &mut HashSet<String>) {
+        if (self.truncate_table || self.recreate_table) && !reloaded.insert(self.table.clone()) {
+            (self.truncate_table, self.recreate_table) = (false, false);
+        }
+    }
+
     pub fn load(&self) -> Result<Load> {
         Ok(Load::new(self.target()?, self.mode()?)
             .with(self.exclude.as_ref(), Load::exclude)
@@ -271,6 +314,7 @@ impl WriteOptions {
             .with(self.delete_if.as_ref(), Mode::delete_if)
             .with(self.update_if.as_ref(), Mode::update_if)
             .with(self.insert_if.as_ref(), Mode::insert_if)
+            .with(Some(&self.when), |mode, clauses| clauses.iter().map(When::clause).fold(mode, Mode::when))
             .with_flag(self.delete_missing, Mode::delete_missing)
             .with(self.delete_missing_if.as_ref(), Mode::delete_missing_if))
     }

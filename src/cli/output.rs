@@ -43,11 +43,18 @@ impl From<Interrupt> for Failure {
 #[derive(Clone, Copy, Debug)]
 pub struct Output {
     json: bool,
+    /// Whether this is for one part of a command, whose result is not the command's.
+    within: bool,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json }
+        Self { json, within: false }
+    }
+
+    /// For a part of a command: its commentary is indented, and its result left out.
+    pub fn within(self) -> Self {
+        Self { within: true, ..self }
     }
 
     /// Prints what was asked for. It is a failure if that cannot be done.
@@ -64,7 +71,9 @@ impl Output {
 
     /// Prints what was done. It stays done, so a failure to print must not change the exit code.
     pub fn outcome(self, value: &impl Serialize, text: impl Display) {
-        if let Err(error) = self.answer(value, text) {
+        if !self.within
+            && let Err(error) = self.answer(value, text)
+        {
             self.warn(error);
         }
     }
@@ -72,7 +81,7 @@ impl Output {
     /// Prints a running commentary, which JSON leaves out.
     pub fn narrate(self, text: impl Display) {
         if !self.json {
-            let _ = print(text);
+            let _ = if self.within { print(indented(&text.to_string())) } else { print(text) };
         }
     }
 
@@ -115,6 +124,10 @@ impl Output {
         }
         ExitCode::from(if error.use_stderr() { 2 } else { 0 })
     }
+}
+
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("   {line}")).collect::<Vec<_>>().join("\n")
 }
 
 fn print(text: impl Display) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pgwright::{Report, Status, WrittenPartition};
+use pgwright::{Event, Report, Status, WrittenPartition};
 
 /// How many written partitions are named.
 const NAMED_PARTITIONS: usize = 4;
@@ -45,8 +45,12 @@ pub fn view(report: &Report) -> String {
 }
 
 fn partitions(written: &[WrittenPartition]) -> Option<String> {
-    let labels: Vec<String> =
-        written.iter().take(NAMED_PARTITIONS).map(label).filter(|label| !label.is_empty()).collect();
+    let labels: Vec<String> = written
+        .iter()
+        .take(NAMED_PARTITIONS)
+        .map(|partition| label(partition.values()))
+        .filter(|label| !label.is_empty())
+        .collect();
     if labels.is_empty() {
         return None;
     }
@@ -65,8 +69,15 @@ fn partitions(written: &[WrittenPartition]) -> Option<String> {
     ))
 }
 
-fn label(partition: &WrittenPartition) -> String {
-    let levels = partition.values().map(|(column, value)| format!("{}={}", brief(column), cell(value)));
+/// `daily: shop.orders dt=2026-01-01`
+pub fn event(event: &Event) -> String {
+    let text =
+        format!("{}: {} {}", printable(event.subscriber()), printable(event.table()), label(event.values()));
+    text.trim_end().to_owned()
+}
+
+fn label<'a>(values: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> String {
+    let levels = values.map(|(column, value)| format!("{}={}", brief(column), cell(value)));
     levels.collect::<Vec<_>>().join("/")
 }
 

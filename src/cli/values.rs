@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use pgwright::{Error, ErrorKind};
+use pgwright::{Error, ErrorKind, Variables};
 use serde::Deserialize;
 
 pub fn invalid(message: impl Into<String>) -> Error {
@@ -12,8 +12,47 @@ pub fn invalid(message: impl Into<String>) -> Error {
 
 /// One or more names. In a flag, the commas outside parentheses separate them.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[serde(try_from = "Names")]
 pub struct List(Vec<String>);
+
+/// In a job file, a list of one needs no brackets.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or an array of strings")]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl TryFrom<Names> for List {
+    type Error = &'static str;
+
+    fn try_from(names: Names) -> Result<Self, Self::Error> {
+        match names {
+            Names::One(name) => vec![name].try_into(),
+            Names::Many(names) => names.try_into(),
+        }
+    }
+}
+
+/// `NAME=VALUE`
+#[derive(Clone, Debug)]
+pub struct Assignment(String, String);
+
+impl FromStr for Assignment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, value) =
+            text.split_once('=').ok_or("give a name and a value, as in run.day=2026-01-01")?;
+        Ok(Self(name.to_owned(), value.to_owned()))
+    }
+}
+
+impl Assignment {
+    pub fn apply(&self, variables: &mut Variables) -> pgwright::Result<()> {
+        variables.set(&self.0, Some(&self.1))
+    }
+}
 
 impl FromStr for List {
     type Err = &'static str;

@@ -6,10 +6,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
-use tokio::io::AsyncWrite;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{SslMode as Wire, SslNegotiation};
-use tokio_postgres::{Client, Config, NoTls};
+use tokio_postgres::{AsyncMessage, Client, Config, Connection, NoTls, Socket};
 
 use super::settings::{Server, Settings, SslMode};
 use super::tls::Tls;
@@ -20,6 +21,7 @@ type Opened = (Client, JoinHandle<()>);
 pub(super) struct Dialer {
     pub settings: Settings,
     pub tls: Option<Tls>,
+    pub ringer: watch::Sender<()>,
 }
 
 impl deadpool_postgres::Connect for Dialer {
@@ -92,20 +94,30 @@ impl Dialer {
         let mut config = server.config.clone();
         config.ssl_mode(mode);
         Ok(match self.tls.clone().filter(|_| mode != Wire::Disable) {
-            Some(tls) => drive(config.connect(tls).await?),
-            None => drive(config.ssl_negotiation(SslNegotiation::Postgres).connect(NoTls).await?),
+            Some(tls) => drive(config.connect(tls).await?, self.ringer.clone()),
+            None => drive(
+                config.ssl_negotiation(SslNegotiation::Postgres).connect(NoTls).await?,
+                self.ringer.clone(),
+            ),
         })
     }
 }
 
-fn drive<C>((client, connection): (Client, C)) -> Opened
+fn drive<T>((client, mut connection): (Client, Connection<Socket, T>), ringer: watch::Sender<()>) -> Opened
 where
-    C: Future<Output = Result<(), tokio_postgres::Error>> + Send + 'static,
+    T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let task = tokio::spawn(async {
-        if let Err(error) = connection.await {
-            tracing::debug!(%error, "a connection ended");
+    let task = tokio::spawn(async move {
+        loop {
+            match std::future::poll_fn(|context| connection.poll_message(context)).await {
+                Some(Ok(AsyncMessage::Notification(_))) => ringer.send_replace(()),
+                Some(Ok(_)) => {}
+                Some(Err(error)) => break tracing::debug!(%error, "a connection ended"),
+                None => break,
+            }
         }
+        drop(connection);
+        ringer.send_replace(());
     });
     (client, task)
 }

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use deadpool_postgres::{Manager, ManagerConfig, Pool, PoolError};
 use futures_util::future::join_all;
+use tokio::sync::watch;
 use tokio_postgres::{CancelToken, Config, NoTls};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -40,6 +41,7 @@ const SOCKET_DIRS: &[&str] = &["/var/run/postgresql", "/run/postgresql", "/tmp"]
 pub(crate) struct Connector {
     tls: Option<Tls>,
     servers: Arc<[Config]>,
+    bell: Option<watch::Receiver<()>>,
 }
 
 /// A pool for a URL, a key=value string or a database's name. It connects on first use.
@@ -53,10 +55,14 @@ pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
     let settings = Settings::resolve(text, &environment)?;
     let tls = tls::for_settings(&settings)?;
     let servers = settings.servers.iter().map(|server| server.config.clone()).collect();
-    let dialer = Dialer { settings, tls: tls.clone() };
+    let (ringer, bell) = watch::channel(());
+    let dialer = Dialer { settings, tls: tls.clone(), ringer };
     let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
     let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
-    Ok((pool.map_err(|error| Error::options(error.to_string()))?, Connector { tls, servers }))
+    Ok((
+        pool.map_err(|error| Error::options(error.to_string()))?,
+        Connector { tls, servers, bell: Some(bell) },
+    ))
 }
 
 impl Connector {
@@ -75,6 +81,11 @@ impl Connector {
     /// The same through a pooler. False if its address is not known, as for a user's pool.
     pub async fn cancel_pooled(&self, request: &Request) -> bool {
         join_all(self.servers.iter().map(|server| request.deliver(server))).await.iter().any(Result::is_ok)
+    }
+
+    /// Changes when one of the pool's connections gets a notification, or ends.
+    pub fn bell(&self) -> Option<watch::Receiver<()>> {
+        self.bell.clone()
     }
 
     /// Why the pool gave no connection.

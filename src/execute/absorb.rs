@@ -109,6 +109,9 @@ fn learn(draft: &mut Draft<'_>, fact: Fact, rows: &[Row], count: u64) -> Result<
         Fact::TakenNames => {
             found.taken_names = rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?
         }
+        Fact::Subscribed => {
+            found.subscribed = rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?
+        }
         Fact::Classes => {
             found.classes = only()?.try_get::<_, Vec<i64>>(0)?.into_iter().map(i64::unsigned_abs).collect();
             let (acted, differing) = (number(only()?, 1)?, number(only()?, 2)?);
@@ -165,7 +168,7 @@ fn tallied(draft: &mut Draft<'_>, row: &Row, cleared: bool) -> Result<()> {
         }
     };
     if cleared {
-        draft.done.partitions.entry(tree.report(node, &values)).or_default();
+        draft.done.mark(tree, node, &values, false);
     } else {
         draft.mark(node, &values);
     }

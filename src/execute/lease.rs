@@ -20,7 +20,7 @@ const CANCELS: u32 = 20;
 #[derive(Clone)]
 pub(crate) struct Connections {
     pub pool: Pool,
-    connector: Connector,
+    pub connector: Connector,
     cancelling: Arc<Mutex<JoinSet<()>>>,
 }
 

@@ -173,9 +173,10 @@ pub(crate) async fn in_callers(
         let (version, fixed) = session.about().await?;
         let host = Host::Caller { fixed };
         let theirs = session.exchange(settings::of(host, load.lock_timeout)).await?;
-        let outcome = Write { load, goal: Goal::Rows, host, version, reloaded: &HashSet::new() }
-            .run(&mut session, input)
-            .await?;
+        let outcome =
+            Write { load, goal: Goal::Rows, host, version, dry_run: load.dry_run, reloaded: &HashSet::new() }
+                .run(&mut session, input)
+                .await?;
         session.set(&theirs).await.map(|()| outcome)
     };
     match written.await {

@@ -28,6 +28,8 @@ pub(crate) struct Write<'a> {
     pub goal: Goal,
     pub host: Host,
     pub version: i32,
+    /// Whether the write, or its whole batch, is to be rolled back.
+    pub dry_run: bool,
     /// The tables to which the transaction has applied pre-load flags.
     pub reloaded: &'a HashSet<TableName>,
 }
@@ -103,7 +105,7 @@ impl Write<'_> {
         let mut log = Vec::new();
         super::progress::phase("open the source");
         let lookup = self.look_up(session, tries).await?;
-        log.extend(record::claim(self.load, self.goal, &lookup)?);
+        log.extend(record::claim(self.load, self.goal, self.dry_run, &lookup)?);
         if !self.goal.rehearses()
             && let Some(report) = claim(session, &log).await?
         {
@@ -116,6 +118,7 @@ impl Write<'_> {
             host: self.host,
             version: self.version,
             preload: self.preloads(&lookup),
+            dry_run: self.dry_run,
         };
         let offer = heading.offer(self.load, self.kept(&lookup))?;
         super::progress::phase("find the columns' types");

@@ -18,7 +18,10 @@ use crate::writer::Writer;
 const HISTORY: &str = "pgwright.schema_history";
 
 /// A released migration is never edited, because its checksum is stored.
-const MIGRATIONS: &[(&str, &str)] = &[("V1__runs", include_str!("../../migrations/V1__runs.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("V1__runs", include_str!("../../migrations/V1__runs.sql")),
+    ("V2__events", include_str!("../../migrations/V2__events.sql")),
+];
 
 fn migrations() -> Vec<Migration> {
     let parse =

@@ -52,7 +52,7 @@ impl Load {
             schema_exists: true,
             table: None,
             role: Ident::new(""),
-            ledger: Ledger { runs: true },
+            ledger: Ledger { runs: true, events: false },
         };
         let mut offer = Offer::new(self, None, &schema.0)?;
         for (at, sql) in offer.name_types(Vec::new())? {
@@ -64,12 +64,18 @@ impl Load {
                 all.iter().filter_map(|sql| assume(&sql.to_string())).collect(),
             )
         });
-        let setting =
-            Setting { goal: Goal::Plan, host: Host::Own, version: version as i32 * 10_000, preload: true };
+        let setting = Setting {
+            goal: Goal::Plan,
+            host: Host::Own,
+            version: version as i32 * 10_000,
+            preload: true,
+            dry_run: self.dry_run,
+        };
         let intent = Intent::new(self, setting, &lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
 
         let staging = Staging::new(&intent);
-        let mut steps = [super::record::claim(self, Goal::Plan, &lookup)?, staging.create.clone()].concat();
+        let mut steps =
+            [super::record::claim(self, Goal::Plan, self.dry_run, &lookup)?, staging.create.clone()].concat();
         steps.extend([staging.copy()].into_iter().chain(staging.convert));
         let mut draft = Draft::new(&intent, lookup);
         // With no rows to look at, suppose ordinary ones: enough of them, and no two with one key.

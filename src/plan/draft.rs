@@ -9,7 +9,7 @@ use crate::error::{Error, Result, Retry};
 use crate::mode::Action;
 use crate::name::TableName;
 use crate::report::{PartitionValues, Report, RowCounts, Status, WrittenPartition};
-use crate::table::{Lookup, Table};
+use crate::table::{Lookup, Table, Tree};
 
 #[derive(Clone)]
 pub(crate) struct Draft<'a> {
@@ -56,6 +56,8 @@ pub(crate) struct Findings {
     /// The position in the tree of the first partition that this write adds.
     pub first_new: Option<usize>,
     pub taken_names: HashSet<String>,
+    /// Of the table and the one that it is a partition of, those that have subscribers.
+    pub subscribed: Vec<String>,
 }
 
 /// Where some of the rows go.
@@ -71,13 +73,25 @@ pub(crate) struct Route {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Done {
     pub rows: RowCounts,
-    /// Each written partition, and whether it is new.
-    pub partitions: BTreeMap<PartitionValues, bool>,
+    pub partitions: BTreeMap<PartitionValues, Written>,
     /// The tables that gained a partition, whose readers the commit must wait for.
     pub gate: BTreeSet<TableName>,
     /// The tables that are gone, so that no gate of an earlier write waits for them.
     pub dropped: Vec<TableName>,
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Written {
+    pub created: bool,
+    pub ends: PartitionValues,
+}
+
+impl Done {
+    pub fn mark(&mut self, tree: &Tree, node: usize, values: &[Option<String>], created: bool) {
+        let first = || Written { created, ends: tree.ends(node) };
+        self.partitions.entry(tree.report(node, values)).or_insert_with(first).created |= created;
+    }
 }
 
 impl Caution {
@@ -107,7 +121,7 @@ impl<'a> Draft<'a> {
         let partitions = done
             .partitions
             .iter()
-            .map(|(values, created)| WrittenPartition { values: values.clone(), created: *created });
+            .map(|(values, written)| WrittenPartition { values: values.clone(), created: written.created });
         Report {
             status: if load.dry_run { Status::RolledBack } else { Status::Pending },
             run_id: load.run_id.clone().filter(|_| self.intent.setting.goal.writes()),
@@ -170,7 +184,7 @@ impl<'a> Draft<'a> {
     /// Records that rows with these key `values` were written in the partition `node`.
     pub fn mark(&mut self, node: usize, values: &[Option<String>]) {
         let new = self.is_new(node);
-        *self.done.partitions.entry(self.table.tree.report(node, values)).or_default() |= new;
+        self.done.mark(&self.table.tree, node, values, new);
     }
 
     pub fn mark_arrivals(&mut self) {

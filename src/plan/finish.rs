@@ -96,7 +96,7 @@ pub(super) fn sequences(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let idle =
         draft.intent.setting.goal == Goal::Rows && draft.done.rows.inserted + draft.done.rows.updated == 0;
     let (rows, name) = (&draft.intent.staging(), &Ident::new("pgwright_sequence"));
-    for (column, sequence) in given_sequences(draft).filter(|_| !idle && !draft.intent.load.dry_run) {
+    for (column, sequence) in given_sequences(draft).filter(|_| !idle && !draft.intent.setting.dry_run) {
         let (plainly, quoted) = (sequence.name.plainly(), sequence.name.to_string());
         if !sequence.movable {
             warnings.push(format!(

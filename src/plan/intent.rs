@@ -45,6 +45,8 @@ pub(crate) struct Setting {
     pub version: i32,
     /// False once an earlier write of the batch has applied the pre-load flags.
     pub preload: bool,
+    /// Whether the write, or its whole batch, is to be rolled back.
+    pub dry_run: bool,
 }
 
 #[derive(Debug)]

@@ -62,6 +62,7 @@ const ROWS: &[Phase] = &[
     finish::measure_scope,
     apply::mode,
     finish::judge,
+    record::subscribers,
     record::record,
     finish::constraints,
     finish::sequences,
@@ -77,7 +78,7 @@ impl Goal {
     /// The phases from the first lock on. They can be undone and run again on the same staged rows.
     pub(crate) fn attempt(self) -> Vec<Phase> {
         match self {
-            Self::Table => [TABLE, END].concat(),
+            Self::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
             Self::Partitions => [TABLE, PARTITIONS, END].concat(),
             Self::Rows | Self::Plan | Self::Script => [TABLE, PARTITIONS, ROWS, END].concat(),
         }

@@ -69,6 +69,7 @@ pub(crate) enum Fact {
     Classes,
     Routes,
     TakenNames,
+    Subscribed,
     ScopeRows,
     /// Rows by action and partition.
     Tally,

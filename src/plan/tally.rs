@@ -17,7 +17,7 @@ fn tally(table: &Table, action: &Expr, rows: &Expr, count: &'static str) -> Stri
 }
 
 /// All the rows of a table, as deleted.
-pub(super) fn of_table(table: &Table) -> String {
+pub(crate) fn of_table(table: &Table) -> String {
     let (action, keys) = (&Expr::literal(Action::Delete.verb()), &table.tree.list_values());
     Tally {
         action,

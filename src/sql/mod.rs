@@ -97,6 +97,9 @@ templates! {
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
 
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
+    Subscribed "events/subscribed.sql" { tables: &'a [Expr] }
+    /// Each partition is an array of its values and its ends.
+    AddEvents "events/add.sql" { table: Literal<'a>, partitions: &'a [Expr], subscriber: Option<Literal<'a>> }
     RecordRun "ledger/record.sql" { table: Literal<'a>, run_id: &'a Expr, report: Literal<'a> }
 
     Insert "mode/insert.sql" {

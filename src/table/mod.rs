@@ -32,6 +32,7 @@ pub(crate) struct Lookup {
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub(crate) struct Ledger {
     pub runs: bool,
+    pub events: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -219,6 +219,43 @@ impl Tree {
         PartitionValues(parts.collect())
     }
 
+    /// The upper bound of each range on the way to `node`.
+    pub fn ends(&self, node: usize) -> PartitionValues {
+        let ends = |(key, child): (usize, &Node)| {
+            let parts = self.keys[key]
+                .parts
+                .iter()
+                .enumerate()
+                .filter(|_| self.keys[key].strategy == Strategy::Range);
+            let end = |at: usize| if let Bound::Range(_, to) = &child.bound { to[at].text() } else { None };
+            parts.map(|(at, part)| part.report(end(at))).collect::<Vec<_>>()
+        };
+        PartitionValues(self.path(node).into_iter().flat_map(ends).collect())
+    }
+
+    /// Each leaf with each set of LIST values that its bounds name. Those under a DEFAULT partition name none.
+    pub fn bounded_places(&self) -> Vec<(usize, Vec<Option<String>>)> {
+        let (mut open, mut places) = (vec![(0, vec![None; self.keys.len()])], Vec::new());
+        while let Some((node, values)) = open.pop() {
+            let Some(key) = self.nodes[node].key else {
+                places.push((node, values));
+                continue;
+            };
+            for &child in &self.nodes[node].children {
+                match &self.nodes[child].bound {
+                    Bound::Default => {}
+                    Bound::List(datums) => open.extend(datums.iter().map(|datum| {
+                        let mut values = values.clone();
+                        values[key] = datum.text().map(str::to_owned);
+                        (child, values)
+                    })),
+                    _ => open.push((child, values.clone())),
+                }
+            }
+        }
+        places
+    }
+
     /// For each key, its value if it is a LIST key and else NULL: with the leaf, all that a report needs.
     pub fn list_values(&self) -> Vec<Expr> {
         let value = |key: &Key| match key.strategy {

@@ -32,9 +32,10 @@ SELECT json_build_object(
     'schema', coalesce((SELECT nspname::text FROM found), $1, current_schema()),
     'schema_exists', $1 IS NULL OR $1 = 'pg_temp' OR EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1::name),
     'role', current_user,
-    'ledger', (SELECT json_build_object('runs', count(*) FILTER (WHERE relname = 'runs') > 0)
+    'ledger', (SELECT json_build_object('runs', count(*) FILTER (WHERE relname = 'runs') > 0,
+                                        'events', count(*) FILTER (WHERE relname = 'events') > 0)
                FROM pg_catalog.pg_class
-               WHERE relname IN ('runs') AND relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'pgwright')),
+               WHERE relname IN ('runs', 'events') AND relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'pgwright')),
     'table', (SELECT json_build_object(
         'kind', relkind,
         'root', (SELECT json_build_object('schema', n.nspname, 'name', c.relname)

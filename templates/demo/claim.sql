@@ -1,8 +1,8 @@
--- Makes the demo's schema, or clears the last tour's table from it. The comment tells that schema from
+-- Makes the demo's schema, or clears the last tour's tables from it. The comment tells that schema from
 -- a user's own of the same name, and without CASCADE the drop takes nothing else with it.
 DO $$
 DECLARE
-    mark CONSTANT text := 'Made by pgwright demo, which replaces its table orders on every run';
+    mark CONSTANT text := 'Made by pgwright demo, which replaces its own tables on every run';
     existing CONSTANT oid := to_regnamespace('pgwright_demo');
 BEGIN
     IF existing IS NULL THEN
@@ -12,6 +12,7 @@ BEGIN
         RAISE 'the schema pgwright_demo was not made by the demo'
             USING ERRCODE = 'duplicate_schema';
     END IF;
-    DROP TABLE IF EXISTS pgwright_demo.orders;
+    DROP VIEW IF EXISTS pgwright_demo.revenue;
+    DROP TABLE IF EXISTS pgwright_demo.orders, pgwright_demo.raw_orders, pgwright_demo.clean_orders, pgwright_demo.daily;
 END
 $$

@@ -24,6 +24,8 @@ mod formats;
 #[cfg(feature = "files")]
 mod guards;
 mod harness;
+#[cfg(feature = "cli")]
+mod jobs;
 mod ledger;
 mod local;
 #[cfg(feature = "files")]
@@ -51,5 +53,8 @@ mod spellings;
 mod tables;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "files")]
+mod triggers;
+mod variables;
 #[cfg(feature = "files")]
 mod views;

@@ -1,5 +1,6 @@
 //! A tour of every mode. Each step goes through the parser, so the command shown is the one that runs.
 
+mod pipeline;
 mod tour;
 
 use std::collections::BTreeSet;
@@ -11,7 +12,7 @@ use pgwright::{Description, Error, ErrorKind, Report, Result, Writer};
 use serde::Serialize;
 
 use crate::options::WriteOptions;
-use crate::output::Output;
+use crate::output::{Output, indented};
 use crate::values::invalid;
 use crate::{show, summary};
 use tour::{STEPS, Step, TABLE};
@@ -38,7 +39,9 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
     let folder = tempfile::tempdir().map_err(no_file)?;
     let mut writes = Vec::new();
     let mut before = None;
-    output.narrate(format_args!("A tour of every mode, on the table {TABLE}. It touches nothing else."));
+    output.narrate(format_args!(
+        "A tour of every mode, on the table {TABLE}. It keeps to that schema and the ledger."
+    ));
     for (number, step) in (1..).zip(STEPS) {
         output.narrate(format_args!("\n{number}. {}\n\n{}", step.title, indented(&typed(step, place))));
         let said = match (write(writer, step, folder.path()).await, step.refusal) {
@@ -58,10 +61,11 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
         output.narrate(format_args!("{}\n\n{}", indented(&said), changes(before.as_ref(), &after)));
         before = Some(after);
     }
+    pipeline::run(writer, output, folder.path(), STEPS.len() + 1, place).await?;
     turn.rollback().await?;
 
     let next = format!(
-        "\nThe table is still there. Look at it, then load a file of your own:\n\n   \
+        "\nThe tables are still there. Look at one, then load a file of your own:\n\n   \
          pgwright show {TABLE} {place}\n   pgwright write my_table my_file.csv {place}"
     );
     output.outcome(&Tour { writes }, next);
@@ -95,7 +99,7 @@ fn changes(before: Option<&Description>, after: &Description) -> String {
     };
     let (old, new) = (before.map(rows).unwrap_or_default(), rows(after));
     let mut all: Vec<&Vec<String>> = old.union(&new).collect();
-    all.sort_by_key(|row| (row.first().and_then(|id| id.parse::<u64>().ok()), new.contains(*row)));
+    all.sort_by_key(|row| (row.first().map(|first| (first.len(), first)), new.contains(*row)));
     let marked = |row: &Vec<String>| {
         let mark = match (old.contains(row), new.contains(row)) {
             (true, false) => "-",
@@ -106,10 +110,6 @@ fn changes(before: Option<&Description>, after: &Description) -> String {
     };
     let header = [""].into_iter().chain(after.columns().iter().map(|column| column.name()));
     indented(&show::grid(header, all.into_iter().map(marked)).trim_fmt())
-}
-
-fn indented(text: &str) -> String {
-    text.lines().map(|line| format!("   {line}")).collect::<Vec<_>>().join("\n")
 }
 
 fn not_ours(error: pgwright::tokio_postgres::Error) -> Error {

@@ -1,0 +1,183 @@
+//! Takes an event in the transaction that handles it, so that it takes effect exactly once.
+
+use std::fmt::Display;
+
+use postgres_types::Type;
+use tokio_postgres::Client;
+
+use super::Event;
+use crate::batch::Batch;
+use crate::error::{Error, ErrorKind, Result};
+use crate::execute::{OwnTransaction, Session};
+use crate::load::DEFAULT_LOCK_TIMEOUT;
+use crate::report::Report;
+use crate::sql::{Expr, fixed};
+use crate::writer::Writer;
+
+/// One worker's view of a subscriber's events. Any number may work for the same subscriber.
+#[derive(Debug)]
+pub struct Subscriber {
+    writer: Writer,
+    name: String,
+    tables: Vec<String>,
+    /// The last id claimed. Going on from there skips the dead rows of a long queue.
+    cursor: i64,
+    /// For a single pass: the events past the cursor that were claimed along with earlier ones.
+    tried: Option<Vec<i64>>,
+}
+
+/// An event, and the batch that is to handle it. If this is dropped, the event stays as it was.
+///
+/// It stands for all the subscriber's waiting events of one partition, and its batch sees all their writes.
+/// No other worker gets that partition until it ends.
+#[derive(Debug)]
+#[must_use = "a claim that is dropped leaves its event waiting"]
+pub struct Claim {
+    writer: Writer,
+    batch: Batch,
+    event: Event,
+    ids: Vec<i64>,
+}
+
+impl Subscriber {
+    pub(super) fn new(writer: Writer, name: &str, tables: Vec<String>) -> Self {
+        Self { writer, name: name.to_owned(), tables, cursor: 0, tried: None }
+    }
+
+    /// Its tables, each as [`Writer::full_name`] gives it.
+    pub fn tables(&self) -> &[String] {
+        &self.tables
+    }
+
+    /// Makes [`Subscriber::claim`] give each event at most once, whether or not it is due.
+    #[must_use]
+    pub fn single_pass(self) -> Self {
+        Self { tried: Some(Vec::new()), ..self }
+    }
+
+    /// Adds an event for each partition that its tables have now, and says how many.
+    ///
+    /// # Errors
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not add events.
+    pub async fn backfill(&self) -> Result<u64> {
+        let transaction = OwnTransaction::begin(&self.writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let mut added = Ok(0);
+        for table in &self.tables {
+            if let Ok(so_far) = added {
+                added = super::subscribe::backfill(transaction.client(), &self.name, table)
+                    .await
+                    .map(|more| so_far + more);
+            }
+        }
+        transaction.end(added).await
+    }
+
+    /// The next event that is due and that no other worker has, if there is one.
+    ///
+    /// # Errors
+    /// [`Connection`](crate::ErrorKind::Connection), or [`Permission`](crate::ErrorKind::Permission) if the role
+    /// may not take events.
+    pub async fn claim(&mut self) -> Result<Option<Claim>> {
+        let batch = self.writer.batch().await?;
+        let mut events = match self.take(batch.client()).await {
+            Ok(events) if !events.is_empty() => events,
+            none => {
+                batch.rollback().await;
+                return none.map(|_| None).map_err(|error| {
+                    error.if_denied("A watcher needs SELECT, UPDATE and DELETE on pgwright.events")
+                });
+            }
+        };
+        events.sort_by_key(|event| event.id);
+        let ids: Vec<i64> = events.iter().map(|event| event.id).collect();
+        if let Some(tried) = &mut self.tried {
+            tried.extend(&ids);
+            tried.retain(|id| *id > self.cursor);
+        }
+        Ok(Some(Claim { writer: self.writer.clone(), batch, event: events.swap_remove(0), ids }))
+    }
+
+    async fn take(&mut self, client: &Client) -> Result<Vec<Event>> {
+        let session = Session::new(client, DEFAULT_LOCK_TIMEOUT);
+        // A queue's statistics are always stale, and a sort would read all of it for each claim.
+        let sorting = |value| vec![("enable_sort", Expr::word(value)), ("enable_seqscan", Expr::word(value))];
+        let (off, restored) = (sorting("off"), sorting("DEFAULT"));
+        let mut may_wrap = self.tried.is_none() && self.cursor > 0;
+        session.set(&off).await?;
+        loop {
+            let (once, tried) = (self.tried.is_some(), self.tried.as_deref().unwrap_or_default());
+            let params = [
+                (&self.name as _, Type::TEXT),
+                (&self.cursor as _, Type::INT8),
+                (&once as _, Type::BOOL),
+                (&tried as _, Type::INT8_ARRAY),
+            ];
+            let Some(next) = client.query_typed_opt(fixed!("events/next.sql"), &params).await? else {
+                // Ids commit out of order, and failed events come due again.
+                if std::mem::take(&mut may_wrap) {
+                    self.cursor = 0;
+                    continue;
+                }
+                return Ok(Vec::new());
+            };
+            let (table, values): (&str, &str) = (next.try_get(1)?, next.try_get(2)?);
+            let params =
+                [(&self.name as _, Type::TEXT), (&table as _, Type::TEXT), (&values as _, Type::TEXT)];
+            let rows = client.query_typed(fixed!("events/take.sql"), &params).await?;
+            self.cursor = next.try_get(0)?;
+            // With none, another worker finished with them between our snapshot and our lock.
+            if !rows.is_empty() {
+                session.set(&restored).await?;
+                return rows.iter().map(Event::read).collect();
+            }
+        }
+    }
+}
+
+impl Claim {
+    /// The oldest of the events.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    /// Where to write. It commits together with the event's removal.
+    pub fn batch(&mut self) -> &mut Batch {
+        &mut self.batch
+    }
+
+    /// Commits the batch and removes the event.
+    ///
+    /// # Errors
+    /// Those of [`Batch::commit`]. The event has then failed as by [`Claim::fail`].
+    pub async fn commit(self) -> Result<Vec<Report>> {
+        match self.batch.commit().await {
+            Err(error) if error.kind() != ErrorKind::CommitUnknown => {
+                // Without the note the event is only tried again sooner, and the caller needs the first error.
+                let _ = note_failure(&self.writer, &self.event, &self.ids, error.to_string()).await;
+                Err(error)
+            }
+            result => result,
+        }
+    }
+
+    /// Rolls the batch back, and keeps the event with this error. It comes due after a second, and twice as
+    /// long after each further failure, up to 17 minutes. It holds up no other partition.
+    ///
+    /// # Errors
+    /// [`Connection`](crate::ErrorKind::Connection). The event is kept all the same.
+    pub fn fail(self, error: &dyn Display) -> impl Future<Output = Result<()>> + Send + use<> {
+        let error = error.to_string();
+        async move {
+            self.batch.rollback().await;
+            note_failure(&self.writer, &self.event, &self.ids, error).await
+        }
+    }
+}
+
+async fn note_failure(writer: &Writer, event: &Event, ids: &[i64], error: String) -> Result<()> {
+    let transaction = OwnTransaction::begin(&writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
+    let (subscriber, error) = (event.subscriber(), error.replace('\0', " "));
+    let params = [(&subscriber as _, Type::TEXT), (&ids as _, Type::INT8_ARRAY), (&error as _, Type::TEXT)];
+    let noted = transaction.client().execute_typed(fixed!("events/fail.sql"), &params).await;
+    transaction.end(noted.map(drop).map_err(Error::from)).await
+}

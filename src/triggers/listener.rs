@@ -1,0 +1,68 @@
+//! Sleeps until there may be new events.
+
+use std::time::Duration;
+
+use deadpool_postgres::{ClientWrapper, Object};
+use tokio::sync::watch;
+
+use crate::connect::Request;
+use crate::error::Result;
+use crate::sql::fixed;
+use crate::writer::Writer;
+
+/// Wakes a watcher when a write adds events, through LISTEN on a connection of its own.
+///
+/// Behind a pooler, or on a pool of your own, notifications cannot reach it, and it only sleeps.
+pub struct Listener {
+    writer: Writer,
+    /// `None` once it is clear that no notification can come.
+    bell: Option<watch::Receiver<()>>,
+    connection: Option<ClientWrapper>,
+}
+
+impl Writer {
+    /// A listener for this database's events. It connects when it first waits.
+    pub fn listener(&self) -> Listener {
+        Listener { writer: self.clone(), bell: self.connections.connector.bell(), connection: None }
+    }
+}
+
+impl Listener {
+    /// Returns when events may have been added since the last call, and after `at_most` in any case.
+    /// It reconnects by itself.
+    pub async fn wait(&mut self, at_most: Duration) {
+        if self.bell.is_some() && self.connection.as_ref().is_none_or(|client| client.is_closed()) {
+            self.connection = None;
+            match self.listen().await {
+                // Whatever came while nobody listened was missed.
+                Ok(()) => return,
+                Err(error) => tracing::debug!(%error, "cannot listen for events"),
+            }
+        }
+        match self.bell.as_mut().filter(|_| self.connection.is_some()) {
+            Some(bell) => drop(tokio::time::timeout(at_most, bell.changed()).await),
+            None => tokio::time::sleep(at_most).await,
+        }
+    }
+
+    async fn listen(&mut self) -> Result<()> {
+        let connections = &self.writer.connections;
+        let client =
+            Object::take(connections.pool.get().await.map_err(|error| connections.connector.explain(error))?);
+        let pid = client.query_typed_one(fixed!("session/pid.sql"), &[]).await?.try_get(0)?;
+        if Request::of(&client).await.is_some_and(|request| request.is_for(pid)) {
+            client.batch_execute(fixed!("events/listen.sql")).await?;
+            self.connection = Some(client);
+        } else {
+            // A pooler would leave the LISTEN on a server connection that others use.
+            self.bell = None;
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Listener {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Listener").field("listening", &self.connection.is_some()).finish_non_exhaustive()
+    }
+}

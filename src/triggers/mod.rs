@@ -1,0 +1,10 @@
+//! Subscribers, and the events that writes leave for them.
+
+mod claim;
+mod event;
+mod listener;
+mod subscribe;
+
+pub use claim::{Claim, Subscriber};
+pub use event::Event;
+pub use listener::Listener;

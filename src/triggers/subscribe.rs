@@ -1,0 +1,162 @@
+//! Registers and removes subscribers, and lists what waits for them.
+
+use postgres_types::Type;
+use tokio_postgres::Client;
+
+use super::{Event, Subscriber};
+use crate::catalog;
+use crate::error::{Error, Result};
+use crate::execute::{OwnTransaction, Session};
+use crate::load::DEFAULT_LOCK_TIMEOUT;
+use crate::name::GivenName;
+use crate::plan::{locks, record, tally};
+use crate::sql::{Bound, fixed};
+use crate::table::{Lookup, Table};
+use crate::writer::Writer;
+
+impl Writer {
+    /// Registers a subscriber, or finds the one of that name, and makes these its tables. From now on each
+    /// write to one of them leaves it an [`Event`] for each written partition. A table need not exist yet.
+    ///
+    /// ```no_run
+    /// # async fn example(writer: pgwright::Writer, count: pgwright::Load) -> pgwright::Result<()> {
+    /// let mut subscriber = writer.subscribe("counter", ["shop.orders"]).await?;
+    /// while let Some(mut claim) = subscriber.claim().await? {
+    ///     let rows = pgwright::Source::query("SELECT count(*) FROM shop.orders", &[]);
+    ///     match claim.batch().write(&count, rows).await {
+    ///         Ok(_) => drop(claim.commit().await?),
+    ///         Err(error) => claim.fail(&error).await?,
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]).
+    /// [`Conflict`](crate::ErrorKind::Conflict) if a write to a new table of its own takes over a minute.
+    pub async fn subscribe(
+        &self,
+        name: &str,
+        tables: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Subscriber> {
+        let given: Vec<GivenName> =
+            tables.into_iter().map(|table| GivenName::parse(table.as_ref())).collect::<Result<_>>()?;
+        if name.trim().is_empty() || name.len() > 200 || name.contains('\0') || given.is_empty() {
+            return Err(Error::options(
+                "a subscriber needs a name of 1 to 200 bytes, and at least one table",
+            ));
+        }
+        let transaction = self.on_events().await?;
+        let tables = register(transaction.client(), name, &given).await;
+        Ok(Subscriber::new(self.clone(), name, transaction.end(tables).await?))
+    }
+
+    /// Removes a subscriber with its waiting events, and says whether there was one. Until then its events
+    /// pile up, whether or not anyone claims them.
+    ///
+    /// # Errors
+    /// As for [`Writer::subscribe`].
+    pub async fn unsubscribe(&self, name: &str) -> Result<bool> {
+        let transaction = self.on_events().await?;
+        let removed = async {
+            let tables = tables_of(transaction.client(), name).await?;
+            register(transaction.client(), name, &[]).await.map(|_| !tables.is_empty())
+        };
+        let removed = removed.await;
+        transaction.end(removed).await
+    }
+
+    /// The events that wait for one subscriber or for any, oldest first. Those that failed have an [`Event::error`].
+    ///
+    /// # Errors
+    /// As for [`Writer::subscribe`].
+    pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
+        let transaction = self.on_events().await?;
+        let rows =
+            transaction.client().query_typed(fixed!("events/list.sql"), &[(&subscriber, Type::TEXT)]).await;
+        transaction.end(rows.map_err(Error::from)).await?.iter().map(Event::read).collect()
+    }
+
+    /// A table's name as reports and events give it: with the schema that it is in, or would be created in.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name.
+    pub async fn full_name(&self, table: &str) -> Result<String> {
+        let given = GivenName::parse(table)?;
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let lookup = catalog::look_up(transaction.client(), &given, false).await;
+        Ok(transaction.end(lookup).await?.name.plainly())
+    }
+
+    async fn on_events(&self) -> Result<OwnTransaction> {
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        if catalog::look_up(transaction.client(), &GivenName::parse("pgwright.events")?, false)
+            .await?
+            .ledger
+            .events
+        {
+            return Ok(transaction);
+        }
+        transaction.rollback().await;
+        Err(Error::options(
+            "subscribers need the ledger. Install it with `pgwright migrate` or Writer::migrate",
+        ))
+    }
+}
+
+async fn tables_of(client: &Client, subscriber: &str) -> Result<Vec<String>> {
+    Ok(client.query_typed_one(fixed!("events/tables.sql"), &[(&subscriber, Type::TEXT)]).await?.try_get(0)?)
+}
+
+async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Vec<String>> {
+    let before = tables_of(client, name).await?;
+    let left: Vec<GivenName> = before.iter().map(|table| GivenName::parse(table)).collect::<Result<_>>()?;
+    let mut lookups: Vec<Lookup> = Vec::new();
+    for table in given.iter().chain(&left) {
+        lookups.push(catalog::look_up(client, table, false).await?);
+    }
+    let mut tables: Vec<String> = lookups[..given.len()].iter().map(|lookup| lookup.name.plainly()).collect();
+    tables.sort();
+    tables.dedup();
+    // A write that has read the subscribers already must commit first, or its events would be missed, or left behind.
+    lookups
+        .retain(|lookup| tables.contains(&lookup.name.plainly()) != before.contains(&lookup.name.plainly()));
+    let mut names: Vec<_> =
+        lookups.iter().map(|lookup| lookup.table.as_ref().map_or(&lookup.name, Table::lock_name)).collect();
+    names.sort();
+    if let Some(lookup) = lookups.first() {
+        let steps: Vec<_> = names.into_iter().map(locks::exclusive).collect();
+        Session::new(client, DEFAULT_LOCK_TIMEOUT).run(&steps).await?;
+        let changed = client
+            .execute_typed(
+                fixed!("events/subscribe.sql"),
+                &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)],
+            )
+            .await;
+        let remedy =
+            record::grant("SELECT, INSERT, UPDATE, DELETE", "subscriptions, pgwright.events", lookup);
+        changed.map_err(|error| Error::from(error).if_denied(&remedy))?;
+    }
+    Ok(tables)
+}
+
+/// Adds an event for each partition that `table` has now.
+pub(super) async fn backfill(client: &Client, subscriber: &str, table: &str) -> Result<u64> {
+    let lookup = catalog::look_up(client, &GivenName::parse(table)?, false).await?;
+    let Some(table) = &lookup.table else { return Ok(0) };
+    let mut places = table.tree.bounded_places();
+    // Only its rows can say which values a DEFAULT partition stands for.
+    if table.tree.nodes[1..].iter().any(|node| node.bound == Bound::Default) {
+        for row in client.query_typed(&tally::of_table(table), &[]).await? {
+            let (oid, values) = (row.try_get(1)?, row.try_get(2)?);
+            places.extend(table.tree.find(oid).map(|leaf| (leaf, values)));
+        }
+    }
+    let partitions: std::collections::BTreeMap<_, _> = places
+        .iter()
+        .map(|(leaf, values)| (table.tree.report(*leaf, values), table.tree.ends(*leaf)))
+        .collect();
+    let steps: Vec<_> = record::events(&lookup, partitions.iter(), Some(subscriber)).into_iter().collect();
+    Session::new(client, DEFAULT_LOCK_TIMEOUT).run(&steps).await?;
+    Ok(partitions.len() as u64)
+}

@@ -1,0 +1,172 @@
+//! Fills `{{ run.day }}` and its like into SQL and paths, always as data.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+use crate::name::{Literal, listed};
+use crate::scan::{self, Region};
+
+const TODAY: &str = "fn.today()";
+
+/// Values for the templates `{{ run.NAME }}`, `{{ vars.NAME }}` and `{{ fn.today() }}`. No value can
+/// change the shape of what it is put into, so values may come from users' rows.
+///
+/// ```
+/// let mut variables = pgwright::Variables::new();
+/// variables.set("run.shop", Some("o'x"))?;
+/// assert_eq!(variables.sql("shop = '{{ run.shop }}' AND tags = '{{a}}'")?, "shop = 'o''x' AND tags = '{{a}}'");
+/// # Ok::<(), pgwright::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Variables(BTreeMap<String, Option<String>>);
+
+impl Default for Variables {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Variables {
+    /// Only `fn.today()`, which is fixed now, in UTC.
+    pub fn new() -> Self {
+        Self(BTreeMap::from([(TODAY.to_owned(), Some(chrono::Utc::now().date_naive().to_string()))]))
+    }
+
+    /// Gives `run.NAME` or `vars.NAME` a value, or NULL.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for another name, or a value with a NUL character.
+    pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
+        if name.strip_prefix("run.").or(name.strip_prefix("vars.")).is_none_or(str::is_empty) {
+            return Err(Error::options(format!(
+                "{name:?} is no variable's name. Write run.NAME or vars.NAME"
+            )));
+        }
+        if value.is_some_and(|value| value.contains('\0')) {
+            return Err(Error::options(format!("the value of {name} holds a NUL character")));
+        }
+        self.0.insert(name.to_owned(), value.map(str::to_owned));
+        Ok(())
+    }
+
+    /// Fills in SQL for a write. Inside a string or a quoted name a value is escaped; elsewhere it becomes a
+    /// quoted literal, or NULL.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, for one in a comment or a
+    /// dollar quote, and for NULL inside quotes.
+    pub fn sql(&self, sql: &str) -> Result<String> {
+        self.fill(sql, |at, value| {
+            // A name such as `run.o'x` must not pass for the start of a string.
+            let mut masked = sql.to_owned();
+            for (range, _) in templates(sql).map_err(|_| "is followed by a broken template")? {
+                masked.replace_range(range.clone(), &"?".repeat(range.len()));
+            }
+            let regions = scan::regions(&masked)?;
+            let around = regions.into_iter().find(|(_, range)| range.contains(&at));
+            let (region, Range { start, .. }) = around.ok_or("stands nowhere")?;
+            match (region, value) {
+                (Region::Code, None) => Ok(" NULL ".to_owned()),
+                (Region::Code, Some(value)) => Ok(format!(" {} ", Literal(value))),
+                (Region::Comment | Region::DollarQuote, _) => Err("stands in a comment or a dollar quote, where nothing can be escaped. Move it out"),
+                (_, None) => Err("is NULL, which cannot stand inside quotes. Take the quotes away, and compare with IS NOT DISTINCT FROM"),
+                _ if masked[..start].to_lowercase().ends_with("u&") => Err("stands in quotes with escapes of their own. Use plain ones"),
+                (Region::Identifier, Some(value)) => Ok(value.replace('"', "\"\"")),
+                (Region::String, Some(value)) => Ok(value.replace('\'', "''")),
+                (Region::EscapeString, Some(_)) if ends_in_escape(&masked[start..at]) => Err("follows a backslash escape that it would become part of"),
+                (Region::EscapeString, Some(value)) => Ok(value.replace('\\', "\\\\").replace('\'', "''")),
+            }
+        })
+    }
+
+    /// Fills in a table's or view's name. Outside double quotes a value may have only small letters, digits and `_`.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, or such a value.
+    pub fn name(&self, name: &str) -> Result<String> {
+        self.fill(name, |at, value| match value.ok_or("is NULL, which cannot be part of a name")? {
+            value if name[..at].matches('"').count() % 2 == 1 => Ok(value.replace('"', "\"\"")),
+            value if value.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')) => Ok(value.to_owned()),
+            _ => Err("has a value that needs double quotes around this part of the name"),
+        })
+    }
+
+    /// Fills in a file's path. A value stays within one segment.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, NULL, or a value that
+    /// would lead to another folder.
+    pub fn path(&self, path: &str) -> Result<String> {
+        let filled =
+            self.fill(path, |_, value| match value.ok_or("is NULL, which cannot be part of a path")? {
+                value if value.contains(['/', '\\']) => {
+                    Err("has a value with a slash, which would lead to another folder")
+                }
+                value => Ok(value.to_owned()),
+            })?;
+        let special =
+            |path: &str| path.split('/').filter(|segment| ["", ".", "..", "-"].contains(segment)).count();
+        if special(&filled) > special(path) {
+            return Err(Error::options(format!(
+                "{path} would become {filled:?}, which leads elsewhere. Check the values"
+            )));
+        }
+        Ok(filled)
+    }
+
+    /// Fills in plain text, such as a run id. NULL becomes `NULL`.
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable.
+    pub fn text(&self, text: &str) -> Result<String> {
+        self.fill(text, |_, value| Ok(value.unwrap_or("NULL").to_owned()))
+    }
+
+    fn fill(
+        &self,
+        text: &str,
+        write: impl Fn(usize, Option<&str>) -> Result<String, &'static str>,
+    ) -> Result<String> {
+        let (mut filled, mut done) = (String::new(), 0);
+        for (range, name) in templates(text)? {
+            let value = self.0.get(name).ok_or_else(|| {
+                Error::options(format!(
+                    "{name} is unknown. Give it with --set {name}=VALUE, or use one of {}",
+                    listed(self.0.keys())
+                ))
+            })?;
+            filled.push_str(&text[done..range.start]);
+            filled.push_str(
+                &write(range.start, value.as_deref())
+                    .map_err(|why| Error::options(format!("{{{{ {name} }}}} {why}")))?,
+            );
+            done = range.end;
+        }
+        Ok(filled + &text[done..])
+    }
+}
+
+/// Each template's place and name. Other double braces are left alone, since an array may have them.
+fn templates(text: &str) -> Result<Vec<(Range<usize>, &str)>> {
+    let (mut found, mut from) = (Vec::new(), 0);
+    while let Some(start) = text[from..].find("{{").map(|offset| from + offset) {
+        let inside = &text[start + 2..];
+        from = start + 1;
+        if ["run.", "vars.", "fn."].iter().any(|opening| inside.trim_start().starts_with(opening)) {
+            let unclosed =
+                || Error::options(format!("a template is never closed with }}}}: {}", &text[start..]));
+            let (name, _) = inside.split_once("}}").ok_or_else(unclosed)?;
+            from = start + name.len() + 4;
+            found.push((start..from, name.trim()));
+        }
+    }
+    Ok(found)
+}
+
+/// Whether more characters could extend an escape at the end of this part of an `E'...'` string.
+fn ends_in_escape(text: &str) -> bool {
+    let rest = text.trim_end_matches(|c: char| c.is_ascii_hexdigit());
+    let rest = rest.strip_suffix(['x', 'u', 'U']).unwrap_or(rest);
+    (rest.len() - rest.trim_end_matches('\\').len()) % 2 == 1
+}

@@ -1,0 +1,1 @@
+SELECT DISTINCT table_name FROM pgwright.subscriptions WHERE table_name IN ({{ tables|join(", ") }})

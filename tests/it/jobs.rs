@@ -1,0 +1,232 @@
+//! Job files, `run` and `watch`, through the binary.
+
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use pgwright::{Load, Mode, Target};
+use serde_json::{Value, json};
+
+use crate::harness::Db;
+
+const DAILY: &str = r#"
+name = "daily"
+on_update = "orders"
+run_mapping = { day = "dt" }
+
+[[write]]
+table = "daily"
+mode = "recreate-partition"
+partition_by = ["dt"]
+query = "SELECT dt, sum(n)::bigint AS total FROM orders WHERE dt = DATE '{{ run.day }}' GROUP BY dt"
+"#;
+
+fn run(db: &Db, line: &str, code: i32) -> Value {
+    let output = db.command(line.split(' ')).arg("--json").output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert_eq!(output.status.code(), Some(code), "{text}{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_str(&text).unwrap()
+}
+
+async fn until(db: &Db, condition: &str) {
+    let wait = async {
+        while db.value(&format!("SELECT {condition}")).await != "t" {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), wait).await.expect(condition);
+}
+
+struct Watcher(Child);
+
+impl Watcher {
+    fn start(db: &Db, job: &str) -> Self {
+        Self(
+            db.command(["watch", job, "--json"])
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[tokio::test]
+async fn a_jobs_writes_and_views_commit_together() {
+    let db = Db::new().await;
+    db.file("jobs/in.csv", "id,n\n1,6\n");
+    let job = r#"
+        vars = { by = 0 }
+        [[write]]
+        table = "a"
+        files = ["in.csv"]
+        [[write]]
+        table = "a"
+        mode = "merge"
+        key = ["id"]
+        query = "SELECT id, n / {{ vars.by }}::int AS n FROM a"
+        when = [{ case = "matched", then = "update", set = { n = "target.n + source.n" } }]
+        [[view]]
+        name = "v"
+        query = "SELECT n FROM a"
+    "#;
+    db.file("jobs/j.toml", format!("\u{feff}{}", job.replace('\n', "\r\n")));
+    let failure = run(&db, "run jobs/j.toml", 1);
+    assert!(failure["error"]["message"].as_str().unwrap().starts_with("jobs/j.toml, line 6:"), "{failure}");
+    let dry = run(&db, "run jobs/j.toml --set vars.by=2 --dry-run", 0);
+    assert_eq!((&dry["status"], &dry["writes"][1]["rows"]["updated"]), (&json!("rolled_back"), &json!(1)));
+    assert!(db.state().await.is_empty());
+    for status in ["committed", "already_applied"] {
+        assert_eq!(run(&db, "run jobs/j.toml --set vars.by=2 --run-id r", 0)["status"], status);
+        assert_eq!(db.rows("v").await, ["(9)"]);
+    }
+    assert_eq!(run(&db, "run jobs/j.toml --set vars.by=2 --plan", 0)["writes"][1]["mode"], "merge");
+}
+
+#[tokio::test]
+async fn a_fault_in_the_file_names_its_line() {
+    let db = Db::new().await;
+    let faults = [
+        ("wher = 'a'", "line 4: wher"),
+        ("mode = 'up'", "line 4: mode"),
+        ("cast = 3", "line 4: cast"),
+        ("key = ", "line 4"),
+        ("where = '{{ run.x }}'", "line 1: run.x"),
+    ];
+    for (line, expected) in faults {
+        db.file("j.toml", format!("[[write]]\ntable = 't'\nquery = 'SELECT 1 AS a'\n{line}\n"));
+        let message = run(&db, "run j.toml", 2)["error"]["message"].to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_backfill_truncates_once_and_resumes_after_a_kill() {
+    let db = Db::with("CREATE TABLE t (day date); INSERT INTO t VALUES ('2000-01-01')").await;
+    let query = "SELECT DATE '{{ run.day }}' AS day FROM pg_advisory_xact_lock_shared(DATE '{{ run.day }}' - DATE '2026-01-01')::text";
+    db.file(
+        "j.toml",
+        format!(
+            "[[write]]\ntable = 't'\ntruncate_table = true\nquery = \"{}\"",
+            query.replace("FROM pg_", "WHERE pg_").replace("::text", "::text = ''")
+        ),
+    );
+    let backfill = "run j.toml --each run.day=2026-01-01..2026-01-09 --commit-each --run-id b";
+    db.sql("SELECT pg_advisory_lock(4)").await;
+    let killed = Watcher(db.command(backfill.split(' ')).stdout(Stdio::null()).spawn().unwrap());
+    until(
+        &db,
+        "count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'",
+    )
+    .await;
+    drop(killed);
+    db.sql("SELECT pg_advisory_unlock(4)").await;
+    let resumed = run(&db, backfill, 0);
+    let repeats =
+        resumed["writes"].as_array().unwrap().iter().filter(|write| write["status"] == "already_applied");
+    assert_eq!(
+        (repeats.count(), db.select("SELECT count(*), count(DISTINCT day) FROM t").await),
+        (4, vec!["(9,9)".into()])
+    );
+    run(&db, "run j.toml --each run.day=2026-02-01..2026-02-03", 0);
+    assert_eq!(db.rows("t").await.len(), 3);
+}
+
+#[tokio::test]
+async fn watch_chains_jobs_keeps_failures_and_refuses_cycles() {
+    let db = Db::with("CREATE TABLE orders (dt date, n int) PARTITION BY LIST (dt); CREATE TABLE daily (dt date, total bigint CHECK (total > 0)) PARTITION BY LIST (dt)").await;
+    let follow = |table: &str| {
+        format!(
+            "name = 'next'\non_update = ['public.daily']\n[[write]]\ntable = '{table}'\nquery = 'SELECT {{{{ run.dt }}}}::date AS dt'"
+        )
+    };
+    db.file("daily.toml", DAILY);
+    db.file("next.toml", follow("orders"));
+    assert!(
+        run(&db, "watch daily.toml next.toml --once", 2)["error"]["message"].to_string().contains("cycle")
+    );
+    db.file("next.toml", follow("log"));
+    db.write(
+        &Load::new(Target::new("orders").unwrap(), Mode::append()),
+        "dt,n\n2026-01-01,0\n2026-01-02,5\n",
+    )
+    .await;
+    assert_eq!(run(&db, "watch next.toml daily.toml --once --backfill", 1), json!({"runs": 2, "failed": 1}));
+    assert_eq!(db.rows("log").await, ["(2026-01-02)"]);
+    let events = run(&db, "events daily", 0);
+    assert!(events["events"][0]["error"].to_string().contains("daily_total_check"), "{events}");
+    run(&db, "unsubscribe daily", 0);
+    assert_eq!(run(&db, "events", 0), json!({"events": []}));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_watcher_outlives_its_connections_and_stops_on_a_signal() {
+    let db = Db::new().await;
+    db.file("daily.toml", DAILY);
+    run(&db, "watch daily.toml --once", 0);
+    let mut watcher = Watcher::start(&db, "daily.toml");
+    let orders = Load::new(Target::new("orders").unwrap().partition_by(["dt"]), Mode::append());
+    for _ in 0..2 {
+        until(
+            &db,
+            "count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'",
+        )
+        .await;
+        db.sql("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgwright'").await;
+        db.write(&orders, "dt,n\n2026-01-01,1\n").await;
+        until(&db, "count(*) = 0 FROM pgwright.events").await;
+    }
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&watcher.0),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    assert_eq!(
+        (watcher.0.wait().unwrap().code(), db.rows("daily").await),
+        (Some(0), vec!["(2026-01-01,2)".into()])
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn killed_watchers_lose_no_event_and_repeat_none() {
+    let db = Db::with("CREATE TABLE orders (dt date, n int) PARTITION BY LIST (dt)").await;
+    // Each event is one row, so a day's total at any run is the number of events that it has had by then.
+    let log = "[[write]]\ntable = 'log'\nquery = \"SELECT * FROM daily WHERE dt = '{{ run.day }}'\"";
+    db.file("daily.toml", format!("{DAILY}\n{log}"));
+    run(&db, "watch daily.toml --once", 0);
+    let (writer, orders) = (db.writer().await, Load::new(Target::new("orders").unwrap(), Mode::append()));
+    let day = |number: u64| format!("SELECT date '2026-01-01' + {} AS dt, 1 AS n", number % 5);
+    for number in 0..5 {
+        writer.write(&orders, db.source(&day(number))).await.unwrap();
+    }
+    let mut watchers: Vec<Watcher> = (0..4).map(|_| Watcher::start(&db, "daily.toml")).collect();
+    let scatter = |number: u64| number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+    let write = async |worker: u64| {
+        for number in (0..20).map(|round| scatter(worker * 100 + round)) {
+            let mut batch = writer.batch().await.unwrap();
+            batch.write(&orders, db.source(&day(number))).await.unwrap();
+            // The event has its id by now, so these commit out of order.
+            tokio::time::sleep(Duration::from_millis(number % 150)).await;
+            batch.commit().await.unwrap();
+        }
+    };
+    let kill = async {
+        for number in (1..25).map(scatter) {
+            tokio::time::sleep(Duration::from_millis(50 + number % 200)).await;
+            watchers[(number % 4) as usize] = Watcher::start(&db, "daily.toml");
+        }
+    };
+    tokio::join!(write(1), write(2), write(3), kill);
+    until(&db, "count(*) = 0 FROM pgwright.events").await;
+    assert_eq!(db.rows("daily").await, db.select("SELECT dt, sum(n) FROM orders GROUP BY dt").await);
+    // A run that took effect twice would make more runs than events.
+    let excess = "SELECT dt FROM (SELECT dt, total, row_number() OVER (PARTITION BY dt ORDER BY total) AS runs FROM log) l WHERE runs > total";
+    assert_eq!(db.select(excess).await, Vec::<String>::new());
+}
