@@ -22,4 +22,4 @@ CREATE TABLE pgwright.events (
     PRIMARY KEY (subscriber, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
-CREATE INDEX ON pgwright.events (hashtextextended(subscriber || ' ' || table_name || ' ' || partition_values, 0));
+CREATE INDEX ON pgwright.events (hashtextextended(subscriber || ' ' || table_name || ' ' || partition_values || partition_ends, 0));

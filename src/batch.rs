@@ -147,7 +147,7 @@ impl Batch {
             dry_run: self.dry_run || load.dry_run,
             reloaded: &self.reloaded,
         };
-        let mut session = Session::new(self.transaction.client(), load.lock_timeout);
+        let mut session = self.transaction.session(load.lock_timeout);
         let mut outcome = match session.set(&settings::of(Host::Batch, load.lock_timeout)).await {
             Ok(()) => write.run(&mut session, &mut input).await,
             Err(error) => Err(error),

@@ -35,6 +35,8 @@ pub(crate) enum Retry {
     Stale,
     /// The table is no longer the one that the rows were staged for.
     Restage,
+    /// A fast path met something that it cannot handle.
+    Careful,
 }
 
 /// What went wrong, in terms of what a caller can do about it.

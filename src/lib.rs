@@ -31,7 +31,7 @@ pub use batch::Batch;
 pub use describe::{DescribedColumn, DescribedPartition, Description};
 pub use error::{Error, ErrorKind, Result};
 pub use ledger::ledger_sql;
-pub use load::Load;
+pub use load::{Load, Strategy};
 #[cfg(feature = "local")]
 pub use local::LocalServer;
 pub use mode::{

@@ -29,12 +29,26 @@ pub struct Load {
     pub(crate) max_delete: Option<MaxDelete>,
     pub(crate) run_id: Option<String>,
     pub(crate) record: bool,
+    pub(crate) strategy: Strategy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum MaxDelete {
     Rows(u64),
     Percent(f64),
+}
+
+/// How overwrite and recreate-partition get rid of the old rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Deletes them. This is the default.
+    Rows,
+    /// Rebuilds each wholly replaced partition aside, and exchanges it just before the commit. That is
+    /// faster and leaves no dead rows. It needs the table's owner, and a reader with an older REPEATABLE READ
+    /// snapshot sees those partitions empty. Where a partition cannot be rebuilt just as it is, its rows are
+    /// deleted, with a warning.
+    Swap,
 }
 
 impl Load {
@@ -51,6 +65,7 @@ impl Load {
             max_delete: None,
             run_id: None,
             record: false,
+            strategy: Strategy::Rows,
         }
     }
 
@@ -114,6 +129,12 @@ impl Load {
         self
     }
 
+    /// Chooses how overwrite and recreate-partition replace rows.
+    pub fn strategy(mut self, strategy: Strategy) -> Self {
+        self.strategy = strategy;
+        self
+    }
+
     pub(crate) fn is_recorded(&self) -> bool {
         self.record || self.run_id.is_some()
     }
@@ -134,6 +155,10 @@ impl Load {
             || target.reloads()
             || matches!(self.mode.kind, Kind::Custom(_));
         let faults = [
+            (
+                self.strategy == Strategy::Swap && !self.mode.replaces(),
+                "--strategy swap does not apply to this mode, only to overwrite and recreate-partition",
+            ),
             (
                 self.run_id
                     .as_ref()

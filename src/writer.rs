@@ -9,11 +9,12 @@ use deadpool_postgres::Pool;
 use crate::batch::Batch;
 use crate::connect;
 use crate::error::Result;
-use crate::execute::{self, Connections, Outcome, OwnTransaction, Session, Write};
+use crate::execute::{self, Connections, Outcome, OwnTransaction, Session, Shortcuts, Write};
 use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
 use crate::plan::{Goal, Host, Plan};
 use crate::report::Report;
 use crate::schema::Schema;
+use crate::source::feed::Feed;
 use crate::source::{Input, Source};
 use crate::target::Target;
 
@@ -63,7 +64,21 @@ impl Writer {
     /// # Errors
     /// Any [`ErrorKind`](crate::ErrorKind). Unless it is `CommitUnknown`, nothing was written.
     pub async fn write<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
-        Ok(self.run(load, Goal::Rows, source.into().0).await?.report)
+        let (mut input, shortcuts) = (source.into().0, &self.connections.shortcuts);
+        let mut key = None;
+        if let Input::Feed(feed) = &mut input {
+            key = Shortcuts::key(load, &mut **feed).await;
+            if let Some(key) = &key
+                && let Some(report) = self.repeat(load, key, &mut **feed).await?
+            {
+                return Ok(report);
+            }
+        }
+        let outcome = self.run(load, Goal::Rows, input).await?;
+        if let Some(key) = key {
+            shortcuts.keep(key, outcome.quick);
+        }
+        Ok(outcome.report)
     }
 
     /// Checks that the source fits, and lists what a write would run. It reads the whole source into
@@ -134,6 +149,26 @@ impl Writer {
         self.connections.settle().await;
     }
 
+    /// Writes a small input the way that the last one went, if nothing stands in the way of that.
+    async fn repeat(&self, load: &Load, key: &str, feed: &mut dyn Feed) -> Result<Option<Report>> {
+        let started = Instant::now();
+        let Some(quick) = self.connections.shortcuts.get(key) else { return Ok(None) };
+        let Some(arrays) = quick.arrays(feed).await else { return Ok(None) };
+        // A lock that is not given soon is left to the general way, which says who holds it.
+        let transaction = OwnTransaction::begin_briefly(&self.connections, load.lock_timeout).await?;
+        match quick.run(&transaction, load, &arrays).await {
+            Ok(report) => {
+                let report = transaction.end(Ok(report)).await?;
+                Ok(Some(Report { warnings: feed.warnings(), ..report.committed().since(started) }))
+            }
+            Err(error) => {
+                transaction.rollback().await;
+                // Whoever cancelled the statement would not want it run again.
+                if error.code() == "57014" { Err(error) } else { Ok(None) }
+            }
+        }
+    }
+
     async fn run(&self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Outcome> {
         let started = Instant::now();
         let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
@@ -145,7 +180,7 @@ impl Writer {
             dry_run: load.dry_run,
             reloaded: &HashSet::new(),
         };
-        let outcome = write.run(&mut Session::new(transaction.client(), load.lock_timeout), &mut input).await;
+        let outcome = write.run(&mut transaction.session(load.lock_timeout), &mut input).await;
         let outcome = if goal.rehearses() || load.dry_run {
             transaction.rollback().await;
             outcome?

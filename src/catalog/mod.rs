@@ -1,5 +1,6 @@
 //! Reads what the server knows of a table.
 
+mod cache;
 mod types;
 
 use postgres_types::Type;
@@ -7,11 +8,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio_postgres::{Client, Row};
 
+pub(crate) use cache::Cache;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::layout::RecordedLayout;
 use crate::name::{GivenName, Ident, TableName};
 use crate::scan;
-use crate::sql::{self, Bound, Expr, ExpressionType, fixed};
+use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable};
 use crate::table::axis::Axis;
 use crate::table::{self, Column, ColumnTraits, Key, KeyPart, Ledger, Lookup, Strategy, Table, Traits, Tree};
 use crate::types::ColumnType;
@@ -67,7 +70,7 @@ struct KeyRow {
 pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) -> Result<Lookup> {
     let (schema, name) = (given.schema.as_ref().map(Ident::as_str), given.name.as_str());
     let params = [(&schema as _, Type::TEXT), (&name as _, Type::TEXT), (&dropping as _, Type::BOOL)];
-    let answer: Answer = parse(&client.query_typed_one(fixed!("catalog/table.sql"), &params).await?)?;
+    let answer: Answer = parse(&client.query_typed_one(&ReadTable.to_string(), &params).await?)?;
     let Some(schema) = answer.schema else {
         return Err(Error::options(format!(
             "no schema on the search path can hold {name}. Name one, as in public.{name}"

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use pgwright::{Files, Load, Mode, NullKeys, OnDuplicate, Predicate, Result, Source, Target, Variables};
+use pgwright::{
+    Files, Load, Mode, NullKeys, OnDuplicate, Predicate, Result, Source, Strategy, Target, Variables,
+};
 use serde::Deserialize;
 
 use crate::file_options::FileOptions;
@@ -43,6 +45,11 @@ pub struct WriteOptions {
     /// Limit overwrite or sync to the rows where this is true. It must be true of every input row
     #[arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = MODE)]
     r#where: Option<String>,
+
+    /// For overwrite and recreate-partition: delete the old rows, or rebuild whole partitions aside and
+    /// exchange them [default: rows]
+    #[arg(long, help_heading = MODE)]
+    strategy: Option<StrategyName>,
 
     /// The columns that identify a row, as a,b [default: the primary key]. For merge, id=old_id pairs
     /// target.id with source.old_id. For recreate-partition, the columns that form a group
@@ -182,6 +189,13 @@ enum NullRule {
     Distinct,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum StrategyName {
+    Rows,
+    Swap,
+}
+
 /// Calls a builder's method only for an option that was given.
 pub trait Given: Sized {
     fn with<T>(self, option: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
@@ -245,6 +259,10 @@ impl WriteOptions {
             .with_flag(self.dry_run, Load::dry_run)
             .with(self.run_id.as_ref(), Load::run_id)
             .with_flag(self.record, Load::record)
+            .with(self.strategy, |load, name| match name {
+                StrategyName::Rows => load.strategy(Strategy::Rows),
+                StrategyName::Swap => load.strategy(Strategy::Swap),
+            })
             .with(self.min_rows, Load::min_rows)
             .with(self.max_delete, |load, limit| match limit {
                 MaxDelete::Rows(rows) => load.max_delete(rows),

@@ -49,6 +49,10 @@ impl FromStr for Assignment {
 }
 
 impl Assignment {
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
     pub fn apply(&self, variables: &mut Variables) -> pgwright::Result<()> {
         variables.set(&self.0, Some(&self.1))
     }

@@ -2,9 +2,8 @@
 
 use tokio_postgres::Row;
 
-use super::copy::Places;
+use super::packer::Places;
 use super::session::{Answer, Session};
-use crate::catalog;
 use crate::error::{Error, ErrorKind, Result, Retry};
 use crate::mode::Action;
 use crate::name::listed;
@@ -43,10 +42,8 @@ pub(super) async fn walk(
         for step in looks {
             let target = &draft.intent.load.target;
             if matches!(step.effect, Effect::Review(Fact::Table)) {
-                draft.refresh(catalog::look_up(session.client, &target.name, target.recreate).await?)?;
-            } else if let Some(table) =
-                catalog::look_up(session.client, &(&draft.table.name).into(), false).await?.table
-            {
+                draft.refresh(session.look_up(target).await?)?;
+            } else if let Some(table) = session.look_up(target).await?.table {
                 draft.adopt(table)?;
             }
         }
@@ -119,11 +116,25 @@ fn learn(draft: &mut Draft<'_>, fact: Fact, rows: &[Row], count: u64) -> Result<
             counts.unchanged = found.staged - differing;
         }
         Fact::UpsertCounts => {
-            let (written, skipped) = (counts.inserted, number(only()?, 1)?);
-            counts.updated = number(only()?, 0)?.min(written);
-            counts.inserted -= counts.updated;
-            counts.skipped += skipped;
-            counts.unchanged = found.staged.saturating_sub(written + skipped);
+            tally::split_upserted(counts, found.staged, number(only()?, 0)?, number(only()?, 1)?)
+        }
+        Fact::Watcher => {
+            found.watcher = only()?.try_get(0)?;
+            found.unwatched = found.watcher.is_none();
+        }
+        Fact::Unswappable => {
+            for row in rows {
+                if let Some((leaf, why)) = draft.table.tree.find(row.try_get(0)?).zip(row.try_get(1)?) {
+                    found.swappable.remove(&leaf);
+                    found.unswappable.insert(leaf, why);
+                }
+            }
+        }
+        Fact::Moved(side) => (found.staged, draft.aside[side].rows) = (found.staged - count, count),
+        Fact::Doubt if rows.is_empty() => {}
+        Fact::Replaced if number(only()?, 0)? == number(only()?, 1)? => counts.deleted += number(only()?, 0)?,
+        Fact::Doubt | Fact::Replaced => {
+            return Err(Error::conflict(Retry::Careful, "rows that went aside need another look. Try again"));
         }
         Fact::Routes => {
             let route = |row: &Row| {

@@ -1,139 +1,71 @@
-//! Sends a source's chunks to a table by COPY, and says where a rejected value came from.
+//! Sends a source's rows by COPY, and says where a rejected value came from.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 use futures_util::SinkExt;
 use postgres_types::Type;
 
+use super::packer::{Packer, Parcel, Places};
+use super::router::{binary_field, text_field};
 use super::session::Session;
-use crate::error::{Error, ErrorKind, Result};
-use crate::name::TableName;
-use crate::source::feed::{Chunk, CopyFormat, Feed, Origin};
+use crate::error::{Error, ErrorKind, Result, Retry};
+use crate::name::{Ident, TableName};
+use crate::plan::aside::{self, Side};
+use crate::plan::{Draft, locks};
+use crate::source::feed::CopyFormat;
 use crate::source::shown;
 use crate::sql::CopyIn;
 use crate::table::Column;
 
-/// The server reports a bad row only when its COPY ends, so a long input is cut into many.
-const COPY_BYTES: usize = 4 << 20;
-const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-/// A staged row's number is its origin's position, and in these low bits its place there.
-const PLACE_BITS: u32 = 40;
-
-/// Tells from a staged row's number where it came from.
-#[derive(Default)]
-pub(super) struct Places {
-    origins: Vec<Arc<Origin>>,
-    last: i64,
-}
-
-impl Places {
-    pub fn name(&self, number: i64) -> String {
-        let place = number.unsigned_abs() & ((1 << PLACE_BITS) - 1);
-        self.origins
-            .get((number >> PLACE_BITS) as usize)
-            .map_or_else(|| format!("row {place}"), |origin| origin.place(place))
-    }
-
-    /// The number of the next row. Numbers only rise, because they also order the rows.
-    fn number(&mut self, origin: &Arc<Origin>, place: u64) -> i64 {
-        if !self.origins.last().is_some_and(|last| Arc::ptr_eq(last, origin)) {
-            self.origins.push(Arc::clone(origin));
-        }
-        self.last = (self.last + 1).max((self.origins.len() as i64 - 1) << PLACE_BITS | place as i64);
-        self.last
-    }
-}
-
-/// The rows of one COPY, each with its number in front.
-struct Parcel {
-    format: CopyFormat,
-    data: Bytes,
-    /// For each row, where it starts in `data`, and its number.
-    rows: Vec<(usize, i64)>,
-}
-
-struct Packer<'a> {
-    feed: &'a mut dyn Feed,
-    places: Places,
-    /// A chunk that did not go with the last parcel.
-    held: Option<Chunk>,
-    ended: bool,
-}
-
-impl Packer<'_> {
-    async fn next(&mut self) -> Result<Option<Parcel>> {
-        let (mut data, mut rows, mut format) = (Vec::new(), Vec::new(), None);
-        while data.len() < COPY_BYTES && !self.ended {
-            let chunk = match self.held.take() {
-                Some(chunk) => Some(chunk),
-                None => self.feed.next().await?,
-            };
-            self.ended = chunk.is_none();
-            match chunk {
-                Some(chunk) if *format.get_or_insert(chunk.format) == chunk.format => {
-                    self.pack(&chunk, &mut data, &mut rows)
-                }
-                other => {
-                    self.held = other;
-                    break;
-                }
-            }
-        }
-        if format == Some(CopyFormat::Binary) {
-            data.put_i16(-1);
-        }
-        Ok(format.map(|format| Parcel { format, data: data.into(), rows }))
-    }
-
-    fn pack(&mut self, chunk: &Chunk, data: &mut Vec<u8>, rows: &mut Vec<(usize, i64)>) {
-        data.reserve(chunk.data.len() + 16 * chunk.ends.len());
-        if data.is_empty() && chunk.format == CopyFormat::Binary {
-            data.put_slice(BINARY_HEADER);
-        }
-        let mut start = 0;
-        for (&end, &place) in chunk.ends.iter().zip(&chunk.places) {
-            let (row, number) = (&chunk.data[start..end], self.places.number(&chunk.origin, place));
-            rows.push((data.len(), number));
-            if chunk.format == CopyFormat::Binary {
-                data.put_i16(i16::from_be_bytes([row[0], row[1]]) + 1);
-                data.put_i32(8);
-                data.put_i64(number);
-                data.put_slice(&row[2..]);
-            } else {
-                data.put_slice(format!("{number}\t").as_bytes());
-                data.put_slice(row);
-            }
-            start = end;
-        }
-    }
-}
-
-/// Copies all of a started feed into `table`, which has these `columns` after the row's number.
+/// Sends every parcel, and returns how many rows went to `staging`, and the side tables with the rest.
 /// `savepoint` is rolled back to if the server rejects a value.
 pub(super) async fn copy(
-    session: &Session<'_>,
-    feed: &mut dyn Feed,
-    table: &TableName,
-    columns: &[Column],
+    session: &mut Session<'_>,
+    draft: &Draft<'_>,
+    packer: &mut Packer<'_>,
+    staging: &TableName,
     savepoint: &str,
-) -> Result<(u64, Places)> {
-    let mut packer = Packer { feed, places: Places::default(), held: None, ended: false };
-    let (mut next, mut count, mut bytes) = (packer.next().await?, 0, 0);
+) -> Result<(u64, Vec<Side>)> {
+    let fit = &draft.intent.fit;
+    let (mut sides, mut staged, mut count, mut bytes) = (BTreeMap::<usize, Side>::new(), 0, 0, 0);
+    let mut next = packer.next().await?;
     while let Some(parcel) = next {
+        let (table, columns) = match &parcel.side {
+            None => {
+                staged += parcel.count;
+                (staging, &[][..])
+            }
+            Some((at, destination)) => {
+                if !sides.contains_key(at) {
+                    let (side, create) = aside::side(draft, destination.clone());
+                    if sides.is_empty() {
+                        join_creators(session, draft).await?;
+                    }
+                    session.run(create.as_slice()).await?;
+                    sides.insert(*at, side);
+                }
+                let side = sides.get_mut(at).expect("it was just made");
+                side.rows += parcel.count;
+                (&side.table, &fit.stored[..])
+            }
+        };
         // The next parcel is read and encoded while the server works on this one. A COPY is never
         // dropped half way, since that upsets a pooler.
-        let (mut sending, mut packing) = (pin!(send(session, table, &parcel)), Box::pin(packer.next()));
+        let (mut sending, mut packing) =
+            (pin!(send(session, table, columns, &parcel)), Box::pin(packer.next()));
         let (sent, packed) = tokio::select! {
+            biased;
             sent = &mut sending => (sent, None),
             packed = &mut packing => (sending.await, Some(packed)),
         };
         if let Err(error) = sent {
             drop(packing);
-            return Err(locate(session, error, table, columns, &parcel, &packer.places, savepoint).await);
+            let columns = fit.raw.as_ref().unwrap_or(&fit.input);
+            return Err(locate(session, error, staging, columns, &parcel, &packer.places, savepoint).await);
         }
-        count += parcel.rows.len() as u64;
+        count += parcel.count;
         bytes += parcel.data.len() as u64;
         super::progress::staged(count, bytes);
         next = match packed {
@@ -141,11 +73,25 @@ pub(super) async fn copy(
             None => packing.await?,
         };
     }
-    Ok((count, packer.places))
+    Ok((staged, sides.into_values().collect()))
 }
 
-async fn send(session: &Session<'_>, table: &TableName, parcel: &Parcel) -> Result<()> {
-    let sql = CopyIn { table, binary: parcel.format == CopyFormat::Binary }.to_string();
+/// The rows were sorted by the partitions as they were, so nobody may have added one before this lock.
+async fn join_creators(session: &mut Session<'_>, draft: &Draft<'_>) -> Result<()> {
+    let Some(lock) = locks::for_creating(draft)? else { return Ok(()) };
+    session.run(&[lock]).await?;
+    let now = session.look_up(&draft.intent.load.target).await?;
+    if now.table.is_some_and(|table| table.tree.oids() == draft.table.tree.oids()) {
+        return Ok(());
+    }
+    Err(Error::conflict(
+        Retry::Alone,
+        format!("{} gained a partition. Try again", draft.table.name.plainly()),
+    ))
+}
+
+async fn send(session: &Session<'_>, table: &TableName, columns: &[Ident], parcel: &Parcel) -> Result<()> {
+    let sql = CopyIn { table, columns, binary: parcel.format == CopyFormat::Binary }.to_string();
     let mut sink = pin!(session.client.copy_in::<_, Bytes>(&sql).await?);
     // The server holds a whole message before it reads any of it.
     for start in (0..parcel.data.len()).step_by(1 << 16) {
@@ -199,25 +145,6 @@ async fn locate(
     error.restated(ErrorKind::InvalidInput, message)
 }
 
-fn text_field(row: &[u8], position: usize) -> Option<String> {
-    let field =
-        row.split(|byte| matches!(byte, b'\t' | b'\n')).nth(position).filter(|field| *field != b"\\N")?;
-    let unescaped = |part: &str| part.replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r");
-    Some(String::from_utf8_lossy(field).split("\\\\").map(unescaped).collect::<Vec<_>>().join("\\"))
-}
-
-fn binary_field(row: &[u8], position: usize) -> Option<&[u8]> {
-    let mut rest = row.get(2..)?;
-    let mut fields = std::iter::from_fn(|| {
-        let (length, after) = rest.split_first_chunk()?;
-        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
-        let (field, after) = after.split_at_checked(length.unwrap_or(0))?;
-        rest = after;
-        Some(length.map(|_| field))
-    });
-    fields.nth(position)?
-}
-
 /// The text of a binary value. The server reads it without the modifier or domain that refused it.
 async fn binary_text(
     session: &Session<'_>,
@@ -244,7 +171,7 @@ async fn binary_text(
 
 /// A value that is in the binary format already.
 #[derive(Debug)]
-struct Encoded<'a>(&'a [u8]);
+pub(super) struct Encoded<'a>(pub &'a [u8]);
 
 impl postgres_types::ToSql for Encoded<'_> {
     fn to_sql(

@@ -8,7 +8,9 @@ use postgres_types::Type;
 use tokio::task::JoinSet;
 use tokio_postgres::Client;
 
+use super::quick::Shortcuts;
 use super::session::Session;
+use crate::catalog::Cache;
 use crate::connect::{Connector, Request};
 use crate::error::Result;
 use crate::sql::fixed;
@@ -21,6 +23,8 @@ const CANCELS: u32 = 20;
 pub(crate) struct Connections {
     pub pool: Pool,
     pub connector: Connector,
+    pub(super) catalog: Cache,
+    pub shortcuts: Shortcuts,
     cancelling: Arc<Mutex<JoinSet<()>>>,
 }
 
@@ -34,7 +38,13 @@ pub(super) struct Lease {
 
 impl Connections {
     pub fn new(pool: Pool, connector: Connector) -> Self {
-        Self { pool, connector, cancelling: Arc::default() }
+        Self {
+            pool,
+            connector,
+            catalog: Cache::default(),
+            shortcuts: Shortcuts::default(),
+            cancelling: Arc::default(),
+        }
     }
 
     pub(super) async fn lease(&self) -> Result<Lease> {
@@ -75,7 +85,7 @@ impl Connections {
 }
 
 impl Lease {
-    pub fn client(&self) -> &Client {
+    pub fn client(&self) -> &Object {
         self.object.as_ref().expect("only dropping a lease empties it")
     }
 

@@ -2,11 +2,15 @@
 
 mod absorb;
 mod blockers;
+mod bulk;
 mod copy;
 mod gate;
 mod lease;
+mod packer;
 mod progress;
+mod quick;
 mod resolve;
+mod router;
 mod session;
 mod settings;
 mod stage;
@@ -15,6 +19,7 @@ mod view;
 mod write;
 
 pub(crate) use lease::Connections;
+pub(crate) use quick::Shortcuts;
 pub(crate) use session::Session;
 pub(crate) use transaction::{OwnTransaction, in_callers};
 pub(crate) use view::view;

@@ -8,13 +8,17 @@ use tracing::Instrument;
 
 use super::blockers::Wanted;
 use super::{gate, progress};
+use crate::catalog::Cache;
 use crate::error::{Error, ErrorKind, Result, Retry};
 use crate::name::Ident;
 use crate::plan::{Effect, Step};
 use crate::sql::{Release, Savepoint};
+use crate::table::Lookup;
+use crate::target::Target;
 
 pub(crate) struct Session<'a> {
     pub client: &'a Client,
+    pub(super) catalog: Cache,
     /// The locks asked for so far, to find who held the one that was not given.
     pub(super) wanted: Wanted,
     /// How long the commit gate may take.
@@ -31,7 +35,11 @@ pub(super) struct Answer {
 
 impl<'a> Session<'a> {
     pub fn new(client: &'a Client, patience: std::time::Duration) -> Self {
-        Self { client, wanted: Wanted::default(), patience }
+        Self { client, catalog: Cache::default(), wanted: Wanted::default(), patience }
+    }
+
+    pub(super) async fn look_up(&self, target: &Target) -> Result<Lookup> {
+        self.catalog.look_up(self.client, &target.name, target.recreate).await
     }
 
     /// Runs statements of our own that return nothing.

@@ -1,10 +1,13 @@
 //! Gets all of a source's rows into the staging table, before anything is done to the target.
 
-use super::copy::{Places, copy};
+use super::copy::copy;
+use super::packer::{Packer, Places};
+use super::router::Router;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Literal;
-use crate::plan::{Goal, Host, Intent, Staging, Step, script, settings};
+use crate::plan::aside::Sorting;
+use crate::plan::{Draft, Goal, Host, Intent, Staging, Step, script, settings};
 use crate::source::{Input, shown};
 use crate::sql::{Do, Expr, Misfit, ReadStaged, expr, fixed};
 
@@ -12,13 +15,15 @@ const SAVEPOINT: &str = "pgwright_stage";
 const CONVERT: &str = "pgwright_convert";
 
 impl Session<'_> {
-    /// Returns how many rows there were. `input` is `None` if there are none.
+    /// `input` is `None` if there are no rows. With a `router`, some may go to side tables.
     pub(super) async fn stage(
         &mut self,
-        intent: &Intent<'_>,
+        draft: &mut Draft<'_>,
         input: Option<&mut Input<'_>>,
+        router: Option<Router>,
         log: &mut Vec<Step>,
-    ) -> Result<(u64, Places)> {
+    ) -> Result<Places> {
+        let intent = draft.intent;
         let (staging, goal) = (Staging::new(intent), intent.setting.goal);
         self.run(&staging.create).await?;
         // On no rows, the conversion only shows whether it is possible at all.
@@ -48,7 +53,12 @@ impl Session<'_> {
                     Host::Caller { .. } => Some(self.exchange(vec![settings::utc()]).await?),
                     _ => None,
                 };
-                let staged = copy(self, &mut **feed, &staging.entry, columns, SAVEPOINT).await?;
+                let mut packer = Packer::new(&mut **feed, router.map(|router| (router, Sorting(draft))));
+                let (count, sides) = copy(self, draft, &mut packer, &staging.entry, SAVEPOINT).await?;
+                let Packer { places, staged_values, .. } = { packer };
+                (draft.aside, draft.found.staged_values) = (sides, draft.sorts.then_some(staged_values));
+                draft.done.warnings.extend(feed.warnings());
+                let staged = (count, places);
                 self.convert(intent, &staging, &staged.1).await?;
                 if let Some(settings) = callers_zone {
                     self.set(&settings).await?;
@@ -70,7 +80,9 @@ impl Session<'_> {
             let seen = self.client.query_typed_one(&query, &[]).await?;
             log.push(script::expect(&query, seen.try_get(0)?));
         }
-        Ok(staged)
+        draft.found.staged = staged.0;
+        draft.done.rows.read = staged.0 + draft.aside.iter().map(|side| side.rows).sum::<u64>();
+        Ok(staged.1)
     }
 
     async fn convert(&self, intent: &Intent<'_>, staging: &Staging, places: &Places) -> Result<()> {

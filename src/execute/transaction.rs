@@ -1,14 +1,19 @@
 //! Begins and ends a transaction of our own, or borrows a caller's.
 
 use std::collections::HashSet;
+use std::pin::Pin;
 use std::time::{Duration, Instant};
 
-use postgres_types::Type;
+use futures_util::FutureExt;
+use futures_util::future::{join_all, maybe_done};
+use postgres_types::{ToSql, Type};
+use tokio_postgres::Row;
 
 use super::lease::{Connections, Lease};
 use super::session::Session;
 use super::settings::supported;
 use super::write::{Outcome, Write};
+use crate::connect::Request;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::Load;
 use crate::name::{TableName, listed};
@@ -20,6 +25,8 @@ use crate::sql::{Expr, fixed};
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
 const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);
 const LONGEST_INQUIRY: Duration = Duration::from_secs(30);
+
+type Params<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 pub(crate) struct OwnTransaction {
     lease: Lease,
@@ -38,6 +45,15 @@ struct Trace {
 
 impl OwnTransaction {
     pub async fn begin(connections: &Connections, lock_timeout: Duration) -> Result<Self> {
+        Self::open(connections, lock_timeout, lock_timeout).await
+    }
+
+    /// For a first try, which is to use only a tenth of the time.
+    pub async fn begin_briefly(connections: &Connections, lock_timeout: Duration) -> Result<Self> {
+        Self::open(connections, lock_timeout / 10, lock_timeout).await
+    }
+
+    async fn open(connections: &Connections, lock_timeout: Duration, patience: Duration) -> Result<Self> {
         // The pool notices a dead connection only when it is used, and a restart leaves it full of them.
         let mut spare = connections.pool.status().size;
         loop {
@@ -50,7 +66,7 @@ impl OwnTransaction {
             {
                 Ok((.., row)) => {
                     let (version, id, mark) = (supported(row.try_get(0)?)?, row.try_get(1)?, row.try_get(2)?);
-                    let patience = lock_timeout.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
+                    let patience = patience.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
                     let trace = Trace { connections: connections.clone(), id, mark, patience };
                     lease.running = Some((row.try_get(3)?, trace.id.clone()));
                     return Ok(Self { lease, version, trace });
@@ -63,6 +79,39 @@ impl OwnTransaction {
 
     pub fn client(&self) -> &tokio_postgres::Client {
         self.lease.client()
+    }
+
+    pub fn session(&self, patience: Duration) -> Session<'_> {
+        Session { catalog: self.trace.connections.catalog.clone(), ..Session::new(self.client(), patience) }
+    }
+
+    /// Sends statements that this connection is likely to run again, without waiting between them. They are
+    /// prepared once, unless a pooler could hand them to another client.
+    pub(super) async fn repeated<const N: usize>(
+        &self,
+        statements: [(&str, Params<'_>); N],
+    ) -> Result<[Vec<Row>; N]> {
+        let (client, pid) = (self.lease.client(), self.lease.running.as_ref().map_or(0, |(pid, _)| *pid));
+        let direct = Request::of(client).await.is_some_and(|request| request.is_for(pid));
+        let mut sent = Vec::new();
+        for (sql, params) in statements {
+            let (values, types): (Vec<_>, Vec<_>) = params.iter().cloned().unzip();
+            let mut answer = maybe_done(if direct {
+                let statement = client.prepare_typed_cached(sql, &types).await?;
+                async move { client.query(&statement, &values).await }.boxed()
+            } else {
+                client.query_typed(sql, params).boxed()
+            });
+            // The first poll sends it. Preparing the next may lock the table, which must come after our locks.
+            (&mut answer).now_or_never();
+            sent.push(answer);
+        }
+        join_all(&mut sent).await;
+        let answers = sent
+            .iter_mut()
+            .filter_map(|answer| Pin::new(answer).take_output())
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(answers.try_into().expect("an answer for each statement"))
     }
 
     pub async fn rollback(self) {

@@ -5,10 +5,11 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use super::absorb::{claim, walk};
-use super::copy::Places;
+use super::bulk;
+use super::packer::Places;
+use super::quick::Quick;
 use super::resolve::Heading;
 use super::session::Session;
-use crate::catalog;
 use crate::error::{Error, Result, Retry};
 use crate::load::Load;
 use crate::mode::Kind;
@@ -42,6 +43,7 @@ pub(crate) struct Outcome {
     pub dropped: Vec<TableName>,
     pub plan: Option<Plan>,
     pub script: Option<String>,
+    pub quick: Option<Quick>,
 }
 
 /// What outlasts a failed try.
@@ -86,6 +88,7 @@ impl Write<'_> {
                 Ok(outcome) => return session.release(WRITE).await.map(|()| outcome),
                 Err(error) => error,
             };
+            session.catalog.forget(&self.load.target.name);
             if session.undo(WRITE).await.is_err() {
                 return Err(error);
             }
@@ -109,8 +112,8 @@ impl Write<'_> {
         if !self.goal.rehearses()
             && let Some(report) = claim(session, &log).await?
         {
-            let (gate, dropped, plan, script) = Default::default();
-            return Ok(Outcome { table: lookup.name, report, gate, dropped, plan, script });
+            let (gate, dropped, plan, script, quick) = Default::default();
+            return Ok(Outcome { table: lookup.name, report, gate, dropped, plan, script, quick });
         }
         let (lookup, heading, locked_early) = self.open(session, input, lookup, tries, &mut log).await?;
         let setting = Setting {
@@ -128,13 +131,20 @@ impl Write<'_> {
         };
         let intent = session.intent(self.load, setting, &lookup, offer, inferred).await?;
 
-        let (read, places) =
-            session.stage(&intent, (!heading.is_empty()).then_some(&mut *input), &mut log).await?;
-        let mut draft = Draft { locked_early, started: tries.started, ..Draft::new(&intent, lookup) };
-        (draft.done.rows.read, draft.found.staged) = (read, read);
-        if let Input::Feed(feed) = &*input {
-            draft.done.warnings = feed.warnings();
+        let mut draft = Draft {
+            locked_early,
+            started: tries.started,
+            caution: tries.caution,
+            ..Draft::new(&intent, lookup)
+        };
+        if !heading.is_empty()
+            && let Some(router) = bulk::router(&draft, input).await?
+        {
+            bulk::write(session, &mut draft, input, router).await?;
+            return Ok(self.outcome(draft, log));
         }
+        let places =
+            session.stage(&mut draft, (!heading.is_empty()).then_some(&mut *input), None, &mut log).await?;
         walk(session, &mut draft, self.goal.checks(), &places, &mut log).await?;
         let is_query = matches!(input, Input::Query(_));
         let draft = self.apply(session, &draft, &places, is_query, tries, &mut log).await?;
@@ -150,8 +160,7 @@ impl Write<'_> {
     }
 
     async fn look_up(&self, session: &mut Session<'_>, tries: &mut Tries) -> Result<Lookup> {
-        let lookup =
-            catalog::look_up(session.client, &self.load.target.name, self.load.target.recreate).await?;
+        let lookup = session.look_up(&self.load.target).await?;
         tries.table = lookup.name.plainly();
         session.wanted.relations = lookup.table.iter().flat_map(|table| table.tree.oids()).collect();
         Ok(lookup)
@@ -224,7 +233,9 @@ impl Write<'_> {
     fn outcome(&self, draft: Draft<'_>, log: Vec<Step>) -> Outcome {
         let script = (self.goal == Goal::Script).then(|| script::render(&draft, &log));
         let (report, plan) = (draft.report(), (self.goal == Goal::Plan).then(|| Plan::new(&draft, log)));
+        let quick =
+            (self.goal == Goal::Rows && self.host == Host::Own).then(|| Quick::after(&draft)).flatten();
         let Done { gate, dropped, .. } = draft.done;
-        Outcome { table: draft.table.name, report, gate, dropped, plan, script }
+        Outcome { table: draft.table.name, report, gate, dropped, plan, script, quick }
     }
 }

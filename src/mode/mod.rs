@@ -223,6 +223,10 @@ impl Mode {
         matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition)
     }
 
+    pub(crate) fn only_adds(&self) -> bool {
+        matches!(self.kind, Kind::Append | Kind::Upsert)
+    }
+
     /// Whether the mode matches input rows with target rows.
     pub(crate) fn matches_rows(&self) -> bool {
         matches!(self.kind, Kind::Upsert | Kind::Merge | Kind::Sync)

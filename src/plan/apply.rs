@@ -6,7 +6,7 @@ use super::{merge, replace, tally};
 use crate::error::Result;
 use crate::mode::{Action, CustomMode, Kind, ModeContext};
 use crate::name::Ident;
-use crate::sql::{Expr, Insert, Upsert, expr, fixed};
+use crate::sql::{Expr, Insert, Unnest, Upsert, expr, fixed};
 
 pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let (intent, alias) = (draft.intent, &Ident::new("target"));
@@ -14,6 +14,9 @@ pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let (table, columns) = (&draft.table.name, &intent.fit.stored[..]);
     let insert = Insert { table, alias, columns, rows, order: &[], overriding: intent.overriding() };
     match &intent.load.mode.kind {
+        _ if intent.fit.creates && (draft.sorts || !draft.aside.is_empty()) && draft.found.staged == 0 => {
+            Ok(Vec::new())
+        }
         Kind::Append | Kind::Overwrite | Kind::RecreatePartition => {
             let mut steps = if intent.load.mode.replaces() { replace::deletes(draft)? } else { Vec::new() };
             steps.push(tally::step(
@@ -32,8 +35,18 @@ pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     }
 }
 
-fn upsert(draft: &Draft<'_>, insert: Insert<'_>) -> Vec<Step> {
-    let (update, key, alias) = (&draft.intent.clauses[0], &draft.intent.key.target[..], insert.alias);
+/// An append or upsert of rows that come as one array for each column, with its tally.
+pub(crate) fn of_arrays(draft: &Draft<'_>) -> String {
+    let (intent, alias) = (draft.intent, &Ident::new("target"));
+    let (table, columns) = (&draft.table.name, &intent.fit.stored[..]);
+    let rows = &Expr::trusted(Unnest { columns }.to_string());
+    let insert = Insert { table, alias, columns, rows, order: &[], overriding: intent.overriding() };
+    let statement = if intent.on_conflict() { on_conflict(draft, insert) } else { insert.to_string() };
+    tally::returning(&draft.table, &statement, alias, Action::Insert)
+}
+
+fn on_conflict(draft: &Draft<'_>, insert: Insert<'_>) -> String {
+    let (update, key) = (&draft.intent.clauses[0], &draft.intent.key.target[..]);
     let updated: Vec<Ident> = update.set.iter().map(|(column, _)| column.clone()).collect();
     let excluded: Vec<_> =
         updated.iter().map(|column| (column.clone(), Expr::field("excluded", column))).collect();
@@ -46,7 +59,13 @@ fn upsert(draft: &Draft<'_>, insert: Insert<'_>) -> Vec<Step> {
         changed: &merge::changes(&draft.table, &excluded),
         counted: !draft.is_script(),
     };
-    let write = tally::step(draft, "upsert the rows", &upsert.to_string(), alias, Action::Insert, false);
+    upsert.to_string()
+}
+
+fn upsert(draft: &Draft<'_>, insert: Insert<'_>) -> Vec<Step> {
+    let alias = insert.alias;
+    let write =
+        tally::step(draft, "upsert the rows", &on_conflict(draft, insert), alias, Action::Insert, false);
     if draft.is_script() {
         return vec![write];
     }

@@ -1,14 +1,16 @@
 //! The checks on a user's SQL and on the staged rows. They come before the write waits for any lock.
 
 use super::draft::Draft;
-use super::intent::{Intent, option_of};
+use super::intent::{Host, Intent, option_of};
 use super::step::{Effect, Fact, Refusal, Step};
 use super::{classify, stored};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mode::{Case, Kind, NullKeys, OnDuplicate};
 use crate::name::{Ident, listed};
 use crate::predicate::Condition;
-use crate::sql::{Analyze, CheckExpression, CheckOrder, Deduplicate, Duplicate, Expr, FirstRow, NullColumns};
+use crate::sql::{
+    Analyze, CheckExpression, CheckOrder, Deduplicate, Duplicate, Expr, FirstRow, NullColumns, fixed,
+};
 use crate::table::stand_in;
 
 /// How many of a row's columns an error shows.
@@ -74,6 +76,17 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let scope = intent.scope.iter().filter(|_| !scope_reads_table(intent));
     let mut steps: Vec<Step> =
         scope.map(|scope| inside(intent, scope, &stored::inserted(intent, &scope.to_string()))).collect();
+    // A caller's transaction would keep the setting.
+    if draft.found.staged >= 50_000
+        && !draft.is_script()
+        && matches!(intent.setting.host, Host::Own | Host::Batch)
+    {
+        steps.push(Step::new(
+            "make room for joins and sorts",
+            fixed!("session/work_mem.sql"),
+            Effect::Scratch,
+        ));
+    }
     let (staging, key) = (&intent.staging(), &intent.key.source[..]);
     if key.is_empty() {
         return Ok(steps);

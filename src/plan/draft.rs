@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Instant;
 
+use super::aside::Side;
 use super::intent::{Goal, Intent};
 use super::refusals;
 use crate::error::{Error, Result, Retry};
@@ -22,6 +23,9 @@ pub(crate) struct Draft<'a> {
     pub lookup: Lookup,
     /// The table as this write leaves it.
     pub table: Table,
+    /// Whether the client sorts the rows into side tables as it reads them.
+    pub sorts: bool,
+    pub aside: Vec<Side>,
     pub found: Findings,
     pub done: Done,
 }
@@ -33,6 +37,8 @@ pub(crate) struct Caution {
     pub alone: bool,
     /// Keep every other writer out.
     pub lock_table: bool,
+    /// Take no fast path.
+    pub careful: bool,
 }
 
 /// What the steps have learnt. Where one has not run, the later ones assume the worst.
@@ -48,6 +54,14 @@ pub(crate) struct Findings {
     /// How many input rows a MERGE acted on, where its counts do not say.
     pub acted: Option<u64>,
     pub scope_rows: Option<u64>,
+    /// The staged rows' partition values, if the client read them.
+    pub staged_values: Option<Vec<Vec<Option<String>>>>,
+    /// Whether rows may go aside, and if it was asked and they may not, why.
+    pub unwatched: bool,
+    pub watcher: Option<String>,
+    /// The partitions that can be exchanged, and why others cannot.
+    pub swappable: BTreeSet<usize>,
+    pub unswappable: BTreeMap<usize, String>,
     pub routes: Option<Vec<Route>>,
     /// Whether the routes must be found again, because the write has waited for other creators.
     pub rerouting: bool,
@@ -73,7 +87,9 @@ pub(crate) struct Route {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Done {
     pub rows: RowCounts,
-    pub partitions: BTreeMap<PartitionValues, Written>,
+    /// Each written partition's values and upper bounds, and whether it is new. Only the bounds tell a range
+    /// with no lower bound from the DEFAULT partition.
+    pub partitions: BTreeMap<(PartitionValues, PartitionValues), bool>,
     /// The tables that gained a partition, whose readers the commit must wait for.
     pub gate: BTreeSet<TableName>,
     /// The tables that are gone, so that no gate of an earlier write waits for them.
@@ -81,23 +97,30 @@ pub(crate) struct Done {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Written {
-    pub created: bool,
-    pub ends: PartitionValues,
-}
-
 impl Done {
+    pub fn report(&self, table: String, mode: &str) -> Report {
+        let partitions = self
+            .partitions
+            .iter()
+            .map(|((values, _), created)| WrittenPartition { values: values.clone(), created: *created });
+        Report {
+            rows: self.rows,
+            partitions: partitions.collect(),
+            warnings: self.warnings.clone(),
+            ..Report::new(table, mode)
+        }
+    }
+
     pub fn mark(&mut self, tree: &Tree, node: usize, values: &[Option<String>], created: bool) {
-        let first = || Written { created, ends: tree.ends(node) };
-        self.partitions.entry(tree.report(node, values)).or_insert_with(first).created |= created;
+        *self.partitions.entry((tree.report(node, values), tree.ends(node))).or_default() |= created;
     }
 }
 
 impl Caution {
     pub fn learn(&mut self, retry: Retry) {
         self.lock_table |= retry == Retry::Stale || (retry == Retry::Alone && self.alone);
-        self.alone |= retry != Retry::Restage;
+        self.alone |= matches!(retry, Retry::Alone | Retry::Stale);
+        self.careful |= retry == Retry::Careful;
     }
 }
 
@@ -109,6 +132,8 @@ impl<'a> Draft<'a> {
             started: Instant::now(),
             caution,
             locked_early: false,
+            sorts: false,
+            aside: Vec::new(),
             lookup,
             table: intent.table().clone(),
             found,
@@ -117,18 +142,11 @@ impl<'a> Draft<'a> {
     }
 
     pub fn report(&self) -> Report {
-        let (load, done) = (self.intent.load, &self.done);
-        let partitions = done
-            .partitions
-            .iter()
-            .map(|(values, written)| WrittenPartition { values: values.clone(), created: written.created });
+        let load = self.intent.load;
         Report {
             status: if load.dry_run { Status::RolledBack } else { Status::Pending },
             run_id: load.run_id.clone().filter(|_| self.intent.setting.goal.writes()),
-            rows: done.rows,
-            partitions: partitions.collect(),
-            warnings: done.warnings.clone(),
-            ..Report::new(self.table.name.plainly(), load.mode.name()).since(self.started)
+            ..self.done.report(self.table.name.plainly(), load.mode.name()).since(self.started)
         }
     }
 

@@ -10,7 +10,7 @@ use crate::mode::NullKeys;
 use crate::name::{Ident, TableName, listed};
 use crate::sql::{
     AddColumns, AddKey, CreateIndex, CreateSchema, CreateTable, Delete, DropTable, Expr, LockTables,
-    Truncate, fixed,
+    ReadTable, Truncate,
 };
 
 pub(super) fn clear(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
@@ -77,21 +77,24 @@ pub(super) fn create(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let layout = planned.recorded.as_deref().map(|levels| Expr::literal(&RecordedLayout::write(levels)));
         let create = CreateTable { table, columns, key, layout };
         steps.push(Step::new(format!("create table {}", table.plainly()), create, Effect::Define));
-        let (columns, nulls_match) = (&intent.key.target[..], intent.key.nulls == Some(NullKeys::Match));
-        steps.extend(intent.key.index.map(|index| {
-            let sql = match index {
-                KeyIndex::Plain => CreateIndex { table, columns }.to_string(),
-                _ => AddKey { table, columns, primary: index == KeyIndex::Primary, nulls_match }.to_string(),
-            };
-            Step::new("index the key", sql, Effect::Define)
-        }));
+        // A table that is its own side table is indexed once it is full.
+        steps.extend(index(draft).filter(|_| !draft.sorts || planned.tree.is_partitioned()));
     } else {
         return Ok(steps);
     }
-    steps.push(Step::new(
-        "read the catalog again",
-        fixed!("catalog/table.sql"),
-        Effect::Review(Fact::OwnTable),
-    ));
+    steps.push(Step::new("read the catalog again", ReadTable, Effect::Review(Fact::OwnTable)));
     Ok(steps)
+}
+
+/// What a new table gets on the key.
+pub(super) fn index(draft: &Draft<'_>) -> Option<Step> {
+    let (intent, table) = (draft.intent, &draft.table.name);
+    let (columns, nulls_match) = (&intent.key.target[..], intent.key.nulls == Some(NullKeys::Match));
+    intent.key.index.map(|index| {
+        let sql = match index {
+            KeyIndex::Plain => CreateIndex { table, columns }.to_string(),
+            _ => AddKey { table, columns, primary: index == KeyIndex::Primary, nulls_match }.to_string(),
+        };
+        Step::new("index the key", sql, Effect::Define)
+    })
 }

@@ -27,7 +27,6 @@ pub(super) fn measure_scope(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 }
 
 pub(super) fn judge(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    merge::count_unchanged(draft);
     let (intent, rows, name) = (draft.intent, draft.done.rows, draft.table.name.plainly());
     let by_source = merge::has_case(draft, Case::NotMatchedBySource);
     if rows.read == 0 && (matches!(intent.load.mode.kind, Kind::Overwrite) || by_source || intent.reloads()) {

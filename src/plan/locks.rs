@@ -13,15 +13,19 @@ use super::step::{Effect, Fact, HazardKind, Step};
 use crate::error::{Error, Result, Retry};
 use crate::mode::Kind;
 use crate::name::{TableName, stable_hash};
-use crate::sql::{AdvisoryLock, LockTables, PartitionLocks, fixed};
+use crate::sql::{AdvisoryLock, LockTables, PartitionLocks, ReadTable};
 
 /// The first half of a partition's key: "pgwr".
-const PARTITION_CLASS: i32 = 0x7067_7772;
+pub(crate) const PARTITION_CLASS: i32 = 0x7067_7772;
 /// The same for the mark that a writer leaves while it waits at a commit gate.
 pub(crate) const GATE_CLASS: i32 = PARTITION_CLASS + 1;
 
+pub(crate) fn key(what: &str, name: &str) -> i64 {
+    stable_hash(&format!("pgwright {what} {name}")).cast_signed()
+}
+
 pub(crate) fn advisory(purpose: &str, what: &str, name: &str, shared: bool) -> Step {
-    let key = stable_hash(&format!("pgwright {what} {name}")).cast_signed();
+    let key = key(what, name);
     Step::new(purpose, AdvisoryLock { key, shared }, Effect::Lock(Some(key)))
 }
 
@@ -33,14 +37,14 @@ pub(crate) fn exclusive(table: &TableName) -> Step {
 }
 
 fn reread() -> Step {
-    Step::new("read the catalog again", fixed!("catalog/table.sql"), Effect::Review(Fact::Table))
+    Step::new("read the catalog again", ReadTable, Effect::Review(Fact::Table))
 }
 
 /// Whether the write lets other writers of the table run beside it.
 fn shares(draft: &Draft<'_>) -> bool {
     let (intent, table) = (draft.intent, &draft.table);
     let alone = draft.caution.alone || draft.locked_early || draft.is_script();
-    let alters = intent.fit.creates || draft.adds_columns() || intent.reloads();
+    let alters = intent.fit.creates || draft.adds_columns() || intent.reloads() || super::swap::asked(draft);
     let confined = match intent.load.mode.kind {
         _ if !intent.setting.goal.writes() => true,
         Kind::Append => true,
@@ -81,8 +85,15 @@ pub(super) fn creators(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         .flatten()
         .flat_map(|route| &route.stops)
         .any(|stop| nodes[*stop].key.is_some());
-    if !missing || !shares(draft) {
-        return Ok(Vec::new());
+    let Some(lock) = (if missing { for_creating(draft)? } else { None }) else { return Ok(Vec::new()) };
+    draft.found.rerouting = true;
+    Ok(vec![lock, reread()])
+}
+
+/// The creators' lock, unless the write has the table to itself.
+pub(crate) fn for_creating(draft: &Draft<'_>) -> Result<Option<Step>> {
+    if !shares(draft) {
+        return Ok(None);
     }
     let name = draft.table.lock_name().plainly();
     // A sharing writer may come to wait for our rows while our gate waits for it. A write that owns its
@@ -90,8 +101,7 @@ pub(super) fn creators(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     if draft.intent.setting.host != Host::Own {
         return Err(Error::conflict(Retry::Alone, format!("{name} needs a new partition. Try again")));
     }
-    draft.found.rerouting = true;
-    Ok(vec![advisory("wait for other writers that add partitions", "partitions", &name, false), reread()])
+    Ok(Some(advisory("wait for other writers that add partitions", "partitions", &name, false)))
 }
 
 pub(super) fn partitions(draft: &mut Draft<'_>) -> Result<Vec<Step>> {

@@ -6,6 +6,7 @@
 use super::checks::duplicate_rule;
 use super::classify;
 use super::draft::Draft;
+use super::intent::Intent;
 use super::step::{Counted, Effect, HazardKind, Step};
 use super::{prune, tally};
 use crate::mode::{Action, Case};
@@ -42,7 +43,7 @@ pub(super) fn method(draft: &Draft<'_>) -> Option<Method> {
             })
         };
         let rekeys = intent.key.pairs().any(|(target, source)| target != source)
-            || (has_set(draft) && intent.key.target.iter().any(written));
+            || (has_set(intent) && intent.key.target.iter().any(written));
         (!on_key || rekeys)
             && (!index.plain || index.columns().iter().any(|name| intent.stores(name) || written(name)))
     };
@@ -55,27 +56,27 @@ pub(super) fn method(draft: &Draft<'_>) -> Option<Method> {
     if intent.setting.version < 170_000 || intent.on.is_some() || (by_source && !full_join) {
         return Some(Method::Addressed);
     }
-    let takes_all = |case, action| {
-        intent
-            .clauses
-            .iter()
-            .find(|clause| clause.case == case)
-            .is_some_and(|first| first.action == action && first.condition.is_none())
-    };
-    let plain = takes_all(Case::Matched, Action::Update)
-        && takes_all(Case::NotMatched, Action::Insert)
-        && !has_set(draft);
     let placed = table.partition_columns().iter().all(|column| intent.stores(&column.name));
     let traceable = !moves(draft) || intent.setting.version >= 180_000;
     Some(match by_source {
-        _ if plain && placed && traceable && !may_match_twice(draft) => Method::Direct,
+        _ if is_plain(intent) && placed && traceable && !may_match_twice(draft) => Method::Direct,
         true => Method::Checked,
         false => Method::Addressed,
     })
 }
 
-fn has_set(draft: &Draft<'_>) -> bool {
-    draft.intent.load.mode.clauses().iter().any(|clause| !clause.set.is_empty())
+/// Whether each input row is stored as it is, in place of the row that it matches if there is one.
+pub(super) fn is_plain(intent: &Intent<'_>) -> bool {
+    let takes_all = |case, action| {
+        let first = intent.clauses.iter().find(|clause| clause.case == case);
+        first.is_some_and(|first| first.action == action && first.condition.is_none())
+    };
+    let defaults = takes_all(Case::Matched, Action::Update) && takes_all(Case::NotMatched, Action::Insert);
+    intent.clauses.is_empty() || (defaults && !has_set(intent) && intent.on.is_none())
+}
+
+fn has_set(intent: &Intent<'_>) -> bool {
+    intent.load.mode.clauses().iter().any(|clause| !clause.set.is_empty())
 }
 
 pub(super) fn has_case(draft: &Draft<'_>, case: Case) -> bool {

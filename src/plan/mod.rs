@@ -4,7 +4,8 @@
 //! and the results of those steps are what the next phase knows. A write runs every step, a plan
 //! only the harmless ones, and [`Load::compile`](crate::Load::compile) none.
 
-mod apply;
+pub(crate) mod apply;
+pub(crate) mod aside;
 mod checks;
 mod classify;
 mod compile;
@@ -29,6 +30,7 @@ mod staging;
 mod step;
 mod stored;
 mod survey;
+mod swap;
 pub(crate) mod tally;
 
 pub(crate) use checks::parses;
@@ -48,6 +50,7 @@ pub(crate) type Phase = fn(&mut Draft<'_>) -> Result<Vec<Step>>;
 
 const CHECK: &[Phase] = &[checks::input, checks::deduplicate];
 const TABLE: &[Phase] = &[locks::table, ensure::clear, ensure::create];
+const ASIDE: &[Phase] = &[aside::look, swap::candidates, swap::wholly_replaced];
 const PARTITIONS: &[Phase] = &[
     checks::inside_as_merged,
     classify::classify,
@@ -56,18 +59,28 @@ const PARTITIONS: &[Phase] = &[
     survey::again,
     partitions::plan,
     locks::partitions,
+    aside::fill,
     partitions::create,
 ];
 const ROWS: &[Phase] = &[
     finish::measure_scope,
     apply::mode,
+    swap::prepare,
+    aside::attach,
     finish::judge,
     record::subscribers,
     record::record,
     finish::constraints,
     finish::sequences,
+    swap::gate,
+    swap::exchange,
 ];
 const END: &[Phase] = &[staging::tidy, finish::gate];
+
+/// The same phases for rows that are sorted into side tables as they are read: those before that, and those after.
+pub(crate) fn sorted_attempt() -> [Vec<Phase>; 2] {
+    [[TABLE, ASIDE].concat(), [CHECK, &[aside::check], PARTITIONS, ROWS, END].concat()]
+}
 
 impl Goal {
     /// The phases that need only the staged rows.
@@ -80,7 +93,7 @@ impl Goal {
         match self {
             Self::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
             Self::Partitions => [TABLE, PARTITIONS, END].concat(),
-            Self::Rows | Self::Plan | Self::Script => [TABLE, PARTITIONS, ROWS, END].concat(),
+            Self::Rows | Self::Plan | Self::Script => [TABLE, ASIDE, PARTITIONS, ROWS, END].concat(),
         }
     }
 }

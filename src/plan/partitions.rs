@@ -8,7 +8,7 @@ use super::step::{Effect, Fact, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::{Ident, Literal, TableName, stable_hash};
 use crate::sql::{
-    Attach, Bound, CreatePartition, Datum, Do, Expr, Inherit, Oids, Quality, ReplicaIndex, TakenNames,
+    Attach, Bound, CreatePartition, Datum, Do, Expr, Inherit, Oids, Quality, Rename, ReplicaIndex, TakenNames,
 };
 use crate::table::axis::Axis;
 use crate::table::{Growth, Key, Strategy, Tree};
@@ -24,6 +24,11 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let (table, cap) = (draft.table.name.plainly(), target.max_new_partitions);
     let first_new = draft.table.tree.nodes.len();
     let mut grower = Grower { tree: &mut draft.table.tree, first_new, made: HashMap::new(), leaves: 0 };
+    let staged = routes.len();
+    let sides = || draft.aside.iter().filter(|side| side.leaf.is_none()).map(|side| &side.destination.values);
+    routes.extend(
+        sides().map(|values| Route { stops: vec![grower.tree.descend(values)], values: values.clone() }),
+    );
     for Route { stops, values } in &mut routes {
         let mut leaves = Vec::new();
         for stop in stops.iter() {
@@ -46,6 +51,11 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
                 ),
             ));
         }
+    }
+    for (side, route) in
+        draft.aside.iter_mut().filter(|side| side.leaf.is_none()).zip(routes.split_off(staged))
+    {
+        side.leaf = Some(route.stops[0]);
     }
     (draft.found.arrivals, draft.found.first_new) = (Some(routes), Some(first_new));
     if draft.intent.setting.goal == Goal::Partitions {
@@ -157,8 +167,13 @@ fn name_of(parent: &Ident, key: &Key, bound: &Bound) -> Ident {
     ))
 }
 
-/// PARTITION OF would lock out readers until the commit. A table that is made aside and attached does not.
+/// Where rows went aside, every new partition has a side table, and is made after the mode has run.
 pub(super) fn create(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    Ok(if draft.aside.is_empty() { make(draft) } else { Vec::new() })
+}
+
+/// PARTITION OF would lock out readers until the commit. A table that is made aside and attached does not.
+pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
     let first_new = draft.found.first_new.unwrap_or(usize::MAX);
     let mut taken: HashSet<String> = std::mem::take(&mut draft.found.taken_names);
     if draft.intent.fit.creates {
@@ -182,14 +197,20 @@ pub(super) fn create(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         heritage.owner.clone().map(Quality::Owner),
     ];
     let (mut steps, mut names) = (Vec::new(), Vec::new());
-    for node in tree.nodes.iter().skip(first_new) {
+    for (at, node) in tree.nodes.iter().enumerate().skip(first_new) {
         let (table, parent) = (&node.name, &tree.nodes[node.parent.unwrap_or_default()].name);
         let define = |what: &str, sql: String| {
             Step::new(format!("{what} partition {}", table.plainly()), sql, Effect::Define)
         };
         let key = node.key.map(|key| tree.keys[key].clause());
         let create = CreatePartition { table, like: parent, key, tablespace: heritage.tablespace.as_ref() };
-        steps.push(define("create", create.to_string()));
+        let side = draft.aside.iter().find(|side| side.leaf == Some(at));
+        steps.push(define(
+            "create",
+            side.map_or(create.to_string(), |side| {
+                Rename { table: &side.table, name: &table.name }.to_string()
+            }),
+        ));
         steps.push(define("attach", Attach { parent, table, bound: &node.bound }.to_string()));
         steps.extend(
             qualities
@@ -218,5 +239,5 @@ pub(super) fn create(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             Effect::Review(Fact::Oids),
         ));
     }
-    Ok(steps)
+    steps
 }

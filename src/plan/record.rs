@@ -66,7 +66,7 @@ pub(super) fn record(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         draft.done.warnings.push(warning);
     }
     let (load, lookup) = (draft.intent.load, &draft.lookup);
-    let written = draft.done.partitions.iter().map(|(values, written)| (values, &written.ends));
+    let written = draft.done.partitions.keys();
     let mut steps: Vec<Step> =
         subscribed.then(|| events(lookup, written, None)).flatten().into_iter().collect();
     let report = draft.report().committed();
@@ -88,10 +88,10 @@ pub(super) fn record(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 /// Adds an event for each of these partitions, given by values and ends, and each subscriber or just one.
 pub(crate) fn events<'p>(
     lookup: &Lookup,
-    partitions: impl Iterator<Item = (&'p PartitionValues, &'p PartitionValues)>,
+    partitions: impl Iterator<Item = &'p (PartitionValues, PartitionValues)>,
     subscriber: Option<&str>,
 ) -> Option<Step> {
-    let pair = |(values, ends): (&PartitionValues, &PartitionValues)| {
+    let pair = |(values, ends): &(PartitionValues, PartitionValues)| {
         Expr::array([values, ends].map(|part| Expr::literal(&part.json())))
     };
     let partitions = &partitions.map(pair).collect::<Vec<_>>();

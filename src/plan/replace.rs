@@ -2,10 +2,10 @@
 
 use super::draft::{Draft, Route};
 use super::step::{HazardKind, Step};
-use super::tally;
+use super::{swap, tally};
 use crate::error::{Error, Result};
 use crate::mode::{Action, Kind};
-use crate::name::{Ident, listed};
+use crate::name::{Ident, TableName, listed};
 use crate::sql::{Bound, Datum, Delete, DeleteGroups, Expr};
 use crate::table::{Growth, Strategy, Tree};
 
@@ -30,7 +30,7 @@ pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
             None => format!("every row of {name} is replaced"),
         };
         return Ok(vec![step(
-            Delete { table, condition: intent.scope.as_ref() }.to_string(),
+            Delete { table, condition: unswapped(draft).as_ref() }.to_string(),
             &table.name,
             false,
             hazard,
@@ -76,8 +76,17 @@ pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
     Ok(terms.chunks(TERMS).map(|terms| step(delete(terms), &table.name, true, hazard())).collect())
 }
 
+/// An overwrite's scope, less the partitions that are exchanged.
+fn unswapped(draft: &Draft<'_>) -> Option<Expr> {
+    let other = |(_, leaf): (_, &TableName)| {
+        Expr::word("tableoid").op("<>", Expr::literal(&leaf.to_string()).cast("regclass"))
+    };
+    let terms: Vec<Expr> = draft.intent.scope.iter().cloned().chain(swap::pairs(draft).map(other)).collect();
+    (!terms.is_empty()).then(|| Expr::all(terms))
+}
+
 /// The rows that share a partition value or range with those that arrive in `leaf`. A leaf may hold others too.
-fn group(tree: &Tree, leaf: usize, values: &[Option<String>]) -> Result<Expr> {
+pub(super) fn group(tree: &Tree, leaf: usize, values: &[Option<String>]) -> Result<Expr> {
     let mut terms = Vec::new();
     for (at, child) in tree.path(leaf) {
         let (key, value) = (&tree.keys[at], values[at].as_deref());

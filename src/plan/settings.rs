@@ -17,6 +17,8 @@ pub(crate) fn of(host: Host, timeout: Duration) -> Settings {
         ("standard_conforming_strings", Expr::literal("on")),
         // A statement over many partitions looks dear enough to compile, which takes longer than running it.
         ("jit", Expr::literal("off")),
+        // A small sample is enough for a first plan. Autovacuum takes a full one after the commit.
+        ("default_statistics_target", Expr::literal("10")),
     ];
     settings.extend((!matches!(host, Host::Caller { .. })).then(utc));
     settings

@@ -53,7 +53,11 @@ impl Staging {
     }
 
     pub fn copy(&self) -> Step {
-        Step::new("stage the rows", CopyIn { table: &self.entry, binary: true }, Effect::Scratch)
+        Step::new(
+            "stage the rows",
+            CopyIn { table: &self.entry, columns: &[], binary: true },
+            Effect::Scratch,
+        )
     }
 
     pub fn query(&self, query: &Expr) -> Step {

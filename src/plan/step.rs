@@ -70,6 +70,16 @@ pub(crate) enum Fact {
     Routes,
     TakenNames,
     Subscribed,
+    /// What would notice rows that are loaded aside.
+    Watcher,
+    /// Partitions that cannot be exchanged, each with the reason.
+    Unswappable,
+    /// A row, if one that went aside needs the staging table's checks.
+    Doubt,
+    /// How many staged rows went to the side table at this position.
+    Moved(usize),
+    /// The rows of a partition to exchange, and those of them in scope.
+    Replaced,
     ScopeRows,
     /// Rows by action and partition.
     Tally,
@@ -137,7 +147,7 @@ impl Effect {
 
     pub fn returns_rows(&self) -> bool {
         match self {
-            Self::Learn(fact) | Self::Review(fact) => *fact != Fact::Losers,
+            Self::Learn(fact) | Self::Review(fact) => !matches!(fact, Fact::Losers | Fact::Moved(_)),
             Self::Lock(_) | Self::Refuse(_) | Self::Call | Self::Write(Counted::Tally) => true,
             _ => false,
         }

@@ -7,12 +7,18 @@ use super::step::{Effect, Fact, Step};
 use crate::error::Result;
 use crate::name::Ident;
 use crate::sql::{Bound, Expr, Survey};
-use crate::table::axis::Stride;
-use crate::table::{Growth, Strategy, Tree};
+use crate::table::{Strategy, Tree};
 
 pub(super) fn first(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     if !draft.table.tree.is_partitioned() {
         draft.found.routes = Some(vec![Route { stops: vec![0], values: Vec::new() }]);
+        return Ok(Vec::new());
+    }
+    if let Some(values) =
+        draft.found.staged_values.take().filter(|_| super::classify::table_in_use(draft).is_none())
+    {
+        let route = |values: Vec<_>| Route { stops: vec![draft.table.tree.descend(&values)], values };
+        draft.found.routes = Some(values.into_iter().map(route).collect());
         return Ok(Vec::new());
     }
     Ok(vec![survey(draft)])
@@ -42,7 +48,7 @@ fn survey(draft: &Draft<'_>) -> Step {
         }
         let alias = |part| Expr::from(&Ident::new(format!("key{}_{part}", at + 1)));
         let names: Vec<Expr> = (1..=key.parts.len()).map(alias).collect();
-        let (strides, regular) = strides(tree, at);
+        let (strides, regular) = tree.strides(at);
         let buckets = |of: &Expr| {
             key.axis()
                 .into_iter()
@@ -80,26 +86,6 @@ fn survey(draft: &Draft<'_>) -> Step {
     let sql =
         Survey { route, values: &values, keys: &selected, rows, groups: &groups, results: &results, limit };
     Step::new("find the rows' partitions", sql, Effect::Learn(Fact::Routes))
-}
-
-/// The strides that `key` is cut by, and whether every one of its ranges follows them.
-fn strides(tree: &Tree, key: usize) -> (Vec<Stride>, bool) {
-    let planned =
-        tree.rules.iter().filter(|rule| rule.key == key).map(|rule| (rule.growth, Some(Vec::new())));
-    let nodes = (0..tree.nodes.len()).filter(|node| tree.nodes[*node].key == Some(key));
-    let (mut strides, mut regular) = (Vec::new(), true);
-    for (growth, ranges) in planned.chain(nodes.map(|node| (tree.growth(node), tree.ranges(node)))) {
-        let Growth::Range(stride) = growth else {
-            regular = false;
-            continue;
-        };
-        regular &=
-            ranges.is_some_and(|ranges| ranges.iter().all(|range| stride.range(range.0) == Some(*range)));
-        if !strides.contains(&stride) {
-            strides.push(stride);
-        }
-    }
-    (strides, regular)
 }
 
 /// An array of the nodes where a row's way down from `node` ends.

@@ -4,6 +4,7 @@ use super::draft::Draft;
 use super::step::{Counted, Effect, Step};
 use crate::mode::Action;
 use crate::name::Ident;
+use crate::report::RowCounts;
 use crate::sql::{self, Expr, Returning, Tally};
 use crate::table::Table;
 
@@ -66,12 +67,20 @@ pub(super) fn step(
     {
         return Step::new(purpose, statement, Effect::Write(Counted::Tag(action)));
     }
+    Step::new(purpose, returning(table, statement, alias, action), Effect::Write(Counted::Tally))
+}
+
+pub(super) fn returning(table: &Table, statement: &str, alias: &Ident, action: Action) -> String {
     let tallies = &[tally(table, &Expr::literal(action.verb()), &Expr::word("written"), "count(*)")];
-    Step::new(
-        purpose,
-        Returning { statement, returned: &returned(table, alias), tallies },
-        Effect::Write(Counted::Tally),
-    )
+    Returning { statement, returned: &returned(table, alias), tallies }.to_string()
+}
+
+/// An upsert's rows all come back as inserted. Its counters say what became of the `staged` ones.
+pub(crate) fn split_upserted(counts: &mut RowCounts, staged: u64, updated: u64, skipped: u64) {
+    counts.unchanged = staged.saturating_sub(counts.inserted + skipped);
+    counts.updated = updated.min(counts.inserted);
+    counts.inserted -= counts.updated;
+    counts.skipped += skipped;
 }
 
 /// A MERGE that returns its actions, from Postgres 17 on. If rows `move`, it needs 18 to say where from.

@@ -3,7 +3,7 @@
 #[cfg(feature = "arrow")]
 mod arrow;
 mod chunk;
-mod encode;
+pub(crate) mod encode;
 pub(crate) mod feed;
 #[cfg(feature = "files")]
 mod files;

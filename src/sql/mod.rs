@@ -44,7 +44,7 @@ templates! {
 
     CreateTemporary "stage/create.sql" { table: &'a TableName, columns: &'a [Expr] }
     DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
-    CopyIn "stage/copy.sql" { table: &'a TableName, binary: bool }
+    CopyIn "stage/copy.sql" { table: &'a TableName, columns: &'a [Ident], binary: bool }
     Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
     /// The body of a DO block that fails on the first value that cannot be converted. Its hint is the
     /// row's number, the column's and the value.
@@ -96,6 +96,20 @@ templates! {
     /// The body of a DO block, because only the server knows what it named a partition's index.
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
 
+    Watcher "aside/watcher.sql" { family: &'a [u32] }
+    MoveAside "aside/move.sql" { staging: &'a TableName, side: &'a TableName, columns: &'a [Ident], condition: &'a Expr }
+    Rename "aside/rename.sql" { table: &'a TableName, name: &'a Ident }
+    AnalyzeAll "aside/analyze.sql" { table: &'a TableName }
+    CreateTwin "aside/twin.sql" { table: &'a TableName, like: &'a TableName }
+    Obstacles "aside/obstacles.sql" { leaves: &'a [u32] }
+    Cut "aside/cut.sql" { leaves: &'a [(u32, TableName)], alias: &'a Ident, scope: &'a Expr }
+    Census "aside/census.sql" { leaf: &'a TableName, alias: &'a Ident, scope: &'a Expr }
+    /// The bodies of DO blocks, because the definitions to copy are in the catalog.
+    Equip "aside/equip.sql" { leaf: &'a Expr, side: &'a Expr }
+    Exchange "aside/exchange.sql" { leaf: &'a Expr, side: &'a Expr }
+    /// One array parameter for each column, as rows.
+    Unnest "quick/rows.sql" { columns: &'a [Ident] }
+
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
     Subscribed "events/subscribed.sql" { tables: &'a [Expr] }
     /// Each partition is an array of its values and its ends.
@@ -128,6 +142,20 @@ templates! {
 pub(crate) struct AdvisoryLock {
     pub key: i64,
     pub shared: bool,
+}
+
+#[derive(Template)]
+#[template(path = "catalog/table.sql")]
+pub(crate) struct ReadTable;
+
+#[derive(Template)]
+#[template(path = "catalog/stamp.sql")]
+pub(crate) struct Stamps;
+
+#[derive(Template)]
+#[template(path = "quick/check.sql")]
+pub(crate) struct QuickCheck {
+    pub events: bool,
 }
 
 /// A WHEN clause with its names resolved.

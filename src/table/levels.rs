@@ -167,6 +167,26 @@ impl Tree {
         }
     }
 
+    /// The strides that `key` is cut by, and whether every one of its ranges follows them.
+    pub fn strides(&self, key: usize) -> (Vec<Stride>, bool) {
+        let planned =
+            self.rules.iter().filter(|rule| rule.key == key).map(|rule| (rule.growth, Some(Vec::new())));
+        let nodes = (0..self.nodes.len()).filter(|node| self.nodes[*node].key == Some(key));
+        let (mut strides, mut regular) = (Vec::new(), true);
+        for (growth, ranges) in planned.chain(nodes.map(|node| (self.growth(node), self.ranges(node)))) {
+            let Growth::Range(stride) = growth else {
+                regular = false;
+                continue;
+            };
+            regular &=
+                ranges.is_some_and(|ranges| ranges.iter().all(|range| stride.range(range.0) == Some(*range)));
+            if !strides.contains(&stride) {
+                strides.push(stride);
+            }
+        }
+        (strides, regular)
+    }
+
     /// The HASH partitions that `node` lacks, not counting the nodes from `first_new` on.
     pub fn missing_hashes(&self, node: usize, first_new: usize) -> Vec<Bound> {
         let Growth::Hash(modulus) = self.growth(node) else { return Vec::new() };

@@ -50,6 +50,7 @@ pub(crate) struct Table {
 pub(crate) struct Traits {
     /// `pg_class.relkind`
     pub kind: char,
+    pub stamp: Stamp,
     /// The table that this one is a partition of.
     pub root: Option<TableName>,
     /// Whether policies restrict this role.
@@ -63,6 +64,13 @@ pub(crate) struct Traits {
     /// The views that depend on it, and what would go with it. Read only for a table to be dropped.
     pub views: Vec<String>,
     pub belongings: Vec<String>,
+}
+
+/// Each changes whenever the catalog's facts do: those of the table itself, and those of its partitions.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct Stamp {
+    pub own: String,
+    pub family: String,
 }
 
 /// What a new partition should share with its table.

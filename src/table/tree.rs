@@ -219,6 +219,32 @@ impl Tree {
         PartitionValues(parts.collect())
     }
 
+    /// Where the way down ends for these values of single-column LIST and RANGE keys. It is right only for
+    /// the types whose values have one spelling.
+    pub fn descend(&self, values: &[Option<String>]) -> usize {
+        let mut node = 0;
+        while let Some(key) = self.nodes[node].key {
+            let (value, axis) = (Datum::of(values[key].as_deref()), self.keys[key].parts[0].axis);
+            let position = |datum: &Datum| axis?.position(datum);
+            let point = position(&value);
+            let takes = |child: &&usize| match &self.nodes[**child].bound {
+                Bound::List(datums) => datums.iter().any(|datum| {
+                    *datum == value
+                        || (axis == Some(Axis::Timestamptz) && point.is_some() && position(datum) == point)
+                }),
+                Bound::Range(from, to) => {
+                    point.is_some() && position(&from[0]) <= point && point < position(&to[0])
+                }
+                _ => false,
+            };
+            let children = &self.nodes[node].children;
+            let default = || children.iter().find(|child| self.nodes[**child].bound == Bound::Default);
+            let Some(child) = children.iter().find(takes).or_else(default) else { break };
+            node = *child;
+        }
+        node
+    }
+
     /// The upper bound of each range on the way to `node`.
     pub fn ends(&self, node: usize) -> PartitionValues {
         let ends = |(key, child): (usize, &Node)| {

@@ -120,9 +120,14 @@ impl Subscriber {
                 }
                 return Ok(Vec::new());
             };
-            let (table, values): (&str, &str) = (next.try_get(1)?, next.try_get(2)?);
-            let params =
-                [(&self.name as _, Type::TEXT), (&table as _, Type::TEXT), (&values as _, Type::TEXT)];
+            let (table, values, ends): (&str, &str, &str) =
+                (next.try_get(1)?, next.try_get(2)?, next.try_get(3)?);
+            let params = [
+                (&self.name as _, Type::TEXT),
+                (&table as _, Type::TEXT),
+                (&values as _, Type::TEXT),
+                (&ends as _, Type::TEXT),
+            ];
             let rows = client.query_typed(fixed!("events/take.sql"), &params).await?;
             self.cursor = next.try_get(0)?;
             // With none, another worker finished with them between our snapshot and our lock.

@@ -32,7 +32,8 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]).
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]),
+    /// or if events wait for a table that is left out.
     /// [`Conflict`](crate::ErrorKind::Conflict) if a write to a new table of its own takes over a minute.
     pub async fn subscribe(
         &self,
@@ -127,14 +128,27 @@ async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Ve
     if let Some(lookup) = lookups.first() {
         let steps: Vec<_> = names.into_iter().map(locks::exclusive).collect();
         Session::new(client, DEFAULT_LOCK_TIMEOUT).run(&steps).await?;
+        let remedy =
+            record::grant("SELECT, INSERT, UPDATE, DELETE", "subscriptions, pgwright.events", lookup);
+        let left = client
+            .query_typed_opt(fixed!("events/left.sql"), &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)])
+            .await;
+        if let Some(row) =
+            left.map_err(|error| Error::from(error).if_denied(&remedy))?.filter(|_| !tables.is_empty())
+        {
+            return Err(Error::options(format!(
+                "subscriber {name} still has events for {}, which it would no longer follow. Handle them first, \
+                 choose another name, or drop them with `pgwright unsubscribe`",
+                row.try_get::<_, &str>(0)?
+            )));
+        }
         let changed = client
             .execute_typed(
                 fixed!("events/subscribe.sql"),
                 &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)],
             )
             .await;
-        let remedy =
-            record::grant("SELECT, INSERT, UPDATE, DELETE", "subscriptions, pgwright.events", lookup);
+
         changed.map_err(|error| Error::from(error).if_denied(&remedy))?;
     }
     Ok(tables)
@@ -152,7 +166,7 @@ pub(super) async fn backfill(client: &Client, subscriber: &str, table: &str) -> 
             places.extend(table.tree.find(oid).map(|leaf| (leaf, values)));
         }
     }
-    let partitions: std::collections::BTreeMap<_, _> = places
+    let partitions: std::collections::BTreeSet<_> = places
         .iter()
         .map(|(leaf, values)| (table.tree.report(*leaf, values), table.tree.ends(*leaf)))
         .collect();

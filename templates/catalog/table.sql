@@ -1,15 +1,7 @@
 -- Everything the planner needs to know about relation $2 in schema $1 (NULL: on the search path),
 -- as JSON. $3 also asks for what dropping it would hit. It keeps no lock on the relation.
 WITH RECURSIVE found AS (
-    SELECT c.*, n.nspname
-    FROM pg_catalog.pg_class c
-    JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relname = $2::name
-      AND CASE WHEN $1 IS NULL THEN n.nspname = ANY (current_schemas(true))
-               WHEN $1 = 'pg_temp' THEN n.oid = pg_my_temp_schema()
-               ELSE n.nspname = $1::name END
-    ORDER BY array_position(current_schemas(true), n.nspname)
-    LIMIT 1
+{% include "catalog/found.sql" %}
 ), tree (oid, parent, depth) AS (
     SELECT oid, NULL::oid, 0 FROM found
     UNION ALL
@@ -38,6 +30,7 @@ SELECT json_build_object(
                WHERE relname IN ('runs', 'events') AND relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'pgwright')),
     'table', (SELECT json_build_object(
         'kind', relkind,
+        'stamp', json_build_object('own', {% include "catalog/own_stamp.sql" %}, 'family', {% include "catalog/family_stamp.sql" %}),
         'root', (SELECT json_build_object('schema', n.nspname, 'name', c.relname)
                  FROM pg_catalog.pg_class c
                  JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

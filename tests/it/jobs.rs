@@ -134,6 +134,8 @@ async fn a_backfill_truncates_once_and_resumes_after_a_kill() {
         (repeats.count(), db.select("SELECT count(*), count(DISTINCT day) FROM t").await),
         (4, vec!["(9,9)".into()])
     );
+    run(&db, &backfill.replace("2026-01-01..", "2025-12-31.."), 0);
+    assert_eq!(db.rows("t").await.len(), 10);
     run(&db, "run j.toml --each run.day=2026-02-01..2026-02-03", 0);
     assert_eq!(db.rows("t").await.len(), 3);
 }

@@ -18,6 +18,8 @@ mod dialects;
 #[cfg(all(feature = "arrow", feature = "files"))]
 mod encoders;
 mod examples;
+#[cfg(feature = "files")]
+mod fast;
 mod faults;
 #[cfg(feature = "files")]
 mod formats;

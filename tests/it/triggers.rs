@@ -39,6 +39,11 @@ async fn each_written_partition_is_an_event_and_nothing_else_is() {
     assert_eq!(waiting(&writer).await, ["NULL", "a", "a", "b"]);
     assert_eq!(writer.history(None).await.unwrap().len(), 2);
 
+    assert_error(
+        writer.subscribe("s", ["other"]).await,
+        ErrorKind::InvalidOptions,
+        &["public.t", "unsubscribe"],
+    );
     let late = writer.subscribe("late", ["t"]).await.unwrap();
     assert!(writer.events(Some("late")).await.unwrap().is_empty());
     assert_eq!(late.backfill().await.unwrap(), 4);

@@ -88,6 +88,7 @@ impl Job {
         }
         Ok(Self {
             path: path.to_owned(),
+            text,
             name: file.name,
             on_update,
             run_mapping: file.run_mapping,

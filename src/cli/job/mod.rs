@@ -15,6 +15,7 @@ use crate::options::WriteOptions;
 
 pub struct Job {
     path: PathBuf,
+    text: String,
     name: Option<String>,
     on_update: Vec<String>,
     /// For each `run.` name, the partition column that gives its value.

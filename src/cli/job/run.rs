@@ -1,5 +1,6 @@
 //! The command `run`.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
@@ -49,6 +50,8 @@ pub struct Run {
     job: Job,
     options: RunOptions,
     variables: Variables,
+    /// For each write, how many earlier ones are to the same table.
+    repeats: OnceCell<Vec<usize>>,
 }
 
 #[derive(Serialize)]
@@ -67,7 +70,7 @@ struct Planned {
 impl Run {
     pub fn new(options: RunOptions) -> Result<Self> {
         let job = Job::read(&options.job)?;
-        let run = Self { variables: job.variables(&options.set)?, job, options };
+        let run = Self { variables: job.variables(&options.set)?, job, options, repeats: OnceCell::new() };
         // Whatever is wrong with the templates and the options shows without a database.
         run.loads(run.values()[0], &mut HashSet::new())?;
         Ok(run)
@@ -94,19 +97,29 @@ impl Run {
     ) -> Result<Vec<(usize, Load, Source<'static>)>> {
         self.job.loads(&self.variables(value)?, |position, write| {
             write.reload_once(reloaded);
-            // An id applies once per table, so each value and each of the job's writes needs its own.
+            // An id applies once per table, so each value and each write to one table needs its own.
             let stated = write.run_id.take();
+            let repeat = self.repeats.get().map_or(0, |repeats| repeats[position]);
             let shared = self
                 .options
                 .run_id
                 .as_ref()
-                .map(|id| if position == 0 { id.clone() } else { format!("{id}#{}", position + 1) });
+                .map(|id| if repeat == 0 { id.clone() } else { format!("{id}#{}", repeat + 1) });
             write.run_id =
                 stated.or(shared).map(|id| value.map_or_else(|| id.clone(), |value| format!("{id}/{value}")));
         })
     }
 
     pub async fn run(&self, writer: &Writer, output: Output) -> Result<()> {
+        let given = self
+            .options
+            .set
+            .iter()
+            .map(Assignment::name)
+            .chain(self.options.each.iter().map(|each| &*each.name));
+        for name in given.filter(|name| !self.job.text.contains(name)) {
+            output.warn(format_args!("{} does not use {name}", self.job.path.display()));
+        }
         if self.options.plan {
             return self.plan(writer, output).await;
         }
@@ -115,7 +128,7 @@ impl Run {
         if records && !self.options.dry_run {
             writer.migrate().await?;
         }
-        let (values, mut reloaded, mut reports) = (self.values(), HashSet::new(), Vec::new());
+        let (values, mut reloaded, mut reports) = (self.values(), self.recall(writer).await?, Vec::new());
         for (done, values) in
             values.chunks(if self.options.commit_each { 1 } else { values.len() }).enumerate()
         {
@@ -157,6 +170,30 @@ impl Run {
         );
         output.outcome(&Ran { status, writes, views }, text);
         Ok(())
+    }
+
+    /// Numbers the writes by table. Returns the tables that an earlier `--each` with this run id has reloaded:
+    /// to do so again would remove rows whose values are then skipped as applied.
+    async fn recall(&self, writer: &Writer) -> Result<HashSet<String>> {
+        let variables = self.variables(self.values()[0])?;
+        let (mut tables, mut repeats, mut reloaded) = (Vec::new(), Vec::new(), HashSet::new());
+        for (_, write) in &self.job.writes {
+            let Some(id) = write.run_id.as_ref().or(self.options.run_id.as_ref()) else {
+                repeats.push(0);
+                continue;
+            };
+            let (name, prefix) = (variables.name(&write.table)?, format!("{}/", variables.text(id)?));
+            let table = writer.full_name(&name).await?;
+            repeats.push(tables.iter().filter(|earlier| **earlier == table).count());
+            tables.push(table);
+            let runs =
+                if self.options.each.is_some() { writer.history(Some(&name)).await? } else { Vec::new() };
+            reloaded.extend(
+                runs.iter().any(|run| run.run_id().is_some_and(|id| id.starts_with(&prefix))).then_some(name),
+            );
+        }
+        self.repeats.get_or_init(|| repeats);
+        Ok(reloaded)
     }
 
     async fn transaction(

@@ -24,3 +24,19 @@ impl Hook for Unchanged {}
 async fn random_writes_agree_with_the_model() {
     run(&Unchanged, 100).await;
 }
+
+struct Swapping;
+
+impl Hook for Swapping {
+    fn load(&self, load: pgwright::Load) -> pgwright::Load {
+        let replaces = ["kind: overwrite", "kind: recreate-partition"]
+            .iter()
+            .any(|kind| format!("{load:?}").contains(kind));
+        if replaces { load.strategy(pgwright::Strategy::Swap) } else { load }
+    }
+}
+
+#[tokio::test]
+async fn random_writes_agree_with_the_model_when_partitions_are_swapped() {
+    run(&Swapping, 60).await;
+}

@@ -1,0 +1,142 @@
+//! Reads a row's partition values on the client, for the types whose equality is plain to see.
+
+use postgres_types::{Kind, Type};
+
+use crate::source::encode::Encoder;
+use crate::source::feed::CopyFormat;
+use crate::table::axis::{Axis, Stride};
+use crate::table::{Column, Strategy, Table};
+
+/// From 1970 to 2000, where Postgres counts from, in microseconds.
+const EPOCH: i128 = 946_684_800_000_000;
+const DAY: i128 = 86_400_000_000;
+
+/// For each of a table's partition keys, how to find its value in a row.
+#[derive(Clone, Debug)]
+pub(crate) struct Router(Vec<Part>);
+
+#[derive(Clone, Debug)]
+struct Part {
+    position: usize,
+    wire: Type,
+    axis: Option<Axis>,
+    /// For a RANGE key.
+    stride: Option<Stride>,
+}
+
+impl Router {
+    /// `None` unless rows with equal values, or in one stride, are sure to go the same way.
+    pub fn new(table: &Table, input: &[Column]) -> Option<Self> {
+        let part = |(at, key): (usize, &crate::table::Key)| {
+            let [part] = &key.parts[..] else { return None };
+            let position = input.iter().position(|column| Some(&column.name) == part.column.as_ref())?;
+            let (column, wire) = (&input[position], input[position].ty.base().clone());
+            let readable = match wire {
+                Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 | Type::DATE | Type::UUID => true,
+                // A precision would round the value, perhaps into the next partition.
+                Type::TIMESTAMP | Type::TIMESTAMPTZ => column.ty.modifier < 0,
+                Type::TEXT | Type::VARCHAR => column.traits.deterministic,
+                _ => matches!(wire.kind(), Kind::Enum(_)),
+            };
+            let stride = match (key.strategy, table.tree.strides(at)) {
+                (Strategy::List, _) => None,
+                (Strategy::Range, (strides, true)) if strides.len() == 1 => Some(strides[0]),
+                _ => return None,
+            };
+            readable.then_some(Part { position, wire, axis: part.axis, stride })
+        };
+        table.tree.keys.iter().enumerate().map(part).collect::<Option<_>>().map(Self)
+    }
+
+    /// Makes `group` bytes that are equal for just the rows with the same values and strides.
+    /// `None` for a value that only the server can judge.
+    pub fn group(&self, row: &[u8], format: CopyFormat, group: &mut Vec<u8>) -> Option<()> {
+        group.clear();
+        let mut encoded = Vec::new();
+        for part in &self.0 {
+            let field = match format {
+                CopyFormat::Binary => binary_field(row, part.position),
+                CopyFormat::Text => match text_field(row, part.position) {
+                    Some(text) => {
+                        encoded.clear();
+                        Encoder::of(&part.wire)?.encode(&text, &mut encoded)?;
+                        Some(&encoded[..])
+                    }
+                    None => None,
+                },
+            };
+            let start;
+            let bytes = match (field, part.axis) {
+                (None, _) => {
+                    group.extend_from_slice(&u32::MAX.to_be_bytes());
+                    continue;
+                }
+                (Some(field), Some(axis)) => {
+                    let point = point(axis, field)?;
+                    start =
+                        part.stride.map_or(Some(point), |stride| Some(stride.range(point)?.0))?.to_be_bytes();
+                    &start[..]
+                }
+                // A length limit drops trailing spaces.
+                (Some([.., b' ']), None) if part.wire == Type::VARCHAR => return None,
+                (Some(field), None) => field,
+            };
+            group.extend_from_slice(&(bytes.len() as u32).to_be_bytes());
+            group.extend_from_slice(bytes);
+        }
+        Some(())
+    }
+
+    /// A group's values, as the server would print them.
+    pub fn values(&self, group: &[u8]) -> Option<Vec<Option<String>>> {
+        let text = |part: &Part, bytes: &[u8]| match (&part.wire, part.axis) {
+            (_, Some(axis)) => axis.format(i128::from_be_bytes(bytes.try_into().ok()?)),
+            (&Type::BOOL, _) => Some((bytes != [0]).to_string()),
+            (&Type::UUID, _) => {
+                let hex = format!("{:032x}", u128::from_be_bytes(bytes.try_into().ok()?));
+                Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+            }
+            _ => String::from_utf8(bytes.to_vec()).ok().filter(|text| !text.contains('\0')),
+        };
+        self.0
+            .iter()
+            .zip(fields(group))
+            .map(|(part, field)| field.map_or(Some(None), |bytes| text(part, bytes).map(Some)))
+            .collect()
+    }
+}
+
+fn point(axis: Axis, field: &[u8]) -> Option<i128> {
+    let number: i128 = match *field {
+        [a, b] => i16::from_be_bytes([a, b]).into(),
+        [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
+        _ => i64::from_be_bytes(field.try_into().ok()?).into(),
+    };
+    Some(match axis {
+        Axis::Number => number,
+        Axis::Date => EPOCH + number * DAY,
+        Axis::Timestamp | Axis::Timestamptz => EPOCH + number,
+    })
+}
+
+/// Values that each have their length in front. `None` is NULL.
+pub(super) fn fields(mut bytes: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
+    std::iter::from_fn(move || {
+        let (length, after) = bytes.split_first_chunk()?;
+        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
+        let (field, after) = after.split_at_checked(length.unwrap_or(0))?;
+        bytes = after;
+        Some(length.map(|_| field))
+    })
+}
+
+pub(super) fn binary_field(row: &[u8], position: usize) -> Option<&[u8]> {
+    fields(row.get(2..)?).nth(position)?
+}
+
+pub(super) fn text_field(row: &[u8], position: usize) -> Option<String> {
+    let field =
+        row.split(|byte| matches!(byte, b'\t' | b'\n')).nth(position).filter(|field| *field != b"\\N")?;
+    let unescaped = |part: &str| part.replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r");
+    Some(String::from_utf8_lossy(field).split("\\\\").map(unescaped).collect::<Vec<_>>().join("\\"))
+}

@@ -1,0 +1,237 @@
+//! Loads the rows of new partitions into bare side tables, which are indexed once and then attached.
+//!
+//! Index upkeep is most of the cost of an insert, and such rows can match nothing. A large input from the client is
+//! sorted into its side tables as it is read. Any other is staged first, and moved on the server.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use super::draft::{Draft, Route};
+use super::intent::{Goal, Intent};
+use super::key::KeyIndex;
+use super::step::{Effect, Fact, Step};
+use super::{checks, classify, ensure, merge, partitions, replace, swap};
+use crate::error::Result;
+use crate::mode::{Action, Kind};
+use crate::name::{Ident, TableName};
+use crate::sql::{self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, Watcher};
+use crate::table::{Column, Strategy};
+
+/// Fewer staged rows are not worth the statements.
+const FEWEST_MOVED: u64 = 20_000;
+/// Each move reads all the staged rows.
+const MOST_MOVES: usize = 32;
+/// A DEFAULT partition can take any number of values, and the client keeps each.
+const MOST_GROUPS: usize = 100_000;
+
+/// `PGWRIGHT_BULK=always` or `never` overrides the input's size, to test this path or to rule it out.
+pub(crate) fn forced() -> Option<bool> {
+    static FORCED: LazyLock<Option<bool>> =
+        LazyLock::new(|| match std::env::var("PGWRIGHT_BULK").as_deref() {
+            Ok("always") => Some(true),
+            Ok("never") => Some(false),
+            _ => None,
+        });
+    *FORCED
+}
+
+/// Where the rows with these partition values go in place of the staging table.
+#[derive(Clone, Debug)]
+pub(crate) struct Destination {
+    pub values: Vec<Option<String>>,
+    /// The partition that they replace, if they are not for a new one.
+    pub replaces: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Side {
+    pub destination: Destination,
+    pub table: TableName,
+    pub rows: u64,
+    /// The partition that it becomes, once that is in the tree.
+    pub leaf: Option<usize>,
+}
+
+/// Why the rows must go in through the table, as far as the load and the catalog show.
+pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
+    let (table, load) = (intent.table(), intent.load);
+    let drawn = |column: &Column| {
+        column.traits.sequence.is_some() && (intent.stores(&column.name) || column.traits.default.is_none())
+    };
+    let tree = &table.tree;
+    let even = tree.rules.iter().map(|rule| rule.key).eq(0..tree.keys.len())
+        && tree.nodes.iter().all(|node| {
+            node.key.is_some() || node.depth == tree.keys.len() || node.bound == sql::Bound::Default
+        });
+    let faults = [
+        (intent.setting.goal != Goal::Rows || forced() == Some(false), "side tables are switched off"),
+        (load.target.no_create, "--no-create forbids it"),
+        (intent.key.pairs().any(|(target, source)| target != source), "the key pairs different columns"),
+        (matches!(load.mode.kind, Kind::Custom(_)) || !merge::is_plain(intent), "the mode has clauses"),
+        (!tree.is_partitioned() && !intent.fit.creates, "it is not partitioned"),
+        (table.traits.root.is_some(), "it is a partition itself"),
+        (
+            !even || tree.keys.iter().any(|key| key.strategy == Strategy::Hash),
+            "it has a HASH level, or levels that differ",
+        ),
+        (
+            table.partition_columns().iter().any(|column| !intent.stores(&column.name)),
+            "the input lacks a partition column",
+        ),
+        (table.columns.iter().any(drawn), "it has an identity column, or the input has a serial one"),
+        (
+            !intent.key.target.is_empty() && !intent.fit.creates && !intent.key_fixes_partition(table, true),
+            "the key does not hold the partition columns",
+        ),
+    ];
+    faults.into_iter().find_map(|(found, why)| found.then_some(why))
+}
+
+/// Whether rows can go aside unseen by the checks on the staging table. Duplicates then show when the index is built.
+pub(crate) fn sorts_on_client(intent: &Intent<'_>) -> bool {
+    let unique = intent.key.is_unique_in(intent.table())
+        || intent.key.index.is_some_and(|index| index != KeyIndex::Plain);
+    let whole = intent.fit.raw.is_none() && intent.load.exclude.is_empty();
+    obstacle(intent).is_none() && whole && (unique || checks::duplicate_rule(intent).is_none())
+}
+
+fn wanted(draft: &Draft<'_>) -> bool {
+    let large = forced().unwrap_or(draft.found.staged >= FEWEST_MOVED) || swap::asked(draft);
+    !draft.caution.careful
+        && obstacle(draft.intent).is_none()
+        && (draft.sorts || large)
+        && draft.table.tree.is_partitioned()
+}
+
+pub(super) fn look(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    let watcher = Watcher { family: &draft.table.tree.oids() };
+    let step =
+        || Step::new("see what would miss rows that are loaded aside", watcher, Effect::Learn(Fact::Watcher));
+    Ok(wanted(draft).then(step).into_iter().collect())
+}
+
+/// Decides on the client where each row goes.
+pub(crate) struct Sorting<'a>(pub &'a Draft<'a>);
+
+impl Sorting<'_> {
+    pub fn destination(&self, values: &[Option<String>]) -> Option<Destination> {
+        let (draft, tree) = (self.0, &self.0.table.tree);
+        let stop = tree.descend(values);
+        let replaces = match tree.nodes[stop].key {
+            _ if !tree.is_partitioned() => None,
+            _ if !draft.found.unwatched => return None,
+            None => Some(draft.found.swappable.contains(&stop).then_some(stop)?),
+            Some(_) => None,
+        };
+        Some(Destination { values: values.to_vec(), replaces })
+    }
+
+    pub fn has_room(&self, groups: usize, sides: usize) -> bool {
+        groups < MOST_GROUPS
+            && sides
+                <= self.0.intent.load.target.max_new_partitions.saturating_add(self.0.found.swappable.len())
+    }
+}
+
+/// A side table, and the step that makes it. A new table with no partitions is its own.
+pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option<Step>) {
+    let root = &draft.table;
+    let like = &root.tree.nodes[destination.replaces.unwrap_or(0)].name;
+    let name = Ident::new(format!("pgwright_side_{:016x}", RandomState::new().hash_one(0)));
+    let table = &if root.tree.is_partitioned() {
+        TableName { schema: like.schema.clone(), name }
+    } else {
+        root.name.clone()
+    };
+    let sql = match destination.replaces {
+        Some(_) => CreateTwin { table, like }.to_string(),
+        None => {
+            CreatePartition { table, like, key: None, tablespace: root.traits.heritage.tablespace.as_ref() }
+                .to_string()
+        }
+    };
+    let step = root.tree.is_partitioned().then(|| Step::new("make a side table", sql, Effect::Define));
+    (Side { leaf: destination.replaces, destination, table: table.clone(), rows: 0 }, step)
+}
+
+/// What the staging table's checks would have refused. The write then starts over by way of that table, which
+/// knows each row's line.
+pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    let (intent, table) = (draft.intent, &draft.table);
+    let nullable = |name: &&Ident| {
+        intent.load.mode.matches_rows() && table.column(name).is_some_and(|column| !column.traits.not_null)
+    };
+    let nulls = intent.key.target.iter().filter(nullable).map(|name| Expr::from(name).is("NULL"));
+    let faults: Vec<Expr> = intent.scope.iter().map(|scope| scope.is("NOT TRUE")).chain(nulls).collect();
+    let (condition, columns) = (&Expr::any(faults.clone()), &intent.fit.stored[..1]);
+    let step = |side: &Side| {
+        let rows =
+            &sql::subquery(&[Expr::word("0::int8 AS pgwright_row, *")], Some(&(&side.table).into()), None);
+
+        Step::new(
+            "check the rows that went aside",
+            FirstRow { rows, alias: &table.name.name, columns, condition },
+            Effect::Learn(Fact::Doubt),
+        )
+    };
+    Ok(draft.aside.iter().filter(|_| !faults.is_empty()).map(step).collect())
+}
+
+/// Moves staged rows aside, once their partitions are known.
+pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    let goes =
+        |route: &Route| draft.is_new(route.stops[0]) || draft.found.swappable.contains(&route.stops[0]);
+    if draft.sorts || !draft.found.unwatched || classify::table_in_use(draft).is_some() {
+        return Ok(Vec::new());
+    }
+    let (mut moved, kept): (Vec<Route>, Vec<Route>) =
+        draft.found.arrivals.iter().flatten().cloned().partition(goes);
+    moved.sort_by_key(|route| route.stops[0]);
+    moved.dedup_by_key(|route| route.stops[0]);
+    if moved.len() > MOST_MOVES && !swap::asked(draft) {
+        return Ok(Vec::new());
+    }
+    let mut steps = Vec::new();
+    for Route { stops, values } in moved {
+        let condition = &replace::group(&draft.table.tree, stops[0], &values)?;
+        let (side, create) =
+            side(draft, Destination { values, replaces: (!draft.is_new(stops[0])).then_some(stops[0]) });
+        let sql = MoveAside {
+            staging: &draft.intent.staging(),
+            side: &side.table,
+            columns: &draft.intent.fit.stored,
+            condition,
+        };
+        steps.extend(create.into_iter().chain([Step::new(
+            "move rows aside",
+            sql,
+            Effect::Review(Fact::Moved(draft.aside.len())),
+        )]));
+        draft.aside.push(Side { leaf: Some(stops[0]), ..side });
+    }
+    draft.found.arrivals = Some(kept);
+    Ok(steps)
+}
+
+/// Runs after the mode, which must not see these rows: a sync would delete them.
+pub(super) fn attach(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+    merge::count_unchanged(draft);
+    let sides = draft.aside.clone();
+    let mut steps = match draft.table.tree.is_partitioned() {
+        true if !sides.is_empty() => partitions::make(draft),
+        false if draft.sorts => ensure::index(draft).into_iter().collect(),
+        _ => Vec::new(),
+    };
+    for side in &sides {
+        let leaf = side.leaf.unwrap_or(0);
+        draft.done.rows.add(Action::Insert, side.rows);
+        draft.mark(leaf, &side.destination.values);
+        let table = if side.destination.replaces.is_some() {
+            &side.table
+        } else {
+            &draft.table.tree.nodes[leaf].name
+        };
+        steps.push(Step::new("gather statistics", AnalyzeAll { table }, Effect::Define));
+    }
+    Ok(steps)
+}

@@ -1,0 +1,1 @@
+SELECT count(*), count(*) FILTER (WHERE {{ scope }}) FROM {{ leaf }} AS {{ alias }}

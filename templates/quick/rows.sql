@@ -1,0 +1,1 @@
+(SELECT {% for column in columns %}unnest(${{ loop.index }}) AS {{ column }}{% if !loop.last %}, {% endif %}{% endfor %})

@@ -1,0 +1,190 @@
+//! The fast paths: side tables, swapped partitions, and repeated small writes. Each must show only in speed.
+
+use pgwright::{ErrorKind, Load, Mode, Predicate, Source, Strategy, col};
+
+use crate::harness::{Db, assert_error, counts, load, t, written};
+
+const DAYS: &str = "CREATE TABLE t (id int, day int, v text, PRIMARY KEY (id, day)) PARTITION BY LIST (day);
+    CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
+    INSERT INTO t VALUES (1, 1, 'old'), (0, 1, 'gone'), (2, 2, 'old')";
+
+/// Enough rows for side tables, on days 1, 3 and 4, as a file and as a query.
+fn large() -> [String; 2] {
+    let day = |id: usize| [1, 3, 4][(id - 1) % 3];
+    let rows: String = (1..=45_000).map(|id| format!("{id},{},new\n", day(id))).collect();
+    let query =
+        "SELECT id, (ARRAY[1, 3, 4])[1 + (id - 1) % 3] AS day, 'new' AS v FROM generate_series(1, 45000) id";
+    [format!("id,day,v\n{rows}"), query.to_owned()]
+}
+
+/// Only a partition that was loaded aside has statistics at once.
+const ANALYZED: &str =
+    "SELECT DISTINCT tablename FROM pg_stats WHERE tablename LIKE 't\\__' AND schemaname = 'public'";
+
+#[tokio::test]
+async fn large_inputs_load_new_partitions_aside_in_every_mode() {
+    let cases = [
+        (Mode::overwrite_where(col("day").ne(2)), (45_000, 0, 2)),
+        (Mode::recreate_partition(), (45_000, 0, 2)),
+        (Mode::upsert(["id", "day"]), (44_999, 1, 0)),
+        (Mode::sync(["id", "day"]), (44_999, 1, 2)),
+    ];
+    let db = Db::new().await;
+    for (mode, expected) in cases {
+        for (input, from_file) in large().iter().zip([true, false]) {
+            db.sql(&format!("DROP TABLE IF EXISTS t; {DAYS}")).await;
+            let report = db.write(&load(mode.clone()), input).await;
+            assert_eq!(
+                (counts(&report), report.rows().read(), report.rows().unchanged()),
+                (expected, 45_000, 0),
+                "{mode:?}"
+            );
+            assert!(written(&report).ends_with(&["day=3+".into(), "day=4+".into()]));
+            assert_eq!(db.value("SELECT count(*) FROM t WHERE v = 'new'").await, "45000");
+            if from_file || expected.1 == 0 {
+                assert_eq!(db.select(ANALYZED).await, ["(t_3)", "(t_4)"], "{mode:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_a_side_table_cannot_settle_goes_the_general_way() {
+    let (db, [rows, _]) = (Db::with(DAYS).await, large());
+    let last = |row: &str| format!("{rows}{row}\n");
+    let upsert = load(Mode::upsert(["id", "day"]));
+    db.refuses(
+        &load(Mode::overwrite_where(Predicate::sql("v = 'new'"))),
+        &last("0,3,x"),
+        ErrorKind::OutsidePredicate,
+        &["line 45002"],
+    )
+    .await;
+    db.refuses(&upsert, &last("x,3,x"), ErrorKind::InvalidInput, &["line 45002", "\"id\""]).await;
+    db.refuses(&upsert, &last(",3,x"), ErrorKind::NullKey, &["line 45002"]).await;
+    assert_eq!(db.write(&upsert, &last("2,3,again")).await.rows().skipped(), 1);
+    assert_eq!(db.rows("t WHERE id = 2 AND day = 3").await, ["(2,3,again)"]);
+
+    db.sql(&format!("DROP TABLE t; {DAYS}; CREATE PUBLICATION everything FOR TABLE t")).await;
+    db.write(&upsert, &rows).await;
+    assert_eq!(
+        db.value("SELECT count(*) FROM pg_stat_user_tables WHERE last_analyze IS NOT NULL").await,
+        "0"
+    );
+}
+
+#[tokio::test]
+async fn a_swap_exchanges_the_storage_and_keeps_all_else() {
+    let equipped = "CREATE INDEX by_v ON t (lower(v)) WHERE id > 0; CREATE UNIQUE INDEX \"own USING\" ON one (v); CREATE VIEW above AS TABLE t;
+        ALTER TABLE one ADD CONSTRAINT short CHECK (length(v) < 9), SET (fillfactor = 80), OWNER TO pg_database_owner; COMMENT ON TABLE one IS 'first';
+        GRANT SELECT ON one TO PUBLIC; GRANT UPDATE ON one TO pg_signal_backend WITH GRANT OPTION;
+        ALTER DEFAULT PRIVILEGES GRANT DELETE ON TABLES TO PUBLIC";
+    let db = Db::with(&format!("{DAYS}; {equipped}")).await;
+    let facts = "SELECT concat_ws(' ', relname, relowner::regrole, reloptions, obj_description(oid), pg_get_indexdef(oid), pg_get_expr(relpartbound, oid),
+            (SELECT inhparent::regclass FROM pg_inherits WHERE inhrelid = c.oid), ARRAY(SELECT unnest(relacl)::text ORDER BY 1),
+            ARRAY(SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid ORDER BY 1))
+        FROM pg_class c WHERE relnamespace = 'public'::regnamespace";
+    let (before, storage) = (db.select(facts).await, "SELECT pg_relation_filenode('one')");
+    let modes = [
+        (Mode::recreate_partition(), 2),
+        (Mode::overwrite_where(col("day").lt(2)), 1),
+        (Mode::overwrite(), 2),
+    ];
+    for (mode, deleted) in modes {
+        let (old, swap) = (db.value(storage).await, load(mode).strategy(Strategy::Swap));
+        assert_eq!(counts(&db.write(&swap.clone().dry_run(), "id,day,v\n7,1,new\n").await), (1, 0, deleted));
+        let report = db.write(&swap, "id,day,v\n7,1,new\n").await;
+        assert_eq!(
+            (counts(&report), report.warnings(), &*written(&report)[0]),
+            ((1, 0, deleted), &[][..], "day=1")
+        );
+        assert_ne!(db.value(storage).await, old);
+        assert_eq!(
+            (db.select(facts).await, db.rows("above WHERE day = 1").await),
+            (before.clone(), vec!["(7,1,new)".into()])
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_swap_that_would_lose_something_replaces_rows_and_says_so() {
+    let cases = [
+        ("", "v = 'new'", "only part"),
+        ("CREATE VIEW direct AS TABLE one", "day = 1", "view direct"),
+        ("GRANT SELECT (v) ON one TO PUBLIC", "day = 1", "column"),
+        (
+            "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+            "day = 1",
+            "triggers",
+        ),
+    ];
+    let db = Db::new().await;
+    for (sql, scope, reason) in cases {
+        db.sql(&format!("DROP TABLE IF EXISTS t CASCADE; {DAYS}; {sql}")).await;
+        let report = db
+            .write(
+                &load(Mode::overwrite_where(Predicate::sql(scope))).strategy(Strategy::Swap),
+                "id,day,v\n7,1,new\n",
+            )
+            .await;
+        assert!(matches!(report.warnings(), [only] if only.contains(reason)), "{:?}", report.warnings());
+        assert_eq!(db.rows("one").await.len(), if sql.is_empty() { 3 } else { 1 });
+    }
+    db.refuses(
+        &load(Mode::append()).strategy(Strategy::Swap),
+        "id,day,v\n",
+        ErrorKind::InvalidOptions,
+        &["--strategy"],
+    )
+    .await;
+}
+
+struct Row {
+    id: i32,
+    day: i32,
+    v: &'static str,
+}
+pgwright::record!(Row { id, day, v });
+
+#[tokio::test]
+async fn a_repeated_small_write_needs_no_temporary_table_and_notices_every_change() {
+    let db = Db::with(DAYS).await;
+    let (writer, upsert) = (db.writer().await, Load::new(t(), Mode::upsert(["id", "day"])));
+    let write = async |rows: &[(i32, i32, &'static str)]| {
+        writer
+            .write(
+                &upsert,
+                Source::from(rows.iter().map(|&(id, day, v)| Row { id, day, v }).collect::<Vec<_>>()),
+            )
+            .await
+    };
+    write(&[(1, 1, "old")]).await.unwrap();
+    let refuse_ddl =
+        "CREATE FUNCTION no() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no DDL''; END';
+        CREATE EVENT TRIGGER no ON ddl_command_start EXECUTE FUNCTION no()";
+    db.sql(refuse_ddl).await;
+    let report = write(&[(1, 1, "old"), (2, 2, "new"), (3, 2, "new")]).await.unwrap();
+    assert_eq!(
+        (counts(&report), report.rows().unchanged(), written(&report)),
+        ((1, 1, 0), 1, vec!["day=2".into()])
+    );
+    db.sql("DROP EVENT TRIGGER no").await;
+
+    assert_eq!(write(&[(4, 1, "a"), (4, 1, "b")]).await.unwrap().rows().skipped(), 1);
+    assert_eq!(written(&write(&[(5, 3, "a")]).await.unwrap()), ["day=3+"]);
+    db.sql("DROP TABLE t_3").await;
+    assert_eq!(written(&write(&[(5, 3, "a")]).await.unwrap()), ["day=3+"]);
+    writer.migrate().await.unwrap();
+    write(&[(5, 3, "b")]).await.unwrap();
+    writer.subscribe("s", ["t"]).await.unwrap();
+    write(&[(5, 3, "c")]).await.unwrap();
+    assert_eq!(writer.events(None).await.unwrap().len(), 1);
+    writer.unsubscribe("s").await.unwrap();
+    write(&[(5, 3, "d")]).await.unwrap();
+    db.sql("ALTER TABLE t ADD extra int").await;
+    assert_error(write(&[(5, 3, "e")]).await, ErrorKind::SchemaMismatch, &["extra"]);
+    db.sql("ALTER TABLE t DROP extra, ALTER v TYPE varchar(4)").await;
+    write(&[(5, 3, "f")]).await.unwrap();
+    assert_error(write(&[(5, 3, "too long")]).await, ErrorKind::InvalidInput, &["row 1", "too long"]);
+    assert_eq!(db.rows("t_3").await, ["(5,3,f)"]);
+}
