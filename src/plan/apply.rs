@@ -19,6 +19,7 @@ pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         }
         Kind::Append | Kind::Overwrite | Kind::RecreatePartition => {
             let mut steps = if intent.load.mode.replaces() { replace::deletes(draft)? } else { Vec::new() };
+            let insert = Insert { order: index_order(draft), ..insert };
             steps.push(tally::step(
                 draft,
                 "insert the rows",
@@ -33,6 +34,15 @@ pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         Kind::Upsert | Kind::Merge | Kind::Sync => Ok(merge::statements(draft)),
         Kind::Custom(mode) => custom(draft, &**mode),
     }
+}
+
+/// Many rows go into an index faster in its own order, by more than the sort costs. They keep the input's order where a
+/// sequence, a default or a trigger could tell.
+fn index_order<'d>(draft: &'d Draft<'_>) -> &'d [Ident] {
+    let (table, intent) = (&draft.table, draft.intent);
+    let complete = table.columns.iter().all(|column| intent.stores(&column.name));
+    let worth_it = draft.found.staged >= 50_000 && complete && !table.traits.row_triggers;
+    table.traits.unique.iter().find(|index| worth_it && index.plain).map_or(&[], |index| index.columns())
 }
 
 /// An append or upsert of rows that come as one array for each column, with its tally.

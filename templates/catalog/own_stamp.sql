@@ -1,5 +1,5 @@
 {#- Changes with anything about the table `found` but its partitions: every change makes a new row version. -#}
-concat_ws('/', found.oid, found.nspname, current_user, current_schemas(true), row_security_active(found.oid), ARRAY[
+concat_ws('/', found.oid, found.nspname, current_user, current_schemas(false), row_security_active(found.oid), ARRAY[
     (SELECT sum(hashtidextended(ctid, xmin::text::int8)) FROM pg_catalog.pg_class WHERE oid = found.oid),
     (SELECT sum(hashtidextended(ctid, xmin::text::int8)) FROM pg_catalog.pg_attribute WHERE attrelid = found.oid AND attnum > 0),
     (SELECT sum(hashtidextended(ctid, xmin::text::int8)) FROM pg_catalog.pg_attrdef WHERE adrelid = found.oid),
