@@ -146,6 +146,7 @@ impl Batch {
             version: self.transaction.version,
             dry_run: self.dry_run || load.dry_run,
             reloaded: &self.reloaded,
+            may_repeat: false,
         };
         let mut session = self.transaction.session(load.lock_timeout);
         let mut outcome = match session.set(&settings::of(Host::Batch, load.lock_timeout)).await {

@@ -11,6 +11,7 @@ mod ledger;
 mod load;
 #[cfg(feature = "local")]
 mod local;
+mod memo;
 mod mode;
 mod name;
 mod plan;

@@ -9,12 +9,11 @@ use deadpool_postgres::Pool;
 use crate::batch::Batch;
 use crate::connect;
 use crate::error::Result;
-use crate::execute::{self, Connections, Outcome, OwnTransaction, Session, Shortcuts, Write};
+use crate::execute::{self, Connections, Outcome, OwnTransaction, Quick, Session, Write};
 use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
 use crate::plan::{Goal, Host, Plan};
 use crate::report::Report;
 use crate::schema::Schema;
-use crate::source::feed::Feed;
 use crate::source::{Input, Source};
 use crate::target::Target;
 
@@ -67,16 +66,18 @@ impl Writer {
         let (mut input, shortcuts) = (source.into().0, &self.connections.shortcuts);
         let mut key = None;
         if let Input::Feed(feed) = &mut input {
-            key = Shortcuts::key(load, &mut **feed).await;
-            if let Some(key) = &key
-                && let Some(report) = self.repeat(load, key, &mut **feed).await?
+            key = Quick::key(load, &mut **feed).await;
+            if let Some(quick) = key.as_ref().and_then(|key| shortcuts.get(key))
+                && let Some(report) = quick.repeat(&self.connections, load, &mut **feed).await?
             {
                 return Ok(report);
             }
         }
-        let outcome = self.run(load, Goal::Rows, input).await?;
-        if let Some(key) = key {
-            shortcuts.keep(key, outcome.quick);
+        let outcome = self.run(load, Goal::Rows, input, key.is_some()).await?;
+        match (key, outcome.quick) {
+            (Some(key), Some(quick)) => shortcuts.insert(key, quick.into()),
+            (Some(key), None) => shortcuts.remove(&key),
+            (None, _) => {}
         }
         Ok(outcome.report)
     }
@@ -87,7 +88,7 @@ impl Writer {
     /// # Errors
     /// Those of a write, except what only the table's own constraints would find.
     pub async fn plan<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Plan> {
-        Ok(self.run(load, Goal::Plan, source.into().0).await?.plan.expect("planning makes a plan"))
+        Ok(self.run(load, Goal::Plan, source.into().0, false).await?.plan.expect("planning makes a plan"))
     }
 
     /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
@@ -97,7 +98,11 @@ impl Writer {
     /// Those of [`Writer::plan`], and [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for more
     /// than 100,000 rows or an option that a script cannot honour, such as a guard.
     pub async fn script<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<String> {
-        Ok(self.run(load, Goal::Script, source.into().0).await?.script.expect("scripting makes a script"))
+        Ok(self
+            .run(load, Goal::Script, source.into().0, false)
+            .await?
+            .script
+            .expect("scripting makes a script"))
     }
 
     /// Does to the table what a write would do first: creates it with the mode's key, applies the
@@ -106,7 +111,7 @@ impl Writer {
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&self, load: &Load, schema: &Schema) -> Result<Report> {
-        Ok(self.run(load, Goal::Table, Input::Columns(schema.0.clone())).await?.report)
+        Ok(self.run(load, Goal::Table, Input::Columns(schema.0.clone()), false).await?.report)
     }
 
     /// Makes the partitions that these rows would need, and writes none of them. The source needs only
@@ -119,7 +124,7 @@ impl Writer {
         target: &Target,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        Ok(self.run(&Load::for_partitions(target), Goal::Partitions, source.into().0).await?.report)
+        Ok(self.run(&Load::for_partitions(target), Goal::Partitions, source.into().0, false).await?.report)
     }
 
     /// Creates a view, or replaces its query and keeps its grants and options.
@@ -149,27 +154,7 @@ impl Writer {
         self.connections.settle().await;
     }
 
-    /// Writes a small input the way that the last one went, if nothing stands in the way of that.
-    async fn repeat(&self, load: &Load, key: &str, feed: &mut dyn Feed) -> Result<Option<Report>> {
-        let started = Instant::now();
-        let Some(quick) = self.connections.shortcuts.get(key) else { return Ok(None) };
-        let Some(arrays) = quick.arrays(feed).await else { return Ok(None) };
-        // A lock that is not given soon is left to the general way, which says who holds it.
-        let transaction = OwnTransaction::begin_briefly(&self.connections, load.lock_timeout).await?;
-        match quick.run(&transaction, load, &arrays).await {
-            Ok(report) => {
-                let report = transaction.end(Ok(report)).await?;
-                Ok(Some(Report { warnings: feed.warnings(), ..report.committed().since(started) }))
-            }
-            Err(error) => {
-                transaction.rollback().await;
-                // Whoever cancelled the statement would not want it run again.
-                if error.code() == "57014" { Err(error) } else { Ok(None) }
-            }
-        }
-    }
-
-    async fn run(&self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Outcome> {
+    async fn run(&self, load: &Load, goal: Goal, mut input: Input<'_>, may_repeat: bool) -> Result<Outcome> {
         let started = Instant::now();
         let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
         let write = Write {
@@ -179,6 +164,7 @@ impl Writer {
             version: transaction.version,
             dry_run: load.dry_run,
             reloaded: &HashSet::new(),
+            may_repeat,
         };
         let outcome = write.run(&mut transaction.session(load.lock_timeout), &mut input).await;
         let outcome = if goal.rehearses() || load.dry_run {

@@ -11,6 +11,7 @@ use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 use tokio_postgres::{Client, Config};
 
 /// A connection's cancel request: its length, a code, a process id and a secret.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Request([u8; 16]);
 
 impl Request {
@@ -21,9 +22,9 @@ impl Request {
         sent.last_chunk().copied().map(Self)
     }
 
-    /// Whether it names this server process. A pooler makes up an id of its own.
-    pub fn is_for(&self, pid: i32) -> bool {
-        self.0[8..12] == pid.to_be_bytes()
+    /// The server process that it names. A pooler makes up an id of its own.
+    pub fn pid(&self) -> i32 {
+        i32::from_be_bytes([self.0[8], self.0[9], self.0[10], self.0[11]])
     }
 
     /// Sends it and waits for the other side to hang up. The driver hangs up first, and then PgBouncer

@@ -118,10 +118,7 @@ fn learn(draft: &mut Draft<'_>, fact: Fact, rows: &[Row], count: u64) -> Result<
         Fact::UpsertCounts => {
             tally::split_upserted(counts, found.staged, number(only()?, 0)?, number(only()?, 1)?)
         }
-        Fact::Watcher => {
-            found.watcher = only()?.try_get(0)?;
-            found.unwatched = found.watcher.is_none();
-        }
+        Fact::Watcher => found.watcher = Some(only()?.try_get(0)?),
         Fact::Unswappable => {
             for row in rows {
                 if let Some((leaf, why)) = draft.table.tree.find(row.try_get(0)?).zip(row.try_get(1)?) {

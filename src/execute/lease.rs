@@ -8,11 +8,12 @@ use postgres_types::Type;
 use tokio::task::JoinSet;
 use tokio_postgres::Client;
 
-use super::quick::Shortcuts;
+use super::quick::Quick;
 use super::session::Session;
 use crate::catalog::Cache;
 use crate::connect::{Connector, Request};
 use crate::error::Result;
+use crate::memo::Memo;
 use crate::sql::fixed;
 
 /// A cancel request that arrives between two statements does nothing, so it is repeated.
@@ -24,7 +25,9 @@ pub(crate) struct Connections {
     pub pool: Pool,
     pub connector: Connector,
     pub(super) catalog: Cache,
-    pub shortcuts: Shortcuts,
+    pub shortcuts: Memo<String, Arc<Quick>>,
+    /// The connections that are known to have no pooler in between.
+    pub(super) direct: Memo<Request, ()>,
     cancelling: Arc<Mutex<JoinSet<()>>>,
 }
 
@@ -42,7 +45,8 @@ impl Connections {
             pool,
             connector,
             catalog: Cache::default(),
-            shortcuts: Shortcuts::default(),
+            shortcuts: Memo::default(),
+            direct: Memo::default(),
             cancelling: Arc::default(),
         }
     }
@@ -61,7 +65,7 @@ impl Connections {
     }
 
     async fn cancel(&self, client: &Client, pid: i32, transaction: &str) -> Result<()> {
-        match Request::of(client).await.filter(|request| !request.is_for(pid)) {
+        match Request::of(client).await.filter(|request| request.pid() != pid) {
             None => self.connector.cancel(client.cancel_token()).await,
             Some(request) if self.connector.cancel_pooled(&request).await => {}
             Some(_) => {

@@ -7,6 +7,7 @@ mod copy;
 mod gate;
 mod lease;
 mod packer;
+mod pipeline;
 mod progress;
 mod quick;
 mod resolve;
@@ -19,7 +20,7 @@ mod view;
 mod write;
 
 pub(crate) use lease::Connections;
-pub(crate) use quick::Shortcuts;
+pub(crate) use quick::Quick;
 pub(crate) use session::Session;
 pub(crate) use transaction::{OwnTransaction, in_callers};
 pub(crate) use view::view;

@@ -4,31 +4,31 @@
 //! rolled back and the write takes the general way, which also words every error.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Instant;
 
 use bytes::BufMut;
 use postgres_types::{Kind, ToSql, Type};
 use tokio_postgres::Row;
 
 use super::copy::Encoded;
+use super::lease::Connections;
+use super::pipeline;
 use super::router::{Router, fields};
-use super::transaction::OwnTransaction;
-use crate::error::{Error, Result, Retry};
+use crate::error::Result;
 use crate::load::Load;
-use crate::name::{GivenName, Ident};
-use crate::plan::{Done, Draft, apply, locks, tally};
+use crate::name::Ident;
+use crate::plan::{Done, Draft, quick, tally};
 use crate::report::Report;
 use crate::source::feed::{Chunk, CopyFormat, Feed};
-use crate::sql::{Bound, QuickCheck, fixed};
+use crate::sql::Bound;
 use crate::table::Table;
 use crate::types::ColumnType;
 
 const MOST_ROWS: usize = 2000;
-const MOST_KEPT: usize = 256;
 
 /// What a write leaves for the next of the same load and source columns.
 pub(crate) struct Quick {
-    given: GivenName,
     table: Table,
     types: Vec<ColumnType>,
     arrays: Vec<Type>,
@@ -36,18 +36,18 @@ pub(crate) struct Quick {
     key: Vec<usize>,
     router: Router,
     leaves: Mutex<HashMap<Vec<u8>, usize>>,
-    check: String,
+    opening: String,
     write: String,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Shortcuts(Arc<Mutex<HashMap<String, Arc<Quick>>>>);
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A small input as one array for each column.
+struct Arrays {
+    columns: Vec<Vec<u8>>,
+    rows: u64,
+    leaves: Vec<usize>,
 }
 
-impl Shortcuts {
+impl Quick {
     /// What to keep a write's shortcut under, if it can have one.
     pub async fn key(load: &Load, feed: &mut dyn Feed) -> Option<String> {
         let simple =
@@ -56,70 +56,95 @@ impl Shortcuts {
         feed.open().await.ok().map(|columns| format!("{load:?} {columns:?}"))
     }
 
-    pub fn get(&self, key: &str) -> Option<Arc<Quick>> {
-        locked(&self.0).get(key).cloned()
-    }
-
-    pub fn keep(&self, key: String, quick: Option<Quick>) {
-        let mut kept = locked(&self.0);
-        if kept.len() >= MOST_KEPT {
-            kept.clear();
-        }
-        match quick {
-            Some(quick) => kept.insert(key, Arc::new(quick)),
-            None => kept.remove(&key),
-        };
-    }
-}
-
-/// A small input as one array for each column.
-pub(crate) struct Arrays {
-    columns: Vec<Vec<u8>>,
-    rows: u64,
-    leaves: Vec<usize>,
-}
-
-impl Quick {
     pub(super) fn after(draft: &Draft<'_>) -> Option<Self> {
-        let (intent, table) = (draft.intent, &draft.table);
-        let (input, mode) = (&intent.fit.input, &intent.load.mode);
-        let moves_sequence = table
-            .columns
-            .iter()
-            .any(|column| column.traits.sequence.is_some() && intent.stores(&column.name));
-        let as_found = !intent.fit.creates
-            && !draft.adds_columns()
-            && draft.found.subscribed.is_empty()
-            && table.traits.root.is_none();
-        let direct = intent.fit.raw.is_none()
-            && intent.load.exclude.is_empty()
-            && (!mode.matches_rows() || intent.on_conflict());
-        (as_found
-            && direct
-            && !moves_sequence
-            && mode.only_adds()
-            && draft.done.rows.read as usize <= MOST_ROWS)
-            .then_some(())?;
+        let (intent, table, input) = (draft.intent, &draft.table, &draft.intent.fit.input);
+        (draft.done.rows.read as usize <= MOST_ROWS && quick::suits(draft)).then_some(())?;
         let key = intent.key.source.iter().map(|name| {
             input.iter().position(|column| {
                 column.name == *name && column.equal_means_identical() && column.ty.modifier < 0
             })
         });
         Some(Self {
-            given: intent.load.target.name.clone(),
             key: key.collect::<Option<_>>()?,
             arrays: input.iter().map(|column| array_of(column.ty.base())).collect::<Option<_>>()?,
             types: input.iter().map(|column| column.ty.clone()).collect(),
             router: Router::new(table, input)?,
             leaves: Mutex::default(),
-            check: QuickCheck { events: draft.lookup.ledger.events }.to_string(),
-            write: apply::of_arrays(draft),
+            opening: quick::opening(draft),
+            write: quick::write(draft),
             table: table.clone(),
         })
     }
 
+    /// Writes and commits. `None` if the write has to take the general way, and has changed nothing.
+    pub async fn repeat(
+        &self,
+        connections: &Connections,
+        load: &Load,
+        feed: &mut dyn Feed,
+    ) -> Result<Option<Report>> {
+        let started = Instant::now();
+        let Some(arrays) = self.arrays(feed).await else { return Ok(None) };
+        let (tree, given) = (&self.table.tree, &load.target.name);
+        let leaves: Vec<u32> =
+            arrays.leaves.iter().filter(|leaf| **leaf > 0).map(|leaf| tree.nodes[*leaf].oid).collect();
+        let nodes = || arrays.leaves.iter().flat_map(|leaf| tree.path(*leaf)).map(|(_, node)| node);
+        let oids: Vec<u32> = nodes().map(|node| node.oid).collect();
+        let (schema, table) = (given.schema.as_ref().map(Ident::as_str), given.name.as_str());
+        let encoded: Vec<Encoded<'_>> = arrays.columns.iter().map(|column| Encoded(column)).collect();
+        let mut params: Vec<(&(dyn ToSql + Sync), Type)> =
+            vec![(&schema, Type::TEXT), (&table, Type::TEXT), (&oids, Type::OID_ARRAY)];
+        params.extend(encoded.iter().zip(&self.arrays).map(|(column, array)| (column as _, array.clone())));
+
+        let locks = [(&leaves as _, Type::OID_ARRAY)];
+        let sent = pipeline::begin_with(
+            connections,
+            load.lock_timeout,
+            (&self.opening, &locks),
+            (&self.write, &params),
+        );
+        let (transaction, rows) = match sent.await {
+            Ok(begun) => begun,
+            // Whoever cancelled the statement would not want it run again.
+            Err(error) if error.code() == "57014" => return Err(error),
+            Err(_) => return Ok(None),
+        };
+        let Some(done) = self.judge(&rows, &arrays, nodes().map(|node| &node.bound)) else {
+            transaction.rollback().await;
+            return Ok(None);
+        };
+        let report = transaction.end(Ok(done.report(self.table.name.plainly(), load.mode.name()))).await?;
+        Ok(Some(Report { warnings: feed.warnings(), ..report.committed().since(started) }))
+    }
+
+    /// What the write did, unless the table or the `bounds` of its partitions have changed.
+    fn judge<'b>(
+        &self,
+        rows: &[Row],
+        arrays: &Arrays,
+        bounds: impl Iterator<Item = &'b Bound>,
+    ) -> Option<Done> {
+        let (check, tallies) = rows.split_last()?;
+        let facts: Vec<&str> = check.try_get(2).ok()?;
+        let [stamp, "false", updated, skipped, now @ ..] = &facts[..] else { return None };
+        let same_bounds = now.iter().map(|text| Bound::parse(text)).eq(bounds.cloned().map(Some));
+        (*stamp == self.table.traits.stamp.own && same_bounds).then_some(())?;
+
+        let (tree, mut done) = (&self.table.tree, Done::default());
+        for row in tallies {
+            let leaf = tree.find(row.try_get(1).ok()?).filter(|leaf| arrays.leaves.contains(leaf))?;
+            done.mark(tree, leaf, &row.try_get::<_, Vec<Option<String>>>(2).ok()?, false);
+            done.rows.inserted += row.try_get::<_, i64>(3).ok()?.unsigned_abs();
+        }
+        done.rows.read = arrays.rows;
+        if !self.key.is_empty() {
+            tally::split_upserted(&mut done.rows, arrays.rows, updated.parse().ok()?, skipped.parse().ok()?);
+        }
+        Some(done)
+    }
+
     /// `None` if the rows are many, or not plainly fit.
-    pub async fn arrays(&self, feed: &mut dyn Feed) -> Option<Arrays> {
+    async fn arrays(&self, feed: &mut dyn Feed) -> Option<Arrays> {
         feed.start(&self.types).ok()?;
         let chunk = feed.next().await.ok()??;
         (chunk.format == CopyFormat::Binary
@@ -136,7 +161,7 @@ impl Quick {
         };
         let mut columns: Vec<Vec<u8>> = self.types.iter().map(header).collect();
         let (mut start, mut group, mut leaves, mut keys) = (0, Vec::new(), Vec::new(), HashSet::new());
-        let mut known = locked(&self.leaves);
+        let mut known = self.leaves.lock().unwrap_or_else(PoisonError::into_inner);
         if known.len() > 100_000 {
             known.clear();
         }
@@ -160,72 +185,12 @@ impl Quick {
         let complete = leaves.iter().all(|leaf| self.table.tree.nodes[*leaf].key.is_none());
         complete.then_some(Arrays { columns, rows: chunk.ends.len() as u64, leaves })
     }
-
-    pub async fn run(&self, transaction: &OwnTransaction, load: &Load, arrays: &Arrays) -> Result<Report> {
-        let (tree, name) = (&self.table.tree, self.table.name.plainly());
-        let leaves: Vec<u32> =
-            arrays.leaves.iter().filter(|leaf| **leaf > 0).map(|leaf| tree.nodes[*leaf].oid).collect();
-        let nodes: Vec<_> =
-            arrays.leaves.iter().flat_map(|leaf| tree.path(*leaf)).map(|(_, node)| node).collect();
-        let oids: Vec<u32> = nodes.iter().map(|node| node.oid).collect();
-        let (key, schema, table) = (
-            locks::key("table", &name),
-            self.given.schema.as_ref().map(Ident::as_str),
-            self.given.name.as_str(),
-        );
-        let encoded: Vec<Encoded<'_>> = arrays.columns.iter().map(|column| Encoded(column)).collect();
-
-        let lock = [
-            (&key as _, Type::INT8),
-            (&locks::PARTITION_CLASS as _, Type::INT4),
-            (&leaves as _, Type::OID_ARRAY),
-        ];
-        let check = [
-            (&schema as _, Type::TEXT),
-            (&table as _, Type::TEXT),
-            (&oids as _, Type::OID_ARRAY),
-            (&name as _, Type::TEXT),
-        ];
-        let rows: Vec<_> = encoded
-            .iter()
-            .zip(&self.arrays)
-            .map(|(column, array)| (column as &(dyn ToSql + Sync), array.clone()))
-            .collect();
-        let statements = [
-            (fixed!("quick/lock.sql"), &lock[..]),
-            (&self.check, &check),
-            (&self.write, &rows),
-            (fixed!("mode/upsert_counts.sql"), &[]),
-        ];
-        let [_, checked, tallies, counters] = transaction.repeated(statements).await?;
-
-        let changed = || Error::conflict(Retry::Careful, format!("{name} has changed"));
-        let (checked, counters) = checked.first().zip(counters.first()).ok_or_else(changed)?;
-        let bounds = checked.try_get::<_, Vec<Option<&str>>>(1)?.into_iter().map(|text| Bound::parse(text?));
-        let same = checked.try_get::<_, &str>(0)? == self.table.traits.stamp.own
-            && bounds.eq(nodes.iter().map(|node| Some(node.bound.clone())));
-        if !same || checked.try_get(2)? {
-            return Err(changed());
-        }
-        let mut done = Done::default();
-        let number = |row: &Row, at: usize| row.try_get(at).map(i64::unsigned_abs);
-        for row in &tallies {
-            let leaf =
-                tree.find(row.try_get(1)?).filter(|leaf| arrays.leaves.contains(leaf)).ok_or_else(changed)?;
-            done.mark(tree, leaf, &row.try_get::<_, Vec<Option<String>>>(2)?, false);
-            done.rows.inserted += number(row, 3)?;
-        }
-        done.rows.read = arrays.rows;
-        if !self.key.is_empty() {
-            tally::split_upserted(&mut done.rows, arrays.rows, number(counters, 0)?, number(counters, 1)?);
-        }
-        Ok(done.report(name, load.mode.name()))
-    }
 }
 
 /// The built-in array of a type that is no array itself, since `unnest` would flatten that.
 fn array_of(element: &Type) -> Option<Type> {
-    (1..7000).filter_map(Type::from_oid).find(|array| {
-        matches!(array.kind(), Kind::Array(inner) if inner == element) && array.name().starts_with('_')
-    })
+    static ARRAYS: LazyLock<Vec<Type>> = LazyLock::new(|| {
+        (1..7000).filter_map(Type::from_oid).filter(|ty| ty.name().starts_with('_')).collect()
+    });
+    ARRAYS.iter().find(|array| matches!(array.kind(), Kind::Array(inner) if inner == element)).cloned()
 }

@@ -1,32 +1,26 @@
 //! Begins and ends a transaction of our own, or borrows a caller's.
 
 use std::collections::HashSet;
-use std::pin::Pin;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
-use futures_util::future::{join_all, maybe_done};
-use postgres_types::{ToSql, Type};
+use postgres_types::Type;
 use tokio_postgres::Row;
 
 use super::lease::{Connections, Lease};
 use super::session::Session;
 use super::settings::supported;
 use super::write::{Outcome, Write};
-use crate::connect::Request;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::Load;
 use crate::name::{TableName, listed};
 use crate::plan::settings;
 use crate::plan::{Goal, Host, locks};
 use crate::source::Input;
-use crate::sql::{Expr, fixed};
+use crate::sql::{Expr, IDENTIFY, fixed};
 
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
 const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);
 const LONGEST_INQUIRY: Duration = Duration::from_secs(30);
-
-type Params<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 pub(crate) struct OwnTransaction {
     lease: Lease,
@@ -45,36 +39,35 @@ struct Trace {
 
 impl OwnTransaction {
     pub async fn begin(connections: &Connections, lock_timeout: Duration) -> Result<Self> {
-        Self::open(connections, lock_timeout, lock_timeout).await
-    }
-
-    /// For a first try, which is to use only a tenth of the time.
-    pub async fn begin_briefly(connections: &Connections, lock_timeout: Duration) -> Result<Self> {
-        Self::open(connections, lock_timeout / 10, lock_timeout).await
-    }
-
-    async fn open(connections: &Connections, lock_timeout: Duration, patience: Duration) -> Result<Self> {
         // The pool notices a dead connection only when it is used, and a restart leaves it full of them.
         let mut spare = connections.pool.status().size;
         loop {
-            let mut lease = connections.lease().await?;
+            let lease = connections.lease().await?;
             let session = Session::new(lease.client(), lock_timeout);
             let settings = settings::of(Host::Own, lock_timeout);
-            let identify =
-                async { Ok(lease.client().query_typed_one(fixed!("session/identify.sql"), &[]).await?) };
+            let identify = async { Ok(lease.client().query_typed_one(&IDENTIFY, &[]).await?) };
             match tokio::try_join!(biased; session.command(fixed!("session/begin.sql").to_owned()), session.set(&settings), identify)
             {
-                Ok((.., row)) => {
-                    let (version, id, mark) = (supported(row.try_get(0)?)?, row.try_get(1)?, row.try_get(2)?);
-                    let patience = patience.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
-                    let trace = Trace { connections: connections.clone(), id, mark, patience };
-                    lease.running = Some((row.try_get(3)?, trace.id.clone()));
-                    return Ok(Self { lease, version, trace });
-                }
+                Ok((.., row)) => return Self::identified(connections, lease, &row, lock_timeout),
                 Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// A transaction that has begun, from a `row` with the columns of `session/identity.sql`.
+    pub(super) fn identified(
+        connections: &Connections,
+        mut lease: Lease,
+        row: &Row,
+        patience: Duration,
+    ) -> Result<Self> {
+        let (version, id, mark) =
+            (supported(row.try_get("version")?)?, row.try_get("id")?, row.try_get("mark")?);
+        let patience = patience.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
+        let trace = Trace { connections: connections.clone(), id, mark, patience };
+        lease.running = Some((row.try_get("pid")?, trace.id.clone()));
+        Ok(Self { lease, version, trace })
     }
 
     pub fn client(&self) -> &tokio_postgres::Client {
@@ -83,35 +76,6 @@ impl OwnTransaction {
 
     pub fn session(&self, patience: Duration) -> Session<'_> {
         Session { catalog: self.trace.connections.catalog.clone(), ..Session::new(self.client(), patience) }
-    }
-
-    /// Sends statements that this connection is likely to run again, without waiting between them. They are
-    /// prepared once, unless a pooler could hand them to another client.
-    pub(super) async fn repeated<const N: usize>(
-        &self,
-        statements: [(&str, Params<'_>); N],
-    ) -> Result<[Vec<Row>; N]> {
-        let (client, pid) = (self.lease.client(), self.lease.running.as_ref().map_or(0, |(pid, _)| *pid));
-        let direct = Request::of(client).await.is_some_and(|request| request.is_for(pid));
-        let mut sent = Vec::new();
-        for (sql, params) in statements {
-            let (values, types): (Vec<_>, Vec<_>) = params.iter().cloned().unzip();
-            let mut answer = maybe_done(if direct {
-                let statement = client.prepare_typed_cached(sql, &types).await?;
-                async move { client.query(&statement, &values).await }.boxed()
-            } else {
-                client.query_typed(sql, params).boxed()
-            });
-            // The first poll sends it. Preparing the next may lock the table, which must come after our locks.
-            (&mut answer).now_or_never();
-            sent.push(answer);
-        }
-        join_all(&mut sent).await;
-        let answers = sent
-            .iter_mut()
-            .filter_map(|answer| Pin::new(answer).take_output())
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(answers.try_into().expect("an answer for each statement"))
     }
 
     pub async fn rollback(self) {
@@ -222,10 +186,17 @@ pub(crate) async fn in_callers(
         let (version, fixed) = session.about().await?;
         let host = Host::Caller { fixed };
         let theirs = session.exchange(settings::of(host, load.lock_timeout)).await?;
-        let outcome =
-            Write { load, goal: Goal::Rows, host, version, dry_run: load.dry_run, reloaded: &HashSet::new() }
-                .run(&mut session, input)
-                .await?;
+        let outcome = Write {
+            load,
+            goal: Goal::Rows,
+            host,
+            version,
+            dry_run: load.dry_run,
+            reloaded: &HashSet::new(),
+            may_repeat: false,
+        }
+        .run(&mut session, input)
+        .await?;
         session.set(&theirs).await.map(|()| outcome)
     };
     match written.await {

@@ -33,6 +33,8 @@ pub(crate) struct Write<'a> {
     pub dry_run: bool,
     /// The tables to which the transaction has applied pre-load flags.
     pub reloaded: &'a HashSet<TableName>,
+    /// Whether to leave a shortcut for the next write of the same load.
+    pub may_repeat: bool,
 }
 
 pub(crate) struct Outcome {
@@ -233,8 +235,7 @@ impl Write<'_> {
     fn outcome(&self, draft: Draft<'_>, log: Vec<Step>) -> Outcome {
         let script = (self.goal == Goal::Script).then(|| script::render(&draft, &log));
         let (report, plan) = (draft.report(), (self.goal == Goal::Plan).then(|| Plan::new(&draft, log)));
-        let quick =
-            (self.goal == Goal::Rows && self.host == Host::Own).then(|| Quick::after(&draft)).flatten();
+        let quick = self.may_repeat.then(|| Quick::after(&draft)).flatten();
         let Done { gate, dropped, .. } = draft.done;
         Outcome { table: draft.table.name, report, gate, dropped, plan, script, quick }
     }

@@ -45,14 +45,13 @@ fn index_order<'d>(draft: &'d Draft<'_>) -> &'d [Ident] {
     table.traits.unique.iter().find(|index| worth_it && index.plain).map_or(&[], |index| index.columns())
 }
 
-/// An append or upsert of rows that come as one array for each column, with its tally.
-pub(crate) fn of_arrays(draft: &Draft<'_>) -> String {
-    let (intent, alias) = (draft.intent, &Ident::new("target"));
+/// An append or upsert of rows that come as one array for each column.
+pub(super) fn of_arrays(draft: &Draft<'_>, alias: &Ident) -> String {
+    let intent = draft.intent;
     let (table, columns) = (&draft.table.name, &intent.fit.stored[..]);
     let rows = &Expr::trusted(Unnest { columns }.to_string());
     let insert = Insert { table, alias, columns, rows, order: &[], overriding: intent.overriding() };
-    let statement = if intent.on_conflict() { on_conflict(draft, insert) } else { insert.to_string() };
-    tally::returning(&draft.table, &statement, alias, Action::Insert)
+    if intent.on_conflict() { on_conflict(draft, insert) } else { insert.to_string() }
 }
 
 fn on_conflict(draft: &Draft<'_>, insert: Insert<'_>) -> String {

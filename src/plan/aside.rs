@@ -119,7 +119,7 @@ impl Sorting<'_> {
         let stop = tree.descend(values);
         let replaces = match tree.nodes[stop].key {
             _ if !tree.is_partitioned() => None,
-            _ if !draft.found.unwatched => return None,
+            _ if !draft.found.unwatched() => return None,
             None => Some(draft.found.swappable.contains(&stop).then_some(stop)?),
             Some(_) => None,
         };
@@ -181,7 +181,7 @@ pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let goes =
         |route: &Route| draft.is_new(route.stops[0]) || draft.found.swappable.contains(&route.stops[0]);
-    if draft.sorts || !draft.found.unwatched || classify::table_in_use(draft).is_some() {
+    if draft.sorts || !draft.found.unwatched() || classify::table_in_use(draft).is_some() {
         return Ok(Vec::new());
     }
     let (mut moved, kept): (Vec<Route>, Vec<Route>) =

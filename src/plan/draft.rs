@@ -56,9 +56,8 @@ pub(crate) struct Findings {
     pub scope_rows: Option<u64>,
     /// The staged rows' partition values, if the client read them.
     pub staged_values: Option<Vec<Vec<Option<String>>>>,
-    /// Whether rows may go aside, and if it was asked and they may not, why.
-    pub unwatched: bool,
-    pub watcher: Option<String>,
+    /// Once it has been asked: what would miss rows that go aside, if anything.
+    pub watcher: Option<Option<String>>,
     /// The partitions that can be exchanged, and why others cannot.
     pub swappable: BTreeSet<usize>,
     pub unswappable: BTreeMap<usize, String>,
@@ -95,6 +94,13 @@ pub(crate) struct Done {
     /// The tables that are gone, so that no gate of an earlier write waits for them.
     pub dropped: Vec<TableName>,
     pub warnings: Vec<String>,
+}
+
+impl Findings {
+    /// Whether rows may go aside.
+    pub fn unwatched(&self) -> bool {
+        self.watcher == Some(None)
+    }
 }
 
 impl Done {

@@ -4,7 +4,7 @@
 //! and the results of those steps are what the next phase knows. A write runs every step, a plan
 //! only the harmless ones, and [`Load::compile`](crate::Load::compile) none.
 
-pub(crate) mod apply;
+mod apply;
 pub(crate) mod aside;
 mod checks;
 mod classify;
@@ -21,6 +21,7 @@ mod merge;
 mod offer;
 mod partitions;
 mod prune;
+pub(crate) mod quick;
 pub(crate) mod record;
 mod refusals;
 mod replace;

@@ -40,7 +40,7 @@ fn obstacle(draft: &Draft<'_>) -> Option<String> {
         (draft.caution.careful, "a side table could not be loaded"),
     ];
     let own = faults.into_iter().find_map(|(found, why)| found.then_some(why));
-    own.or(aside::obstacle(intent)).map(str::to_owned).or(draft.found.watcher.clone())
+    own.or(aside::obstacle(intent)).map(str::to_owned).or(draft.found.watcher.clone().flatten())
 }
 
 /// Starts from each partition that stands for a single value or range.

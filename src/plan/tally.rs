@@ -45,7 +45,7 @@ pub(super) fn of_old(table: &Table, rows: &Expr, oid: &'static str, condition: &
 }
 
 /// What to return for the tally of a statement that calls its table `alias`.
-fn returned(table: &Table, alias: &Ident) -> Vec<Expr> {
+pub(super) fn returned(table: &Table, alias: &Ident) -> Vec<Expr> {
     let columns = table.partition_columns().into_iter().map(|column| Expr::field(alias, &column.name));
     [Expr::field(alias, "tableoid").named("pgwright_table")].into_iter().chain(columns).collect()
 }
@@ -67,12 +67,14 @@ pub(super) fn step(
     {
         return Step::new(purpose, statement, Effect::Write(Counted::Tag(action)));
     }
-    Step::new(purpose, returning(table, statement, alias, action), Effect::Write(Counted::Tally))
+    let sql =
+        Returning { statement, returned: &returned(table, alias), tallies: &[of_written(table, action)] };
+    Step::new(purpose, sql, Effect::Write(Counted::Tally))
 }
 
-pub(super) fn returning(table: &Table, statement: &str, alias: &Ident, action: Action) -> String {
-    let tallies = &[tally(table, &Expr::literal(action.verb()), &Expr::word("written"), "count(*)")];
-    Returning { statement, returned: &returned(table, alias), tallies }.to_string()
+/// The rows that a statement of one action returned.
+pub(super) fn of_written(table: &Table, action: Action) -> String {
+    tally(table, &Expr::literal(action.verb()), &Expr::word("written"), "count(*)")
 }
 
 /// An upsert's rows all come back as inserted. Its counters say what became of the `staged` ones.

@@ -3,6 +3,8 @@
 mod bound;
 pub(crate) mod expr;
 
+use std::sync::LazyLock;
+
 use askama::Template;
 
 pub(crate) use bound::{Bound, Datum, first_string};
@@ -107,6 +109,8 @@ templates! {
     /// The bodies of DO blocks, because the definitions to copy are in the catalog.
     Equip "aside/equip.sql" { leaf: &'a Expr, side: &'a Expr }
     Exchange "aside/exchange.sql" { leaf: &'a Expr, side: &'a Expr }
+    QuickOpen "quick/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
+    QuickCheck "quick/check.sql" { table: Literal<'a>, events: bool }
     /// One array parameter for each column, as rows.
     Unnest "quick/rows.sql" { columns: &'a [Ident] }
 
@@ -153,10 +157,10 @@ pub(crate) struct ReadTable;
 pub(crate) struct Stamps;
 
 #[derive(Template)]
-#[template(path = "quick/check.sql")]
-pub(crate) struct QuickCheck {
-    pub events: bool,
-}
+#[template(path = "session/identify.sql")]
+struct Identify;
+
+pub(crate) static IDENTIFY: LazyLock<String> = LazyLock::new(|| Identify.to_string());
 
 /// A WHEN clause with its names resolved.
 #[derive(Clone, Debug)]

@@ -49,8 +49,8 @@ impl Listener {
         let connections = &self.writer.connections;
         let client =
             Object::take(connections.pool.get().await.map_err(|error| connections.connector.explain(error))?);
-        let pid = client.query_typed_one(fixed!("session/pid.sql"), &[]).await?.try_get(0)?;
-        if Request::of(&client).await.is_some_and(|request| request.is_for(pid)) {
+        let pid: i32 = client.query_typed_one(fixed!("session/pid.sql"), &[]).await?.try_get(0)?;
+        if Request::of(&client).await.is_some_and(|request| request.pid() == pid) {
             client.batch_execute(fixed!("events/listen.sql")).await?;
             self.connection = Some(client);
         } else {

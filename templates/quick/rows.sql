@@ -1,1 +1,2 @@
-(SELECT {% for column in columns %}unnest(${{ loop.index }}) AS {{ column }}{% if !loop.last %}, {% endif %}{% endfor %})
+{#- The first three parameters are the check's. -#}
+(SELECT {% for column in columns %}unnest(${{ loop.index + 3 }}) AS {{ column }}{% if !loop.last %}, {% endif %}{% endfor %})
