@@ -19,10 +19,6 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         self.entries().get(key).cloned()
     }
 
-    pub fn contains(&self, key: &K) -> bool {
-        self.entries().contains_key(key)
-    }
-
     pub fn insert(&self, key: K, value: V) {
         let mut entries = self.entries();
         if entries.len() >= MOST_KEPT {

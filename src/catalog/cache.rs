@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::memo::Memo;
 use crate::name::{GivenName, Ident};
 use crate::sql::Stamps;
-use crate::table::{Lookup, Stamp};
+use crate::table::{Lookup, Stamp, Table};
 
 #[derive(Clone, Default)]
 pub(crate) struct Cache(Memo<GivenName, Arc<Lookup>>);
@@ -17,20 +17,11 @@ pub(crate) struct Cache(Memo<GivenName, Arc<Lookup>>);
 impl Cache {
     /// Like [`look_up`](super::look_up), and as fresh.
     pub async fn look_up(&self, client: &Client, given: &GivenName, dropping: bool) -> Result<Lookup> {
-        static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
-        let kept = self.0.get(given).filter(|_| !dropping);
-        if let Some(lookup) = kept
+        if let Some(lookup) = self.0.get(given).filter(|_| !dropping)
             && let Some(table) = &lookup.table
+            && is_current(client, given, table).await?
         {
-            let (schema, name, oids) =
-                (given.schema.as_ref().map(Ident::as_str), given.name.as_str(), table.tree.oids());
-            let params =
-                [(&schema as _, Type::TEXT), (&name as _, Type::TEXT), (&oids as _, Type::OID_ARRAY)];
-            if let Some(row) = client.query_typed_opt(&STAMPS, &params).await?
-                && table.traits.stamp == (Stamp { own: row.try_get(0)?, family: row.try_get(1)? })
-            {
-                return Ok(Lookup::clone(&lookup));
-            }
+            return Ok(Lookup::clone(&lookup));
         }
         let lookup = super::look_up(client, given, dropping).await?;
         self.0.insert(given.clone(), Arc::new(lookup.clone()));
@@ -41,4 +32,14 @@ impl Cache {
     pub fn forget(&self, given: &GivenName) {
         self.0.remove(given);
     }
+}
+
+/// Whether the name still leads to this table, as it was read.
+pub(crate) async fn is_current(client: &Client, given: &GivenName, table: &Table) -> Result<bool> {
+    static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
+    let (schema, name, oids) =
+        (given.schema.as_ref().map(Ident::as_str), given.name.as_str(), table.tree.oids());
+    let params = [(&schema as _, Type::TEXT), (&name as _, Type::TEXT), (&oids as _, Type::OID_ARRAY)];
+    let Some(row) = client.query_typed_opt(&STAMPS, &params).await? else { return Ok(false) };
+    Ok(table.traits.stamp == Stamp { own: row.try_get(0)?, family: row.try_get(1)? })
 }

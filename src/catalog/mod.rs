@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio_postgres::{Client, Row};
 
-pub(crate) use cache::Cache;
+pub(crate) use cache::{Cache, is_current};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::layout::RecordedLayout;

@@ -130,7 +130,8 @@ fn learn(draft: &mut Draft<'_>, fact: Fact, rows: &[Row], count: u64) -> Result<
         Fact::Moved(side) => (found.staged, draft.aside[side].rows) = (found.staged - count, count),
         Fact::Doubt if rows.is_empty() => {}
         Fact::Replaced if number(only()?, 0)? == number(only()?, 1)? => counts.deleted += number(only()?, 0)?,
-        Fact::Doubt | Fact::Replaced => {
+        Fact::Copied if number(only()?, 0)? == counts.inserted => {}
+        Fact::Doubt | Fact::Replaced | Fact::Copied => {
             return Err(Error::conflict(Retry::Careful, "rows that went aside need another look. Try again"));
         }
         Fact::Routes => {

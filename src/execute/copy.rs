@@ -12,8 +12,8 @@ use super::router::{binary_field, text_field};
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result, Retry};
 use crate::name::{Ident, TableName};
-use crate::plan::aside::{self, Side};
-use crate::plan::{Draft, locks};
+use crate::plan::aside::{self, Destination, Side};
+use crate::plan::{Draft, locks, straight};
 use crate::source::feed::CopyFormat;
 use crate::source::shown;
 use crate::sql::CopyIn;
@@ -39,11 +39,8 @@ pub(super) async fn copy(
             }
             Some((at, destination)) => {
                 if !sides.contains_key(at) {
-                    let (side, create) = aside::side(draft, destination.clone());
-                    if sides.is_empty() {
-                        join_creators(session, draft).await?;
-                    }
-                    session.run(create.as_slice()).await?;
+                    let earlier: Vec<_> = sides.values().map(|side| &side.destination).collect();
+                    let side = open(session, draft, destination, &earlier).await?;
                     sides.insert(*at, side);
                 }
                 let side = sides.get_mut(at).expect("it was just made");
@@ -74,6 +71,27 @@ pub(super) async fn copy(
         };
     }
     Ok((staged, sides.into_values().collect()))
+}
+
+/// Makes the place for the rows of `destination` ready.
+async fn open(
+    session: &mut Session<'_>,
+    draft: &Draft<'_>,
+    destination: &Destination,
+    earlier: &[&Destination],
+) -> Result<Side> {
+    let (mut side, create) = aside::side(draft, destination.clone());
+    if destination.joins.is_none() {
+        if earlier.iter().all(|earlier| earlier.joins.is_some()) {
+            join_creators(session, draft).await?;
+        }
+        return session.run(create.as_slice()).await.map(|()| side);
+    }
+    let steps = straight::open(draft, destination, earlier)?;
+    for answer in session.send(&steps.iter().collect::<Vec<_>>()).await {
+        side.deleted += answer?.count;
+    }
+    Ok(side)
 }
 
 /// The rows were sorted by the partitions as they were, so nobody may have added one before this lock.

@@ -10,6 +10,7 @@ use tokio_postgres::Client;
 
 use super::quick::Quick;
 use super::session::Session;
+use super::settings::supported;
 use crate::catalog::Cache;
 use crate::connect::{Connector, Request};
 use crate::error::Result;
@@ -27,8 +28,28 @@ pub(crate) struct Connections {
     pub(super) catalog: Cache,
     pub shortcuts: Memo<String, Arc<Quick>>,
     /// The connections that are known to have no pooler in between.
-    pub(super) direct: Memo<Request, ()>,
+    pub(super) direct: Memo<Request, Backend>,
     cancelling: Arc<Mutex<JoinSet<()>>>,
+}
+
+/// A server process.
+#[derive(Clone)]
+pub(super) struct Backend {
+    pub version: i32,
+    /// Changes when the server restarts.
+    pub mark: String,
+    pub pid: i32,
+}
+
+impl Backend {
+    /// The one that runs the client's transaction, and that transaction's id.
+    pub async fn identify(client: &Client) -> Result<(Self, String)> {
+        let row = client.query_typed_one(fixed!("session/identify.sql"), &[]).await?;
+        Ok((
+            Self { version: supported(row.try_get(0)?)?, mark: row.try_get(2)?, pid: row.try_get(3)? },
+            row.try_get(1)?,
+        ))
+    }
 }
 
 /// A pooled connection. If it is dropped before [`Lease::give_back`], its statement is cancelled and it is closed.

@@ -5,6 +5,7 @@ mod blockers;
 mod bulk;
 mod copy;
 mod gate;
+mod keys;
 mod lease;
 mod packer;
 mod pipeline;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 
+use super::keys::Keys;
 use super::router::Router;
 use crate::error::{Error, Result, Retry};
 use crate::plan::aside::{Destination, Sorting};
@@ -71,6 +72,9 @@ pub(super) struct Packer<'a> {
     pub places: Places,
     /// The partition values of the rows that went to the staging table, if they were read.
     pub staged_values: Vec<Vec<Option<String>>>,
+    pub keys: Keys,
+    /// How large the next parcel gets. The first are small, so that the server starts soon.
+    parcel_bytes: usize,
     /// The staging table's comes first.
     bins: Vec<Bin>,
     bin_of: HashMap<Vec<u8>, usize>,
@@ -80,16 +84,28 @@ pub(super) struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(feed: &'a mut dyn Feed, sorter: Option<(Router, Sorting<'a>)>) -> Self {
+    pub fn new(feed: &'a mut dyn Feed, sorter: Option<(Router, Sorting<'a>)>, keys: Keys) -> Self {
         let (places, staged_values, bin_of, ready) = Default::default();
-        Self { feed, sorter, places, staged_values, bins: vec![Bin::default()], bin_of, ready, ended: false }
+        Self {
+            feed,
+            sorter,
+            places,
+            staged_values,
+            keys,
+            parcel_bytes: COPY_BYTES / 16,
+            bins: vec![Bin::default()],
+            bin_of,
+            ready,
+            ended: false,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Parcel>> {
         while self.ready.is_empty() {
             let sizes = self.bins.iter().map(|bin| bin.data.len());
             let (size, fullest) = sizes.clone().zip(0..).max().unwrap_or_default();
-            if self.ended || size >= COPY_BYTES || sizes.sum::<usize>() >= HELD_BYTES {
+            if self.ended || size >= self.parcel_bytes || sizes.sum::<usize>() >= HELD_BYTES {
+                self.parcel_bytes = COPY_BYTES.min(self.parcel_bytes / 4 * 5);
                 return Ok(self.seal(fullest));
             }
             match self.feed.next().await? {
@@ -139,6 +155,7 @@ impl<'a> Packer<'a> {
                 data.put_slice(row);
                 continue;
             }
+            self.keys.add(row, chunk.format);
             let number = self.places.number(&chunk.origin, place);
             rows.push((data.len(), number));
             if chunk.format == CopyFormat::Binary {

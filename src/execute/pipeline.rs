@@ -1,14 +1,12 @@
 //! Sends BEGIN and the statements of a short transaction without waiting between them.
 
-use std::pin::Pin;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::{join_all, maybe_done};
+use deadpool_postgres::Object;
 use postgres_types::{ToSql, Type};
-use tokio_postgres::Row;
+use tokio_postgres::{Client, Row, Statement as Prepared};
 
-use super::lease::{Connections, Lease};
+use super::lease::{Backend, Connections, Lease};
 use super::transaction::OwnTransaction;
 use crate::connect::Request;
 use crate::error::Result;
@@ -16,19 +14,18 @@ use crate::sql::fixed;
 
 pub(super) type Statement<'a> = (&'a str, &'a [(&'a (dyn ToSql + Sync), Type)]);
 
-/// Runs `opening`, whose row starts with the columns of `session/identity.sql`, and then `work`. Returns the
-/// open transaction and the rows of `work`. After an error, nothing is left open.
+/// Runs `opening`, which returns the transaction's id, and then `work`, which returns one row. After an error,
+/// nothing is left open.
 pub(super) async fn begin_with(
     connections: &Connections,
     patience: Duration,
     opening: Statement<'_>,
     work: Statement<'_>,
-) -> Result<(OwnTransaction, Vec<Row>)> {
+) -> Result<(OwnTransaction, Row)> {
     let mut lease = connections.lease().await?;
     match send(connections, &mut lease, [opening, work]).await {
-        Ok(mut answers) => {
-            let rows = answers.pop().unwrap_or_default();
-            Ok((OwnTransaction::identified(connections, lease, &answers[0][0], patience)?, rows))
+        Ok((backend, [opened, row])) => {
+            Ok((OwnTransaction::of(connections, lease, backend, opened.try_get(0)?, patience), row))
         }
         Err(error) => {
             if lease.client().batch_execute(fixed!("session/rollback.sql")).await.is_ok() {
@@ -44,48 +41,46 @@ async fn send(
     connections: &Connections,
     lease: &mut Lease,
     statements: [Statement<'_>; 2],
-) -> Result<Vec<Vec<Row>>> {
+) -> Result<(Backend, [Row; 2])> {
     let request = Request::of(lease.client()).await;
-    let known = request.filter(|request| connections.direct.contains(request));
-    let mut direct = known.is_some();
-    if let Some(request) = known {
-        lease.running = Some((request.pid(), String::new()));
-    } else {
-        // Behind a pooler, a statement can be cancelled only by the process and the transaction that run it.
-        let client = lease.client();
-        let ((), row) = tokio::try_join!(biased;
-            client.batch_execute(fixed!("session/begin.sql")),
-            client.query_typed_one(&crate::sql::IDENTIFY, &[]))?;
-        let pid = row.try_get("pid")?;
-        lease.running = Some((pid, row.try_get("id")?));
-        if let Some(request) = request.filter(|request| request.pid() == pid) {
-            connections.direct.insert(request, ());
-            direct = true;
-        }
-    }
-    let (client, mut sent) = (lease.client(), Vec::new());
-    // The first poll sends a statement.
-    let mut start = |answer| {
-        let mut answer = maybe_done(answer);
-        (&mut answer).now_or_never();
-        sent.push(answer);
+    let known = request.and_then(|request| connections.direct.get(&request));
+    let begun = known.is_none();
+    // Behind a pooler, a statement can be cancelled only by the process and the transaction that run it.
+    let (backend, id) = match known {
+        Some(backend) => (backend, String::new()),
+        None => tokio::try_join!(biased; begin(lease.client()), Backend::identify(lease.client()))?.1,
     };
-    if known.is_some() {
-        start(
-            client.batch_execute(fixed!("session/begin.sql")).map(|done| done.map(|()| Vec::new())).boxed(),
-        );
+    lease.running = Some((backend.pid, id));
+    let direct = request.filter(|request| request.pid() == backend.pid);
+    if let Some(request) = direct.filter(|_| begun) {
+        connections.direct.insert(request, backend.clone());
     }
-    for (sql, params) in statements {
-        let (values, types): (Vec<_>, Vec<_>) = params.iter().cloned().unzip();
-        start(if direct {
-            // Preparing may lock the table, which must come after the locks of the statement before.
-            let statement = client.prepare_typed_cached(sql, &types).await?;
-            async move { client.query(&statement, &values).await }.boxed()
-        } else {
-            client.query_typed(sql, params).boxed()
-        });
-    }
-    join_all(&mut sent).await;
-    let answers = sent.iter_mut().filter_map(|answer| Pin::new(answer).take_output());
-    Ok(answers.collect::<Result<Vec<_>, _>>()?.split_off(usize::from(known.is_some())))
+
+    let client = lease.client();
+    let ([opening, work], direct) = (statements, direct.is_some());
+    let prepared = prepare(client, opening, direct).await?;
+    // The driver sends a request when it is first polled. Preparing `work` may lock the table, and so comes after our locks.
+    let beginning = async { if begun { Ok(()) } else { begin(client).await } };
+    let working = async { run(client, work, prepare(client, work, direct).await?).await };
+    let (began, opened, worked) = tokio::join!(biased; beginning, run(client, opening, prepared), working);
+    began?;
+    Ok((backend, [opened?, worked?]))
+}
+
+async fn begin(client: &Client) -> Result<()> {
+    Ok(client.batch_execute(fixed!("session/begin.sql")).await?)
+}
+
+async fn prepare(client: &Object, (sql, params): Statement<'_>, direct: bool) -> Result<Option<Prepared>> {
+    let types: Vec<Type> = params.iter().map(|(_, ty)| ty.clone()).collect();
+    Ok(if direct { Some(client.prepare_typed_cached(sql, &types).await?) } else { None })
+}
+
+async fn run(client: &Client, (sql, params): Statement<'_>, prepared: Option<Prepared>) -> Result<Row> {
+    Ok(match prepared {
+        Some(prepared) => {
+            client.query_one(&prepared, &params.iter().map(|(value, _)| *value).collect::<Vec<_>>()).await?
+        }
+        None => client.query_typed_one(sql, params).await?,
+    })
 }

@@ -3,7 +3,7 @@
 //! It sends the write along with the checks that it rests on. If anything is not as it was, the transaction is
 //! rolled back and the write takes the general way, which also words every error.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -15,13 +15,16 @@ use super::copy::Encoded;
 use super::lease::Connections;
 use super::pipeline;
 use super::router::{Router, fields};
+use super::transaction::OwnTransaction;
+use crate::catalog;
 use crate::error::Result;
 use crate::load::Load;
-use crate::name::Ident;
+use crate::memo::Memo;
+use crate::name::GivenName;
 use crate::plan::{Done, Draft, quick, tally};
 use crate::report::Report;
 use crate::source::feed::{Chunk, CopyFormat, Feed};
-use crate::sql::Bound;
+use crate::sql::{Bound, fixed};
 use crate::table::Table;
 use crate::types::ColumnType;
 
@@ -38,6 +41,8 @@ pub(crate) struct Quick {
     leaves: Mutex<HashMap<Vec<u8>, usize>>,
     opening: String,
     write: String,
+    /// Each server process and time at which the write's statement was analyzed, if the table was then found unchanged.
+    checked: Memo<(i32, String), ()>,
 }
 
 /// A small input as one array for each column.
@@ -59,19 +64,15 @@ impl Quick {
     pub(super) fn after(draft: &Draft<'_>) -> Option<Self> {
         let (intent, table, input) = (draft.intent, &draft.table, &draft.intent.fit.input);
         (draft.done.rows.read as usize <= MOST_ROWS && quick::suits(draft)).then_some(())?;
-        let key = intent.key.source.iter().map(|name| {
-            input.iter().position(|column| {
-                column.name == *name && column.equal_means_identical() && column.ty.modifier < 0
-            })
-        });
         Some(Self {
-            key: key.collect::<Option<_>>()?,
+            key: intent.plain_key()?,
             arrays: input.iter().map(|column| array_of(column.ty.base())).collect::<Option<_>>()?,
             types: input.iter().map(|column| column.ty.clone()).collect(),
             router: Router::new(table, input)?,
             leaves: Mutex::default(),
             opening: quick::opening(draft),
             write: quick::write(draft),
+            checked: Memo::default(),
             table: table.clone(),
         })
     }
@@ -88,12 +89,10 @@ impl Quick {
         let (tree, given) = (&self.table.tree, &load.target.name);
         let leaves: Vec<u32> =
             arrays.leaves.iter().filter(|leaf| **leaf > 0).map(|leaf| tree.nodes[*leaf].oid).collect();
-        let nodes = || arrays.leaves.iter().flat_map(|leaf| tree.path(*leaf)).map(|(_, node)| node);
-        let oids: Vec<u32> = nodes().map(|node| node.oid).collect();
-        let (schema, table) = (given.schema.as_ref().map(Ident::as_str), given.name.as_str());
+        let paths = arrays.leaves.iter().flat_map(|leaf| tree.path(*leaf).into_iter().skip(1));
+        let (oids, bounds): (Vec<u32>, Vec<&Bound>) = paths.map(|(_, node)| (node.oid, &node.bound)).unzip();
         let encoded: Vec<Encoded<'_>> = arrays.columns.iter().map(|column| Encoded(column)).collect();
-        let mut params: Vec<(&(dyn ToSql + Sync), Type)> =
-            vec![(&schema, Type::TEXT), (&table, Type::TEXT), (&oids, Type::OID_ARRAY)];
+        let mut params: Vec<(&(dyn ToSql + Sync), Type)> = vec![(&oids, Type::OID_ARRAY)];
         params.extend(encoded.iter().zip(&self.arrays).map(|(column, array)| (column as _, array.clone())));
 
         let locks = [(&leaves as _, Type::OID_ARRAY)];
@@ -103,44 +102,69 @@ impl Quick {
             (&self.opening, &locks),
             (&self.write, &params),
         );
-        let (transaction, rows) = match sent.await {
+        let (transaction, row) = match sent.await {
             Ok(begun) => begun,
             // Whoever cancelled the statement would not want it run again.
             Err(error) if error.code() == "57014" => return Err(error),
             Err(_) => return Ok(None),
         };
-        let Some(done) = self.judge(&rows, &arrays, nodes().map(|node| &node.bound)) else {
-            transaction.rollback().await;
-            return Ok(None);
+        let done = match self.judge(&row, &arrays, &bounds) {
+            Some((analyzed, done)) if self.holds(&transaction, given, &analyzed).await => done,
+            _ => {
+                transaction.rollback().await;
+                return Ok(None);
+            }
         };
-        let report = transaction.end(Ok(done.report(self.table.name.plainly(), load.mode.name()))).await?;
+        transaction.commit(fixed!("quick/commit.sql")).await?;
+        let report = done.report(self.table.name.plainly(), load.mode.name());
         Ok(Some(Report { warnings: feed.warnings(), ..report.committed().since(started) }))
     }
 
-    /// What the write did, unless the table or the `bounds` of its partitions have changed.
-    fn judge<'b>(
-        &self,
-        rows: &[Row],
-        arrays: &Arrays,
-        bounds: impl Iterator<Item = &'b Bound>,
-    ) -> Option<Done> {
-        let (check, tallies) = rows.split_last()?;
-        let facts: Vec<&str> = check.try_get(2).ok()?;
-        let [stamp, "false", updated, skipped, now @ ..] = &facts[..] else { return None };
-        let same_bounds = now.iter().map(|text| Bound::parse(text)).eq(bounds.cloned().map(Some));
-        (*stamp == self.table.traits.stamp.own && same_bounds).then_some(())?;
+    /// Whether the table is as we know it. The write has it locked, so this stands until the commit.
+    async fn holds(&self, transaction: &OwnTransaction, given: &GivenName, analyzed: &str) -> bool {
+        let analysis = (transaction.pid(), analyzed.to_owned());
+        if self.checked.get(&analysis).is_some() {
+            return true;
+        }
+        let current = catalog::is_current(transaction.client(), given, &self.table).await.unwrap_or(false);
+        if current {
+            self.checked.insert(analysis, ());
+        }
+        current
+    }
+
+    /// When the statement was analyzed and what it did, unless its row shows a change, as to the nested `bounds`.
+    fn judge(&self, row: &Row, arrays: &Arrays, bounds: &[&Bound]) -> Option<(String, Done)> {
+        let now: Vec<&str> = row.try_get(2).ok()?;
+        let same_bounds =
+            now.into_iter().map(Bound::parse).eq(bounds.iter().map(|bound| Some((*bound).clone())));
+        (row.try_get(1).ok()? && same_bounds).then_some(())?;
 
         let (tree, mut done) = (&self.table.tree, Done::default());
-        for row in tallies {
-            let leaf = tree.find(row.try_get(1).ok()?).filter(|leaf| arrays.leaves.contains(leaf))?;
-            done.mark(tree, leaf, &row.try_get::<_, Vec<Option<String>>>(2).ok()?, false);
-            done.rows.inserted += row.try_get::<_, i64>(3).ok()?.unsigned_abs();
+        let oids: Vec<u32> = row.try_get::<_, Option<_>>(5).ok()?.unwrap_or_default();
+        let column =
+            |at: usize| Some(row.try_get::<_, Option<Vec<Option<&str>>>>(at).ok()?.unwrap_or_default());
+        let keys: Vec<_> = (6..row.len()).map(column).collect::<Option<_>>()?;
+        let values = |at: usize| keys.iter().map(move |key| key[at]);
+        let mut written: Vec<usize> = (0..oids.len()).collect();
+        let order = |a: &usize, b: &usize| oids[*a].cmp(&oids[*b]).then_with(|| values(*a).cmp(values(*b)));
+        written.sort_unstable_by(order);
+        written.dedup_by(|a, b| order(a, b).is_eq());
+        for at in written {
+            let leaf = tree.find(oids[at]).filter(|leaf| arrays.leaves.contains(leaf))?;
+            done.mark(
+                tree,
+                leaf,
+                &values(at).map(|value| value.map(str::to_owned)).collect::<Vec<_>>(),
+                false,
+            );
         }
-        done.rows.read = arrays.rows;
+        (done.rows.read, done.rows.inserted) = (arrays.rows, oids.len() as u64);
         if !self.key.is_empty() {
-            tally::split_upserted(&mut done.rows, arrays.rows, updated.parse().ok()?, skipped.parse().ok()?);
+            let counter = |at: usize| row.try_get(at).ok().map(i64::unsigned_abs);
+            tally::split_upserted(&mut done.rows, arrays.rows, counter(3)?, counter(4)?);
         }
-        Some(done)
+        Some((row.try_get(0).ok()?, done))
     }
 
     /// `None` if the rows are many, or not plainly fit.
@@ -155,30 +179,45 @@ impl Quick {
     }
 
     fn transpose(&self, chunk: &Chunk) -> Option<Arrays> {
-        // The dimensions, a flag for NULLs that the server ignores, the element's type, the length and the first index.
-        let header = |column: &ColumnType| {
-            [1, 1, column.base().oid(), chunk.ends.len() as u32, 1].map(u32::to_be_bytes).concat()
+        let (rows, width) = (chunk.ends.len(), self.types.len());
+        let starts = [&0].into_iter().chain(&chunk.ends);
+        let data = || starts.clone().zip(&chunk.ends).map(|(start, end)| &chunk.data[*start..*end]);
+        let mut values: Vec<Option<&[u8]>> = Vec::with_capacity(rows * width);
+        data().for_each(|row| values.extend(fields(&row[2..])));
+        let column = |(at, column): (usize, &ColumnType)| {
+            let mut array = Vec::with_capacity(20 + chunk.data.len());
+            // The dimensions, a flag for NULLs that the server ignores, the element's type, the length and the first index.
+            [1, 1, column.base().oid(), rows as u32, 1].into_iter().for_each(|word| array.put_u32(word));
+            for value in values.iter().skip(at).step_by(width) {
+                array.put_i32(value.map_or(-1, |value| value.len() as i32));
+                array.put_slice(value.unwrap_or_default());
+            }
+            array
         };
-        let mut columns: Vec<Vec<u8>> = self.types.iter().map(header).collect();
-        let (mut start, mut group, mut leaves, mut keys) = (0, Vec::new(), Vec::new(), HashSet::new());
+        let columns = self.types.iter().enumerate().map(column).collect();
+        if !self.key.is_empty() {
+            let mut keys = Vec::with_capacity(rows * self.key.len());
+            for row in values.chunks(width) {
+                self.key.iter().try_for_each(|at| row[*at].map(|value| keys.push(value)))?;
+            }
+            let mut keys: Vec<&[&[u8]]> = keys.chunks(self.key.len()).collect();
+            keys.sort_unstable();
+            keys.windows(2).all(|pair| pair[0] != pair[1]).then_some(())?;
+        }
+
+        let (mut group, mut leaves) = (Vec::new(), Vec::with_capacity(rows));
         let mut known = self.leaves.lock().unwrap_or_else(PoisonError::into_inner);
         if known.len() > 100_000 {
             known.clear();
         }
-        for &end in &chunk.ends {
-            let row = &chunk.data[std::mem::replace(&mut start, end)..end];
-            let values: Vec<Option<&[u8]>> = fields(&row[2..]).collect();
-            for (column, value) in columns.iter_mut().zip(&values) {
-                column.put_i32(value.map_or(-1, |value| value.len() as i32));
-                column.put_slice(value.unwrap_or_default());
-            }
-            let key: Vec<&[u8]> = self.key.iter().map(|at| values[*at]).collect::<Option<_>>()?;
-            (key.is_empty() || keys.insert(key)).then_some(())?;
+        for row in data() {
             self.router.group(row, chunk.format, &mut group)?;
-            if !known.contains_key(&group) {
-                known.insert(group.clone(), self.table.tree.descend(&self.router.values(&group)?));
-            }
-            leaves.push(known[&group]);
+            leaves.push(match known.get(&group) {
+                Some(leaf) => *leaf,
+                None => *known
+                    .entry(group.clone())
+                    .or_insert(self.table.tree.descend(&self.router.values(&group)?)),
+            });
         }
         leaves.sort_by_key(|leaf| self.table.tree.nodes[*leaf].oid);
         leaves.dedup();

@@ -1,12 +1,13 @@
 //! Gets all of a source's rows into the staging table, before anything is done to the target.
 
 use super::copy::copy;
+use super::keys::Keys;
 use super::packer::{Packer, Places};
 use super::router::Router;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Literal;
-use crate::plan::aside::Sorting;
+use crate::plan::aside::{self, Sorting};
 use crate::plan::{Draft, Goal, Host, Intent, Staging, Step, script, settings};
 use crate::source::{Input, shown};
 use crate::sql::{Do, Expr, Misfit, ReadStaged, expr, fixed};
@@ -53,10 +54,17 @@ impl Session<'_> {
                     Host::Caller { .. } => Some(self.exchange(vec![settings::utc()]).await?),
                     _ => None,
                 };
-                let mut packer = Packer::new(&mut **feed, router.map(|router| (router, Sorting(draft))));
+                let mut packer = Packer::new(
+                    &mut **feed,
+                    router.map(|router| (router, Sorting(draft))),
+                    Keys::new(intent.plain_key()),
+                );
                 let (count, sides) = copy(self, draft, &mut packer, &staging.entry, SAVEPOINT).await?;
-                let Packer { places, staged_values, .. } = { packer };
-                (draft.aside, draft.found.staged_values) = (sides, draft.sorts.then_some(staged_values));
+                let Packer { places, staged_values, keys, .. } = { packer };
+                (draft.copied, draft.aside) =
+                    sides.into_iter().partition(|side| side.destination.joins.is_some());
+                draft.found.staged_values = draft.sorts.then_some(staged_values);
+                draft.found.plain_keys = aside::is_large(draft, count) && keys.differ();
                 draft.done.warnings.extend(feed.warnings());
                 let staged = (count, places);
                 self.convert(intent, &staging, &staged.1).await?;
@@ -81,7 +89,8 @@ impl Session<'_> {
             log.push(script::expect(&query, seen.try_get(0)?));
         }
         draft.found.staged = staged.0;
-        draft.done.rows.read = staged.0 + draft.aside.iter().map(|side| side.rows).sum::<u64>();
+        draft.done.rows.read =
+            staged.0 + draft.aside.iter().chain(&draft.copied).map(|side| side.rows).sum::<u64>();
         Ok(staged.1)
     }
 

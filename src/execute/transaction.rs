@@ -4,11 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use postgres_types::Type;
-use tokio_postgres::Row;
 
-use super::lease::{Connections, Lease};
+use super::lease::{Backend, Connections, Lease};
 use super::session::Session;
-use super::settings::supported;
 use super::write::{Outcome, Write};
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::Load;
@@ -16,7 +14,7 @@ use crate::name::{TableName, listed};
 use crate::plan::settings;
 use crate::plan::{Goal, Host, locks};
 use crate::source::Input;
-use crate::sql::{Expr, IDENTIFY, fixed};
+use crate::sql::{Expr, fixed};
 
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
 const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);
@@ -45,29 +43,38 @@ impl OwnTransaction {
             let lease = connections.lease().await?;
             let session = Session::new(lease.client(), lock_timeout);
             let settings = settings::of(Host::Own, lock_timeout);
-            let identify = async { Ok(lease.client().query_typed_one(&IDENTIFY, &[]).await?) };
+            let identify = Backend::identify(lease.client());
             match tokio::try_join!(biased; session.command(fixed!("session/begin.sql").to_owned()), session.set(&settings), identify)
             {
-                Ok((.., row)) => return Self::identified(connections, lease, &row, lock_timeout),
+                Ok((.., (backend, id))) => {
+                    return Ok(Self::of(connections, lease, backend, id, lock_timeout));
+                }
                 Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
                 Err(error) => return Err(error),
             }
         }
     }
 
-    /// A transaction that has begun, from a `row` with the columns of `session/identity.sql`.
-    pub(super) fn identified(
+    /// The transaction `id`, which has begun on `lease`.
+    pub(super) fn of(
         connections: &Connections,
         mut lease: Lease,
-        row: &Row,
+        server: Backend,
+        id: String,
         patience: Duration,
-    ) -> Result<Self> {
-        let (version, id, mark) =
-            (supported(row.try_get("version")?)?, row.try_get("id")?, row.try_get("mark")?);
+    ) -> Self {
+        lease.running = Some((server.pid, id.clone()));
         let patience = patience.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
-        let trace = Trace { connections: connections.clone(), id, mark, patience };
-        lease.running = Some((row.try_get("pid")?, trace.id.clone()));
-        Ok(Self { lease, version, trace })
+        Self {
+            lease,
+            version: server.version,
+            trace: Trace { connections: connections.clone(), id, mark: server.mark, patience },
+        }
+    }
+
+    /// The server process that runs it.
+    pub(super) fn pid(&self) -> i32 {
+        self.lease.running.as_ref().map_or(0, |(pid, _)| *pid)
     }
 
     pub fn client(&self) -> &tokio_postgres::Client {
@@ -90,7 +97,7 @@ impl OwnTransaction {
     /// Commits if `result` is good, and rolls back if not.
     pub async fn end<T>(self, result: Result<T>) -> Result<T> {
         match result {
-            Ok(value) => self.commit().await.map(|()| value),
+            Ok(value) => self.commit(fixed!("session/commit.sql")).await.map(|()| value),
             Err(error) => {
                 self.rollback().await;
                 Err(error)
@@ -112,8 +119,8 @@ impl OwnTransaction {
         }
     }
 
-    async fn commit(self) -> Result<()> {
-        let error = match self.client().batch_execute(fixed!("session/commit.sql")).await {
+    pub(super) async fn commit(self, sql: &str) -> Result<()> {
+        let error = match self.client().batch_execute(sql).await {
             Ok(()) => {
                 self.lease.give_back();
                 return Ok(());

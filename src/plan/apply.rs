@@ -1,39 +1,41 @@
 //! The statements that write the staged rows, for every mode.
 
 use super::draft::Draft;
-use super::step::{Effect, Fact, Step};
-use super::{merge, replace, tally};
+use super::step::{Counted, Effect, Fact, Step};
+use super::{aside, merge, prune, replace, straight, tally};
 use crate::error::Result;
-use crate::mode::{Action, CustomMode, Kind, ModeContext};
+use crate::mode::{Action, CustomMode, Kind, ModeContext, NullKeys};
 use crate::name::Ident;
-use crate::sql::{Expr, Insert, Unnest, Upsert, expr, fixed};
+use crate::sql::{Expr, Insert, Unnest, UpdateFirst, Upsert, expr, fixed};
 
 pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let (intent, alias) = (draft.intent, &Ident::new("target"));
-    let rows = &Expr::from(&intent.staging());
-    let (table, columns) = (&draft.table.name, &intent.fit.stored[..]);
-    let insert = Insert { table, alias, columns, rows, order: &[], overriding: intent.overriding() };
+    let intent = draft.intent;
     match &intent.load.mode.kind {
+        _ if straight::applies(draft) => Ok(Vec::new()),
         _ if intent.fit.creates && (draft.sorts || !draft.aside.is_empty()) && draft.found.staged == 0 => {
             Ok(Vec::new())
         }
-        Kind::Append | Kind::Overwrite | Kind::RecreatePartition => {
-            let mut steps = if intent.load.mode.replaces() { replace::deletes(draft)? } else { Vec::new() };
-            let insert = Insert { order: index_order(draft), ..insert };
-            steps.push(tally::step(
-                draft,
-                "insert the rows",
-                &insert.to_string(),
-                alias,
-                Action::Insert,
-                true,
-            ));
-            Ok(steps)
+        Kind::Append => Ok(vec![insert(draft)]),
+        Kind::Overwrite | Kind::RecreatePartition => {
+            Ok([replace::deletes(draft)?, vec![insert(draft)]].concat())
         }
-        Kind::Upsert if intent.on_conflict() => Ok(upsert(draft, insert)),
+        Kind::Upsert if intent.on_conflict() => {
+            Ok(update_first(draft).into_iter().chain(upsert(draft)).collect())
+        }
         Kind::Upsert | Kind::Merge | Kind::Sync => Ok(merge::statements(draft)),
         Kind::Custom(mode) => custom(draft, &**mode),
     }
+}
+
+fn insert_of<'a>(draft: &'a Draft<'_>, alias: &'a Ident, rows: &'a Expr) -> Insert<'a> {
+    let (table, columns) = (&draft.table.name, &draft.intent.fit.stored[..]);
+    Insert { table, alias, columns, rows, order: &[], overriding: draft.intent.overriding() }
+}
+
+pub(super) fn insert(draft: &Draft<'_>) -> Step {
+    let (alias, rows) = (&Ident::new("target"), &Expr::from(&draft.intent.staging()));
+    let insert = Insert { order: index_order(draft), ..insert_of(draft, alias, rows) };
+    tally::step(draft, "insert the rows", &insert.to_string(), alias, Action::Insert, true)
 }
 
 /// Many rows go into an index faster in its own order, by more than the sort costs. They keep the input's order where a
@@ -48,9 +50,8 @@ fn index_order<'d>(draft: &'d Draft<'_>) -> &'d [Ident] {
 /// An append or upsert of rows that come as one array for each column.
 pub(super) fn of_arrays(draft: &Draft<'_>, alias: &Ident) -> String {
     let intent = draft.intent;
-    let (table, columns) = (&draft.table.name, &intent.fit.stored[..]);
-    let rows = &Expr::trusted(Unnest { columns }.to_string());
-    let insert = Insert { table, alias, columns, rows, order: &[], overriding: intent.overriding() };
+    let rows = &Expr::trusted(Unnest { columns: &intent.fit.stored }.to_string());
+    let insert = insert_of(draft, alias, rows);
     if intent.on_conflict() { on_conflict(draft, insert) } else { insert.to_string() }
 }
 
@@ -71,8 +72,9 @@ fn on_conflict(draft: &Draft<'_>, insert: Insert<'_>) -> String {
     upsert.to_string()
 }
 
-fn upsert(draft: &Draft<'_>, insert: Insert<'_>) -> Vec<Step> {
-    let alias = insert.alias;
+fn upsert(draft: &Draft<'_>) -> Vec<Step> {
+    let (alias, rows) = (&Ident::new("target"), &Expr::from(&draft.intent.staging()));
+    let insert = insert_of(draft, alias, rows);
     let write =
         tally::step(draft, "upsert the rows", &on_conflict(draft, insert), alias, Action::Insert, false);
     if draft.is_script() {
@@ -87,6 +89,39 @@ fn upsert(draft: &Draft<'_>, insert: Insert<'_>) -> Vec<Step> {
             Effect::Review(Fact::UpsertCounts),
         ),
     ]
+}
+
+/// Whether an UPDATE would do to a matched row just what ON CONFLICT does, unless a trigger is watching.
+pub(super) fn may_update_first(draft: &Draft<'_>) -> bool {
+    let intent = draft.intent;
+    let all_given = draft
+        .table
+        .columns
+        .iter()
+        .all(|column| column.traits.sequence.is_none() && intent.stores(&column.name));
+    intent.on_conflict()
+        && intent.load.mode.update_if.is_none()
+        && !(intent.fit.creates || intent.reloads() || intent.clauses[0].set.is_empty())
+        && intent.key.nulls != Some(NullKeys::Match)
+        && all_given
+}
+
+/// ON CONFLICT probes an index and locks a row before it updates it. For many rows a join is faster, and leaves it only
+/// the new and the unchanged ones. It takes its row locks in no set order, so it relies on a retry after a deadlock.
+fn update_first(draft: &Draft<'_>) -> Option<Step> {
+    (draft.found.unwatched() && may_update_first(draft) && aside::is_large(draft, draft.found.staged))
+        .then_some(())?;
+    let (table, set) = (&draft.table, &draft.intent.clauses[0].set);
+    let terms = [Some(merge::matching(draft).0), prune::to_arrivals(draft), Some(merge::changes(table, set))];
+    let update = UpdateFirst {
+        table: &table.name,
+        staging: &draft.intent.staging(),
+        updated: &set.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>(),
+        condition: &Expr::all(terms.into_iter().flatten()),
+        returned: &tally::returned(table, &Ident::new("target")),
+        tally: &tally::of_written(table, Action::Update),
+    };
+    Some(Step::new("update the rows that differ", update, Effect::Write(Counted::Tally)))
 }
 
 fn custom(draft: &Draft<'_>, mode: &dyn CustomMode) -> Result<Vec<Step>> {

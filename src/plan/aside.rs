@@ -10,7 +10,7 @@ use super::draft::{Draft, Route};
 use super::intent::{Goal, Intent};
 use super::key::KeyIndex;
 use super::step::{Effect, Fact, Step};
-use super::{checks, classify, ensure, merge, partitions, replace, swap};
+use super::{apply, checks, classify, ensure, merge, partitions, replace, straight, swap};
 use crate::error::Result;
 use crate::mode::{Action, Kind};
 use crate::name::{Ident, TableName};
@@ -41,6 +41,8 @@ pub(crate) struct Destination {
     pub values: Vec<Option<String>>,
     /// The partition that they replace, if they are not for a new one.
     pub replaces: Option<usize>,
+    /// The partition that they are copied straight into, with no side table.
+    pub joins: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +50,8 @@ pub(crate) struct Side {
     pub destination: Destination,
     pub table: TableName,
     pub rows: u64,
+    /// The old rows that were deleted to make room for them.
+    pub deleted: u64,
     /// The partition that it becomes, once that is in the tree.
     pub leaf: Option<usize>,
 }
@@ -68,7 +72,7 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
         (load.target.no_create, "--no-create forbids it"),
         (intent.key.pairs().any(|(target, source)| target != source), "the key pairs different columns"),
         (matches!(load.mode.kind, Kind::Custom(_)) || !merge::is_plain(intent), "the mode has clauses"),
-        (!tree.is_partitioned() && !intent.fit.creates, "it is not partitioned"),
+        (!tree.is_partitioned() && !intent.fit.creates && !straight::suits(intent), "it is not partitioned"),
         (table.traits.root.is_some(), "it is a partition itself"),
         (
             !even || tree.keys.iter().any(|key| key.strategy == Strategy::Hash),
@@ -95,19 +99,27 @@ pub(crate) fn sorts_on_client(intent: &Intent<'_>) -> bool {
     obstacle(intent).is_none() && whole && (unique || checks::duplicate_rule(intent).is_none())
 }
 
+/// Whether there are enough rows for a fast path.
+pub(crate) fn is_large(draft: &Draft<'_>, rows: u64) -> bool {
+    draft.intent.setting.goal == Goal::Rows
+        && !draft.caution.careful
+        && forced().unwrap_or(rows >= FEWEST_MOVED)
+}
+
 fn wanted(draft: &Draft<'_>) -> bool {
-    let large = forced().unwrap_or(draft.found.staged >= FEWEST_MOVED) || swap::asked(draft);
+    let large = is_large(draft, draft.found.staged) || swap::asked(draft);
+    let partitioned = draft.table.tree.is_partitioned();
     !draft.caution.careful
         && obstacle(draft.intent).is_none()
-        && (draft.sorts || large)
-        && draft.table.tree.is_partitioned()
+        && if draft.sorts { partitioned || straight::suits(draft.intent) } else { partitioned && large }
 }
 
 pub(super) fn look(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let watcher = Watcher { family: &draft.table.tree.oids() };
     let step =
         || Step::new("see what would miss rows that are loaded aside", watcher, Effect::Learn(Fact::Watcher));
-    Ok(wanted(draft).then(step).into_iter().collect())
+    let may_update = apply::may_update_first(draft) && (draft.sorts || is_large(draft, draft.found.staged));
+    Ok((wanted(draft) || may_update).then(step).into_iter().collect())
 }
 
 /// Decides on the client where each row goes.
@@ -117,32 +129,31 @@ impl Sorting<'_> {
     pub fn destination(&self, values: &[Option<String>]) -> Option<Destination> {
         let (draft, tree) = (self.0, &self.0.table.tree);
         let stop = tree.descend(values);
-        let replaces = match tree.nodes[stop].key {
-            _ if !tree.is_partitioned() => None,
+        let (replaces, joins) = match tree.nodes[stop].key {
+            None if draft.intent.fit.creates => (None, None),
             _ if !draft.found.unwatched() => return None,
-            None => Some(draft.found.swappable.contains(&stop).then_some(stop)?),
-            Some(_) => None,
+            None if straight::applies(draft) => (None, Some(stop)),
+            None => (Some(draft.found.swappable.contains(&stop).then_some(stop)?), None),
+            Some(_) => (None, None),
         };
-        Some(Destination { values: values.to_vec(), replaces })
+        Some(Destination { values: values.to_vec(), replaces, joins })
     }
 
     pub fn has_room(&self, groups: usize, sides: usize) -> bool {
         groups < MOST_GROUPS
             && sides
-                <= self.0.intent.load.target.max_new_partitions.saturating_add(self.0.found.swappable.len())
+                <= self.0.intent.load.target.max_new_partitions.saturating_add(self.0.table.tree.nodes.len())
     }
 }
 
-/// A side table, and the step that makes it. A new table with no partitions is its own.
+/// A side table, and the step that makes it. The target stands in for one if it is new and has no partitions, or if
+/// the rows go straight in.
 pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option<Step>) {
     let root = &draft.table;
     let like = &root.tree.nodes[destination.replaces.unwrap_or(0)].name;
     let name = Ident::new(format!("pgwright_side_{:016x}", RandomState::new().hash_one(0)));
-    let table = &if root.tree.is_partitioned() {
-        TableName { schema: like.schema.clone(), name }
-    } else {
-        root.name.clone()
-    };
+    let apart = root.tree.is_partitioned() && destination.joins.is_none();
+    let table = &if apart { TableName { schema: like.schema.clone(), name } } else { root.name.clone() };
     let sql = match destination.replaces {
         Some(_) => CreateTwin { table, like }.to_string(),
         None => {
@@ -150,8 +161,8 @@ pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option
                 .to_string()
         }
     };
-    let step = root.tree.is_partitioned().then(|| Step::new("make a side table", sql, Effect::Define));
-    (Side { leaf: destination.replaces, destination, table: table.clone(), rows: 0 }, step)
+    let step = apart.then(|| Step::new("make a side table", sql, Effect::Define));
+    (Side { leaf: destination.replaces, destination, table: table.clone(), rows: 0, deleted: 0 }, step)
 }
 
 /// What the staging table's checks would have refused. The write then starts over by way of that table, which
@@ -181,7 +192,7 @@ pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let goes =
         |route: &Route| draft.is_new(route.stops[0]) || draft.found.swappable.contains(&route.stops[0]);
-    if draft.sorts || !draft.found.unwatched() || classify::table_in_use(draft).is_some() {
+    if draft.sorts || !wanted(draft) || !draft.found.unwatched() || classify::table_in_use(draft).is_some() {
         return Ok(Vec::new());
     }
     let (mut moved, kept): (Vec<Route>, Vec<Route>) =
@@ -194,8 +205,10 @@ pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for Route { stops, values } in moved {
         let condition = &replace::group(&draft.table.tree, stops[0], &values)?;
-        let (side, create) =
-            side(draft, Destination { values, replaces: (!draft.is_new(stops[0])).then_some(stops[0]) });
+        let (side, create) = side(
+            draft,
+            Destination { values, replaces: (!draft.is_new(stops[0])).then_some(stops[0]), joins: None },
+        );
         let sql = MoveAside {
             staging: &draft.intent.staging(),
             side: &side.table,
@@ -219,7 +232,7 @@ pub(super) fn attach(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let sides = draft.aside.clone();
     let mut steps = match draft.table.tree.is_partitioned() {
         true if !sides.is_empty() => partitions::make(draft),
-        false if draft.sorts => ensure::index(draft).into_iter().collect(),
+        false if draft.sorts && draft.intent.fit.creates => ensure::index(draft).into_iter().collect(),
         _ => Vec::new(),
     };
     for side in &sides {

@@ -91,7 +91,11 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     if key.is_empty() {
         return Ok(steps);
     }
+    if draft.found.plain_keys {
+        (draft.found.null_keys, draft.found.duplicates) = (Some(vec![false; key.len()]), Some(false));
+    }
     match intent.key.nulls {
+        _ if draft.found.plain_keys => {}
         None => {
             let condition = &Expr::any(key.iter().map(|column| Expr::from(column).is("NULL")));
             let refusal = Refusal {
@@ -120,7 +124,7 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let condition = comparable(intent);
     let find = Duplicate { staging, key, condition: condition.as_ref() };
     match duplicate_rule(intent) {
-        _ if matches!(intent.load.mode.kind, Kind::RecreatePartition) => {}
+        _ if draft.found.plain_keys || matches!(intent.load.mode.kind, Kind::RecreatePartition) => {}
         Some(OnDuplicate::Fail) => {
             let refusal = Refusal {
                 kind: ErrorKind::DuplicateKey,

@@ -26,6 +26,8 @@ pub(crate) struct Draft<'a> {
     /// Whether the client sorts the rows into side tables as it reads them.
     pub sorts: bool,
     pub aside: Vec<Side>,
+    /// The rows that went straight into partitions.
+    pub copied: Vec<Side>,
     pub found: Findings,
     pub done: Done,
 }
@@ -47,6 +49,8 @@ pub(crate) struct Findings {
     /// For each key column, whether the input has a NULL in it.
     pub null_keys: Option<Vec<bool>>,
     pub duplicates: Option<bool>,
+    /// Whether the client has seen that the staged keys all differ, and hold no NULL.
+    pub plain_keys: bool,
     /// The staged rows that are left once duplicates are out.
     pub staged: u64,
     /// For each clause, how many rows it takes.
@@ -140,6 +144,7 @@ impl<'a> Draft<'a> {
             locked_early: false,
             sorts: false,
             aside: Vec::new(),
+            copied: Vec::new(),
             lookup,
             table: intent.table().clone(),
             found,

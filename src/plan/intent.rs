@@ -137,6 +137,16 @@ impl<'a> Intent<'a> {
         deciding.all(|column| self.key.pairs().any(|pair| pair == (&column.name, &column.name)))
     }
 
+    /// The positions of the key's columns in the input, if equal keys are sure to be encoded alike.
+    pub fn plain_key(&self) -> Option<Vec<usize>> {
+        let plain = |column: &Column| {
+            column.equal_means_identical() && column.ty.modifier < 0 && self.fit.raw.is_none()
+        };
+        let position =
+            |name: &Ident| self.fit.input.iter().position(|column| column.name == *name && plain(column));
+        self.key.source.iter().map(position).collect()
+    }
+
     /// Whether an insert has to say that it means its values for an identity column.
     pub fn overriding(&self) -> bool {
         let set =

@@ -4,6 +4,7 @@
 //! 2. The creators' lock, if a sharing write has to add partitions.
 //! 3. Its partitions, by oid: exclusive to replace one, shared to add to it.
 //!
+//! A write that copies straight into partitions takes the last two as its rows come, and relies on a retry after a deadlock.
 //! They are advisory locks, so they need no privilege, and a name can be locked before its table exists.
 //! The keys are shared with every other version of pgwright, and can never change.
 
@@ -105,10 +106,14 @@ pub(crate) fn for_creating(draft: &Draft<'_>) -> Result<Option<Step>> {
 }
 
 pub(super) fn partitions(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let (tree, kind) = (&draft.table.tree, &draft.intent.load.mode.kind);
     let stops = draft.found.arrivals.iter().flatten().flat_map(|route| &route.stops);
+    Ok(on_leaves(draft, stops.copied()).into_iter().collect())
+}
+
+pub(super) fn on_leaves(draft: &Draft<'_>, leaves: impl Iterator<Item = usize>) -> Option<Step> {
+    let (tree, kind) = (&draft.table.tree, &draft.intent.load.mode.kind);
     let mut leaves: Vec<u32> =
-        stops.filter(|leaf| !draft.is_new(**leaf)).map(|leaf| tree.nodes[*leaf].oid).collect();
+        leaves.filter(|leaf| !draft.is_new(*leaf)).map(|leaf| tree.nodes[leaf].oid).collect();
     leaves.sort_unstable();
     leaves.dedup();
     let among_partitions = tree.is_partitioned() || draft.table.traits.root.is_some();
@@ -117,11 +122,11 @@ pub(super) fn partitions(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         || !shares(draft)
         || draft.intent.setting.goal == Goal::Partitions
     {
-        return Ok(Vec::new());
+        return None;
     }
     let shared = !matches!(kind, Kind::RecreatePartition);
     let lock = PartitionLocks { class: PARTITION_CLASS, leaves: &leaves, shared };
-    Ok(vec![Step::new("lock the partitions to write", lock, Effect::Lock(None))])
+    Some(Step::new("lock the partitions to write", lock, Effect::Lock(None)))
 }
 
 /// A query lists a table's partitions before it takes its snapshot, so without the gate one that is

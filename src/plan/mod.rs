@@ -30,6 +30,7 @@ pub(crate) mod settings;
 mod staging;
 mod step;
 mod stored;
+pub(crate) mod straight;
 mod survey;
 mod swap;
 pub(crate) mod tally;
@@ -80,7 +81,10 @@ const END: &[Phase] = &[staging::tidy, finish::gate];
 
 /// The same phases for rows that are sorted into side tables as they are read: those before that, and those after.
 pub(crate) fn sorted_attempt() -> [Vec<Phase>; 2] {
-    [[TABLE, ASIDE].concat(), [CHECK, &[aside::check], PARTITIONS, ROWS, END].concat()]
+    [
+        [TABLE, ASIDE, &[straight::clear]].concat(),
+        [CHECK, &[aside::check, straight::check], PARTITIONS, ROWS, END].concat(),
+    ]
 }
 
 impl Goal {

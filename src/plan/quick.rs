@@ -3,9 +3,8 @@
 use super::draft::Draft;
 use super::intent::Host;
 use super::{apply, locks, settings, tally};
-use crate::mode::Action;
 use crate::name::{Ident, Literal};
-use crate::sql::{Expr, QuickCheck, QuickOpen, Returning};
+use crate::sql::{Expr, QuickOpen, QuickWrite};
 
 /// Whether the same load could have been one statement on the table as it now is.
 pub(crate) fn suits(draft: &Draft<'_>) -> bool {
@@ -33,16 +32,20 @@ pub(crate) fn opening(draft: &Draft<'_>) -> String {
     QuickOpen { settings: &settings, key, class: locks::PARTITION_CLASS }.to_string()
 }
 
-/// Writes rows that come as one array for each column. It returns a tally, and then the facts that it rests on.
-/// Those are read under the write's own lock on the table, so nobody can alter it in between.
+/// Writes rows that come as one array for each column. Its one row says where they went, and whether the table may
+/// have changed.
 pub(crate) fn write(draft: &Draft<'_>) -> String {
-    let (table, alias) = (&draft.table, &Ident::new("target"));
-    let check = QuickCheck { table: Literal(&table.name.plainly()), events: draft.lookup.ledger.events };
-    let tallies = &[tally::of_written(table, Action::Insert), check.to_string()];
-    Returning {
+    let (table, alias, given) = (&draft.table, &Ident::new("target"), &draft.intent.load.target.name);
+    let given = given.schema.iter().chain([&given.name]).map(Ident::to_string).collect::<Vec<_>>().join(".");
+    let write = QuickWrite {
         statement: &apply::of_arrays(draft, alias),
         returned: &tally::returned(table, alias),
-        tallies,
-    }
-    .to_string()
+        keys: &table.tree.list_values(),
+        given: Literal(&given),
+        oid: table.tree.nodes[0].oid,
+        table: Literal(&table.name.plainly()),
+        events: draft.lookup.ledger.events,
+        nested: table.tree.nodes.iter().any(|node| node.depth > 1),
+    };
+    write.to_string()
 }

@@ -76,6 +76,8 @@ pub(crate) enum Fact {
     Unswappable,
     /// A row, if one that went aside needs the staging table's checks.
     Doubt,
+    /// How many rows are in scope after some were copied straight into it.
+    Copied,
     /// How many staged rows went to the side table at this position.
     Moved(usize),
     /// The rows of a partition to exchange, and those of them in scope.

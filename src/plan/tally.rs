@@ -79,9 +79,10 @@ pub(super) fn of_written(table: &Table, action: Action) -> String {
 
 /// An upsert's rows all come back as inserted. Its counters say what became of the `staged` ones.
 pub(crate) fn split_upserted(counts: &mut RowCounts, staged: u64, updated: u64, skipped: u64) {
-    counts.unchanged = staged.saturating_sub(counts.inserted + skipped);
-    counts.updated = updated.min(counts.inserted);
-    counts.inserted -= counts.updated;
+    counts.unchanged = staged.saturating_sub(counts.inserted + counts.updated + skipped);
+    let updated = updated.min(counts.inserted);
+    counts.updated += updated;
+    counts.inserted -= updated;
     counts.skipped += skipped;
 }
 

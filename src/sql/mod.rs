@@ -3,8 +3,6 @@
 mod bound;
 pub(crate) mod expr;
 
-use std::sync::LazyLock;
-
 use askama::Template;
 
 pub(crate) use bound::{Bound, Datum, first_string};
@@ -110,8 +108,11 @@ templates! {
     Equip "aside/equip.sql" { leaf: &'a Expr, side: &'a Expr }
     Exchange "aside/exchange.sql" { leaf: &'a Expr, side: &'a Expr }
     QuickOpen "quick/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
-    QuickCheck "quick/check.sql" { table: Literal<'a>, events: bool }
-    /// One array parameter for each column, as rows.
+    QuickWrite "quick/write.sql" {
+        statement: &'a str, returned: &'a [Expr], keys: &'a [Expr], given: Literal<'a>, oid: u32, table: Literal<'a>,
+        events: bool, nested: bool,
+    }
+    /// One array parameter for each column, from the second on, as rows.
     Unnest "quick/rows.sql" { columns: &'a [Ident] }
 
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
@@ -130,6 +131,10 @@ templates! {
     Upsert "mode/upsert.sql" {
         insert: Insert<'a>, key: &'a [Ident], updated: &'a [Ident], condition: Option<&'a Expr>, changed: &'a Expr,
         counted: bool,
+    }
+    UpdateFirst "mode/update_first.sql" {
+        table: &'a TableName, staging: &'a TableName, updated: &'a [Ident], condition: &'a Expr, returned: &'a [Expr],
+        tally: &'a str,
     }
     Merge "mode/merge.sql" { table: &'a TableName, rows: &'a Expr, on: &'a Expr, clauses: &'a [When], overriding: bool }
     Classify "mode/classify.sql" {
@@ -155,12 +160,6 @@ pub(crate) struct ReadTable;
 #[derive(Template)]
 #[template(path = "catalog/stamp.sql")]
 pub(crate) struct Stamps;
-
-#[derive(Template)]
-#[template(path = "session/identify.sql")]
-struct Identify;
-
-pub(crate) static IDENTIFY: LazyLock<String> = LazyLock::new(|| Identify.to_string());
 
 /// A WHEN clause with its names resolved.
 #[derive(Clone, Debug)]

@@ -1,1 +1,4 @@
-SELECT {% include "session/identity.sql" %}
+-- The server's version, our transaction's id, a mark that changes when the server restarts or crashes, and our process.
+SELECT current_setting('server_version_num')::int4, pg_current_xact_id()::text,
+       concat(extract(epoch FROM pg_postmaster_start_time()), ' ', extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())),
+       pg_backend_pid()

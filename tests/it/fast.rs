@@ -49,6 +49,26 @@ async fn large_inputs_load_new_partitions_aside_in_every_mode() {
 }
 
 #[tokio::test]
+async fn large_inputs_go_straight_into_a_table_that_has_no_partitions() {
+    let (db, [rows, _]) = (Db::with("CREATE TABLE t (id int PRIMARY KEY, day int, v text)").await, large());
+    // The rows come in several COPYs, where the general way has one INSERT.
+    let commands = "SELECT count(DISTINCT cmin::text) > 1 FROM t";
+    assert_eq!(counts(&db.write(&load(Mode::append()), &rows).await), (45_000, 0, 0));
+    assert_eq!(db.value(commands).await, "t");
+    db.refuses(&load(Mode::append()), &rows, ErrorKind::Constraint, &["t_pkey"]).await;
+    let outside = load(Mode::overwrite_where(col("id").ne(44_000)));
+    db.sql("DELETE FROM t WHERE id = 44000").await;
+    db.refuses(&outside, &rows, ErrorKind::OutsidePredicate, &["line 44001"]).await;
+    assert_eq!(counts(&db.write(&load(Mode::overwrite()), &rows).await), (45_000, 0, 44_999));
+
+    db.sql("UPDATE t SET v = 'old' WHERE id <= 30000; DELETE FROM t WHERE id > 44990").await;
+    let report = db.write(&load(Mode::upsert(["id"])), &format!("{rows}7,1,last\n")).await;
+    let rows = report.rows();
+    assert_eq!((counts(&report), rows.unchanged(), rows.skipped()), ((10, 30_000, 0), 14_990, 1));
+    assert_eq!(db.rows("t WHERE v <> 'new'").await, ["(7,1,last)"]);
+}
+
+#[tokio::test]
 async fn what_a_side_table_cannot_settle_goes_the_general_way() {
     let (db, [rows, _]) = (Db::with(DAYS).await, large());
     let last = |row: &str| format!("{rows}{row}\n");
@@ -174,12 +194,22 @@ async fn a_repeated_small_write_needs_no_temporary_table_and_notices_every_chang
     assert_eq!(written(&write(&[(5, 3, "a")]).await.unwrap()), ["day=3+"]);
     db.sql("DROP TABLE t_3").await;
     assert_eq!(written(&write(&[(5, 3, "a")]).await.unwrap()), ["day=3+"]);
+    write(&[(5, 3, "a")]).await.unwrap();
+    write(&[(5, 3, "a")]).await.unwrap();
+    // The role's own schema comes first on the search path.
+    let own = db.value("SELECT quote_ident(current_user)").await;
+    db.sql(&format!("CREATE SCHEMA {own}; CREATE TABLE {own}.t (LIKE public.t INCLUDING ALL)")).await;
+    assert_eq!(write(&[(5, 3, "a")]).await.unwrap().table(), format!("{own}.t"));
+    db.sql(&format!("DROP SCHEMA {own} CASCADE")).await;
+    write(&[(5, 3, "a")]).await.unwrap();
+    write(&[(5, 3, "a")]).await.unwrap();
     writer.migrate().await.unwrap();
     write(&[(5, 3, "b")]).await.unwrap();
     writer.subscribe("s", ["t"]).await.unwrap();
     write(&[(5, 3, "c")]).await.unwrap();
     assert_eq!(writer.events(None).await.unwrap().len(), 1);
     writer.unsubscribe("s").await.unwrap();
+    write(&[(5, 3, "d")]).await.unwrap();
     write(&[(5, 3, "d")]).await.unwrap();
     db.sql("ALTER TABLE t ADD extra int").await;
     assert_error(write(&[(5, 3, "e")]).await, ErrorKind::SchemaMismatch, &["extra"]);

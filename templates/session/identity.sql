@@ -1,4 +1,0 @@
-{#- The server's version, our transaction's id, a mark that changes when the server restarts or crashes, and our process. -#}
-current_setting('server_version_num')::int4 AS version, pg_current_xact_id()::text AS id,
-    concat(extract(epoch FROM pg_postmaster_start_time()), ' ', extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())) AS mark,
-    pg_backend_pid() AS pid
