@@ -38,6 +38,8 @@ pub struct Batch {
     /// The shortest lock timeout among the writes that need the gate.
     patience: Duration,
     reports: Vec<Report>,
+    /// The positions of the reports whose writes reached other nodes.
+    distributed: Vec<usize>,
     /// Set while a call runs, so it stays set if that call's future is dropped.
     busy: bool,
     dry_run: bool,
@@ -45,8 +47,17 @@ pub struct Batch {
 
 impl Batch {
     pub(crate) fn new(transaction: OwnTransaction) -> Self {
-        let (reloaded, gate, reports) = Default::default();
-        Self { transaction, reloaded, gate, patience: Duration::MAX, reports, busy: false, dry_run: false }
+        let (reloaded, gate, reports, distributed) = Default::default();
+        Self {
+            transaction,
+            reloaded,
+            gate,
+            patience: Duration::MAX,
+            reports,
+            distributed,
+            busy: false,
+            dry_run: false,
+        }
     }
 
     /// Makes [`Batch::commit`] check deferred constraints and then roll back. Unlike dry runs of their own,
@@ -117,7 +128,9 @@ impl Batch {
             tables if tables.is_empty() => Ok(()),
             tables => self.transaction.gate(tables, self.patience).await,
         };
-        self.transaction.end(passed).await.map_err(explain)?;
+        let ((), doubt) =
+            self.transaction.end_everywhere(passed, !self.distributed.is_empty()).await.map_err(explain)?;
+        self.distributed.iter().for_each(|at| self.reports[*at].warnings.extend(doubt.clone()));
         Ok(self.reports.into_iter().map(Report::committed).collect())
     }
 
@@ -167,6 +180,7 @@ impl Batch {
             }
             self.gate.retain(|table| !outcome.dropped.contains(table));
             self.gate.extend(outcome.gate);
+            self.distributed.extend(outcome.spans_nodes.then_some(self.reports.len()));
         }
         self.reports.push(outcome.report.clone());
         Ok(outcome.report)

@@ -33,6 +33,8 @@ pub struct Description {
     table: String,
     columns: Vec<DescribedColumn>,
     partition_by: Vec<String>,
+    distribute_by: Option<String>,
+    reference: bool,
     partitions: Vec<DescribedPartition>,
     bytes: u64,
     estimated_rows: Option<u64>,
@@ -79,11 +81,14 @@ async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
         let message = format!("there is no table {}. Check the name and the database", found.name.plainly());
         return Err(Error::new(ErrorKind::UnsupportedTarget, message));
     };
-    let leaves = leaves(client, &table.tree).await?;
+    let leaves = leaves(client, &table).await?;
+    let distribution = table.traits.distribution.as_ref().filter(|distribution| distribution.supported);
     Ok(Description {
         table: table.name.plainly(),
         columns: table.columns.iter().map(|column| described(column, &table)).collect(),
         partition_by: layout(&table),
+        distribute_by: distribution.and_then(|found| Some(found.column.as_ref()?.as_str().to_owned())),
+        reference: distribution.is_some_and(|found| found.column.is_none()),
         bytes: leaves.iter().map(|leaf| leaf.bytes).sum(),
         estimated_rows: leaves.iter().map(|leaf| leaf.estimated_rows).sum(),
         partitions: if table.tree.is_partitioned() { leaves } else { Vec::new() },
@@ -117,11 +122,16 @@ fn layout(table: &Table) -> Vec<String> {
     recorded.iter().enumerate().map(current).collect()
 }
 
-async fn leaves(client: &Client, tree: &Tree) -> Result<Vec<DescribedPartition>> {
-    let mut leaves = Vec::new();
+async fn leaves(client: &Client, table: &Table) -> Result<Vec<DescribedPartition>> {
+    let (tree, mut leaves) = (&table.tree, Vec::new());
     collect_leaves(tree, 0, &mut leaves);
     let oids: Vec<u32> = leaves.iter().map(|leaf| tree.nodes[*leaf].oid).collect();
-    let sizes = client.query_typed(fixed!("describe/sizes.sql"), &[(&oids, Type::OID_ARRAY)]).await?;
+    let sizes = if table.traits.distribution.is_some() {
+        fixed!("citus/sizes.sql")
+    } else {
+        fixed!("describe/sizes.sql")
+    };
+    let sizes = client.query_typed(sizes, &[(&oids, Type::OID_ARRAY)]).await?;
     let partition = |(leaf, size): (usize, tokio_postgres::Row)| {
         let path = tree.path(leaf).into_iter();
         Ok(DescribedPartition {
@@ -194,6 +204,16 @@ impl Description {
     /// took them if pgwright made the table, else in Postgres's words, such as `RANGE ("ts")`.
     pub fn partition_by(&self) -> &[String] {
         &self.partition_by
+    }
+
+    /// The distribution column, if it is a distributed table of Citus.
+    pub fn distribute_by(&self) -> Option<&str> {
+        self.distribute_by.as_deref()
+    }
+
+    /// Whether it is a reference table of Citus.
+    pub fn is_reference(&self) -> bool {
+        self.reference
     }
 
     /// The partitions that hold rows, in the order of their bounds. An unpartitioned table has none.

@@ -170,6 +170,10 @@ impl Load {
                 "--truncate-table and --recreate-table contradict each other. Give one",
             ),
             (
+                target.distribute_by.is_some() && target.reference,
+                "--distribute-by and --reference contradict each other. Give one",
+            ),
+            (
                 target.no_create && target.recreate,
                 "--no-create forbids the DDL of --recreate-table. Give one of them",
             ),

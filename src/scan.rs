@@ -140,6 +140,30 @@ fn code(sql: &str) -> Result<impl Iterator<Item = usize>, &'static str> {
     Ok(regions(sql)?.into_iter().filter(|(region, _)| *region == Region::Code).flat_map(|(_, range)| range))
 }
 
+/// The terms that must all be true for the condition `sql` to be. It errs towards fewer and longer ones.
+pub(crate) fn conjuncts(sql: &str) -> Vec<&str> {
+    let sql = sql.trim();
+    if let Some(inner) = sql.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'))
+        && split(inner, b',').is_ok()
+    {
+        return conjuncts(inner);
+    }
+    let (bytes, mut depth, mut start, mut terms) = (sql.as_bytes(), 0, 0, Vec::new());
+    for at in code(sql).into_iter().flatten() {
+        depth += i32::from(matches!(bytes[at], b'(' | b'[')) - i32::from(matches!(bytes[at], b')' | b']'));
+        if depth != 0 || (at > 0 && continues_word(bytes[at - 1])) {
+            continue;
+        }
+        let length = bytes[at..].iter().take_while(|byte| continues_word(**byte)).count();
+        match &*bytes[at..at + length].to_ascii_lowercase() {
+            b"or" | b"case" => return vec![sql],
+            b"and" => terms.extend(conjuncts(&sql[std::mem::replace(&mut start, at + length)..at])),
+            _ => {}
+        }
+    }
+    if start == 0 { vec![sql] } else { [terms, conjuncts(&sql[start..])].concat() }
+}
+
 /// Whether there is nothing but white space and comments.
 pub(crate) fn is_blank(sql: &str) -> bool {
     regions(sql).is_ok_and(|regions| {

@@ -14,6 +14,8 @@ use crate::name::GivenName;
 pub struct Target {
     pub(crate) name: GivenName,
     pub(crate) partition_by: Vec<String>,
+    pub(crate) distribute_by: Option<String>,
+    pub(crate) reference: bool,
     pub(crate) columns: Option<String>,
     pub(crate) recreate: bool,
     pub(crate) truncate: bool,
@@ -33,6 +35,8 @@ impl Target {
         Ok(Self {
             name: GivenName::parse(name)?,
             partition_by: Vec::new(),
+            distribute_by: None,
+            reference: false,
             columns: None,
             recreate: false,
             truncate: false,
@@ -50,6 +54,18 @@ impl Target {
     /// Once the table exists its layout is fixed, and this may be left out.
     pub fn partition_by(mut self, levels: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.partition_by = levels.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// On Citus, makes a new table a distributed one, sharded by this column. An existing table must be so already.
+    pub fn distribute_by(mut self, column: impl Into<String>) -> Self {
+        self.distribute_by = Some(column.into());
+        self
+    }
+
+    /// On Citus, makes a new table a reference table, with a copy on every node. An existing table must be one already.
+    pub fn reference(mut self) -> Self {
+        self.reference = true;
         self
     }
 
@@ -101,6 +117,11 @@ impl Target {
     pub fn max_new_partitions(mut self, limit: usize) -> Self {
         self.max_new_partitions = limit;
         self
+    }
+
+    /// Whether it asks for a Citus table.
+    pub(crate) fn distributes(&self) -> bool {
+        self.distribute_by.is_some() || self.reference
     }
 
     /// Whether the table is emptied before the first rows.

@@ -171,7 +171,10 @@ impl Writer {
             transaction.rollback().await;
             outcome?
         } else {
-            transaction.end(outcome).await?
+            let spans_nodes = outcome.as_ref().is_ok_and(|outcome| outcome.spans_nodes);
+            let (mut outcome, doubt) = transaction.end_everywhere(outcome, spans_nodes).await?;
+            outcome.report.warnings.extend(doubt);
+            outcome
         };
         Ok(Outcome { report: outcome.report.committed().since(started), ..outcome })
     }

@@ -14,9 +14,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::layout::RecordedLayout;
 use crate::name::{GivenName, Ident, TableName};
 use crate::scan;
-use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable};
+use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable, fixed};
 use crate::table::axis::Axis;
-use crate::table::{self, Column, ColumnTraits, Key, KeyPart, Ledger, Lookup, Strategy, Table, Traits, Tree};
+use crate::table::{
+    self, CitusNode, Column, ColumnTraits, Distribution, Key, KeyPart, Ledger, Lookup, Strategy, Table,
+    Traits, Tree,
+};
 use crate::types::ColumnType;
 
 #[derive(Deserialize)]
@@ -25,7 +28,14 @@ struct Answer {
     schema_exists: bool,
     role: Ident,
     ledger: Ledger,
+    citus: bool,
     table: Option<TableRow>,
+}
+
+#[derive(Deserialize)]
+struct CitusAnswer {
+    coordinator: bool,
+    distribution: Option<Distribution>,
 }
 
 #[derive(Deserialize)]
@@ -77,11 +87,28 @@ pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) 
         )));
     };
     let name = TableName { schema, name: given.name.clone() };
-    let table = match answer.table {
+    let mut table = match answer.table {
         Some(row) => Some(assemble(client, &name, row).await?),
         None => None,
     };
-    Ok(Lookup { name, schema_exists: answer.schema_exists, role: answer.role, ledger: answer.ledger, table })
+    let mut citus = None;
+    if answer.citus {
+        let oid = table.as_ref().map_or(0, |table| table.tree.nodes[0].oid);
+        let found: CitusAnswer =
+            parse(&client.query_typed_one(fixed!("citus/table.sql"), &[(&oid, Type::OID)]).await?)?;
+        citus = Some(if found.coordinator { CitusNode::Coordinator } else { CitusNode::Worker });
+        if let Some(table) = &mut table {
+            table.traits.distribution = found.distribution;
+        }
+    }
+    Ok(Lookup {
+        name,
+        schema_exists: answer.schema_exists,
+        role: answer.role,
+        ledger: answer.ledger,
+        citus,
+        table,
+    })
 }
 
 fn parse<T: DeserializeOwned>(row: &Row) -> Result<T> {

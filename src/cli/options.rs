@@ -100,6 +100,14 @@ pub struct WriteOptions {
     #[arg(long, value_name = "LEVELS", help_heading = TABLE)]
     partition_by: Option<List>,
 
+    /// On Citus: make a new table a distributed one, sharded by this column
+    #[arg(long, value_name = "COLUMN", help_heading = TABLE)]
+    distribute_by: Option<String>,
+
+    /// On Citus: make a new table a reference table, copied to every node
+    #[arg(long, help_heading = TABLE)]
+    reference: bool,
+
     /// Types for some or all columns of a new table, such as "id int, zip text"
     #[arg(long, value_name = "DEFINITIONS", help_heading = TABLE)]
     columns: Option<String>,
@@ -299,6 +307,8 @@ impl WriteOptions {
     fn target(&self) -> Result<Target> {
         Ok(Target::new(&self.table)?
             .with(self.partition_by.as_ref(), Target::partition_by)
+            .with(self.distribute_by.as_ref(), Target::distribute_by)
+            .with_flag(self.reference, Target::reference)
             .with(self.columns.as_ref(), Target::columns)
             .with_flag(self.truncate_table, Target::truncate_table)
             .with_flag(self.recreate_table, Target::recreate_table)

@@ -41,6 +41,8 @@ fn headline(description: &Description) -> String {
     let mut facts = vec![counted(description.columns().len() as u64, "column")];
     facts.extend(description.estimated_rows().map(|rows| format!("about {}", counted(rows, "row"))));
     facts.extend((description.bytes() > 0).then(|| size(description.bytes())));
+    facts.extend(description.distribute_by().map(|column| format!("distributed by {column}")));
+    facts.extend(description.is_reference().then(|| "a reference table".to_owned()));
     if !description.partition_by().is_empty() {
         let count = counted(description.partitions().len() as u64, "partition");
         facts.push(format!("{count} by {}", description.partition_by().join(", ")));

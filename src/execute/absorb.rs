@@ -35,7 +35,12 @@ pub(super) async fn walk(
                 Effect::Learn(fact) | Effect::Review(fact) => learn(draft, *fact, &rows, count)?,
                 Effect::Write(Counted::Tally) => learn(draft, Fact::Tally, &rows, count)?,
                 Effect::Write(Counted::Tag(action)) => draft.count(*action, count),
-                Effect::Write(Counted::Classified(only)) => applied(draft, *only, count)?,
+                Effect::Write(Counted::Classified(only)) => {
+                    applied(draft, |(_, action)| only.is_none_or(|only| only == *action), *only, count)?
+                }
+                Effect::Write(Counted::Clause(clause)) => {
+                    applied(draft, |(at, _)| at == clause, Some(draft.intent.clauses[*clause].action), count)?
+                }
                 _ => {}
             }
         }
@@ -184,10 +189,16 @@ fn tallied(draft: &mut Draft<'_>, row: &Row, cleared: bool) -> Result<()> {
     Ok(())
 }
 
-fn applied(draft: &mut Draft<'_>, only: Option<Action>, count: u64) -> Result<()> {
-    let classes = draft.intent.clauses.iter().map(|clause| clause.action).zip(draft.found.classes.clone());
+/// A statement has written `count` rows for the clauses that it `covers`, which may all have the action `only`.
+fn applied(
+    draft: &mut Draft<'_>,
+    covers: impl Fn(&(usize, Action)) -> bool,
+    only: Option<Action>,
+    count: u64,
+) -> Result<()> {
+    let clauses = draft.intent.clauses.iter().map(|clause| clause.action).enumerate();
     let planned: Vec<(Action, u64)> =
-        classes.filter(|(action, _)| only.is_none_or(|only| only == *action)).collect();
+        clauses.filter(covers).map(|(at, action)| (action, draft.found.classes[at])).collect();
     match only {
         // With every other writer locked out, a shortfall is the work of a trigger or a cascade.
         Some(action) if draft.caution.lock_table => draft.count(action, count),

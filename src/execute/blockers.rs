@@ -46,6 +46,9 @@ impl Session<'_> {
             Some(if about.is_empty() { format!("pid {pid}") } else { format!("pid {pid} ({about})") })
         };
         let holders = match listed(rows.iter().filter_map(holder)) {
+            none if none.is_empty() && self.before_citus.is_some() => {
+                "a session on a worker (see citus_locks), or one that has since let go".to_owned()
+            }
             gone if gone.is_empty() => "a session that has since let go".to_owned(),
             holders => holders,
         };

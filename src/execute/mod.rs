@@ -3,6 +3,7 @@
 mod absorb;
 mod blockers;
 mod bulk;
+mod cluster;
 mod copy;
 mod gate;
 mod keys;

@@ -7,10 +7,11 @@ use tokio_postgres::{Client, Row};
 use tracing::Instrument;
 
 use super::blockers::Wanted;
-use super::{gate, progress};
+use super::{cluster, gate, progress};
 use crate::catalog::Cache;
 use crate::error::{Error, ErrorKind, Result, Retry};
 use crate::name::Ident;
+use crate::plan::settings::Settings;
 use crate::plan::{Effect, Step};
 use crate::sql::{Release, Savepoint};
 use crate::table::Lookup;
@@ -23,6 +24,8 @@ pub(crate) struct Session<'a> {
     pub(super) wanted: Wanted,
     /// How long the commit gate may take.
     pub(super) patience: std::time::Duration,
+    /// Citus's settings as they were, once the transaction has been set up for its workers.
+    pub(super) before_citus: Option<Settings>,
 }
 
 /// What a step gave back.
@@ -35,7 +38,7 @@ pub(super) struct Answer {
 
 impl<'a> Session<'a> {
     pub fn new(client: &'a Client, patience: std::time::Duration) -> Self {
-        Self { client, catalog: Cache::default(), wanted: Wanted::default(), patience }
+        Self { client, catalog: Cache::default(), wanted: Wanted::default(), patience, before_citus: None }
     }
 
     pub(super) async fn look_up(&self, target: &Target) -> Result<Lookup> {
@@ -71,7 +74,9 @@ impl<'a> Session<'a> {
             let answer =
                 session.answer(step).instrument(tracing::debug_span!("step", purpose = step.purpose)).await;
             announce(at + 1);
-            answer.map_err(|error| explain(error, step))
+            let from_afar =
+                |error| if session.before_citus.is_some() { cluster::explain(error) } else { error };
+            answer.map_err(|error| explain(from_afar(error), step))
         };
         join_all(steps.iter().enumerate().map(answer)).await
     }
@@ -86,6 +91,7 @@ impl<'a> Session<'a> {
         match &step.effect {
             Effect::Savepoint => self.client.batch_execute(sql).await?,
             Effect::Gate(tables) => gate::pass(self, tables, sql).await?,
+            Effect::AwaitRecovery => self.await_recovery().await?,
             effect if effect.returns_rows() => answer.rows = self.client.query_typed(sql, &[]).await?,
             _ => answer.count = self.client.execute_typed(sql, &[]).await?,
         }
@@ -114,7 +120,7 @@ fn explain(error: Error, step: &Step) -> Error {
             let message = format!("cannot {}: {objects}. Drop those first, or use --truncate-table", step.purpose);
             error.restated(ErrorKind::UnsupportedTarget, message)
         }
-        "0A000" if matches!(step.effect, Effect::Write(_)) => error.advise(
+        "0A000" if matches!(step.effect, Effect::Write(_)) && error.kind() == ErrorKind::Database => error.advise(
             ErrorKind::UnsupportedTarget,
             "If the table's rules or triggers are the cause, only append, overwrite and recreate-partition can write it",
         ),

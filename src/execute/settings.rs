@@ -31,10 +31,14 @@ impl Session<'_> {
         Ok((supported(about[0].parse().unwrap_or_default())?, !about[1].starts_with("read")))
     }
 
+    pub(super) async fn current(&self, names: Vec<&'static str>) -> Result<Settings> {
+        let values = self.show(&names).await?;
+        Ok(names.into_iter().zip(values.iter().map(|value| Expr::literal(value))).collect())
+    }
+
     /// Sets these, and returns what they were.
     pub(super) async fn exchange(&self, settings: Settings) -> Result<Settings> {
-        let names: Vec<&'static str> = settings.iter().map(|(name, _)| *name).collect();
-        let (before, ()) = tokio::try_join!(biased; self.show(&names), self.set(&settings))?;
-        Ok(names.into_iter().zip(before.iter().map(|value| Expr::literal(value))).collect())
+        let names = settings.iter().map(|(name, _)| *name).collect();
+        Ok(tokio::try_join!(biased; self.current(names), self.set(&settings))?.0)
     }
 }

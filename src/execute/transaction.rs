@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use postgres_types::Type;
+use tokio_postgres::error::SqlState;
 
+use super::cluster;
 use super::lease::{Backend, Connections, Lease};
 use super::session::Session;
 use super::write::{Outcome, Write};
@@ -105,6 +107,18 @@ impl OwnTransaction {
         }
     }
 
+    /// The same for a transaction whose writes may have reached other nodes. It also gives a warning if one of
+    /// those has not finished the commit.
+    pub async fn end_everywhere<T>(
+        self,
+        result: Result<T>,
+        spans_nodes: bool,
+    ) -> Result<(T, Option<String>)> {
+        let (connections, pid) = (self.trace.connections.clone(), self.pid());
+        let value = self.end(result).await?;
+        Ok((value, if spans_nodes { cluster::doubt(&connections, pid).await } else { None }))
+    }
+
     /// The gate for tables that gained partitions in earlier writes.
     pub async fn gate(&self, tables: Vec<TableName>, patience: Duration) -> Result<()> {
         let mut session = Session::new(self.client(), patience);
@@ -125,6 +139,8 @@ impl OwnTransaction {
                 self.lease.give_back();
                 return Ok(());
             }
+            // Citus reports a worker that is lost here as an internal error.
+            Err(error) if error.code() == Some(&SqlState::INTERNAL_ERROR) => cluster::explain(error.into()),
             Err(error) => Error::from(error),
         };
         if error.kind() != ErrorKind::Connection {
@@ -204,7 +220,11 @@ pub(crate) async fn in_callers(
         }
         .run(&mut session, input)
         .await?;
-        session.set(&theirs).await.map(|()| outcome)
+        session.set(&theirs).await?;
+        if let Some(settings) = &session.before_citus {
+            session.set(settings).await?;
+        }
+        Ok(outcome)
     };
     match written.await {
         Ok(outcome) => Ok(savepoint.commit().await.map(|()| outcome)?),

@@ -14,7 +14,9 @@ use crate::error::{Error, Result, Retry};
 use crate::load::Load;
 use crate::mode::Kind;
 use crate::name::TableName;
-use crate::plan::{self, Caution, Done, Draft, Goal, Host, Plan, Setting, Step, locks, record, script};
+use crate::plan::{
+    self, Caution, Done, Draft, Goal, Host, Plan, Setting, Step, citus, locks, record, script,
+};
 use crate::report::Report;
 use crate::source::Input;
 use crate::table::{Lookup, Table};
@@ -43,6 +45,8 @@ pub(crate) struct Outcome {
     /// What the transaction's gate must lock.
     pub gate: BTreeSet<TableName>,
     pub dropped: Vec<TableName>,
+    /// Whether the commit has to reach other nodes.
+    pub spans_nodes: bool,
     pub plan: Option<Plan>,
     pub script: Option<String>,
     pub quick: Option<Quick>,
@@ -114,8 +118,17 @@ impl Write<'_> {
         if !self.goal.rehearses()
             && let Some(report) = claim(session, &log).await?
         {
-            let (gate, dropped, plan, script, quick) = Default::default();
-            return Ok(Outcome { table: lookup.name, report, gate, dropped, plan, script, quick });
+            let (gate, dropped, spans_nodes, plan, script, quick) = Default::default();
+            return Ok(Outcome {
+                table: lookup.name,
+                report,
+                gate,
+                dropped,
+                spans_nodes,
+                plan,
+                script,
+                quick,
+            });
         }
         let (lookup, heading, locked_early) = self.open(session, input, lookup, tries, &mut log).await?;
         let setting = Setting {
@@ -145,10 +158,14 @@ impl Write<'_> {
             bulk::write(session, &mut draft, input, router).await?;
             return Ok(self.outcome(draft, log));
         }
+        let is_query = matches!(input, Input::Query(_));
+        if is_query && draft.lookup.citus.is_some() && !self.goal.rehearses() {
+            // The query could see half of a write that is in doubt.
+            session.run(&[citus::await_recovery()]).await?;
+        }
         let places =
             session.stage(&mut draft, (!heading.is_empty()).then_some(&mut *input), None, &mut log).await?;
-        walk(session, &mut draft, self.goal.checks(), &places, &mut log).await?;
-        let is_query = matches!(input, Input::Query(_));
+        walk(session, &mut draft, intent.checks(), &places, &mut log).await?;
         let draft = self.apply(session, &draft, &places, is_query, tries, &mut log).await?;
         Ok(self.outcome(draft, log))
     }
@@ -182,6 +199,10 @@ impl Write<'_> {
         let mut locked: Option<TableName> = None;
         loop {
             plan::check_target(self.load, self.goal, &lookup)?;
+            let is_query = matches!(input, Input::Query(_));
+            if citus::spans_nodes(self.load, &lookup) || (is_query && lookup.citus.is_some()) {
+                session.reach_workers(self.load, self.host, &lookup).await?;
+            }
             let (heading, reads_target) = session.heading(input, &lookup).await?;
 
             // Of two writes that replace rows with a query's, the later must also have read later.
@@ -190,7 +211,7 @@ impl Write<'_> {
                 || !matches!(self.load.mode.kind, Kind::Append | Kind::Upsert | Kind::RecreatePartition);
             let shapes = !(target.recreate && lookup.table.is_some())
                 && heading.offer(self.load, self.kept(&lookup))?.changes_schema();
-            let needed = shapes || reads_target || (alone && matches!(input, Input::Query(_)));
+            let needed = shapes || reads_target || (alone && is_query);
             let name = lookup.table.as_ref().map_or(&lookup.name, Table::lock_name);
             if !needed || locked.as_ref() == Some(name) {
                 // A racing first run may have done the work. The lock is still held, and never weakened.
@@ -219,7 +240,7 @@ impl Write<'_> {
         loop {
             let mut draft = Draft { caution: tries.caution, ..checked.clone() };
             session.savepoint(ATTEMPT).await?;
-            let Err(error) = walk(session, &mut draft, &self.goal.attempt(), places, log).await else {
+            let Err(error) = walk(session, &mut draft, &checked.intent.attempt(), places, log).await else {
                 return Ok(draft);
             };
             // Staging a query took locks too, which only the whole write's rollback frees.
@@ -237,6 +258,15 @@ impl Write<'_> {
         let (report, plan) = (draft.report(), (self.goal == Goal::Plan).then(|| Plan::new(&draft, log)));
         let quick = self.may_repeat.then(|| Quick::after(&draft)).flatten();
         let Done { gate, dropped, .. } = draft.done;
-        Outcome { table: draft.table.name, report, gate, dropped, plan, script, quick }
+        Outcome {
+            table: draft.table.name,
+            report,
+            gate,
+            dropped,
+            spans_nodes: draft.intent.is_distributed(),
+            plan,
+            script,
+            quick,
+        }
     }
 }

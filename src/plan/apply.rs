@@ -128,7 +128,7 @@ fn custom(draft: &Draft<'_>, mode: &dyn CustomMode) -> Result<Vec<Step>> {
     let quoted = |names: &[Ident]| names.iter().map(ToString::to_string).collect();
     let context = ModeContext {
         target: draft.table.name.to_string(),
-        staging: draft.intent.staging().to_string(),
+        staging: draft.rows().to_string(),
         columns: quoted(&draft.intent.fit.stored),
         key: quoted(&draft.intent.key.target),
     };

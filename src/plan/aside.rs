@@ -10,7 +10,7 @@ use super::draft::{Draft, Route};
 use super::intent::{Goal, Intent};
 use super::key::KeyIndex;
 use super::step::{Effect, Fact, Step};
-use super::{apply, checks, classify, ensure, merge, partitions, replace, straight, swap};
+use super::{apply, checks, ensure, merge, partitions, replace, straight, swap};
 use crate::error::Result;
 use crate::mode::{Action, Kind};
 use crate::name::{Ident, TableName};
@@ -69,6 +69,7 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
         });
     let faults = [
         (intent.setting.goal != Goal::Rows || forced() == Some(false), "side tables are switched off"),
+        (intent.is_distributed(), "Citus has it"),
         (load.target.no_create, "--no-create forbids it"),
         (intent.key.pairs().any(|(target, source)| target != source), "the key pairs different columns"),
         (matches!(load.mode.kind, Kind::Custom(_)) || !merge::is_plain(intent), "the mode has clauses"),
@@ -192,7 +193,7 @@ pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let goes =
         |route: &Route| draft.is_new(route.stops[0]) || draft.found.swappable.contains(&route.stops[0]);
-    if draft.sorts || !wanted(draft) || !draft.found.unwatched() || classify::table_in_use(draft).is_some() {
+    if draft.sorts || !wanted(draft) || !draft.found.unwatched() || draft.found.arriving.is_some() {
         return Ok(Vec::new());
     }
     let (mut moved, kept): (Vec<Route>, Vec<Route>) =
@@ -204,7 +205,7 @@ pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     }
     let mut steps = Vec::new();
     for Route { stops, values } in moved {
-        let condition = &replace::group(&draft.table.tree, stops[0], &values)?;
+        let condition = &replace::group(&draft.table, stops[0], &values)?;
         let (side, create) = side(
             draft,
             Destination { values, replaces: (!draft.is_new(stops[0])).then_some(stops[0]), joins: None },

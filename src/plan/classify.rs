@@ -27,21 +27,15 @@ const ADDRESS: [(&str, &str, &str); 3] = [
     ("pgwright_xmin", "xid", "xmin"),
 ];
 
-fn in_use(draft: &Draft<'_>) -> bool {
-    merge::method(draft).is_some_and(|method| method != Method::Direct) && draft.intent.setting.goal.writes()
-}
-
-pub(super) fn table_in_use(draft: &Draft<'_>) -> Option<TableName> {
-    in_use(draft).then(|| changes(draft).0)
+/// Whether the changes are applied from their table, and not by a MERGE of the staged rows.
+fn applied(draft: &Draft<'_>) -> bool {
+    merge::method(draft) != Some(Method::Checked)
 }
 
 /// The columns that have a new value in the table of changes, with its name there.
-fn carried<'d>(draft: &'d Draft<'_>) -> Vec<(&'d Column, Ident)> {
+pub(super) fn carried<'d>(draft: &'d Draft<'_>, applied: bool) -> Vec<(&'d Column, Ident)> {
     let placing = draft.table.partition_columns();
-    let applied = merge::method(draft) != Some(Method::Checked);
-    let set = |column: &Column| {
-        draft.intent.clauses.iter().flat_map(|clause| &clause.set).any(|(name, _)| *name == column.name)
-    };
+    let set = |column: &Column| draft.intent.clauses.iter().any(|clause| clause.sets(&column.name));
     let columns =
         draft.table.columns.iter().filter(|column| placing.contains(column) || (applied && set(column)));
     columns.zip(1..).map(|(column, number)| (column, Ident::new(format!("pgwright_new{number}")))).collect()
@@ -58,10 +52,9 @@ fn changes(draft: &Draft<'_>) -> (TableName, Vec<Expr>) {
         .enumerate()
         .map(|(at, column)| (column, tally::old_column(at)));
     // A row has no value for the columns that its clause leaves alone, and a domain might refuse NULL.
-    let theirs = old.chain(carried(draft)).map(|(column, name)| {
-        Expr::from(&name)
-            .then(&Expr::trusted(&column.ty.base_name).collate(column.traits.collation.as_deref()))
-    });
+    let theirs = old
+        .chain(carried(draft, applied(draft)))
+        .map(|(column, name)| Expr::from(&name).then(&column.base_type_sql()));
     staging::named(
         "changes",
         ours.map(|(name, ty)| Expr::word(name).then(&Expr::word(ty))).chain(theirs).collect(),
@@ -73,21 +66,22 @@ fn numbered<'d>(draft: &'d Draft<'_>) -> impl Iterator<Item = (i32, &'d When)> +
 }
 
 /// True for the changes whose clause does one of these.
-fn doing(draft: &Draft<'_>, actions: &[Action]) -> Expr {
+pub(super) fn doing(draft: &Draft<'_>, actions: &[Action]) -> Expr {
     let numbers = numbered(draft).filter(|(_, clause)| actions.contains(&clause.action));
     Expr::word("pgwright_clause").one_of(numbers.map(|(number, _)| Expr::number(number)))
 }
 
 pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    if !in_use(draft) {
+    if merge::method(draft).is_none_or(|method| method == Method::Direct)
+        || !draft.intent.setting.goal.writes()
+    {
         return Ok(Vec::new());
     }
     let (intent, table) = (draft.intent, changes(draft));
     let (changes, staging) = (&table.0, &intent.staging());
     let mut steps = vec![staging::create("make the table of changes", &table)];
     let ((on, joinable), twice) = (merge::matching(draft), merge::may_match_twice(draft));
-    let counted =
-        Expr::word("pgwright_clause").op(">=", Expr::number(if twice { UNCHANGED } else { SKIPPED }));
+    let counted = counted(draft);
     let joins = match (merge::has_case(draft, Case::NotMatchedBySource), joinable) {
         (false, _) => vec![("LEFT", counted)],
         (true, true) => vec![("FULL", counted)],
@@ -97,8 +91,8 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         ],
     };
     let old = draft.table.partition_columns().into_iter().map(|column| Expr::field("target", &column.name));
-    let values: Vec<Expr> =
-        old.chain(carried(draft).into_iter().map(|(column, _)| new_value(draft, column))).collect();
+    let new = |(column, _)| new_value(draft, column, &Expr::word("pgwright_clause"), false);
+    let values: Vec<Expr> = old.chain(carried(draft, applied(draft)).into_iter().map(new)).collect();
     for (join, keep) in &joins {
         let (on, choice, values) = (&on, &choice(draft), &values[..]);
         let sql =
@@ -114,13 +108,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let keep = KeepOneMatch { changes, staging, order: &intent.order };
         steps.push(Step::new("keep one input row for each target row", keep, Effect::Scratch));
     } else if twice {
-        let columns =
-            shown(if intent.on.is_some() { intent.fit.stored.clone() } else { intent.key.source.clone() });
-        let find = Cardinality { changes, staging, columns: &columns }.to_string();
-        let problem = format!("two input rows match one row of {}", draft.table.name.plainly());
-        let refusal =
-            Refusal { kind: ErrorKind::DuplicateKey, problem, columns, remedy: PICK_ONE.to_owned() };
-        steps.push(Step::new("refuse two matches of one row", find, Effect::Refuse(refusal)));
+        steps.push(refuse_second_match(draft, changes, &address()));
     }
     let columns = &["pgwright_clause", "pgwright_table", "pgwright_tid"].map(Ident::new);
     steps.push(Step::new(
@@ -128,11 +116,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         Analyze { table: changes, columns },
         Effect::Scratch,
     ));
-    steps.push(Step::new(
-        "count the changes",
-        Classified { changes, clauses: intent.clauses.len() },
-        Effect::Learn(Fact::Classes),
-    ));
+    steps.push(count(draft, changes, Effect::Learn));
     if draft.table.tree.is_partitioned() {
         let old = tally::of_old(
             &draft.table,
@@ -140,9 +124,44 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             "pgwright_table",
             &doing(draft, &[Action::Update, Action::Delete]),
         );
-        steps.push(Step::new("find the partitions of the rows to change", old, Effect::Review(Fact::Tally)));
+        steps.push(departures(old));
     }
+    draft.found.arriving = Some(arriving(draft, changes, applied(draft)));
+    draft.found.changes = Some(table.0);
     Ok(steps)
+}
+
+/// True for the changes that are kept: an unchanged row matters only as a second match.
+pub(super) fn counted(draft: &Draft<'_>) -> Expr {
+    let least = if merge::may_match_twice(draft) { UNCHANGED } else { SKIPPED };
+    Expr::word("pgwright_clause").op(">=", Expr::number(least))
+}
+
+/// The columns of the changes that tell one target row from another.
+pub(super) fn address() -> [Ident; 2] {
+    ["pgwright_table", "pgwright_tid"].map(Ident::new)
+}
+
+pub(super) fn refuse_second_match(draft: &Draft<'_>, changes: &TableName, address: &[Ident]) -> Step {
+    let intent = draft.intent;
+    let columns =
+        shown(if intent.on.is_some() { intent.fit.stored.clone() } else { intent.key.source.clone() });
+    let find = Cardinality { changes, staging: &intent.staging(), address, columns: &columns }.to_string();
+    let problem = format!("two input rows match one row of {}", draft.table.name.plainly());
+    let refusal = Refusal { kind: ErrorKind::DuplicateKey, problem, columns, remedy: PICK_ONE.to_owned() };
+    Step::new("refuse two matches of one row", find, Effect::Refuse(refusal))
+}
+
+pub(super) fn count(draft: &Draft<'_>, changes: &TableName, effect: fn(Fact) -> Effect) -> Step {
+    Step::new(
+        "count the changes",
+        Classified { changes, clauses: draft.intent.clauses.len() },
+        effect(Fact::Classes),
+    )
+}
+
+pub(super) fn departures(tally: String) -> Step {
+    Step::new("find the partitions of the rows to change", tally, Effect::Review(Fact::Tally))
 }
 
 /// The rows in scope, each with its address.
@@ -188,7 +207,7 @@ pub(super) fn unmatched() -> Expr {
 }
 
 /// The number of the first clause that takes the row.
-fn choice(draft: &Draft<'_>) -> Expr {
+pub(super) fn choice(draft: &Draft<'_>) -> Expr {
     let of_case = |case: Case| {
         let (idle, same) = if case == Case::NotMatchedBySource { (KEPT, KEPT) } else { (SKIPPED, UNCHANGED) };
         let (mut branches, mut otherwise) = (Vec::new(), Expr::number(idle));
@@ -215,8 +234,9 @@ fn choice(draft: &Draft<'_>) -> Expr {
     Expr::case(lone.map(|(test, case)| (test, of_case(case))), of_case(Case::Matched))
 }
 
-/// What `column` holds once the row's clause has run.
-fn new_value(draft: &Draft<'_>, column: &Column) -> Expr {
+/// What `column` holds once the clause numbered `chosen` has run. Unless it decides the partition, it is NULL where
+/// the clause leaves it alone, except that an update `keeps` it.
+pub(super) fn new_value(draft: &Draft<'_>, column: &Column, chosen: &Expr, keeps: bool) -> Expr {
     let places = draft.table.partition_columns().contains(&column);
     let values: Vec<(i32, Expr)> = numbered(draft)
         .filter_map(|(number, clause)| {
@@ -224,7 +244,7 @@ fn new_value(draft: &Draft<'_>, column: &Column) -> Expr {
                 clause.set.iter().find(|(name, _)| *name == column.name).map(|(_, value)| value.clone());
             let kept = match clause.action {
                 Action::Insert if places => Some(column.default()),
-                Action::Update if places => Some(Expr::field("target", &column.name)),
+                Action::Update if places || keeps => Some(Expr::field("target", &column.name)),
                 _ => None,
             };
             Some((number, set.or(kept)?))
@@ -234,22 +254,21 @@ fn new_value(draft: &Draft<'_>, column: &Column) -> Expr {
     if !values.is_empty() && values.iter().all(|(_, value)| *value == copied) {
         return copied;
     }
-    let taken_by = |(number, value)| (Expr::word("pgwright_clause").op("=", Expr::number(number)), value);
+    let taken_by = |(number, value)| (chosen.op("=", Expr::number(number)), value);
     Expr::case(values.into_iter().map(taken_by), Expr::word("NULL"))
 }
 
-/// The partition values of the rows that are inserted or updated, if the rows were classified.
-pub(super) fn arriving(draft: &Draft<'_>) -> Option<Expr> {
-    let changes = Expr::from(&table_in_use(draft)?);
+/// The partition values of the rows that are inserted or updated.
+pub(super) fn arriving(draft: &Draft<'_>, changes: &TableName, applied: bool) -> Expr {
     let columns: Vec<Expr> =
-        carried(draft).iter().map(|(column, name)| Expr::from(name).named(&column.name)).collect();
-    Some(sql::subquery(&columns, Some(&changes), Some(&doing(draft, &[Action::Insert, Action::Update]))))
+        carried(draft, applied).iter().map(|(column, name)| Expr::from(name).named(&column.name)).collect();
+    sql::subquery(&columns, Some(&changes.into()), Some(&doing(draft, &[Action::Insert, Action::Update])))
 }
 
 /// The MERGE that carries out the changes of one action, or of all. `None` if no clause has any.
 pub(super) fn apply(draft: &Draft<'_>, only: Option<Action>) -> Option<Step> {
     let actions = only.map_or(vec![Action::Delete, Action::Update, Action::Insert], |action| vec![action]);
-    let carried = carried(draft);
+    let carried = carried(draft, true);
     let value = |name: &Ident| {
         carried
             .iter()

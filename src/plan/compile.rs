@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::load::Load;
 use crate::name::{Ident, TableName};
 use crate::schema::Schema;
-use crate::table::{Column, Ledger, Lookup, Table};
+use crate::table::{CitusNode, Column, Ledger, Lookup, Table};
 
 /// A major version of Postgres, for [`Load::compile`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +53,7 @@ impl Load {
             table: None,
             role: Ident::new(""),
             ledger: Ledger { runs: true, events: false },
+            citus: self.target.distributes().then_some(CitusNode::Coordinator),
         };
         let mut offer = Offer::new(self, None, &schema.0)?;
         for (at, sql) in offer.name_types(Vec::new())? {
@@ -80,7 +81,7 @@ impl Load {
         let mut draft = Draft::new(&intent, lookup);
         // With no rows to look at, suppose ordinary ones: enough of them, and no two with one key.
         (draft.done.rows.read, draft.found.duplicates) = (u64::MAX, Some(false));
-        for phase in [Goal::Plan.checks(), &Goal::Plan.attempt()].concat() {
+        for phase in [intent.checks(), &intent.attempt()].concat() {
             steps.extend(phase(&mut draft)?);
         }
         Ok(Plan::new(&draft, steps))

@@ -10,6 +10,7 @@ use crate::error::{Error, Result, Retry};
 use crate::mode::Action;
 use crate::name::TableName;
 use crate::report::{PartitionValues, Report, RowCounts, Status, WrittenPartition};
+use crate::sql::Expr;
 use crate::table::{Lookup, Table, Tree};
 
 #[derive(Clone)]
@@ -53,6 +54,12 @@ pub(crate) struct Findings {
     pub plain_keys: bool,
     /// The staged rows that are left once duplicates are out.
     pub staged: u64,
+    /// The table on the workers that the staged rows were copied to.
+    pub shipped: Option<TableName>,
+    /// The temporary table of the classified rows.
+    pub changes: Option<TableName>,
+    /// The partition values of the rows that are inserted or updated, if the rows were classified.
+    pub arriving: Option<Expr>,
     /// For each clause, how many rows it takes.
     pub classes: Vec<u64>,
     /// How many input rows a MERGE acted on, where its counts do not say.
@@ -161,6 +168,11 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// The table of input rows to join with the target.
+    pub fn rows(&self) -> TableName {
+        self.found.shipped.clone().unwrap_or_else(|| self.intent.staging())
+    }
+
     pub fn is_script(&self) -> bool {
         self.intent.setting.goal == Goal::Script
     }
@@ -177,8 +189,13 @@ impl<'a> Draft<'a> {
             _ if self.lookup.name != now.name => false,
             _ if intent.reloads() && intent.load.target.recreate => true,
             (Some(was), Some(is)) => {
-                (was.tree.nodes[0].oid, &was.columns, &was.traits.unique)
-                    == (is.tree.nodes[0].oid, &is.columns, &is.traits.unique)
+                (was.tree.nodes[0].oid, &was.columns, &was.traits.unique, was.traits.distribution.is_some())
+                    == (
+                        is.tree.nodes[0].oid,
+                        &is.columns,
+                        &is.traits.unique,
+                        is.traits.distribution.is_some(),
+                    )
             }
             (was, is) => was.is_none() && is.is_none(),
         };

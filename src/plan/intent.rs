@@ -2,7 +2,7 @@
 
 use super::fit::Fit;
 use super::key::MatchKey;
-use super::refusals;
+use super::{citus, refusals};
 use crate::error::{Error, Result};
 use crate::layout::Level;
 use crate::load::Load;
@@ -83,6 +83,7 @@ impl<'a> Intent<'a> {
         } else {
             fit.table.settle(&levels)?
         }
+        fit.table.traits.distribution = citus::rules::distribution(load, lookup, &fit)?;
         let (mode, table) = (&load.mode, &fit.table);
         let key = MatchKey::new(mode, &fit, lookup.table.as_ref())?;
         let scope = mode.scope.as_ref().map(|predicate| condition(&predicate.0, table)).transpose()?;
@@ -90,12 +91,18 @@ impl<'a> Intent<'a> {
         let order = order(mode.order_by.as_deref(), &fit.input)?;
         let mut intent = Self { load, setting, fit, levels, key, scope, on, clauses: Vec::new(), order };
         intent.clauses = mode.clauses().iter().map(|clause| intent.when(clause)).collect::<Result<_>>()?;
+        citus::rules::adapt(&mut intent)?;
         refusals::check(&intent, lookup)?;
         Ok(intent)
     }
 
     pub fn table(&self) -> &Table {
         &self.fit.table
+    }
+
+    /// Whether the table is, or will be, a distributed or a reference table of Citus.
+    pub fn is_distributed(&self) -> bool {
+        self.table().traits.distribution.is_some()
     }
 
     pub fn stores(&self, column: &Ident) -> bool {
@@ -128,6 +135,7 @@ impl<'a> Intent<'a> {
             && !table.columns.iter().any(unfilled)
             && !blind
             && !deferrable
+            && !self.is_distributed()
     }
 
     /// Whether rows with equal keys lie in the same partition, HASH levels aside unless `hashed`.
@@ -149,8 +157,7 @@ impl<'a> Intent<'a> {
 
     /// Whether an insert has to say that it means its values for an identity column.
     pub fn overriding(&self) -> bool {
-        let set =
-            |name: &Ident| self.clauses.iter().flat_map(|clause| &clause.set).any(|(set, _)| set == name);
+        let set = |name: &Ident| self.clauses.iter().any(|clause| clause.sets(name));
         let given = |column: &Column| self.stores(&column.name) || set(&column.name);
         self.table().columns.iter().any(|column| column.traits.always_identity && given(column))
     }

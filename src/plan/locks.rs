@@ -136,6 +136,6 @@ pub(crate) fn gate(tables: Vec<TableName>) -> Step {
     Step::new("wait for open readers, so that none sees half of the write", lock, Effect::Gate(tables))
         .hazard(
             HazardKind::BlocksReaders,
-            "a partition is added, so the commit waits for open readers and holds up new ones for an instant",
+            "the commit waits for open readers and holds up new ones for an instant, so that none sees half of the write",
         )
 }

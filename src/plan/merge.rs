@@ -38,9 +38,7 @@ pub(super) fn method(draft: &Draft<'_>) -> Option<Method> {
             && !intent.key.target.is_empty()
             && intent.key.target.iter().all(|name| index.columns().contains(name));
         let written = |name: &Ident| {
-            intent.clauses.iter().any(|clause| {
-                clause.action == Action::Update && clause.set.iter().any(|(set, _)| set == name)
-            })
+            intent.clauses.iter().any(|clause| clause.action == Action::Update && clause.sets(name))
         };
         let rekeys = intent.key.pairs().any(|(target, source)| target != source)
             || (has_set(intent) && intent.key.target.iter().any(written));
@@ -122,8 +120,7 @@ pub(super) fn changes(table: &Table, set: &[(Ident, Expr)]) -> Expr {
 }
 
 pub(super) fn statements(draft: &Draft<'_>) -> Vec<Step> {
-    let intent = draft.intent;
-    let mut steps = match method(draft) {
+    let steps = match method(draft) {
         Some(Method::Direct) if !draft.is_script() => {
             let sql = tally::of_merge(draft, &native(draft), moves(draft));
             vec![Step::new("merge the rows", sql, Effect::Write(Counted::Tally))]
@@ -137,6 +134,12 @@ pub(super) fn statements(draft: &Draft<'_>) -> Vec<Step> {
             .collect(),
         _ => classify::apply(draft, None).into_iter().collect(),
     };
+    with_hazard(draft, steps)
+}
+
+/// Has the first step say which rows are deleted, if any are.
+pub(super) fn with_hazard(draft: &Draft<'_>, mut steps: Vec<Step>) -> Vec<Step> {
+    let intent = draft.intent;
     let deletes = intent.clauses.iter().rfind(|clause| clause.action == Action::Delete);
     if let Some((clause, first)) = deletes.zip(steps.first_mut()) {
         let name = draft.table.name.plainly();

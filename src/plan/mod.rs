@@ -7,6 +7,7 @@
 mod apply;
 pub(crate) mod aside;
 mod checks;
+pub(crate) mod citus;
 mod classify;
 mod compile;
 mod draft;
@@ -87,18 +88,23 @@ pub(crate) fn sorted_attempt() -> [Vec<Phase>; 2] {
     ]
 }
 
-impl Goal {
+impl Intent<'_> {
     /// The phases that need only the staged rows.
-    pub(crate) fn checks(self) -> &'static [Phase] {
-        if self.writes() { CHECK } else { &[] }
+    pub(crate) fn checks(&self) -> &'static [Phase] {
+        match self.setting.goal.writes() {
+            true if self.is_distributed() => citus::CHECK,
+            true => CHECK,
+            false => &[],
+        }
     }
 
     /// The phases from the first lock on. They can be undone and run again on the same staged rows.
-    pub(crate) fn attempt(self) -> Vec<Phase> {
-        match self {
-            Self::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
-            Self::Partitions => [TABLE, PARTITIONS, END].concat(),
-            Self::Rows | Self::Plan | Self::Script => [TABLE, ASIDE, PARTITIONS, ROWS, END].concat(),
+    pub(crate) fn attempt(&self) -> Vec<Phase> {
+        match self.setting.goal {
+            goal if self.is_distributed() => citus::attempt(goal),
+            Goal::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
+            Goal::Partitions => [TABLE, PARTITIONS, END].concat(),
+            Goal::Rows | Goal::Plan | Goal::Script => [TABLE, ASIDE, PARTITIONS, ROWS, END].concat(),
         }
     }
 }

@@ -14,7 +14,8 @@ pub(crate) fn suits(draft: &Draft<'_>) -> bool {
     let as_found = !intent.fit.creates
         && !draft.adds_columns()
         && draft.found.subscribed.is_empty()
-        && table.traits.root.is_none();
+        && table.traits.root.is_none()
+        && !intent.is_distributed();
     let direct = intent.fit.raw.is_none()
         && intent.load.exclude.is_empty()
         && (!intent.load.mode.matches_rows() || intent.on_conflict());

@@ -18,7 +18,7 @@ pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &Lookup) -> Result<(
         None if load.target.no_create => {
             format!("{name} does not exist, and --no-create forbids creating it")
         }
-        None | Some('r' | 'p') => return Ok(()),
+        None | Some('r' | 'p') => return super::citus::rules::check_target(load, lookup),
         Some('v') => format!("{name} is a view, and a view is never a target. Write to the table behind it"),
         Some('m') => format!("{name} is a materialized view, which only REFRESH fills. Write to a table"),
         Some('f') => {

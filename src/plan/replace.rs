@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::mode::{Action, Kind};
 use crate::name::{Ident, TableName, listed};
 use crate::sql::{Bound, Datum, Delete, DeleteGroups, Expr};
-use crate::table::{Growth, Strategy, Tree};
+use crate::table::{Growth, Strategy, Table, Tree};
 
 /// The planner tests each partition against every term of an OR, so a long one takes quadratic time.
 const TERMS: usize = 32;
@@ -17,24 +17,28 @@ pub(super) fn stays_in_arrivals(draft: &Draft<'_>) -> bool {
     draft.intent.key.target.is_empty() || draft.intent.key_fixes_partition(&draft.table, false)
 }
 
+/// Which rows go, for a person.
+pub(super) fn hazard(draft: &Draft<'_>) -> String {
+    let (intent, name) = (draft.intent, draft.table.name.plainly());
+    match (&intent.load.mode.kind, &intent.scope, &intent.key.target[..]) {
+        (Kind::Overwrite, Some(scope), _) => format!("the rows of {name} where {scope} are replaced"),
+        (Kind::Overwrite, None, _) => format!("every row of {name} is replaced"),
+        (.., []) => format!("the partitions of {name} that the input has rows for are replaced"),
+        (.., key) => {
+            format!("the rows of {name} that share ({}) with an input row are replaced", listed(key))
+        }
+    }
+}
+
 pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
-    let (intent, table) = (draft.intent, &draft.table.name);
-    let (name, target) = (table.plainly(), &Ident::new("target"));
-    let step = |sql: String, alias: &Ident, surveyed, hazard: String| {
+    let (intent, table, target) = (draft.intent, &draft.table.name, &Ident::new("target"));
+    let step = |sql: String, alias: &Ident, surveyed| {
         tally::step(draft, "delete the rows to replace", &sql, alias, Action::Delete, surveyed)
-            .hazard(HazardKind::DeletesRows, hazard)
+            .hazard(HazardKind::DeletesRows, hazard(draft))
     };
     if matches!(intent.load.mode.kind, Kind::Overwrite) {
-        let hazard = match &intent.scope {
-            Some(scope) => format!("the rows of {name} where {scope} are replaced"),
-            None => format!("every row of {name} is replaced"),
-        };
-        return Ok(vec![step(
-            Delete { table, condition: unswapped(draft).as_ref() }.to_string(),
-            &table.name,
-            false,
-            hazard,
-        )]);
+        let delete = Delete { table, condition: unswapped(draft).as_ref() }.to_string();
+        return Ok(vec![step(delete, &table.name, false)]);
     }
 
     let staging = &intent.staging();
@@ -42,38 +46,23 @@ pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
         let (on, _) = intent.key.condition(&intent.fit, draft.found.null_keys.as_deref());
         let confined = stays_in_arrivals(draft);
         let condition = confined.then(|| super::prune::to_arrivals(draft)).flatten();
-        let hazard = format!(
-            "the rows of {name} that share ({}) with an input row are replaced",
-            listed(&intent.key.target)
-        );
-        return Ok(vec![step(
-            DeleteGroups { table, staging, on: &on, condition: condition.as_ref() }.to_string(),
-            target,
-            confined,
-            hazard,
-        )]);
+        let delete = DeleteGroups { table, staging, on: &on, condition: condition.as_ref() };
+        return Ok(vec![step(delete.to_string(), target, confined)]);
     }
-    let hazard = || format!("the partitions of {name} that the input has rows for are replaced");
-    let tree = &draft.table.tree;
     let Some(arrivals) = &draft.found.arrivals else {
-        let on = &same_partition(tree);
-        return Ok(vec![step(
-            DeleteGroups { table, staging, on, condition: None }.to_string(),
-            target,
-            true,
-            hazard(),
-        )]);
+        let delete = DeleteGroups { table, staging, on: &same_partition(&draft.table.tree), condition: None };
+        return Ok(vec![step(delete.to_string(), target, true)]);
     };
     let mut terms: Vec<Expr> = Vec::new();
     for Route { stops, values } in arrivals {
         for leaf in stops.iter().filter(|leaf| !draft.is_new(**leaf)) {
-            terms.push(group(tree, *leaf, values)?);
+            terms.push(group(&draft.table, *leaf, values)?);
         }
     }
     terms.sort();
     terms.dedup();
     let delete = |terms: &[Expr]| Delete { table, condition: Some(&Expr::any(terms.to_vec())) }.to_string();
-    Ok(terms.chunks(TERMS).map(|terms| step(delete(terms), &table.name, true, hazard())).collect())
+    Ok(terms.chunks(TERMS).map(|terms| step(delete(terms), &table.name, true)).collect())
 }
 
 /// An overwrite's scope, less the partitions that are exchanged.
@@ -86,8 +75,8 @@ fn unswapped(draft: &Draft<'_>) -> Option<Expr> {
 }
 
 /// The rows that share a partition value or range with those that arrive in `leaf`. A leaf may hold others too.
-pub(super) fn group(tree: &Tree, leaf: usize, values: &[Option<String>]) -> Result<Expr> {
-    let mut terms = Vec::new();
+pub(super) fn group(table: &Table, leaf: usize, values: &[Option<String>]) -> Result<Expr> {
+    let (tree, mut terms) = (&table.tree, Vec::new());
     for (at, child) in tree.path(leaf) {
         let (key, value) = (&tree.keys[at], values[at].as_deref());
         let bound = match (key.strategy, &child.bound, value) {
@@ -101,10 +90,7 @@ pub(super) fn group(tree: &Tree, leaf: usize, values: &[Option<String>]) -> Resu
                     (Growth::Range(stride), Some((axis, value))) => stride.bound(axis, value),
                     _ => None,
                 };
-                terms.push(
-                    Expr::word("tableoid")
-                        .op("=", Expr::literal(&tree.nodes[leaf].name.to_string()).cast("regclass")),
-                );
+                terms.push(table.lies_in(leaf));
                 range.ok_or_else(|| {
                     Error::options(format!(
                         "{} = {} falls in the DEFAULT partition {}, which has no range to replace. Say which rows to \

@@ -3,8 +3,8 @@
 use super::draft::Draft;
 use super::intent::{Host, Intent};
 use super::listing::one_line;
-use super::settings;
 use super::step::{Effect, Fact, Step};
+use super::{citus, settings};
 use crate::error::{Error, Result};
 use crate::load::Load;
 use crate::mode::Kind;
@@ -63,7 +63,7 @@ pub(crate) fn expect(query: &str, seen: &str) -> Step {
 pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
     let acts = |step: &&Step| match step.effect {
         Effect::Learn(fact) => fact == Fact::Losers,
-        Effect::Review(_) | Effect::Savepoint => false,
+        Effect::Review(_) | Effect::Savepoint | Effect::AwaitRecovery => false,
         _ => true,
     };
     let steps: Vec<ScriptStep<'_>> = (steps.iter().filter(acts))
@@ -81,7 +81,8 @@ pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
         .collect();
     let load = draft.intent.load;
     let title = &one_line(&format!("{} into {}", load.mode.name(), draft.table.name.plainly()));
-    let settings = &settings::of(Host::Own, load.lock_timeout);
+    let of_citus = draft.intent.is_distributed().then(|| citus::settings(load, Host::Own, &draft.lookup));
+    let settings = &[of_citus.unwrap_or_default(), settings::of(Host::Own, load.lock_timeout)].concat();
     let script = |quote: &str| Script { title, quote, settings, steps: &steps }.to_string();
     let body = script("");
     let mut quotes = (0..).map(|length| format!("$pgwright{}$", "_".repeat(length)));

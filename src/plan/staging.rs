@@ -73,7 +73,7 @@ pub(super) fn tidy(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         return Ok(Vec::new());
     }
     let raw = intent.fit.raw.as_deref().map(|raw| table("raw", raw).0);
-    let tables = [Some(intent.staging()), raw, super::classify::table_in_use(draft)];
+    let tables = [Some(intent.staging()), raw, draft.found.changes.clone()];
     let empty = |table| Step::new("empty a temporary table", Truncate { table: &table }, Effect::Scratch);
     Ok(tables.into_iter().flatten().map(empty).collect())
 }

@@ -35,6 +35,8 @@ pub(crate) enum Effect {
     LockTable { readers: bool },
     /// The same against readers, in short tries.
     Gate(Vec<TableName>),
+    /// Waits until the transactions that Citus has prepared on its nodes have ended.
+    AwaitRecovery,
     /// Changes only temporary tables.
     Scratch,
     /// Reads, or changes only temporary tables, for this fact.
@@ -47,6 +49,8 @@ pub(crate) enum Effect {
     Review(Fact),
     /// Changes rows of the table.
     Write(Counted),
+    /// Changes only tables on Citus's workers that are gone by the commit.
+    Remote,
     /// Calls a function that changes something.
     Call,
     /// Adds to the ledger.
@@ -99,6 +103,8 @@ pub(crate) enum Counted {
     Tally,
     /// It applies the classified rows of this action, or of all, so its tag is known beforehand.
     Classified(Option<Action>),
+    /// The same for the clause at this position.
+    Clause(usize),
 }
 
 /// The error for a row that a check finds. The check returns row numbers, and the values of `columns`.

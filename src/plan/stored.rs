@@ -3,6 +3,7 @@
 use super::draft::Draft;
 use super::intent::Intent;
 use super::{classify, merge};
+use crate::name::TableName;
 use crate::sql::{self, Expr};
 use crate::table::Column;
 
@@ -21,7 +22,7 @@ pub(super) fn absent<'i>(intent: &'i Intent<'_>, sql: &str) -> [Vec<&'i Column>;
 
 /// As an insert would store them, with each column that `sql` may refer to.
 pub(super) fn inserted(intent: &Intent<'_>, sql: &str) -> Expr {
-    complete(intent, sql, None, Column::default)
+    complete(intent, &intent.staging(), sql, None, Column::default)
 }
 
 /// The same where a row that matches one of `table` keeps that row's values.
@@ -30,11 +31,17 @@ pub(super) fn merged(draft: &Draft<'_>, sql: &str, table: &Expr) -> Expr {
     let kept = |column: &Column| {
         Expr::case([(classify::unmatched(), column.default())], Expr::field("target", &column.name))
     };
-    complete(draft.intent, sql, Some(join), kept)
+    complete(draft.intent, &draft.rows(), sql, Some(join), kept)
 }
 
-fn complete(intent: &Intent<'_>, sql: &str, join: Option<Expr>, value: impl Fn(&Column) -> Expr) -> Expr {
-    let ([plain, generated], mut rows) = (absent(intent, sql), Expr::from(&intent.staging()));
+fn complete(
+    intent: &Intent<'_>,
+    staging: &TableName,
+    sql: &str,
+    join: Option<Expr>,
+    value: impl Fn(&Column) -> Expr,
+) -> Expr {
+    let ([plain, generated], mut rows) = (absent(intent, sql), Expr::from(staging));
     if !(plain.is_empty() && generated.is_empty()) {
         let given = intent
             .fit

@@ -40,8 +40,7 @@ pub(crate) fn open(
     destination: &Destination,
     earlier: &[&Destination],
 ) -> Result<Vec<Step>> {
-    let group =
-        |of: &Destination| replace::group(&draft.table.tree, of.joins.unwrap_or_default(), &of.values);
+    let group = |of: &Destination| replace::group(&draft.table, of.joins.unwrap_or_default(), &of.values);
     let mut steps: Vec<Step> = locks::on_leaves(draft, destination.joins.into_iter()).into_iter().collect();
     if earlier.iter().all(|earlier| earlier.joins.is_none()) {
         // This inserts nothing yet. A COPY that is refused before it starts would cost the connection.

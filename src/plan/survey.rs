@@ -14,9 +14,7 @@ pub(super) fn first(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         draft.found.routes = Some(vec![Route { stops: vec![0], values: Vec::new() }]);
         return Ok(Vec::new());
     }
-    if let Some(values) =
-        draft.found.staged_values.take().filter(|_| super::classify::table_in_use(draft).is_none())
-    {
+    if let Some(values) = draft.found.staged_values.take().filter(|_| draft.found.arriving.is_none()) {
         let route = |values: Vec<_>| Route { stops: vec![draft.table.tree.descend(&values)], values };
         draft.found.routes = Some(values.into_iter().map(route).collect());
         return Ok(Vec::new());
@@ -76,7 +74,7 @@ fn survey(draft: &Draft<'_>) -> Step {
         aliases.push(Some(names));
     }
     let route = &route(tree, &aliases, 0);
-    let rows = &super::classify::arriving(draft).unwrap_or_else(|| {
+    let rows = &draft.found.arriving.clone().unwrap_or_else(|| {
         super::stored::inserted(
             draft.intent,
             &Expr::array(tree.keys.iter().flat_map(|key| key.sql())).to_string(),

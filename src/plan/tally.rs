@@ -14,7 +14,13 @@ pub(crate) const ACTED: &str = "ACTED";
 
 fn tally(table: &Table, action: &Expr, rows: &Expr, count: &'static str) -> String {
     let keys = &table.tree.list_values();
-    Tally { action, table: &Expr::word("pgwright_table"), keys, count: &Expr::word(count), rows }.to_string()
+    let home = table.home().unwrap_or(Expr::word("pgwright_table"));
+    Tally { action, table: &home, keys, count: &Expr::word(count), rows }.to_string()
+}
+
+/// The partitions of `rows`, which count as nothing.
+pub(super) fn touched(table: &Table, rows: &Expr) -> String {
+    tally(table, &Expr::literal(TOUCHED), rows, "0::int8")
 }
 
 /// All the rows of a table, as deleted.
@@ -22,7 +28,7 @@ pub(crate) fn of_table(table: &Table) -> String {
     let (action, keys) = (&Expr::literal(Action::Delete.verb()), &table.tree.list_values());
     Tally {
         action,
-        table: &Expr::word("tableoid"),
+        table: &table.home().unwrap_or(Expr::word("tableoid")),
         keys,
         count: &Expr::word("count(*)"),
         rows: &(&table.name).into(),
@@ -41,7 +47,7 @@ pub(super) fn of_old(table: &Table, rows: &Expr, oid: &'static str, condition: &
     let columns = columns.map(|(at, column)| Expr::from(&old_column(at)).named(&column.name));
     let columns: Vec<Expr> = [Expr::word(oid).named("pgwright_table")].into_iter().chain(columns).collect();
     let rows = sql::subquery(&columns, Some(rows), Some(condition)).named("changed");
-    tally(table, &Expr::literal(TOUCHED), &rows, "0::int8")
+    touched(table, &rows)
 }
 
 /// What to return for the tally of a statement that calls its table `alias`.

@@ -1,6 +1,7 @@
 //! The statements in `templates/`, each as a struct that displays as its SQL.
 
 mod bound;
+pub(crate) mod citus;
 pub(crate) mod expr;
 
 use askama::Template;
@@ -27,6 +28,7 @@ macro_rules! templates {
         pub(crate) struct $name<'a> { $(pub $field: $type),* }
     )*};
 }
+use templates;
 
 templates! {
     Savepoint "session/savepoint.sql" { name: &'a Ident }
@@ -64,7 +66,9 @@ templates! {
     Deduplicate "check/deduplicate.sql" {
         staging: &'a TableName, key: &'a [Ident], order: &'a [Expr], condition: Option<&'a Expr>,
     }
-    Cardinality "check/cardinality.sql" { changes: &'a TableName, staging: &'a TableName, columns: &'a [Ident] }
+    Cardinality "check/cardinality.sql" {
+        changes: &'a TableName, staging: &'a TableName, address: &'a [Ident], columns: &'a [Ident],
+    }
     KeepOneMatch "check/keep_one_match.sql" { changes: &'a TableName, staging: &'a TableName, order: &'a [Expr] }
     Count "check/count.sql" { table: &'a TableName, condition: Option<&'a Expr> }
 
@@ -168,6 +172,12 @@ pub(crate) struct When {
     pub action: Action,
     pub condition: Option<Expr>,
     pub set: Vec<(Ident, Expr)>,
+}
+
+impl When {
+    pub fn sets(&self, column: &Ident) -> bool {
+        self.set.iter().any(|(set, _)| set == column)
+    }
 }
 
 /// Something that a new partition takes from its table, and that LIKE and ATTACH do not give it.

@@ -2,12 +2,14 @@
 
 pub(crate) mod axis;
 mod built_in;
+mod distribution;
 mod levels;
 mod tree;
 
 use postgres_types::Type;
 use serde::Deserialize;
 
+pub(crate) use distribution::Distribution;
 pub(crate) use levels::{Growth, Rule};
 pub(crate) use tree::{Key, KeyPart, Strategy, Tree};
 
@@ -26,6 +28,14 @@ pub(crate) struct Lookup {
     /// The role that asked.
     pub role: Ident,
     pub ledger: Ledger,
+    /// `None` unless the database has Citus.
+    pub citus: Option<CitusNode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CitusNode {
+    Coordinator,
+    Worker,
 }
 
 /// Which of the ledger's tables are installed.
@@ -59,6 +69,7 @@ pub(crate) struct Traits {
     pub row_triggers: bool,
     pub options: Vec<String>,
     pub heritage: Heritage,
+    pub distribution: Option<Distribution>,
     pub unique: Vec<UniqueIndex>,
     pub referrers: Vec<Referrer>,
     /// The views that depend on it, and what would go with it. Read only for a table to be dropped.
@@ -157,6 +168,11 @@ impl Column {
     /// Its type and collation, as in CREATE TABLE.
     pub fn type_sql(&self) -> Expr {
         Expr::trusted(&self.ty.name).collate(self.traits.collation.as_deref())
+    }
+
+    /// The same without its domain, which might refuse NULL.
+    pub fn base_type_sql(&self) -> Expr {
+        Expr::trusted(&self.ty.base_name).collate(self.traits.collation.as_deref())
     }
 
     pub fn definition(&self) -> Expr {

@@ -24,6 +24,7 @@ SELECT json_build_object(
     'schema', coalesce((SELECT nspname::text FROM found), $1, current_schema()),
     'schema_exists', $1 IS NULL OR $1 = 'pg_temp' OR EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1::name),
     'role', current_user,
+    'citus', to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL,
     'ledger', (SELECT json_build_object('runs', count(*) FILTER (WHERE relname = 'runs') > 0,
                                         'events', count(*) FILTER (WHERE relname = 'events') > 0)
                FROM pg_catalog.pg_class

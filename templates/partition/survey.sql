@@ -1,7 +1,7 @@
 SELECT {{ route }},
     ARRAY[{{ values|join(", ") }}]::text[]
 FROM (
-    SELECT {{ keys|join(", ") }} FROM {{ rows }} AS arriving
+    SELECT {% if keys.is_empty() %}1{% else %}{{ keys|join(", ") }}{% endif %} FROM {{ rows }} AS arriving
     {% if groups.is_empty() %}LIMIT 1{% else %}GROUP BY {{ groups|join(", ") }}{% endif %}
 ) AS keys
 GROUP BY 1{% for result in results %}, {{ result }}{% endfor %}

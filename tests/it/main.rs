@@ -4,6 +4,7 @@
 mod arrow;
 #[cfg(feature = "files")]
 mod batch;
+mod by_source;
 #[cfg(feature = "files")]
 mod caller;
 mod cli;
@@ -26,6 +27,7 @@ mod formats;
 #[cfg(feature = "files")]
 mod guards;
 mod harness;
+mod harness_promises;
 #[cfg(feature = "cli")]
 mod jobs;
 mod ledger;
@@ -43,6 +45,7 @@ mod plans;
 mod pooler;
 #[cfg(feature = "files")]
 mod privileges;
+mod properties;
 #[cfg(feature = "files")]
 mod readers;
 mod rows;

@@ -148,3 +148,56 @@ fn each_mode_compiles_to_its_snapshot() {
         });
     }
 }
+
+#[test]
+fn each_mode_compiles_for_citus_to_its_snapshot() {
+    let schema = Schema::new([("id", "bigint"), ("Ship Date", "date"), ("it's", "json")]);
+    let table = || Target::new(r#"shop."Order ""Items""""#).unwrap();
+    let (sharded, day) =
+        (|| table().distribute_by("id").partition_by(["Ship Date"]), || col("Ship Date").eq("2026-01-01"));
+    for (name, target, mode) in [
+        ("append", sharded(), Mode::append()),
+        ("overwrite_where", sharded(), Mode::overwrite_where(day())),
+        ("recreate_groups", sharded(), Mode::recreate_partition().key(["Ship Date"])),
+        ("upsert", sharded(), Mode::upsert(["id", "Ship Date"])),
+        (
+            "merge_on",
+            sharded(),
+            Mode::merge_on("target.id = source.id AND source.id > 0").delete_if("target.id < 9"),
+        ),
+        ("sync_where", sharded(), Mode::sync_where(["id"], day())),
+        ("reference_sync", table().reference(), Mode::sync(["id"])),
+    ] {
+        let plan = Load::new(target, mode).compile(&schema, ServerVersion::V17).unwrap().to_string();
+        insta::with_settings!({ omit_expression => true, prepend_module_to_snapshot => false }, {
+            insta::assert_snapshot!(format!("citus_{name}"), plan);
+        });
+    }
+}
+
+#[tokio::test]
+async fn what_needs_citus_or_is_beyond_it_is_refused() {
+    let (db, schema) = (Db::new().await, Schema::new([("id", "int"), ("v", "text")]));
+    db.refuses(
+        &Load::new(t().reference(), Mode::append()),
+        "id\n1",
+        ErrorKind::UnsupportedTarget,
+        &["need Citus"],
+    )
+    .await;
+    let compile = |on: &str| {
+        Load::new(t().distribute_by("id"), Mode::merge_on(on)).compile(&schema, ServerVersion::V17)
+    };
+    for on in
+        ["(SOURCE.id = target.\"id\")", "target.v = ' or ' and (target.id=source.id AND (1 = 1 OR false))"]
+    {
+        compile(on).unwrap();
+    }
+    for on in [
+        "target.id >= source.id",
+        "NOT target.id = source.id",
+        "(true) OR (true) AND (target.id = source.id)",
+    ] {
+        assert_error(compile(on), ErrorKind::UnsupportedTarget, &["--on lacks"]);
+    }
+}

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-use super::server::{self, Server};
+use super::server;
 use super::{announce, block_on, temp_dir};
 
 /// A database and a folder of one test's own. Both are removed on drop, also after a panic.
 ///
 /// `sql`, `value`, `rows` and `select` share one session, and panic on an error.
 pub struct Db {
-    server: &'static Server,
-    name: String,
+    /// Where to send the statement that removes it.
+    removal: (String, String),
+    major: u32,
     url: String,
     session: Client,
     folder: TempDir,
@@ -27,7 +28,33 @@ impl Db {
         let create = format!("CREATE DATABASE {name} TEMPLATE template0");
         connect(&server.url).await.batch_execute(&create).await.expect("a new database");
         let url = server.url_for(&name);
-        Self { server, name, session: connect(&url).await, url, folder: temp_dir() }
+        let removal = (server.url.clone(), format!("DROP DATABASE {name} WITH (FORCE)"));
+        Self { removal, major: server.major, session: connect(&url).await, url, folder: temp_dir() }
+    }
+
+    /// Only a schema of the test's own, first on the search path. A new database would not be in a Citus cluster.
+    pub async fn on_citus() -> Self {
+        let base =
+            std::env::var("PGWRIGHT_TEST_CITUS_URL").expect("PGWRIGHT_TEST_CITUS_URL, a coordinator's URL");
+        let (name, glue) = (super::unique_name(), if base.contains('?') { '&' } else { '?' });
+        let url = format!(
+            "{base}{glue}application_name={name}&options=-csearch_path%3D{name}%20-ccitus.shard_count%3D4"
+        );
+        // After a panic, the test's own sessions may still hold locks.
+        let end = format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '{name}'"
+        );
+        let removal = (base, format!("{end}; DROP SCHEMA {name} CASCADE"));
+        let mut db = Self { removal, major: 0, session: connect(&url).await, url, folder: temp_dir() };
+        db.sql(&format!("CREATE SCHEMA {name}")).await;
+        db.major =
+            db.value("SELECT current_setting('server_version_num')::int / 10000").await.parse().unwrap();
+        assert_eq!(
+            db.value("SELECT count(*) >= 2 FROM citus_get_active_worker_nodes()").await,
+            "t",
+            "two workers"
+        );
+        db
     }
 
     pub fn url(&self) -> &str {
@@ -36,7 +63,7 @@ impl Db {
 
     /// The server's major version.
     pub fn version(&self) -> u32 {
-        self.server.major
+        self.major
     }
 
     /// A new connection, in UTC.
@@ -95,12 +122,10 @@ impl Db {
 
 impl Drop for Db {
     fn drop(&mut self) {
-        let statement = format!("DROP DATABASE {} WITH (FORCE)", self.name);
+        let (url, statement) = &self.removal;
         // A second panic would abort the whole run.
-        if let Err(error) =
-            block_on(async { try_connect(&self.server.url).await?.batch_execute(&statement).await })
-        {
-            announce(&format!("could not drop {}: {error:?}", self.name));
+        if let Err(error) = block_on(async { try_connect(url).await?.batch_execute(statement).await }) {
+            announce(&format!("could not {statement}: {error:?}"));
         }
     }
 }

@@ -8,8 +8,7 @@ pub mod pooler;
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;
 mod private;
-mod server;
-mod tests;
+pub mod server;
 mod writes;
 
 pub use db::{Db, connect};
@@ -31,7 +30,7 @@ pub fn announce(message: &str) {
 }
 
 /// A name for a run or a container that no other has.
-fn unique_name() -> String {
+pub fn unique_name() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("pgwright_test_{:016x}", RandomState::new().hash_one(std::process::id()))
 }

@@ -51,6 +51,16 @@ impl Cond {
         Self::Or(Box::new(self), Box::new(other))
     }
 
+    /// Whether it can hold only where target and source agree in this column.
+    pub fn equates(&self, column: Col) -> bool {
+        match self {
+            Self::And(left, right) => left.equates(column) || right.equates(column),
+            Self::Compare(Term::Target(a), "=", Term::Source(b))
+            | Self::Compare(Term::Source(a), "=", Term::Target(b)) => (*a, *b) == (column, column),
+            _ => false,
+        }
+    }
+
     /// There is no NOT, so NULL can count as false throughout.
     pub fn holds(&self, target: &Row, source: &Row) -> bool {
         match self {

@@ -6,7 +6,7 @@ use super::dice::Dice;
 use super::expr::{Cond, OPERATORS, Term};
 use super::oracle::{State, expect};
 use super::row::{Cell, Col, Row, STORED, agree};
-use super::table::{Level, Table, Unique};
+use super::table::{Level, Spread, Table, Unique};
 use super::write::{Case, Feed, Kind, Preload, When, Write};
 
 const LAYOUTS: [&[Level]; 9] = [
@@ -36,15 +36,16 @@ pub const KINDS: [Kind; 10] = {
 };
 
 /// An empty table, as someone else might have made it.
-pub fn hand_made(dice: &mut Dice) -> Table {
-    let mut table = Table { levels: dice.pick(&HAND_MADE).to_vec(), ..Table::default() };
+pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
+    let mut table = Table { levels: dice.pick(&spread.layouts(&HAND_MADE)).to_vec(), ..Table::default() };
     table.defaults[Col::Q as usize] = dice.maybe(50, |_| 1);
     table.defaults[Col::V as usize] = dice.maybe(50, |_| 2);
     table.not_null.extend(dice.maybe(20, |_| Col::V));
     for (column, percent) in [(Col::Id, 65), (Col::U, 30)] {
         if dice.chance(percent) {
             let primary = column == Col::Id && dice.chance(50);
-            let columns = with_partition_columns(column, &table.levels);
+            let mut columns = with_partition_columns(column, &table.levels);
+            columns.extend((spread.is_sharded() && column != Col::Id).then_some(Col::Id));
             table.unique.push(Unique { columns, primary, nulls_match: !primary && dice.chance(40) });
         }
     }
@@ -87,7 +88,7 @@ fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
             write.missing = dice.maybe(25, |dice| dice.pick(&[Col::Q, Col::V]));
             write.allow_missing = write.missing.is_some() && dice.chance(95);
         }
-        _ => write.partition_by = dice.pick(&LAYOUTS).to_vec(),
+        _ => write.partition_by = dice.pick(&state.spread.layouts(&LAYOUTS)).to_vec(),
     }
     if matches!(kind, Kind::Overwrite | Kind::Sync) {
         let columns = if kind == Kind::Sync { write.stored() } else { STORED.to_vec() };

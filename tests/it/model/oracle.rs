@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pgwright::{Action, ErrorKind, NullKeys, OnDuplicate};
 
 use super::row::{Col, Row, agree};
-use super::table::{Table, Unique};
+use super::table::{Spread, Table, Unique};
 use super::write::{Case, Kind, Preload, When, Write};
 
 const NO_ROW: Row = [None; 7];
@@ -15,6 +15,7 @@ pub struct State {
     pub table: Option<Table>,
     /// Whether the open batch has applied a pre-load flag.
     pub reloaded: bool,
+    pub spread: Spread,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,7 +85,14 @@ pub fn expect(state: &State, write: &Write) -> Expected {
         Kind::Append | Kind::Overwrite | Kind::RecreatePartition => run.replace(),
         Kind::Upsert | Kind::Merge | Kind::Sync => run.merge(),
     }
-    run.finish(written, creates, state.reloaded || preload.is_some())
+    if state.spread.is_sharded() {
+        run.check_shards();
+    }
+    run.finish(
+        written,
+        creates,
+        State { table: None, reloaded: state.reloaded || preload.is_some(), spread: state.spread },
+    )
 }
 
 impl Run<'_> {
@@ -123,6 +131,28 @@ impl Run<'_> {
                 (Some(false), _) => {}
             }
         }
+    }
+
+    /// On a table that is distributed by `id`, rows match and stay within their shard.
+    fn check_shards(&mut self) {
+        let write = self.write;
+        let source = match &write.on {
+            _ if write.clauses.is_empty() => Some(Col::Id),
+            Some(on) => on.equates(Col::Id).then_some(Col::Id),
+            None => self.key.iter().find(|(target, _)| *target == Col::Id).map(|(_, source)| *source),
+        };
+        let moves = |when: &When| match when.set.iter().find(|(column, _)| *column == Col::Id) {
+            _ if when.action != Action::Update => false,
+            // Only an update that sets nothing else takes the input's id.
+            None => when.set.is_empty() && source != Some(Col::Id),
+            Some(_) => true,
+        };
+        self.fault_if(source.is_none() || write.clauses.iter().any(moves), ErrorKind::UnsupportedTarget);
+        let null = |rows: &[Row], column: Col| rows.iter().any(|row| column.of(row).is_none());
+        self.fault_if(
+            null(&write.input, source.unwrap_or(Col::Id)) || null(&self.inserts, Col::Id),
+            ErrorKind::NullKey,
+        );
     }
 
     fn in_scope(&self, row: &Row) -> bool {
@@ -269,7 +299,7 @@ impl Run<'_> {
     }
 
     /// `written` says of each partition whether it is new.
-    fn finish(mut self, mut written: BTreeMap<String, bool>, creates: bool, reloaded: bool) -> Expected {
+    fn finish(mut self, mut written: BTreeMap<String, bool>, creates: bool, after: State) -> Expected {
         self.expected.may_break_constraint |= self.takes_a_value_in_use();
         let Self { mut table, changes, inserts, mut expected, .. } = self;
         let arrivals: Vec<Row> = changes.values().flatten().chain(&inserts).copied().collect();
@@ -289,7 +319,7 @@ impl Run<'_> {
             table.made.insert(table.values(row));
         }
         expected.faults.extend(table.breaks_a_constraint().then_some(ErrorKind::Constraint));
-        expected.after = State { table: Some(table), reloaded };
+        expected.after = State { table: Some(table), ..after };
         expected
     }
 }

@@ -2,84 +2,76 @@
 
 use std::collections::BTreeMap;
 
-use pgwright::{Batch, ErrorKind, Load, Report, Status, Target, Writer};
+use pgwright::{Batch, ErrorKind, Report, Status, Strategy, Writer};
 use tokio_postgres::Client;
 
 use super::dice::{Dice, seeds};
 use super::oracle::{Counts, State, expect};
 use super::row::{CELLS, Row, show};
+use super::table::Spread;
 use super::write::Write;
 use super::{generate, source};
 use crate::harness::{Db, announce, written};
 
-/// Adjustments that must change no result, such as a forced fast path or a distributed table.
-pub trait Hook {
-    /// SQL to run once in the new database.
-    fn setup(&self) -> String {
-        String::new()
-    }
-
-    /// SQL to run once the table `t` is made by hand, and still empty.
-    fn table(&self, _partitioned: bool) -> String {
-        String::new()
-    }
-
-    fn target(&self, target: Target) -> Target {
-        target
-    }
-
-    fn load(&self, load: Load) -> Load {
-        load
-    }
-}
-
-/// Runs `cases` random sequences of writes, unless the environment gives another number.
-pub async fn run(hook: &impl Hook, cases: u64) {
-    let mut runner = Runner::new(hook).await;
-    for seed in seeds(cases) {
-        let dice = &mut runner.start(seed).await;
-        for _ in 0..5 {
-            if dice.chance(20) {
-                runner.random_batch(dice).await;
-            } else {
-                let write = generate::write(dice, &runner.state, &generate::KINDS);
-                runner.check(&write, None).await;
-            }
-        }
-    }
-    announce(&format!("the model agreed on Postgres {}: {:?}", runner.db.version(), runner.outcomes));
-}
-
-pub struct Runner<'a, H> {
+pub struct Runner {
     pub db: Db,
     pub writer: Writer,
     pub client: Client,
     pub state: State,
-    hook: &'a H,
+    /// For the modes that have one. It must change no result.
+    strategy: Strategy,
     seed: u64,
     log: Vec<String>,
     /// How many writes ended in each way.
     outcomes: BTreeMap<&'static str, u64>,
 }
 
-impl<'a, H: Hook> Runner<'a, H> {
-    pub async fn new(hook: &'a H) -> Self {
-        let db = Db::with(&hook.setup()).await;
-        let name = db.value("SELECT current_database()").await;
-        db.sql(&format!("ALTER DATABASE {name} SET synchronous_commit = off")).await;
+impl Runner {
+    pub async fn new(db: Db, spread: Spread, strategy: Strategy) -> Self {
         let (writer, client) = (db.writer().await, db.client().await);
-        let (state, seed, log, outcomes) = Default::default();
-        Self { db, writer, client, state, hook, seed, log, outcomes }
+        let (seed, log, outcomes) = Default::default();
+        Self {
+            db,
+            writer,
+            client,
+            state: State { spread, ..State::default() },
+            strategy,
+            seed,
+            log,
+            outcomes,
+        }
+    }
+
+    /// Runs `cases` random sequences of writes, unless the environment gives another number.
+    pub async fn run(mut self, cases: u64) {
+        for seed in seeds(cases) {
+            let dice = &mut self.start(seed).await;
+            for _ in 0..5 {
+                if dice.chance(20) {
+                    self.random_batch(dice).await;
+                } else {
+                    let write = generate::write(dice, &self.state, &generate::KINDS);
+                    self.check(&write, None).await;
+                }
+            }
+        }
+        let (version, spread) = (self.db.version(), self.state.spread);
+        announce(&format!("the model agreed on Postgres {version}, {spread:?}: {:?}", self.outcomes));
     }
 
     /// Begins a case, with a hand-made table or none.
     pub async fn start(&mut self, seed: u64) -> Dice {
         let mut dice = Dice::new(seed);
         (self.seed, self.log) = (seed, Vec::new());
-        self.state = State { table: dice.maybe(50, generate::hand_made), reloaded: false };
+        let spread = self.state.spread;
+        self.state = State {
+            table: dice.maybe(50, |dice| generate::hand_made(dice, spread)),
+            reloaded: false,
+            spread,
+        };
         let mut sql = "DROP TABLE IF EXISTS t".to_owned();
         if let Some(table) = &self.state.table {
-            sql = format!("{sql}; {}; {}", table.ddl(), self.hook.table(!table.levels.is_empty()));
+            sql = format!("{sql}; {}; {}", table.ddl(), spread.sql());
         }
         self.client.batch_execute(&sql).await.expect(&sql);
         self.log.push(sql);
@@ -121,7 +113,7 @@ impl<'a, H: Hook> Runner<'a, H> {
 
     /// Does one write, and compares its outcome and the table with the model's.
     pub async fn check(&mut self, write: &Write, mut batch: Option<&mut Batch>) {
-        let (load, mut expected) = (write.load(self.hook), expect(&self.state, write));
+        let (load, mut expected) = (write.load(self.state.spread, self.strategy), expect(&self.state, write));
         let before = self.state.table.as_ref().map(|table| show(&table.rows)).unwrap_or_default();
         let options = Write { input: Vec::new(), ..write.clone() };
         self.log.push(format!("{options:?}\n  table {before}\n  input {}", show(&write.input)));

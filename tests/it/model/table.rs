@@ -49,6 +49,38 @@ impl Level {
     }
 }
 
+/// Where the rows are kept: on plain Postgres, or in one of Citus's kinds of table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Spread {
+    #[default]
+    Local,
+    ById {
+        partitioned: bool,
+    },
+    Reference,
+}
+
+impl Spread {
+    /// Those of the layouts that such a table can have.
+    pub fn layouts<'a>(self, all: &[&'a [Level]]) -> Vec<&'a [Level]> {
+        let depth = usize::from(self == Self::ById { partitioned: true });
+        all.iter().copied().filter(|levels| self == Self::Local || levels.len() == depth).collect()
+    }
+
+    pub fn is_sharded(self) -> bool {
+        matches!(self, Self::ById { .. })
+    }
+
+    /// Spreads the hand-made table `t`.
+    pub fn sql(self) -> &'static str {
+        match self {
+            Self::Local => "",
+            Self::ById { .. } => "SELECT create_distributed_table('t', 'id')",
+            Self::Reference => "SELECT create_reference_table('t')",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Unique {
     pub columns: Vec<Col>,

@@ -1,11 +1,10 @@
 //! A write as plain data, and the `Load` that means the same.
 
-use pgwright::{Action, Clause, Load, Mode, NullKeys, OnDuplicate};
+use pgwright::{Action, Clause, Load, Mode, NullKeys, OnDuplicate, Strategy};
 
 use super::expr::{Cond, Term};
 use super::row::{Col, Row, STORED};
-use super::runner::Hook;
-use super::table::Level;
+use super::table::{Level, Spread};
 use crate::harness::t;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -111,7 +110,7 @@ impl Write {
         self.stored().into_iter().chain(self.has_op.then_some(Col::Op)).collect()
     }
 
-    pub fn load(&self, hook: &impl Hook) -> Load {
+    pub fn load(&self, spread: Spread, strategy: Strategy) -> Load {
         let mut target = match self.preload {
             None => t(),
             Some(Preload::Truncate) => t().truncate_table(),
@@ -124,8 +123,15 @@ impl Write {
         if self.allow_missing {
             target = target.allow_missing_columns();
         }
-        let load = Load::new(hook.target(target), self.mode()).exclude(self.has_op.then_some("op"));
-        hook.load(if self.dry_run { load.dry_run() } else { load })
+        let target = match spread {
+            Spread::Local => target,
+            Spread::Reference => target.reference(),
+            Spread::ById { .. } => target.distribute_by("id"),
+        };
+        let replaces = matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition);
+        let load = Load::new(target, self.mode()).exclude(self.has_op.then_some("op"));
+        let load = if replaces { load.strategy(strategy) } else { load };
+        if self.dry_run { load.dry_run() } else { load }
     }
 
     fn mode(&self) -> Mode {

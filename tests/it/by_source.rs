@@ -5,18 +5,21 @@
 
 use pgwright::{Action, NullKeys};
 
-use super::dice::{Dice, seeds};
-use super::expr::{Cond, Term};
-use super::oracle::{State, expect};
-use super::row::{self, Col, Row, STORED, names, show};
-use super::runner::{Runner, rows};
-use super::write::{Case, Kind, When, Write};
-use super::{Unchanged, generate, source};
+use crate::harness::Db;
 use crate::harness::announce;
+use crate::model::dice::{Dice, seeds};
+use crate::model::expr::{Cond, Term};
+use crate::model::oracle::{State, expect};
+use crate::model::row::{self, Col, Row, STORED, names, show};
+use crate::model::runner::{Runner, rows};
+use crate::model::table::Spread;
+use crate::model::write::{Case, Kind, When, Write};
+use crate::model::{generate, source};
+use pgwright::Strategy;
 
 #[tokio::test]
 async fn the_emulation_equals_the_native_clause() {
-    let mut runner = Runner::new(&Unchanged).await;
+    let mut runner = Runner::new(Db::new().await, Spread::Local, Strategy::Rows).await;
     let has_native = runner.db.version() >= 17;
     let (mut cases, mut native) = (0, 0);
     for seed in seeds(60) {
@@ -28,15 +31,21 @@ async fn the_emulation_equals_the_native_clause() {
         let keyed = by_source_write(dice, &runner.state);
         let reference = if has_native { Some(by_hand(&runner, &keyed).await) } else { None };
         for write in [as_condition(&keyed), keyed] {
-            let plan = runner.writer.plan(&write.load(&Unchanged), source::of(&write)).await.expect("a plan");
+            let plan = runner
+                .writer
+                .plan(&write.load(Spread::Local, Strategy::Rows), source::of(&write))
+                .await
+                .expect("a plan");
             if plan.steps().iter().any(|step| step.sql().contains("NOT MATCHED BY SOURCE")) {
                 runner.same("whether the clause may be native", true, has_native && write.on.is_none());
                 native += 1;
             }
             let (before, mut batch) = (runner.state.clone(), runner.begin().await);
             if let Some((after, actions)) = &reference {
-                let report =
-                    batch.write(&write.load(&Unchanged), source::of(&write)).await.expect("a report");
+                let report = batch
+                    .write(&write.load(Spread::Local, Strategy::Rows), source::of(&write))
+                    .await
+                    .expect("a report");
                 let found = report.rows();
                 let found = [found.inserted(), found.updated(), found.deleted()];
                 let what = |what| format!("{what} against MERGE, for {write:?}");
@@ -96,7 +105,7 @@ fn as_condition(write: &Write) -> Write {
 }
 
 /// The rows that a plain MERGE leaves in a copy of the table, and its inserts, updates and deletes.
-async fn by_hand(runner: &Runner<'_, Unchanged>, write: &Write) -> (Vec<Row>, [u64; 3]) {
+async fn by_hand(runner: &Runner, write: &Write) -> (Vec<Row>, [u64; 3]) {
     // A full join needs an equality, so a number that no row has stands in for NULL.
     let equal = |(target, source): &(Col, Col)| {
         let (left, right) = (Term::Target(*target).sql(), Term::Source(*source).sql());

@@ -1,6 +1,6 @@
 //! The harness's own promises.
 
-use super::{Db, PrivateServer, connect, lacks_binaries, server, unique_name};
+use crate::harness::{Db, PrivateServer, connect, lacks_binaries, server, unique_name};
 
 #[tokio::test]
 async fn drops_a_database_after_a_panic() {

@@ -1,0 +1,3 @@
+CREATE UNLOGGED TABLE {{ table }} (
+    {{ columns|join(",\n    ") }}
+)
