@@ -6,6 +6,7 @@ use pgwright::{CustomMode, Error, ErrorKind, Load, Mode, ModeContext, Result, St
 
 /// Closes the current version of each row that changed, and adds the new one. A version is current
 /// while its `valid_to` is NULL. Keys that the input lacks are left alone.
+#[derive(Debug)]
 pub struct History;
 
 impl CustomMode for History {

@@ -62,11 +62,28 @@ impl Batch {
 
     /// Makes [`Batch::commit`] check deferred constraints and then roll back. Unlike dry runs of their own,
     /// the writes see each other's rows.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// let mut batch = writer.batch().await?.dry_run();
+    /// batch.write(&load, Source::query("TABLE incoming", &[])).await?;
+    /// assert_eq!(batch.commit().await?[0].status(), Status::RolledBack);
+    /// # Ok(()) }
+    /// ```
     pub fn dry_run(self) -> Self {
         Self { dry_run: true, ..self }
     }
 
     /// Like [`Writer::write`](crate::Writer::write), with the status [`Pending`](Status::Pending).
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(load: Load, mut batch: Batch) -> Result<()> {
+    /// let report = batch.write(&load, Source::query("TABLE incoming", &[])).await?;
+    /// assert_eq!(report.status(), Status::Pending);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// Those of [`Writer::write`](crate::Writer::write).
@@ -76,6 +93,14 @@ impl Batch {
 
     /// Like [`Writer::ensure_table`](crate::Writer::ensure_table). The first write does this anyway.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(load: Load, mut batch: Batch) -> Result<()> {
+    /// let schema = Schema::new([("id", "bigint"), ("dt", "date")]);
+    /// batch.ensure_table(&load, &schema).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&mut self, load: &Load, schema: &Schema) -> Result<Report> {
@@ -83,6 +108,13 @@ impl Batch {
     }
 
     /// Like [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut batch: Batch, target: Target) -> Result<()> {
+    /// batch.ensure_partitions(&target, Source::query("TABLE incoming", &[])).await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// Those of [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
@@ -96,6 +128,13 @@ impl Batch {
 
     /// Like [`Writer::view`](crate::Writer::view).
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut batch: Batch) -> Result<()> {
+    /// batch.view("shop.latest", "SELECT * FROM shop.orders ORDER BY dt DESC LIMIT 10").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// Those of [`Writer::view`](crate::Writer::view).
     pub async fn view(&mut self, name: &str, query: &str) -> Result<Report> {
@@ -108,11 +147,27 @@ impl Batch {
 
     /// The batch's connection, for statements of your own in its transaction. Do not end the
     /// transaction with it. If one of them fails, so does the commit.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut batch: Batch) -> Result<()> {
+    /// batch.client().execute("UPDATE offsets SET next = $1", &[&42_i64]).await?;
+    /// # Ok(()) }
+    /// ```
     pub fn client(&self) -> &tokio_postgres::Client {
         self.transaction.client()
     }
 
     /// Commits, and returns the report of each call that succeeded, in order.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut batch: Batch) -> Result<()> {
+    /// for report in batch.commit().await? {
+    ///     println!("{} is written", report.table());
+    /// }
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// Those of [`Writer::write`](crate::Writer::write). Unless it is `CommitUnknown`, nothing was written.
@@ -135,6 +190,13 @@ impl Batch {
     }
 
     /// Undoes every write, and returns their reports.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut batch: Batch) -> Result<()> {
+    /// let undone = batch.rollback().await;
+    /// # Ok(()) }
+    /// ```
     pub async fn rollback(self) -> Vec<Report> {
         if !self.busy {
             self.transaction.rollback().await;

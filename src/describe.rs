@@ -28,6 +28,16 @@ struct FirstRows<'a> {
 }
 
 /// A table or a view as [`Writer::describe`] found it. It serializes to the JSON of `pgwright show`.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// let orders = writer.describe("shop.orders").await?;
+/// println!("{} has {} bytes, partitioned by {:?}", orders.table(), orders.bytes(), orders.partition_by());
+/// println!("on Citus: {:?}, {}", orders.distribute_by(), orders.is_reference());
+/// println!("{:?}", orders.first_rows());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct Description {
     table: String,
@@ -42,6 +52,16 @@ pub struct Description {
 }
 
 /// A column in a [`Description`].
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// let orders = writer.describe("shop.orders").await?;
+/// for column in orders.columns().iter().filter(|column| column.in_primary_key() || !column.is_nullable()) {
+///     println!("{} {} is required", column.name(), column.type_name());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct DescribedColumn {
     name: String,
@@ -52,6 +72,16 @@ pub struct DescribedColumn {
 }
 
 /// A partition that holds rows, in a [`Description`].
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// let orders = writer.describe("shop.orders").await?;
+/// for part in orders.partitions() {
+///     println!("{} {:?}: {} bytes, about {:?} rows", part.name(), part.bounds(), part.bytes(), part.estimated_rows());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct DescribedPartition {
     name: String,
@@ -62,6 +92,14 @@ pub struct DescribedPartition {
 
 impl Writer {
     /// Describes a table or a view, named as in SQL. It changes nothing and counts no rows.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// let orders = writer.describe("shop.orders").await?;
+    /// println!("about {:?} rows", orders.estimated_rows());
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`UnsupportedTarget`](ErrorKind::UnsupportedTarget) if there is no such table, and

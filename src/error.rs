@@ -5,6 +5,13 @@ use std::fmt;
 use tokio_postgres::error::{DbError, SqlState};
 
 /// A result whose error is pgwright's [`Error`].
+///
+/// ```
+/// # use pgwright::*;
+/// fn orders() -> Result<Target> {
+///     Target::new("shop.orders")
+/// }
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -12,6 +19,12 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 /// Why a call failed. The message says what, where and what to do; [`Error::kind`] is for programs.
 ///
 /// Unless the kind is [`ErrorKind::CommitUnknown`], nothing was written.
+///
+/// ```
+/// # use pgwright::*;
+/// let error = Target::new("two words").unwrap_err();
+/// assert_eq!((error.kind(), error.is_retryable(), error.sqlstate()), (ErrorKind::InvalidOptions, false, None));
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Repr>);
@@ -40,6 +53,11 @@ pub(crate) enum Retry {
 }
 
 /// What went wrong, in terms of what a caller can do about it.
+///
+/// ```
+/// # use pgwright::*;
+/// assert_eq!(ErrorKind::DuplicateKey.as_str(), "duplicate_key");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -106,6 +124,12 @@ impl fmt::Display for ErrorKind {
 
 impl Error {
     /// An error of your own, for a custom mode or a program built on the library.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let error = Error::new(ErrorKind::Guard, "the feed is a week old");
+    /// assert_eq!(error.to_string(), "the feed is a week old");
+    /// ```
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Repr { kind, message: message.into(), cause: None, retry: None }))
     }

@@ -1,6 +1,48 @@
-//! Lands rows in partitioned Postgres tables.
+//! Lands rows in partitioned Postgres tables. A write is a [`Target`], a [`Mode`] and a [`Source`]. It runs in one
+//! transaction, so it happens whole or not at all. The first write creates the table, and partitions are made as rows
+//! need them.
+//!
+//! ```no_run
+//! use pgwright::{Load, Mode, Target, Writer};
+//!
+//! struct Order { id: i64, region: String }
+//! pgwright::record!(Order { id, region });
+//!
+//! # async fn example() -> pgwright::Result<()> {
+//! let writer = Writer::connect("postgres://localhost/shop").await?;
+//! let upsert = Load::new(Target::new("shop.orders")?.partition_by(["region"]), Mode::upsert(["id", "region"]));
+//! let report = writer.write(&upsert, &[Order { id: 1, region: "eu".into() }]).await?;
+//! assert_eq!(report.rows().read(), 1);
+//! # Ok(()) }
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Write in a transaction of its own | [`Writer::write`] |
+//! | Commit several writes together | [`Writer::batch`] |
+//! | Write in your own transaction | [`Load::write_in`] |
+//! | See the SQL first | [`Writer::plan`], [`Writer::script`], [`Load::compile`] |
+//! | Act on each written partition | [`Writer::subscribe`] |
+//! | Add a mode | [`CustomMode`] |
+//!
+//! An error's message names an option as its flag: `--max-delete` is [`Load::max_delete`].
+//!
+//! # Features
+//!
+//! The default is `cli`, which switches all the others on. With none, the sources are Rust rows and queries.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tls` | Encrypted connections for [`Writer::connect`], through rustls |
+//! | `files` | CSV, TSV and JSON |
+//! | `compression` | The same as gzip and zstd |
+//! | `arrow` | Arrow batches |
+//! | `parquet` | Parquet files |
+//! | `local` | A private Postgres, started from the installed binaries |
+//! | `cli` | The `pgwright` binary |
 
 mod batch;
+mod caller;
 mod catalog;
 mod connect;
 mod describe;

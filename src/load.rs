@@ -39,10 +39,18 @@ pub(crate) enum MaxDelete {
 }
 
 /// How overwrite and recreate-partition get rid of the old rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+///
+/// ```
+/// # use pgwright::*;
+/// # let orders = Target::new("orders")?;
+/// let load = Load::new(orders, Mode::recreate_partition()).strategy(Strategy::Swap);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Strategy {
-    /// Deletes them. This is the default.
+    /// Deletes them.
+    #[default]
     Rows,
     /// Rebuilds each wholly replaced partition aside, and exchanges it just before the commit. That is
     /// faster and leaves no dead rows. It needs the table's owner, and a reader with an older REPEATABLE READ
@@ -53,6 +61,13 @@ pub enum Strategy {
 
 impl Load {
     /// A write of `mode` into `target`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append());
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn new(target: Target, mode: Mode) -> Self {
         Self {
             target,
@@ -70,12 +85,27 @@ impl Load {
     }
 
     /// Names input columns that conditions may read but the table does not store.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let feed = Mode::merge(["id"]).delete_if("source.op = 'D'");
+    /// let load = Load::new(orders, feed).exclude(["op"]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn exclude(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.exclude.extend(columns.into_iter().map(Into::into));
         self
     }
 
     /// Does the write and rolls it back, for exact counts.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::overwrite()).dry_run();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn dry_run(mut self) -> Self {
         self.dry_run = true;
         self
@@ -83,6 +113,13 @@ impl Load {
 
     /// How long to wait for any one lock before failing with [`Conflict`](crate::ErrorKind::Conflict).
     /// The default is a minute; zero does not wait.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).lock_timeout(std::time::Duration::from_secs(2));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn lock_timeout(mut self, timeout: Duration) -> Self {
         self.lock_timeout = timeout;
         self
@@ -90,12 +127,26 @@ impl Load {
 
     /// Commits a new partition without waiting for open readers. A query that is planned during the
     /// commit may then miss that partition while it sees the rest of the write.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).no_commit_gate();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn no_commit_gate(mut self) -> Self {
         self.commit_gate = false;
         self
     }
 
     /// Fails with [`Guard`](crate::ErrorKind::Guard) if the input has fewer rows.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::overwrite()).min_rows(1);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn min_rows(mut self, rows: u64) -> Self {
         self.min_rows = Some(rows);
         self
@@ -103,12 +154,26 @@ impl Load {
 
     /// Fails with [`Guard`](crate::ErrorKind::Guard) if the write's scope would lose more rows.
     /// Where rows are replaced wholesale, the loss is the deleted rows minus the inserted ones.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::sync(["id"])).max_delete(100);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn max_delete(mut self, rows: u64) -> Self {
         self.max_delete = Some(MaxDelete::Rows(rows));
         self
     }
 
     /// The same as a share of the scope's rows, from 0 to 100.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::sync(["id"])).max_delete_percent(5.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn max_delete_percent(mut self, percent: f64) -> Self {
         self.max_delete = Some(MaxDelete::Percent(percent));
         self
@@ -118,18 +183,39 @@ impl Load {
     /// reports [`AlreadyApplied`](crate::Status::AlreadyApplied) with the first one's counts.
     ///
     /// It needs the ledger: see [`Writer::migrate`](crate::Writer::migrate).
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).run_id("2026-03-01");
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn run_id(mut self, id: impl Into<String>) -> Self {
         self.run_id = Some(id.into());
         self
     }
 
     /// Keeps the write's report in the ledger, for [`Writer::history`](crate::Writer::history), as a run id does.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).record();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn record(mut self) -> Self {
         self.record = true;
         self
     }
 
     /// Chooses how overwrite and recreate-partition replace rows.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::overwrite()).strategy(Strategy::Swap);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn strategy(mut self, strategy: Strategy) -> Self {
         self.strategy = strategy;
         self

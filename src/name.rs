@@ -147,6 +147,20 @@ pub(crate) fn find<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clon
     })
 }
 
+/// The one of `names` that `wanted` is most likely a misspelling of.
+pub(crate) fn closest<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let wanted = wanted.trim().to_lowercase();
+    let distances = names.map(|name| (strsim::osa_distance(&wanted, &name.to_lowercase()), name));
+    let (slips, name) = distances.min_by_key(|(slips, _)| *slips)?;
+    (slips <= 1 + wanted.len() / 6 && slips < wanted.len()).then_some(name)
+}
+
+/// `a, b, c` for a message about `wanted`, which is none of them, with a guess at what was meant.
+pub(crate) fn choices<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> String {
+    let guess = closest(wanted, names.clone()).map(|name| format!(". Did you mean {name}?"));
+    listed(names) + &guess.unwrap_or_default()
+}
+
 /// FNV-1a. Lock keys and partition names depend on it, so it can never change.
 pub(crate) fn stable_hash(text: &str) -> u64 {
     text.bytes()

@@ -28,11 +28,21 @@ impl Predicate {
     /// One SQL expression. A write refuses text that is more or less than that.
     ///
     /// The text runs with the role's privileges, so build conditions on untrusted values with [`col`].
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let predicate = Predicate::sql("country IN ('NO', 'SE')");
+    /// ```
     pub fn sql(expression: impl Into<String>) -> Self {
         Self(Condition::Sql(expression.into()))
     }
 
     /// True where both are.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let predicate = col("n").ge(1).and(col("n").lt(10));
+    /// ```
     pub fn and(self, other: Self) -> Self {
         Self(Condition::All(match self.0 {
             Condition::All(terms) => terms.into_iter().chain([other.0]).collect(),
@@ -41,6 +51,11 @@ impl Predicate {
     }
 
     /// True where either is.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let predicate = col("region").eq("eu").or(col("region").is_null());
+    /// ```
     pub fn or(self, other: Self) -> Self {
         Self(Condition::Any(match self.0 {
             Condition::Any(terms) => terms.into_iter().chain([other.0]).collect(),
@@ -50,6 +65,11 @@ impl Predicate {
 }
 
 /// Starts a [`Predicate`] on the column of this name.
+///
+/// ```
+/// # use pgwright::*;
+/// let predicate = col("Ship Date").eq("2026-03-01");
+/// ```
 pub fn col(name: impl Into<String>) -> Col {
     Col(name.into())
 }
@@ -58,6 +78,12 @@ pub fn col(name: impl Into<String>) -> Col {
 ///
 /// A value is displayed, quoted, and read by the server as the column's type, so numbers, strings,
 /// dates, decimals and UUIDs of any crate all work.
+///
+/// ```
+/// # use pgwright::*;
+/// let n = || col("n");
+/// let all = [n().eq(1), n().ne(1), n().lt(1), n().le(1), n().gt(1), n().ge(1), n().is_null()];
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Col(String);

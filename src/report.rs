@@ -9,7 +9,17 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::mode::Action;
 
 /// What a write did. It serializes to the command line's JSON.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer, load: Load) -> Result<()> {
+/// let report = writer.write(&load, Source::query("TABLE incoming", &[])).await?;
+/// println!("{} into {}: {:?} in {:?}", report.mode(), report.table(), report.status(), report.elapsed());
+/// println!("{:?} in {} partitions", report.rows(), report.partitions().len());
+/// report.warnings().iter().for_each(|warning| eprintln!("{warning}"));
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub(crate) status: Status,
     pub(crate) table: String,
@@ -24,6 +34,16 @@ pub struct Report {
 }
 
 /// How a write ended.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer, load: Load) -> Result<()> {
+/// let report = writer.write(&load, Source::query("TABLE incoming", &[])).await?;
+/// if report.status() == Status::AlreadyApplied {
+///     println!("run {:?} was done before", report.run_id());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -128,6 +148,15 @@ impl Report {
 }
 
 /// The row counts of a write.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer, load: Load) -> Result<()> {
+/// let rows = writer.write(&load, Source::query("TABLE incoming", &[])).await?.rows();
+/// println!("of {} rows, {} were known and {} left out", rows.read(), rows.unchanged(), rows.skipped());
+/// println!("+{} ~{} -{}", rows.inserted(), rows.updated(), rows.deleted());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RowCounts {
     pub(crate) read: u64,
@@ -180,6 +209,16 @@ impl RowCounts {
 }
 
 /// A partition that a write changed.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer, load: Load) -> Result<()> {
+/// let report = writer.write(&load, Source::query("TABLE incoming", &[])).await?;
+/// for new in report.partitions().iter().filter(|partition| partition.created()) {
+///     println!("{:?}", new.values().collect::<Vec<_>>());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WrittenPartition {
     pub(crate) values: PartitionValues,

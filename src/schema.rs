@@ -10,16 +10,29 @@ use crate::source::feed::{Declared, SourceColumn};
 /// let schema = pgwright::Schema::new([("id", "bigint"), ("amount", "numeric(12,2)")]);
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Schema(pub(crate) Vec<SourceColumn>);
 
 impl Schema {
     /// Each column's name, taken literally, and its type in SQL.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let schema = Schema::new([("id", "bigint"), ("Ship Date", "date")]);
+    /// ```
     pub fn new(columns: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
         let column = |name, type_name| SourceColumn { name, declared: Declared::Typed(type_name) };
         Self(columns.into_iter().map(|(name, type_name)| column(name.into(), type_name.into())).collect())
     }
 
     /// The columns of a [`record!`](crate::record) type.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// struct Order { id: i64 }
+    /// record!(Order { id });
+    /// let schema = Schema::of::<Order>();
+    /// ```
     pub fn of<R: Record>() -> Self {
         Self(crate::source::record::columns_of::<R>())
     }

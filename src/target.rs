@@ -29,6 +29,13 @@ pub struct Target {
 impl Target {
     /// A table named as in SQL: `orders`, `shop.orders` or `"My Shop"."Order"`.
     ///
+    /// ```
+    /// # use pgwright::*;
+    /// let items = Target::new(r#""My Shop"."Order Items""#)?;
+    /// assert!(Target::new("one.two.three").is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name, or a part is over 63 bytes.
     pub fn new(name: &str) -> Result<Self> {
@@ -52,18 +59,36 @@ impl Target {
     /// and `year(ts)` are RANGE levels in UTC; `hash(id, 8)` is a HASH level.
     ///
     /// Once the table exists its layout is fixed, and this may be left out.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.partition_by(["day(placed_at)", "hash(id, 8)"]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn partition_by(mut self, levels: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.partition_by = levels.into_iter().map(Into::into).collect();
         self
     }
 
     /// On Citus, makes a new table a distributed one, sharded by this column. An existing table must be so already.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.distribute_by("customer");
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn distribute_by(mut self, column: impl Into<String>) -> Self {
         self.distribute_by = Some(column.into());
         self
     }
 
     /// On Citus, makes a new table a reference table, with a copy on every node. An existing table must be one already.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let countries = Target::new("countries")?.reference();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn reference(mut self) -> Self {
         self.reference = true;
         self
@@ -71,6 +96,12 @@ impl Target {
 
     /// Defines some or all columns of a new table, as in CREATE TABLE: `id int, zip text NOT NULL`.
     /// The rest take the source's types. An existing table must have these types.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.columns("zip text NOT NULL, total numeric(12,2)");
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn columns(mut self, definitions: impl Into<String>) -> Self {
         self.columns = Some(definitions.into());
         self
@@ -78,42 +109,84 @@ impl Target {
 
     /// Drops the table and creates it anew before the first rows, so columns and layout may change.
     /// Its grants and indexes are lost, and readers wait until the commit.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.recreate_table().partition_by(["region"]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn recreate_table(mut self) -> Self {
         self.recreate = true;
         self
     }
 
     /// Empties the table before the first rows. Readers wait until the commit.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.truncate_table();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn truncate_table(mut self) -> Self {
         self.truncate = true;
         self
     }
 
     /// Forbids all DDL: a missing table or partition is an error.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.no_create();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn no_create(mut self) -> Self {
         self.no_create = true;
         self
     }
 
     /// Converts source columns of another type by Postgres's assignment rules.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.cast();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn cast(mut self) -> Self {
         self.cast = true;
         self
     }
 
     /// Lets the source lack columns: inserts take the default, and updates leave them alone.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.allow_missing_columns();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn allow_missing_columns(mut self) -> Self {
         self.allow_missing_columns = true;
         self
     }
 
     /// Adds the source's new columns to the table. Readers wait until the commit when there are any.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.add_columns();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn add_columns(mut self) -> Self {
         self.add_columns = true;
         self
     }
 
     /// The most partitions that one write may add. The default is 1,000.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.max_new_partitions(31);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn max_new_partitions(mut self, limit: usize) -> Self {
         self.max_new_partitions = limit;
         self

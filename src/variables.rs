@@ -35,6 +35,14 @@ impl Variables {
 
     /// Gives `run.NAME` or `vars.NAME` a value, or NULL.
     ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let mut variables = Variables::new();
+    /// variables.set("run.shop", Some("north"))?;
+    /// assert!(variables.set("shop", None).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for another name, or a value with a NUL character.
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
@@ -52,6 +60,14 @@ impl Variables {
 
     /// Fills in SQL for a write. Inside a string or a quoted name a value is escaped; elsewhere it becomes a
     /// quoted literal, or NULL.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let mut variables = Variables::new();
+    /// variables.set("run.shop", Some("north"))?;
+    /// assert_eq!(variables.sql("shop = {{ run.shop }}")?.trim(), "shop = 'north'");
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, for one in a comment or a
@@ -82,6 +98,14 @@ impl Variables {
 
     /// Fills in a table's or view's name. Outside double quotes a value may have only small letters, digits and `_`.
     ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let mut variables = Variables::new();
+    /// variables.set("run.shop", Some("north"))?;
+    /// assert_eq!(variables.name("orders_{{ run.shop }}")?, "orders_north");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, or such a value.
     pub fn name(&self, name: &str) -> Result<String> {
@@ -93,6 +117,14 @@ impl Variables {
     }
 
     /// Fills in a file's path. A value stays within one segment.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let mut variables = Variables::new();
+    /// variables.set("run.shop", Some("north"))?;
+    /// assert_eq!(variables.path("in/{{ run.shop }}.csv")?, "in/north.csv");
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, NULL, or a value that
@@ -116,6 +148,14 @@ impl Variables {
     }
 
     /// Fills in plain text, such as a run id. NULL becomes `NULL`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let mut variables = Variables::new();
+    /// variables.set("run.shop", Some("north"))?;
+    /// assert_eq!(variables.text("load {{ run.shop }}")?, "load north");
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable.

@@ -40,6 +40,13 @@ pub struct Writer {
 impl Writer {
     /// Connects with a URL or a key=value string. The `PG*` variables fill in what it leaves out.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example() -> Result<()> {
+    /// let writer = Writer::connect("postgres://app@db.example.com/shop?sslmode=require").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the string cannot be read,
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached, and
@@ -52,6 +59,13 @@ impl Writer {
     }
 
     /// The pool that it takes connections from.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// println!("{} connections are open", writer.pool().status().size);
+    /// # Ok(()) }
+    /// ```
     pub fn pool(&self) -> &Pool {
         &self.connections.pool
     }
@@ -59,6 +73,14 @@ impl Writer {
     /// Writes the source's rows in one transaction.
     ///
     /// If the future is dropped, the statement is cancelled and the write happens whole or not at all.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// let report = writer.write(&load, Source::query("TABLE incoming", &[])).await?;
+    /// println!("{} rows are new", report.rows().inserted());
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// Any [`ErrorKind`](crate::ErrorKind). Unless it is `CommitUnknown`, nothing was written.
@@ -85,6 +107,13 @@ impl Writer {
     /// Checks that the source fits, and lists what a write would run. It reads the whole source into
     /// a temporary table, changes nothing, and takes only read locks.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// println!("{}", writer.plan(&load, Source::query("TABLE incoming", &[])).await?);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// Those of a write, except what only the table's own constraints would find.
     pub async fn plan<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Plan> {
@@ -93,6 +122,13 @@ impl Writer {
 
     /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
     /// It is for a database whose table and partitions are as in this one.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// let migration = writer.script(&load, Source::query("TABLE incoming", &[])).await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// Those of [`Writer::plan`], and [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for more
@@ -108,6 +144,14 @@ impl Writer {
     /// Does to the table what a write would do first: creates it with the mode's key, applies the
     /// pre-load flags and checks the schema.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// let schema = Schema::new([("id", "bigint"), ("dt", "date")]);
+    /// writer.ensure_table(&load, &schema).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&self, load: &Load, schema: &Schema) -> Result<Report> {
@@ -116,6 +160,14 @@ impl Writer {
 
     /// Makes the partitions that these rows would need, and writes none of them. The source needs only
     /// the partition columns. Writes that find their partitions made never wait for each other or for readers.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, target: Target) -> Result<()> {
+    /// let week = Source::query("SELECT current_date + n AS dt FROM generate_series(0, 7) AS n", &[]);
+    /// writer.ensure_partitions(&target, week).await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// Those of a write, and [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if the table does not exist.
@@ -128,6 +180,13 @@ impl Writer {
     }
 
     /// Creates a view, or replaces its query and keeps its grants and options.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// writer.view("shop.large", "SELECT * FROM shop.orders WHERE total > 1000").await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) unless the query keeps the view's columns, and
@@ -142,6 +201,15 @@ impl Writer {
 
     /// Begins a transaction for several writes.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// let mut batch = writer.batch().await?;
+    /// batch.write(&load, Source::query("TABLE incoming", &[])).await?;
+    /// batch.commit().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached.
     pub async fn batch(&self) -> Result<Batch> {
@@ -150,6 +218,13 @@ impl Writer {
 
     /// Waits until the statements of dropped writes have been cancelled on the server. Call it before
     /// the program exits, or they run on with their locks.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// writer.close().await;
+    /// # Ok(()) }
+    /// ```
     pub async fn close(self) {
         self.connections.settle().await;
     }
@@ -190,24 +265,5 @@ impl From<Pool> for Writer {
 impl fmt::Debug for Writer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Writer").field("pool", &self.pool().status()).finish()
-    }
-}
-
-impl Load {
-    /// Writes inside your transaction, under a savepoint, and commits nothing. After an error the
-    /// transaction is as it was, and still usable.
-    ///
-    /// The write's locks last until you commit. If it adds a partition, one of them holds up the
-    /// table's readers, so commit soon or make partitions ahead with [`Writer::ensure_partitions`].
-    ///
-    /// # Errors
-    /// Those of [`Writer::write`]. Above READ COMMITTED only append and upsert are allowed, and the
-    /// other modes are [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
-    pub async fn write_in<'a>(
-        &self,
-        transaction: &mut tokio_postgres::Transaction<'_>,
-        source: impl Into<Source<'a>>,
-    ) -> Result<Report> {
-        Ok(execute::in_callers(transaction, self, &mut source.into().0).await?.report)
     }
 }

@@ -58,9 +58,11 @@ pub enum Command {
     },
 
     /// Run a job file: several writes and views, in one transaction
+    #[command(after_help = help::RUN)]
     Run(RunOptions),
 
     /// Run jobs when their upstream tables are written, once for each written partition
+    #[command(after_help = help::WATCH)]
     Watch(WatchOptions),
 
     /// List the events that wait for watchers, with the errors of those that failed
@@ -83,6 +85,7 @@ pub enum Command {
     },
 
     /// List the recorded runs, oldest first
+    #[command(after_help = help::HISTORY)]
     History {
         /// Only those of this table
         table: Option<String>,
@@ -93,6 +96,7 @@ pub enum Command {
     },
 
     /// Install or upgrade the ledger, where runs are recorded
+    #[command(after_help = help::MIGRATE)]
     Migrate {
         /// Print the SQL instead of running it. Needs no database
         #[arg(long)]
@@ -101,6 +105,10 @@ pub enum Command {
 
     /// Tour every mode on a small table of its own. Uses --local unless it is given --url
     Demo,
+
+    /// Print a script that completes commands and flags in your shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]

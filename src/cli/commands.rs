@@ -3,10 +3,11 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use clap::CommandFactory;
 use pgwright::{Load, Report, Result, Source, Writer};
 use serde::Serialize;
 
-use crate::args::Command;
+use crate::args::{Cli, Command};
 use crate::database::Database;
 use crate::job::run::Run;
 use crate::job::watch::Watch;
@@ -36,6 +37,8 @@ pub enum Task {
         prune: Option<Duration>,
     },
     Migrate,
+    /// A script that needs no database.
+    Print(String),
     Run(Run),
     /// Shared with `main`, which prints its totals however it ends.
     Watch(Rc<Watch>),
@@ -85,7 +88,13 @@ impl Task {
             Command::View { name, query } => Self::View { name, query },
             Command::Show { table } => Self::Show { table },
             Command::History { table, prune } => Self::History { table, prune: prune.map(|age| age.0) },
-            Command::Migrate { .. } => Self::Migrate,
+            Command::Migrate { print: true } => Self::Print(pgwright::ledger_sql()),
+            Command::Migrate { print: false } => Self::Migrate,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "pgwright", &mut script);
+                Self::Print(String::from_utf8_lossy(&script).into_owned())
+            }
             Command::Demo => Self::Demo,
         })
     }
@@ -104,6 +113,7 @@ impl Task {
                 done(shown(writer.write(&load, source)).await?, summary::write)
             }
             Self::History { table, prune } => ledger::history(writer, table.as_deref(), prune, output).await,
+            Self::Print(script) => print_script(&script, output),
             Self::Migrate => ledger::migrate(writer, output).await,
             Self::View { name, query } => done(writer.view(&name, &query).await?, summary::view),
             Self::Plan(load, source) => {

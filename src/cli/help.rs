@@ -59,3 +59,35 @@ pub const SHOW: &str = "\
 Examples:
   pgwright show shop.orders
   pgwright show '\"My Shop\".\"Order\"' --json";
+
+pub const RUN: &str = "\
+A job file has a [[write]] table for each write. Its keys are the flags of `pgwright write`, with underscores.
+
+Examples:
+  pgwright run daily.toml --set run.day=2026-03-01
+  pgwright run daily.toml --each run.day=2026-01-01..2026-03-31 --commit-each --run-id backfill";
+
+pub const WATCH: &str = "\
+Each job needs a name, and on_update with its upstream tables.
+
+Examples:
+  pgwright watch clean.toml daily.toml
+  pgwright watch daily.toml --once --backfill";
+
+pub const HISTORY: &str = "\
+A run is recorded if it has --run-id or --record, or if its table has subscribers.
+
+Examples:
+  pgwright history shop.orders
+  pgwright history --prune 30d";
+
+pub const MIGRATE: &str = "\
+Examples:
+  pgwright migrate
+  pgwright migrate --print > V8__pgwright_ledger.sql";
+
+pub const COMPLETIONS: &str = "\
+Examples:
+  pgwright completions bash > ~/.local/share/bash-completion/completions/pgwright
+  pgwright completions zsh > ~/.zfunc/_pgwright
+  pgwright completions fish > ~/.config/fish/completions/pgwright.fish";

@@ -24,7 +24,7 @@ use std::time::Duration;
 use clap::Parser;
 use pgwright::{Error, ErrorKind, Writer};
 
-use args::{Cli, Command};
+use args::Cli;
 use commands::Task;
 use database::Choice;
 use interrupt::Interrupts;
@@ -46,12 +46,9 @@ fn main() -> ExitCode {
 }
 
 async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
-    if let Command::Migrate { print: true } = cli.command {
-        commands::print_script(&pgwright::ledger_sql(), output)?;
-        return Ok(ExitCode::SUCCESS);
-    }
     let task = Task::new(cli.command)?;
-    let choice = match task {
+    let choice = match &task {
+        Task::Print(script) => return Ok(commands::print_script(script, output).map(|()| ExitCode::SUCCESS)?),
         // A tour is no reason to touch the database that the environment happens to name.
         Task::Demo => cli.database.stated()?.unwrap_or(Choice::Local),
         _ => cli.database.choose()?,

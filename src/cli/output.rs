@@ -1,9 +1,10 @@
 //! What goes to stdout, what goes to stderr, and the exit code.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
+use clap::builder::styling::{AnsiColor, Style};
 use pgwright::{Error, ErrorKind, Result};
 use serde::Serialize;
 
@@ -86,7 +87,7 @@ impl Output {
     }
 
     pub fn warn(self, warning: impl Display) {
-        complain(format_args!("warning: {warning}"));
+        complain(format_args!("{} {warning}", label("warning:", AnsiColor::Yellow)));
     }
 
     pub fn failure(self, failure: &Failure) -> ExitCode {
@@ -99,7 +100,7 @@ impl Output {
         if self.json {
             self.outcome(&Failed { error: failure }, "");
         } else {
-            complain(format_args!("error: {}", failure.message));
+            complain(format_args!("{} {}", label("error:", AnsiColor::Red), failure.message));
         }
         ExitCode::from(failure.exit_code)
     }
@@ -124,6 +125,15 @@ impl Output {
         }
         ExitCode::from(if error.use_stderr() { 2 } else { 0 })
     }
+}
+
+/// A word for stderr, in colour only if that is a terminal whose user wants colour.
+fn label(word: &str, colour: AnsiColor) -> String {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    let coloured =
+        io::stderr().is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
+    let style = if coloured { colour.on_default().bold() } else { Style::new() };
+    format!("{style}{word}{style:#}")
 }
 
 pub fn indented(text: &str) -> String {

@@ -3,6 +3,7 @@
 mod absorb;
 mod blockers;
 mod bulk;
+mod caller;
 mod cluster;
 mod copy;
 mod gate;
@@ -21,9 +22,10 @@ mod transaction;
 mod view;
 mod write;
 
+pub(crate) use caller::in_callers;
 pub(crate) use lease::Connections;
 pub(crate) use quick::Quick;
 pub(crate) use session::Session;
-pub(crate) use transaction::{OwnTransaction, in_callers};
+pub(crate) use transaction::OwnTransaction;
 pub(crate) use view::view;
 pub(crate) use write::{Outcome, Write};

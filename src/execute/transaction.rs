@@ -1,6 +1,5 @@
-//! Begins and ends a transaction of our own, or borrows a caller's.
+//! Begins and ends a transaction of our own.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use postgres_types::Type;
@@ -9,13 +8,9 @@ use tokio_postgres::error::SqlState;
 use super::cluster;
 use super::lease::{Backend, Connections, Lease};
 use super::session::Session;
-use super::write::{Outcome, Write};
 use crate::error::{Error, ErrorKind, Result};
-use crate::load::Load;
 use crate::name::{TableName, listed};
-use crate::plan::settings;
-use crate::plan::{Goal, Host, locks};
-use crate::source::Input;
+use crate::plan::{Host, locks, settings};
 use crate::sql::{Expr, fixed};
 
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
@@ -193,44 +188,5 @@ impl Trace {
             tokio::time::sleep(pause).await;
         }
         None
-    }
-}
-
-/// Writes in a caller's transaction, and leaves its settings as they were.
-pub(crate) async fn in_callers(
-    transaction: &mut tokio_postgres::Transaction<'_>,
-    load: &Load,
-    input: &mut Input<'_>,
-) -> Result<Outcome> {
-    // The driver's savepoint rolls back by itself if this future is dropped.
-    let savepoint = transaction.savepoint("pgwright").await?;
-    let written = async {
-        let mut session = Session::new(savepoint.client(), load.lock_timeout);
-        let (version, fixed) = session.about().await?;
-        let host = Host::Caller { fixed };
-        let theirs = session.exchange(settings::of(host, load.lock_timeout)).await?;
-        let outcome = Write {
-            load,
-            goal: Goal::Rows,
-            host,
-            version,
-            dry_run: load.dry_run,
-            reloaded: &HashSet::new(),
-            may_repeat: false,
-        }
-        .run(&mut session, input)
-        .await?;
-        session.set(&theirs).await?;
-        if let Some(settings) = &session.before_citus {
-            session.set(settings).await?;
-        }
-        Ok(outcome)
-    };
-    match written.await {
-        Ok(outcome) => Ok(savepoint.commit().await.map(|()| outcome)?),
-        Err(error) => {
-            let _ = savepoint.rollback().await;
-            Err(error)
-        }
     }
 }

@@ -19,6 +19,15 @@ use crate::writer::Writer;
 impl Writer {
     /// The recorded runs of one table or of all, oldest first. With no ledger there are none.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// for run in writer.history(Some("shop.orders")).await? {
+    ///     println!("{:?} ended at {:?}", run.run_id(), run.finished_at());
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not read them.
     pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
@@ -36,6 +45,14 @@ impl Writer {
 
     /// Forgets the runs of one table or of all that are older than `age`, and says how many those were.
     /// A run id that is forgotten can be applied again.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// let month = std::time::Duration::from_secs(30 * 24 * 3600);
+    /// let forgotten = writer.prune_history(None, month).await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not delete them.

@@ -35,6 +35,11 @@ fn lock() -> Step {
 }
 
 /// What [`Writer::migrate`] does, as one SQL statement for a migration tool or a DBA to run.
+///
+/// ```
+/// # use pgwright::*;
+/// assert!(ledger_sql().contains("CREATE TABLE pgwright.runs"));
+/// ```
 pub fn ledger_sql() -> String {
     #[derive(Template)]
     #[template(path = "ledger/script.sql")]
@@ -50,6 +55,14 @@ impl Writer {
     ///
     /// If the ledger is current, or newer than this version, it does nothing and needs no privilege.
     /// Any number of processes may call it at once.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// writer.migrate().await?;
+    /// assert!(writer.migrate().await?.is_empty());
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not create or alter schema `pgwright`.
@@ -75,7 +88,8 @@ async fn install(client: &Client) -> Result<Vec<String>> {
     if !catalog::look_up(client, &history, false).await?.schema_exists {
         session.run(&ensure::schema(&Ident::new("pgwright"))).await?;
     }
-    let mut runner = Runner::new(&migrations()).set_abort_missing(false);
+    // A checksum depends on the width of refinery's versions, which any crate in a build can change.
+    let mut runner = Runner::new(&migrations()).set_abort_missing(false).set_abort_divergent(false);
     runner.set_migration_table_name(HISTORY);
     let mut inside = Inside { client, failure: None };
     match runner.run_async(&mut inside).await {

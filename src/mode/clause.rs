@@ -22,6 +22,11 @@ pub struct Clause {
 }
 
 /// What a [`Clause`] does with a row.
+///
+/// ```
+/// # use pgwright::*;
+/// let clause = Clause::matched(Action::Nothing).only_if("target.frozen");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Action {
@@ -44,27 +49,52 @@ pub(crate) enum Case {
 
 impl Clause {
     /// For an input row and a target row that match.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let clause = Clause::matched(Action::Update);
+    /// ```
     pub fn matched(action: Action) -> Self {
         Self::new(Case::Matched, action)
     }
 
     /// For an input row that matches no target row.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let clause = Clause::not_matched(Action::Insert);
+    /// ```
     pub fn not_matched(action: Action) -> Self {
         Self::new(Case::NotMatched, action)
     }
 
     /// For a target row that no input row matches.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let clause = Clause::not_matched_by_source(Action::Update).set("active", "false");
+    /// ```
     pub fn not_matched_by_source(action: Action) -> Self {
         Self::new(Case::NotMatchedBySource, action)
     }
 
     /// Takes only the rows for which `condition` is true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let clause = Clause::matched(Action::Delete).only_if("source.quantity = 0");
+    /// ```
     pub fn only_if(mut self, condition: impl Into<String>) -> Self {
         self.condition = Some(condition.into());
         self
     }
 
     /// Gives `column` the value of `expression`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let clause = Clause::matched(Action::Update).set("n", "target.n + source.n");
+    /// ```
     pub fn set(mut self, column: impl Into<String>, expression: impl Into<String>) -> Self {
         self.set.push((column.into(), expression.into()));
         self

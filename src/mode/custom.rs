@@ -44,6 +44,17 @@ pub trait CustomMode: Send + Sync + 'static {
 }
 
 /// What a [`CustomMode`] builds its SQL from. Every name is already quoted.
+///
+/// ```
+/// # use pgwright::*;
+/// fn insert_new(context: &ModeContext) -> Statement {
+///     let (target, staging) = (context.target(), context.staging());
+///     let (columns, key) = (context.columns().join(", "), context.key().join(", "));
+///     Statement::insert(format!(
+///         "INSERT INTO {target} AS target ({columns}) SELECT {columns} FROM {staging} ON CONFLICT ({key}) DO NOTHING"
+///     ))
+/// }
+/// ```
 #[derive(Debug)]
 pub struct ModeContext {
     pub(crate) target: String,
@@ -78,6 +89,15 @@ impl ModeContext {
 ///
 /// It must call the table that it changes `target` (`UPDATE ... AS target`) and have no RETURNING,
 /// because pgwright adds one to learn which partitions were written.
+///
+/// ```
+/// # use pgwright::*;
+/// let statements = [
+///     Statement::delete("DELETE FROM stock AS target WHERE n = 0"),
+///     Statement::update("UPDATE stock AS target SET n = n - 1"),
+///     Statement::insert("INSERT INTO stock AS target DEFAULT VALUES"),
+/// ];
+/// ```
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub(crate) action: Action,

@@ -14,6 +14,11 @@ pub use custom::{CustomMode, ModeContext, Statement};
 use crate::predicate::Predicate;
 
 /// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`.
+///
+/// ```
+/// # use pgwright::*;
+/// let mode = Mode::sync(PRIMARY_KEY);
+/// ```
 pub const PRIMARY_KEY: [&str; 0] = [];
 
 /// What a write does with its rows. A setting that does not apply to the mode fails the write.
@@ -75,6 +80,11 @@ impl fmt::Debug for Kind {
 }
 
 /// What to do when two input rows have the same key.
+///
+/// ```
+/// # use pgwright::*;
+/// let mode = Mode::sync(["id"]).on_duplicate(OnDuplicate::Last);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OnDuplicate {
@@ -85,6 +95,11 @@ pub enum OnDuplicate {
 }
 
 /// What NULL in a key means.
+///
+/// ```
+/// # use pgwright::*;
+/// let mode = Mode::merge(["sku", "colour"]).null_keys(NullKeys::Match);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum NullKeys {
@@ -96,119 +111,226 @@ pub enum NullKeys {
 
 impl Mode {
     /// Adds the rows. Twice adds twice.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::append();
+    /// ```
     pub fn append() -> Self {
         Self::of(Kind::Append)
     }
 
     /// Leaves the table holding exactly the input.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::overwrite();
+    /// ```
     pub fn overwrite() -> Self {
         Self::of(Kind::Overwrite)
     }
 
     /// Replaces the rows for which `predicate` is true. Every input row must make it true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::overwrite_where(col("dt").eq("2026-03-01"));
+    /// ```
     pub fn overwrite_where(predicate: Predicate) -> Self {
         Self { scope: Some(predicate), ..Self::overwrite() }
     }
 
     /// Replaces each partition value or range that is present in the input. With [`Mode::key`],
     /// replaces each group of rows with equal values in those columns, on any table.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::recreate_partition();
+    /// ```
     pub fn recreate_partition() -> Self {
         Self::of(Kind::RecreatePartition)
     }
 
     /// Updates the rows whose `key` exists and inserts the rest. It needs a unique index on exactly
     /// that key, and never deletes. Among duplicates the last wins.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id", "dt"]);
+    /// ```
     pub fn upsert(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::of(Kind::Upsert).key(key)
     }
 
     /// Updates the rows that match on `key` and inserts the rest. It needs no index, and never
     /// deletes unless a clause says so.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]);
+    /// ```
     pub fn merge(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::of(Kind::Merge).key(key)
     }
 
     /// A merge that matches on any SQL condition over `target.` and `source.`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge_on("lower(target.email) = lower(source.email)");
+    /// ```
     pub fn merge_on(condition: impl Into<String>) -> Self {
         Self { on: Some(condition.into()), ..Self::of(Kind::Merge) }
     }
 
     /// A merge that also deletes the target rows that the input lacks.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::sync(["id"]);
+    /// ```
     pub fn sync(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::of(Kind::Sync).key(key)
     }
 
     /// A sync of only the rows for which `predicate` is true. Every input row must make it true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::sync_where(["id"], col("region").eq("eu"));
+    /// ```
     pub fn sync_where(key: impl IntoIterator<Item = impl Into<String>>, predicate: Predicate) -> Self {
         Self { scope: Some(predicate), ..Self::sync(key) }
     }
 
     /// A mode of your own.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// fn by_id(mine: impl CustomMode) -> Mode {
+    ///     Mode::custom(mine).key(["id"])
+    /// }
+    /// ```
     pub fn custom(mode: impl CustomMode) -> Self {
         Self::of(Kind::Custom(Arc::new(mode)))
     }
 
     /// Adds columns to the key.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::recreate_partition().key(["customer"]);
+    /// ```
     pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.key.extend(columns.into_iter().map(Into::into).map(|column| (column.clone(), column)));
         self
     }
 
     /// Adds to a merge's key a `target` column that is matched with another `source` column.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["region"]).key_pair("id", "old_id");
+    /// ```
     pub fn key_pair(mut self, target: impl Into<String>, source: impl Into<String>) -> Self {
         self.key.push((target.into(), source.into()));
         self
     }
 
     /// Overrides what the mode does with duplicate keys in the input.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id"]).on_duplicate(OnDuplicate::Fail);
+    /// ```
     pub fn on_duplicate(mut self, rule: OnDuplicate) -> Self {
         self.on_duplicate = Some(rule);
         self
     }
 
     /// Among duplicates, keeps the first in this SQL order, such as `updated_at DESC`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id"]).order_by("updated_at DESC");
+    /// ```
     pub fn order_by(mut self, order: impl Into<String>) -> Self {
         self.order_by = Some(order.into());
         self
     }
 
     /// Allows NULL in a key, which is otherwise an error.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]).null_keys(NullKeys::Distinct);
+    /// ```
     pub fn null_keys(mut self, rule: NullKeys) -> Self {
         self.null_keys = Some(rule);
         self
     }
 
     /// Makes a merge delete the matched rows for which `condition` is true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]).delete_if("source.quantity = 0");
+    /// ```
     pub fn delete_if(mut self, condition: impl Into<String>) -> Self {
         self.delete_if = Some(condition.into());
         self
     }
 
     /// Makes a merge or upsert update only the matched rows for which `condition` is true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id"]).update_if("source.version > target.version");
+    /// ```
     pub fn update_if(mut self, condition: impl Into<String>) -> Self {
         self.update_if = Some(condition.into());
         self
     }
 
     /// Makes a merge insert only the unmatched rows for which `condition` is true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]).insert_if("source.quantity > 0");
+    /// ```
     pub fn insert_if(mut self, condition: impl Into<String>) -> Self {
         self.insert_if = Some(condition.into());
         self
     }
 
     /// Makes a merge delete the target rows that no input row matches.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]).update_if("NOT target.frozen").delete_missing();
+    /// ```
     pub fn delete_missing(mut self) -> Self {
         self.delete_missing = true;
         self
     }
 
     /// The same, only where `condition` is true.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]).delete_missing_if("target.status = 'draft'");
+    /// ```
     pub fn delete_missing_if(mut self, condition: impl Into<String>) -> Self {
         self.delete_missing_if = Some(condition.into());
         self
     }
 
     /// Adds a clause to a merge. Its clauses then replace the default update and insert.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::merge(["id"]).when(Clause::not_matched(Action::Insert));
+    /// ```
     pub fn when(mut self, clause: Clause) -> Self {
         self.when.push(clause);
         self

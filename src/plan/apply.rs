@@ -116,6 +116,7 @@ fn update_first(draft: &Draft<'_>) -> Option<Step> {
     let update = UpdateFirst {
         table: &table.name,
         staging: &draft.intent.staging(),
+        key: &draft.intent.key.source,
         updated: &set.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>(),
         condition: &Expr::all(terms.into_iter().flatten()),
         returned: &tally::returned(table, &Ident::new("target")),

@@ -14,8 +14,8 @@ use super::{apply, checks, ensure, merge, partitions, replace, straight, swap};
 use crate::error::Result;
 use crate::mode::{Action, Kind};
 use crate::name::{Ident, TableName};
-use crate::sql::{self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, Watcher};
-use crate::table::{Column, Strategy};
+use crate::sql::{self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, OneRow, Watcher};
+use crate::table::{Column, Key, Strategy};
 
 /// Fewer staged rows are not worth the statements.
 const FEWEST_MOVED: u64 = 20_000;
@@ -166,6 +166,22 @@ pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option
     (Side { leaf: destination.replaces, destination, table: table.clone(), rows: 0, deleted: 0 }, step)
 }
 
+/// The rows of a partition or side table that the predicate must be tried on. One stands for all if it reads only
+/// columns that are the same throughout.
+pub(super) fn witnesses(draft: &Draft<'_>, rows: &TableName) -> Expr {
+    let (table, scope) = (&draft.table, Expr::all(draft.intent.scope.clone()).to_string().to_lowercase());
+    let fixed = |column: &Column| {
+        let listed =
+            |key: &Key| key.strategy == Strategy::List && key.parts[0].column.as_ref() == Some(&column.name);
+        column.equal_means_identical() && table.tree.keys.iter().any(listed)
+    };
+    let whole_row = ["ctid", "xmin", "xmax", "tableoid", &table.name.name.as_str().to_lowercase()]
+        .iter()
+        .any(|name| scope.contains(name));
+    let same = !whole_row && table.columns.iter().all(|column| fixed(column) || !column.appears_in(&scope));
+    if same { Expr::trusted(OneRow { table: rows }.to_string()) } else { rows.into() }
+}
+
 /// What the staging table's checks would have refused. The write then starts over by way of that table, which
 /// knows each row's line.
 pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
@@ -177,9 +193,10 @@ pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let faults: Vec<Expr> = intent.scope.iter().map(|scope| scope.is("NOT TRUE")).chain(nulls).collect();
     let (condition, columns) = (&Expr::any(faults.clone()), &intent.fit.stored[..1]);
     let step = |side: &Side| {
+        let only_scope = faults.len() == intent.scope.iter().len();
+        let rows = if only_scope { witnesses(draft, &side.table) } else { (&side.table).into() };
         let rows =
-            &sql::subquery(&[Expr::word("0::int8 AS pgwright_row, *")], Some(&(&side.table).into()), None);
-
+            &sql::subquery(&[Expr::word("0::int8 AS pgwright_row, *")], Some(&rows.named("side")), None);
         Step::new(
             "check the rows that went aside",
             FirstRow { rows, alias: &table.name.name, columns, condition },

@@ -12,6 +12,11 @@ use crate::schema::Schema;
 use crate::table::{CitusNode, Column, Ledger, Lookup, Table};
 
 /// A major version of Postgres, for [`Load::compile`].
+///
+/// ```
+/// # use pgwright::*;
+/// assert!(ServerVersion::V15 < ServerVersion::V17);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum ServerVersion {

@@ -4,7 +4,7 @@ use postgres_types::{Kind, Type};
 
 use super::offer::{Offer, Offered};
 use crate::error::{Error, ErrorKind, Result};
-use crate::name::{Ident, TableName, listed};
+use crate::name::{Ident, TableName, closest, listed};
 use crate::source::feed::Declared;
 use crate::sql::Expr;
 use crate::table::{Column, Table};
@@ -37,8 +37,14 @@ impl Offer<'_> {
             let stated =
                 defined.filter(|_| offered.definition.is_some()).and_then(|table| table.column(name));
             if offered.column.is_none() && !offered.excluded && !self.changes_schema() {
+                let unfilled = table
+                    .columns
+                    .iter()
+                    .filter(|column| self.columns.iter().all(|given| given.name != column.name));
+                let guess = closest(name.as_str(), unfilled.map(|column| column.name.as_str()));
+                let guess = guess.map(|meant| format!("did you mean {meant}? Else ")).unwrap_or_default();
                 differences.push(format!(
-                    "the table has no column {name} (--add-columns adds it, --exclude drops it)"
+                    "the table has no column {name} ({guess}--add-columns adds it, --exclude drops it)"
                 ));
                 continue;
             }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::layout::Level;
 use crate::load::Load;
 use crate::mode::{Action, Case, Clause, Kind};
-use crate::name::{self, Ident, TableName, listed};
+use crate::name::{self, Ident, TableName};
 use crate::predicate::Condition;
 use crate::sql::{Expr, When, expr};
 use crate::table::{Column, Lookup, Strategy, Table};
@@ -169,7 +169,7 @@ impl<'a> Intent<'a> {
             let column = table.find(name).ok_or_else(|| {
                 Error::options(format!(
                     "a clause sets {name}, but the table's columns are {}",
-                    table.column_names()
+                    table.choices(name)
                 ))
             })?;
             let fixed =
@@ -216,7 +216,7 @@ fn levels(load: &Load, fit: &Fit) -> Result<Vec<Level>> {
             None => Level::parse(text)?,
         };
         let Some(column) = fit.table.find(&level.column) else {
-            let columns = listed(&fit.stored);
+            let columns = name::choices(&level.column, fit.stored.iter().map(Ident::as_str));
             return Err(Error::options(format!(
                 "--partition-by {text}: a level is a column, hour(COLUMN), day(...), month(...), year(...) or hash(COLUMN, N), \
                  and the columns are {columns}"
@@ -236,10 +236,7 @@ fn levels(load: &Load, fit: &Fit) -> Result<Vec<Level>> {
 fn condition(given: &Condition, table: &Table) -> Result<Expr> {
     let column = |name: &str| {
         let missing = || {
-            Error::options(format!(
-                "the predicate reads {name}, but the columns are {}",
-                table.column_names()
-            ))
+            Error::options(format!("the predicate reads {name}, but the columns are {}", table.choices(name)))
         };
         table.find(name).map(|column| Expr::from(&column.name)).ok_or_else(missing)
     };

@@ -51,9 +51,9 @@ impl MatchKey {
                 Error::options(format!("{option} names {name}, but the columns of the {place} are {columns}"))
             };
             let inputs = || fit.input.iter().map(|column| column.name.as_str());
-            let source =
-                name::find(source, inputs()).ok_or_else(|| missing(source, "input", listed(inputs())))?;
-            let target = table.find(target).ok_or_else(|| missing(target, "table", table.column_names()))?;
+            let source = name::find(source, inputs())
+                .ok_or_else(|| missing(source, "input", name::choices(source, inputs())))?;
+            let target = table.find(target).ok_or_else(|| missing(target, "table", table.choices(target)))?;
             if key.target.contains(&target.name) {
                 return Err(Error::options(format!("--key names {} twice", target.name)));
             }

@@ -8,6 +8,15 @@ use super::draft::Draft;
 use super::step::{Effect, Fact, Hazard, Step};
 
 /// What a write would run. It displays as commented SQL, and serializes to the command line's JSON.
+///
+/// ```
+/// # use pgwright::*;
+/// # let load = Load::new(Target::new("orders")?, Mode::overwrite());
+/// let plan = load.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18)?;
+/// assert_eq!((plan.table(), plan.columns().next()), ("public.orders", Some(("id", "bigint"))));
+/// assert!(!plan.steps().is_empty() && !plan.hazards().is_empty() && plan.warnings().is_empty());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct Plan {
     status: &'static str,

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::load::Load;
 use crate::mode::Kind;
-use crate::name::{self, Ident, listed};
+use crate::name::{self, Ident};
 use crate::source::feed::{Declared, SourceColumn};
 use crate::sql::{Expr, expr};
 use crate::table::{Column, Table};
@@ -68,7 +68,7 @@ impl<'a> Offer<'a> {
             let Some(at) = name::find(wanted, names()) else {
                 return Err(Error::options(format!(
                     "--exclude {wanted}: the input's columns are {}",
-                    listed(names())
+                    name::choices(wanted, names())
                 )));
             };
             let column = &mut offer.columns[at];

@@ -9,6 +9,15 @@ use crate::mode::Action;
 use crate::name::{Ident, TableName};
 
 /// One statement of a [`Plan`](crate::Plan).
+///
+/// ```
+/// # use pgwright::*;
+/// # let load = Load::new(Target::new("orders")?, Mode::overwrite());
+/// let plan = load.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18)?;
+/// let step = plan.steps().iter().find(|step| step.purpose() == "insert the rows");
+/// assert!(step.is_some_and(|step| step.sql().starts_with("INSERT INTO")));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
     pub(crate) purpose: String,
@@ -163,6 +172,16 @@ impl Effect {
 }
 
 /// Something in a [`Plan`](crate::Plan) to think about before running it.
+///
+/// ```
+/// # use pgwright::*;
+/// # let load = Load::new(Target::new("orders")?, Mode::overwrite());
+/// let plan = load.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18)?;
+/// for hazard in plan.hazards() {
+///     println!("{:?}: {}", hazard.kind(), hazard.message());
+/// }
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Hazard {
     kind: HazardKind,
@@ -170,6 +189,14 @@ pub struct Hazard {
 }
 
 /// What a [`Hazard`] puts at stake.
+///
+/// ```
+/// # use pgwright::*;
+/// # let load = Load::new(Target::new("orders")?, Mode::overwrite());
+/// let plan = load.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18)?;
+/// assert!(plan.hazards().iter().any(|hazard| hazard.kind() == HazardKind::DeletesRows));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -65,7 +65,8 @@ pub(super) fn candidates(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 
 pub(super) fn wholly_replaced(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let nodes = draft.found.swappable.iter().map(|leaf| &draft.table.tree.nodes[*leaf]);
-    let leaves: Vec<(u32, TableName)> = nodes.map(|node| (node.oid, node.name.clone())).collect();
+    let leaves: Vec<(u32, Expr)> =
+        nodes.map(|node| (node.oid, aside::witnesses(draft, &node.name))).collect();
     let cut = |scope| Cut { leaves: &leaves, alias: &draft.table.name.name, scope };
     let step = |scope| {
         Step::new("see which partitions the predicate covers", cut(scope), Effect::Learn(Fact::Unswappable))

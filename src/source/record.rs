@@ -8,6 +8,16 @@ use super::rust_type;
 use crate::error::Result;
 
 /// A struct whose fields are the columns of a row. Implement it with [`record!`](crate::record).
+///
+/// ```
+/// # use pgwright::*;
+/// struct Order { id: i64 }
+/// record!(Order { id });
+/// fn columns<R: Record>(_: &[R]) -> Schema {
+///     Schema::of::<R>()
+/// }
+/// let schema = columns(&[Order { id: 1 }]);
+/// ```
 #[diagnostic::on_unimplemented(note = "list the struct's fields with `pgwright::record!`")]
 pub trait Record {
     #[doc(hidden)]

@@ -11,6 +11,7 @@ use super::rust_column::Column;
 use crate::error::{Error, Result};
 
 /// Takes the values of a record, one after another.
+#[expect(missing_debug_implementations, reason = "only `record!` names it")]
 pub struct RowWriter {
     columns: Vec<Column>,
     rows: Rows,

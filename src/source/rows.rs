@@ -26,6 +26,13 @@ impl<'a> Source<'a> {
     ///
     /// An iterator runs once, so a write that needs its rows again fails instead of being retried.
     /// Pass a slice or a `Vec` where you have one.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// struct Order { id: i64 }
+    /// record!(Order { id });
+    /// let source = Source::iter((1..=1_000_000).map(|id| Order { id }));
+    /// ```
     pub fn iter<I>(rows: I) -> Self
     where
         I: IntoIterator<Item: Record + 'a, IntoIter: Send + 'a>,
@@ -38,6 +45,14 @@ impl<'a> Source<'a> {
     /// If the stream yields an error, nothing is written. The write fails with
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput), which gives the row's number and has that
     /// error in its chain of `source`s.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// struct Order { id: i64 }
+    /// record!(Order { id });
+    /// let lines = futures_util::stream::iter(["1", "2"].map(|line| line.parse().map(|id| Order { id })));
+    /// let source = Source::stream(lines);
+    /// ```
     pub fn stream<R, E>(rows: impl Stream<Item = Result<R, E>> + Send + 'a) -> Self
     where
         R: Record + 'a,

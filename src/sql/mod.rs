@@ -106,7 +106,8 @@ templates! {
     AnalyzeAll "aside/analyze.sql" { table: &'a TableName }
     CreateTwin "aside/twin.sql" { table: &'a TableName, like: &'a TableName }
     Obstacles "aside/obstacles.sql" { leaves: &'a [u32] }
-    Cut "aside/cut.sql" { leaves: &'a [(u32, TableName)], alias: &'a Ident, scope: &'a Expr }
+    Cut "aside/cut.sql" { leaves: &'a [(u32, Expr)], alias: &'a Ident, scope: &'a Expr }
+    OneRow "aside/one_row.sql" { table: &'a TableName }
     Census "aside/census.sql" { leaf: &'a TableName, alias: &'a Ident, scope: &'a Expr }
     /// The bodies of DO blocks, because the definitions to copy are in the catalog.
     Equip "aside/equip.sql" { leaf: &'a Expr, side: &'a Expr }
@@ -137,8 +138,8 @@ templates! {
         counted: bool,
     }
     UpdateFirst "mode/update_first.sql" {
-        table: &'a TableName, staging: &'a TableName, updated: &'a [Ident], condition: &'a Expr, returned: &'a [Expr],
-        tally: &'a str,
+        table: &'a TableName, staging: &'a TableName, key: &'a [Ident], updated: &'a [Ident], condition: &'a Expr,
+        returned: &'a [Expr], tally: &'a str,
     }
     Merge "mode/merge.sql" { table: &'a TableName, rows: &'a Expr, on: &'a Expr, clauses: &'a [When], overriding: bool }
     Classify "mode/classify.sql" {

@@ -91,7 +91,7 @@ impl Table {
 
     fn rule(&mut self, level: &Level) -> Result<Rule> {
         let column = self.find(&level.column).ok_or_else(|| {
-            Error::options(format!("--partition-by {level}: the columns are {}", self.column_names()))
+            Error::options(format!("--partition-by {level}: the columns are {}", self.choices(&level.column)))
         })?;
         let part = KeyPart::of(column);
         let (strategy, growth) = match (level.by, Stride::of(level.by), part.axis) {

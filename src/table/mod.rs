@@ -233,8 +233,9 @@ impl Table {
         name::find(name, self.columns.iter().map(|column| column.name.as_str())).map(|at| &self.columns[at])
     }
 
-    pub fn column_names(&self) -> String {
-        name::listed(self.columns.iter().map(|column| &column.name))
+    /// The columns, for a message about `wanted`, which is none of them.
+    pub fn choices(&self, wanted: &str) -> String {
+        name::choices(wanted, self.columns.iter().map(|column| column.name.as_str()))
     }
 
     /// The table whose name the writers' locks are taken on.

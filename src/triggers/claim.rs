@@ -15,6 +15,14 @@ use crate::sql::{Expr, fixed};
 use crate::writer::Writer;
 
 /// One worker's view of a subscriber's events. Any number may work for the same subscriber.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// let subscriber = writer.subscribe("counter", ["shop.orders"]).await?;
+/// assert_eq!(subscriber.tables(), ["shop.orders"]);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Subscriber {
     writer: Writer,
@@ -30,6 +38,15 @@ pub struct Subscriber {
 ///
 /// It stands for all the subscriber's waiting events of one partition, and its batch sees all their writes.
 /// No other worker gets that partition until it ends.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(load: Load, mut claim: Claim) -> Result<()> {
+/// println!("{} was written", claim.event().table());
+/// claim.batch().write(&load, Source::query("TABLE incoming", &[])).await?;
+/// claim.commit().await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 #[must_use = "a claim that is dropped leaves its event waiting"]
 pub struct Claim {
@@ -50,12 +67,29 @@ impl Subscriber {
     }
 
     /// Makes [`Subscriber::claim`] give each event at most once, whether or not it is due.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut subscriber: Subscriber) -> Result<()> {
+    /// let mut once = subscriber.single_pass();
+    /// while let Some(claim) = once.claim().await? {
+    ///     claim.fail(&"not today").await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
     #[must_use]
     pub fn single_pass(self) -> Self {
         Self { tried: Some(Vec::new()), ..self }
     }
 
     /// Adds an event for each partition that its tables have now, and says how many.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut subscriber: Subscriber) -> Result<()> {
+    /// let added = subscriber.backfill().await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not add events.
@@ -73,6 +107,15 @@ impl Subscriber {
     }
 
     /// The next event that is due and that no other worker has, if there is one.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut subscriber: Subscriber) -> Result<()> {
+    /// while let Some(claim) = subscriber.claim().await? {
+    ///     claim.commit().await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`Connection`](crate::ErrorKind::Connection), or [`Permission`](crate::ErrorKind::Permission) if the role
@@ -152,6 +195,13 @@ impl Claim {
 
     /// Commits the batch and removes the event.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut claim: Claim) -> Result<()> {
+    /// let reports = claim.commit().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// Those of [`Batch::commit`]. The event has then failed as by [`Claim::fail`].
     pub async fn commit(self) -> Result<Vec<Report>> {
@@ -167,6 +217,13 @@ impl Claim {
 
     /// Rolls the batch back, and keeps the event with this error. It comes due after a second, and twice as
     /// long after each further failure, up to 17 minutes. It holds up no other partition.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut claim: Claim) -> Result<()> {
+    /// claim.fail(&"the rates for that day are missing").await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`Connection`](crate::ErrorKind::Connection). The event is kept all the same.

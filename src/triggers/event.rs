@@ -8,6 +8,17 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::report::PartitionValues;
 
 /// The news, for one subscriber, that rows of one partition were inserted, updated or deleted.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// for event in writer.events(None).await? {
+///     let (from, to): (Vec<_>, Vec<_>) = (event.values().collect(), event.ends().collect());
+///     println!("{} has yet to see {} {from:?}..{to:?}", event.subscriber(), event.table());
+///     println!("{} failures, the last being {:?}", event.attempts(), event.error());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct Event {
     pub(super) id: i64,

@@ -13,6 +13,16 @@ use crate::writer::Writer;
 /// Wakes a watcher when a write adds events, through LISTEN on a connection of its own.
 ///
 /// Behind a pooler, or on a pool of your own, notifications cannot reach it, and it only sleeps.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer, mut subscriber: Subscriber) -> Result<()> {
+/// let mut listener = writer.listener();
+/// while subscriber.claim().await?.is_none() {
+///     listener.wait(std::time::Duration::from_secs(1)).await;
+/// }
+/// # Ok(()) }
+/// ```
 pub struct Listener {
     writer: Writer,
     /// `None` once it is clear that no notification can come.
@@ -22,6 +32,13 @@ pub struct Listener {
 
 impl Writer {
     /// A listener for this database's events. It connects when it first waits.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// writer.listener().wait(std::time::Duration::from_secs(1)).await;
+    /// # Ok(()) }
+    /// ```
     pub fn listener(&self) -> Listener {
         Listener { writer: self.clone(), bell: self.connections.connector.bell(), connection: None }
     }

@@ -55,6 +55,13 @@ impl Writer {
     /// Removes a subscriber with its waiting events, and says whether there was one. Until then its events
     /// pile up, whether or not anyone claims them.
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// let existed = writer.unsubscribe("counter").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// As for [`Writer::subscribe`].
     pub async fn unsubscribe(&self, name: &str) -> Result<bool> {
@@ -69,6 +76,13 @@ impl Writer {
 
     /// The events that wait for one subscriber or for any, oldest first. Those that failed have an [`Event::error`].
     ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// let waiting = writer.events(Some("counter")).await?.len();
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// As for [`Writer::subscribe`].
     pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
@@ -79,6 +93,13 @@ impl Writer {
     }
 
     /// A table's name as reports and events give it: with the schema that it is in, or would be created in.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// assert_eq!(writer.full_name("Orders").await?, "public.orders");
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name.

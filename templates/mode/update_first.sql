@@ -1,9 +1,10 @@
+{#- Whichever side the join streams, the rows then come in the order of the heap or of the key's index. -#}
 WITH written AS (
 UPDATE {{ table }} AS target
 SET {% for column in updated %}{{ column }} = source.{{ column }}{% if !loop.last %}, {% endif %}{% endfor %}
-FROM {{ staging }} AS source
+FROM (SELECT ctid AS pgwright_tid, * FROM {{ staging }} ORDER BY {{ key|join(", ") }}) AS source
 WHERE {{ condition }}
-RETURNING source.ctid AS pgwright_tid, {{ returned|join(", ") }}
+RETURNING source.pgwright_tid, {{ returned|join(", ") }}
 ), unstaged AS (
 DELETE FROM {{ staging }} WHERE ctid = ANY (ARRAY(SELECT pgwright_tid FROM written))
 )

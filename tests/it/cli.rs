@@ -380,6 +380,34 @@ async fn local_keeps_its_data_serves_two_commands_and_leaves_no_server() {
     assert_eq!(finish(local("show t"), 0)["first_rows"], json!([["kept"]]));
 }
 
+#[tokio::test]
+async fn a_misspelt_flag_or_column_gets_a_suggestion_and_a_pipe_no_colour() {
+    let db = Db::with("CREATE TABLE t (order_id int PRIMARY KEY, region text)").await;
+    db.file("a.csv", "order_id,region\n1,eu\n");
+    db.file("b.csv", "order_id,regoin\n1,eu\n");
+    for (line, suggestion) in [
+        ("write t a.csv --partiton-by region", "'--partition-by'"),
+        ("wirte t a.csv", "'write'"),
+        ("write t a.csv --mode upsrt", "'upsert'"),
+        ("write t a.csv --mode sync --key orderid", "Did you mean order_id?"),
+        ("write t a.csv --exclude regon", "Did you mean region?"),
+        ("write new a.csv --partition-by regions", "Did you mean region?"),
+        ("write t b.csv", "did you mean region?"),
+    ] {
+        let said = db.command(words(line)).output().unwrap().stderr;
+        assert!(text(&said).contains(suggestion) && !said.contains(&0x1b), "{line}: {}", text(&said));
+    }
+}
+
+#[test]
+fn completions_and_the_version_need_no_database() {
+    let said = |line| text(&bare(Path::new("."), line).output().unwrap().stdout).to_owned();
+    for line in ["completions bash", "completions zsh", "completions fish"] {
+        assert_has(&said(line), &["partition-by", "recreate-partition", "history"]);
+    }
+    assert_eq!(said("--version").trim(), concat!("pgwright ", env!("CARGO_PKG_VERSION")));
+}
+
 #[test]
 fn help_tells_merge_from_sync_and_the_manual_has_every_flag() {
     let manual = include_str!("../../docs/command-line.md");

@@ -1,8 +1,14 @@
-//! The example service and the example consumer.
+//! The programs in `examples/`.
 
 #[allow(dead_code, reason = "its main is not called")]
 #[path = "../../examples/offsets.rs"]
 mod offsets;
+#[allow(dead_code, reason = "its main is not called")]
+#[path = "../../examples/reference_data.rs"]
+mod reference_data;
+#[allow(dead_code, reason = "its main is not called")]
+#[path = "../../examples/seeded_tests.rs"]
+mod seeded_tests;
 #[allow(dead_code, reason = "its main is not called")]
 #[path = "../../examples/service.rs"]
 mod service;
@@ -13,7 +19,7 @@ use pgwright::ErrorKind;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::harness::{Db, assert_error};
+use crate::harness::{Db, assert_error, counts};
 
 /// Posts a reading of each sensor, and returns the status and the body.
 async fn post(address: SocketAddr, sensors: &[i32], value: f64) -> String {
@@ -62,4 +68,31 @@ async fn rival_consumers_land_each_message_once_after_a_failure() {
     let (one, other) = tokio::try_join!(offsets::consume(&writer), offsets::consume(&writer)).unwrap();
     assert_eq!((one + other, offsets::consume(&writer).await.unwrap()), (70, 0));
     assert_eq!(db.select("SELECT count(*), count(DISTINCT position) FROM messages").await, ["(100,100)"]);
+}
+
+#[tokio::test]
+async fn the_reviewed_migration_does_what_the_tool_does() {
+    let old = "CREATE TABLE currencies (code text PRIMARY KEY, name text NOT NULL);
+        INSERT INTO currencies VALUES ('DEM', 'Mark'), ('EUR', 'Euro'), ('JPY', 'Yen')";
+    let (db, other) = (Db::with(old).await, Db::with(old).await);
+    let (mut client, before) = (db.client().await, db.state().await);
+    let script = reference_data::review(&mut client).await.unwrap();
+    assert!(
+        script.contains("-- Hazard: rows of public.currencies that the input lacks are deleted"),
+        "{script}"
+    );
+    assert_eq!(db.state().await, before);
+
+    assert_eq!(counts(&reference_data::apply(&mut client).await.unwrap()), (1, 1, 1));
+    other.sql(&script).await;
+    for db in [db, other] {
+        assert_eq!(db.rows("currencies").await, ["(EUR,Euro,2)", "(JPY,Yen,0)", "(KWD,\"Kuwaiti dinar\",3)"]);
+    }
+}
+
+#[tokio::test]
+async fn the_seeded_suite_leaves_its_last_seed() {
+    let db = Db::new().await;
+    seeded_tests::suite(&db.writer().await).await.unwrap();
+    assert_eq!(db.rows("orders").await, ["(1,1,10)", "(2,2,20)"]);
 }

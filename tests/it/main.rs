@@ -24,6 +24,7 @@ mod fast;
 mod faults;
 #[cfg(feature = "files")]
 mod formats;
+mod frozen;
 #[cfg(feature = "files")]
 mod guards;
 mod harness;
@@ -34,6 +35,8 @@ mod ledger;
 mod local;
 #[cfg(feature = "files")]
 mod locks;
+#[cfg(feature = "cli")]
+mod manual;
 mod model;
 #[cfg(feature = "files")]
 mod modes;

@@ -47,7 +47,7 @@ pub(in crate::plan) fn distribution(load: &Load, lookup: &Lookup, fit: &Fit) -> 
     let old = lookup.table.as_ref().and_then(|old| old.traits.distribution.as_ref());
     let column = |column: &str, who: &str| {
         let missing =
-            || Error::options(format!("{who} {column}, but the columns are {}", table.column_names()));
+            || Error::options(format!("{who} {column}, but the columns are {}", table.choices(column)));
         table.find(column).map(|column| column.name.clone()).ok_or_else(missing)
     };
     let column = match (&load.target.distribute_by, old) {

@@ -26,6 +26,15 @@ impl<'a> Source<'a> {
     /// Arrow batches, which all have the same columns in the same order.
     ///
     /// No batches at all are an input with no rows, which cannot create a table. An empty batch can.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// use pgwright::arrow_array::{ArrayRef, Int64Array, RecordBatch};
+    ///
+    /// let ids: ArrayRef = std::sync::Arc::new(Int64Array::from(vec![1, 2]));
+    /// let batch = RecordBatch::try_from_iter([("id", ids)]).expect("columns of one length");
+    /// let source = Source::arrow([batch]);
+    /// ```
     pub fn arrow(batches: impl IntoIterator<Item = RecordBatch>) -> Self {
         let batches: Vec<_> = batches.into_iter().collect();
         let schema = batches.first().map(RecordBatch::schema);
@@ -35,6 +44,15 @@ impl<'a> Source<'a> {
     /// A stream of Arrow batches with this schema, encoded as they come.
     ///
     /// Like [`Source::stream`], it runs once, and nothing is written if it yields an error.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// use pgwright::arrow_array::{ArrayRef, Int64Array, RecordBatch};
+    ///
+    /// let ids: ArrayRef = std::sync::Arc::new(Int64Array::from(vec![1, 2]));
+    /// let batch = RecordBatch::try_from_iter([("id", ids)]).expect("columns of one length");
+    /// let source = Source::arrow_stream(batch.schema(), futures_util::stream::iter([Ok::<_, Error>(batch)]));
+    /// ```
     pub fn arrow_stream<E>(
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch, E>> + Send + 'a,

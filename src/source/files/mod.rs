@@ -65,6 +65,11 @@ pub struct Files {
 impl Files {
     /// These files and folders as one input. They must have the same columns, in any order. A folder
     /// named `dt=2026-01-01` supplies that column.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["january.csv", "archive/"]);
+    /// ```
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         let locations = paths.into_iter().map(|path| Location::Path(path.into())).collect();
         Self { locations, options: Options::default() }
@@ -72,47 +77,87 @@ impl Files {
 
     /// Standard input. Like any pipe, it is first copied to a temporary file, so that it can be read
     /// more than once.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let piped = Files::stdin().format(Format::Json);
+    /// ```
     pub fn stdin() -> Self {
         Self { locations: vec![Location::Stdin], options: Options::default() }
     }
 
     /// Also reads an unquoted field that is exactly `marker` as NULL. Each call adds a marker.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["orders.csv"]).null("NA").null("-");
+    /// ```
     pub fn null(mut self, marker: impl Into<String>) -> Self {
         self.options.nulls.push(marker.into());
         self
     }
 
     /// Reads every file as this, whatever its extension.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["export.dat"]).format(Format::Tsv);
+    /// ```
     pub fn format(mut self, format: Format) -> Self {
         self.options.format = Some(format);
         self
     }
 
     /// Splits fields at this ASCII character.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["orders.csv"]).delimiter('|');
+    /// ```
     pub fn delimiter(mut self, delimiter: char) -> Self {
         self.options.delimiter = Some(delimiter);
         self
     }
 
     /// Decodes the text as this, such as `utf-8`, `utf-16le` or `windows-1252`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["orders.csv"]).encoding("windows-1252");
+    /// ```
     pub fn encoding(mut self, label: impl Into<String>) -> Self {
         self.options.encoding = Some(label.into());
         self
     }
 
     /// Passes over this many rows before the header.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["orders.csv"]).skip_rows(2);
+    /// ```
     pub fn skip_rows(mut self, rows: u64) -> Self {
         self.options.skip_rows = Some(rows);
         self
     }
 
     /// Says how to read dates such as `03/04/2026`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["orders.csv"]).date_order(DateOrder::Dmy);
+    /// ```
     pub fn date_order(mut self, order: DateOrder) -> Self {
         self.options.date_order = Some(order);
         self
     }
 
     /// Says which of `.` and `,` is the decimal mark. The other may then group thousands.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let files = Files::new(["orders.csv"]).decimal(',');
+    /// ```
     pub fn decimal(mut self, mark: char) -> Self {
         self.options.decimal = Some(mark);
         self
@@ -127,6 +172,11 @@ impl From<Files> for Source<'_> {
 
 impl Source<'_> {
     /// One file or folder. [`Files`] takes several, and options.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let source = Source::file("orders.csv");
+    /// ```
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Files::new([path]).into()
     }

@@ -15,6 +15,11 @@ pub(super) struct Options {
 }
 
 /// What a file holds.
+///
+/// ```
+/// # use pgwright::*;
+/// let files = Files::new(["export.dat"]).format(Format::Csv);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -29,6 +34,11 @@ pub enum Format {
 }
 
 /// How to read a date such as `03/04/2026`.
+///
+/// ```
+/// # use pgwright::*;
+/// let files = Files::new(["orders.csv"]).date_order(DateOrder::Mdy);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DateOrder {

@@ -1,0 +1,77 @@
+//! A load's entry points for a transaction that the caller owns.
+
+use tokio_postgres::Transaction;
+
+use crate::error::Result;
+use crate::execute;
+use crate::load::Load;
+use crate::plan::{Goal, Plan};
+use crate::report::Report;
+use crate::source::Source;
+
+impl Load {
+    /// Writes inside your transaction, under a savepoint, and commits nothing. After an error the
+    /// transaction is as it was, and still usable.
+    ///
+    /// The write's locks last until you commit. If it adds a partition, one of them holds up the
+    /// table's readers, so commit soon or make partitions ahead with [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(load: Load, mut transaction: tokio_postgres::Transaction<'_>) -> Result<()> {
+    /// load.write_in(&mut transaction, Source::query("TABLE incoming", &[])).await?;
+    /// transaction.commit().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Writer::write`](crate::Writer::write). Above READ COMMITTED only append and upsert are allowed, and the
+    /// other modes are [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
+    pub async fn write_in<'a>(
+        &self,
+        transaction: &mut Transaction<'_>,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Report> {
+        Ok(execute::in_callers(transaction, self, Goal::Rows, &mut source.into().0).await?.report)
+    }
+
+    /// Like [`Writer::plan`](crate::Writer::plan), and it sees what your transaction has done so far.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(load: Load, mut transaction: tokio_postgres::Transaction<'_>) -> Result<()> {
+    /// println!("{}", load.plan_in(&mut transaction, Source::query("TABLE incoming", &[])).await?);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Load::write_in`], except what only the table's own constraints would find.
+    pub async fn plan_in<'a>(
+        &self,
+        transaction: &mut Transaction<'_>,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Plan> {
+        let outcome = execute::in_callers(transaction, self, Goal::Plan, &mut source.into().0).await?;
+        Ok(outcome.plan.expect("planning makes a plan"))
+    }
+
+    /// Like [`Writer::script`](crate::Writer::script), and it sees what your transaction has done so far.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(load: Load, mut transaction: tokio_postgres::Transaction<'_>) -> Result<()> {
+    /// let migration = load.script_in(&mut transaction, Source::query("TABLE incoming", &[])).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Writer::script`](crate::Writer::script) and of [`Load::plan_in`].
+    pub async fn script_in<'a>(
+        &self,
+        transaction: &mut Transaction<'_>,
+        source: impl Into<Source<'a>>,
+    ) -> Result<String> {
+        let outcome = execute::in_callers(transaction, self, Goal::Script, &mut source.into().0).await?;
+        Ok(outcome.script.expect("scripting makes a script"))
+    }
+}
