@@ -120,7 +120,11 @@ async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
         return Err(Error::new(ErrorKind::UnsupportedTarget, message));
     };
     let leaves = leaves(client, &table).await?;
-    let distribution = table.traits.distribution.as_ref().filter(|distribution| distribution.supported);
+    let distribution = table
+        .traits
+        .distribution
+        .as_ref()
+        .filter(|distribution| distribution.supported && !distribution.local);
     Ok(Description {
         table: table.name.plainly(),
         columns: table.columns.iter().map(|column| described(column, &table)).collect(),

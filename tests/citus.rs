@@ -258,3 +258,39 @@ async fn every_copy_of_a_reference_table_gets_the_same_rows() {
         FROM run_command_on_placements('t', 'SELECT string_agg(r::text, '' '' ORDER BY id) FROM %s r')";
     assert_eq!(db.select(copies).await, ["(1,t)"]);
 }
+
+#[tokio::test]
+#[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
+async fn conditions_that_prune_shards_still_see_every_input_row() {
+    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let narrow = load(Mode::merge_on("target.id = source.id AND target.id = 1"));
+    assert_eq!(counts(&db.write(&narrow, "id,day,v\n1,1,new\n2,1,new\n9,1,new\n").await), (2, 1, 0));
+    let single = load(Mode::sync_where(["id", "day"], col("id").eq(2)));
+    assert_eq!(counts(&db.write(&single, "id,day,v\n2,0,newer\n").await), (0, 1, 1));
+    let swap = load(Mode::overwrite_where(Predicate::sql("false"))).strategy(Strategy::Swap);
+    let report = db.write(&swap, "id,day,v\n").await;
+    assert!(counts(&report) == (0, 0, 0) && report.warnings()[0].contains("Citus manages it"), "{report:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
+async fn a_local_table_that_refers_to_a_reference_table_takes_every_mode() {
+    let (_shared, db) = (CLUSTER.read().await, Db::on_citus().await);
+    db.write(&Load::new(Target::new("days").unwrap().reference(), Mode::upsert(["day"])), "day\n0\n1\n")
+        .await;
+    db.sql("CREATE TABLE t (id int, day int REFERENCES days, v text, PRIMARY KEY (id, day)) PARTITION BY LIST (day)").await;
+    for (mode, rows, expected) in [
+        (Mode::append(), ROWS, (8, 0, 0)),
+        (Mode::upsert(["id", "day"]), "id,day,v\n1,1,new\n9,1,new\n", (1, 1, 0)),
+        (Mode::recreate_partition().key(["v"]), "id,day,v\n1,0,new\n", (1, 0, 2)),
+        (Mode::sync(["id"]), "id,day,v\n1,1,new\n2,0,old\n", (0, 1, 6)),
+        (Mode::overwrite(), ROWS, (8, 0, 2)),
+    ] {
+        assert_eq!(counts(&db.write(&load(mode), rows).await), expected);
+    }
+    assert_error(
+        db.try_write(&load(Mode::append()), "id,day,v\n1,7,x\n").await,
+        ErrorKind::Constraint,
+        &["fkey"],
+    );
+}

@@ -69,7 +69,7 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
         });
     let faults = [
         (intent.setting.goal != Goal::Rows || forced() == Some(false), "side tables are switched off"),
-        (intent.is_distributed(), "Citus has it"),
+        (intent.is_distributed(), "Citus manages it"),
         (load.target.no_create, "--no-create forbids it"),
         (intent.key.pairs().any(|(target, source)| target != source), "the key pairs different columns"),
         (matches!(load.mode.kind, Kind::Custom(_)) || !merge::is_plain(intent), "the mode has clauses"),

@@ -172,12 +172,18 @@ fn scope_reads_table(intent: &Intent<'_>) -> bool {
 
 /// The check of such a predicate, which has to wait for the table's lock.
 pub(super) fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let Some(scope) = draft.intent.scope.as_ref().filter(|_| scope_reads_table(draft.intent)) else {
+    let Some(step) =
+        inside_when_merged_with(draft, || classify::addressed(draft, &(&draft.table.name).into()))
+    else {
         return Ok(Vec::new());
     };
-    let check = |table: &Expr| inside(draft.intent, scope, &stored::merged(draft, &scope.to_string(), table));
-    let rehearsal = classify::as_if_ensured(draft).map(|table| check(&table).sql);
-    Ok(vec![Step { rehearsal, ..check(&classify::addressed(draft, &(&draft.table.name).into())) }])
+    let rehearsal = classify::as_if_ensured(draft).and_then(|table| inside_when_merged_with(draft, || table));
+    Ok(vec![Step { rehearsal: rehearsal.map(|step| step.sql), ..step }])
+}
+
+pub(super) fn inside_when_merged_with(draft: &Draft<'_>, table: impl FnOnce() -> Expr) -> Option<Step> {
+    let scope = draft.intent.scope.as_ref().filter(|_| scope_reads_table(draft.intent))?;
+    Some(inside(draft.intent, scope, &stored::merged(draft, &scope.to_string(), &table())))
 }
 
 fn inside(intent: &Intent<'_>, scope: &Expr, rows: &Expr) -> Step {

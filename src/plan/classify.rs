@@ -108,7 +108,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let keep = KeepOneMatch { changes, staging, order: &intent.order };
         steps.push(Step::new("keep one input row for each target row", keep, Effect::Scratch));
     } else if twice {
-        steps.push(refuse_second_match(draft, changes, &address()));
+        steps.push(refuse_second_match(draft, changes, &["pgwright_table", "pgwright_tid"].map(Ident::new)));
     }
     let columns = &["pgwright_clause", "pgwright_table", "pgwright_tid"].map(Ident::new);
     steps.push(Step::new(
@@ -137,11 +137,7 @@ pub(super) fn counted(draft: &Draft<'_>) -> Expr {
     Expr::word("pgwright_clause").op(">=", Expr::number(least))
 }
 
-/// The columns of the changes that tell one target row from another.
-pub(super) fn address() -> [Ident; 2] {
-    ["pgwright_table", "pgwright_tid"].map(Ident::new)
-}
-
+/// `address` is the columns of the changes that tell one target row from another.
 pub(super) fn refuse_second_match(draft: &Draft<'_>, changes: &TableName, address: &[Ident]) -> Step {
     let intent = draft.intent;
     let columns =

@@ -8,8 +8,10 @@ use crate::sql::{Bound, Expr};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Distribution {
-    /// `None` for a reference table.
+    /// `None` for a table of one shard: a reference table, or a local one.
     pub column: Option<Ident>,
+    /// Whether its shard stays on the coordinator. Citus takes over a local table that has a foreign key to a reference table.
+    pub local: bool,
     /// False for the other kinds of table that Citus manages.
     pub supported: bool,
     /// Whether a shard has several copies.

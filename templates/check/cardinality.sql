@@ -2,7 +2,7 @@ SELECT twice.rows, ARRAY[{% for column in columns %}source.{{ column }}::text{% 
 FROM (
     SELECT ARRAY[min(pgwright_row), max(pgwright_row)] AS rows FROM {{ changes }}
     WHERE pgwright_tid IS NOT NULL
-    GROUP BY {{ address|join(", ") }} HAVING count(*) > 1
+    GROUP BY {{ address|join(", ") }} HAVING min(pgwright_row) < max(pgwright_row)
     LIMIT 1
 ) AS twice
 JOIN {{ staging }} AS source ON source.pgwright_row = twice.rows[1]

@@ -1,6 +1,6 @@
 UPDATE {{ changes }} AS changes SET pgwright_clause = 0
 FROM (
-    SELECT {% for column in address %}{{ column }}, {% endfor %}pgwright_row, row_number() OVER (
+    SELECT {% for column in address %}{{ column }}, {% endfor %}pgwright_row, dense_rank() OVER (
         PARTITION BY {{ address|join(", ") }} ORDER BY {{ order|join(", ") }}) AS pgwright_rank
     FROM {{ staging }} AS source
     JOIN (SELECT {% for column in address %}{{ column }}, {% endfor %}pgwright_row FROM {{ changes }}

@@ -27,6 +27,20 @@ fn old<'d>(draft: &'d Draft<'_>) -> impl Iterator<Item = (&'d Column, Ident)> {
     draft.table.columns.iter().enumerate().map(|(at, column)| (column, tally::old_column(at)))
 }
 
+/// The table's rows in scope, each with a stand-in for its address where two matches of it must be found. Citus fails on
+/// a system column of a table whose shards it has pruned.
+pub(super) fn in_scope(draft: &Draft<'_>) -> Expr {
+    let values =
+        Expr::call("ROW", draft.table.columns.iter().map(|column| Expr::from(&column.name))).cast("text");
+    let address = if merge::may_match_twice(draft) {
+        Expr::call("md5", [values])
+    } else {
+        Expr::literal("").cast("text")
+    };
+    let columns = [address.named("pgwright_tid"), Expr::word("*")];
+    sql::subquery(&columns, Some(&(&draft.table.name).into()), draft.intent.scope.as_ref())
+}
+
 fn is_updated(draft: &Draft<'_>, column: &Column) -> bool {
     draft.intent.clauses.iter().any(|clause| clause.action == Action::Update && clause.sets(&column.name))
 }
@@ -45,8 +59,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let mut columns: Vec<(Ident, Expr, Expr)> = [
         ("pgwright_clause", "integer", choice.clone()),
         ("pgwright_row", "bigint", Expr::word("source.pgwright_row")),
-        ("pgwright_table", "oid", Expr::word("target.pgwright_table")),
-        ("pgwright_tid", "tid", Expr::word("target.pgwright_tid")),
+        ("pgwright_tid", "text", Expr::word("target.pgwright_tid")),
     ]
     .map(|(name, ty, value)| (Ident::new(name), Expr::word(ty), value))
     .into();
@@ -72,7 +85,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         )
     });
     let on = &Expr::all(same_shard.chain([merge::matching(draft).0]));
-    let (target, kept) = (&classify::addressed(draft, &(&draft.table.name).into()), classify::counted(draft));
+    let (target, kept) = (&in_scope(draft), classify::counted(draft));
     // Each join takes the shard from the side that always has a row.
     let mut joins =
         vec![("LEFT", sharded.as_ref().map(|(_, source)| Expr::field("source", source)), kept.clone())];
@@ -90,7 +103,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         steps.push(Step::new("decide what happens to each row", sql, Effect::Remote));
     }
 
-    let address = &shard.iter().cloned().chain(classify::address()).collect::<Vec<_>>();
+    let address = &shard.iter().cloned().chain([Ident::new("pgwright_tid")]).collect::<Vec<_>>();
     if merge::may_match_twice(draft) && duplicate_rule(intent) == Some(OnDuplicate::Last) {
         let same_shard =
             sharded.iter().map(|(_, source)| Expr::word(SHARD).op("=", Expr::field("source", source)));

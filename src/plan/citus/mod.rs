@@ -1,4 +1,4 @@
-//! All that a write does differently on a distributed or a reference table of Citus.
+//! All that a write does differently on a table that Citus manages.
 //!
 //! The rows are staged and checked in a temporary table on the coordinator, as on plain Postgres. A mode that joins them
 //! with the table first ships them to one that is co-located with it, so that the join runs on the workers.
@@ -14,7 +14,7 @@ pub(crate) use session::{await_recovery, settings, spans_nodes};
 use super::draft::Draft;
 use super::intent::{Goal, Intent};
 use super::step::{Effect, Refusal, Step};
-use super::{Phase, apply, checks, ensure, finish, locks, partitions, record, staging, survey};
+use super::{Phase, apply, checks, ensure, finish, locks, partitions, record, staging, survey, swap};
 use crate::error::{ErrorKind, Result};
 use crate::mode::Kind;
 use crate::name::Ident;
@@ -37,6 +37,7 @@ const PARTITIONS: &[Phase] =
 const ROWS: &[Phase] = &[
     finish::measure_scope,
     mode,
+    swap::prepare,
     shipping::discard,
     finish::judge,
     record::subscribers,
@@ -108,7 +109,8 @@ fn unrehearsed(draft: &Draft<'_>, step: Step) -> Step {
 }
 
 fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    Ok(checks::inside_as_merged(draft)?.into_iter().map(|step| unrehearsed(draft, step)).collect())
+    let check = checks::inside_when_merged_with(draft, || merge::in_scope(draft));
+    Ok(check.map(|step| unrehearsed(draft, step)).into_iter().collect())
 }
 
 fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {

@@ -26,7 +26,7 @@ pub(in crate::plan) fn check_target(load: &Load, lookup: &Lookup) -> Result<()> 
         }
         _ if found.is_some_and(|found| !found.supported) => format!(
             "Citus manages {name}, but it is neither distributed by a hash nor a reference table. Make it one of \
-             those, or a plain table with undistribute_table"
+             those, or a local table with undistribute_table"
         ),
         _ => return Ok(()),
     };
@@ -34,7 +34,7 @@ pub(in crate::plan) fn check_target(load: &Load, lookup: &Lookup) -> Result<()> 
 }
 
 fn in_words(distribution: Option<&Distribution>) -> String {
-    match distribution.map(|distribution| &distribution.column) {
+    match distribution.filter(|distribution| !distribution.local).map(|distribution| &distribution.column) {
         Some(Some(column)) => format!("distributed by {column}"),
         Some(None) => "a reference table".to_owned(),
         None => "a local table".to_owned(),
@@ -54,6 +54,7 @@ pub(in crate::plan) fn distribution(load: &Load, lookup: &Lookup, fit: &Fit) -> 
         (Some(given), _) => Some(column(given, "--distribute-by names")?),
         (None, _) if load.target.reference => None,
         (None, None) => return Ok(None),
+        (None, Some(old)) if old.local => return Ok((!fit.creates).then(|| old.clone())),
         (None, Some(old)) => {
             let who = format!("--recreate-table keeps {name} distributed by");
             old.column.as_ref().map(|old| column(old.as_str(), &who)).transpose()?
@@ -61,7 +62,7 @@ pub(in crate::plan) fn distribution(load: &Load, lookup: &Lookup, fit: &Fit) -> 
     };
     let wanted = Distribution { column, supported: true, ..Distribution::default() };
     match old {
-        Some(old) if old.column == wanted.column => Ok(Some(old.clone())),
+        Some(old) if old.column == wanted.column && !old.local => Ok(Some(old.clone())),
         _ if fit.creates => Ok(Some(wanted)),
         _ => Err(Error::new(
             ErrorKind::PartitionMismatch,
@@ -108,7 +109,7 @@ fn equated(intent: &Intent<'_>, term: &str, shard: &Ident) -> Option<Ident> {
 pub(in crate::plan) fn adapt(intent: &mut Intent<'_>) -> Result<()> {
     let (table, mode) = (intent.table(), &intent.load.mode);
     let name = table.name.plainly();
-    if table.traits.distribution.is_none() {
+    if table.traits.distribution.as_ref().is_none_or(|distribution| distribution.local) {
         return Ok(());
     }
     let refuse = |fault: String| Err(unsupported(fault));
