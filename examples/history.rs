@@ -56,7 +56,7 @@ struct Customer {
 pgwright::record!(Customer { id, city });
 
 /// Loads two days of customers. On the second, one has moved and one is new.
-pub async fn run(url: &str) -> Result<()> {
+pub(crate) async fn run(url: &str) -> Result<()> {
     let writer = Writer::connect(url).await?;
     let history = Load::new(Target::new("customer_history")?, Mode::custom(History).key(["id"]));
     let customer = |id, city| Customer { id, city };

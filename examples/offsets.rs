@@ -30,7 +30,7 @@ fn poll(from: i64) -> Vec<Message> {
 
 /// Lands the messages that follow the stored offset, and returns how many this call landed.
 /// After any error, `CommitUnknown` included, call it again.
-pub async fn consume(writer: &Writer) -> Result<u64> {
+pub(crate) async fn consume(writer: &Writer) -> Result<u64> {
     let append = Load::new(Target::new("messages")?, Mode::append());
     writer.ensure_table(&append, &Schema::of::<Message>()).await?;
     let register = Load::new(Target::new("consumer_offsets")?, Mode::upsert(["consumer"]).update_if("false"));

@@ -33,7 +33,7 @@ async fn begin(client: &mut Client) -> Result<(Transaction<'_>, Load)> {
 }
 
 /// The whole migration as SQL, with its hazards in comments. The transaction is dropped, so nothing changes.
-pub async fn review(client: &mut Client) -> Result<String> {
+pub(crate) async fn review(client: &mut Client) -> Result<String> {
     let (mut transaction, sync) = begin(client).await?;
     let plan = sync.plan_in(&mut transaction, CURRENCIES).await?;
     let hazards: String =
@@ -42,7 +42,7 @@ pub async fn review(client: &mut Client) -> Result<String> {
 }
 
 /// Runs it, unless more than one currency would go.
-pub async fn apply(client: &mut Client) -> Result<Report> {
+pub(crate) async fn apply(client: &mut Client) -> Result<Report> {
     let (mut transaction, sync) = begin(client).await?;
     let report = sync.max_delete(1).write_in(&mut transaction, CURRENCIES).await?;
     transaction.commit().await?;

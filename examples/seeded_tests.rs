@@ -64,7 +64,7 @@ async fn totals_add_up(writer: &Writer) -> Outcome {
 }
 
 /// Runs the tests in an empty database.
-pub async fn suite(writer: &Writer) -> Outcome {
+pub(crate) async fn suite(writer: &Writer) -> Outcome {
     writer.pool().get().await?.batch_execute(SCHEMA).await?;
     a_new_customer_can_order(writer).await?;
     totals_add_up(writer).await

@@ -33,7 +33,7 @@ struct Service {
 }
 
 /// Makes the table `readings` if it is missing, and returns the routes.
-pub async fn app(url: &str) -> Result<Router, Failure> {
+pub(crate) async fn app(url: &str) -> Result<Router, Failure> {
     let pool = Pool::builder(Manager::new(url.parse()?, NoTls)).max_size(8).build()?;
     let writer = Writer::from(pool);
     let upsert = Load::new(Target::new("readings")?, Mode::upsert(["sensor", "minute"]));

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::execute::{self, OwnTransaction, Session, Write};
 use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
 use crate::name::TableName;
-use crate::plan::{Goal, Host, settings};
+use crate::plan::{Goal, Host, citus, settings};
 use crate::report::{Report, Status};
 use crate::schema::Schema;
 use crate::source::{Input, Source};
@@ -228,9 +228,13 @@ impl Batch {
             Ok(()) => write.run(&mut session, &mut input).await,
             Err(error) => Err(error),
         };
-        // Views, the user's statements and the commit must not inherit one write's timeout.
+        // Views, the user's statements and the commit must not inherit one write's timeout, nor its weaker locks on Citus.
+        let mut usual = session.before_citus.take().map(citus::between_writes).unwrap_or_default();
         if load.lock_timeout != DEFAULT_LOCK_TIMEOUT {
-            let restored = session.set(&vec![settings::lock_timeout(DEFAULT_LOCK_TIMEOUT)]).await;
+            usual.insert(0, settings::lock_timeout(DEFAULT_LOCK_TIMEOUT));
+        }
+        if !usual.is_empty() {
+            let restored = session.set(&usual).await;
             outcome = outcome.and_then(|outcome| restored.map(|()| outcome));
         }
         self.busy = false;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
 use crate::catalog;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::execute::OwnTransaction;
 use crate::layout::Level;
 use crate::load::DEFAULT_LOCK_TIMEOUT;
@@ -102,8 +102,8 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`UnsupportedTarget`](ErrorKind::UnsupportedTarget) if there is no such table, and
-    /// [`Permission`](ErrorKind::Permission) if the role may not read it.
+    /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if there is no such table, and
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not read it.
     pub async fn describe(&self, table: &str) -> Result<Description> {
         let name = GivenName::parse(table)?;
         let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
@@ -117,7 +117,7 @@ async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
     let found = catalog::look_up(client, name, false).await?;
     let Some(table) = found.table else {
         let message = format!("there is no table {}. Check the name and the database", found.name.plainly());
-        return Err(Error::new(ErrorKind::UnsupportedTarget, message));
+        return Err(Error::unsupported(message));
     };
     let leaves = leaves(client, &table).await?;
     let distribution = table

@@ -14,7 +14,7 @@ use tokio_postgres::error::{DbError, SqlState};
 /// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a call failed. The message says what, where and what to do; [`Error::kind`] is for programs.
 ///
@@ -39,6 +39,12 @@ struct Repr {
     retry: Option<Retry>,
 }
 
+/// As a direct cause, its SQLSTATE would pass for that of the write's own session: a deadlock to
+/// retry, say, or a lock timeout on the target.
+#[derive(Debug, thiserror::Error)]
+#[error("the stream's own query failed")]
+struct Upstream(#[source] tokio_postgres::Error);
+
 /// Why a write that failed may succeed if pgwright itself runs it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Retry {
@@ -50,6 +56,8 @@ pub(crate) enum Retry {
     Restage,
     /// A fast path met something that it cannot handle.
     Careful,
+    /// Citus must go on with several connections to a worker, since the transaction has used them.
+    Parallel,
 }
 
 /// What went wrong, in terms of what a caller can do about it.
@@ -155,6 +163,19 @@ impl Error {
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::UnsupportedTarget, message)
+    }
+
+    /// The failure of a stream that the user gave as a source.
+    pub(crate) fn of_stream(cause: Cause) -> Self {
+        let error = Self::input(format!("the stream failed: {}", with_causes(&*cause)));
+        match cause.downcast::<tokio_postgres::Error>() {
+            Ok(driver) => error.caused_by(Upstream(*driver)),
+            Err(other) => error.caused_by(other),
+        }
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<Cause>) -> Self {

@@ -88,7 +88,7 @@ impl Writer {
         let (mut input, shortcuts) = (source.into().0, &self.connections.shortcuts);
         let mut key = None;
         if let Input::Feed(feed) = &mut input {
-            key = Quick::key(load, &mut **feed).await;
+            key = Quick::key(load, &mut **feed).await?;
             if let Some(quick) = key.as_ref().and_then(|key| shortcuts.get(key))
                 && let Some(report) = quick.repeat(&self.connections, load, &mut **feed).await?
             {
@@ -159,7 +159,7 @@ impl Writer {
     }
 
     /// Makes the partitions that these rows would need, and writes none of them. The source needs only
-    /// the partition columns. Writes that find their partitions made never wait for each other or for readers.
+    /// the partition columns. A write that finds its partitions made need not wait for readers at its commit.
     ///
     /// ```no_run
     /// # use pgwright::*;

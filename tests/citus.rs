@@ -294,3 +294,33 @@ async fn a_local_table_that_refers_to_a_reference_table_takes_every_mode() {
         &["fkey"],
     );
 }
+
+#[tokio::test]
+#[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
+async fn quoted_names_and_constraints_behave_as_on_plain_postgres() {
+    let (_shared, db) = (CLUSTER.read().await, Db::on_citus().await);
+    db.sql(r#"CREATE TABLE t ("Id" int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 9)); SELECT create_distributed_table('t', 'Id')"#).await;
+    for mode in [Mode::upsert(["Id"]), Mode::sync(["Id"])] {
+        db.write(&load(mode.clone()), "Id,n\n1,1\n2,2\n").await;
+        assert_error(db.try_write(&load(mode), "Id,n\n1,9\n").await, ErrorKind::Constraint, &["small"]);
+    }
+    let by_json = Load::new(Target::new("new").unwrap().distribute_by("j"), Mode::append());
+    assert_error(
+        db.try_write(&by_json, "SELECT '1'::json AS j").await,
+        ErrorKind::UnsupportedTarget,
+        &["json"],
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
+async fn a_batchs_own_statements_keep_the_usual_locks() {
+    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let mut batch = db.writer().await.batch().await.unwrap();
+    for _ in 0..2 {
+        batch.write(&load(Mode::overwrite()), db.source(ROWS)).await.unwrap();
+        let row = batch.client().query_one("SHOW citus.all_modifications_commutative", &[]).await.unwrap();
+        assert_eq!(row.get::<_, &str>(0), "off");
+    }
+    assert_eq!(batch.commit().await.unwrap().len(), 2);
+}

@@ -19,7 +19,7 @@ pub(super) async fn walk(
     places: &Places,
     log: &mut Vec<Step>,
 ) -> Result<()> {
-    let rehearses = draft.intent.setting.goal.rehearses();
+    let rehearses = draft.intent.context.goal.rehearses();
     for phase in phases {
         let steps = phase(draft)?;
         let sent = steps.iter().filter(|step| !rehearses || step.effect.is_harmless());

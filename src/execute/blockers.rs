@@ -8,6 +8,8 @@ use crate::name::listed;
 use crate::plan::Effect;
 use crate::sql::fixed;
 
+const SAVEPOINT: &str = "pgwright_blockers";
+
 #[derive(Debug, Default)]
 pub(super) struct Wanted {
     keys: Vec<i64>,
@@ -40,7 +42,12 @@ impl Session<'_> {
             (readers as _, Type::BOOL),
             (&context as _, Type::TEXT),
         ];
+        // Where the transaction is still usable, a failure here must leave it so.
+        let saved = self.savepoint(SAVEPOINT).await.is_ok();
         let rows = self.client.query_typed(fixed!("catalog/blockers.sql"), &params).await.unwrap_or_default();
+        if saved && self.undo(SAVEPOINT).await.is_err() {
+            return error;
+        }
         let holder = |row: &tokio_postgres::Row| {
             let (pid, about): (i32, &str) = (row.try_get(0).ok()?, row.try_get(1).ok()?);
             Some(if about.is_empty() { format!("pid {pid}") } else { format!("pid {pid} ({about})") })

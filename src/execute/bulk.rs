@@ -8,7 +8,7 @@ use super::packer::Places;
 use super::router::Router;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result, Retry};
-use crate::plan::{self, Draft, aside};
+use crate::plan::{self, Draft, aside, fast};
 use crate::source::Input;
 
 /// The router for a write that is to take this way.
@@ -18,7 +18,7 @@ pub(super) async fn router(draft: &Draft<'_>, input: &mut Input<'_>) -> Result<O
     let Some(router) = Router::new(intent.table(), &intent.fit.input).filter(|_| suits) else {
         return Ok(None);
     };
-    if aside::forced().is_none() {
+    if fast::forced().is_none() {
         feed.start(&intent.fit.input.iter().map(|column| column.ty.clone()).collect::<Vec<_>>())?;
         let mut bytes = 0;
         while bytes < LARGE_BYTES {

@@ -101,14 +101,23 @@ pub(super) fn explain(error: Error) -> Error {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let kind = match error.code() {
         _ if says(&["in sequential mode because a parallel query"]) => {
-            return error.with_retry(Retry::Careful);
+            return error.with_retry(Retry::Parallel);
         }
         "0A000" if error.kind() != ErrorKind::InvalidOptions => {
             let remedy = "Citus cannot do that on this table. If a predicate is the cause, compare bare columns with \
                           constants, as in a range";
             return error.restated(ErrorKind::UnsupportedTarget, format!("{message}. {remedy}"));
         }
-        "22004" if says(&["partition column"]) => ErrorKind::NullKey,
+        "22004" if says(&["partition column"]) => {
+            let message =
+                "a row would have NULL in the distribution column, and no shard holds that. Give it a value";
+            return error.restated(ErrorKind::NullKey, message);
+        }
+        "42883" if says(&["could not identify a hash function", "has no default operator class"]) => {
+            let message = format!("{words}, so Citus cannot distribute by it. Choose another column");
+            return error.restated(ErrorKind::UnsupportedTarget, message);
+        }
+        "23514" if says(&["violates check constraint"]) => ErrorKind::Constraint,
         "XX000" if says(&["violates", "conflicting key value"]) => ErrorKind::Constraint,
         "XX000" if says(&["lock timeout", "deadlock"]) => ErrorKind::Conflict,
         "XX000" if says(&["permission denied"]) => ErrorKind::Permission,
@@ -136,11 +145,9 @@ fn without_shards(message: &str) -> String {
         }
         _ => part.to_owned(),
     };
+    // The detail can quote a user's values, and so is left alone up to the table that it ends with.
     let (head, detail) = message.split_at(message.find(". ").unwrap_or(message.len()));
-    let about_a_shard = head.contains("violates");
-    if about_a_shard {
-        head.split('"').enumerate().map(bare).collect::<Vec<_>>().join("\"") + detail
-    } else {
-        message.to_owned()
-    }
+    let (values, table) = detail.split_at(detail.rfind(" table \"").unwrap_or(detail.len()));
+    let stripped = |words: &str| words.split('"').enumerate().map(bare).collect::<Vec<_>>().join("\"");
+    if head.contains("violates") { stripped(head) + values + &stripped(table) } else { message.to_owned() }
 }

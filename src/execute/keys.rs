@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::router::binary_field;
+use super::fields::binary_field;
 use crate::source::feed::CopyFormat;
 
 /// Their hashes take 32 MB.

@@ -11,10 +11,10 @@ use bytes::BufMut;
 use postgres_types::{Kind, ToSql, Type};
 use tokio_postgres::Row;
 
-use super::copy::Encoded;
+use super::fields::{Encoded, fields};
 use super::lease::Connections;
 use super::pipeline;
-use super::router::{Router, fields};
+use super::router::Router;
 use super::transaction::OwnTransaction;
 use crate::catalog;
 use crate::error::Result;
@@ -54,11 +54,16 @@ struct Arrays {
 
 impl Quick {
     /// What to keep a write's shortcut under, if it can have one.
-    pub async fn key(load: &Load, feed: &mut dyn Feed) -> Option<String> {
+    pub async fn key(load: &Load, feed: &mut dyn Feed) -> Result<Option<String>> {
+        load.validate()?;
         let simple =
             !(load.is_recorded() || load.dry_run || load.target.reloads() || load.min_rows.is_some());
-        (simple && load.mode.only_adds() && feed.replayable()).then_some(())?;
-        feed.open().await.ok().map(|columns| format!("{load:?} {columns:?}"))
+        if !(simple && load.mode.never_deletes() && feed.replayable()) {
+            return Ok(None);
+        }
+        // A failure must end the write: a pipe that was opened again would seem to hold no rows.
+        let columns = feed.open().await?;
+        Ok((!columns.is_empty()).then(|| format!("{load:?} {columns:?}")))
     }
 
     pub(super) fn after(draft: &Draft<'_>) -> Option<Self> {
@@ -115,7 +120,11 @@ impl Quick {
                 return Ok(None);
             }
         };
-        transaction.commit(fixed!("quick/commit.sql")).await?;
+        match transaction.commit(fixed!("quick/commit.sql")).await {
+            // A deferred constraint has waited for only a part of the lock timeout.
+            Err(error) if error.code() == "55P03" => return Ok(None),
+            committed => committed?,
+        }
         let report = done.report(self.table.name.plainly(), load.mode.name());
         Ok(Some(Report { warnings: feed.warnings(), ..report.committed().since(started) }))
     }

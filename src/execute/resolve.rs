@@ -8,7 +8,7 @@ use crate::catalog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::Load;
 use crate::name::{Ident, TableName};
-use crate::plan::{self, Intent, Offer, Setting};
+use crate::plan::{self, Context, Intent, Offer};
 use crate::source::feed::{Declared, SourceColumn};
 use crate::source::{Input, Query};
 use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr, fixed};
@@ -108,7 +108,7 @@ impl Session<'_> {
     pub(super) async fn intent<'l>(
         &self,
         load: &'l Load,
-        setting: Setting,
+        context: Context,
         lookup: &Lookup,
         mut offer: Offer<'_>,
         inferred: Vec<String>,
@@ -131,7 +131,7 @@ impl Session<'_> {
                 let name = ADAPTED[choice / ADAPTED.len().pow(digit) % ADAPTED.len()];
                 offer.learn(*at, &Column::assumed(Ident::new(""), name));
             }
-            let intent = Intent::new(load, setting, lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
+            let intent = Intent::new(load, context, lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
             match self.parse(&intent).await {
                 Ok(()) => return Ok(intent),
                 Err(error) if error.kind() == ErrorKind::InvalidOptions => refusal = refusal.or(Some(error)),

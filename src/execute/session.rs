@@ -25,7 +25,7 @@ pub(crate) struct Session<'a> {
     /// How long the commit gate may take.
     pub(super) patience: std::time::Duration,
     /// Citus's settings as they were, once the transaction has been set up for its workers.
-    pub(super) before_citus: Option<Settings>,
+    pub before_citus: Option<Settings>,
 }
 
 /// What a step gave back.

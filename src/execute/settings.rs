@@ -3,13 +3,13 @@
 use postgres_types::Type;
 
 use super::session::Session;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::plan::settings::Settings;
 use crate::sql::{Expr, Set, fixed};
 
 pub(super) fn supported(version: i32) -> Result<i32> {
     let message = || format!("the server runs Postgres {}, and pgwright needs 15 or later", version / 10_000);
-    if version >= 150_000 { Ok(version) } else { Err(Error::new(ErrorKind::UnsupportedTarget, message())) }
+    if version >= 150_000 { Ok(version) } else { Err(Error::unsupported(message())) }
 }
 
 impl Session<'_> {

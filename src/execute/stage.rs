@@ -7,8 +7,8 @@ use super::router::Router;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Literal;
-use crate::plan::aside::{self, Sorting};
-use crate::plan::{Draft, Goal, Host, Intent, Staging, Step, script, settings};
+use crate::plan::aside::Sorting;
+use crate::plan::{Draft, Goal, Host, Intent, Staging, Step, fast, script, settings};
 use crate::source::{Input, shown};
 use crate::sql::{Do, Expr, Misfit, ReadStaged, expr, fixed};
 
@@ -25,7 +25,7 @@ impl Session<'_> {
         log: &mut Vec<Step>,
     ) -> Result<Places> {
         let intent = draft.intent;
-        let (staging, goal) = (Staging::new(intent), intent.setting.goal);
+        let (staging, goal) = (Staging::new(intent), intent.context.goal);
         self.run(&staging.create).await?;
         // On no rows, the conversion only shows whether it is possible at all.
         self.convert(intent, &staging, &Places::default()).await?;
@@ -50,7 +50,7 @@ impl Session<'_> {
             Some(Input::Feed(feed)) => {
                 let columns = intent.fit.raw.as_ref().unwrap_or(&intent.fit.input);
                 feed.start(&columns.iter().map(|column| column.ty.clone()).collect::<Vec<_>>())?;
-                let callers_zone = match intent.setting.host {
+                let callers_zone = match intent.context.host {
                     Host::Caller { .. } => Some(self.exchange(vec![settings::utc()]).await?),
                     _ => None,
                 };
@@ -62,9 +62,9 @@ impl Session<'_> {
                 let (count, sides) = copy(self, draft, &mut packer, &staging.entry, SAVEPOINT).await?;
                 let Packer { places, staged_values, keys, .. } = { packer };
                 (draft.copied, draft.aside) =
-                    sides.into_iter().partition(|side| side.destination.joins.is_some());
+                    sides.into_iter().partition(|side| side.destination.joins().is_some());
                 draft.found.staged_values = draft.sorts.then_some(staged_values);
-                draft.found.plain_keys = aside::is_large(draft, count) && keys.differ();
+                draft.found.plain_keys = fast::is_large(draft, count) && keys.differ();
                 draft.done.warnings.extend(feed.warnings());
                 let staged = (count, places);
                 self.convert(intent, &staging, &staged.1).await?;

@@ -33,7 +33,7 @@ async fn replace(session: &mut Session<'_>, given: &GivenName, query: &Expr) -> 
     let (lookup, name) = (catalog::look_up(session.client, &view.into(), false).await?, view.plainly());
     if lookup.table.as_ref().is_some_and(|found| found.traits.kind != 'v') {
         let message = format!("{name} exists and is not a plain view. Drop it first, or choose another name");
-        return Err(Error::new(ErrorKind::UnsupportedTarget, message));
+        return Err(Error::unsupported(message));
     }
     session.wanted.relations = lookup.table.iter().flat_map(|old| old.tree.oids()).collect();
     session.wanted.note(&Effect::LockTable { readers: true });

@@ -15,7 +15,7 @@ use crate::load::Load;
 use crate::mode::Kind;
 use crate::name::TableName;
 use crate::plan::{
-    self, Caution, Done, Draft, Goal, Host, Plan, Setting, Step, citus, locks, record, script,
+    self, Caution, Context, Done, Draft, Goal, Host, Plan, Step, citus, locks, record, script,
 };
 use crate::report::Report;
 use crate::source::Input;
@@ -131,7 +131,7 @@ impl Write<'_> {
             });
         }
         let (lookup, heading, locked_early) = self.open(session, input, lookup, tries, &mut log).await?;
-        let setting = Setting {
+        let context = Context {
             goal: self.goal,
             host: self.host,
             version: self.version,
@@ -144,7 +144,7 @@ impl Write<'_> {
             Input::Feed(feed) if !heading.is_empty() => feed.infer(&offer.to_infer()).await?,
             _ => vec!["text".to_owned(); offer.to_infer().len()],
         };
-        let intent = session.intent(self.load, setting, &lookup, offer, inferred).await?;
+        let intent = session.intent(self.load, context, &lookup, offer, inferred).await?;
 
         let mut draft = Draft {
             locked_early,

@@ -345,7 +345,7 @@ impl Mode {
         matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition)
     }
 
-    pub(crate) fn only_adds(&self) -> bool {
+    pub(crate) fn never_deletes(&self) -> bool {
         matches!(self.kind, Kind::Append | Kind::Upsert)
     }
 

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::step::{Counted, Effect, Fact, Step};
-use super::{aside, merge, prune, replace, straight, tally};
+use super::{fast, merge, prune, replace, straight, tally};
 use crate::error::Result;
 use crate::mode::{Action, CustomMode, Kind, ModeContext, NullKeys};
 use crate::name::Ident;
@@ -104,17 +104,20 @@ pub(super) fn may_update_first(draft: &Draft<'_>) -> bool {
         && !(intent.fit.creates || intent.reloads() || intent.clauses[0].set.is_empty())
         && intent.key.nulls != Some(NullKeys::Match)
         && all_given
+        // Under a second unique index, the order of the rows decides whether they collide.
+        && draft.table.traits.unique.len() == 1
 }
 
 /// ON CONFLICT probes an index and locks a row before it updates it. For many rows a join is faster, and leaves it only
 /// the new and the unchanged ones. It takes its row locks in no set order, so it relies on a retry after a deadlock.
 fn update_first(draft: &Draft<'_>) -> Option<Step> {
-    (draft.found.unwatched() && may_update_first(draft) && aside::is_large(draft, draft.found.staged))
+    (draft.found.unwatched() && may_update_first(draft) && fast::is_large(draft, draft.found.staged))
         .then_some(())?;
     let (table, set) = (&draft.table, &draft.intent.clauses[0].set);
     let terms = [Some(merge::matching(draft).0), prune::to_arrivals(draft), Some(merge::changes(table, set))];
     let update = UpdateFirst {
         table: &table.name,
+        only: !table.tree.is_partitioned(),
         staging: &draft.intent.staging(),
         key: &draft.intent.key.source,
         updated: &set.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>(),

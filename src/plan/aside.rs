@@ -4,9 +4,9 @@
 //! sorted into its side tables as it is read. Any other is staged first, and moved on the server.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
 
 use super::draft::{Draft, Route};
+use super::fast::{forced, is_large};
 use super::intent::{Goal, Intent};
 use super::key::KeyIndex;
 use super::step::{Effect, Fact, Step};
@@ -17,32 +17,36 @@ use crate::name::{Ident, TableName};
 use crate::sql::{self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, OneRow, Watcher};
 use crate::table::{Column, Key, Strategy};
 
-/// Fewer staged rows are not worth the statements.
-const FEWEST_MOVED: u64 = 20_000;
 /// Each move reads all the staged rows.
 const MOST_MOVES: usize = 32;
 /// A DEFAULT partition can take any number of values, and the client keeps each.
 const MOST_GROUPS: usize = 100_000;
 
-/// `PGWRIGHT_BULK=always` or `never` overrides the input's size, to test this path or to rule it out.
-pub(crate) fn forced() -> Option<bool> {
-    static FORCED: LazyLock<Option<bool>> =
-        LazyLock::new(|| match std::env::var("PGWRIGHT_BULK").as_deref() {
-            Ok("always") => Some(true),
-            Ok("never") => Some(false),
-            _ => None,
-        });
-    *FORCED
-}
-
 /// Where the rows with these partition values go in place of the staging table.
 #[derive(Clone, Debug)]
 pub(crate) struct Destination {
     pub values: Vec<Option<String>>,
-    /// The partition that they replace, if they are not for a new one.
-    pub replaces: Option<usize>,
-    /// The partition that they are copied straight into, with no side table.
-    pub joins: Option<usize>,
+    pub way: Way,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Way {
+    /// Into a side table that becomes a new partition.
+    New,
+    /// Into a side table that replaces this partition.
+    Replace(usize),
+    /// Straight into this partition.
+    Join(usize),
+}
+
+impl Destination {
+    pub fn replaces(&self) -> Option<usize> {
+        if let Way::Replace(leaf) = self.way { Some(leaf) } else { None }
+    }
+
+    pub fn joins(&self) -> Option<usize> {
+        if let Way::Join(leaf) = self.way { Some(leaf) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,16 +63,18 @@ pub(crate) struct Side {
 /// Why the rows must go in through the table, as far as the load and the catalog show.
 pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
     let (table, load) = (intent.table(), intent.load);
-    let drawn = |column: &Column| {
-        column.traits.sequence.is_some() && (intent.stores(&column.name) || column.traits.default.is_none())
-    };
     let tree = &table.tree;
+    // Sorted into partitions, the rows would draw their numbers in another order than the input's.
+    let drawn = |column: &Column| {
+        column.traits.sequence.is_some()
+            && (tree.is_partitioned() || intent.stores(&column.name) || column.traits.default.is_none())
+    };
     let even = tree.rules.iter().map(|rule| rule.key).eq(0..tree.keys.len())
         && tree.nodes.iter().all(|node| {
             node.key.is_some() || node.depth == tree.keys.len() || node.bound == sql::Bound::Default
         });
     let faults = [
-        (intent.setting.goal != Goal::Rows || forced() == Some(false), "side tables are switched off"),
+        (intent.context.goal != Goal::Rows || forced() == Some(false), "side tables are switched off"),
         (intent.is_distributed(), "Citus manages it"),
         (load.target.no_create, "--no-create forbids it"),
         (intent.key.pairs().any(|(target, source)| target != source), "the key pairs different columns"),
@@ -83,7 +89,7 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
             table.partition_columns().iter().any(|column| !intent.stores(&column.name)),
             "the input lacks a partition column",
         ),
-        (table.columns.iter().any(drawn), "it has an identity column, or the input has a serial one"),
+        (table.columns.iter().any(drawn), "it has an identity or serial column"),
         (
             !intent.key.target.is_empty() && !intent.fit.creates && !intent.key_fixes_partition(table, true),
             "the key does not hold the partition columns",
@@ -98,13 +104,6 @@ pub(crate) fn sorts_on_client(intent: &Intent<'_>) -> bool {
         || intent.key.index.is_some_and(|index| index != KeyIndex::Plain);
     let whole = intent.fit.raw.is_none() && intent.load.exclude.is_empty();
     obstacle(intent).is_none() && whole && (unique || checks::duplicate_rule(intent).is_none())
-}
-
-/// Whether there are enough rows for a fast path.
-pub(crate) fn is_large(draft: &Draft<'_>, rows: u64) -> bool {
-    draft.intent.setting.goal == Goal::Rows
-        && !draft.caution.careful
-        && forced().unwrap_or(rows >= FEWEST_MOVED)
 }
 
 fn wanted(draft: &Draft<'_>) -> bool {
@@ -130,14 +129,15 @@ impl Sorting<'_> {
     pub fn destination(&self, values: &[Option<String>]) -> Option<Destination> {
         let (draft, tree) = (self.0, &self.0.table.tree);
         let stop = tree.descend(values);
-        let (replaces, joins) = match tree.nodes[stop].key {
-            None if draft.intent.fit.creates => (None, None),
+        let way = match tree.nodes[stop].key {
+            None if draft.intent.fit.creates => Way::New,
             _ if !draft.found.unwatched() => return None,
-            None if straight::applies(draft) => (None, Some(stop)),
-            None => (Some(draft.found.swappable.contains(&stop).then_some(stop)?), None),
-            Some(_) => (None, None),
+            None if straight::applies(draft) => Way::Join(stop),
+            None if draft.found.swappable.contains(&stop) => Way::Replace(stop),
+            None => return None,
+            Some(_) => Way::New,
         };
-        Some(Destination { values: values.to_vec(), replaces, joins })
+        Some(Destination { values: values.to_vec(), way })
     }
 
     pub fn has_room(&self, groups: usize, sides: usize) -> bool {
@@ -151,11 +151,11 @@ impl Sorting<'_> {
 /// the rows go straight in.
 pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option<Step>) {
     let root = &draft.table;
-    let like = &root.tree.nodes[destination.replaces.unwrap_or(0)].name;
+    let like = &root.tree.nodes[destination.replaces().unwrap_or(0)].name;
     let name = Ident::new(format!("pgwright_side_{:016x}", RandomState::new().hash_one(0)));
-    let apart = root.tree.is_partitioned() && destination.joins.is_none();
+    let apart = root.tree.is_partitioned() && destination.joins().is_none();
     let table = &if apart { TableName { schema: like.schema.clone(), name } } else { root.name.clone() };
-    let sql = match destination.replaces {
+    let sql = match destination.replaces() {
         Some(_) => CreateTwin { table, like }.to_string(),
         None => {
             CreatePartition { table, like, key: None, tablespace: root.traits.heritage.tablespace.as_ref() }
@@ -163,7 +163,7 @@ pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option
         }
     };
     let step = apart.then(|| Step::new("make a side table", sql, Effect::Define));
-    (Side { leaf: destination.replaces, destination, table: table.clone(), rows: 0, deleted: 0 }, step)
+    (Side { leaf: destination.replaces(), destination, table: table.clone(), rows: 0, deleted: 0 }, step)
 }
 
 /// The rows of a partition or side table that the predicate must be tried on. One stands for all if it reads only
@@ -225,7 +225,10 @@ pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let condition = &replace::group(&draft.table, stops[0], &values)?;
         let (side, create) = side(
             draft,
-            Destination { values, replaces: (!draft.is_new(stops[0])).then_some(stops[0]), joins: None },
+            Destination {
+                values,
+                way: if draft.is_new(stops[0]) { Way::New } else { Way::Replace(stops[0]) },
+            },
         );
         let sql = MoveAside {
             staging: &draft.intent.staging(),
@@ -257,7 +260,7 @@ pub(super) fn attach(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let leaf = side.leaf.unwrap_or(0);
         draft.done.rows.add(Action::Insert, side.rows);
         draft.mark(leaf, &side.destination.values);
-        let table = if side.destination.replaces.is_some() {
+        let table = if side.destination.replaces().is_some() {
             &side.table
         } else {
             &draft.table.tree.nodes[leaf].name

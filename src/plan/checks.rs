@@ -79,7 +79,7 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     // A caller's transaction would keep the setting.
     if draft.found.staged >= 50_000
         && !draft.is_script()
-        && matches!(intent.setting.host, Host::Own | Host::Batch)
+        && matches!(intent.context.host, Host::Own | Host::Batch)
     {
         steps.push(Step::new(
             "make room for joins and sorts",
@@ -166,7 +166,7 @@ fn comparable(intent: &Intent<'_>) -> Option<Expr> {
 fn scope_reads_table(intent: &Intent<'_>) -> bool {
     let lacks = |scope: &Expr| !stored::absent(intent, &scope.to_string())[0].is_empty();
     intent.load.mode.matches_rows()
-        && intent.setting.goal.writes()
+        && intent.context.goal.writes()
         && intent.scope.as_ref().is_some_and(lacks)
 }
 

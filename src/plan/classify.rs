@@ -73,7 +73,7 @@ pub(super) fn doing(draft: &Draft<'_>, actions: &[Action]) -> Expr {
 
 pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     if merge::method(draft).is_none_or(|method| method == Method::Direct)
-        || !draft.intent.setting.goal.writes()
+        || !draft.intent.context.goal.writes()
     {
         return Ok(Vec::new());
     }
@@ -173,7 +173,7 @@ pub(super) fn addressed(draft: &Draft<'_>, rows: &Expr) -> Expr {
 /// The same as they would be after the DDL that a plan leaves undone, if there is any.
 pub(super) fn as_if_ensured(draft: &Draft<'_>) -> Option<Expr> {
     let emptied = draft.intent.fit.creates || draft.intent.reloads();
-    if !draft.intent.setting.goal.rehearses() || !(emptied || draft.adds_columns()) {
+    if !draft.intent.context.goal.rehearses() || !(emptied || draft.adds_columns()) {
         return None;
     }
     let old = draft.lookup.table.as_ref().filter(|_| !emptied);

@@ -1,7 +1,7 @@
 //! A write's SQL with no server at hand.
 
 use super::draft::Draft;
-use super::intent::{Goal, Host, Intent, Setting};
+use super::intent::{Context, Goal, Host, Intent};
 use super::listing::Plan;
 use super::offer::Offer;
 use super::staging::Staging;
@@ -70,14 +70,14 @@ impl Load {
                 all.iter().filter_map(|sql| assume(&sql.to_string())).collect(),
             )
         });
-        let setting = Setting {
+        let context = Context {
             goal: Goal::Plan,
             host: Host::Own,
             version: version as i32 * 10_000,
             preload: true,
             dry_run: self.dry_run,
         };
-        let intent = Intent::new(self, setting, &lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
+        let intent = Intent::new(self, context, &lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
 
         let staging = Staging::new(&intent);
         let mut steps =

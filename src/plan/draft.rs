@@ -42,6 +42,8 @@ pub(crate) struct Caution {
     pub lock_table: bool,
     /// Take no fast path.
     pub careful: bool,
+    /// Let Citus use several connections to a worker.
+    pub parallel: bool,
 }
 
 /// What the steps have learnt. Where one has not run, the later ones assume the worst.
@@ -138,6 +140,7 @@ impl Caution {
         self.lock_table |= retry == Retry::Stale || (retry == Retry::Alone && self.alone);
         self.alone |= matches!(retry, Retry::Alone | Retry::Stale);
         self.careful |= retry == Retry::Careful;
+        self.parallel |= retry == Retry::Parallel;
     }
 }
 
@@ -163,7 +166,7 @@ impl<'a> Draft<'a> {
         let load = self.intent.load;
         Report {
             status: if load.dry_run { Status::RolledBack } else { Status::Pending },
-            run_id: load.run_id.clone().filter(|_| self.intent.setting.goal.writes()),
+            run_id: load.run_id.clone().filter(|_| self.intent.context.goal.writes()),
             ..self.done.report(self.table.name.plainly(), load.mode.name()).since(self.started)
         }
     }
@@ -174,7 +177,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_script(&self) -> bool {
-        self.intent.setting.goal == Goal::Script
+        self.intent.context.goal == Goal::Script
     }
 
     /// Whether this write adds columns to a table that it keeps.
@@ -206,7 +209,7 @@ impl<'a> Draft<'a> {
                 format!("{name} was altered while the rows were read. Try again"),
             ));
         }
-        refusals::check_target(intent.load, intent.setting.goal, &now)?;
+        refusals::check_target(intent.load, intent.context.goal, &now)?;
         if let Some(table) = &now.table {
             refusals::check_dependents(intent, table)?;
             if !intent.fit.creates {

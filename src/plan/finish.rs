@@ -74,7 +74,7 @@ pub(super) fn constraints(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         draft.intent.load.dry_run || !draft.done.gate.is_empty() || given_sequences(draft).next().is_some();
     let step =
         Step::new("check deferred constraints", fixed!("session/check_constraints.sql"), Effect::Define);
-    Ok((needed && draft.intent.setting.host == Host::Own && !draft.is_script())
+    Ok((needed && draft.intent.context.host == Host::Own && !draft.is_script())
         .then_some(step)
         .into_iter()
         .collect())
@@ -93,9 +93,9 @@ fn given_sequences<'d>(
 pub(super) fn sequences(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let (mut steps, mut warnings) = (Vec::new(), Vec::new());
     let idle =
-        draft.intent.setting.goal == Goal::Rows && draft.done.rows.inserted + draft.done.rows.updated == 0;
+        draft.intent.context.goal == Goal::Rows && draft.done.rows.inserted + draft.done.rows.updated == 0;
     let (rows, name) = (&draft.intent.staging(), &Ident::new("pgwright_sequence"));
-    for (column, sequence) in given_sequences(draft).filter(|_| !idle && !draft.intent.setting.dry_run) {
+    for (column, sequence) in given_sequences(draft).filter(|_| !idle && !draft.intent.context.dry_run) {
         let (plainly, quoted) = (sequence.name.plainly(), sequence.name.to_string());
         if !sequence.movable {
             warnings.push(format!(
@@ -125,7 +125,7 @@ pub(super) fn sequences(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 
 /// A batch passes one gate for all its writes, when it commits.
 pub(super) fn gate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    if draft.intent.setting.host == Host::Batch || draft.intent.load.dry_run || draft.done.gate.is_empty() {
+    if draft.intent.context.host == Host::Batch || draft.intent.load.dry_run || draft.done.gate.is_empty() {
         return Ok(Vec::new());
     }
     let tables: Vec<_> = std::mem::take(&mut draft.done.gate).into_iter().collect();

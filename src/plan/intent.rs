@@ -37,8 +37,9 @@ pub(crate) enum Host {
     },
 }
 
+/// What a write depends on beside its load and its table.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Setting {
+pub(crate) struct Context {
     pub goal: Goal,
     pub host: Host,
     /// As `server_version_num` gives it.
@@ -52,7 +53,7 @@ pub(crate) struct Setting {
 #[derive(Debug)]
 pub(crate) struct Intent<'a> {
     pub load: &'a Load,
-    pub setting: Setting,
+    pub context: Context,
     pub fit: Fit,
     pub levels: Vec<Level>,
     pub key: MatchKey,
@@ -76,7 +77,7 @@ impl Goal {
 }
 
 impl<'a> Intent<'a> {
-    pub fn new(load: &'a Load, setting: Setting, lookup: &Lookup, mut fit: Fit) -> Result<Self> {
+    pub fn new(load: &'a Load, context: Context, lookup: &Lookup, mut fit: Fit) -> Result<Self> {
         let levels = levels(load, &fit)?;
         if fit.creates {
             fit.table.partition(&levels)?
@@ -89,7 +90,7 @@ impl<'a> Intent<'a> {
         let scope = mode.scope.as_ref().map(|predicate| condition(&predicate.0, table)).transpose()?;
         let on = mode.on.as_deref().map(|on| Expr::user(on, "--on")).transpose()?;
         let order = order(mode.order_by.as_deref(), &fit.input)?;
-        let mut intent = Self { load, setting, fit, levels, key, scope, on, clauses: Vec::new(), order };
+        let mut intent = Self { load, context, fit, levels, key, scope, on, clauses: Vec::new(), order };
         intent.clauses = mode.clauses().iter().map(|clause| intent.when(clause)).collect::<Result<_>>()?;
         citus::rules::adapt(&mut intent)?;
         refusals::check(&intent, lookup)?;
@@ -115,7 +116,7 @@ impl<'a> Intent<'a> {
 
     /// Whether this write empties the table first.
     pub fn reloads(&self) -> bool {
-        self.setting.preload && self.load.target.reloads()
+        self.context.preload && self.load.target.reloads()
     }
 
     /// Whether an upsert can be INSERT ON CONFLICT. If not, it is a MERGE.

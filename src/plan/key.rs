@@ -3,7 +3,7 @@
 use postgres_types::Kind as TypeKind;
 
 use super::fit::Fit;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::mode::{Kind, Mode, NullKeys};
 use crate::name::{self, Ident, listed};
 use crate::sql::Expr;
@@ -128,7 +128,7 @@ impl MatchKey {
         Ok(match (&mode.kind, outside) {
             _ if table.traits.unique.iter().any(|index| index.is_on(&self.target)) => None,
             (Kind::Upsert, Some(column)) => {
-                return Err(unsupported(format!(
+                return Err(Error::unsupported(format!(
                     "an upsert needs a unique index on ({}), and Postgres allows none without the partition column \
                      {}. Use --mode merge, which needs no index, or add that column to --key",
                     listed(&self.target),
@@ -167,10 +167,6 @@ impl MatchKey {
                 return Ok(());
             }
         };
-        Err(unsupported(format!("{fault}. Use --mode merge, which needs no index")))
+        Err(Error::unsupported(format!("{fault}. Use --mode merge, which needs no index")))
     }
-}
-
-pub(super) fn unsupported(message: String) -> Error {
-    Error::new(ErrorKind::UnsupportedTarget, message)
 }

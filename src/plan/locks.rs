@@ -4,9 +4,10 @@
 //! 2. The creators' lock, if a sharing write has to add partitions.
 //! 3. Its partitions, by oid: exclusive to replace one, shared to add to it.
 //!
-//! A write that copies straight into partitions takes the last two as its rows come, and relies on a retry after a deadlock.
 //! They are advisory locks, so they need no privilege, and a name can be locked before its table exists.
 //! The keys are shared with every other version of pgwright, and can never change.
+//!
+//! A write that copies straight into partitions takes the last two as its rows come, and relies on a retry after a deadlock.
 
 use super::draft::Draft;
 use super::intent::{Goal, Host};
@@ -47,7 +48,7 @@ fn shares(draft: &Draft<'_>) -> bool {
     let alone = draft.caution.alone || draft.locked_early || draft.is_script();
     let alters = intent.fit.creates || draft.adds_columns() || intent.reloads() || super::swap::asked(draft);
     let confined = match intent.load.mode.kind {
-        _ if !intent.setting.goal.writes() => true,
+        _ if !intent.context.goal.writes() => true,
         Kind::Append => true,
         Kind::RecreatePartition => table.tree.is_partitioned() && super::replace::stays_in_arrivals(draft),
         _ => intent.on_conflict(),
@@ -99,7 +100,7 @@ pub(crate) fn for_creating(draft: &Draft<'_>) -> Result<Option<Step>> {
     let name = draft.table.lock_name().plainly();
     // A sharing writer may come to wait for our rows while our gate waits for it. A write that owns its
     // transaction then starts over; one that does not must keep such writers out from the start.
-    if draft.intent.setting.host != Host::Own {
+    if draft.intent.context.host != Host::Own {
         return Err(Error::conflict(Retry::Alone, format!("{name} needs a new partition. Try again")));
     }
     Ok(Some(advisory("wait for other writers that add partitions", "partitions", &name, false)))
@@ -120,7 +121,7 @@ pub(super) fn on_leaves(draft: &Draft<'_>, leaves: impl Iterator<Item = usize>) 
     if leaves.is_empty()
         || !among_partitions
         || !shares(draft)
-        || draft.intent.setting.goal == Goal::Partitions
+        || draft.intent.context.goal == Goal::Partitions
     {
         return None;
     }

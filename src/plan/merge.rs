@@ -51,11 +51,11 @@ pub(super) fn method(draft: &Draft<'_>) -> Option<Method> {
     let by_source = has_case(draft, Case::NotMatchedBySource);
     // BY SOURCE is a full join, which needs an equality and reads every partition, whatever the scope.
     let full_join = matching(draft).1 && !(intent.scope.is_some() && table.tree.is_partitioned());
-    if intent.setting.version < 170_000 || intent.on.is_some() || (by_source && !full_join) {
+    if intent.context.version < 170_000 || intent.on.is_some() || (by_source && !full_join) {
         return Some(Method::Addressed);
     }
     let placed = table.partition_columns().iter().all(|column| intent.stores(&column.name));
-    let traceable = !moves(draft) || intent.setting.version >= 180_000;
+    let traceable = !moves(draft) || intent.context.version >= 180_000;
     Some(match by_source {
         _ if is_plain(intent) && placed && traceable && !may_match_twice(draft) => Method::Direct,
         true => Method::Checked,

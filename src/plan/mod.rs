@@ -12,6 +12,7 @@ mod classify;
 mod compile;
 mod draft;
 pub(crate) mod ensure;
+pub(crate) mod fast;
 mod finish;
 mod fit;
 mod intent;
@@ -39,7 +40,7 @@ pub(crate) mod tally;
 pub(crate) use checks::parses;
 pub use compile::ServerVersion;
 pub(crate) use draft::{Caution, Done, Draft, Route};
-pub(crate) use intent::{Goal, Host, Intent, Setting};
+pub(crate) use intent::{Context, Goal, Host, Intent};
 pub use listing::Plan;
 pub(crate) use offer::Offer;
 pub(crate) use refusals::check_target;
@@ -91,7 +92,7 @@ pub(crate) fn sorted_attempt() -> [Vec<Phase>; 2] {
 impl Intent<'_> {
     /// The phases that need only the staged rows.
     pub(crate) fn checks(&self) -> &'static [Phase] {
-        match self.setting.goal.writes() {
+        match self.context.goal.writes() {
             true if self.is_distributed() => citus::CHECK,
             true => CHECK,
             false => &[],
@@ -100,7 +101,7 @@ impl Intent<'_> {
 
     /// The phases from the first lock on. They can be undone and run again on the same staged rows.
     pub(crate) fn attempt(&self) -> Vec<Phase> {
-        match self.setting.goal {
+        match self.context.goal {
             goal if self.is_distributed() => citus::attempt(goal),
             Goal::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
             Goal::Partitions => [TABLE, PARTITIONS, END].concat(),

@@ -58,7 +58,7 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         side.leaf = Some(route.stops[0]);
     }
     (draft.found.arrivals, draft.found.first_new) = (Some(routes), Some(first_new));
-    if draft.intent.setting.goal == Goal::Partitions {
+    if draft.intent.context.goal == Goal::Partitions {
         draft.mark_arrivals();
     }
     let names: Vec<Expr> = draft.table.tree.nodes[first_new..]

@@ -70,7 +70,7 @@ pub(super) fn record(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let mut steps: Vec<Step> =
         subscribed.then(|| events(lookup, written, None)).flatten().into_iter().collect();
     let report = draft.report().committed();
-    if (load.is_recorded() && draft.intent.setting.goal.writes() && lookup.ledger.runs) || !steps.is_empty() {
+    if (load.is_recorded() && draft.intent.context.goal.writes() && lookup.ledger.runs) || !steps.is_empty() {
         let record = RecordRun {
             table: Literal(&table),
             run_id: &Expr::nullable(report.run_id()),

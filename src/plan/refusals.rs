@@ -1,7 +1,6 @@
 //! The writes that a table, or a transaction, cannot safely take.
 
 use super::intent::{Goal, Host, Intent};
-use super::key::unsupported;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::Load;
 use crate::mode::Kind;
@@ -26,7 +25,7 @@ pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &Lookup) -> Result<(
         }
         Some(_) => format!("{name} is not a table. Choose another name"),
     };
-    Err(unsupported(fault))
+    Err(Error::unsupported(fault))
 }
 
 pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
@@ -34,7 +33,7 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
     if let Some(old) = &lookup.table {
         check_dependents(intent, old)?;
     }
-    if intent.setting.goal == Goal::Partitions {
+    if intent.context.goal == Goal::Partitions {
         require_partition_columns(intent)?;
     }
     if matches!(mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty() {
@@ -55,7 +54,7 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
         }
     }
     let reads_table = !(matches!(mode.kind, Kind::Append) || intent.on_conflict()) || intent.reloads();
-    if intent.setting.host == (Host::Caller { fixed: true }) && reads_table {
+    if intent.context.host == (Host::Caller { fixed: true }) && reads_table {
         return Err(Error::options(format!(
             "this {} cannot run under REPEATABLE READ or SERIALIZABLE: the transaction's snapshot may predate \
              another writer's commit, and rows would be doubled or missed. Use READ COMMITTED",
@@ -75,20 +74,20 @@ pub(super) fn check_dependents(intent: &Intent<'_>, table: &Table) -> Result<()>
         table.traits.referrers.iter().filter(in_the_way).map(|key| &*key.table).collect();
     referrers.dedup();
     if (intent.reloads() || mode.replaces()) && !referrers.is_empty() {
-        return Err(unsupported(format!(
+        return Err(Error::unsupported(format!(
             "a foreign key of {} refers to {name}, so deleting its rows to reload them would fail or cascade. Use \
              --mode sync without a pre-load flag, which deletes only the rows that are gone",
             listed(referrers)
         )));
     }
     if drops && !table.traits.views.is_empty() {
-        return Err(unsupported(format!(
+        return Err(Error::unsupported(format!(
             "--recreate-table would drop the views that depend on {name}: {}. Drop them first, or use --truncate-table",
             listed(&table.traits.views)
         )));
     }
     match table.traits.root.as_ref().filter(|_| drops) {
-        Some(root) => Err(unsupported(format!(
+        Some(root) => Err(Error::unsupported(format!(
             "{name} is a partition of {}, and --recreate-table would take it out. Use --truncate-table",
             root.plainly()
         ))),

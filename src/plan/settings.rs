@@ -13,6 +13,7 @@ pub(crate) fn of(host: Host, timeout: Duration) -> Settings {
         // Partition values travel as text, which must read back as the same value.
         ("DateStyle", Expr::literal("ISO")),
         ("extra_float_digits", Expr::literal("3")),
+        ("array_nulls", Expr::literal("on")),
         // Our scanner and the server must agree on where a string ends.
         ("standard_conforming_strings", Expr::literal("on")),
         // A statement over many partitions looks dear enough to compile, which takes longer than running it.

@@ -69,7 +69,7 @@ impl Staging {
 /// Empties the temporary tables where the transaction may go on to use them again.
 pub(super) fn tidy(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let intent = draft.intent;
-    if intent.setting.host == Host::Own && !draft.is_script() {
+    if intent.context.host == Host::Own && !draft.is_script() {
         return Ok(Vec::new());
     }
     let raw = intent.fit.raw.as_deref().map(|raw| table("raw", raw).0);

@@ -15,7 +15,7 @@ use crate::table::Column;
 pub(super) fn asked(draft: &Draft<'_>) -> bool {
     let intent = draft.intent;
     intent.load.strategy == Strategy::Swap
-        && intent.setting.goal.writes()
+        && intent.context.goal.writes()
         && !intent.fit.creates
         && !intent.reloads()
 }
@@ -29,7 +29,7 @@ fn obstacle(draft: &Draft<'_>) -> Option<String> {
         && intent.key_fixes_partition(table, true)
         && table.tree.rules.iter().all(|rule| rule.growth == crate::table::Growth::List);
     let faults = [
-        (intent.setting.goal.rehearses(), "a plan or a script shows the default strategy"),
+        (intent.context.goal.rehearses(), "a plan or a script shows the default strategy"),
         (table.columns.iter().any(absent), "the input lacks a column"),
         (
             matches!(intent.load.mode.kind, Kind::RecreatePartition)
@@ -79,7 +79,7 @@ pub(super) fn pairs<'d>(draft: &'d Draft<'_>) -> impl Iterator<Item = (&'d Side,
     draft
         .aside
         .iter()
-        .filter_map(|side| Some((side, &draft.table.tree.nodes[side.destination.replaces?].name)))
+        .filter_map(|side| Some((side, &draft.table.tree.nodes[side.destination.replaces()?].name)))
 }
 
 fn block(purpose: String, body: impl ToString) -> Step {
@@ -134,7 +134,7 @@ pub(super) fn prepare(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 pub(super) fn gate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let tree = &draft.table.tree;
     let paths =
-        draft.aside.iter().filter_map(|side| side.destination.replaces).flat_map(|leaf| tree.path(leaf));
+        draft.aside.iter().filter_map(|side| side.destination.replaces()).flat_map(|leaf| tree.path(leaf));
     let mut below: Vec<_> = paths.map(|(_, node)| (node.depth, &node.name)).collect();
     below.sort();
     below.dedup();

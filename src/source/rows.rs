@@ -16,10 +16,8 @@ use super::record::{Record, columns_of};
 use super::row_writer::RowWriter;
 use super::rust_column::Column;
 use super::{Input, Source};
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Cause, Error, Result};
 use crate::types::ColumnType;
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl<'a> Source<'a> {
     /// The rows of an iterator, encoded as they come.
@@ -132,24 +130,11 @@ impl<S: Stream<Item = Result<R, E>> + Send, R: Record, E: Into<Cause>> Supply fo
     fn poll_write(&mut self, context: &mut Context<'_>, writer: &mut RowWriter) -> Poll<Result<bool>> {
         Poll::Ready(match ready!(self.0.as_mut().poll_next(context)) {
             Some(Ok(row)) => writer.row(|writer| row.write(writer)).map(|()| true),
-            Some(Err(cause)) => {
-                let cause = cause.into();
-                let message = format!("{}: the stream failed: {}", writer.place(), with_causes(&*cause));
-                Err(match cause.downcast::<tokio_postgres::Error>() {
-                    Ok(driver) => Error::input(message).caused_by(Upstream(*driver)),
-                    Err(other) => Error::input(message).caused_by(other),
-                })
-            }
+            Some(Err(cause)) => Err(Error::of_stream(cause.into()).at(writer.place())),
             None => Ok(false),
         })
     }
 }
-
-/// As a direct cause, its SQLSTATE would pass for that of the write's own session: a deadlock to
-/// retry, say, or a lock timeout on the target.
-#[derive(Debug, thiserror::Error)]
-#[error("the stream's own query failed")]
-struct Upstream(#[source] tokio_postgres::Error);
 
 struct RowFeed<S> {
     supply: S,

@@ -138,8 +138,8 @@ templates! {
         counted: bool,
     }
     UpdateFirst "mode/update_first.sql" {
-        table: &'a TableName, staging: &'a TableName, key: &'a [Ident], updated: &'a [Ident], condition: &'a Expr,
-        returned: &'a [Expr], tally: &'a str,
+        table: &'a TableName, only: bool, staging: &'a TableName, key: &'a [Ident], updated: &'a [Ident],
+        condition: &'a Expr, returned: &'a [Expr], tally: &'a str,
     }
     Merge "mode/merge.sql" { table: &'a TableName, rows: &'a Expr, on: &'a Expr, clauses: &'a [When], overriding: bool }
     Classify "mode/classify.sql" {

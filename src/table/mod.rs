@@ -100,7 +100,7 @@ pub(crate) struct Heritage {
 pub(crate) struct UniqueIndex {
     /// `None` if it has only expressions.
     pub columns: Option<Vec<Ident>>,
-    /// Unique on these columns alone, for every row.
+    /// Unique on these columns alone, for every row, and by their own equality.
     pub plain: bool,
     pub primary: bool,
     pub immediate: bool,

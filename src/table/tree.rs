@@ -228,10 +228,9 @@ impl Tree {
             let position = |datum: &Datum| axis?.position(datum);
             let point = position(&value);
             let takes = |child: &&usize| match &self.nodes[**child].bound {
-                Bound::List(datums) => datums.iter().any(|datum| {
-                    *datum == value
-                        || (axis == Some(Axis::Timestamptz) && point.is_some() && position(datum) == point)
-                }),
+                Bound::List(datums) => datums
+                    .iter()
+                    .any(|datum| *datum == value || (point.is_some() && position(datum) == point)),
                 Bound::Range(from, to) => {
                     point.is_some() && position(&from[0]) <= point && point < position(&to[0])
                 }

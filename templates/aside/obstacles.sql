@@ -11,6 +11,7 @@ SELECT c.oid, CASE
     WHEN EXISTS (SELECT FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid
                  LEFT JOIN pg_catalog.pg_constraint k ON k.conindid = x.oid AND k.conrelid = c.oid
                  WHERE i.indrelid = c.oid AND (NOT i.indisvalid OR i.indisclustered OR x.reltablespace <> 0
+                     OR EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = x.oid AND attstattarget >= 0)
                      OR (k.oid IS NOT NULL AND x.reloptions IS NOT NULL)
                      OR EXISTS (SELECT FROM pg_catalog.pg_description WHERE objoid IN (x.oid, k.oid))))
         THEN 'an index of it has settings that a copy would lack'

@@ -5,6 +5,7 @@ SELECT CASE
     WHEN EXISTS (SELECT FROM pg_catalog.pg_publication WHERE puballtables)
       OR EXISTS (SELECT FROM pg_catalog.pg_publication_rel WHERE prrelid = ANY (family))
       OR EXISTS (SELECT FROM pg_catalog.pg_publication_namespace JOIN pg_catalog.pg_class c ON relnamespace = pnnspid WHERE c.oid = ANY (family))
+      OR EXISTS (SELECT FROM pg_catalog.pg_subscription_rel WHERE srrelid = ANY (family))
       OR EXISTS (SELECT FROM pg_catalog.pg_replication_slots WHERE database = current_database()) THEN 'it is replicated logically'
     WHEN NOT (SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'CREATE')
               FROM pg_catalog.pg_class WHERE oid = family[1]) THEN 'the role does not own it'

@@ -92,7 +92,10 @@ SELECT json_build_object(
                 'columns', (SELECT json_agg(a.attname ORDER BY k.position)
                             FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (attnum, position)
                             JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum),
-                'plain', i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL,
+                'plain', i.indisunique AND i.indisvalid AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL
+                    AND NOT EXISTS (SELECT FROM unnest(i.indkey, i.indcollation) k (attnum, coll)
+                        JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum AND a.attcollation <> k.coll
+                        JOIN pg_catalog.pg_collation c ON c.oid IN (a.attcollation, k.coll) AND NOT c.collisdeterministic),
                 'primary', i.indisprimary,
                 'immediate', i.indimmediate,
                 'nulls_match', i.indnullsnotdistinct

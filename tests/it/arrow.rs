@@ -109,6 +109,20 @@ async fn parquet_is_encoded_for_the_column_not_the_file() {
 }
 
 #[tokio::test]
+async fn parquet_dictionaries_of_any_type_give_their_values() {
+    let db = Db::new().await;
+    let coded = |values: ArrayRef| DictionaryArray::new(ints(&[1, 0]), values);
+    let prices = Decimal128Array::from(vec![150, 275]).with_precision_and_scale(20, 2).unwrap();
+    let rows = batch!(
+        price: coded(Arc::new(prices)),
+        n: coded(Arc::new(ints(&[7, 8]))),
+        s: coded(Arc::new(strings(&["a", "b"])))
+    );
+    append(&db, Source::file(parquet(&db, "a.parquet", &rows))).await.unwrap();
+    assert_eq!(db.rows("t").await, ["(1.50,7,a)", "(2.75,8,b)"]);
+}
+
+#[tokio::test]
 async fn parquet_files_in_folders_are_one_input_in_any_column_order() {
     let db = Db::new().await;
     let first = parquet(&db, "in/dt=2026-01-01/a.parquet", &batch!(n: ints(&[1]), s: NullArray::new(1)));

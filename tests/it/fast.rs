@@ -1,5 +1,7 @@
 //! The fast paths: side tables, swapped partitions, and repeated small writes. Each must show only in speed.
 
+use std::time::Duration;
+
 use pgwright::{ErrorKind, Load, Mode, Predicate, Source, Strategy, col};
 
 use crate::harness::{Db, assert_error, counts, load, t, written};
@@ -131,6 +133,11 @@ async fn a_swap_that_would_lose_something_replaces_rows_and_says_so() {
     let cases = [
         ("", "v = 'new'", "only part"),
         ("CREATE VIEW direct AS TABLE one", "day = 1", "view direct"),
+        (
+            "CREATE INDEX by_v ON one (lower(v)); ALTER INDEX by_v ALTER 1 SET STATISTICS 500",
+            "day = 1",
+            "index",
+        ),
         ("GRANT SELECT (v) ON one TO PUBLIC", "day = 1", "column"),
         (
             "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
@@ -217,4 +224,61 @@ async fn a_repeated_small_write_needs_no_temporary_table_and_notices_every_chang
     write(&[(5, 3, "f")]).await.unwrap();
     assert_error(write(&[(5, 3, "too long")]).await, ErrorKind::InvalidInput, &["row 1", "too long"]);
     assert_eq!(db.rows("t_3").await, ["(5,3,f)"]);
+}
+
+#[tokio::test]
+async fn an_empty_input_can_be_written_again() {
+    let db = Db::with(DAYS).await;
+    let (writer, empty) = (db.writer().await, db.file("none.json", "[]"));
+    for _ in 0..3 {
+        let report = writer.write(&load(Mode::append()), Source::file(&empty)).await.unwrap();
+        assert_eq!(report.rows().read(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_repeated_write_waits_its_whole_timeout_for_a_deferred_constraint() {
+    let table = "CREATE TABLE t (id int, day int, v text);
+        CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()";
+    let db = Db::with(table).await;
+    let (writer, append) = (db.writer().await, load(Mode::append()).lock_timeout(Duration::from_secs(10)));
+    let rows = [Row { id: 1, day: 1, v: "a" }];
+    writer.write(&append, &rows).await.unwrap();
+    db.sql("SELECT pg_advisory_lock(7)").await;
+    let (written, ()) =
+        tokio::join!(writer.write(&append, &rows), db.sql("SELECT pg_sleep(1.5), pg_advisory_unlock(7)"));
+    assert_eq!((counts(&written.unwrap()), db.rows("t").await.len()), ((1, 0, 0), 2));
+}
+
+#[tokio::test]
+async fn a_large_upsert_leaves_an_inheriting_table_alone() {
+    let tables = "CREATE TABLE t (id int PRIMARY KEY, day int, v text); CREATE TABLE heir () INHERITS (t);
+        INSERT INTO heir VALUES (1, 1, 'heir')";
+    let (db, [rows, _]) = (Db::with(tables).await, large());
+    assert_eq!(counts(&db.write(&load(Mode::upsert(["id"])), &rows).await), (45_000, 0, 0));
+    assert_eq!(db.rows("heir").await, ["(1,1,heir)"]);
+}
+
+#[tokio::test]
+async fn a_large_input_draws_serial_numbers_in_its_own_order() {
+    let db = Db::with("CREATE TABLE t (n serial, id int, day int, v text) PARTITION BY LIST (day)").await;
+    for input in large() {
+        db.sql("TRUNCATE t RESTART IDENTITY").await;
+        db.write(&load(Mode::append()), &input).await;
+        assert_eq!(db.value("SELECT count(*) FROM t WHERE n = id").await, "45000");
+    }
+}
+
+#[tokio::test]
+async fn a_large_input_finds_the_partition_of_a_fraction_of_a_second() {
+    let table = "CREATE TABLE t (id int, at timestamp) PARTITION BY LIST (at);
+        CREATE TABLE half PARTITION OF t FOR VALUES IN ('2026-01-01 00:00:00.5')";
+    let db = Db::with(table).await;
+    let rows: String = (0..60_000).map(|id| format!("{id},2026-01-01 00:00:00.5\n")).collect();
+    db.write(&load(Mode::append()), &format!("id,at\n{rows}")).await;
+    assert_eq!(
+        (db.value("SELECT count(DISTINCT cmin::text) > 1 FROM half").await, db.leaves("t").await),
+        ("t".into(), 1)
+    );
 }

@@ -339,3 +339,12 @@ async fn keys_use_their_types_own_equality_wherever_it_lives() {
     assert_eq!(counts(&db.write(&load(Mode::merge(["k"])), "k,v\nA,2\n").await), (0, 1, 0));
     assert_eq!(counts(&db.write(&load(Mode::recreate_partition()), "k,v\na,3\n").await), (1, 0, 1));
 }
+
+#[tokio::test]
+async fn an_index_that_ignores_case_is_no_key_for_a_column_that_does_not() {
+    let table = "CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE TABLE t (name text, n int); CREATE UNIQUE INDEX ON t (name COLLATE loose)";
+    let (db, rows) = (Db::with(table).await, "name,n\na,1\nA,2\n");
+    db.refuses(&load(Mode::upsert(["name"])), rows, ErrorKind::UnsupportedTarget, &["merge"]).await;
+    db.refuses(&load(Mode::merge(["name"])), rows, ErrorKind::Constraint, &["t_name_idx"]).await;
+}

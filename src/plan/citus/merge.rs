@@ -118,7 +118,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     } else if merge::may_match_twice(draft) {
         steps.push(unrehearsed(draft, classify::refuse_second_match(draft, changes, address)));
     }
-    steps.extend(shipping::analyze(draft, changes, &[Ident::new("pgwright_clause")]));
+    steps.extend(shipping::analyze(draft, changes));
     steps.push(classify::count(draft, changes, Effect::Review));
     if draft.table.tree.is_partitioned() {
         let columns: Vec<Expr> =
@@ -127,7 +127,7 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         let rows = sql::subquery(&columns, Some(&changes.into()), Some(&leaving)).named("changed");
         steps.push(classify::departures(tally::touched(&draft.table, &rows)));
     }
-    if !intent.setting.goal.rehearses() {
+    if !intent.context.goal.rehearses() {
         draft.found.arriving = Some(classify::arriving(draft, changes, true));
     }
     Ok(steps)

@@ -9,7 +9,7 @@ pub(super) mod rules;
 mod session;
 mod shipping;
 
-pub(crate) use session::{await_recovery, settings, spans_nodes};
+pub(crate) use session::{await_recovery, between_writes, settings, spans_nodes};
 
 use super::draft::Draft;
 use super::intent::{Goal, Intent};
@@ -84,13 +84,13 @@ fn gates(intent: &Intent<'_>) -> bool {
 
 /// Two writers that shared the table would each stand in the way of the other's gate.
 fn queue(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    draft.caution.alone |= gates(draft.intent) && draft.intent.setting.goal.writes();
+    draft.caution.alone |= gates(draft.intent) && draft.intent.context.goal.writes();
     Ok(Vec::new())
 }
 
 fn gate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let rows = draft.done.rows;
-    let changed = rows.inserted + rows.updated + rows.deleted > 0 || draft.intent.setting.goal.rehearses();
+    let changed = rows.inserted + rows.updated + rows.deleted > 0 || draft.intent.context.goal.rehearses();
     if gates(draft.intent) && changed {
         draft.done.gate.extend([draft.table.lock_name().clone(), draft.table.name.clone()]);
     }
@@ -105,7 +105,7 @@ fn settle(_: &mut Draft<'_>) -> Result<Vec<Step>> {
 /// A check on shipped rows. A plan has shipped none, and looks at nothing.
 fn unrehearsed(draft: &Draft<'_>, step: Step) -> Step {
     let nothing = crate::sql::subquery(&[Expr::word("NULL")], None, Some(&Expr::word("false")));
-    Step { rehearsal: draft.intent.setting.goal.rehearses().then(|| nothing.to_string()), ..step }
+    Step { rehearsal: draft.intent.context.goal.rehearses().then(|| nothing.to_string()), ..step }
 }
 
 fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {

@@ -7,7 +7,6 @@ use crate::mode::{Action, Kind};
 use crate::name::{self, Ident, listed};
 use crate::plan::fit::Fit;
 use crate::plan::intent::Intent;
-use crate::plan::key::unsupported;
 use crate::scan;
 use crate::sql::Expr;
 use crate::table::{CitusNode, Distribution, Lookup};
@@ -30,7 +29,7 @@ pub(in crate::plan) fn check_target(load: &Load, lookup: &Lookup) -> Result<()> 
         ),
         _ => return Ok(()),
     };
-    Err(unsupported(fault))
+    Err(Error::unsupported(fault))
 }
 
 fn in_words(distribution: Option<&Distribution>) -> String {
@@ -112,7 +111,7 @@ pub(in crate::plan) fn adapt(intent: &mut Intent<'_>) -> Result<()> {
     if table.traits.distribution.as_ref().is_none_or(|distribution| distribution.local) {
         return Ok(());
     }
-    let refuse = |fault: String| Err(unsupported(fault));
+    let refuse = |fault: String| Err(Error::unsupported(fault));
     let Some(shard) = shard_column(intent).cloned() else {
         return match table.tree.is_partitioned() {
             true => refuse(format!(

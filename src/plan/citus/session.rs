@@ -41,6 +41,12 @@ pub(crate) fn settings(load: &Load, host: Host, lookup: &Lookup) -> Settings {
     settings.into_iter().flatten().map(|(name, value)| (name, Expr::literal(value))).collect()
 }
 
+/// Of the settings as they were `before` a write, those that a batch gets back. It stays on one connection to a worker,
+/// for the sake of its later writes.
+pub(crate) fn between_writes(before: Settings) -> Settings {
+    before.into_iter().filter(|(name, _)| *name != CONNECTIONS).collect()
+}
+
 pub(crate) fn await_recovery() -> Step {
     Step::new("wait for writes that are in doubt", fixed!("citus/prepared.sql"), Effect::AwaitRecovery)
 }
@@ -50,7 +56,7 @@ pub(super) fn second_try(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let set = Set { settings: &[(CONNECTIONS, Expr::literal("parallel"))] };
     Ok(draft
         .caution
-        .careful
+        .parallel
         .then(|| Step::new("use several connections to a worker", set, Effect::Scratch))
         .into_iter()
         .collect())

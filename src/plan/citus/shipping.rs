@@ -8,7 +8,7 @@ use crate::plan::draft::Draft;
 use crate::plan::staging;
 use crate::plan::step::{Effect, Step};
 use crate::sql::citus::{CreateUnlogged, Distribute};
-use crate::sql::{Analyze, DropTable, Expr, Fill};
+use crate::sql::{AnalyzeAll, DropTable, Expr, Fill};
 use crate::table::Column;
 
 /// The distribution column of a table that is recreated, if its shards can stay beside their neighbours.
@@ -82,10 +82,9 @@ pub(super) fn colocate(
     ]
 }
 
-/// ANALYZE of a reference table fails in the transaction that made it.
-pub(super) fn analyze(draft: &Draft<'_>, table: &TableName, columns: &[Ident]) -> Option<Step> {
-    shard_column(draft.intent)
-        .map(|_| Step::new("gather statistics", Analyze { table, columns }, Effect::Remote))
+/// ANALYZE of a reference table fails in the transaction that made it, and Citus sends a list of columns unquoted.
+pub(super) fn analyze(draft: &Draft<'_>, table: &TableName) -> Option<Step> {
+    shard_column(draft.intent).map(|_| Step::new("gather statistics", AnalyzeAll { table }, Effect::Remote))
 }
 
 pub(super) fn ship(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
@@ -100,8 +99,7 @@ pub(super) fn ship(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         colocate(draft, &table, &staging::table("rows", &intent.fit.input).1, shard.as_ref()).to_vec();
     let fill = Fill { staging: &table, rows: &(&intent.staging()).into(), numbered: false };
     steps.push(Step::new("ship the rows to the workers", fill, Effect::Remote));
-    let key = if intent.key.source.is_empty() { shard.as_slice() } else { &intent.key.source };
-    steps.extend(analyze(draft, &table, key));
+    steps.extend(analyze(draft, &table));
     draft.found.shipped = Some(table);
     Ok(steps)
 }

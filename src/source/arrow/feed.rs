@@ -11,11 +11,9 @@ use futures_util::stream::BoxStream;
 use super::chunks::{Chunker, Pending};
 use super::column::Column;
 use super::typing::Typing;
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Cause, Error, Result};
 use crate::source::feed::{Chunk, Feed, Origin, SourceColumn};
 use crate::types::ColumnType;
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 pub(super) enum Batches<'a> {
     Listed { batches: Vec<RecordBatch>, next: usize },
@@ -30,11 +28,6 @@ pub(super) struct ArrowFeed<'a> {
     chunker: Option<Chunker>,
     pending: Pending,
 }
-
-/// Keeps a stream's own database error from passing for that of the write.
-#[derive(Debug, thiserror::Error)]
-#[error("the stream failed")]
-struct Upstream(#[source] Cause);
 
 impl<'a> ArrowFeed<'a> {
     pub fn new(schema: Option<SchemaRef>, batches: Batches<'a>) -> Self {
@@ -100,10 +93,9 @@ impl Feed for ArrowFeed<'_> {
                 let place = chunker.place();
                 let batch = match &mut self.batches {
                     Batches::Listed { batches, next } => batches.get(*next).cloned().inspect(|_| *next += 1),
-                    Batches::Streamed(stream) => stream.next().await.transpose().map_err(|cause| {
-                        let cause = Upstream(cause);
-                        Error::input(with_causes(&cause)).caused_by(cause).at(&place)
-                    })?,
+                    Batches::Streamed(stream) => {
+                        stream.next().await.transpose().map_err(|cause| Error::of_stream(cause).at(&place))?
+                    }
                 };
                 let Some(batch) = batch else { return Ok(None) };
                 self.pending = self.read(&batch).map_err(|error| error.at(place))?;

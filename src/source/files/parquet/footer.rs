@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
-use arrow_schema::{DataType, FieldRef, Fields};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
@@ -49,12 +49,19 @@ impl Opened {
         let mut footer = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
         let schema = footer.parquet_schema();
         let mut leaves = schema.columns().iter();
-        let fields = footer.schema().fields().iter().map(|field| explained(field, &mut leaves)).collect();
+        let mut explain = |field| explained(field, leaves.next());
+        let fields = footer.schema().fields().iter().map(|field| with_leaves(field, &mut explain)).collect();
         let root = undecoded(&schema.root_schema_ptr())?;
         if *root != *schema.root_schema() {
             let options =
                 ArrowReaderOptions::new().with_parquet_schema(Arc::new(SchemaDescriptor::new(root)));
             footer = ArrowReaderMetadata::load(&file, options)?;
+        }
+        let plain: Fields =
+            footer.schema().fields().iter().map(|field| with_leaves(field, &mut decodable)).collect();
+        if plain != *footer.schema().fields() {
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(plain)));
+            footer = ArrowReaderMetadata::try_new(Arc::clone(footer.metadata()), options)?;
         }
         let groups = footer.metadata().row_groups();
         let left = groups.iter().map(|group| group.num_rows()).sum();
@@ -103,34 +110,45 @@ fn undecoded(node: &TypePtr) -> Result<TypePtr, ParquetError> {
     leaf.with_repetition(info.repetition()).build().map(Arc::new)
 }
 
-/// The field with what Parquet knows of its leaves, which come in the same order in both schemas.
-fn explained<'a>(field: &FieldRef, leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>) -> FieldRef {
+/// The field with each of its leaves changed. They come in the same order as in the Parquet schema.
+fn with_leaves(field: &FieldRef, change: &mut impl FnMut(Field) -> Field) -> FieldRef {
     use DataType::*;
-    let mut field = field.as_ref().clone();
-    let data_type = match field.data_type().clone() {
-        List(item) => List(explained(&item, leaves)),
-        LargeList(item) => LargeList(explained(&item, leaves)),
-        ListView(item) => ListView(explained(&item, leaves)),
-        LargeListView(item) => LargeListView(explained(&item, leaves)),
-        FixedSizeList(item, size) => FixedSizeList(explained(&item, leaves), size),
-        Map(entry, sorted) => Map(explained(&entry, leaves), sorted),
-        Struct(fields) => Struct(fields.iter().map(|field| explained(field, leaves)).collect()),
-        plain => {
-            let leaf = leaves.next().map(|leaf| (leaf.logical_type_ref(), leaf.converted_type()));
-            let extension = match leaf {
-                Some((Some(LogicalType::Uuid), _)) => Some(UUID),
-                Some((_, ConvertedType::JSON)) => Some(JSON),
-                _ => None,
-            };
-            if let Some(name) = extension {
-                field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY, name);
-            }
-            match plain {
-                _ if matches!(leaf, Some((_, ConvertedType::ENUM))) => Utf8,
-                Dictionary(_, values) => *values,
-                plain => plain,
-            }
-        }
+    let field = field.as_ref().clone();
+    let data_type = match field.data_type() {
+        List(item) => List(with_leaves(item, change)),
+        LargeList(item) => LargeList(with_leaves(item, change)),
+        ListView(item) => ListView(with_leaves(item, change)),
+        LargeListView(item) => LargeListView(with_leaves(item, change)),
+        FixedSizeList(item, size) => FixedSizeList(with_leaves(item, change), *size),
+        Map(entry, sorted) => Map(with_leaves(entry, change), *sorted),
+        Struct(fields) => Struct(fields.iter().map(|field| with_leaves(field, change)).collect()),
+        _ => return Arc::new(change(field)),
     };
     Arc::new(field.with_data_type(data_type))
+}
+
+/// The decoder fails on most dictionaries that are not of strings, so those are read as plain values.
+fn decodable(field: Field) -> Field {
+    match field.data_type().clone() {
+        DataType::Dictionary(_, values) if *values != DataType::Utf8 => field.with_data_type(*values),
+        _ => field,
+    }
+}
+
+/// A leaf with what Parquet knows of it.
+fn explained(mut field: Field, leaf: Option<&ColumnDescPtr>) -> Field {
+    let leaf = leaf.map(|leaf| (leaf.logical_type_ref(), leaf.converted_type()));
+    let extension = match leaf {
+        Some((Some(LogicalType::Uuid), _)) => Some(UUID),
+        Some((_, ConvertedType::JSON)) => Some(JSON),
+        _ => None,
+    };
+    if let Some(name) = extension {
+        field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY, name);
+    }
+    match field.data_type().clone() {
+        _ if matches!(leaf, Some((_, ConvertedType::ENUM))) => field.with_data_type(DataType::Utf8),
+        DataType::Dictionary(_, values) => field.with_data_type(*values),
+        _ => field,
+    }
 }
