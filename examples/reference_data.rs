@@ -5,6 +5,8 @@
 //! cargo run --example reference_data -- postgres://localhost/scratch --apply
 //! ```
 
+use std::error::Error;
+
 use pgwright::tokio_postgres::{self, Client, NoTls, Transaction};
 use pgwright::{Load, Mode, PRIMARY_KEY, Report, Result, Target};
 
@@ -42,7 +44,7 @@ pub(crate) async fn review(client: &mut Client) -> Result<String> {
 }
 
 /// Runs it, unless more than one currency would go.
-pub(crate) async fn apply(client: &mut Client) -> Result<Report> {
+pub(crate) async fn apply(client: &mut Client) -> Result<Report, Box<dyn Error>> {
     let (mut transaction, sync) = begin(client).await?;
     let report = sync.max_delete(1).write_in(&mut transaction, CURRENCIES).await?;
     transaction.commit().await?;
@@ -50,7 +52,7 @@ pub(crate) async fn apply(client: &mut Client) -> Result<Report> {
 }
 
 #[tokio::main]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Result<(), Box<dyn Error>> {
     let url = std::env::args().nth(1).ok_or("give the URL of a database to write currencies in")?;
     let (mut client, connection) = tokio_postgres::connect(&url, NoTls).await?;
     tokio::spawn(connection);

@@ -18,7 +18,7 @@ impl Load {
     ///
     /// ```no_run
     /// # use pgwright::*;
-    /// # async fn example(load: Load, mut transaction: tokio_postgres::Transaction<'_>) -> Result<()> {
+    /// # async fn example(load: Load, mut transaction: tokio_postgres::Transaction<'_>) -> Result<(), Box<dyn std::error::Error>> {
     /// load.write_in(&mut transaction, Source::query("TABLE incoming", &[])).await?;
     /// transaction.commit().await?;
     /// # Ok(()) }

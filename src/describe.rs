@@ -71,7 +71,7 @@ pub struct DescribedColumn {
     primary_key: bool,
 }
 
-/// A partition that holds rows, in a [`Description`].
+/// A leaf partition, in a [`Description`].
 ///
 /// ```no_run
 /// # use pgwright::*;
@@ -102,7 +102,8 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if there is no such table, and
+    /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if there is no such table,
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, and
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not read it.
     pub async fn describe(&self, table: &str) -> Result<Description> {
         let name = GivenName::parse(table)?;
@@ -258,7 +259,7 @@ impl Description {
         self.reference
     }
 
-    /// The partitions that hold rows, in the order of their bounds. An unpartitioned table has none.
+    /// The leaf partitions, in the order of their bounds. An unpartitioned table has none.
     pub fn partitions(&self) -> &[DescribedPartition] {
         &self.partitions
     }

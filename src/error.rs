@@ -251,20 +251,27 @@ impl Error {
     }
 }
 
+/// For your own statements in a batch. Do not convert the error of your own COMMIT: a connection that is lost
+/// there would be [`ErrorKind::Connection`], though the commit may have happened.
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let (kind, message) = match error.as_db_error() {
             Some(server) => (kind_of(server), words_of(server)),
-            // The driver has no kinds to ask for. These two are about the values that a caller bound.
-            None if ["error serializing", "expected "]
-                .iter()
-                .any(|start| error.to_string().starts_with(start)) =>
-            {
-                (ErrorKind::InvalidOptions, with_causes(&error))
-            }
-            None => (ErrorKind::Connection, with_causes(&error)),
+            None => (kind_of_driver(&error.to_string()), with_causes(&error)),
         };
         Self::new(kind, message).caused_by(error)
+    }
+}
+
+/// The driver has no kinds to ask for, so this goes by its words.
+fn kind_of_driver(words: &str) -> ErrorKind {
+    let says = |starts: &[&str]| starts.iter().any(|start| words.starts_with(start));
+    if says(&["error serializing", "expected ", "error encoding", "invalid connection string"]) {
+        ErrorKind::InvalidOptions
+    } else if says(&["error deserializing", "invalid column", "query returned"]) {
+        ErrorKind::Database
+    } else {
+        ErrorKind::Connection
     }
 }
 

@@ -1,7 +1,8 @@
 //! What a write did.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use chrono::DateTime;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -125,9 +126,9 @@ impl Report {
         Duration::try_from_secs_f64(self.seconds).unwrap_or_default()
     }
 
-    /// In [`Writer::history`](crate::Writer::history), when the run was recorded: RFC 3339, in UTC.
-    pub fn finished_at(&self) -> Option<&str> {
-        self.finished_at.as_deref()
+    /// In [`Writer::history`](crate::Writer::history), when the run was recorded.
+    pub fn finished_at(&self) -> Option<SystemTime> {
+        DateTime::parse_from_rfc3339(self.finished_at.as_deref()?).ok().map(Into::into)
     }
 
     /// The exact row counts.

@@ -121,7 +121,7 @@ impl Writer {
     }
 
     /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
-    /// It is for a database whose table and partitions are as in this one.
+    /// It is for a database whose table and partitions are as in this one. Any warnings are comments at its top.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -222,10 +222,10 @@ impl Writer {
     /// ```no_run
     /// # use pgwright::*;
     /// # async fn example(writer: Writer) -> Result<()> {
-    /// writer.close().await;
+    /// writer.settle().await;
     /// # Ok(()) }
     /// ```
-    pub async fn close(self) {
+    pub async fn settle(&self) {
         self.connections.settle().await;
     }
 

@@ -66,12 +66,14 @@ pub enum Command {
     Watch(WatchOptions),
 
     /// List the events that wait for watchers, with the errors of those that failed
+    #[command(after_help = help::EVENTS)]
     Events {
         /// Only those of this job or subscriber
         subscriber: Option<String>,
     },
 
     /// Remove a subscriber, with its waiting events
+    #[command(after_help = help::UNSUBSCRIBE)]
     Unsubscribe {
         /// The job's name
         subscriber: String,

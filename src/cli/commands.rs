@@ -118,6 +118,7 @@ impl Task {
             Self::View { name, query } => done(writer.view(&name, &query).await?, summary::view),
             Self::Plan(load, source) => {
                 let plan = shown(writer.plan(&load, source)).await?;
+                plan.warnings().iter().for_each(|warning| output.warn(warning));
                 output.answer(&plan, &plan)
             }
             Self::Script(load, source) => print_script(&writer.script(&load, source).await?, output),

@@ -27,7 +27,7 @@ pub struct FileOptions {
     #[arg(long, value_name = "NAME", help_heading = INPUT)]
     encoding: Option<String>,
 
-    /// How many rows come before the header [default: the title rows]
+    /// How many lines come before the header [default: the title rows]
     #[arg(long, value_name = "N", help_heading = INPUT)]
     skip_rows: Option<u64>,
 

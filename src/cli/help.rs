@@ -18,7 +18,8 @@ Examples:
 Modes: append, overwrite, recreate-partition, upsert, merge, sync. See `pgwright write --help`.
 `merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
 
-Exit codes: 0 done, 1 failed and wrote nothing, 2 bad usage, 3 the commit's outcome is unknown.";
+Exit codes: 0 done, 1 failed and wrote nothing, 2 bad usage, 3 the commit's outcome is unknown,
+130 or 143 interrupted. `run --commit-each` and `watch` keep what they had committed before a failure.";
 
 pub const WRITE: &str = "\
 Modes:
@@ -61,7 +62,8 @@ Examples:
   pgwright show '\"My Shop\".\"Order\"' --json";
 
 pub const RUN: &str = "\
-A job file has a [[write]] table for each write. Its keys are the flags of `pgwright write`, with underscores.
+A job file has a [[write]] table for each write. Its keys are the flags of `pgwright write` with underscores,
+less --set.
 
 Examples:
   pgwright run daily.toml --set run.day=2026-03-01
@@ -73,6 +75,15 @@ Each job needs a name, and on_update with its upstream tables.
 Examples:
   pgwright watch clean.toml daily.toml
   pgwright watch daily.toml --once --backfill";
+
+pub const EVENTS: &str = "\
+Examples:
+  pgwright events
+  pgwright events daily --json";
+
+pub const UNSUBSCRIBE: &str = "\
+Example:
+  pgwright unsubscribe daily";
 
 pub const HISTORY: &str = "\
 A run is recorded if it has --run-id or --record, or if its table has subscribers.

@@ -1,7 +1,8 @@
 //! The commands `history`, `migrate`, `events` and `unsubscribe`.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
+use chrono::{DateTime, Utc};
 use pgwright::{Event, Report, Result, Writer};
 use serde::Serialize;
 
@@ -42,7 +43,7 @@ pub async fn history(
 }
 
 fn line(run: &Report) -> String {
-    let second = run.finished_at().and_then(|time| time.split('.').next()).unwrap_or_default();
+    let second = DateTime::<Utc>::from(run.finished_at().unwrap_or(UNIX_EPOCH)).format("%FT%T");
     let id = run.run_id().map(|id| format!(" [{}]", printable(id))).unwrap_or_default();
     format!("{second}Z  {}: {}{id}, {}", printable(run.table()), run.mode(), summary::rows(run))
 }

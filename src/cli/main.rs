@@ -65,7 +65,7 @@ async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     let watch = if let Task::Watch(watch) = &task { Some(watch.clone()) } else { None };
     let outcome = interrupts.unless(task.run(&writer, &database, output)).await;
     // Another signal gives up on a server that does not answer. The outcome stands either way.
-    let _ = interrupts.unless(writer.close()).await;
+    let _ = interrupts.unless(writer.settle()).await;
     match (watch, outcome) {
         (Some(watch), Ok(Ok(()))) => return Ok(u8::from(watch.finish(output).failed > 0).into()),
         // A signal is how a watcher is meant to end.

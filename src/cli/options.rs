@@ -60,7 +60,7 @@ pub struct WriteOptions {
     #[arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = KEYS)]
     on: Option<String>,
 
-    /// When input rows share a key [default: last for upsert, else fail]
+    /// When input rows share a key [default: last for upsert, fail for sync; a merge fails if they match one row]
     #[arg(long, value_name = "RULE", help_heading = KEYS)]
     on_duplicate: Option<DuplicateRule>,
 

@@ -111,7 +111,8 @@ impl FromStr for Timeout {
         let unit = match &text[number.len()..] {
             "ms" => 0.001,
             "s" => 1.0,
-            "m" | "min" => 60.0,
+            // A bare m could be taken for months.
+            "min" => 60.0,
             "h" => 3600.0,
             "d" => 86_400.0,
             // Postgres reads a bare number as milliseconds and most tools as seconds, so only 0 is clear.

@@ -113,8 +113,10 @@ pub(super) fn explain(error: Error) -> Error {
                 "a row would have NULL in the distribution column, and no shard holds that. Give it a value";
             return error.restated(ErrorKind::NullKey, message);
         }
-        "42883" if says(&["could not identify a hash function", "has no default operator class"]) => {
-            let message = format!("{words}, so Citus cannot distribute by it. Choose another column");
+        "42883" | "42704"
+            if says(&["could not identify a hash function", "has no default operator class"]) =>
+        {
+            let message = format!("{words}. Citus needs a column that it can hash, so distribute by another");
             return error.restated(ErrorKind::UnsupportedTarget, message);
         }
         "23514" if says(&["violates check constraint"]) => ErrorKind::Constraint,

@@ -83,6 +83,7 @@ impl Quick {
     }
 
     /// Writes and commits. `None` if the write has to take the general way, and has changed nothing.
+    #[tracing::instrument(name = "write", level = "info", skip_all, fields(table = load.target.name.name.as_str(), mode = load.mode.name()))]
     pub async fn repeat(
         &self,
         connections: &Connections,

@@ -29,6 +29,7 @@ impl Writer {
     /// ```
     ///
     /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, and
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not read them.
     pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
         let report = |row: &Row| {
@@ -55,6 +56,7 @@ impl Writer {
     /// ```
     ///
     /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, and
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not delete them.
     pub async fn prune_history(&self, table: Option<&str>, age: Duration) -> Result<u64> {
         let seconds = age.as_secs_f64();

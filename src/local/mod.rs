@@ -22,6 +22,7 @@ use lease::Lease;
 /// A new folder gets the newest Postgres installed (15 or later), and keeps that major version. Set
 /// `PGWRIGHT_PG_BIN` to the directory that holds `initdb` and `postgres` to choose for yourself.
 /// Postgres refuses to run as root, so root's server runs as `postgres`, or else as `nobody`.
+/// This needs the feature `local`.
 ///
 /// # Example
 ///

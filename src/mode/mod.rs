@@ -13,13 +13,13 @@ pub use custom::{CustomMode, ModeContext, Statement};
 
 use crate::predicate::Predicate;
 
-/// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`.
+/// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`. Its content is no column's name, and may change.
 ///
 /// ```
 /// # use pgwright::*;
 /// let mode = Mode::sync(PRIMARY_KEY);
 /// ```
-pub const PRIMARY_KEY: [&str; 0] = [];
+pub const PRIMARY_KEY: [&str; 1] = ["\0primary key"];
 
 /// What a write does with its rows. A setting that does not apply to the mode fails the write.
 ///
@@ -36,6 +36,8 @@ pub struct Mode {
     pub(crate) scope: Option<Predicate>,
     /// Pairs of a target column and a source column.
     pub(crate) key: Vec<(String, String)>,
+    /// Whether a list of key columns was empty, which is more likely a slip than a wish.
+    empty_key: bool,
     pub(crate) on: Option<String>,
     pub(crate) on_duplicate: Option<OnDuplicate>,
     pub(crate) order_by: Option<String>,
@@ -222,7 +224,11 @@ impl Mode {
     /// let mode = Mode::recreate_partition().key(["customer"]);
     /// ```
     pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.key.extend(columns.into_iter().map(Into::into).map(|column| (column.clone(), column)));
+        let columns: Vec<String> = columns.into_iter().map(Into::into).collect();
+        self.empty_key |= columns.is_empty();
+        if columns != PRIMARY_KEY {
+            self.key.extend(columns.into_iter().map(|column| (column.clone(), column)));
+        }
         self
     }
 
@@ -380,6 +386,7 @@ impl Mode {
             kind,
             scope: None,
             key: Vec::new(),
+            empty_key: false,
             on: None,
             on_duplicate: None,
             order_by: None,

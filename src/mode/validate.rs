@@ -5,6 +5,9 @@ use crate::error::{Error, Result};
 
 impl Mode {
     pub(crate) fn validate(&self) -> Result<()> {
+        if self.empty_key && self.key.is_empty() {
+            return Err(Error::options("the key's list of columns is empty. Name them, or give PRIMARY_KEY"));
+        }
         let merge = matches!(self.kind, Kind::Merge);
         let custom = matches!(self.kind, Kind::Custom(_));
         let keyed = self.matches_rows() || (custom && !self.key.is_empty());

@@ -83,7 +83,8 @@ pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
     let title = &one_line(&format!("{} into {}", load.mode.name(), draft.table.name.plainly()));
     let of_citus = draft.intent.is_distributed().then(|| citus::settings(load, Host::Own, &draft.lookup));
     let settings = &[of_citus.unwrap_or_default(), settings::of(Host::Own, load.lock_timeout)].concat();
-    let script = |quote: &str| Script { title, quote, settings, steps: &steps }.to_string();
+    let warnings = &draft.done.warnings.iter().map(|warning| one_line(warning)).collect::<Vec<_>>();
+    let script = |quote: &str| Script { title, warnings, quote, settings, steps: &steps }.to_string();
     let body = script("");
     let mut quotes = (0..).map(|length| format!("$pgwright{}$", "_".repeat(length)));
     script(&quotes.find(|quote| !body.contains(quote.as_str())).unwrap_or_default())

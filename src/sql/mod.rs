@@ -39,7 +39,8 @@ templates! {
     Do "session/do.sql" { body: Literal<'a> }
     ScriptExpect "session/script_expect.sql" { query: &'a str, expected: &'a Expr, message: &'a Expr }
     Script "session/script.sql" {
-        title: &'a str, quote: &'a str, settings: &'a [(&'static str, Expr)], steps: &'a [ScriptStep<'a>],
+        title: &'a str, warnings: &'a [String], quote: &'a str, settings: &'a [(&'static str, Expr)],
+        steps: &'a [ScriptStep<'a>],
     }
 
     ExpressionType "catalog/expression_type.sql" { expression: &'a Expr, rows: &'a Expr }

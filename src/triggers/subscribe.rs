@@ -63,7 +63,8 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// As for [`Writer::subscribe`].
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]), and
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not use it.
     pub async fn unsubscribe(&self, name: &str) -> Result<bool> {
         let transaction = self.on_events().await?;
         let removed = async {
@@ -84,7 +85,8 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// As for [`Writer::subscribe`].
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]), and
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not use it.
     pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
         let transaction = self.on_events().await?;
         let rows =

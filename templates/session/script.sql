@@ -1,5 +1,7 @@
 -- pgwright: {{ title }}
 -- One statement, so it happens whole or not at all, inside a transaction or outside one.
+{% for warning in warnings %}-- Warning: {{ warning }}
+{% endfor -%}
 DO {{ quote }}
 #variable_conflict use_column
 DECLARE

@@ -150,12 +150,20 @@ async fn a_pooled_transaction_works_and_every_future_is_send() {
         writer.plan(&append, [Row { id: 0, v: "a" }]).await?;
         writer.script(&append, [Row { id: 0, v: "a" }]).await?;
         writer.view("v", "TABLE t").await?;
+        writer.describe("t").await?;
+        writer.migrate().await?;
+        let mut subscriber = writer.subscribe("s", ["t"]).await?;
         let mut batch = writer.batch().await?;
         batch.write(&append, [Row { id: 1, v: "a" }]).await?;
         batch.commit().await?;
+        subscriber.claim().await?.unwrap().fail(&"later").await?;
 
         let mut client = writer.pool().get().await.unwrap();
         let mut transaction = client.transaction().await?;
+        let misread = transaction.query_one("SELECT 1", &[]).await?.try_get::<_, bool>(0).unwrap_err();
+        assert!(!pgwright::Error::from(misread).is_retryable());
+        append.plan_in(&mut transaction, [Row { id: 0, v: "a" }]).await?;
+        append.script_in(&mut transaction, [Row { id: 0, v: "a" }]).await?;
         append.write_in(&mut transaction, [Row { id: 2, v: "a" }, Row { id: 3, v: "b" }]).await?;
         transaction.commit().await?;
         writer.write(&append, [Row { id: 4, v: "b" }]).await

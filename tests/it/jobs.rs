@@ -90,6 +90,15 @@ async fn a_jobs_writes_and_views_commit_together() {
 }
 
 #[tokio::test]
+async fn a_write_with_dry_run_is_rolled_back_and_cannot_be_watched() {
+    let db = Db::with("CREATE TABLE orders AS SELECT DATE '2026-03-01' AS dt, 1 AS n").await;
+    db.file("j.toml", format!("{DAILY}dry_run = true\n"));
+    assert_eq!(run(&db, "run j.toml --set run.day=2026-03-01", 0)["status"], "rolled_back");
+    assert_eq!(db.value("SELECT to_regclass('daily') IS NULL").await, "t");
+    assert!(run(&db, "watch j.toml --once", 2)["error"]["message"].to_string().contains("line 6: dry_run"));
+}
+
+#[tokio::test]
 async fn a_fault_in_the_file_names_its_line() {
     let db = Db::new().await;
     let faults = [

@@ -348,3 +348,16 @@ async fn an_index_that_ignores_case_is_no_key_for_a_column_that_does_not() {
     db.refuses(&load(Mode::upsert(["name"])), rows, ErrorKind::UnsupportedTarget, &["merge"]).await;
     db.refuses(&load(Mode::merge(["name"])), rows, ErrorKind::Constraint, &["t_name_idx"]).await;
 }
+
+#[tokio::test]
+async fn an_empty_key_is_not_taken_for_the_primary_key() {
+    let db = Db::with("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)").await;
+    db.refuses(
+        &load(Mode::sync(Vec::<String>::new())),
+        "id\n2\n",
+        ErrorKind::InvalidOptions,
+        &["PRIMARY_KEY"],
+    )
+    .await;
+    assert_eq!(counts(&db.write(&load(Mode::sync(pgwright::PRIMARY_KEY)), "id\n2\n").await), (1, 0, 1));
+}

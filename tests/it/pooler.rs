@@ -100,7 +100,7 @@ async fn a_dropped_write_is_cancelled() {
             result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
             () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
         }
-        writer.clone().close().await;
+        writer.settle().await;
         assert_eq!(db.value(sleeping).await, "0");
         writer.write(&append, db.source("SELECT 2 AS n")).await.unwrap();
         assert_eq!(db.rows("t").await, ["(2)"]);

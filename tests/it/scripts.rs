@@ -234,3 +234,18 @@ async fn a_script_refuses_what_it_cannot_honour() {
     let many = Source::query("SELECT generate_series(0, $1::int) AS id", &[&100_000]);
     assert_error(writer.script(&append(), many).await, ErrorKind::InvalidOptions, &["100001"]);
 }
+
+#[tokio::test]
+async fn a_scripts_warnings_stand_at_its_top() {
+    let db = Db::with("CREATE TABLE t (id int)").await;
+    let writer = db.writer().await;
+    writer.migrate().await.unwrap();
+    writer.subscribe("s", ["t"]).await.unwrap();
+    let script = writer.script(&load(Mode::append()), db.source("id\n1")).await.unwrap();
+    assert!(
+        script.lines().nth(2).unwrap().starts_with("-- Warning: the subscribers of public.t"),
+        "{script}"
+    );
+    db.sql(&script).await;
+    assert_eq!(db.rows("t").await, ["(1)"]);
+}

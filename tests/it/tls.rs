@@ -112,7 +112,7 @@ async fn each_mode_checks_what_it_promises() {
         result = writer.write(&append, Source::query("SELECT 1 AS n FROM pg_sleep(60)", &[])) => panic!("{result:?}"),
         () = async { while !sleeping().await { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
     }
-    writer.close().await;
+    writer.settle().await;
     assert!(!sleeping().await);
 
     server.put("server.crt", root.pem()).unwrap();

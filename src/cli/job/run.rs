@@ -160,9 +160,14 @@ impl Run {
             [_, ..] if writes.iter().all(|report| report.status() == Status::AlreadyApplied) => {
                 Status::AlreadyApplied
             }
+            [_, ..]
+                if views.is_empty() && writes.iter().all(|report| report.status() == Status::RolledBack) =>
+            {
+                Status::RolledBack
+            }
             _ => Status::Committed,
         };
-        let ending = if self.options.dry_run { "rolled back" } else { "done" };
+        let ending = if status == Status::RolledBack { "rolled back" } else { "done" };
         let text = format!(
             "{}: {} {ending}",
             self.job.path.display(),
@@ -231,6 +236,7 @@ impl Run {
             });
             writes.push(plan.map_err(self.job.at(line))?);
         }
+        writes.iter().flat_map(Plan::warnings).for_each(|warning| output.warn(warning));
         let text = writes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n");
         output.answer(&Planned { writes }, text)
     }

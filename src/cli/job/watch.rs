@@ -64,6 +64,11 @@ impl Watch {
                     twin.path.display()
                 )));
             }
+            if let Some((line, _)) = job.writes.iter().find(|(_, write)| write.dry_run) {
+                return Err(invalid(format!(
+                    "{path}, line {line}: dry_run would use up events and write nothing. Try the job with `pgwright run`"
+                )));
+            }
             job.variables(&options.set)?;
         }
         Ok(Self { jobs, options, totals: Cell::default() })

@@ -23,7 +23,7 @@ use super::{Input, Source};
 use feed::{ArrowFeed, Batches};
 
 impl<'a> Source<'a> {
-    /// Arrow batches, which all have the same columns in the same order.
+    /// Arrow batches, which all have the same columns in the same order. Needs the feature `arrow`.
     ///
     /// No batches at all are an input with no rows, which cannot create a table. An empty batch can.
     ///
@@ -41,7 +41,7 @@ impl<'a> Source<'a> {
         Self(Input::Feed(Box::new(ArrowFeed::new(schema, Batches::Listed { batches, next: 0 }))))
     }
 
-    /// A stream of Arrow batches with this schema, encoded as they come.
+    /// A stream of Arrow batches with this schema, encoded as they come. Needs the feature `arrow`.
     ///
     /// Like [`Source::stream`], it runs once, and nothing is written if it yields an error.
     ///

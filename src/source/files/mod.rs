@@ -49,6 +49,7 @@ pub use options::{DateOrder, Format};
 /// has a method here for when the file cannot settle it, and each unusual one is a warning.
 ///
 /// Nothing is read until the write begins, and memory use does not grow with the input.
+/// This needs the feature `files`, and `compression` or `parquet` for those formats.
 ///
 /// ```
 /// use pgwright::{Files, Source};
@@ -130,7 +131,7 @@ impl Files {
         self
     }
 
-    /// Passes over this many rows before the header.
+    /// Passes over this many lines before the header.
     ///
     /// ```
     /// # use pgwright::*;
@@ -171,7 +172,7 @@ impl From<Files> for Source<'_> {
 }
 
 impl Source<'_> {
-    /// One file or folder. [`Files`] takes several, and options.
+    /// One file or folder. [`Files`] takes several, and options. Needs the feature `files`.
     ///
     /// ```
     /// # use pgwright::*;

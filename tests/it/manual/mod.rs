@@ -13,8 +13,8 @@ macro_rules! copies {
         $(mod $name {
             include!($file);
 
-            pub async fn run($db: &crate::harness::Db) -> pgwright::Result<()> {
-                $call.await.map(drop)
+            pub async fn run($db: &crate::harness::Db) -> Result<(), String> {
+                $call.await.map(drop).map_err(|error| error.to_string())
             }
         })*
         const COPIES: &[&str] = &[$(include_str!($file)),*];

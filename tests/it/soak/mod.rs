@@ -57,7 +57,7 @@ impl Soak {
         while let Some(id) = Some(self.next.fetch_add(1, SeqCst)).filter(|id| *id < self.writes) {
             self.land(&writer, &Job::new(id)).await;
         }
-        writer.close().await;
+        writer.settle().await;
     }
 
     /// Tries the job until it is in the table, unless its client is killed and does not come back.
