@@ -136,6 +136,13 @@ pub(super) fn explain(error: Error) -> Error {
         }
         _ => error.kind(),
     };
+    // Class 57 is the coordinator's own shutdown.
+    if kind == ErrorKind::Connection && !error.in_class("57") {
+        return error.restated(
+            kind,
+            format!("a Citus worker was lost ({}). See that all are up", message.replace('\n', ", ")),
+        );
+    }
     error.restated(kind, message)
 }
 
