@@ -11,6 +11,7 @@ mod gate;
 mod keys;
 mod lease;
 mod locate;
+mod order;
 mod packer;
 mod pipeline;
 mod progress;

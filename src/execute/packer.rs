@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::{BufMut, Bytes};
 
 use super::keys::Keys;
+use super::order;
 use super::router::Router;
 use crate::error::{Error, Result, Retry};
 use crate::plan::aside::{Destination, Sorting};
@@ -123,6 +124,9 @@ impl<'a> Packer<'a> {
         let Bin { destination, format, mut data, count, rows } =
             std::mem::replace(&mut self.bins[at], Bin { destination, ..Bin::default() });
         if format? == CopyFormat::Binary {
+            if let (Some((_, sorting)), Some(destination)) = (&self.sorter, &destination) {
+                order::sort(&mut data[BINARY_HEADER.len()..], count as usize, &sorting.order(destination));
+            }
             data.put_i16(-1);
         }
         Some(Parcel {

@@ -34,17 +34,18 @@ fn insert_of<'a>(draft: &'a Draft<'_>, alias: &'a Ident, rows: &'a Expr) -> Inse
 
 pub(super) fn insert(draft: &Draft<'_>) -> Step {
     let (alias, rows) = (&Ident::new("target"), &Expr::from(&draft.intent.staging()));
-    let insert = Insert { order: index_order(draft), ..insert_of(draft, alias, rows) };
+    let order = if draft.found.staged >= 50_000 { index_order(draft) } else { &[] };
+    let insert = Insert { order, ..insert_of(draft, alias, rows) };
     tally::step(draft, "insert the rows", &insert.to_string(), alias, Action::Insert, true)
 }
 
 /// Many rows go into an index faster in its own order, by more than the sort costs. They keep the input's order where a
 /// sequence, a default or a trigger could tell.
-fn index_order<'d>(draft: &'d Draft<'_>) -> &'d [Ident] {
+pub(super) fn index_order<'d>(draft: &'d Draft<'_>) -> &'d [Ident] {
     let (table, intent) = (&draft.table, draft.intent);
     let complete = table.columns.iter().all(|column| intent.stores(&column.name));
-    let worth_it = draft.found.staged >= 50_000 && complete && !table.traits.row_triggers;
-    table.traits.unique.iter().find(|index| worth_it && index.plain).map_or(&[], |index| index.columns())
+    let unseen = complete && !table.traits.row_triggers;
+    table.traits.unique.iter().find(|index| unseen && index.plain).map_or(&[], |index| index.columns())
 }
 
 /// An append or upsert of rows that come as one array for each column.

@@ -140,6 +140,13 @@ impl Sorting<'_> {
         Some(Destination { values: values.to_vec(), way })
     }
 
+    /// The positions of the columns to order a destination's rows by. A side table has no index yet, and needs none.
+    pub fn order(&self, destination: &Destination) -> Vec<usize> {
+        let columns = destination.joins().map_or(&[][..], |_| apply::index_order(self.0));
+        let stored = &self.0.intent.fit.stored;
+        columns.iter().filter_map(|column| stored.iter().position(|name| name == column)).collect()
+    }
+
     pub fn has_room(&self, groups: usize, sides: usize) -> bool {
         groups < MOST_GROUPS
             && sides

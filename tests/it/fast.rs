@@ -71,6 +71,19 @@ async fn large_inputs_go_straight_into_a_table_that_has_no_partitions() {
 }
 
 #[tokio::test]
+async fn straight_copies_are_in_the_order_of_the_key() {
+    let db = Db::with("CREATE TABLE t (id int PRIMARY KEY, v text, n int)").await;
+    let text = |id: usize| "x".repeat(id % 40);
+    let rows: String = (1..=45_000).rev().map(|id| format!("{},{},{id}\n", text(id), id % 7)).collect();
+    assert_eq!(counts(&db.write(&load(Mode::append()), &format!("v,n,id\n{rows}")).await), (45_000, 0, 0));
+    let whole =
+        "SELECT count(*) FROM t WHERE n = id % 7 AND v IS NOT DISTINCT FROM nullif(repeat('x', id % 40), '')";
+    assert_eq!(db.value(whole).await, "45000");
+    let rises = "SELECT count(*) > 43000 FROM (SELECT id - lag(id) OVER (ORDER BY ctid) AS step FROM t) s WHERE step = 1";
+    assert_eq!(db.value(rises).await, "t");
+}
+
+#[tokio::test]
 async fn what_a_side_table_cannot_settle_goes_the_general_way() {
     let (db, [rows, _]) = (Db::with(DAYS).await, large());
     let last = |row: &str| format!("{rows}{row}\n");
