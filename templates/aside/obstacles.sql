@@ -1,10 +1,11 @@
-{#- For each of these partitions, what a rebuilt one would lose or could not be given, if anything. -#}
+{#- For each of these partitions, what a rebuilt one would lose or could not be given, if anything.
+    A user's column options are n_distinct and n_distinct_inherited. Postgres 15.20 gives every column one of its own. -#}
 SELECT c.oid, CASE
     WHEN NOT (pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(c.relnamespace, 'CREATE')) THEN 'the role does not own it'
     WHEN (c.relkind, c.relpersistence, c.relreplident, c.reltablespace, c.relam, c.relforcerowsecurity) <> ('r', 'p', 'd', 0, 2, false)
       OR EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = c.reltoastrelid AND reloptions IS NOT NULL)
       OR EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-                 AND (attacl IS NOT NULL OR attoptions IS NOT NULL OR attstattarget >= 0))
+                 AND (attacl IS NOT NULL OR attoptions::text ~ 'n_distinct' OR attstattarget >= 0))
       OR EXISTS (SELECT FROM pg_catalog.aclexplode(c.relacl) WHERE grantor <> c.relowner)
       OR EXISTS (SELECT FROM pg_catalog.pg_seclabel WHERE objoid = c.oid)
         THEN 'it has storage settings, column settings or grants that a copy would lack'

@@ -152,6 +152,7 @@ async fn a_swap_that_would_lose_something_replaces_rows_and_says_so() {
             "index",
         ),
         ("GRANT SELECT (v) ON one TO PUBLIC", "day = 1", "column"),
+        ("ALTER TABLE one ALTER v SET (n_distinct = 5)", "day = 1", "column"),
         (
             "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
             "day = 1",
