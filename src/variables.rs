@@ -65,7 +65,7 @@ impl Variables {
     /// # use pgwright::*;
     /// # let mut variables = Variables::new();
     /// variables.set("run.shop", Some("north"))?;
-    /// assert_eq!(variables.sql("shop = {{ run.shop }}")?.trim(), "shop = 'north'");
+    /// assert_eq!(variables.sql("shop = '{{ run.shop }}'")?, "shop = 'north'");
     /// # Ok::<(), Error>(())
     /// ```
     ///
