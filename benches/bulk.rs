@@ -29,39 +29,72 @@ fn files(
     day: impl Fn(i64) -> i64,
 ) -> Outcome<[PathBuf; 2]> {
     let paths = ["rows.csv", "rows.parquet"].map(|name| folder.join(name));
-    let (mut csv, mut parquet, count) = (BufWriter::new(File::create(&paths[0])?), None, ids.end - ids.start);
+    let (mut csv, mut parquet, count) = (
+        BufWriter::new(File::create(&paths[0])?),
+        None,
+        ids.end - ids.start,
+    );
     writeln!(csv, "id,customer,note,day")?;
     for first in (0..count).step_by(50_000) {
-        let ids: Vec<i64> =
-            (first..first + 50_000).map(|step| ids.start + step * 15_485_863 % count).collect();
+        let ids: Vec<i64> = (first..first + 50_000)
+            .map(|step| ids.start + step * 15_485_863 % count)
+            .collect();
         let note = |id: &i64| format!("{}{id:032x}", if id % every == 0 { "new" } else { "" });
-        let (customer, day) = (|id: &i64| (id * 7919 % 100_003) as i32, |id: &i64| day(*id) as i32);
-        ids.iter().try_for_each(|id| writeln!(csv, "{id},{},{},{}", customer(id), note(id), day(id)))?;
+        let (customer, day) = (
+            |id: &i64| (id * 7919 % 100_003) as i32,
+            |id: &i64| day(*id) as i32,
+        );
+        ids.iter()
+            .try_for_each(|id| writeln!(csv, "{id},{},{},{}", customer(id), note(id), day(id)))?;
         let batch = RecordBatch::try_from_iter([
             ("id", Arc::new(Int64Array::from(ids.clone())) as ArrayRef),
-            ("customer", Arc::new(Int32Array::from_iter_values(ids.iter().map(customer)))),
-            ("note", Arc::new(StringArray::from_iter_values(ids.iter().map(note)))),
-            ("day", Arc::new(Int32Array::from_iter_values(ids.iter().map(day)))),
+            (
+                "customer",
+                Arc::new(Int32Array::from_iter_values(ids.iter().map(customer))),
+            ),
+            (
+                "note",
+                Arc::new(StringArray::from_iter_values(ids.iter().map(note))),
+            ),
+            (
+                "day",
+                Arc::new(Int32Array::from_iter_values(ids.iter().map(day))),
+            ),
         ])?;
         if parquet.is_none() {
-            parquet =
-                Some(parquet::arrow::ArrowWriter::try_new(File::create(&paths[1])?, batch.schema(), None)?);
+            parquet = Some(parquet::arrow::ArrowWriter::try_new(
+                File::create(&paths[1])?,
+                batch.schema(),
+                None,
+            )?);
         }
-        parquet.iter_mut().try_for_each(|writer| writer.write(&batch))?;
+        parquet
+            .iter_mut()
+            .try_for_each(|writer| writer.write(&batch))?;
     }
     csv.flush()?;
-    parquet.map(parquet::arrow::ArrowWriter::close).transpose()?;
+    parquet
+        .map(parquet::arrow::ArrowWriter::close)
+        .transpose()?;
     Ok(paths)
 }
 
 /// A million rows in the first ten of these days.
 async fn reset(client: &Client, days: i64) -> Outcome {
-    let partitions: String =
-        (0..days).map(|day| format!("CREATE TABLE t_{day} PARTITION OF t FOR VALUES IN ({day});")).collect();
+    let partitions: String = (0..days)
+        .map(|day| format!("CREATE TABLE t_{day} PARTITION OF t FOR VALUES IN ({day});"))
+        .collect();
     let rows = format!(
         "INSERT INTO t SELECT i, i * 7919 % 100003, lpad(to_hex(i), 32, '0'), i / 100000 FROM generate_series(0::int8, {ROWS} - 1) i"
     );
-    for sql in [TABLE, &partitions, &rows, INDEXES, "VACUUM ANALYZE t", "CHECKPOINT"] {
+    for sql in [
+        TABLE,
+        &partitions,
+        &rows,
+        INDEXES,
+        "VACUUM ANALYZE t",
+        "CHECKPOINT",
+    ] {
         client.batch_execute(sql).await?;
     }
     Ok(())
@@ -71,13 +104,22 @@ async fn reset(client: &Client, days: i64) -> Outcome {
 fn pgwright(url: &str, file: &Path, flags: &[&str]) -> Outcome<(Duration, u64)> {
     let (started, mut peak) = (Instant::now(), 0);
     let mut command = Command::new(env!("CARGO_BIN_EXE_pgwright"));
-    let mut child =
-        command.args(["write", "t", "--url", url]).arg(file).args(flags).stdout(Stdio::null()).spawn()?;
+    let mut child = command
+        .args(["write", "t", "--url", url])
+        .arg(file)
+        .args(flags)
+        .stdout(Stdio::null())
+        .spawn()?;
     loop {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let high = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let high = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .trim_end_matches("kB")
+                .trim()
+                .parse()
+                .ok()
+        });
         peak = high.unwrap_or(peak);
         match child.try_wait()? {
             Some(status) if status.success() => return Ok((started.elapsed(), peak)),
@@ -90,7 +132,10 @@ fn pgwright(url: &str, file: &Path, flags: &[&str]) -> Outcome<(Duration, u64)> 
 async fn by_hand(client: &Client, csv: &Path, before: &str, after: &str) -> Outcome<Duration> {
     let started = Instant::now();
     client.batch_execute(&format!("BEGIN; {before}")).await?;
-    let copy = format!("COPY {} FROM STDIN (FORMAT csv, HEADER)", if before == STAGE { "s" } else { "t" });
+    let copy = format!(
+        "COPY {} FROM STDIN (FORMAT csv, HEADER)",
+        if before == STAGE { "s" } else { "t" }
+    );
     let mut sink = pin!(client.copy_in(&copy).await?);
     for piece in std::fs::read(csv)?.chunks(1 << 16) {
         sink.feed(bytes::Bytes::copy_from_slice(piece)).await?;
@@ -107,19 +152,61 @@ async fn compare(url: &str, client: &Client, folder: &Path) -> Outcome {
     );
     let (delete, replace) = (
         "DELETE FROM t WHERE day >= 5",
-        ["--mode", "overwrite", "--where", "day >= 5", "--strategy", "swap"],
+        [
+            "--mode",
+            "overwrite",
+            "--where",
+            "day >= 5",
+            "--strategy",
+            "swap",
+        ],
     );
     // The name, the ids, how many rows there are for each one that differs, the days that exist, flags, and the SQL around COPY.
     let workloads = [
-        ("append, new partitions", ROWS..2 * ROWS, 1, 10, &[][..], "", ""),
-        ("append, existing partitions", ROWS..2 * ROWS, 1, 20, &[], "", ""),
+        (
+            "append, new partitions",
+            ROWS..2 * ROWS,
+            1,
+            10,
+            &[][..],
+            "",
+            "",
+        ),
+        (
+            "append, existing partitions",
+            ROWS..2 * ROWS,
+            1,
+            20,
+            &[],
+            "",
+            "",
+        ),
         ("replace", ROWS / 2..ROWS, 1, 10, &replace[..4], delete, ""),
         ("replace, swap", ROWS / 2..ROWS, 1, 10, &replace, delete, ""),
-        ("upsert", ROWS * 3 / 4..ROWS * 5 / 4, 1, 10, &["--mode", "upsert"], STAGE, UPSERT),
-        ("sync", ROWS / 100..ROWS + ROWS / 100, 100, 10, &["--mode", "sync"], STAGE, &sync),
+        (
+            "upsert",
+            ROWS * 3 / 4..ROWS * 5 / 4,
+            1,
+            10,
+            &["--mode", "upsert"],
+            STAGE,
+            UPSERT,
+        ),
+        (
+            "sync",
+            ROWS / 100..ROWS + ROWS / 100,
+            100,
+            10,
+            &["--mode", "sync"],
+            STAGE,
+            &sync,
+        ),
     ];
     let checksum = async || {
-        client.query_one("SELECT sum(hashtext(t::text)) FROM t", &[]).await.map(|row| row.get::<_, i64>(0))
+        client
+            .query_one("SELECT sum(hashtext(t::text)) FROM t", &[])
+            .await
+            .map(|row| row.get::<_, i64>(0))
     };
     for (name, ids, every, days, flags, before, after) in workloads {
         let [csv, _] = files(folder, ids, every, |id| id / 100_000)?;

@@ -18,13 +18,23 @@ struct Order {
     status: String,
     amount: i64,
 }
-pgwright::record!(Order { id, shop, status, amount });
+pgwright::record!(Order {
+    id,
+    shop,
+    status,
+    amount
+});
 
 /// Rows for ten partitions. Half of them are in the batch before, with other values.
 fn batch(writer: i64, number: i64) -> Vec<Order> {
     let first = (writer << 32) + number * ROWS / 2;
     (first..first + ROWS)
-        .map(|id| Order { id, shop: (id % 10) as i32, status: format!("step {number}"), amount: id })
+        .map(|id| Order {
+            id,
+            shop: (id % 10) as i32,
+            status: format!("step {number}"),
+            amount: id,
+        })
         .collect()
 }
 
@@ -37,7 +47,9 @@ async fn by_hand(
     let (statuses, amounts): (Vec<&str>, Vec<i64>) =
         rows.iter().map(|row| (&*row.status, row.amount)).unzip();
     let transaction = client.transaction().await?;
-    transaction.execute(statement, &[&ids, &shops, &statuses, &amounts]).await?;
+    transaction
+        .execute(statement, &[&ids, &shops, &statuses, &amounts])
+        .await?;
     Ok(transaction.commit().await?)
 }
 
@@ -54,7 +66,11 @@ async fn main() -> Outcome {
     let (admin, writer) = (common::connect(&url).await?, Writer::connect(&url).await?);
     for (table, partitions) in [("hand", 10), ("few", 10), ("many", 2000)] {
         let columns = "id bigint, shop int, status text, amount bigint, PRIMARY KEY (id, shop)";
-        admin.batch_execute(&format!("CREATE TABLE {table} ({columns}) PARTITION BY LIST (shop)")).await?;
+        admin
+            .batch_execute(&format!(
+                "CREATE TABLE {table} ({columns}) PARTITION BY LIST (shop)"
+            ))
+            .await?;
         for shop in 0..partitions {
             admin
                 .batch_execute(&format!(

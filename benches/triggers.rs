@@ -13,8 +13,11 @@ const JOB: &str = "name = 'copy'\non_update = 'up'\n[[write]]\ntable = 'down'\nq
 #[tokio::main]
 async fn main() -> Outcome {
     let url = common::database().await?;
-    let (client, writer, folder) =
-        (common::connect(&url).await?, Writer::connect(&url).await?, tempfile::tempdir()?);
+    let (client, writer, folder) = (
+        common::connect(&url).await?,
+        Writer::connect(&url).await?,
+        tempfile::tempdir()?,
+    );
     // A DEFAULT partition gives an event for each value, without a table for each.
     let tables = "CREATE TABLE up (k int) PARTITION BY LIST (k); CREATE TABLE rest PARTITION OF up DEFAULT; CREATE TABLE down (k int, at timestamptz)";
     client.batch_execute(tables).await?;
@@ -22,25 +25,39 @@ async fn main() -> Outcome {
     std::fs::write(&job, JOB)?;
     let watch = || {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pgwright"));
-        command.arg("watch").arg(&job).args(["--url", &url]).stdout(Stdio::null());
+        command
+            .arg("watch")
+            .arg(&job)
+            .args(["--url", &url])
+            .stdout(Stdio::null());
         command
     };
     watch().arg("--once").status()?;
     let up = Load::new(Target::new("up")?, Mode::append());
-    let values = |count: i32| Source::query(format!("SELECT generate_series(1, {count}) AS k"), &[]);
+    let values =
+        |count: i32| Source::query(format!("SELECT generate_series(1, {count}) AS k"), &[]);
 
     let (mut watcher, mut delays) = (watch().spawn()?, Vec::new());
     for _ in 0..21 {
         tokio::time::sleep(Duration::from_millis(330)).await;
         let mut batch = writer.batch().await?;
         batch.write(&up, values(1)).await?;
-        let before: std::time::SystemTime =
-            batch.client().query_one("SELECT clock_timestamp()", &[]).await?.get(0);
+        let before: std::time::SystemTime = batch
+            .client()
+            .query_one("SELECT clock_timestamp()", &[])
+            .await?
+            .get(0);
         batch.commit().await?;
         loop {
             tokio::time::sleep(Duration::from_millis(50)).await;
-            if let Some(row) = client.query_opt("DELETE FROM down RETURNING at", &[]).await? {
-                break delays.push(row.get::<_, std::time::SystemTime>(0).duration_since(before)?);
+            if let Some(row) = client
+                .query_opt("DELETE FROM down RETURNING at", &[])
+                .await?
+            {
+                break delays.push(
+                    row.get::<_, std::time::SystemTime>(0)
+                        .duration_since(before)?,
+                );
             }
         }
     }
@@ -56,8 +73,14 @@ async fn main() -> Outcome {
         writer.write(&up, values(count)).await?;
         let started = Instant::now();
         watch().arg("--once").status()?;
-        let (took, runs) = (started.elapsed(), client.execute("DELETE FROM down", &[]).await?);
-        println!("{runs} runs for {count} events: {took:.1?}, {:.2?} each", took / count.unsigned_abs());
+        let (took, runs) = (
+            started.elapsed(),
+            client.execute("DELETE FROM down", &[]).await?,
+        );
+        println!(
+            "{runs} runs for {count} events: {took:.1?}, {:.2?} each",
+            took / count.unsigned_abs()
+        );
     }
     Ok(())
 }

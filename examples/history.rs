@@ -2,7 +2,9 @@
 //!
 //! `cargo run --example history -- postgres://localhost/scratch` writes the table `customer_history`.
 
-use pgwright::{CustomMode, Error, ErrorKind, Load, Mode, ModeContext, Result, Statement, Target, Writer};
+use pgwright::{
+    CustomMode, Error, ErrorKind, Load, Mode, ModeContext, Result, Statement, Target, Writer,
+};
 
 /// Closes the current version of each row that changed, and adds the new one. A version is current
 /// while its `valid_to` is NULL. Keys that the input lacks are left alone.
@@ -20,14 +22,34 @@ impl CustomMode for History {
 
     fn statements(&self, context: &ModeContext) -> Result<Vec<Statement>> {
         if context.key().is_empty() {
-            return Err(Error::new(ErrorKind::InvalidOptions, "mode history needs a key. Give it Mode::key"));
+            return Err(Error::new(
+                ErrorKind::InvalidOptions,
+                "mode history needs a key. Give it Mode::key",
+            ));
         }
-        let (target, staging, columns) = (context.target(), context.staging(), context.columns().join(", "));
+        let (target, staging, columns) = (
+            context.target(),
+            context.staging(),
+            context.columns().join(", "),
+        );
         let of = |alias: &str, names: &[String]| {
-            names.iter().map(|name| format!("{alias}.{name}")).collect::<Vec<_>>().join(", ")
+            names
+                .iter()
+                .map(|name| format!("{alias}.{name}"))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
-        let same_key = |alias| format!("({}) = ({})", of(alias, context.key()), of("source", context.key()));
-        let (old, new) = (of("target", context.columns()), of("source", context.columns()));
+        let same_key = |alias| {
+            format!(
+                "({}) = ({})",
+                of(alias, context.key()),
+                of("source", context.key())
+            )
+        };
+        let (old, new) = (
+            of("target", context.columns()),
+            of("source", context.columns()),
+        );
         let (matched, earlier) = (same_key("target"), same_key("earlier"));
 
         // Rows are compared as text, which also works for NULL and for types with no `=`, such as json.
@@ -58,19 +80,32 @@ pgwright::record!(Customer { id, city });
 /// Loads two days of customers. On the second, one has moved and one is new.
 pub(crate) async fn run(url: &str) -> Result<()> {
     let writer = Writer::connect(url).await?;
-    let history = Load::new(Target::new("customer_history")?, Mode::custom(History).key(["id"]));
+    let history = Load::new(
+        Target::new("customer_history")?,
+        Mode::custom(History).key(["id"]),
+    );
     let customer = |id, city| Customer { id, city };
     let monday = vec![customer(1, "Oslo"), customer(2, "Lima")];
-    let tuesday = vec![customer(1, "Oslo"), customer(2, "Quito"), customer(3, "Pune")];
+    let tuesday = vec![
+        customer(1, "Oslo"),
+        customer(2, "Quito"),
+        customer(3, "Pune"),
+    ];
     for day in [monday, tuesday] {
         let rows = writer.write(&history, &day).await?.rows();
-        println!("versions opened: {}, closed: {}", rows.inserted(), rows.updated());
+        println!(
+            "versions opened: {}, closed: {}",
+            rows.inserted(),
+            rows.updated()
+        );
     }
     Ok(())
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let url = std::env::args().nth(1).ok_or("give the URL of a database to write customer_history in")?;
+    let url = std::env::args()
+        .nth(1)
+        .ok_or("give the URL of a database to write customer_history in")?;
     Ok(run(&url).await?)
 }

@@ -26,17 +26,31 @@ struct Order {
     customer: i64,
     total: i32,
 }
-pgwright::record!(Order { id, customer, total });
+pgwright::record!(Order {
+    id,
+    customer,
+    total
+});
 
-const CUSTOMERS: &[Customer] = &[Customer { id: 1, name: "Ada" }, Customer { id: 2, name: "Bo" }];
+const CUSTOMERS: &[Customer] = &[
+    Customer { id: 1, name: "Ada" },
+    Customer { id: 2, name: "Bo" },
+];
 
 /// Leaves the tables holding exactly [`CUSTOMERS`] and these orders, whatever the last test did.
 async fn reset(writer: &Writer, orders: &[Order]) -> Outcome {
     let of_orders = |mode| Target::new("orders").map(|target| Load::new(target, mode));
     let mut batch = writer.batch().await?;
-    batch.write(&of_orders(Mode::overwrite())?, &orders[..0]).await?;
+    batch
+        .write(&of_orders(Mode::overwrite())?, &orders[..0])
+        .await?;
     // A table that a foreign key refers to is synced, not reloaded. Its identity moves past the given ids.
-    batch.write(&Load::new(Target::new("customers")?, Mode::sync(PRIMARY_KEY)), CUSTOMERS).await?;
+    batch
+        .write(
+            &Load::new(Target::new("customers")?, Mode::sync(PRIMARY_KEY)),
+            CUSTOMERS,
+        )
+        .await?;
     batch.write(&of_orders(Mode::append())?, orders).await?;
     batch.commit().await?;
     Ok(())
@@ -44,7 +58,13 @@ async fn reset(writer: &Writer, orders: &[Order]) -> Outcome {
 
 /// Stands for the code under test.
 async fn number(writer: &Writer, sql: &str) -> Outcome<i64> {
-    Ok(writer.pool().get().await?.query_one(sql, &[]).await?.try_get(0)?)
+    Ok(writer
+        .pool()
+        .get()
+        .await?
+        .query_one(sql, &[])
+        .await?
+        .try_get(0)?)
 }
 
 async fn a_new_customer_can_order(writer: &Writer) -> Outcome {
@@ -56,8 +76,22 @@ async fn a_new_customer_can_order(writer: &Writer) -> Outcome {
 }
 
 async fn totals_add_up(writer: &Writer) -> Outcome {
-    reset(writer, &[Order { id: 1, customer: 1, total: 10 }, Order { id: 2, customer: 2, total: 20 }])
-        .await?;
+    reset(
+        writer,
+        &[
+            Order {
+                id: 1,
+                customer: 1,
+                total: 10,
+            },
+            Order {
+                id: 2,
+                customer: 2,
+                total: 20,
+            },
+        ],
+    )
+    .await?;
     assert_eq!(number(writer, "SELECT sum(total) FROM orders").await?, 30);
     assert_eq!(number(writer, "SELECT count(*) FROM customers").await?, 2);
     Ok(())
@@ -74,7 +108,9 @@ pub(crate) async fn suite(writer: &Writer) -> Outcome {
 async fn connect(url: &str) -> pgwright::Result<Writer> {
     for _ in 0..300 {
         match Writer::connect(url).await {
-            Err(error) if error.is_retryable() => tokio::time::sleep(Duration::from_millis(200)).await,
+            Err(error) if error.is_retryable() => {
+                tokio::time::sleep(Duration::from_millis(200)).await
+            }
             outcome => return outcome,
         }
     }
@@ -83,11 +119,19 @@ async fn connect(url: &str) -> pgwright::Result<Writer> {
 
 #[tokio::main]
 async fn main() -> Outcome {
-    let image = std::env::args().nth(1).unwrap_or_else(|| "postgres:18".to_owned());
+    let image = std::env::args()
+        .nth(1)
+        .unwrap_or_else(|| "postgres:18".to_owned());
     let (name, tag) = image.rsplit_once(':').ok_or("give the image as NAME:TAG")?;
     let image = GenericImage::new(name, tag).with_exposed_port(5432.tcp());
-    let container = image.with_env_var("POSTGRES_HOST_AUTH_METHOD", "trust").start().await?;
-    let (host, port) = (container.get_host().await?, container.get_host_port_ipv4(5432).await?);
+    let container = image
+        .with_env_var("POSTGRES_HOST_AUTH_METHOD", "trust")
+        .start()
+        .await?;
+    let (host, port) = (
+        container.get_host().await?,
+        container.get_host_port_ipv4(5432).await?,
+    );
     suite(&connect(&format!("postgres://postgres@{host}:{port}/postgres")).await?).await?;
     println!("2 tests passed");
     Ok(())

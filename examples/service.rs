@@ -25,7 +25,11 @@ struct Reading {
     minute: i64,
     value: f64,
 }
-pgwright::record!(Reading { sensor, minute, value });
+pgwright::record!(Reading {
+    sensor,
+    minute,
+    value
+});
 
 struct Service {
     writer: Writer,
@@ -34,13 +38,19 @@ struct Service {
 
 /// Makes the table `readings` if it is missing, and returns the routes.
 pub(crate) async fn app(url: &str) -> Result<Router, Failure> {
-    let pool = Pool::builder(Manager::new(url.parse()?, NoTls)).max_size(8).build()?;
+    let pool = Pool::builder(Manager::new(url.parse()?, NoTls))
+        .max_size(8)
+        .build()?;
     let writer = Writer::from(pool);
     let upsert = Load::new(Target::new("readings")?, Mode::upsert(["sensor", "minute"]));
-    writer.ensure_table(&upsert, &Schema::of::<Reading>()).await?;
+    writer
+        .ensure_table(&upsert, &Schema::of::<Reading>())
+        .await?;
     // A client would rather try again than wait for the default minute.
     let upsert = upsert.min_rows(1).lock_timeout(Duration::from_secs(1));
-    Ok(Router::new().route("/readings", post(land)).with_state(Arc::new(Service { writer, upsert })))
+    Ok(Router::new()
+        .route("/readings", post(land))
+        .with_state(Arc::new(Service { writer, upsert })))
 }
 
 /// If the client hangs up, axum drops this future, which cancels the write.
@@ -51,13 +61,19 @@ async fn land(
     let error = match service.writer.write(&service.upsert, &readings).await {
         Ok(report) => {
             let rows = report.rows();
-            return (StatusCode::OK, Json(json!({ "inserted": rows.inserted(), "updated": rows.updated() })));
+            return (
+                StatusCode::OK,
+                Json(json!({ "inserted": rows.inserted(), "updated": rows.updated() })),
+            );
         }
         Err(error) => error,
     };
     let status = status(error.kind());
     if status.is_client_error() {
-        return (status, Json(json!({ "error": error.kind().as_str(), "message": error.to_string() })));
+        return (
+            status,
+            Json(json!({ "error": error.kind().as_str(), "message": error.to_string() })),
+        );
     }
     // These messages name sessions, roles and hosts, which are not the client's business.
     eprintln!("{error}");
@@ -81,7 +97,9 @@ fn status(kind: ErrorKind) -> StatusCode {
 
 #[tokio::main]
 async fn main() -> Result<(), Failure> {
-    let url = std::env::args().nth(1).ok_or("give the URL of a database to write readings in")?;
+    let url = std::env::args()
+        .nth(1)
+        .ok_or("give the URL of a database to write readings in")?;
     let app = app(&url).await?;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:3000").await?;
     println!("listening on http://{}/readings", listener.local_addr()?);

@@ -72,7 +72,10 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn dry_run(self) -> Self {
-        Self { dry_run: true, ..self }
+        Self {
+            dry_run: true,
+            ..self
+        }
     }
 
     /// Like [`Writer::write`](crate::Writer::write), with the status [`Pending`](Status::Pending).
@@ -87,7 +90,11 @@ impl Batch {
     ///
     /// # Errors
     /// Those of [`Writer::write`](crate::Writer::write).
-    pub async fn write<'a>(&mut self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
+    pub async fn write<'a>(
+        &mut self,
+        load: &Load,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Report> {
         self.run(load, Goal::Rows, source.into().0).await
     }
 
@@ -104,7 +111,8 @@ impl Batch {
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&mut self, load: &Load, schema: &Schema) -> Result<Report> {
-        self.run(load, Goal::Table, Input::Columns(schema.0.clone())).await
+        self.run(load, Goal::Table, Input::Columns(schema.0.clone()))
+            .await
     }
 
     /// Like [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
@@ -123,7 +131,12 @@ impl Batch {
         target: &Target,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        self.run(&Load::for_partitions(target), Goal::Partitions, source.into().0).await
+        self.run(
+            &Load::for_partitions(target),
+            Goal::Partitions,
+            source.into().0,
+        )
+        .await
     }
 
     /// Like [`Writer::view`](crate::Writer::view).
@@ -139,7 +152,12 @@ impl Batch {
     /// Those of [`Writer::view`](crate::Writer::view).
     pub async fn view(&mut self, name: &str, query: &str) -> Result<Report> {
         self.enter()?;
-        let report = execute::view(&mut Session::new(self.client(), DEFAULT_LOCK_TIMEOUT), name, query).await;
+        let report = execute::view(
+            &mut Session::new(self.client(), DEFAULT_LOCK_TIMEOUT),
+            name,
+            query,
+        )
+        .await;
         self.busy = false;
         self.reports.extend(report.as_ref().ok().cloned());
         report.map_err(explain)
@@ -174,18 +192,28 @@ impl Batch {
     pub async fn commit(mut self) -> Result<Vec<Report>> {
         self.enter()?;
         if self.dry_run {
-            let checked = self.client().batch_execute(fixed!("session/check_constraints.sql")).await;
+            let checked = self
+                .client()
+                .batch_execute(fixed!("session/check_constraints.sql"))
+                .await;
             self.busy = false;
             let reports = self.rollback().await;
-            return checked.map(|()| reports).map_err(|error| explain(error.into()));
+            return checked
+                .map(|()| reports)
+                .map_err(|error| explain(error.into()));
         }
         let passed = match self.gate.into_iter().collect::<Vec<_>>() {
             tables if tables.is_empty() => Ok(()),
             tables => self.transaction.gate(tables, self.patience).await,
         };
-        let ((), doubt) =
-            self.transaction.end_everywhere(passed, !self.distributed.is_empty()).await.map_err(explain)?;
-        self.distributed.iter().for_each(|at| self.reports[*at].warnings.extend(doubt.clone()));
+        let ((), doubt) = self
+            .transaction
+            .end_everywhere(passed, !self.distributed.is_empty())
+            .await
+            .map_err(explain)?;
+        self.distributed
+            .iter()
+            .for_each(|at| self.reports[*at].warnings.extend(doubt.clone()));
         Ok(self.reports.into_iter().map(Report::committed).collect())
     }
 
@@ -201,7 +229,10 @@ impl Batch {
         if !self.busy {
             self.transaction.rollback().await;
         }
-        self.reports.into_iter().map(|report| report.ended(Status::RolledBack)).collect()
+        self.reports
+            .into_iter()
+            .map(|report| report.ended(Status::RolledBack))
+            .collect()
     }
 
     fn enter(&mut self) -> Result<()> {
@@ -224,12 +255,19 @@ impl Batch {
             may_repeat: false,
         };
         let mut session = self.transaction.session(load.lock_timeout);
-        let mut outcome = match session.set(&settings::of(Host::Batch, load.lock_timeout)).await {
+        let mut outcome = match session
+            .set(&settings::of(Host::Batch, load.lock_timeout))
+            .await
+        {
             Ok(()) => write.run(&mut session, &mut input).await,
             Err(error) => Err(error),
         };
         // Views, the user's statements and the commit must not inherit one write's timeout, nor its weaker locks on Citus.
-        let mut usual = session.before_citus.take().map(citus::between_writes).unwrap_or_default();
+        let mut usual = session
+            .before_citus
+            .take()
+            .map(citus::between_writes)
+            .unwrap_or_default();
         if load.lock_timeout != DEFAULT_LOCK_TIMEOUT {
             usual.insert(0, settings::lock_timeout(DEFAULT_LOCK_TIMEOUT));
         }
@@ -240,13 +278,15 @@ impl Batch {
         self.busy = false;
         let outcome = outcome.map_err(explain)?;
         if !load.dry_run {
-            self.reloaded.extend(load.target.reloads().then_some(outcome.table));
+            self.reloaded
+                .extend(load.target.reloads().then_some(outcome.table));
             if !outcome.gate.is_empty() {
                 self.patience = self.patience.min(load.lock_timeout);
             }
             self.gate.retain(|table| !outcome.dropped.contains(table));
             self.gate.extend(outcome.gate);
-            self.distributed.extend(outcome.spans_nodes.then_some(self.reports.len()));
+            self.distributed
+                .extend(outcome.spans_nodes.then_some(self.reports.len()));
         }
         self.reports.push(outcome.report.clone());
         Ok(outcome.report)
@@ -258,13 +298,14 @@ fn explain(error: Error) -> Error {
     if error.code() != "25P02" {
         return error;
     }
-    let message =
-        "a statement run on Batch::client failed, so nothing in this batch can commit. Begin a new one";
+    let message = "a statement run on Batch::client failed, so nothing in this batch can commit. Begin a new one";
     error.restated(ErrorKind::Database, message.to_owned())
 }
 
 impl fmt::Debug for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Batch").field("reports", &self.reports).finish_non_exhaustive()
+        f.debug_struct("Batch")
+            .field("reports", &self.reports)
+            .finish_non_exhaustive()
     }
 }

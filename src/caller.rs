@@ -32,7 +32,11 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        Ok(execute::in_callers(transaction, self, Goal::Rows, &mut source.into().0).await?.report)
+        Ok(
+            execute::in_callers(transaction, self, Goal::Rows, &mut source.into().0)
+                .await?
+                .report,
+        )
     }
 
     /// Like [`Writer::plan`](crate::Writer::plan), and it sees what your transaction has done so far.
@@ -51,7 +55,8 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<Plan> {
-        let outcome = execute::in_callers(transaction, self, Goal::Plan, &mut source.into().0).await?;
+        let outcome =
+            execute::in_callers(transaction, self, Goal::Plan, &mut source.into().0).await?;
         Ok(outcome.plan.expect("planning makes a plan"))
     }
 
@@ -71,7 +76,8 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<String> {
-        let outcome = execute::in_callers(transaction, self, Goal::Script, &mut source.into().0).await?;
+        let outcome =
+            execute::in_callers(transaction, self, Goal::Script, &mut source.into().0).await?;
         Ok(outcome.script.expect("scripting makes a script"))
     }
 }

@@ -117,7 +117,10 @@ impl Writer {
 async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
     let found = catalog::look_up(client, name, false).await?;
     let Some(table) = found.table else {
-        let message = format!("there is no table {}. Check the name and the database", found.name.plainly());
+        let message = format!(
+            "there is no table {}. Check the name and the database",
+            found.name.plainly()
+        );
         return Err(Error::unsupported(message));
     };
     let leaves = leaves(client, &table).await?;
@@ -128,13 +131,22 @@ async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
         .filter(|distribution| distribution.supported && !distribution.local);
     Ok(Description {
         table: table.name.plainly(),
-        columns: table.columns.iter().map(|column| described(column, &table)).collect(),
+        columns: table
+            .columns
+            .iter()
+            .map(|column| described(column, &table))
+            .collect(),
         partition_by: layout(&table),
-        distribute_by: distribution.and_then(|found| Some(found.column.as_ref()?.as_str().to_owned())),
+        distribute_by: distribution
+            .and_then(|found| Some(found.column.as_ref()?.as_str().to_owned())),
         reference: distribution.is_some_and(|found| found.column.is_none()),
         bytes: leaves.iter().map(|leaf| leaf.bytes).sum(),
         estimated_rows: leaves.iter().map(|leaf| leaf.estimated_rows).sum(),
-        partitions: if table.tree.is_partitioned() { leaves } else { Vec::new() },
+        partitions: if table.tree.is_partitioned() {
+            leaves
+        } else {
+            Vec::new()
+        },
         first_rows: first_rows(client, &table).await?,
     })
 }
@@ -152,15 +164,25 @@ fn described(column: &Column, table: &Table) -> DescribedColumn {
 fn layout(table: &Table) -> Vec<String> {
     let tree = &table.tree;
     let key_at = |depth: usize| {
-        tree.nodes.iter().filter(|node| node.depth == depth).find_map(|node| Some(&tree.keys[node.key?]))
+        tree.nodes
+            .iter()
+            .filter(|node| node.depth == depth)
+            .find_map(|node| Some(&tree.keys[node.key?]))
     };
     let Some(recorded) = &table.recorded else {
-        return (0..).map_while(key_at).map(|key| key.clause().to_string()).collect();
+        return (0..)
+            .map_while(key_at)
+            .map(|key| key.clause().to_string())
+            .collect();
     };
     // The record keeps names, so after a rename only the partitions know the column.
     let current = |(depth, level): (usize, &Level)| {
         let column = key_at(depth).map_or_else(|| level.column.clone(), |key| key.label());
-        Level { column, by: level.by }.to_string()
+        Level {
+            column,
+            by: level.by,
+        }
+        .to_string()
     };
     recorded.iter().enumerate().map(current).collect()
 }
@@ -174,12 +196,16 @@ async fn leaves(client: &Client, table: &Table) -> Result<Vec<DescribedPartition
     } else {
         fixed!("describe/sizes.sql")
     };
-    let sizes = client.query_typed(sizes, &[(&oids, Type::OID_ARRAY)]).await?;
+    let sizes = client
+        .query_typed(sizes, &[(&oids, Type::OID_ARRAY)])
+        .await?;
     let partition = |(leaf, size): (usize, tokio_postgres::Row)| {
         let path = tree.path(leaf).into_iter();
         Ok(DescribedPartition {
             name: tree.nodes[leaf].name.plainly(),
-            bounds: path.map(|(key, node)| in_words(&tree.keys[key].label(), &node.bound)).collect(),
+            bounds: path
+                .map(|(key, node)| in_words(&tree.keys[key].label(), &node.bound))
+                .collect(),
             bytes: size.try_get::<_, i64>(0)?.unsigned_abs(),
             estimated_rows: size.try_get::<_, Option<i64>>(1)?.map(i64::unsigned_abs),
         })
@@ -195,14 +221,21 @@ fn collect_leaves(tree: &Tree, node: usize, leaves: &mut Vec<usize>) {
     let number = |bound: &Bound| match bound {
         Bound::List(values) | Bound::Range(values, _) => match values.first() {
             Some(Datum::Min) => f64::NEG_INFINITY,
-            first => first.and_then(Datum::text).and_then(|text| text.parse().ok()).unwrap_or(f64::INFINITY),
+            first => first
+                .and_then(Datum::text)
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(f64::INFINITY),
         },
         _ => f64::INFINITY,
     };
-    let order = |a: &Bound, b: &Bound| -> Ordering { number(a).total_cmp(&number(b)).then_with(|| a.cmp(b)) };
+    let order = |a: &Bound, b: &Bound| -> Ordering {
+        number(a).total_cmp(&number(b)).then_with(|| a.cmp(b))
+    };
     let mut children = tree.nodes[node].children.clone();
     children.sort_by(|a, b| order(&tree.nodes[*a].bound, &tree.nodes[*b].bound));
-    children.into_iter().for_each(|child| collect_leaves(tree, child, leaves));
+    children
+        .into_iter()
+        .for_each(|child| collect_leaves(tree, child, leaves));
 }
 
 fn in_words(key: &str, bound: &Bound) -> String {
@@ -222,14 +255,26 @@ fn in_words(key: &str, bound: &Bound) -> String {
 /// The simple protocol returns every type as text, so the driver has none to look up.
 async fn first_rows(client: &Client, table: &Table) -> Result<Vec<Vec<Option<String>>>> {
     let columns: Vec<&Ident> = table.columns.iter().map(|column| &column.name).collect();
-    let query = FirstRows { table: &table.name, columns: &columns, limit: FIRST_ROWS }.to_string();
+    let query = FirstRows {
+        table: &table.name,
+        columns: &columns,
+        limit: FIRST_ROWS,
+    }
+    .to_string();
     let values = |message: SimpleQueryMessage| match message {
-        SimpleQueryMessage::Row(row) => {
-            Some((0..row.len()).map(|at| Ok(row.try_get(at)?.map(str::to_owned))).collect())
-        }
+        SimpleQueryMessage::Row(row) => Some(
+            (0..row.len())
+                .map(|at| Ok(row.try_get(at)?.map(str::to_owned)))
+                .collect(),
+        ),
         _ => None,
     };
-    client.simple_query(&query).await?.into_iter().filter_map(values).collect()
+    client
+        .simple_query(&query)
+        .await?
+        .into_iter()
+        .filter_map(values)
+        .collect()
 }
 
 impl Description {

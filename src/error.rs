@@ -139,7 +139,12 @@ impl Error {
     /// assert_eq!(error.to_string(), "the feed is a week old");
     /// ```
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Repr { kind, message: message.into(), cause: None, retry: None }))
+        Self(Box::new(Repr {
+            kind,
+            message: message.into(),
+            cause: None,
+            retry: None,
+        }))
     }
 
     /// What went wrong.
@@ -209,13 +214,19 @@ impl Error {
 
     /// Puts `remedy` after the message if a privilege was lacking.
     pub(crate) fn if_denied(self, remedy: &str) -> Self {
-        if self.kind() == ErrorKind::Permission { self.advise(ErrorKind::Permission, remedy) } else { self }
+        if self.kind() == ErrorKind::Permission {
+            self.advise(ErrorKind::Permission, remedy)
+        } else {
+            self
+        }
     }
 
     /// Blames `option` if the server could not make sense of the SQL that it gave.
     pub(crate) fn blame(self, option: &str) -> Self {
         if self.kind() != ErrorKind::Database
-            || !["42", "22", "0A", "3F"].iter().any(|class| self.in_class(class))
+            || !["42", "22", "0A", "3F"]
+                .iter()
+                .any(|class| self.in_class(class))
         {
             return self;
         }
@@ -237,7 +248,11 @@ impl Error {
     }
 
     pub(crate) fn server(&self) -> Option<&DbError> {
-        self.0.cause.as_ref()?.downcast_ref::<tokio_postgres::Error>()?.as_db_error()
+        self.0
+            .cause
+            .as_ref()?
+            .downcast_ref::<tokio_postgres::Error>()?
+            .as_db_error()
     }
 
     /// Whether the server raised an error of this two-character SQLSTATE class.
@@ -266,7 +281,12 @@ impl From<tokio_postgres::Error> for Error {
 /// The driver has no kinds to ask for, so this goes by its words.
 fn kind_of_driver(words: &str) -> ErrorKind {
     let says = |starts: &[&str]| starts.iter().any(|start| words.starts_with(start));
-    if says(&["error serializing", "expected ", "error encoding", "invalid connection string"]) {
+    if says(&[
+        "error serializing",
+        "expected ",
+        "error encoding",
+        "invalid connection string",
+    ]) {
         ErrorKind::InvalidOptions
     } else if says(&["error deserializing", "invalid column", "query returned"]) {
         ErrorKind::Database
@@ -279,7 +299,9 @@ fn kind_of(error: &DbError) -> ErrorKind {
     match error.code().code() {
         "42501" => ErrorKind::Permission,
         "40001" | "40P01" | "55P03" => ErrorKind::Conflict,
-        "57P01" | "57P02" | "57P03" | "57P05" | "53300" | "25P03" | "25P04" => ErrorKind::Connection,
+        "57P01" | "57P02" | "57P03" | "57P05" | "53300" | "25P03" | "25P04" => {
+            ErrorKind::Connection
+        }
         // A row that no partition takes is a check violation that names no constraint.
         "23514" if error.constraint().is_none() => ErrorKind::PartitionMismatch,
         code if code.starts_with("23") => ErrorKind::Constraint,
@@ -291,12 +313,19 @@ fn kind_of(error: &DbError) -> ErrorKind {
 /// The server's message with its detail and hint. The driver's own `Display` is just "db error".
 fn words_of(error: &DbError) -> String {
     let parts = [Some(error.message()), error.detail(), error.hint()];
-    let parts: Vec<&str> = parts.into_iter().flatten().map(|part| part.trim_end_matches('.')).collect();
+    let parts: Vec<&str> = parts
+        .into_iter()
+        .flatten()
+        .map(|part| part.trim_end_matches('.'))
+        .collect();
     parts.join(". ")
 }
 
 /// An error and everything beneath it, on one line.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

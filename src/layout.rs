@@ -28,12 +28,18 @@ pub(crate) enum Scheme {
 
 impl Level {
     pub fn list(column: &str) -> Self {
-        Self { column: column.to_owned(), by: Scheme::List }
+        Self {
+            column: column.to_owned(),
+            by: Scheme::List,
+        }
     }
 
     /// Reads `dt`, `month(ts)` or `hash(id, 8)`. Text of any other shape is a column's name.
     pub fn parse(text: &str) -> Result<Self> {
-        let call = text.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+        let call = text
+            .trim()
+            .strip_suffix(')')
+            .and_then(|call| call.split_once('('));
         let (function, argument) = call.unwrap_or(("", text));
         let (by, column) = match function.trim().to_ascii_lowercase().as_str() {
             "hour" => (Scheme::Hour, argument),
@@ -41,7 +47,9 @@ impl Level {
             "month" => (Scheme::Month, argument),
             "year" => (Scheme::Year, argument),
             "hash" => {
-                let parts = argument.rsplit_once(',').map(|(column, count)| (column, count.trim().parse()));
+                let parts = argument
+                    .rsplit_once(',')
+                    .map(|(column, count)| (column, count.trim().parse()));
                 let Some((column, Ok(modulus @ 1..=MAX_MODULUS))) = parts else {
                     return Err(Error::options(format!(
                         "--partition-by {text}: write hash(COLUMN, N), with N from 1 to {MAX_MODULUS}"
@@ -51,7 +59,10 @@ impl Level {
             }
             _ => (Scheme::List, text),
         };
-        Ok(Self { column: column.to_owned(), by })
+        Ok(Self {
+            column: column.to_owned(),
+            by,
+        })
     }
 }
 
@@ -82,12 +93,19 @@ impl RecordedLayout {
     const FORMAT: u32 = 1;
 
     pub fn write(levels: &[Level]) -> String {
-        serde_json::json!(Self { format: Self::FORMAT, levels: levels.to_vec() }).to_string()
+        serde_json::json!(Self {
+            format: Self::FORMAT,
+            levels: levels.to_vec()
+        })
+        .to_string()
     }
 
     pub fn read(json: &str) -> Result<Vec<Level>> {
         match serde_json::from_str(json) {
-            Ok(Self { format: Self::FORMAT, levels }) => Ok(levels),
+            Ok(Self {
+                format: Self::FORMAT,
+                levels,
+            }) => Ok(levels),
             _ => Err(Error::new(
                 ErrorKind::UnsupportedTarget,
                 format!(

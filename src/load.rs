@@ -227,7 +227,11 @@ impl Load {
 
     /// An append that needs only the partition columns, and changes no column.
     pub(crate) fn for_partitions(target: &Target) -> Self {
-        let target = Target { add_columns: false, columns: None, ..target.clone() };
+        let target = Target {
+            add_columns: false,
+            columns: None,
+            ..target.clone()
+        };
         Self::new(target.allow_missing_columns(), Mode::append())
     }
 
@@ -235,7 +239,11 @@ impl Load {
     pub(crate) fn validate(&self) -> Result<()> {
         self.mode.validate()?;
         let target = &self.target;
-        let by_clause = self.mode.clauses().iter().any(|clause| clause.action == Action::Delete);
+        let by_clause = self
+            .mode
+            .clauses()
+            .iter()
+            .any(|clause| clause.action == Action::Delete);
         let deletes = by_clause
             || self.mode.replaces()
             || target.reloads()
@@ -276,6 +284,9 @@ impl Load {
                 "--max-delete takes a percentage from 0 to 100",
             ),
         ];
-        faults.into_iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Error::options(fault)))
+        faults
+            .into_iter()
+            .find(|(found, _)| *found)
+            .map_or(Ok(()), |(_, fault)| Err(Error::options(fault)))
     }
 }

@@ -27,7 +27,9 @@ impl Ident {
     pub fn fault(&self) -> Option<String> {
         match self.0.len() {
             0 => Some("a name is empty".to_owned()),
-            _ if self.0.contains('\0') => Some(format!("the name {:?} holds a NUL character", self.0)),
+            _ if self.0.contains('\0') => {
+                Some(format!("the name {:?} holds a NUL character", self.0))
+            }
             length if length > MAX_NAME_BYTES => Some(format!(
                 "the name {self} has {length} bytes, and Postgres keeps only {MAX_NAME_BYTES}. Shorten it"
             )),
@@ -39,17 +41,32 @@ impl Ident {
     pub fn take(sql: &str) -> Option<(Self, bool, &str)> {
         let (region, range) = scan::regions(sql).ok()?.into_iter().next()?;
         if region == Region::Identifier {
-            return Some((Self(sql[1..range.end - 1].replace("\"\"", "\"")), true, &sql[range.end..]));
+            return Some((
+                Self(sql[1..range.end - 1].replace("\"\"", "\"")),
+                true,
+                &sql[range.end..],
+            ));
         }
-        let length = sql.bytes().take_while(|byte| scan::continues_word(*byte)).count();
-        scan::starts_word(sql.as_bytes()[0]).then(|| (Self::new(&sql[..length]), false, &sql[length..]))
+        let length = sql
+            .bytes()
+            .take_while(|byte| scan::continues_word(*byte))
+            .count();
+        scan::starts_word(sql.as_bytes()[0])
+            .then(|| (Self::new(&sql[..length]), false, &sql[length..]))
     }
 
     /// As a person would write it: in quotes only where they change the meaning.
     fn plainly(&self) -> String {
         let bare = self.0.bytes().next().is_some_and(scan::starts_word)
-            && self.0.bytes().all(|byte| scan::continues_word(byte) && !byte.is_ascii_uppercase());
-        if bare { self.0.clone() } else { self.to_string() }
+            && self
+                .0
+                .bytes()
+                .all(|byte| scan::continues_word(byte) && !byte.is_ascii_uppercase());
+        if bare {
+            self.0.clone()
+        } else {
+            self.to_string()
+        }
     }
 }
 
@@ -77,11 +94,17 @@ impl GivenName {
         };
         let mut parts = Vec::new();
         for part in scan::split(text, b'.').map_err(|_| malformed())? {
-            let Some((name, quoted, "")) = Ident::take(part.trim()) else { return Err(malformed()) };
+            let Some((name, quoted, "")) = Ident::take(part.trim()) else {
+                return Err(malformed());
+            };
             if let Some(fault) = name.fault() {
                 return Err(Error::options(fault));
             }
-            parts.push(if quoted { name } else { Ident(name.0.to_ascii_lowercase()) });
+            parts.push(if quoted {
+                name
+            } else {
+                Ident(name.0.to_ascii_lowercase())
+            });
         }
         match (parts.pop(), parts.pop(), parts.pop()) {
             (Some(name), schema, None) => Ok(Self { schema, name }),
@@ -99,7 +122,10 @@ pub(crate) struct TableName {
 
 impl TableName {
     pub fn temporary(name: impl Into<String>) -> Self {
-        Self { schema: Ident::new("pg_temp"), name: Ident::new(name) }
+        Self {
+            schema: Ident::new("pg_temp"),
+            name: Ident::new(name),
+        }
     }
 
     /// For messages, reports and the ledger. [`GivenName::parse`] reads it back.
@@ -110,7 +136,10 @@ impl TableName {
 
 impl From<&TableName> for GivenName {
     fn from(table: &TableName) -> Self {
-        Self { schema: Some(table.schema.clone()), name: table.name.clone() }
+        Self {
+            schema: Some(table.schema.clone()),
+            name: table.name.clone(),
+        }
     }
 }
 
@@ -139,11 +168,19 @@ impl fmt::Display for Literal<'_> {
 
 /// The position of `wanted` among `names`: an exact match, else the only one that differs just in
 /// case and outer spaces.
-pub(crate) fn find<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+pub(crate) fn find<'a>(
+    wanted: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
         let folded = wanted.trim().to_lowercase();
-        let mut alike = names.enumerate().filter(|(_, name)| name.trim().to_lowercase() == folded);
-        alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
+        let mut alike = names
+            .enumerate()
+            .filter(|(_, name)| name.trim().to_lowercase() == folded);
+        alike
+            .next()
+            .filter(|_| alike.next().is_none())
+            .map(|(position, _)| position)
     })
 }
 
@@ -163,13 +200,18 @@ pub(crate) fn choices<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + C
 
 /// FNV-1a. Lock keys and partition names depend on it, so it can never change.
 pub(crate) fn stable_hash(text: &str) -> u64 {
-    text.bytes()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }
 
 /// `a, b, c`, for messages.
 pub(crate) fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.as_ref().to_owned())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl AsRef<str> for Ident {
@@ -185,8 +227,20 @@ mod tests {
     #[test]
     fn table_names_follow_sql() {
         let name = GivenName::parse(r#""My ""Shop.".Orders"#).unwrap();
-        assert_eq!((name.schema.unwrap().as_str(), name.name.as_str()), ("My \"Shop.", "orders"));
-        for bad in ["", "a.b.c", "a b", "a.", "1a", "\"\"", "a;b", &"x".repeat(64)] {
+        assert_eq!(
+            (name.schema.unwrap().as_str(), name.name.as_str()),
+            ("My \"Shop.", "orders")
+        );
+        for bad in [
+            "",
+            "a.b.c",
+            "a b",
+            "a.",
+            "1a",
+            "\"\"",
+            "a;b",
+            &"x".repeat(64),
+        ] {
             assert!(GivenName::parse(bad).is_err(), "{bad}");
         }
     }

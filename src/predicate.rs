@@ -18,7 +18,11 @@ pub struct Predicate(pub(crate) Condition);
 #[derive(Clone, Debug)]
 pub(crate) enum Condition {
     Sql(String),
-    Compare { column: String, operator: &'static str, value: String },
+    Compare {
+        column: String,
+        operator: &'static str,
+        value: String,
+    },
     Null(String),
     All(Vec<Condition>),
     Any(Vec<Condition>),
@@ -125,6 +129,10 @@ impl Col {
     }
 
     fn compare(self, operator: &'static str, value: &dyn Display) -> Predicate {
-        Predicate(Condition::Compare { column: self.0, operator, value: value.to_string() })
+        Predicate(Condition::Compare {
+            column: self.0,
+            operator,
+            value: value.to_string(),
+        })
     }
 }

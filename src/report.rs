@@ -83,13 +83,23 @@ impl Report {
 
     pub(crate) fn read(json: &str) -> Result<Self> {
         serde_json::from_str(json).map_err(|cause| {
-            Error::new(ErrorKind::Database, format!("a report in pgwright.runs cannot be read: {cause}"))
+            Error::new(
+                ErrorKind::Database,
+                format!("a report in pgwright.runs cannot be read: {cause}"),
+            )
         })
     }
 
     /// The report once its transaction has ended this way.
     pub(crate) fn ended(self, status: Status) -> Self {
-        Self { status: if self.status == Status::Pending { status } else { self.status }, ..self }
+        Self {
+            status: if self.status == Status::Pending {
+                status
+            } else {
+                self.status
+            },
+            ..self
+        }
     }
 
     pub(crate) fn committed(self) -> Self {
@@ -98,7 +108,14 @@ impl Report {
 
     pub(crate) fn since(self, started: Instant) -> Self {
         let repeat = self.status == Status::AlreadyApplied;
-        Self { seconds: if repeat { self.seconds } else { started.elapsed().as_secs_f64() }, ..self }
+        Self {
+            seconds: if repeat {
+                self.seconds
+            } else {
+                started.elapsed().as_secs_f64()
+            },
+            ..self
+        }
     }
 
     /// How the write ended.
@@ -128,7 +145,9 @@ impl Report {
 
     /// In [`Writer::history`](crate::Writer::history), when the run was recorded.
     pub fn finished_at(&self) -> Option<SystemTime> {
-        DateTime::parse_from_rfc3339(self.finished_at.as_deref()?).ok().map(Into::into)
+        DateTime::parse_from_rfc3339(self.finished_at.as_deref()?)
+            .ok()
+            .map(Into::into)
     }
 
     /// The exact row counts.
@@ -245,7 +264,9 @@ pub(crate) struct PartitionValues(pub Vec<(String, Option<String>)>);
 
 impl PartitionValues {
     pub fn pairs(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.0.iter().map(|(column, value)| (column.as_str(), value.as_deref()))
+        self.0
+            .iter()
+            .map(|(column, value)| (column.as_str(), value.as_deref()))
     }
 
     pub fn json(&self) -> String {
@@ -255,7 +276,11 @@ impl PartitionValues {
     /// Puts 2 before 10.
     fn sort_key(&self) -> impl Iterator<Item = (&str, Option<i128>, Option<&str>)> {
         self.0.iter().map(|(column, value)| {
-            (&**column, value.as_ref().and_then(|text| text.parse().ok()), value.as_deref())
+            (
+                &**column,
+                value.as_ref().and_then(|text| text.parse().ok()),
+                value.as_deref(),
+            )
         })
     }
 }
@@ -274,8 +299,10 @@ impl PartialOrd for PartitionValues {
 
 impl std::fmt::Display for PartitionValues {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let pairs =
-            self.0.iter().map(|(column, value)| format!("{column} = {}", value.as_deref().unwrap_or("NULL")));
+        let pairs = self
+            .0
+            .iter()
+            .map(|(column, value)| format!("{column} = {}", value.as_deref().unwrap_or("NULL")));
         f.write_str(&crate::name::listed(pairs))
     }
 }
@@ -283,7 +310,9 @@ impl std::fmt::Display for PartitionValues {
 impl Serialize for PartitionValues {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(Some(self.0.len()))?;
-        self.0.iter().try_for_each(|(column, value)| map.serialize_entry(column, value))?;
+        self.0
+            .iter()
+            .try_for_each(|(column, value)| map.serialize_entry(column, value))?;
         map.end()
     }
 }
@@ -299,7 +328,10 @@ impl<'de> Deserialize<'de> for PartitionValues {
                 f.write_str("partition columns with their values")
             }
 
-            fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            fn visit_map<A: serde::de::MapAccess<'de>>(
+                self,
+                mut map: A,
+            ) -> Result<Self::Value, A::Error> {
                 std::iter::from_fn(|| map.next_entry().transpose())
                     .collect::<Result<_, _>>()
                     .map(PartitionValues)

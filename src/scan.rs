@@ -25,26 +25,46 @@ pub(crate) fn regions(sql: &str) -> Result<Vec<(Region, Range<usize>)>, &'static
     while at < bytes.len() {
         let rest = &bytes[at..];
         let (region, length) = match rest {
-            [b'\'', ..] if continues_escape_string(sql, &found) => {
-                (Region::EscapeString, quoted(rest, true).ok_or("a quote is never closed")?)
-            }
-            [b'\'', ..] => (Region::String, quoted(rest, false).ok_or("a quote is never closed")?),
-            [b'e' | b'E', b'\'', ..] => {
-                (Region::EscapeString, 1 + quoted(&rest[1..], true).ok_or("a quote is never closed")?)
-            }
-            [b'"', ..] => (Region::Identifier, quoted(rest, false).ok_or("a double quote is never closed")?),
-            [b'-', b'-', ..] => (Region::Comment, memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
-            [b'/', b'*', ..] => (Region::Comment, block_comment(rest).ok_or("a comment is never closed")?),
+            [b'\'', ..] if continues_escape_string(sql, &found) => (
+                Region::EscapeString,
+                quoted(rest, true).ok_or("a quote is never closed")?,
+            ),
+            [b'\'', ..] => (
+                Region::String,
+                quoted(rest, false).ok_or("a quote is never closed")?,
+            ),
+            [b'e' | b'E', b'\'', ..] => (
+                Region::EscapeString,
+                1 + quoted(&rest[1..], true).ok_or("a quote is never closed")?,
+            ),
+            [b'"', ..] => (
+                Region::Identifier,
+                quoted(rest, false).ok_or("a double quote is never closed")?,
+            ),
+            [b'-', b'-', ..] => (
+                Region::Comment,
+                memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()),
+            ),
+            [b'/', b'*', ..] => (
+                Region::Comment,
+                block_comment(rest).ok_or("a comment is never closed")?,
+            ),
             [b'$', ..] => match dollar_tag(rest) {
                 Some(tag) => {
                     let body = memchr::memmem::find(&rest[tag.len()..], tag);
-                    (Region::DollarQuote, 2 * tag.len() + body.ok_or("a dollar quote is never closed")?)
+                    (
+                        Region::DollarQuote,
+                        2 * tag.len() + body.ok_or("a dollar quote is never closed")?,
+                    )
                 }
                 None => (Region::Code, 1),
             },
-            [first, ..] if starts_word(*first) => {
-                (Region::Code, rest.iter().take_while(|byte| continues_word(**byte)).count())
-            }
+            [first, ..] if starts_word(*first) => (
+                Region::Code,
+                rest.iter()
+                    .take_while(|byte| continues_word(**byte))
+                    .count(),
+            ),
             _ => (Region::Code, 1),
         };
         match found.last_mut() {
@@ -105,7 +125,10 @@ fn block_comment(bytes: &[u8]) -> Option<usize> {
 }
 
 fn dollar_tag(bytes: &[u8]) -> Option<&[u8]> {
-    let name = bytes[1..].iter().take_while(|byte| continues_word(**byte) && **byte != b'$').count();
+    let name = bytes[1..]
+        .iter()
+        .take_while(|byte| continues_word(**byte) && **byte != b'$')
+        .count();
     let valid = bytes.get(1 + name) == Some(&b'$') && !bytes[1].is_ascii_digit();
     valid.then(|| &bytes[..name + 2])
 }
@@ -133,47 +156,69 @@ pub(crate) fn split(sql: &str, separator: u8) -> Result<Vec<&str>, &'static str>
         }
     }
     parts.push(&sql[start..]);
-    if open.is_empty() { Ok(parts) } else { Err("a bracket is never closed") }
+    if open.is_empty() {
+        Ok(parts)
+    } else {
+        Err("a bracket is never closed")
+    }
 }
 
 fn code(sql: &str) -> Result<impl Iterator<Item = usize>, &'static str> {
-    Ok(regions(sql)?.into_iter().filter(|(region, _)| *region == Region::Code).flat_map(|(_, range)| range))
+    Ok(regions(sql)?
+        .into_iter()
+        .filter(|(region, _)| *region == Region::Code)
+        .flat_map(|(_, range)| range))
 }
 
 /// The terms that must all be true for the condition `sql` to be. It errs towards fewer and longer ones.
 pub(crate) fn conjuncts(sql: &str) -> Vec<&str> {
     let sql = sql.trim();
-    if let Some(inner) = sql.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'))
+    if let Some(inner) = sql
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'))
         && split(inner, b',').is_ok()
     {
         return conjuncts(inner);
     }
     let (bytes, mut depth, mut start, mut terms) = (sql.as_bytes(), 0, 0, Vec::new());
     for at in code(sql).into_iter().flatten() {
-        depth += i32::from(matches!(bytes[at], b'(' | b'[')) - i32::from(matches!(bytes[at], b')' | b']'));
+        depth += i32::from(matches!(bytes[at], b'(' | b'['))
+            - i32::from(matches!(bytes[at], b')' | b']'));
         if depth != 0 || (at > 0 && continues_word(bytes[at - 1])) {
             continue;
         }
-        let length = bytes[at..].iter().take_while(|byte| continues_word(**byte)).count();
+        let length = bytes[at..]
+            .iter()
+            .take_while(|byte| continues_word(**byte))
+            .count();
         match &*bytes[at..at + length].to_ascii_lowercase() {
             b"or" | b"case" => return vec![sql],
-            b"and" => terms.extend(conjuncts(&sql[std::mem::replace(&mut start, at + length)..at])),
+            b"and" => terms.extend(conjuncts(
+                &sql[std::mem::replace(&mut start, at + length)..at],
+            )),
             _ => {}
         }
     }
-    if start == 0 { vec![sql] } else { [terms, conjuncts(&sql[start..])].concat() }
+    if start == 0 {
+        vec![sql]
+    } else {
+        [terms, conjuncts(&sql[start..])].concat()
+    }
 }
 
 /// Whether there is nothing but white space and comments.
 pub(crate) fn is_blank(sql: &str) -> bool {
     regions(sql).is_ok_and(|regions| {
-        regions.into_iter().all(|(region, range)| region == Region::Comment || sql[range].trim().is_empty())
+        regions
+            .into_iter()
+            .all(|(region, range)| region == Region::Comment || sql[range].trim().is_empty())
     })
 }
 
 /// Whether the text ends inside a `--` comment, which would swallow whatever followed on its line.
 pub(crate) fn ends_in_comment(sql: &str) -> bool {
-    sql.contains("--") && regions(sql).is_ok_and(|all| matches!(all.last(), Some((Region::Comment, _))))
+    sql.contains("--")
+        && regions(sql).is_ok_and(|all| matches!(all.last(), Some((Region::Comment, _))))
 }
 
 /// The comma-separated items of a list that has no blank item and no parameter.
@@ -185,7 +230,11 @@ pub(crate) fn list(sql: &str) -> Result<Vec<&str>, &'static str> {
     }
     let items = split(sql, b',')?;
     if items.iter().any(|item| is_blank(item)) {
-        return Err(if items.len() == 1 { "it is empty" } else { "it has a stray comma" });
+        return Err(if items.len() == 1 {
+            "it is empty"
+        } else {
+            "it has a stray comma"
+        });
     }
     Ok(items.into_iter().map(str::trim).collect())
 }
@@ -212,7 +261,18 @@ mod tests {
 
     #[test]
     fn text_that_could_reach_out_of_its_brackets_is_refused() {
-        for sql in ["a) OR (b", "a; b", "'a", "(a]", "a /* b", "$x$ a", "a = $1", "", "-- a", "E'a'\n'\\'"] {
+        for sql in [
+            "a) OR (b",
+            "a; b",
+            "'a",
+            "(a]",
+            "a /* b",
+            "$x$ a",
+            "a = $1",
+            "",
+            "-- a",
+            "E'a'\n'\\'",
+        ] {
             assert!(list(sql).is_err(), "{sql}");
         }
     }

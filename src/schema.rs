@@ -21,8 +21,16 @@ impl Schema {
     /// let schema = Schema::new([("id", "bigint"), ("Ship Date", "date")]);
     /// ```
     pub fn new(columns: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        let column = |name, type_name| SourceColumn { name, declared: Declared::Typed(type_name) };
-        Self(columns.into_iter().map(|(name, type_name)| column(name.into(), type_name.into())).collect())
+        let column = |name, type_name| SourceColumn {
+            name,
+            declared: Declared::Typed(type_name),
+        };
+        Self(
+            columns
+                .into_iter()
+                .map(|(name, type_name)| column(name.into(), type_name.into()))
+                .collect(),
+        )
     }
 
     /// The columns of a [`record!`](crate::record) type.

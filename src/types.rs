@@ -18,7 +18,12 @@ pub(crate) struct ColumnType {
 impl ColumnType {
     /// A built-in type with no modifier, named as `format_type` would.
     pub fn plain(name: &str, wire: Type) -> Self {
-        Self { name: name.to_owned(), base_name: name.to_owned(), wire, modifier: -1 }
+        Self {
+            name: name.to_owned(),
+            base_name: name.to_owned(),
+            wire,
+            modifier: -1,
+        }
     }
 
     /// The type beneath any domains.

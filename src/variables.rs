@@ -30,7 +30,10 @@ impl Default for Variables {
 impl Variables {
     /// Only `fn.today()`, which is fixed now, in UTC.
     pub fn new() -> Self {
-        Self(BTreeMap::from([(TODAY.to_owned(), Some(chrono::Utc::now().date_naive().to_string()))]))
+        Self(BTreeMap::from([(
+            TODAY.to_owned(),
+            Some(chrono::Utc::now().date_naive().to_string()),
+        )]))
     }
 
     /// Gives `run.NAME` or `vars.NAME` a value, or NULL.
@@ -46,13 +49,19 @@ impl Variables {
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for another name, or a value with a NUL character.
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
-        if name.strip_prefix("run.").or(name.strip_prefix("vars.")).is_none_or(str::is_empty) {
+        if name
+            .strip_prefix("run.")
+            .or(name.strip_prefix("vars."))
+            .is_none_or(str::is_empty)
+        {
             return Err(Error::options(format!(
                 "{name:?} is no variable's name. Write run.NAME or vars.NAME"
             )));
         }
         if value.is_some_and(|value| value.contains('\0')) {
-            return Err(Error::options(format!("the value of {name} holds a NUL character")));
+            return Err(Error::options(format!(
+                "the value of {name} holds a NUL character"
+            )));
         }
         self.0.insert(name.to_owned(), value.map(str::to_owned));
         Ok(())
@@ -109,10 +118,18 @@ impl Variables {
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, or such a value.
     pub fn name(&self, name: &str) -> Result<String> {
-        self.fill(name, |at, value| match value.ok_or("is NULL, which cannot be part of a name")? {
-            value if name[..at].matches('"').count() % 2 == 1 => Ok(value.replace('"', "\"\"")),
-            value if value.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')) => Ok(value.to_owned()),
-            _ => Err("has a value that needs double quotes around this part of the name"),
+        self.fill(name, |at, value| {
+            match value.ok_or("is NULL, which cannot be part of a name")? {
+                value if name[..at].matches('"').count() % 2 == 1 => Ok(value.replace('"', "\"\"")),
+                value
+                    if value
+                        .chars()
+                        .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')) =>
+                {
+                    Ok(value.to_owned())
+                }
+                _ => Err("has a value that needs double quotes around this part of the name"),
+            }
         })
     }
 
@@ -130,15 +147,19 @@ impl Variables {
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, NULL, or a value that
     /// would lead to another folder.
     pub fn path(&self, path: &str) -> Result<String> {
-        let filled =
-            self.fill(path, |_, value| match value.ok_or("is NULL, which cannot be part of a path")? {
+        let filled = self.fill(path, |_, value| {
+            match value.ok_or("is NULL, which cannot be part of a path")? {
                 value if value.contains(['/', '\\']) => {
                     Err("has a value with a slash, which would lead to another folder")
                 }
                 value => Ok(value.to_owned()),
-            })?;
-        let special =
-            |path: &str| path.split('/').filter(|segment| ["", ".", "..", "-"].contains(segment)).count();
+            }
+        })?;
+        let special = |path: &str| {
+            path.split('/')
+                .filter(|segment| ["", ".", "..", "-"].contains(segment))
+                .count()
+        };
         if special(&filled) > special(path) {
             return Err(Error::options(format!(
                 "{path} would become {filled:?}, which leads elsewhere. Check the values"
@@ -193,9 +214,16 @@ fn templates(text: &str) -> Result<Vec<(Range<usize>, &str)>> {
     while let Some(start) = text[from..].find("{{").map(|offset| from + offset) {
         let inside = &text[start + 2..];
         from = start + 1;
-        if ["run.", "vars.", "fn."].iter().any(|opening| inside.trim_start().starts_with(opening)) {
-            let unclosed =
-                || Error::options(format!("a template is never closed with }}}}: {}", &text[start..]));
+        if ["run.", "vars.", "fn."]
+            .iter()
+            .any(|opening| inside.trim_start().starts_with(opening))
+        {
+            let unclosed = || {
+                Error::options(format!(
+                    "a template is never closed with }}}}: {}",
+                    &text[start..]
+                ))
+            };
             let (name, _) = inside.split_once("}}").ok_or_else(unclosed)?;
             from = start + name.len() + 4;
             found.push((start..from, name.trim()));

@@ -117,7 +117,11 @@ impl Writer {
     /// # Errors
     /// Those of a write, except what only the table's own constraints would find.
     pub async fn plan<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Plan> {
-        Ok(self.run(load, Goal::Plan, source.into().0, false).await?.plan.expect("planning makes a plan"))
+        Ok(self
+            .run(load, Goal::Plan, source.into().0, false)
+            .await?
+            .plan
+            .expect("planning makes a plan"))
     }
 
     /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
@@ -155,7 +159,10 @@ impl Writer {
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&self, load: &Load, schema: &Schema) -> Result<Report> {
-        Ok(self.run(load, Goal::Table, Input::Columns(schema.0.clone()), false).await?.report)
+        Ok(self
+            .run(load, Goal::Table, Input::Columns(schema.0.clone()), false)
+            .await?
+            .report)
     }
 
     /// Makes the partitions that these rows would need, and writes none of them. The source needs only
@@ -176,7 +183,15 @@ impl Writer {
         target: &Target,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        Ok(self.run(&Load::for_partitions(target), Goal::Partitions, source.into().0, false).await?.report)
+        Ok(self
+            .run(
+                &Load::for_partitions(target),
+                Goal::Partitions,
+                source.into().0,
+                false,
+            )
+            .await?
+            .report)
     }
 
     /// Creates a view, or replaces its query and keeps its grants and options.
@@ -194,8 +209,12 @@ impl Writer {
     pub async fn view(&self, name: &str, query: &str) -> Result<Report> {
         let started = Instant::now();
         let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        let report =
-            execute::view(&mut Session::new(transaction.client(), DEFAULT_LOCK_TIMEOUT), name, query).await;
+        let report = execute::view(
+            &mut Session::new(transaction.client(), DEFAULT_LOCK_TIMEOUT),
+            name,
+            query,
+        )
+        .await;
         Ok(transaction.end(report).await?.committed().since(started))
     }
 
@@ -213,7 +232,9 @@ impl Writer {
     /// # Errors
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached.
     pub async fn batch(&self) -> Result<Batch> {
-        Ok(Batch::new(OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?))
+        Ok(Batch::new(
+            OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?,
+        ))
     }
 
     /// Waits until the statements of dropped writes have been cancelled on the server. Call it before
@@ -229,7 +250,13 @@ impl Writer {
         self.connections.settle().await;
     }
 
-    async fn run(&self, load: &Load, goal: Goal, mut input: Input<'_>, may_repeat: bool) -> Result<Outcome> {
+    async fn run(
+        &self,
+        load: &Load,
+        goal: Goal,
+        mut input: Input<'_>,
+        may_repeat: bool,
+    ) -> Result<Outcome> {
         let started = Instant::now();
         let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
         let write = Write {
@@ -241,7 +268,9 @@ impl Writer {
             reloaded: &HashSet::new(),
             may_repeat,
         };
-        let outcome = write.run(&mut transaction.session(load.lock_timeout), &mut input).await;
+        let outcome = write
+            .run(&mut transaction.session(load.lock_timeout), &mut input)
+            .await;
         let outcome = if goal.rehearses() || load.dry_run {
             transaction.rollback().await;
             outcome?
@@ -251,19 +280,26 @@ impl Writer {
             outcome.report.warnings.extend(doubt);
             outcome
         };
-        Ok(Outcome { report: outcome.report.committed().since(started), ..outcome })
+        Ok(Outcome {
+            report: outcome.report.committed().since(started),
+            ..outcome
+        })
     }
 }
 
 /// A writer on a pool of your own.
 impl From<Pool> for Writer {
     fn from(pool: Pool) -> Self {
-        Self { connections: Connections::new(pool, Default::default()) }
+        Self {
+            connections: Connections::new(pool, Default::default()),
+        }
     }
 }
 
 impl fmt::Debug for Writer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("pool", &self.pool().status()).finish()
+        f.debug_struct("Writer")
+            .field("pool", &self.pool().status())
+            .finish()
     }
 }

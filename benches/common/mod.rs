@@ -12,9 +12,16 @@ pub async fn database() -> Outcome<String> {
     let url = std::env::var("PGWRIGHT_BENCH_URL")
         .map_err(|_| "set PGWRIGHT_BENCH_URL to postgres://USER@HOST:PORT/postgres")?;
     let admin = connect(&url).await?;
-    admin.batch_execute("DROP DATABASE IF EXISTS pgwright_bench WITH (FORCE)").await?;
-    admin.batch_execute("CREATE DATABASE pgwright_bench").await?;
-    Ok(format!("{}/pgwright_bench", url.rsplit_once('/').ok_or("the URL names no database")?.0))
+    admin
+        .batch_execute("DROP DATABASE IF EXISTS pgwright_bench WITH (FORCE)")
+        .await?;
+    admin
+        .batch_execute("CREATE DATABASE pgwright_bench")
+        .await?;
+    Ok(format!(
+        "{}/pgwright_bench",
+        url.rsplit_once('/').ok_or("the URL names no database")?.0
+    ))
 }
 
 pub async fn connect(url: &str) -> Outcome<Client> {

@@ -16,7 +16,12 @@ pub(crate) struct Cache(Memo<GivenName, Arc<Lookup>>);
 
 impl Cache {
     /// Like [`look_up`](super::look_up), and as fresh.
-    pub async fn look_up(&self, client: &Client, given: &GivenName, dropping: bool) -> Result<Lookup> {
+    pub async fn look_up(
+        &self,
+        client: &Client,
+        given: &GivenName,
+        dropping: bool,
+    ) -> Result<Lookup> {
         if let Some(lookup) = self.0.get(given).filter(|_| !dropping)
             && let Some(table) = &lookup.table
             && is_current(client, given, table).await?
@@ -37,9 +42,22 @@ impl Cache {
 /// Whether the name still leads to this table, as it was read.
 pub(crate) async fn is_current(client: &Client, given: &GivenName, table: &Table) -> Result<bool> {
     static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
-    let (schema, name, oids) =
-        (given.schema.as_ref().map(Ident::as_str), given.name.as_str(), table.tree.oids());
-    let params = [(&schema as _, Type::TEXT), (&name as _, Type::TEXT), (&oids as _, Type::OID_ARRAY)];
-    let Some(row) = client.query_typed_opt(&STAMPS, &params).await? else { return Ok(false) };
-    Ok(table.traits.stamp == Stamp { own: row.try_get(0)?, family: row.try_get(1)? })
+    let (schema, name, oids) = (
+        given.schema.as_ref().map(Ident::as_str),
+        given.name.as_str(),
+        table.tree.oids(),
+    );
+    let params = [
+        (&schema as _, Type::TEXT),
+        (&name as _, Type::TEXT),
+        (&oids as _, Type::OID_ARRAY),
+    ];
+    let Some(row) = client.query_typed_opt(&STAMPS, &params).await? else {
+        return Ok(false);
+    };
+    Ok(table.traits.stamp
+        == Stamp {
+            own: row.try_get(0)?,
+            family: row.try_get(1)?,
+        })
 }

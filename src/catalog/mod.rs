@@ -17,8 +17,8 @@ use crate::scan;
 use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable, fixed};
 use crate::table::axis::Axis;
 use crate::table::{
-    self, CitusNode, Column, ColumnTraits, Distribution, Key, KeyPart, Ledger, Lookup, Strategy, Table,
-    Traits, Tree,
+    self, CitusNode, Column, ColumnTraits, Distribution, Key, KeyPart, Ledger, Lookup, Strategy,
+    Table, Traits, Tree,
 };
 use crate::types::ColumnType;
 
@@ -78,15 +78,29 @@ struct KeyRow {
 
 /// Finds a relation, and keeps no lock on it. `dropping` also asks what a DROP would take with it.
 pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) -> Result<Lookup> {
-    let (schema, name) = (given.schema.as_ref().map(Ident::as_str), given.name.as_str());
-    let params = [(&schema as _, Type::TEXT), (&name as _, Type::TEXT), (&dropping as _, Type::BOOL)];
-    let answer: Answer = parse(&client.query_typed_one(&ReadTable.to_string(), &params).await?)?;
+    let (schema, name) = (
+        given.schema.as_ref().map(Ident::as_str),
+        given.name.as_str(),
+    );
+    let params = [
+        (&schema as _, Type::TEXT),
+        (&name as _, Type::TEXT),
+        (&dropping as _, Type::BOOL),
+    ];
+    let answer: Answer = parse(
+        &client
+            .query_typed_one(&ReadTable.to_string(), &params)
+            .await?,
+    )?;
     let Some(schema) = answer.schema else {
         return Err(Error::options(format!(
             "no schema on the search path can hold {name}. Name one, as in public.{name}"
         )));
     };
-    let name = TableName { schema, name: given.name.clone() };
+    let name = TableName {
+        schema,
+        name: given.name.clone(),
+    };
     let mut table = match answer.table {
         Some(row) => Some(assemble(client, &name, row).await?),
         None => None,
@@ -94,9 +108,16 @@ pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) 
     let mut citus = None;
     if answer.citus {
         let oid = table.as_ref().map_or(0, |table| table.tree.nodes[0].oid);
-        let found: CitusAnswer =
-            parse(&client.query_typed_one(fixed!("citus/table.sql"), &[(&oid, Type::OID)]).await?)?;
-        citus = Some(if found.coordinator { CitusNode::Coordinator } else { CitusNode::Worker });
+        let found: CitusAnswer = parse(
+            &client
+                .query_typed_one(fixed!("citus/table.sql"), &[(&oid, Type::OID)])
+                .await?,
+        )?;
+        citus = Some(if found.coordinator {
+            CitusNode::Coordinator
+        } else {
+            CitusNode::Worker
+        });
         if let Some(table) = &mut table {
             table.traits.distribution = found.distribution;
         }
@@ -112,18 +133,35 @@ pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) 
 }
 
 fn parse<T: DeserializeOwned>(row: &Row) -> Result<T> {
-    serde_json::from_str(row.try_get(0)?).map_err(|cause| unreadable(&cause.to_string()).caused_by(cause))
+    serde_json::from_str(row.try_get(0)?)
+        .map_err(|cause| unreadable(&cause.to_string()).caused_by(cause))
 }
 
 fn unreadable(what: &str) -> Error {
-    Error::new(ErrorKind::Database, format!("the server's catalog is not as pgwright expects: {what}"))
+    Error::new(
+        ErrorKind::Database,
+        format!("the server's catalog is not as pgwright expects: {what}"),
+    )
 }
 
 async fn assemble(client: &Client, name: &TableName, row: TableRow) -> Result<Table> {
-    let wires = types::resolve(client, row.columns.iter().map(|column| column.type_oid).collect()).await?;
+    let wires = types::resolve(
+        client,
+        row.columns.iter().map(|column| column.type_oid).collect(),
+    )
+    .await?;
     let column = |(row, wire): (ColumnRow, Type)| {
-        let ty = ColumnType { name: row.type_name, base_name: row.base_name, wire, modifier: row.modifier };
-        Column { name: row.name, ty, traits: row.traits }
+        let ty = ColumnType {
+            name: row.type_name,
+            base_name: row.base_name,
+            wire,
+            modifier: row.modifier,
+        };
+        Column {
+            name: row.name,
+            ty,
+            traits: row.traits,
+        }
     };
     let columns: Vec<Column> = row.columns.into_iter().zip(wires).map(column).collect();
     let recorded = match row.recorded_layout.as_deref().and_then(sql::first_string) {
@@ -131,10 +169,21 @@ async fn assemble(client: &Client, name: &TableName, row: TableRow) -> Result<Ta
         None => None,
     };
     let tree = grow(client, name, &columns, row.nodes).await?;
-    Ok(Table { name: name.clone(), columns, tree, recorded, traits: row.traits })
+    Ok(Table {
+        name: name.clone(),
+        columns,
+        tree,
+        recorded,
+        traits: row.traits,
+    })
 }
 
-async fn grow(client: &Client, name: &TableName, columns: &[Column], rows: Vec<NodeRow>) -> Result<Tree> {
+async fn grow(
+    client: &Client,
+    name: &TableName,
+    columns: &[Column],
+    rows: Vec<NodeRow>,
+) -> Result<Tree> {
     let mut tree = Tree::single(name.clone(), rows.first().map_or(0, |root| root.oid));
     let mut known: Vec<(KeyRow, usize)> = Vec::new();
     for row in rows {
@@ -168,20 +217,39 @@ async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key
     let mut expressions = expressions.into_iter().map(str::trim);
     let mut parts = Vec::new();
     for (name, collation) in row.columns.iter().zip(&row.collations) {
-        let mut part = match columns.iter().find(|column| Some(&column.name) == name.as_ref()) {
+        let mut part = match columns
+            .iter()
+            .find(|column| Some(&column.name) == name.as_ref())
+        {
             Some(column) => KeyPart::of(column),
             None => {
-                let label = expressions.next().ok_or_else(|| unreadable("a partition key"))?.to_owned();
+                let label = expressions
+                    .next()
+                    .ok_or_else(|| unreadable("a partition key"))?
+                    .to_owned();
                 let expression = Expr::trusted(&label).parenthesized();
-                let ask =
-                    ExpressionType { expression: &expression, rows: &table::stand_in(columns) }.to_string();
+                let ask = ExpressionType {
+                    expression: &expression,
+                    rows: &table::stand_in(columns),
+                }
+                .to_string();
                 let axis = Axis::of(client.query_typed_one(&ask, &[]).await?.try_get(0)?);
-                KeyPart { label, column: None, sql: expression, axis, operators: None, most: None }
+                KeyPart {
+                    label,
+                    column: None,
+                    sql: expression,
+                    axis,
+                    operators: None,
+                    most: None,
+                }
             }
         };
         if collation.is_some() {
-            part =
-                KeyPart { column: None, sql: part.sql.collate(collation.as_deref()).parenthesized(), ..part };
+            part = KeyPart {
+                column: None,
+                sql: part.sql.collate(collation.as_deref()).parenthesized(),
+                ..part
+            };
         }
         parts.push(part);
     }

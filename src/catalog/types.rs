@@ -21,11 +21,19 @@ struct TypeRow {
 }
 
 pub(super) async fn resolve(client: &Client, oids: Vec<u32>) -> Result<Vec<Type>> {
-    let unknown: Vec<u32> = oids.iter().copied().filter(|oid| Type::from_oid(*oid).is_none()).collect();
+    let unknown: Vec<u32> = oids
+        .iter()
+        .copied()
+        .filter(|oid| Type::from_oid(*oid).is_none())
+        .collect();
     let mut rows = HashMap::new();
     if !unknown.is_empty() {
         let params = [(&unknown as _, Type::OID_ARRAY)];
-        rows = super::parse(&client.query_typed_one(fixed!("catalog/types.sql"), &params).await?)?;
+        rows = super::parse(
+            &client
+                .query_typed_one(fixed!("catalog/types.sql"), &params)
+                .await?,
+        )?;
     }
     Ok(oids.into_iter().map(|oid| build(&rows, oid)).collect())
 }
@@ -42,7 +50,10 @@ fn build(rows: &HashMap<u32, TypeRow>, oid: u32) -> Type {
         'm' => Kind::Multirange(inner()),
         'e' => Kind::Enum(row.labels.clone()),
         'c' => Kind::Composite(
-            row.fields.iter().map(|(name, oid)| Field::new(name.clone(), build(rows, *oid))).collect(),
+            row.fields
+                .iter()
+                .map(|(name, oid)| Field::new(name.clone(), build(rows, *oid)))
+                .collect(),
         ),
         _ => Kind::Simple,
     };

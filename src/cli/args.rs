@@ -126,14 +126,19 @@ pub struct WriteCommand {
 impl WriteCommand {
     pub fn filled(&self) -> Result<WriteOptions> {
         let mut variables = Variables::new();
-        self.set.iter().try_for_each(|given| given.apply(&mut variables))?;
+        self.set
+            .iter()
+            .try_for_each(|given| given.apply(&mut variables))?;
         self.options.filled(&variables, Path::new(""))
     }
 }
 
 /// Whether `--json` is among arguments that could not be parsed.
 pub fn asks_for_json() -> bool {
-    std::env::args_os().skip(1).take_while(|argument| argument != "--").any(|argument| argument == "--json")
+    std::env::args_os()
+        .skip(1)
+        .take_while(|argument| argument != "--")
+        .any(|argument| argument == "--json")
 }
 
 #[cfg(test)]

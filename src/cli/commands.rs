@@ -87,7 +87,10 @@ impl Task {
             Command::Unsubscribe { subscriber } => Self::Unsubscribe { subscriber },
             Command::View { name, query } => Self::View { name, query },
             Command::Show { table } => Self::Show { table },
-            Command::History { table, prune } => Self::History { table, prune: prune.map(|age| age.0) },
+            Command::History { table, prune } => Self::History {
+                table,
+                prune: prune.map(|age| age.0),
+            },
             Command::Migrate { print: true } => Self::Print(pgwright::ledger_sql()),
             Command::Migrate { print: false } => Self::Migrate,
             Command::Completions { shell } => {
@@ -101,35 +104,52 @@ impl Task {
 
     pub async fn run(self, writer: &Writer, database: &Database, output: Output) -> Result<()> {
         let done = |report: Report, summary: fn(&Report) -> String| {
-            report.warnings().iter().for_each(|warning| output.warn(warning));
+            report
+                .warnings()
+                .iter()
+                .for_each(|warning| output.warn(warning));
             output.outcome(&report, summary(&report));
             Ok(())
         };
         match self {
-            Self::Write { load, source, needs_ledger } => {
+            Self::Write {
+                load,
+                source,
+                needs_ledger,
+            } => {
                 if needs_ledger {
                     writer.migrate().await?;
                 }
                 done(shown(writer.write(&load, source)).await?, summary::write)
             }
-            Self::History { table, prune } => ledger::history(writer, table.as_deref(), prune, output).await,
+            Self::History { table, prune } => {
+                ledger::history(writer, table.as_deref(), prune, output).await
+            }
             Self::Print(script) => print_script(&script, output),
             Self::Migrate => ledger::migrate(writer, output).await,
             Self::View { name, query } => done(writer.view(&name, &query).await?, summary::view),
             Self::Plan(load, source) => {
                 let plan = shown(writer.plan(&load, source)).await?;
-                plan.warnings().iter().for_each(|warning| output.warn(warning));
+                plan.warnings()
+                    .iter()
+                    .for_each(|warning| output.warn(warning));
                 output.answer(&plan, &plan)
             }
-            Self::Script(load, source) => print_script(&writer.script(&load, source).await?, output),
+            Self::Script(load, source) => {
+                print_script(&writer.script(&load, source).await?, output)
+            }
             Self::Show { table } => {
                 let description = writer.describe(&table).await?;
                 output.answer(&description, show::text(&description))
             }
             Self::Run(run) => run.run(writer, output).await,
             Self::Watch(watch) => watch.run(writer, output).await,
-            Self::Events { subscriber } => ledger::events(writer, subscriber.as_deref(), output).await,
-            Self::Unsubscribe { subscriber } => ledger::unsubscribe(writer, &subscriber, output).await,
+            Self::Events { subscriber } => {
+                ledger::events(writer, subscriber.as_deref(), output).await
+            }
+            Self::Unsubscribe { subscriber } => {
+                ledger::unsubscribe(writer, &subscriber, output).await
+            }
             Self::Demo => demo::run(writer, output, database.flag()).await,
         }
     }

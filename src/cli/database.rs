@@ -11,7 +11,14 @@ use crate::values::invalid;
 const LOCAL_FOLDER: &str = ".pgwright";
 
 /// The variables that point at a database. The rest, such as `PGPASSWORD`, only say how to connect.
-const LOCATING_VARIABLES: [&str; 6] = ["PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE"];
+const LOCATING_VARIABLES: [&str; 6] = [
+    "PGHOST",
+    "PGHOSTADDR",
+    "PGPORT",
+    "PGDATABASE",
+    "PGUSER",
+    "PGSERVICE",
+];
 
 #[derive(Debug, Args)]
 pub struct DatabaseOptions {
@@ -46,11 +53,13 @@ impl DatabaseOptions {
     /// What the flags say.
     pub fn stated(self) -> Result<Option<Choice>> {
         match (self.url, self.local) {
-            (Some(_), true) => Err(invalid("--url and --local name different databases. Give one of them")),
+            (Some(_), true) => Err(invalid(
+                "--url and --local name different databases. Give one of them",
+            )),
             // Most likely an unset shell variable, which must not fall through to another database.
-            (Some(url), false) if url.trim().is_empty() => {
-                Err(invalid("--url is empty. Give a URL such as postgres://user@host/name, or use --local"))
-            }
+            (Some(url), false) if url.trim().is_empty() => Err(invalid(
+                "--url is empty. Give a URL such as postgres://user@host/name, or use --local",
+            )),
             (Some(url), false) => Ok(Some(Choice::Url(url))),
             (None, local) => Ok(local.then_some(Choice::Local)),
         }
@@ -61,7 +70,9 @@ fn from_environment() -> Result<Choice> {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     match env::var("DATABASE_URL") {
         Ok(url) if !url.trim().is_empty() => Ok(Choice::Url(url)),
-        Err(VarError::NotUnicode(_)) => Err(invalid("DATABASE_URL is not UTF-8. Percent-encode other bytes")),
+        Err(VarError::NotUnicode(_)) => Err(invalid(
+            "DATABASE_URL is not UTF-8. Percent-encode other bytes",
+        )),
         _ if LOCATING_VARIABLES.into_iter().any(is_set) => Ok(Choice::Url(String::new())),
         _ => Err(invalid(
             "no database is given. Pass --url, set DATABASE_URL or the PG* variables (PGHOST, PGDATABASE), \

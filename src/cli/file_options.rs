@@ -85,7 +85,15 @@ impl FileOptions {
     /// A flag that was given, for a source that takes none of them to name in its refusal.
     pub fn first_given(&self) -> Option<&'static str> {
         // With no `..`, a new option does not compile until it is listed here.
-        let Self { format, null, delimiter, encoding, skip_rows, date_order, decimal } = self;
+        let Self {
+            format,
+            null,
+            delimiter,
+            encoding,
+            skip_rows,
+            date_order,
+            decimal,
+        } = self;
         let flags = [
             ("--format", format.is_some()),
             ("--null", !null.is_empty()),
@@ -95,6 +103,8 @@ impl FileOptions {
             ("--date-order", date_order.is_some()),
             ("--decimal", decimal.is_some()),
         ];
-        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+        flags
+            .into_iter()
+            .find_map(|(flag, given)| given.then_some(flag))
     }
 }

@@ -38,7 +38,10 @@ impl Interrupts {
 #[cfg(unix)]
 impl Interrupts {
     pub fn listen() -> io::Result<Self> {
-        Ok(Self { ctrl_c: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
+        Ok(Self {
+            ctrl_c: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
     }
 
     async fn next(&mut self) -> Interrupt {
@@ -52,7 +55,9 @@ impl Interrupts {
 #[cfg(windows)]
 impl Interrupts {
     pub fn listen() -> io::Result<Self> {
-        Ok(Self { ctrl_c: tokio::signal::windows::ctrl_c()? })
+        Ok(Self {
+            ctrl_c: tokio::signal::windows::ctrl_c()?,
+        })
     }
 
     async fn next(&mut self) -> Interrupt {

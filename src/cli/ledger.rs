@@ -36,7 +36,8 @@ pub async fn history(
     let runs = writer.history(table).await?;
     let mut lines: Vec<String> = runs.iter().map(line).collect();
     lines.extend(
-        runs.is_empty().then(|| "No runs are recorded. A write is with --run-id or --record.".to_owned()),
+        runs.is_empty()
+            .then(|| "No runs are recorded. A write is with --run-id or --record.".to_owned()),
     );
     lines.extend(pruned.map(|count| format!("{} pruned", counted(count, "run"))));
     output.answer(&History { runs, pruned }, lines.join("\n"))
@@ -44,15 +45,26 @@ pub async fn history(
 
 fn line(run: &Report) -> String {
     let second = DateTime::<Utc>::from(run.finished_at().unwrap_or(UNIX_EPOCH)).format("%FT%T");
-    let id = run.run_id().map(|id| format!(" [{}]", printable(id))).unwrap_or_default();
-    format!("{second}Z  {}: {}{id}, {}", printable(run.table()), run.mode(), summary::rows(run))
+    let id = run
+        .run_id()
+        .map(|id| format!(" [{}]", printable(id)))
+        .unwrap_or_default();
+    format!(
+        "{second}Z  {}: {}{id}, {}",
+        printable(run.table()),
+        run.mode(),
+        summary::rows(run)
+    )
 }
 
 pub async fn migrate(writer: &Writer, output: Output) -> Result<()> {
     let applied = writer.migrate().await?;
     let text = match &applied[..] {
         [] => "The ledger is up to date.".to_owned(),
-        names => format!("The ledger is now up to date: applied {}.", names.join(", ")),
+        names => format!(
+            "The ledger is now up to date: applied {}.",
+            names.join(", ")
+        ),
     };
     output.outcome(&Migrated { applied }, text);
     Ok(())

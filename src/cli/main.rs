@@ -36,19 +36,23 @@ fn main() -> ExitCode {
         Err(error) => return Output::new(args::asks_for_json()).usage(&error),
     };
     let output = Output::new(cli.json);
-    let outcome = tokio::runtime::Runtime::new().map_err(cannot_start).and_then(|runtime| {
-        let outcome = runtime.block_on(run(cli, output));
-        // A thread may still be waiting for standard input.
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(cannot_start)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(run(cli, output));
+            // A thread may still be waiting for standard input.
+            runtime.shutdown_background();
+            outcome
+        });
     outcome.unwrap_or_else(|failure| output.failure(&failure))
 }
 
 async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     let task = Task::new(cli.command)?;
     let choice = match &task {
-        Task::Print(script) => return Ok(commands::print_script(script, output).map(|()| ExitCode::SUCCESS)?),
+        Task::Print(script) => {
+            return Ok(commands::print_script(script, output).map(|()| ExitCode::SUCCESS)?);
+        }
         // A tour is no reason to touch the database that the environment happens to name.
         Task::Demo => cli.database.stated()?.unwrap_or(Choice::Local),
         _ => cli.database.choose()?,
@@ -58,12 +62,20 @@ async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     let database = choice.open();
     if database.is_err() {
         // Ctrl-C also ends `initdb`. Give the signal a moment to arrive, so that it is named as the cause.
-        interrupts.unless(tokio::time::sleep(Duration::from_millis(50))).await?;
+        interrupts
+            .unless(tokio::time::sleep(Duration::from_millis(50)))
+            .await?;
     }
     let database = database?;
     let writer = interrupts.unless(Writer::connect(database.url())).await??;
-    let watch = if let Task::Watch(watch) = &task { Some(watch.clone()) } else { None };
-    let outcome = interrupts.unless(task.run(&writer, &database, output)).await;
+    let watch = if let Task::Watch(watch) = &task {
+        Some(watch.clone())
+    } else {
+        None
+    };
+    let outcome = interrupts
+        .unless(task.run(&writer, &database, output))
+        .await;
     // Another signal gives up on a server that does not answer. The outcome stands either way.
     let _ = interrupts.unless(writer.settle()).await;
     match (watch, outcome) {

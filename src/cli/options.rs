@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use pgwright::{
-    Files, Load, Mode, NullKeys, OnDuplicate, Predicate, Result, Source, Strategy, Target, Variables,
+    Files, Load, Mode, NullKeys, OnDuplicate, Predicate, Result, Source, Strategy, Target,
+    Variables,
 };
 use serde::Deserialize;
 
@@ -239,18 +240,39 @@ impl WriteOptions {
             when,
             ..
         } = &mut filled;
-        let given =
-            [query, r#where, on, order_by, delete_if, update_if, insert_if, delete_missing_if, columns];
-        for sql in given.into_iter().flatten().chain(when.iter_mut().flat_map(When::sql)) {
+        let given = [
+            query,
+            r#where,
+            on,
+            order_by,
+            delete_if,
+            update_if,
+            insert_if,
+            delete_missing_if,
+            columns,
+        ];
+        for sql in given
+            .into_iter()
+            .flatten()
+            .chain(when.iter_mut().flat_map(When::sql))
+        {
             *sql = variables.sql(sql)?;
         }
-        for file in filled.files.iter_mut().filter(|file| *file != Path::new("-")) {
-            *file = folder.join(
-                file.to_str().map_or(Ok(file.clone()), |text| variables.path(text).map(PathBuf::from))?,
-            );
+        for file in filled
+            .files
+            .iter_mut()
+            .filter(|file| *file != Path::new("-"))
+        {
+            *file = folder.join(file.to_str().map_or(Ok(file.clone()), |text| {
+                variables.path(text).map(PathBuf::from)
+            })?);
         }
         filled.table = variables.name(&self.table)?;
-        filled.run_id = self.run_id.as_deref().map(|id| variables.text(id)).transpose()?;
+        filled.run_id = self
+            .run_id
+            .as_deref()
+            .map(|id| variables.text(id))
+            .transpose()?;
         Ok(filled)
     }
 
@@ -276,7 +298,10 @@ impl WriteOptions {
                 MaxDelete::Rows(rows) => load.max_delete(rows),
                 MaxDelete::Percent(percent) => load.max_delete_percent(percent),
             })
-            .with(self.lock_timeout.map(|timeout| timeout.0), Load::lock_timeout)
+            .with(
+                self.lock_timeout.map(|timeout| timeout.0),
+                Load::lock_timeout,
+            )
             .with_flag(self.no_commit_gate, Load::no_commit_gate))
     }
 
@@ -288,19 +313,24 @@ impl WriteOptions {
     pub fn source(&self) -> Result<Source<'static>> {
         let is_stdin = |path: &PathBuf| path == Path::new("-");
         match (&self.query, &self.files[..]) {
-            (None, []) => Err(invalid("there is no input. Give files, - for standard input, or --query SQL")),
+            (None, []) => Err(invalid(
+                "there is no input. Give files, - for standard input, or --query SQL",
+            )),
             (None, [only]) if is_stdin(only) => Ok(self.reading.apply(Files::stdin()).into()),
-            (None, files) if files.iter().any(is_stdin) => {
-                Err(invalid("- (standard input) cannot be combined with other files. Give it alone"))
-            }
+            (None, files) if files.iter().any(is_stdin) => Err(invalid(
+                "- (standard input) cannot be combined with other files. Give it alone",
+            )),
             (None, files) => Ok(self.reading.apply(Files::new(files)).into()),
             (Some(query), []) => match self.reading.first_given() {
-                Some(flag) => Err(invalid(format!("{flag} does not apply to --query, only to files"))),
+                Some(flag) => Err(invalid(format!(
+                    "{flag} does not apply to --query, only to files"
+                ))),
                 None => Ok(Source::query(query, &[])),
             },
-            (Some(_), [file, ..]) => {
-                Err(invalid(format!("both --query and the file {} are given. Give one", file.display())))
-            }
+            (Some(_), [file, ..]) => Err(invalid(format!(
+                "both --query and the file {} are given. Give one",
+                file.display()
+            ))),
         }
     }
 
@@ -335,14 +365,18 @@ impl WriteOptions {
         });
         Ok(self
             .bare_mode()?
-            .with(self.key.as_ref(), |mode, key| key.into_iter().fold(mode, add_to_key))
+            .with(self.key.as_ref(), |mode, key| {
+                key.into_iter().fold(mode, add_to_key)
+            })
             .with(on_duplicate, Mode::on_duplicate)
             .with(self.order_by.as_ref(), Mode::order_by)
             .with(null_keys, Mode::null_keys)
             .with(self.delete_if.as_ref(), Mode::delete_if)
             .with(self.update_if.as_ref(), Mode::update_if)
             .with(self.insert_if.as_ref(), Mode::insert_if)
-            .with(Some(&self.when), |mode, clauses| clauses.iter().map(When::clause).fold(mode, Mode::when))
+            .with(Some(&self.when), |mode, clauses| {
+                clauses.iter().map(When::clause).fold(mode, Mode::when)
+            })
             .with_flag(self.delete_missing, Mode::delete_missing)
             .with(self.delete_missing_if.as_ref(), Mode::delete_missing_if))
     }
@@ -353,9 +387,16 @@ impl WriteOptions {
 
         let refuse = |flag: &str, modes: &str| {
             let mode = self.mode.to_possible_value().unwrap_or_default();
-            Err(invalid(format!("{flag} does not apply to mode {}, only to {modes}", mode.get_name())))
+            Err(invalid(format!(
+                "{flag} does not apply to mode {}, only to {modes}",
+                mode.get_name()
+            )))
         };
-        match (self.mode, self.r#where.as_ref().map(Predicate::sql), &self.on) {
+        match (
+            self.mode,
+            self.r#where.as_ref().map(Predicate::sql),
+            &self.on,
+        ) {
             (ModeName::Append, None, None) => Ok(Mode::append()),
             (ModeName::Overwrite, None, None) => Ok(Mode::overwrite()),
             (ModeName::Overwrite, Some(scope), None) => Ok(Mode::overwrite_where(scope)),
@@ -365,7 +406,9 @@ impl WriteOptions {
             (ModeName::Merge, None, Some(condition)) => Ok(Mode::merge_on(condition)),
             (ModeName::Sync, None, None) => Ok(Mode::sync(PRIMARY_KEY)),
             (ModeName::Sync, Some(scope), None) => Ok(Mode::sync_where(PRIMARY_KEY, scope)),
-            (ModeName::Merge, Some(_), _) | (_, Some(_), None) => refuse("--where", "overwrite and sync"),
+            (ModeName::Merge, Some(_), _) | (_, Some(_), None) => {
+                refuse("--where", "overwrite and sync")
+            }
             (_, _, Some(_)) => refuse("--on", "merge"),
         }
     }
@@ -384,14 +427,22 @@ mod tests {
 
     #[test]
     fn every_flag_is_a_key_with_underscores() {
-        for flag in command().get_arguments().filter_map(|argument| argument.get_long()) {
+        for flag in command()
+            .get_arguments()
+            .filter_map(|argument| argument.get_long())
+        {
             let key = flag.replace('-', "_");
             // No option takes an object, so a key that is known fails on its value.
-            let error = from_value::<WriteOptions>(json!({ &key: {} })).unwrap_err().to_string();
+            let error = from_value::<WriteOptions>(json!({ &key: {} }))
+                .unwrap_err()
+                .to_string();
             assert!(!error.contains("unknown field"), "{key}: {error}");
         }
         let error = from_value::<WriteOptions>(json!({ "partition": ["dt"] })).unwrap_err();
-        assert!(error.to_string().contains("unknown field `partition`"), "{error}");
+        assert!(
+            error.to_string().contains("unknown field `partition`"),
+            "{error}"
+        );
     }
 
     #[test]
@@ -403,7 +454,12 @@ mod tests {
             "partition_by": ["hash(a,4)", "b"], "null": ["NA"], "where": "x", "max_delete": 5,
             "lock_timeout": "200ms", "null_keys": "match", "cast": true,
         });
-        let matches = command().try_get_matches_from(flags.split_whitespace()).unwrap();
-        assert_eq!(WriteOptions::from_arg_matches(&matches).unwrap(), from_value(keys).unwrap());
+        let matches = command()
+            .try_get_matches_from(flags.split_whitespace())
+            .unwrap();
+        assert_eq!(
+            WriteOptions::from_arg_matches(&matches).unwrap(),
+            from_value(keys).unwrap()
+        );
     }
 }

@@ -28,15 +28,24 @@ impl From<Error> for Failure {
             ErrorKind::CommitUnknown => 3,
             _ => 1,
         };
-        Self { kind: error.kind().as_str(), message: without_passwords(&error.to_string()), exit_code }
+        Self {
+            kind: error.kind().as_str(),
+            message: without_passwords(&error.to_string()),
+            exit_code,
+        }
     }
 }
 
 impl From<Interrupt> for Failure {
     /// Exit code 1 promises that nothing was written, which a signal during COMMIT cannot.
     fn from(interrupt: Interrupt) -> Self {
-        let message = "interrupted. A write in progress is rolled back, unless its COMMIT was already sent";
-        Self { kind: "interrupted", message: message.to_owned(), exit_code: 128 + interrupt as u8 }
+        let message =
+            "interrupted. A write in progress is rolled back, unless its COMMIT was already sent";
+        Self {
+            kind: "interrupted",
+            message: message.to_owned(),
+            exit_code: 128 + interrupt as u8,
+        }
     }
 }
 
@@ -50,22 +59,36 @@ pub struct Output {
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, within: false }
+        Self {
+            json,
+            within: false,
+        }
     }
 
     /// For a part of a command: its commentary is indented, and its result left out.
     pub fn within(self) -> Self {
-        Self { within: true, ..self }
+        Self {
+            within: true,
+            ..self
+        }
     }
 
     /// Prints what was asked for. It is a failure if that cannot be done.
     pub fn answer(self, value: &impl Serialize, text: impl Display) -> Result<()> {
-        let text = if self.json { serde_json::to_string(value) } else { Ok(text.to_string()) };
-        match text.map_err(io::Error::from).and_then(|text| print(text.trim_end())) {
+        let text = if self.json {
+            serde_json::to_string(value)
+        } else {
+            Ok(text.to_string())
+        };
+        match text
+            .map_err(io::Error::from)
+            .and_then(|text| print(text.trim_end()))
+        {
             // A reader such as `head` has seen all that it wants.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Error::new(ErrorKind::Database, format!("cannot write to standard output: {error}")))
-            }
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
+                ErrorKind::Database,
+                format!("cannot write to standard output: {error}"),
+            )),
             _ => Ok(()),
         }
     }
@@ -82,12 +105,19 @@ impl Output {
     /// Prints a running commentary, which JSON leaves out.
     pub fn narrate(self, text: impl Display) {
         if !self.json {
-            let _ = if self.within { print(indented(&text.to_string())) } else { print(text) };
+            let _ = if self.within {
+                print(indented(&text.to_string()))
+            } else {
+                print(text)
+            };
         }
     }
 
     pub fn warn(self, warning: impl Display) {
-        complain(format_args!("{} {warning}", label("warning:", AnsiColor::Yellow)));
+        complain(format_args!(
+            "{} {warning}",
+            label("warning:", AnsiColor::Yellow)
+        ));
     }
 
     pub fn failure(self, failure: &Failure) -> ExitCode {
@@ -100,7 +130,11 @@ impl Output {
         if self.json {
             self.outcome(&Failed { error: failure }, "");
         } else {
-            complain(format_args!("{} {}", label("error:", AnsiColor::Red), failure.message));
+            complain(format_args!(
+                "{} {}",
+                label("error:", AnsiColor::Red),
+                failure.message
+            ));
         }
         ExitCode::from(failure.exit_code)
     }
@@ -112,7 +146,9 @@ impl Output {
             let words: Vec<&str> = text
                 .trim_start_matches("error: ")
                 .lines()
-                .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more information"))
+                .take_while(|line| {
+                    !line.starts_with("Usage:") && !line.starts_with("For more information")
+                })
                 .flat_map(str::split_whitespace)
                 .collect();
             return self.failure(&invalid(words.join(" ")).into());
@@ -132,12 +168,19 @@ fn label(word: &str, colour: AnsiColor) -> String {
     let variable = |name| std::env::var_os(name).unwrap_or_default();
     let coloured =
         io::stderr().is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
-    let style = if coloured { colour.on_default().bold() } else { Style::new() };
+    let style = if coloured {
+        colour.on_default().bold()
+    } else {
+        Style::new()
+    };
     format!("{style}{word}{style:#}")
 }
 
 pub fn indented(text: &str) -> String {
-    text.lines().map(|line| format!("   {line}")).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| format!("   {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn print(text: impl Display) -> io::Result<()> {

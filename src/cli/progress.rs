@@ -25,11 +25,17 @@ pub async fn shown<T>(work: impl Future<Output = T>) -> T {
     let draw = async {
         let started = Instant::now();
         tokio::time::sleep(QUIET).await;
-        let style =
-            ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or(ProgressStyle::default_spinner());
-        let bar = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        let style = ProgressStyle::with_template("{spinner} {wide_msg}")
+            .unwrap_or(ProgressStyle::default_spinner());
+        let bar = ProgressBar::new_spinner()
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
         loop {
-            bar.set_message(format!("{} s  {}", started.elapsed().as_secs(), listener.state().line()));
+            bar.set_message(format!(
+                "{} s  {}",
+                started.elapsed().as_secs(),
+                listener.state().line()
+            ));
             bar.tick();
             tokio::time::sleep(REDRAW).await;
         }
@@ -75,7 +81,8 @@ impl Visit for State {
     fn record_u64(&mut self, field: &Field, value: u64) {
         match (field.name(), self.since) {
             ("rows", Some(since)) => {
-                (self.rows, self.rate) = (value, (value as f64 / since.elapsed().as_secs_f64()) as u64)
+                (self.rows, self.rate) =
+                    (value, (value as f64 / since.elapsed().as_secs_f64()) as u64)
             }
             ("bytes", _) => self.bytes = value,
             _ => {}

@@ -4,7 +4,10 @@
 const MASK: &str = "***";
 
 pub fn without_passwords(message: &str) -> String {
-    message.split_inclusive('\n').map(|line| mask_settings(&mask_url(line))).collect()
+    message
+        .split_inclusive('\n')
+        .map(|line| mask_settings(&mask_url(line)))
+        .collect()
 }
 
 /// `scheme://user:password@host`. People leave `@`, `/` and spaces unescaped, so the last `@` ends it.
@@ -52,11 +55,23 @@ mod tests {
     #[test]
     fn masks_passwords_and_nothing_else() {
         let cases = [
-            ("found 'postgres://me:s@ c/t@db/x'\nusage", "found 'postgres://me:***@db/x'\nusage"),
-            ("postgres://db/x?password=secret is bad", "postgres://db/x?password=*** is bad"),
-            (r"host=db password = 'a \' b' user=me", "host=db password=*** user=me"),
+            (
+                "found 'postgres://me:s@ c/t@db/x'\nusage",
+                "found 'postgres://me:***@db/x'\nusage",
+            ),
+            (
+                "postgres://db/x?password=secret is bad",
+                "postgres://db/x?password=*** is bad",
+            ),
+            (
+                r"host=db password = 'a \' b' user=me",
+                "host=db password=*** user=me",
+            ),
             ("postgres://me@db:5432/x", "postgres://me@db:5432/x"),
-            ("password authentication failed", "password authentication failed"),
+            (
+                "password authentication failed",
+                "password authentication failed",
+            ),
         ];
         for (message, expected) in cases {
             assert_eq!(super::without_passwords(message), expected);

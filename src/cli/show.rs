@@ -9,7 +9,10 @@ use crate::summary::{cell, counted, grouped, printable};
 const LISTED_PARTITIONS: usize = 50;
 
 pub fn text(description: &Description) -> String {
-    let columns = grid(["column", "type", ""], description.columns().iter().map(column));
+    let columns = grid(
+        ["column", "type", ""],
+        description.columns().iter().map(column),
+    );
     let mut sections = vec![headline(description), columns.trim_fmt()];
     if !description.partitions().is_empty() {
         sections.push(partitions(description.partitions()));
@@ -17,8 +20,13 @@ pub fn text(description: &Description) -> String {
     sections.push(match description.first_rows() {
         [] => "No rows.".to_owned(),
         rows => {
-            let header = description.columns().iter().map(|column| printable(column.name()));
-            let rows = rows.iter().map(|row| row.iter().map(|value| cell(value.as_deref())).collect());
+            let header = description
+                .columns()
+                .iter()
+                .map(|column| printable(column.name()));
+            let rows = rows
+                .iter()
+                .map(|row| row.iter().map(|value| cell(value.as_deref())).collect());
             format!("First rows:\n{}", grid(header, rows).trim_fmt())
         }
     });
@@ -32,20 +40,40 @@ pub fn grid(
 ) -> Table {
     let header: Vec<String> = header.into_iter().map(|title| title.to_string()).collect();
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows);
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((2, 0)));
     table
 }
 
 fn headline(description: &Description) -> String {
     let mut facts = vec![counted(description.columns().len() as u64, "column")];
-    facts.extend(description.estimated_rows().map(|rows| format!("about {}", counted(rows, "row"))));
+    facts.extend(
+        description
+            .estimated_rows()
+            .map(|rows| format!("about {}", counted(rows, "row"))),
+    );
     facts.extend((description.bytes() > 0).then(|| size(description.bytes())));
-    facts.extend(description.distribute_by().map(|column| format!("distributed by {column}")));
-    facts.extend(description.is_reference().then(|| "a reference table".to_owned()));
+    facts.extend(
+        description
+            .distribute_by()
+            .map(|column| format!("distributed by {column}")),
+    );
+    facts.extend(
+        description
+            .is_reference()
+            .then(|| "a reference table".to_owned()),
+    );
     if !description.partition_by().is_empty() {
         let count = counted(description.partitions().len() as u64, "partition");
-        facts.push(format!("{count} by {}", description.partition_by().join(", ")));
+        facts.push(format!(
+            "{count} by {}",
+            description.partition_by().join(", ")
+        ));
     }
     printable(&format!("{}: {}", description.table(), facts.join(", ")))
 }
@@ -56,14 +84,18 @@ fn column(column: &DescribedColumn) -> Vec<String> {
         (false, false) => "not null",
         (false, true) => "",
     };
-    [column.name(), column.type_name(), note].map(printable).into()
+    [column.name(), column.type_name(), note]
+        .map(printable)
+        .into()
 }
 
 fn partitions(all: &[DescribedPartition]) -> String {
     let row = |partition: &DescribedPartition| {
         vec![
             printable(&partition.bounds().join(", ")),
-            partition.estimated_rows().map_or_else(|| "?".to_owned(), grouped),
+            partition
+                .estimated_rows()
+                .map_or_else(|| "?".to_owned(), grouped),
             size(partition.bytes()),
             printable(partition.name()),
         ]
@@ -71,7 +103,10 @@ fn partitions(all: &[DescribedPartition]) -> String {
     let mut rows: Vec<Vec<String>> = all.iter().map(row).collect();
     if all.len() > LISTED_PARTITIONS {
         let hidden = LISTED_PARTITIONS / 2..all.len() - LISTED_PARTITIONS / 2;
-        let note = format!("... {} more (--json lists all)", grouped(hidden.len() as u64));
+        let note = format!(
+            "... {} more (--json lists all)",
+            grouped(hidden.len() as u64)
+        );
         rows.splice(hidden, [vec![note]]);
     }
     let mut table = grid(["partition", "rows (est.)", "size", "table"], rows);
@@ -88,5 +123,9 @@ fn size(bytes: u64) -> String {
     let units = ["bytes", "kB", "MB", "GB", "TB"];
     let step = (bytes.checked_ilog(1024).unwrap_or(0) as usize).min(units.len() - 1);
     let decimals = usize::from(step > 1);
-    format!("{:.decimals$} {}", bytes as f64 / 1024_f64.powi(step as i32), units[step])
+    format!(
+        "{:.decimals$} {}",
+        bytes as f64 / 1024_f64.powi(step as i32),
+        units[step]
+    )
 }

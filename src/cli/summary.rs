@@ -14,7 +14,12 @@ pub fn write(report: &Report) -> String {
         _ => "committed in",
     };
     let mut lines = vec![
-        format!("{}: {} {ending} {}", report.table(), report.mode(), time(report.elapsed())),
+        format!(
+            "{}: {} {ending} {}",
+            report.table(),
+            report.mode(),
+            time(report.elapsed())
+        ),
         format!("  {}", rows(report)),
     ];
     lines.extend(partitions(report.partitions()));
@@ -36,12 +41,20 @@ pub fn rows(report: &Report) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!("{} {what}", grouped(*count)))
         .collect();
-    let counts = if counts.is_empty() { "nothing changed".to_owned() } else { counts.join(", ") };
+    let counts = if counts.is_empty() {
+        "nothing changed".to_owned()
+    } else {
+        counts.join(", ")
+    };
     format!("{} read: {counts}", counted(rows.read(), "row"))
 }
 
 pub fn view(report: &Report) -> String {
-    format!("{}: view committed in {}", report.table(), time(report.elapsed()))
+    format!(
+        "{}: view committed in {}",
+        report.table(),
+        time(report.elapsed())
+    )
 }
 
 fn partitions(written: &[WrittenPartition]) -> Option<String> {
@@ -54,7 +67,11 @@ fn partitions(written: &[WrittenPartition]) -> Option<String> {
     if labels.is_empty() {
         return None;
     }
-    let new = match written.iter().filter(|partition| partition.created()).count() {
+    let new = match written
+        .iter()
+        .filter(|partition| partition.created())
+        .count()
+    {
         0 => String::new(),
         new => format!(" ({} new)", grouped(new as u64)),
     };
@@ -71,8 +88,12 @@ fn partitions(written: &[WrittenPartition]) -> Option<String> {
 
 /// `daily: shop.orders dt=2026-01-01`
 pub fn event(event: &Event) -> String {
-    let text =
-        format!("{}: {} {}", printable(event.subscriber()), printable(event.table()), label(event.values()));
+    let text = format!(
+        "{}: {} {}",
+        printable(event.subscriber()),
+        printable(event.table()),
+        label(event.values())
+    );
     text.trim_end().to_owned()
 }
 
@@ -97,13 +118,23 @@ fn brief(text: &str) -> String {
 
 /// Spells out the control characters, which a terminal would obey.
 pub fn printable(text: &str) -> String {
-    let spelled = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let spelled = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.chars().map(spelled).collect()
 }
 
 /// `1 row`, `1,234 rows`
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(count),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// `1,234,567`
@@ -127,7 +158,10 @@ mod tests {
 
     #[test]
     fn numbers_are_grouped() {
-        assert_eq!([0, 999, 1000, 12_003_040].map(grouped), ["0", "999", "1,000", "12,003,040"]);
+        assert_eq!(
+            [0, 999, 1000, 12_003_040].map(grouped),
+            ["0", "999", "1,000", "12,003,040"]
+        );
     }
 
     #[test]

@@ -42,8 +42,9 @@ impl FromStr for Assignment {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, value) =
-            text.split_once('=').ok_or("give a name and a value, as in run.day=2026-01-01")?;
+        let (name, value) = text
+            .split_once('=')
+            .ok_or("give a name and a value, as in run.day=2026-01-01")?;
         Ok(Self(name.to_owned(), value.to_owned()))
     }
 }
@@ -71,7 +72,10 @@ impl FromStr for List {
             }
             character == ',' && depth == 0
         };
-        text.split(separates).map(str::to_owned).collect::<Vec<_>>().try_into()
+        text.split(separates)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+            .try_into()
     }
 }
 
@@ -105,7 +109,8 @@ impl FromStr for Timeout {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "give a time with its unit (ms, s, min, h or d), such as 200ms or 5s";
+        const EXPECTED: &str =
+            "give a time with its unit (ms, s, min, h or d), such as 200ms or 5s";
         let text = text.trim();
         let number = text.trim_end_matches(char::is_alphabetic);
         let unit = match &text[number.len()..] {
@@ -120,7 +125,9 @@ impl FromStr for Timeout {
             _ => return Err(EXPECTED),
         };
         let number: f64 = number.trim_end().parse().map_err(|_| EXPECTED)?;
-        Duration::try_from_secs_f64(number * unit).map(Self).map_err(|_| EXPECTED)
+        Duration::try_from_secs_f64(number * unit)
+            .map(Self)
+            .map_err(|_| EXPECTED)
     }
 }
 
@@ -223,10 +230,18 @@ mod tests {
 
     #[test]
     fn a_time_needs_a_unit() {
-        for (text, millis) in
-            [("200ms", 200), ("1.5s", 1500), ("2 min", 120_000), ("1h", 3_600_000), ("0", 0)]
-        {
-            assert_eq!(text.parse(), Ok(Timeout(Duration::from_millis(millis))), "{text}");
+        for (text, millis) in [
+            ("200ms", 200),
+            ("1.5s", 1500),
+            ("2 min", 120_000),
+            ("1h", 3_600_000),
+            ("0", 0),
+        ] {
+            assert_eq!(
+                text.parse(),
+                Ok(Timeout(Duration::from_millis(millis))),
+                "{text}"
+            );
         }
         for bad in ["", "5", "s", "-1s", "5 weeks", "1e400s", "infs", "5µs"] {
             assert!(bad.parse::<Timeout>().is_err(), "{bad}");

@@ -50,6 +50,8 @@ impl When {
             Case::NotMatchedBySource => Clause::not_matched_by_source(action),
         };
         let clause = self.r#if.iter().fold(clause, Clause::only_if);
-        self.set.iter().fold(clause, |clause, (column, value)| clause.set(column, value))
+        self.set
+            .iter()
+            .fold(clause, |clause, (column, value)| clause.set(column, value))
     }
 }

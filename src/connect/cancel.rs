@@ -18,7 +18,11 @@ impl Request {
     /// The driver keeps these private, but will write them to any stream.
     pub async fn of(client: &Client) -> Option<Self> {
         let mut sent = Vec::new();
-        client.cancel_token().cancel_query_raw(Tape(&mut sent), Untaped).await.ok()?;
+        client
+            .cancel_token()
+            .cancel_query_raw(Tape(&mut sent), Untaped)
+            .await
+            .ok()?;
         sent.last_chunk().copied().map(Self)
     }
 
@@ -32,14 +36,21 @@ impl Request {
     pub(super) async fn deliver(&self, server: &Config) -> io::Result<()> {
         let port = server.get_ports().first().copied().unwrap_or(5432);
         match (server.get_hostaddrs().first(), server.get_hosts().first()) {
-            (Some(address), _) => self.send(tokio::net::TcpStream::connect((*address, port)).await?).await,
+            (Some(address), _) => {
+                self.send(tokio::net::TcpStream::connect((*address, port)).await?)
+                    .await
+            }
             (_, Some(Host::Tcp(host))) => {
-                self.send(tokio::net::TcpStream::connect((&**host, port)).await?).await
+                self.send(tokio::net::TcpStream::connect((&**host, port)).await?)
+                    .await
             }
             #[cfg(unix)]
             (_, Some(Host::Unix(folder))) => {
-                self.send(tokio::net::UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))).await?)
-                    .await
+                self.send(
+                    tokio::net::UnixStream::connect(folder.join(format!(".s.PGSQL.{port}")))
+                        .await?,
+                )
+                .await
             }
             _ => Ok(()),
         }

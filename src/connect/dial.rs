@@ -66,11 +66,15 @@ impl Dialer {
 
     /// The driver's own timeout ends when the socket opens, so it would wait for ever on a mute server.
     async fn in_time(&self, server: &Server) -> Result<Opened> {
-        let Some(limit) = self.settings.timeout else { return self.negotiate(server).await };
-        tokio::time::timeout(limit, self.negotiate(server)).await.unwrap_or_else(|_| {
-            let message = format!("timed out after {} s (connect_timeout)", limit.as_secs());
-            Err(Error::new(ErrorKind::Connection, message))
-        })
+        let Some(limit) = self.settings.timeout else {
+            return self.negotiate(server).await;
+        };
+        tokio::time::timeout(limit, self.negotiate(server))
+            .await
+            .unwrap_or_else(|_| {
+                let message = format!("timed out after {} s (connect_timeout)", limit.as_secs());
+                Err(Error::new(ErrorKind::Connection, message))
+            })
     }
 
     async fn negotiate(&self, server: &Server) -> Result<Opened> {
@@ -83,8 +87,12 @@ impl Dialer {
         };
         match (self.open(server, first).await, second) {
             // 28000 is pg_hba.conf's refusal, and 08P01 PgBouncer's. Either may be about encryption alone.
-            (Err(error), Some(second)) if ["28000", "08P01"].contains(&error.code()) || is_tls(&error) => {
-                self.open(server, second).await.map_err(|again| after(Some(error), again))
+            (Err(error), Some(second))
+                if ["28000", "08P01"].contains(&error.code()) || is_tls(&error) =>
+            {
+                self.open(server, second)
+                    .await
+                    .map_err(|again| after(Some(error), again))
             }
             (result, _) => result,
         }
@@ -96,14 +104,20 @@ impl Dialer {
         Ok(match self.tls.clone().filter(|_| mode != Wire::Disable) {
             Some(tls) => drive(config.connect(tls).await?, self.ringer.clone()),
             None => drive(
-                config.ssl_negotiation(SslNegotiation::Postgres).connect(NoTls).await?,
+                config
+                    .ssl_negotiation(SslNegotiation::Postgres)
+                    .connect(NoTls)
+                    .await?,
                 self.ringer.clone(),
             ),
         })
     }
 }
 
-fn drive<T>((client, mut connection): (Client, Connection<Socket, T>), ringer: watch::Sender<()>) -> Opened
+fn drive<T>(
+    (client, mut connection): (Client, Connection<Socket, T>),
+    ringer: watch::Sender<()>,
+) -> Opened
 where
     T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
@@ -149,7 +163,11 @@ fn is_refusal(error: &Error) -> bool {
 
 /// Gives a failure to connect its kind and its remedy.
 pub(super) fn advise(error: Error) -> Error {
-    let kind = if is_refusal(&error) { ErrorKind::Permission } else { ErrorKind::Connection };
+    let kind = if is_refusal(&error) {
+        ErrorKind::Permission
+    } else {
+        ErrorKind::Connection
+    };
     let remedy = match error.code() {
         _ if lacks_password(&error) => "Give one in the connection string, PGPASSWORD or ~/.pgpass",
         "28000" => "Check the user and sslmode against the server's pg_hba.conf",
@@ -167,26 +185,41 @@ pub(super) fn advise(error: Error) -> Error {
 /// inside one, as the I/O error of a stream that fails at once.
 async fn wrap(error: Error) -> tokio_postgres::Error {
     let stream = tokio::io::join(tokio::io::empty(), Failing(Some(error)));
-    let result = Config::new().user("none").ssl_mode(Wire::Disable).connect_raw(stream, NoTls).await;
-    result.err().expect("nothing connects over a stream that fails")
+    let result = Config::new()
+        .user("none")
+        .ssl_mode(Wire::Disable)
+        .connect_raw(stream, NoTls)
+        .await;
+    result
+        .err()
+        .expect("nothing connects over a stream that fails")
 }
 
 /// What [`wrap`] put in, or else the error as it was.
 pub(super) fn unwrap(error: tokio_postgres::Error) -> Result<Error, tokio_postgres::Error> {
-    let inner =
-        std::error::Error::source(&error).and_then(|source| source.downcast_ref::<io::Error>()?.get_ref());
+    let inner = std::error::Error::source(&error)
+        .and_then(|source| source.downcast_ref::<io::Error>()?.get_ref());
     if !inner.is_some_and(|inner| inner.is::<Error>()) {
         return Err(error);
     }
-    let ours = error.into_source().and_then(|source| source.downcast::<io::Error>().ok()?.downcast().ok());
+    let ours = error
+        .into_source()
+        .and_then(|source| source.downcast::<io::Error>().ok()?.downcast().ok());
     Ok(ours.expect("its type was checked"))
 }
 
 struct Failing(Option<Error>);
 
 impl AsyncWrite for Failing {
-    fn poll_write(mut self: Pin<&mut Self>, _: &mut Context<'_>, _: &[u8]) -> Poll<io::Result<usize>> {
-        Poll::Ready(Err(self.0.take().map_or_else(|| io::ErrorKind::BrokenPipe.into(), io::Error::other)))
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        _: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Poll::Ready(Err(self
+            .0
+            .take()
+            .map_or_else(|| io::ErrorKind::BrokenPipe.into(), io::Error::other)))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

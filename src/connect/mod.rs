@@ -54,14 +54,26 @@ pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
     };
     let settings = Settings::resolve(text, &environment)?;
     let tls = tls::for_settings(&settings)?;
-    let servers = settings.servers.iter().map(|server| server.config.clone()).collect();
+    let servers = settings
+        .servers
+        .iter()
+        .map(|server| server.config.clone())
+        .collect();
     let (ringer, bell) = watch::channel(());
-    let dialer = Dialer { settings, tls: tls.clone(), ringer };
+    let dialer = Dialer {
+        settings,
+        tls: tls.clone(),
+        ringer,
+    };
     let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
     let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
     Ok((
         pool.map_err(|error| Error::options(error.to_string()))?,
-        Connector { tls, servers, bell: Some(bell) },
+        Connector {
+            tls,
+            servers,
+            bell: Some(bell),
+        },
     ))
 }
 
@@ -80,7 +92,10 @@ impl Connector {
 
     /// The same through a pooler. False if its address is not known, as for a user's pool.
     pub async fn cancel_pooled(&self, request: &Request) -> bool {
-        join_all(self.servers.iter().map(|server| request.deliver(server))).await.iter().any(Result::is_ok)
+        join_all(self.servers.iter().map(|server| request.deliver(server)))
+            .await
+            .iter()
+            .any(Result::is_ok)
     }
 
     /// Changes when one of the pool's connections gets a notification, or ends.
@@ -91,10 +106,12 @@ impl Connector {
     /// Why the pool gave no connection.
     pub fn explain(&self, error: PoolError) -> Error {
         match error {
-            PoolError::Backend(error) => {
-                dial::unwrap(error).unwrap_or_else(|error| dial::advise(error.into()).at("cannot connect"))
-            }
-            other => Error::new(ErrorKind::Connection, format!("the pool gave no connection: {other}")),
+            PoolError::Backend(error) => dial::unwrap(error)
+                .unwrap_or_else(|error| dial::advise(error.into()).at("cannot connect")),
+            other => Error::new(
+                ErrorKind::Connection,
+                format!("the pool gave no connection: {other}"),
+            ),
         }
     }
 }

@@ -13,9 +13,16 @@ const QUOTE: &str = "Put a value that has spaces in single quotes";
 pub(super) fn parse(text: &str) -> Result<Values> {
     let text = text.trim_start();
     let mut values = Values::new();
-    if let Some(rest) = ["postgres://", "postgresql://"].iter().find_map(|scheme| text.strip_prefix(scheme)) {
+    if let Some(rest) = ["postgres://", "postgresql://"]
+        .iter()
+        .find_map(|scheme| text.strip_prefix(scheme))
+    {
         url(rest.trim_end(), &mut values)?;
-    } else if text.split('=').next().is_some_and(|start| start.contains([':', '@', '/'])) {
+    } else if text
+        .split('=')
+        .next()
+        .is_some_and(|start| start.contains([':', '@', '/']))
+    {
         return Err(malformed(
             "it is no URL that starts with postgres:// or postgresql://",
             "Give one, or key=value pairs",
@@ -36,18 +43,27 @@ fn url(text: &str, values: &mut Values) -> Result<()> {
     }
     let (credentials, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-    let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).collect::<Result<_>>()?;
+    let (hosts, ports): (Vec<_>, Vec<_>) = servers
+        .split(',')
+        .map(host_and_port)
+        .collect::<Result<_>>()?;
     let (hosts, ports) = (hosts.join(","), ports.join(","));
-    let parts =
-        [("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", database)];
+    let parts = [
+        ("user", user),
+        ("password", password),
+        ("host", &hosts),
+        ("port", &ports),
+        ("dbname", database),
+    ];
     for (key, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
         values.insert(key, decode(value)?);
     }
 
     let mut secret = query.contains('@');
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-        let (name, value) =
-            parameter.split_once('=').ok_or_else(|| malformed("a parameter after the ? has no =", ENCODE))?;
+        let (name, value) = parameter
+            .split_once('=')
+            .ok_or_else(|| malformed("a parameter after the ? has no =", ENCODE))?;
         let (key, value) = match (decode(name)?.as_str(), decode(value)?) {
             // JDBC's spelling, which libpq takes too.
             ("ssl", value) if value == "true" => ("sslmode", "require".to_owned()),
@@ -63,16 +79,26 @@ fn host_and_port(server: &str) -> Result<(&str, &str)> {
     let Some(bracketed) = server.strip_prefix('[') else {
         return Ok(server.split_once(':').unwrap_or((server, "")));
     };
-    (bracketed.split_once("]:").or_else(|| Some((bracketed.strip_suffix(']')?, ""))))
-        .filter(|(host, _)| !host.is_empty())
-        .ok_or_else(|| malformed("its IPv6 address is not closed", "Write it as [::1] or [::1]:5432"))
+    (bracketed
+        .split_once("]:")
+        .or_else(|| Some((bracketed.strip_suffix(']')?, ""))))
+    .filter(|(host, _)| !host.is_empty())
+    .ok_or_else(|| {
+        malformed(
+            "its IPv6 address is not closed",
+            "Write it as [::1] or [::1]:5432",
+        )
+    })
 }
 
 fn decode(text: &str) -> Result<String> {
     let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
     match percent_decode_str(text).decode_utf8() {
         Ok(decoded) if text.split('%').skip(1).all(is_escape) => Ok(decoded.into_owned()),
-        _ => Err(malformed("it has a % that encodes no UTF-8 character", ENCODE)),
+        _ => Err(malformed(
+            "it has a % that encodes no UTF-8 character",
+            ENCODE,
+        )),
     }
 }
 
@@ -81,9 +107,17 @@ fn pairs(mut text: &str, values: &mut Values) -> Result<()> {
         let (name, rest) = (text.split_once('='))
             .filter(|(name, _)| !name.trim_end().contains(char::is_whitespace))
             .ok_or_else(|| malformed("it has a word with no = after it", QUOTE))?;
-        let key = key(name.trim_end(), values.keys().any(|key| key.ends_with("password")), QUOTE)?;
-        let (value, rest) = value(rest.trim_start())
-            .ok_or_else(|| malformed("a quote is not closed", r"Inside quotes, write ' as \' and \ as \\"))?;
+        let key = key(
+            name.trim_end(),
+            values.keys().any(|key| key.ends_with("password")),
+            QUOTE,
+        )?;
+        let (value, rest) = value(rest.trim_start()).ok_or_else(|| {
+            malformed(
+                "a quote is not closed",
+                r"Inside quotes, write ' as \' and \ as \\",
+            )
+        })?;
         values.insert(key, value);
         text = rest.trim_start();
     }
@@ -124,5 +158,7 @@ fn key(name: &str, secret: bool, escaping: &str) -> Result<&'static str> {
 }
 
 fn malformed(problem: &str, remedy: &str) -> Error {
-    Error::options(format!("cannot read the connection string: {problem}. {remedy}"))
+    Error::options(format!(
+        "cannot read the connection string: {problem}. {remedy}"
+    ))
 }

@@ -23,17 +23,23 @@ pub(super) fn read(path: &Path) -> Result<String, String> {
 }
 
 /// The password on the first line that matches one of the hosts, the port, the database and the user.
-pub(super) fn find(text: &str, hosts: &[&str], [port, database, user]: [&str; 3]) -> Option<String> {
-    text.lines().filter(|line| !line.starts_with('#')).find_map(|mut line| {
-        for wanted in [hosts, &[port], &[database], &[user]] {
-            let (value, rest) = field(line);
-            if !line.starts_with("*:") && !wanted.contains(&value.as_str()) {
-                return None;
+pub(super) fn find(
+    text: &str,
+    hosts: &[&str],
+    [port, database, user]: [&str; 3],
+) -> Option<String> {
+    text.lines()
+        .filter(|line| !line.starts_with('#'))
+        .find_map(|mut line| {
+            for wanted in [hosts, &[port], &[database], &[user]] {
+                let (value, rest) = field(line);
+                if !line.starts_with("*:") && !wanted.contains(&value.as_str()) {
+                    return None;
+                }
+                line = rest?;
             }
-            line = rest?;
-        }
-        Some(field(line).0)
-    })
+            Some(field(line).0)
+        })
 }
 
 /// The first field, and what follows its colon.

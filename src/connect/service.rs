@@ -13,7 +13,10 @@ pub(super) fn find(name: &str, files: &[PathBuf]) -> Result<Values> {
         let text = match std::fs::read_to_string(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             other => other.map_err(|error| {
-                Error::options(format!("cannot read the service file {}: {error}", file.display()))
+                Error::options(format!(
+                    "cannot read the service file {}: {error}",
+                    file.display()
+                ))
             })?,
         };
         let mut lines = (1..).zip(text.lines().map(str::trim));
@@ -22,19 +25,25 @@ pub(super) fn find(name: &str, files: &[PathBuf]) -> Result<Values> {
         }
         let mut values = Values::new();
         let section = lines.take_while(|(_, line)| !line.starts_with('['));
-        for (number, line) in section.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        for (number, line) in section.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+        {
             let (key, value) = (line.split_once('='))
                 .and_then(|(name, value)| Some((keys::known(name.trim_end())?, value.trim_start())))
                 .filter(|(key, _)| *key != "service")
                 .ok_or_else(|| {
                     let file = file.display();
-                    Error::options(format!("{file}, line {number}: expected a connection key, = and a value"))
+                    Error::options(format!(
+                        "{file}, line {number}: expected a connection key, = and a value"
+                    ))
                 })?;
             values.entry(key).or_insert_with(|| value.to_owned());
         }
         return Ok(values);
     }
-    let files: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+    let files: Vec<_> = files
+        .iter()
+        .map(|file| file.display().to_string())
+        .collect();
     Err(Error::options(format!(
         "there is no service {name:?} in [{}]. Add it, or set PGSERVICEFILE to the file that has it",
         files.join(", ")

@@ -77,15 +77,20 @@ impl Settings {
         let certificates = given.certificates(environment);
         let ssl_mode = given.ssl_mode()?;
         let seconds = given.number("connect_timeout")?.unwrap_or(TIMEOUT_SECONDS);
-        let passfile = given.get("passfile").map(PathBuf::from).or_else(|| environment.in_home(".pgpass"));
+        let passfile = given
+            .get("passfile")
+            .map(PathBuf::from)
+            .or_else(|| environment.in_home(".pgpass"));
         let passwords = match passfile.filter(|_| given.get("password").is_none()) {
             Some(path) => passfile::read(&path),
             None => Ok(String::new()),
         };
         Ok(Self {
             servers: given.servers(environment, passwords.as_deref().unwrap_or_default())?,
-            shuffle: given.choice("load_balance_hosts", &[("disable", false), ("random", true)])?
-                == Some(true),
+            shuffle: given.choice(
+                "load_balance_hosts",
+                &[("disable", false), ("random", true)],
+            )? == Some(true),
             timeout: (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())),
             ssl_mode,
             certificates,
@@ -108,14 +113,23 @@ impl Environment<'_> {
     }
 
     fn service_files(&self) -> Vec<PathBuf> {
-        let own = self.get("PGSERVICEFILE").map(PathBuf::from).or_else(|| self.in_home(".pg_service.conf"));
-        let shared = self.get("PGSYSCONFDIR").map(|dir| Path::new(&dir).join("pg_service.conf"));
+        let own = self
+            .get("PGSERVICEFILE")
+            .map(PathBuf::from)
+            .or_else(|| self.in_home(".pg_service.conf"));
+        let shared = self
+            .get("PGSYSCONFDIR")
+            .map(|dir| Path::new(&dir).join("pg_service.conf"));
         own.into_iter().chain(shared).collect()
     }
 
     fn default_host(&self, port: u16) -> &str {
         let listens = |dir: &&str| Path::new(dir).join(format!(".s.PGSQL.{port}")).exists();
-        self.socket_dirs.iter().copied().find(listens).unwrap_or("localhost")
+        self.socket_dirs
+            .iter()
+            .copied()
+            .find(listens)
+            .unwrap_or("localhost")
     }
 }
 
@@ -129,11 +143,21 @@ impl Given {
         let is_local = values
             .get("host")
             .filter(|host| host.starts_with('/'))
-            .is_some_and(|host| host.rsplit('/').next().is_some_and(|name| name.starts_with(LOCAL_SERVER)));
-        let inherited = (KEYS.iter().filter(|(key, _)| !is_local || *key == "application_name"))
-            .filter_map(|(key, variable)| Some((*key, environment.get((*variable)?)?)));
+            .is_some_and(|host| {
+                host.rsplit('/')
+                    .next()
+                    .is_some_and(|name| name.starts_with(LOCAL_SERVER))
+            });
+        let inherited = (KEYS
+            .iter()
+            .filter(|(key, _)| !is_local || *key == "application_name"))
+        .filter_map(|(key, variable)| Some((*key, environment.get((*variable)?)?)));
         let mut all: Values = inherited.collect();
-        if let Some(name) = values.get("service").or(all.get("service")).filter(|name| !name.is_empty()) {
+        if let Some(name) = values
+            .get("service")
+            .or(all.get("service"))
+            .filter(|name| !name.is_empty())
+        {
             check("service", name)?;
             all.extend(service::find(name, &environment.service_files())?);
         }
@@ -148,21 +172,32 @@ impl Given {
     }
 
     fn list(&self, key: &str) -> Vec<&str> {
-        self.get(key).map_or_else(Vec::new, |list| list.split(',').map(str::trim).collect())
+        self.get(key)
+            .map_or_else(Vec::new, |list| list.split(',').map(str::trim).collect())
     }
 
     fn number<T: FromStr>(&self, key: &str) -> Result<Option<T>> {
         self.get(key)
-            .map(|value| value.trim().parse().map_err(|_| bad(key, "must be a whole number")))
+            .map(|value| {
+                value
+                    .trim()
+                    .parse()
+                    .map_err(|_| bad(key, "must be a whole number"))
+            })
             .transpose()
     }
 
     fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-        let Some(value) = self.get(key) else { return Ok(None) };
-        let chosen = choices.iter().find(|(name, _)| *name == value).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            bad(key, &format!("must be one of {}", names.join(", ")))
-        })?;
+        let Some(value) = self.get(key) else {
+            return Ok(None);
+        };
+        let chosen = choices
+            .iter()
+            .find(|(name, _)| *name == value)
+            .ok_or_else(|| {
+                let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+                bad(key, &format!("must be one of {}", names.join(", ")))
+            })?;
         Ok(Some(chosen.1))
     }
 
@@ -175,14 +210,25 @@ impl Given {
             ("verify-ca", SslMode::VerifyCa),
             ("verify-full", SslMode::VerifyFull),
         ];
-        let mode = match (self.choice("sslmode", &modes)?, self.get("sslrootcert") == Some("system")) {
+        let mode = match (
+            self.choice("sslmode", &modes)?,
+            self.get("sslrootcert") == Some("system"),
+        ) {
             (mode, false) => mode.unwrap_or(SslMode::Prefer),
             (None | Some(SslMode::VerifyFull), true) => SslMode::VerifyFull,
             // Anyone can get a certificate from a public authority, so only the name proves anything.
-            (_, true) => return Err(bad("sslmode", "must be verify-full with sslrootcert=system")),
+            (_, true) => {
+                return Err(bad(
+                    "sslmode",
+                    "must be verify-full with sslrootcert=system",
+                ));
+            }
         };
         if self.get("sslnegotiation") == Some("direct") && mode < SslMode::Require {
-            return Err(bad("sslmode", "must be require or stricter with sslnegotiation=direct"));
+            return Err(bad(
+                "sslmode",
+                "must be require or stricter with sslnegotiation=direct",
+            ));
         }
         Ok(mode)
     }
@@ -203,7 +249,8 @@ impl Given {
     }
 
     fn servers(&self, environment: &Environment, passwords: &str) -> Result<Vec<Server>> {
-        let (hosts, addresses, ports) = (self.list("host"), self.list("hostaddr"), self.list("port"));
+        let (hosts, addresses, ports) =
+            (self.list("host"), self.list("hostaddr"), self.list("port"));
         let count = hosts.len().max(addresses.len()).max(1);
         if !hosts.is_empty() && !addresses.is_empty() && hosts.len() != addresses.len() {
             return Err(bad("hostaddr", "must list one address for each host"));
@@ -211,8 +258,12 @@ impl Given {
         if ports.len() > 1 && ports.len() != count {
             return Err(bad("port", "must list one port, or one for each host"));
         }
-        let user = (self.get("user").or(environment.user.as_deref()))
-            .ok_or_else(|| bad("user", "must be given, since this process's user has no name"))?;
+        let user = (self.get("user").or(environment.user.as_deref())).ok_or_else(|| {
+            bad(
+                "user",
+                "must be given, since this process's user has no name",
+            )
+        })?;
         let database = self.get("dbname").unwrap_or(user);
         let mut shared = self.shared()?;
         shared.user(user).dbname(database);
@@ -224,14 +275,18 @@ impl Given {
                 None => PORT,
             };
             let address = nth(&addresses, index);
-            let host = nth(&hosts, index).or(address).unwrap_or_else(|| environment.default_host(port));
+            let host = nth(&hosts, index)
+                .or(address)
+                .unwrap_or_else(|| environment.default_host(port));
             let is_socket = host.starts_with('/') && address.is_none();
             let mut config = shared.clone();
             config.host(host).port(port);
             let mut place = format!("{host} port {port}");
             if let Some(address) = address {
                 config.hostaddr(
-                    address.parse::<IpAddr>().map_err(|_| bad("hostaddr", "must be an IP address"))?,
+                    address
+                        .parse::<IpAddr>()
+                        .map_err(|_| bad("hostaddr", "must be an IP address"))?,
                 );
                 place = format!("{host} ({address}) port {port}");
             }
@@ -241,12 +296,23 @@ impl Given {
                     "must be a name, an IP address or a socket's directory, with no port",
                 ));
             }
-            let names = [host, if environment.socket_dirs.contains(&host) { "localhost" } else { host }];
+            let names = [
+                host,
+                if environment.socket_dirs.contains(&host) {
+                    "localhost"
+                } else {
+                    host
+                },
+            ];
             let filed = || passfile::find(passwords, &names, [&port.to_string(), database, user]);
             if let Some(password) = self.get("password").map(str::to_owned).or_else(filed) {
                 config.password(password);
             }
-            Ok(Server { place, is_socket, config })
+            Ok(Server {
+                place,
+                is_socket,
+                config,
+            })
         };
         (0..count).map(server).collect()
     }
@@ -254,7 +320,9 @@ impl Given {
     /// What is the same for every server.
     fn shared(&self) -> Result<Config> {
         let mut config = Config::new();
-        let name = self.get("application_name").or(self.get("fallback_application_name"));
+        let name = self
+            .get("application_name")
+            .or(self.get("fallback_application_name"));
         config.application_name(name.unwrap_or("pgwright"));
         if let Some(options) = self.get("options") {
             config.options(options);
@@ -276,12 +344,18 @@ impl Given {
         if let Some(binding) = self.choice("channel_binding", &bindings)? {
             config.channel_binding(binding);
         }
-        let negotiations = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
+        let negotiations = [
+            ("postgres", SslNegotiation::Postgres),
+            ("direct", SslNegotiation::Direct),
+        ];
         if let Some(negotiation) = self.choice("sslnegotiation", &negotiations)? {
             config.ssl_negotiation(negotiation);
         }
         config.keepalives(self.number::<u32>("keepalives")? != Some(0));
-        let positive = |key| self.number::<u32>(key).map(|number| number.filter(|number| *number > 0));
+        let positive = |key| {
+            self.number::<u32>(key)
+                .map(|number| number.filter(|number| *number > 0))
+        };
         if let Some(seconds) = positive("keepalives_idle")? {
             config.keepalives_idle(Duration::from_secs(seconds.into()));
         }
@@ -305,12 +379,20 @@ fn nth<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
 fn is_host_name(host: &str) -> bool {
     let without_zone = host.split('%').next().unwrap_or(host);
     without_zone.parse::<IpAddr>().is_ok()
-        || host.chars().all(|character| character.is_alphanumeric() || "-._".contains(character))
+        || host
+            .chars()
+            .all(|character| character.is_alphanumeric() || "-._".contains(character))
 }
 
 fn check(key: &str, value: &str) -> Result<()> {
-    if UNSUPPORTED.iter().any(|(unsupported, harmless)| *unsupported == key && !harmless.contains(&value)) {
-        return Err(bad(key, "asks for something that pgwright does not support. Leave it out"));
+    if UNSUPPORTED
+        .iter()
+        .any(|(unsupported, harmless)| *unsupported == key && !harmless.contains(&value))
+    {
+        return Err(bad(
+            key,
+            "asks for something that pgwright does not support. Leave it out",
+        ));
     }
     if value.contains('\0') {
         return Err(bad(key, "must not hold a zero byte"));
@@ -327,5 +409,8 @@ fn check(key: &str, value: &str) -> Result<()> {
 }
 
 fn bad(key: &str, problem: &str) -> Error {
-    Error::options(format!("the connection setting {} {problem}", keys::label(key)))
+    Error::options(format!(
+        "the connection setting {} {problem}",
+        keys::label(key)
+    ))
 }

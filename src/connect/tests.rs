@@ -2,9 +2,18 @@ use super::settings::{Environment, Settings, SslMode};
 use crate::Result;
 
 fn resolve(text: &str, variables: &[(&str, &str)]) -> Result<Settings> {
-    let variable = |name: &str| variables.iter().find(|pair| pair.0 == name).map(|pair| pair.1.to_owned());
-    let environment =
-        Environment { variable: &variable, home: None, user: Some("os".into()), socket_dirs: &[] };
+    let variable = |name: &str| {
+        variables
+            .iter()
+            .find(|pair| pair.0 == name)
+            .map(|pair| pair.1.to_owned())
+    };
+    let environment = Environment {
+        variable: &variable,
+        home: None,
+        user: Some("os".into()),
+        socket_dirs: &[],
+    };
     Settings::resolve(text, &environment)
 }
 
@@ -13,7 +22,12 @@ fn summary(text: &str, variables: &[(&str, &str)]) -> String {
     let places: Vec<_> = servers.iter().map(|server| server.place.as_str()).collect();
     let config = &servers[0].config;
     let password = String::from_utf8_lossy(config.get_password().unwrap_or_default());
-    format!("{}|{password}|{}|{}", config.get_user().unwrap(), places.join(","), config.get_dbname().unwrap())
+    format!(
+        "{}|{password}|{}|{}",
+        config.get_user().unwrap(),
+        places.join(","),
+        config.get_dbname().unwrap()
+    )
 }
 
 #[test]
@@ -21,10 +35,22 @@ fn reads_every_form() {
     for (text, expected) in [
         ("", "os||localhost port 5432|os"),
         ("shop", "os||localhost port 5432|shop"),
-        ("postgresql://a%20b:p%40%2F@h:1/d%C3%A9", "a b|p@/|h port 1|dé"),
-        ("postgres://[::1]:2,h,[::2]/d", "os||::1 port 2,h port 5432,::2 port 5432|d"),
-        ("postgres://h/d?host=/run/x&port=3&user=a@b", "a@b||/run/x port 3|d"),
-        (r"host = a,b port=4 password='x \' y' dbname=''", "os|x ' y|a port 4,b port 4|os"),
+        (
+            "postgresql://a%20b:p%40%2F@h:1/d%C3%A9",
+            "a b|p@/|h port 1|dé",
+        ),
+        (
+            "postgres://[::1]:2,h,[::2]/d",
+            "os||::1 port 2,h port 5432,::2 port 5432|d",
+        ),
+        (
+            "postgres://h/d?host=/run/x&port=3&user=a@b",
+            "a@b||/run/x port 3|d",
+        ),
+        (
+            r"host = a,b port=4 password='x \' y' dbname=''",
+            "os|x ' y|a port 4,b port 4|os",
+        ),
     ] {
         assert_eq!(summary(text, &[]), expected);
     }
@@ -32,26 +58,42 @@ fn reads_every_form() {
 
 #[test]
 fn variables_fill_gaps_except_for_a_local_server() {
-    let variables = [("PGHOST", "e"), ("PGPORT", "7"), ("PGUSER", "u"), ("PGSSLROOTCERT", "system")];
+    let variables = [
+        ("PGHOST", "e"),
+        ("PGPORT", "7"),
+        ("PGUSER", "u"),
+        ("PGSSLROOTCERT", "system"),
+    ];
     assert_eq!(summary("postgres://h/d", &variables), "u||h port 7|d");
-    assert_eq!(resolve("", &variables).unwrap().ssl_mode, SslMode::VerifyFull);
+    assert_eq!(
+        resolve("", &variables).unwrap().ssl_mode,
+        SslMode::VerifyFull
+    );
     let elsewhere = [("PGHOSTADDR", "::1"), ("PGSERVICE", "gone")];
-    assert_eq!(summary("host=/tmp/pgwright-run-x", &elsewhere), "os||/tmp/pgwright-run-x port 5432|os");
+    assert_eq!(
+        summary("host=/tmp/pgwright-run-x", &elsewhere),
+        "os||/tmp/pgwright-run-x port 5432|os"
+    );
 }
 
 #[test]
 fn the_first_matching_line_gives_the_password() {
-    let file =
-        "#h:*:*:*:no\n\\*:*:*:*:no\nh:1:d:other:no\n\\:\\:1:*:*:u:six\nh:*:d:*:a\\:b\\\\\n*:*:*:*:last";
+    let file = "#h:*:*:*:no\n\\*:*:*:*:no\nh:1:d:other:no\n\\:\\:1:*:*:u:six\nh:*:d:*:a\\:b\\\\\n*:*:*:*:last";
     for (host, expected) in [("h", "a:b\\"), ("::1", "six"), ("x", "last")] {
-        assert_eq!(super::passfile::find(file, &[host], ["1", "d", "u"]).unwrap(), expected);
+        assert_eq!(
+            super::passfile::find(file, &[host], ["1", "d", "u"]).unwrap(),
+            expected
+        );
     }
 }
 
 #[test]
 fn bad_strings_are_explained_without_their_password() {
     for (text, words) in [
-        ("postgres://u:hunter2@h/d?sslmod=1", "unknown key \"sslmod\""),
+        (
+            "postgres://u:hunter2@h/d?sslmod=1",
+            "unknown key \"sslmod\"",
+        ),
         ("postgres://u:hunter2@h/d?sslmode=on", "verify-full"),
         ("postgres://u:1/hunter2@h/d", "%2F"),
         ("postgres://u:1?hunter2=x@h/d", "unknown key"),
@@ -66,7 +108,10 @@ fn bad_strings_are_explained_without_their_password() {
         ("password=hunter2 sslcrl=f", "not support"),
     ] {
         let error = format!("{:?}", resolve(text, &[]).unwrap_err()).replace('\\', "");
-        assert!(error.contains(words) && !error.contains("hunter2"), "{text}: {error}");
+        assert!(
+            error.contains(words) && !error.contains("hunter2"),
+            "{text}: {error}"
+        );
     }
     assert!(!format!("{:?}", resolve("password=hunter2", &[])).contains("hunter2"));
 }

@@ -22,13 +22,20 @@ pub(super) fn for_settings(settings: &Settings) -> Result<Option<Tls>> {
         return Ok(None);
     }
     let builder = builder(trust(settings)?)?;
-    let config = match (&settings.certificates.client, &settings.certificates.client_key) {
+    let config = match (
+        &settings.certificates.client,
+        &settings.certificates.client_key,
+    ) {
         (None, _) => builder.with_no_client_auth(),
-        (Some(certificate), Some(key)) => {
-            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity(certificate, key)?)))
-        }
+        (Some(certificate), Some(key)) => builder.with_client_cert_resolver(Arc::new(
+            SingleCertAndKey::from(identity(certificate, key)?),
+        )),
         (Some(certificate), None) => {
-            return Err(unusable("sslcert", certificate, "it has no key. Give sslkey"));
+            return Err(unusable(
+                "sslcert",
+                certificate,
+                "it has no key. Give sslkey",
+            ));
         }
     };
     Ok(Some(finish(config)))
@@ -40,13 +47,21 @@ pub(super) fn unverified() -> Option<Tls> {
 }
 
 fn builder(trust: Option<Trust>) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
-    #[allow(deprecated, reason = "the provider with post-quantum key exchange is a far heavier build")]
+    #[allow(
+        deprecated,
+        reason = "the provider with post-quantum key exchange is a far heavier build"
+    )]
     let provider = rustls::crypto::ring::default_provider();
-    let verifier = Verifier { trust, algorithms: provider.signature_verification_algorithms };
+    let verifier = Verifier {
+        trust,
+        algorithms: provider.signature_verification_algorithms,
+    };
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
         .map_err(|error| Error::options(format!("cannot set up TLS: {error}")))?;
-    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)))
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier)))
 }
 
 fn finish(mut config: ClientConfig) -> Tls {
@@ -79,14 +94,20 @@ fn trust(settings: &Settings) -> Result<Option<Trust>> {
         }
     };
     store.add_parsable_certificates(own.iter().cloned());
-    Ok(Some(Trust { store, own, checks_name: settings.ssl_mode == SslMode::VerifyFull }))
+    Ok(Some(Trust {
+        store,
+        own,
+        checks_name: settings.ssl_mode == SslMode::VerifyFull,
+    }))
 }
 
 fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let bytes = std::fs::read(path).map_err(|error| unusable(key, path, error))?;
-    (CertificateDer::pem_slice_iter(&bytes).collect::<Result<Vec<_>, _>>().ok())
-        .filter(|all| !all.is_empty())
-        .ok_or_else(|| unusable(key, path, "it must hold certificates in PEM form"))
+    (CertificateDer::pem_slice_iter(&bytes)
+        .collect::<Result<Vec<_>, _>>()
+        .ok())
+    .filter(|all| !all.is_empty())
+    .ok_or_else(|| unusable(key, path, "it must hold certificates in PEM form"))
 }
 
 fn identity(certificate: &Path, key: &Path) -> Result<CertifiedKey> {
@@ -97,16 +118,31 @@ fn identity(certificate: &Path, key: &Path) -> Result<CertifiedKey> {
         use std::os::unix::fs::MetadataExt;
         // libpq's rule: root may share its key with a group.
         if metadata.mode() & if metadata.uid() == 0 { 0o037 } else { 0o077 } != 0 {
-            return Err(unusable("sslkey", key, "others have access to it. Run chmod 600 on it"));
+            return Err(unusable(
+                "sslkey",
+                key,
+                "others have access to it. Run chmod 600 on it",
+            ));
         }
     }
-    let der = PrivateKeyDer::from_pem_slice(&bytes)
-        .map_err(|_| unusable("sslkey", key, "it must hold a private key in PEM form, with no passphrase"))?;
+    let der = PrivateKeyDer::from_pem_slice(&bytes).map_err(|_| {
+        unusable(
+            "sslkey",
+            key,
+            "it must hold a private key in PEM form, with no passphrase",
+        )
+    })?;
     let signer = rustls::crypto::ring::sign::any_supported_type(&der);
     // The usual constructor parses the certificate, and refuses version 1.
-    Ok(CertifiedKey::new(chain, signer.map_err(|error| unusable("sslkey", key, error))?))
+    Ok(CertifiedKey::new(
+        chain,
+        signer.map_err(|error| unusable("sslkey", key, error))?,
+    ))
 }
 
 fn unusable(key: &str, path: &Path, why: impl Display) -> Error {
-    Error::options(format!("cannot use the {key} file {}: {why}", path.display()))
+    Error::options(format!(
+        "cannot use the {key} file {}: {why}",
+        path.display()
+    ))
 }

@@ -39,9 +39,12 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(trust) = &self.trust else { return Ok(ServerCertVerified::assertion()) };
+        let Some(trust) = &self.trust else {
+            return Ok(ServerCertVerified::assertion());
+        };
         // Only rustls enforces an authority's limits on names, so where there are any, it decides alone.
-        let lenient = !trust.own.is_empty() && !trust.own.iter().chain(intermediates).any(limits_names);
+        let lenient =
+            !trust.own.is_empty() && !trust.own.iter().chain(intermediates).any(limits_names);
         let leaf = Certificate::from_der(der).ok().filter(|_| lenient);
         match &leaf {
             Some(leaf) if trust.own.contains(der) => check_dates(leaf, now)?,
@@ -80,7 +83,11 @@ impl ServerCertVerifier for Verifier {
         let Some(leaf) = version_1(der) else {
             return crypto::verify_tls12_signature(message, der, signed, &self.algorithms);
         };
-        let mut schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let mut schemes = self
+            .algorithms
+            .mapping
+            .iter()
+            .filter(|(scheme, _)| *scheme == signed.scheme);
         (schemes.any(|(_, algorithms)| signs(&leaf, algorithms, message, signed.signature())))
             .then(HandshakeSignatureValid::assertion)
             .ok_or_else(|| CertificateError::BadSignature.into())
@@ -92,10 +99,15 @@ impl ServerCertVerifier for Verifier {
         der: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        match version_1(der).and_then(|leaf| leaf.tbs_certificate.subject_public_key_info.to_der().ok()) {
-            Some(key) => {
-                crypto::verify_tls13_signature_with_raw_key(message, &key.into(), signed, &self.algorithms)
-            }
+        match version_1(der)
+            .and_then(|leaf| leaf.tbs_certificate.subject_public_key_info.to_der().ok())
+        {
+            Some(key) => crypto::verify_tls13_signature_with_raw_key(
+                message,
+                &key.into(),
+                signed,
+                &self.algorithms,
+            ),
             None => crypto::verify_tls13_signature(message, der, signed, &self.algorithms),
         }
     }
@@ -107,11 +119,17 @@ impl ServerCertVerifier for Verifier {
 
 impl Verifier {
     fn issued(&self, root: &CertificateDer<'_>, leaf: &Certificate) -> bool {
-        let (Ok(root), Ok(body)) = (Certificate::from_der(root), leaf.tbs_certificate.to_der()) else {
+        let (Ok(root), Ok(body)) = (Certificate::from_der(root), leaf.tbs_certificate.to_der())
+        else {
             return false;
         };
         root.tbs_certificate.subject == leaf.tbs_certificate.issuer
-            && signs(&root, self.algorithms.all, &body, leaf.signature.raw_bytes())
+            && signs(
+                &root,
+                self.algorithms.all,
+                &body,
+                leaf.signature.raw_bytes(),
+            )
     }
 }
 
@@ -121,42 +139,68 @@ fn signs(
     message: &[u8],
     signature: &[u8],
 ) -> bool {
-    let key = signer.tbs_certificate.subject_public_key_info.subject_public_key.raw_bytes();
-    algorithms.iter().any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
+    let key = signer
+        .tbs_certificate
+        .subject_public_key_info
+        .subject_public_key
+        .raw_bytes();
+    algorithms
+        .iter()
+        .any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
 }
 
 fn version_1(der: &CertificateDer<'_>) -> Option<Certificate> {
-    Certificate::from_der(der).ok().filter(|certificate| certificate.tbs_certificate.version == Version::V1)
+    Certificate::from_der(der)
+        .ok()
+        .filter(|certificate| certificate.tbs_certificate.version == Version::V1)
 }
 
 fn has_extension(certificate: &Certificate, id: ObjectIdentifier) -> bool {
-    certificate.tbs_certificate.extensions.iter().flatten().any(|extension| extension.extn_id == id)
+    certificate
+        .tbs_certificate
+        .extensions
+        .iter()
+        .flatten()
+        .any(|extension| extension.extn_id == id)
 }
 
 /// One that cannot be read might.
 fn limits_names(der: &CertificateDer<'_>) -> bool {
-    Certificate::from_der(der)
-        .map_or(true, |authority| has_extension(&authority, rfc5280::ID_CE_NAME_CONSTRAINTS))
+    Certificate::from_der(der).map_or(true, |authority| {
+        has_extension(&authority, rfc5280::ID_CE_NAME_CONSTRAINTS)
+    })
 }
 
 fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), CertificateError> {
     let validity = certificate.tbs_certificate.validity;
     match now.as_secs() {
-        now if now < validity.not_before.to_unix_duration().as_secs() => Err(CertificateError::NotValidYet),
-        now if now > validity.not_after.to_unix_duration().as_secs() => Err(CertificateError::Expired),
+        now if now < validity.not_before.to_unix_duration().as_secs() => {
+            Err(CertificateError::NotValidYet)
+        }
+        now if now > validity.not_after.to_unix_duration().as_secs() => {
+            Err(CertificateError::Expired)
+        }
         _ => Ok(()),
     }
 }
 
-fn check_common_name(certificate: &Certificate, host: &ServerName<'_>) -> Result<(), CertificateError> {
-    let mut attributes = certificate.tbs_certificate.subject.0.iter().flat_map(|part| part.0.iter());
+fn check_common_name(
+    certificate: &Certificate,
+    host: &ServerName<'_>,
+) -> Result<(), CertificateError> {
+    let mut attributes = certificate
+        .tbs_certificate
+        .subject
+        .0
+        .iter()
+        .flat_map(|part| part.0.iter());
     let name = attributes.find(|attribute| attribute.oid == rfc4519::CN);
     let name = name.map(|name| String::from_utf8_lossy(name.value.value()).into_owned());
     let text = host.to_str();
     let matches = |name: &str| match (name.strip_prefix("*."), host) {
-        (Some(domain), ServerName::DnsName(_)) => {
-            text.split_once('.').is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(domain))
-        }
+        (Some(domain), ServerName::DnsName(_)) => text
+            .split_once('.')
+            .is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(domain)),
         _ => name.eq_ignore_ascii_case(&text),
     };
     if name.as_deref().is_some_and(matches) {

@@ -34,8 +34,15 @@ impl Session<'_> {
         if error.code() != "55P03" {
             return error;
         }
-        let Wanted { keys, relations, readers } = &self.wanted;
-        let context = error.server().and_then(|server| server.where_()?.lines().next()).unwrap_or_default();
+        let Wanted {
+            keys,
+            relations,
+            readers,
+        } = &self.wanted;
+        let context = error
+            .server()
+            .and_then(|server| server.where_()?.lines().next())
+            .unwrap_or_default();
         let params = [
             (keys as _, Type::INT8_ARRAY),
             (relations as _, Type::OID_ARRAY),
@@ -44,13 +51,21 @@ impl Session<'_> {
         ];
         // Where the transaction is still usable, a failure here must leave it so.
         let saved = self.savepoint(SAVEPOINT).await.is_ok();
-        let rows = self.client.query_typed(fixed!("catalog/blockers.sql"), &params).await.unwrap_or_default();
+        let rows = self
+            .client
+            .query_typed(fixed!("catalog/blockers.sql"), &params)
+            .await
+            .unwrap_or_default();
         if saved && self.undo(SAVEPOINT).await.is_err() {
             return error;
         }
         let holder = |row: &tokio_postgres::Row| {
             let (pid, about): (i32, &str) = (row.try_get(0).ok()?, row.try_get(1).ok()?);
-            Some(if about.is_empty() { format!("pid {pid}") } else { format!("pid {pid} ({about})") })
+            Some(if about.is_empty() {
+                format!("pid {pid}")
+            } else {
+                format!("pid {pid} ({about})")
+            })
         };
         let holders = match listed(rows.iter().filter_map(holder)) {
             none if none.is_empty() && self.before_citus.is_some() => {

@@ -13,16 +13,27 @@ use crate::source::Input;
 
 /// The router for a write that is to take this way.
 pub(super) async fn router(draft: &Draft<'_>, input: &mut Input<'_>) -> Result<Option<Router>> {
-    let (Input::Feed(feed), intent) = (input, draft.intent) else { return Ok(None) };
+    let (Input::Feed(feed), intent) = (input, draft.intent) else {
+        return Ok(None);
+    };
     let suits = feed.replayable() && !draft.caution.careful && aside::sorts_on_client(intent);
     let Some(router) = Router::new(intent.table(), &intent.fit.input).filter(|_| suits) else {
         return Ok(None);
     };
     if fast::forced().is_none() {
-        feed.start(&intent.fit.input.iter().map(|column| column.ty.clone()).collect::<Vec<_>>())?;
+        feed.start(
+            &intent
+                .fit
+                .input
+                .iter()
+                .map(|column| column.ty.clone())
+                .collect::<Vec<_>>(),
+        )?;
         let mut bytes = 0;
         while bytes < LARGE_BYTES {
-            let Some(chunk) = feed.next().await? else { return Ok(None) };
+            let Some(chunk) = feed.next().await? else {
+                return Ok(None);
+            };
             bytes += chunk.data.len();
         }
     }
@@ -42,7 +53,9 @@ pub(super) async fn write(
     let mut log = Vec::new();
     walk(session, draft, &before, &Places::default(), &mut log).await?;
     let rest = async {
-        let places = session.stage(draft, Some(input), Some(router), &mut log).await?;
+        let places = session
+            .stage(draft, Some(input), Some(router), &mut log)
+            .await?;
         walk(session, draft, &after, &places, &mut log).await
     };
     rest.await.map_err(|error: Error| match error.kind() {

@@ -22,7 +22,9 @@ pub(crate) async fn in_callers(
         let mut session = Session::new(savepoint.client(), load.lock_timeout);
         let (version, fixed) = session.about().await?;
         let host = Host::Caller { fixed };
-        let theirs = session.exchange(settings::of(host, load.lock_timeout)).await?;
+        let theirs = session
+            .exchange(settings::of(host, load.lock_timeout))
+            .await?;
         let outcome = Write {
             load,
             goal,

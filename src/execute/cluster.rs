@@ -19,12 +19,19 @@ const RECOVER: &str = "Citus finishes it within about a minute of the worker's r
 
 impl Session<'_> {
     /// Has the workers run this transaction's statements under the coordinator's settings.
-    pub(super) async fn reach_workers(&mut self, load: &Load, host: Host, lookup: &Lookup) -> Result<()> {
+    pub(super) async fn reach_workers(
+        &mut self,
+        load: &Load,
+        host: Host,
+        lookup: &Lookup,
+    ) -> Result<()> {
         let before = self.exchange(citus::settings(load, host, lookup)).await?;
         self.before_citus.get_or_insert(before);
         // A caller's zone is not among ours, and the workers need it as well.
-        let names: Vec<&str> =
-            settings::of(Host::Own, load.lock_timeout).iter().map(|(name, _)| *name).collect();
+        let names: Vec<&str> = settings::of(Host::Own, load.lock_timeout)
+            .iter()
+            .map(|(name, _)| *name)
+            .collect();
         // Citus replays a whole message on the workers for each SET in it.
         for setting in self.current(names).await? {
             self.set(&vec![setting]).await?;
@@ -36,12 +43,14 @@ impl Session<'_> {
     pub(super) async fn await_recovery(&self) -> Result<()> {
         let started = Instant::now();
         let ask = async || {
-            prepared(self.client).await.map_err(|error| match error.kind() {
-                ErrorKind::Connection => {
-                    error.advise(ErrorKind::Connection, "Nothing was written. Try again")
-                }
-                _ => error,
-            })
+            prepared(self.client)
+                .await
+                .map_err(|error| match error.kind() {
+                    ErrorKind::Connection => {
+                        error.advise(ErrorKind::Connection, "Nothing was written. Try again")
+                    }
+                    _ => error,
+                })
         };
         let mut waiting = ask().await?;
         while let Some((node, name)) = waiting.iter().next() {
@@ -62,14 +71,21 @@ impl Session<'_> {
 /// Each transaction that Citus has prepared and not yet ended, by node and name.
 async fn prepared(client: &Client) -> Result<HashSet<(String, String)>> {
     let mut found = HashSet::new();
-    for row in client.query_typed(fixed!("citus/prepared.sql"), &[]).await? {
+    for row in client
+        .query_typed(fixed!("citus/prepared.sql"), &[])
+        .await?
+    {
         let (node, answered, answer): (&str, bool, &str) =
             (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
         if !answered {
             let message = format!("the Citus worker {node} does not answer: {}", answer.trim());
             return Err(Error::new(ErrorKind::Connection, message));
         }
-        found.extend(answer.split_whitespace().map(|name| (node.to_owned(), name.to_owned())));
+        found.extend(
+            answer
+                .split_whitespace()
+                .map(|name| (node.to_owned(), name.to_owned())),
+        );
     }
     Ok(found)
 }
@@ -86,7 +102,10 @@ pub(super) async fn doubt(connections: &Connections, pid: i32) -> Option<String>
     // A name is citus_GROUP_PID_TRANSACTION_CONNECTION.
     let ours = |(_, name): &(String, String)| name.split('_').nth(2) == Some(&pid.to_string());
     let reason = match ask.await {
-        Ok(found) => format!("{} has yet to apply its part", found.into_iter().find(ours)?.0),
+        Ok(found) => format!(
+            "{} has yet to apply its part",
+            found.into_iter().find(ours)?.0
+        ),
         Err(error) => format!("a worker may have yet to apply its part ({error})"),
     };
     Some(format!(
@@ -96,7 +115,9 @@ pub(super) async fn doubt(connections: &Connections, pid: i32) -> Option<String>
 
 /// An error from a worker often has lost its SQLSTATE, and names a shard.
 pub(super) fn explain(error: Error) -> Error {
-    let Some(server) = error.server() else { return error };
+    let Some(server) = error.server() else {
+        return error;
+    };
     let (words, message) = (server.message(), without_shards(&error.to_string()));
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let kind = match error.code() {
@@ -109,14 +130,17 @@ pub(super) fn explain(error: Error) -> Error {
             return error.restated(ErrorKind::UnsupportedTarget, format!("{message}. {remedy}"));
         }
         "22004" if says(&["partition column"]) => {
-            let message =
-                "a row would have NULL in the distribution column, and no shard holds that. Give it a value";
+            let message = "a row would have NULL in the distribution column, and no shard holds that. Give it a value";
             return error.restated(ErrorKind::NullKey, message);
         }
         "42883" | "42704"
-            if says(&["could not identify a hash function", "has no default operator class"]) =>
+            if says(&[
+                "could not identify a hash function",
+                "has no default operator class",
+            ]) =>
         {
-            let message = format!("{words}. Citus needs a column that it can hash, so distribute by another");
+            let message =
+                format!("{words}. Citus needs a column that it can hash, so distribute by another");
             return error.restated(ErrorKind::UnsupportedTarget, message);
         }
         "23514" if says(&["violates check constraint"]) => ErrorKind::Constraint,
@@ -140,7 +164,10 @@ pub(super) fn explain(error: Error) -> Error {
     if kind == ErrorKind::Connection && !error.in_class("57") {
         return error.restated(
             kind,
-            format!("a Citus worker was lost ({}). See that all are up", message.replace('\n', ", ")),
+            format!(
+                "a Citus worker was lost ({}). See that all are up",
+                message.replace('\n', ", ")
+            ),
         );
     }
     error.restated(kind, message)
@@ -157,6 +184,17 @@ fn without_shards(message: &str) -> String {
     // The detail can quote a user's values, and so is left alone up to the table that it ends with.
     let (head, detail) = message.split_at(message.find(". ").unwrap_or(message.len()));
     let (values, table) = detail.split_at(detail.rfind(" table \"").unwrap_or(detail.len()));
-    let stripped = |words: &str| words.split('"').enumerate().map(bare).collect::<Vec<_>>().join("\"");
-    if head.contains("violates") { stripped(head) + values + &stripped(table) } else { message.to_owned() }
+    let stripped = |words: &str| {
+        words
+            .split('"')
+            .enumerate()
+            .map(bare)
+            .collect::<Vec<_>>()
+            .join("\"")
+    };
+    if head.contains("violates") {
+        stripped(head) + values + &stripped(table)
+    } else {
+        message.to_owned()
+    }
 }

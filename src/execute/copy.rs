@@ -47,8 +47,10 @@ pub(super) async fn copy(
         };
         // The next parcel is read and encoded while the server works on this one. A COPY is never
         // dropped half way, since that upsets a pooler.
-        let (mut sending, mut packing) =
-            (pin!(send(session, table, columns, &parcel)), Box::pin(packer.next()));
+        let (mut sending, mut packing) = (
+            pin!(send(session, table, columns, &parcel)),
+            Box::pin(packer.next()),
+        );
         let (sent, packed) = tokio::select! {
             biased;
             sent = &mut sending => (sent, None),
@@ -57,7 +59,16 @@ pub(super) async fn copy(
         if let Err(error) = sent {
             drop(packing);
             let columns = fit.raw.as_ref().unwrap_or(&fit.input);
-            return Err(locate(session, error, staging, columns, &parcel, &packer.places, savepoint).await);
+            return Err(locate(
+                session,
+                error,
+                staging,
+                columns,
+                &parcel,
+                &packer.places,
+                savepoint,
+            )
+            .await);
         }
         count += parcel.count;
         bytes += parcel.data.len() as u64;
@@ -93,24 +104,47 @@ async fn open(
 
 /// The rows were sorted by the partitions as they were, so nobody may have added one before this lock.
 async fn join_creators(session: &mut Session<'_>, draft: &Draft<'_>) -> Result<()> {
-    let Some(lock) = locks::for_creating(draft)? else { return Ok(()) };
+    let Some(lock) = locks::for_creating(draft)? else {
+        return Ok(());
+    };
     session.run(&[lock]).await?;
     let now = session.look_up(&draft.intent.load.target).await?;
-    if now.table.is_some_and(|table| table.tree.oids() == draft.table.tree.oids()) {
+    if now
+        .table
+        .is_some_and(|table| table.tree.oids() == draft.table.tree.oids())
+    {
         return Ok(());
     }
     Err(Error::conflict(
         Retry::Alone,
-        format!("{} gained a partition. Try again", draft.table.name.plainly()),
+        format!(
+            "{} gained a partition. Try again",
+            draft.table.name.plainly()
+        ),
     ))
 }
 
-async fn send(session: &Session<'_>, table: &TableName, columns: &[Ident], parcel: &Parcel) -> Result<()> {
-    let sql = CopyIn { table, columns, binary: parcel.format == CopyFormat::Binary }.to_string();
+async fn send(
+    session: &Session<'_>,
+    table: &TableName,
+    columns: &[Ident],
+    parcel: &Parcel,
+) -> Result<()> {
+    let sql = CopyIn {
+        table,
+        columns,
+        binary: parcel.format == CopyFormat::Binary,
+    }
+    .to_string();
     let mut sink = pin!(session.client.copy_in::<_, Bytes>(&sql).await?);
     // The server holds a whole message before it reads any of it.
     for start in (0..parcel.data.len()).step_by(1 << 16) {
-        sink.feed(parcel.data.slice(start..parcel.data.len().min(start + (1 << 16)))).await?;
+        sink.feed(
+            parcel
+                .data
+                .slice(start..parcel.data.len().min(start + (1 << 16))),
+        )
+        .await?;
     }
     sink.finish().await?;
     Ok(())

@@ -19,10 +19,22 @@ pub(super) fn binary_field(row: &[u8], position: usize) -> Option<&[u8]> {
 }
 
 pub(super) fn text_field(row: &[u8], position: usize) -> Option<String> {
-    let field =
-        row.split(|byte| matches!(byte, b'\t' | b'\n')).nth(position).filter(|field| *field != b"\\N")?;
-    let unescaped = |part: &str| part.replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r");
-    Some(String::from_utf8_lossy(field).split("\\\\").map(unescaped).collect::<Vec<_>>().join("\\"))
+    let field = row
+        .split(|byte| matches!(byte, b'\t' | b'\n'))
+        .nth(position)
+        .filter(|field| *field != b"\\N")?;
+    let unescaped = |part: &str| {
+        part.replace("\\t", "\t")
+            .replace("\\n", "\n")
+            .replace("\\r", "\r")
+    };
+    Some(
+        String::from_utf8_lossy(field)
+            .split("\\\\")
+            .map(unescaped)
+            .collect::<Vec<_>>()
+            .join("\\"),
+    )
 }
 
 /// A value that is in the binary format already.

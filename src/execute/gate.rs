@@ -26,10 +26,24 @@ const SAVEPOINT: &str = "pgwright_gate";
 
 pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str) -> Result<()> {
     let started = Instant::now();
-    let names: Vec<Expr> = tables.iter().map(|table| Expr::literal(&table.to_string())).collect();
-    let mark = MarkGate { class: GATE_CLASS, tables: &names }.to_string();
+    let names: Vec<Expr> = tables
+        .iter()
+        .map(|table| Expr::literal(&table.to_string()))
+        .collect();
+    let mark = MarkGate {
+        class: GATE_CLASS,
+        tables: &names,
+    }
+    .to_string();
     session.command(mark).await?;
-    let limit = |wait| session.command(Set { settings: &[settings::lock_timeout(wait)] }.to_string());
+    let limit = |wait| {
+        session.command(
+            Set {
+                settings: &[settings::lock_timeout(wait)],
+            }
+            .to_string(),
+        )
+    };
     let mut length = FIRST_TRY;
     loop {
         let tried = tokio::try_join!(biased; session.savepoint(SAVEPOINT), limit(length.min(session.patience)), session.command(lock.to_owned()));
@@ -44,9 +58,15 @@ pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str
         };
         session.undo(SAVEPOINT).await?;
         let mut in_the_way: Option<Vec<String>> = None;
-        while in_the_way.as_ref().is_none_or(|holders| !holders.is_empty()) {
+        while in_the_way
+            .as_ref()
+            .is_none_or(|holders| !holders.is_empty())
+        {
             let params = [(&GATE_CLASS as _, Type::INT4)];
-            let row = session.client.query_typed_one(fixed!("catalog/gate_holders.sql"), &params).await?;
+            let row = session
+                .client
+                .query_typed_one(fixed!("catalog/gate_holders.sql"), &params)
+                .await?;
             if row.try_get("gives_way")? {
                 let tables = listed(tables.iter().map(TableName::plainly));
                 let message = format!(
@@ -61,7 +81,9 @@ pub(super) async fn pass(session: &Session<'_>, tables: &[TableName], lock: &str
                 length = LONGEST_TRY;
             }
             let holders: Vec<String> = row.try_get("holders")?;
-            in_the_way.get_or_insert_with(|| holders.clone()).retain(|holder| holders.contains(holder));
+            in_the_way
+                .get_or_insert_with(|| holders.clone())
+                .retain(|holder| holders.contains(holder));
             tokio::time::sleep((started.elapsed() / 10).clamp(POLL, SLOWEST_POLL)).await;
         }
         length = LONGEST_TRY.min(length * 2);

@@ -18,18 +18,24 @@ impl Keys {
     /// For a key with these positions in a row, if it has any.
     pub fn new(positions: Option<Vec<usize>>) -> Self {
         let positions = positions.unwrap_or_default();
-        Self { hashes: (!positions.is_empty()).then(Vec::new), positions }
+        Self {
+            hashes: (!positions.is_empty()).then(Vec::new),
+            positions,
+        }
     }
 
     pub fn add(&mut self, row: &[u8], format: CopyFormat) {
-        let Some(hashes) = &mut self.hashes else { return };
+        let Some(hashes) = &mut self.hashes else {
+            return;
+        };
         let mut hasher = DefaultHasher::new();
         let readable = format == CopyFormat::Binary && hashes.len() < MOST_ROWS;
         if readable
-            && self
-                .positions
-                .iter()
-                .all(|at| binary_field(row, *at).map(|field| field.hash(&mut hasher)).is_some())
+            && self.positions.iter().all(|at| {
+                binary_field(row, *at)
+                    .map(|field| field.hash(&mut hasher))
+                    .is_some()
+            })
         {
             hashes.push(hasher.finish());
         } else {

@@ -44,9 +44,15 @@ pub(super) struct Backend {
 impl Backend {
     /// The one that runs the client's transaction, and that transaction's id.
     pub async fn identify(client: &Client) -> Result<(Self, String)> {
-        let row = client.query_typed_one(fixed!("session/identify.sql"), &[]).await?;
+        let row = client
+            .query_typed_one(fixed!("session/identify.sql"), &[])
+            .await?;
         Ok((
-            Self { version: supported(row.try_get(0)?)?, mark: row.try_get(2)?, pid: row.try_get(3)? },
+            Self {
+                version: supported(row.try_get(0)?)?,
+                mark: row.try_get(2)?,
+                pid: row.try_get(3)?,
+            },
             row.try_get(1)?,
         ))
     }
@@ -73,8 +79,16 @@ impl Connections {
     }
 
     pub(super) async fn lease(&self) -> Result<Lease> {
-        let object = self.pool.get().await.map_err(|error| self.connector.explain(error))?;
-        Ok(Lease { object: Some(object), from: self.clone(), running: None })
+        let object = self
+            .pool
+            .get()
+            .await
+            .map_err(|error| self.connector.explain(error))?;
+        Ok(Lease {
+            object: Some(object),
+            from: self.clone(),
+            running: None,
+        })
     }
 
     /// Fails unless there is a server, and pgwright can work with it.
@@ -86,11 +100,18 @@ impl Connections {
     }
 
     async fn cancel(&self, client: &Client, pid: i32, transaction: &str) -> Result<()> {
-        match Request::of(client).await.filter(|request| request.pid() != pid) {
+        match Request::of(client)
+            .await
+            .filter(|request| request.pid() != pid)
+        {
             None => self.connector.cancel(client.cancel_token()).await,
             Some(request) if self.connector.cancel_pooled(&request).await => {}
             Some(_) => {
-                let other = self.pool.get().await.map_err(|error| self.connector.explain(error))?;
+                let other = self
+                    .pool
+                    .get()
+                    .await
+                    .map_err(|error| self.connector.explain(error))?;
                 other
                     .query_typed(
                         fixed!("session/cancel.sql"),
@@ -104,14 +125,21 @@ impl Connections {
 
     /// Waits until the statements of all dropped leases have been cancelled.
     pub async fn settle(&self) {
-        let cancelling = std::mem::take(&mut *self.cancelling.lock().unwrap_or_else(PoisonError::into_inner));
+        let cancelling = std::mem::take(
+            &mut *self
+                .cancelling
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
         cancelling.join_all().await;
     }
 }
 
 impl Lease {
     pub fn client(&self) -> &Object {
-        self.object.as_ref().expect("only dropping a lease empties it")
+        self.object
+            .as_ref()
+            .expect("only dropping a lease empties it")
     }
 
     /// Returns a connection that is idle and in no transaction.
@@ -122,22 +150,38 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Some(client) = self.object.take().map(Object::take) else { return };
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let Some(client) = self.object.take().map(Object::take) else {
+            return;
+        };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return;
+        };
         let (from, running) = (self.from.clone(), self.running.take());
         // Closing the socket alone would leave the statement running, with its locks.
         let stop = async move {
             let mut rollback = std::pin::pin!(client.batch_execute(fixed!("session/rollback.sql")));
             for waited in 0..CANCELS {
-                let patience = if waited == 0 { Duration::from_millis(10) } else { CANCEL_EVERY };
+                let patience = if waited == 0 {
+                    Duration::from_millis(10)
+                } else {
+                    CANCEL_EVERY
+                };
                 if tokio::time::timeout(patience, &mut rollback).await.is_ok() {
                     break;
                 }
-                let Some((pid, transaction)) = &running else { break };
-                let _ = tokio::time::timeout(CANCEL_EVERY * 8, from.cancel(&client, *pid, transaction)).await;
+                let Some((pid, transaction)) = &running else {
+                    break;
+                };
+                let _ =
+                    tokio::time::timeout(CANCEL_EVERY * 8, from.cancel(&client, *pid, transaction))
+                        .await;
             }
         };
-        let mut cancelling = self.from.cancelling.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cancelling = self
+            .from
+            .cancelling
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         while cancelling.try_join_next().is_some() {}
         cancelling.spawn_on(stop, &runtime);
     }

@@ -13,12 +13,19 @@ pub(super) fn sort(data: &mut [u8], count: usize, positions: &[usize]) {
     let (mut rows, mut rest) = (Vec::with_capacity(count), &data[..]);
     while let Some((width, values)) = rest.split_first_chunk() {
         let values = fields(values).take(u16::from_be_bytes(*width).into());
-        let length = 2 + values.map(|value| 4 + value.map_or(0, <[u8]>::len)).sum::<usize>();
+        let length = 2 + values
+            .map(|value| 4 + value.map_or(0, <[u8]>::len))
+            .sum::<usize>();
         let (row, after) = rest.split_at(length);
         rows.push(row);
         rest = after;
     }
-    rows.sort_by_cached_key(|row| positions.iter().map(|at| binary_field(row, *at)).collect::<Vec<_>>());
+    rows.sort_by_cached_key(|row| {
+        positions
+            .iter()
+            .map(|at| binary_field(row, *at))
+            .collect::<Vec<_>>()
+    });
     let sorted = rows.concat();
     data[..sorted.len()].copy_from_slice(&sorted);
 }

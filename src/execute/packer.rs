@@ -38,10 +38,15 @@ impl Places {
 
     /// The number of the next row. Numbers only rise, because they also order the rows.
     fn number(&mut self, origin: &Arc<Origin>, place: u64) -> i64 {
-        if !self.origins.last().is_some_and(|last| Arc::ptr_eq(last, origin)) {
+        if !self
+            .origins
+            .last()
+            .is_some_and(|last| Arc::ptr_eq(last, origin))
+        {
             self.origins.push(Arc::clone(origin));
         }
-        self.last = (self.last + 1).max((self.origins.len() as i64 - 1) << PLACE_BITS | place as i64);
+        self.last =
+            (self.last + 1).max((self.origins.len() as i64 - 1) << PLACE_BITS | place as i64);
         self.last
     }
 }
@@ -121,11 +126,26 @@ impl<'a> Packer<'a> {
 
     fn seal(&mut self, at: usize) -> Option<Parcel> {
         let destination = self.bins[at].destination.clone();
-        let Bin { destination, format, mut data, count, rows } =
-            std::mem::replace(&mut self.bins[at], Bin { destination, ..Bin::default() });
+        let Bin {
+            destination,
+            format,
+            mut data,
+            count,
+            rows,
+        } = std::mem::replace(
+            &mut self.bins[at],
+            Bin {
+                destination,
+                ..Bin::default()
+            },
+        );
         if format? == CopyFormat::Binary {
             if let (Some((_, sorting)), Some(destination)) = (&self.sorter, &destination) {
-                order::sort(&mut data[BINARY_HEADER.len()..], count as usize, &sorting.order(destination));
+                order::sort(
+                    &mut data[BINARY_HEADER.len()..],
+                    count as usize,
+                    &sorting.order(destination),
+                );
             }
             data.put_i16(-1);
         }
@@ -147,13 +167,17 @@ impl<'a> Packer<'a> {
                 let sealed = self.seal(at);
                 self.ready.extend(sealed);
                 self.bins[at].format = Some(chunk.format);
-                self.bins[at].data.put_slice(if chunk.format == CopyFormat::Binary {
-                    BINARY_HEADER
-                } else {
-                    b""
-                });
+                self.bins[at]
+                    .data
+                    .put_slice(if chunk.format == CopyFormat::Binary {
+                        BINARY_HEADER
+                    } else {
+                        b""
+                    });
             }
-            let Bin { data, count, rows, .. } = &mut self.bins[at];
+            let Bin {
+                data, count, rows, ..
+            } = &mut self.bins[at];
             *count += 1;
             if at > 0 {
                 data.put_slice(row);
@@ -176,8 +200,15 @@ impl<'a> Packer<'a> {
     }
 
     fn bin(&mut self, row: &[u8], format: CopyFormat, group: &mut Vec<u8>) -> Result<usize> {
-        let Some((router, sorting)) = &self.sorter else { return Ok(0) };
-        let unsure = || Error::conflict(Retry::Careful, "a row's partition is for the server to find");
+        let Some((router, sorting)) = &self.sorter else {
+            return Ok(0);
+        };
+        let unsure = || {
+            Error::conflict(
+                Retry::Careful,
+                "a row's partition is for the server to find",
+            )
+        };
         router.group(row, format, group).ok_or_else(unsure)?;
         if let Some(at) = self.bin_of.get(group) {
             return Ok(*at);
@@ -192,7 +223,10 @@ impl<'a> Packer<'a> {
                 0
             }
             destination => {
-                self.bins.push(Bin { destination, ..Bin::default() });
+                self.bins.push(Bin {
+                    destination,
+                    ..Bin::default()
+                });
                 self.bins.len() - 1
             }
         };

@@ -24,11 +24,17 @@ pub(super) async fn begin_with(
 ) -> Result<(OwnTransaction, Row)> {
     let mut lease = connections.lease().await?;
     match send(connections, &mut lease, [opening, work]).await {
-        Ok((backend, [opened, row])) => {
-            Ok((OwnTransaction::of(connections, lease, backend, opened.try_get(0)?, patience), row))
-        }
+        Ok((backend, [opened, row])) => Ok((
+            OwnTransaction::of(connections, lease, backend, opened.try_get(0)?, patience),
+            row,
+        )),
         Err(error) => {
-            if lease.client().batch_execute(fixed!("session/rollback.sql")).await.is_ok() {
+            if lease
+                .client()
+                .batch_execute(fixed!("session/rollback.sql"))
+                .await
+                .is_ok()
+            {
                 lease.give_back();
             }
             Err(error)
@@ -48,7 +54,9 @@ async fn send(
     // Behind a pooler, a statement can be cancelled only by the process and the transaction that run it.
     let (backend, id) = match known {
         Some(backend) => (backend, String::new()),
-        None => tokio::try_join!(biased; begin(lease.client()), Backend::identify(lease.client()))?.1,
+        None => {
+            tokio::try_join!(biased; begin(lease.client()), Backend::identify(lease.client()))?.1
+        }
     };
     lease.running = Some((backend.pid, id));
     let direct = request.filter(|request| request.pid() == backend.pid);
@@ -62,7 +70,8 @@ async fn send(
     // The driver sends a request when it is first polled. Preparing `work` may lock the table, and so comes after our locks.
     let beginning = async { if begun { Ok(()) } else { begin(client).await } };
     let working = async { run(client, work, prepare(client, work, direct).await?).await };
-    let (began, opened, worked) = tokio::join!(biased; beginning, run(client, opening, prepared), working);
+    let (began, opened, worked) =
+        tokio::join!(biased; beginning, run(client, opening, prepared), working);
     began?;
     Ok((backend, [opened?, worked?]))
 }
@@ -71,15 +80,32 @@ async fn begin(client: &Client) -> Result<()> {
     Ok(client.batch_execute(fixed!("session/begin.sql")).await?)
 }
 
-async fn prepare(client: &Object, (sql, params): Statement<'_>, direct: bool) -> Result<Option<Prepared>> {
+async fn prepare(
+    client: &Object,
+    (sql, params): Statement<'_>,
+    direct: bool,
+) -> Result<Option<Prepared>> {
     let types: Vec<Type> = params.iter().map(|(_, ty)| ty.clone()).collect();
-    Ok(if direct { Some(client.prepare_typed_cached(sql, &types).await?) } else { None })
+    Ok(if direct {
+        Some(client.prepare_typed_cached(sql, &types).await?)
+    } else {
+        None
+    })
 }
 
-async fn run(client: &Client, (sql, params): Statement<'_>, prepared: Option<Prepared>) -> Result<Row> {
+async fn run(
+    client: &Client,
+    (sql, params): Statement<'_>,
+    prepared: Option<Prepared>,
+) -> Result<Row> {
     Ok(match prepared {
         Some(prepared) => {
-            client.query_one(&prepared, &params.iter().map(|(value, _)| *value).collect::<Vec<_>>()).await?
+            client
+                .query_one(
+                    &prepared,
+                    &params.iter().map(|(value, _)| *value).collect::<Vec<_>>(),
+                )
+                .await?
         }
         None => client.query_typed_one(sql, params).await?,
     })

@@ -56,8 +56,10 @@ impl Quick {
     /// What to keep a write's shortcut under, if it can have one.
     pub async fn key(load: &Load, feed: &mut dyn Feed) -> Result<Option<String>> {
         load.validate()?;
-        let simple =
-            !(load.is_recorded() || load.dry_run || load.target.reloads() || load.min_rows.is_some());
+        let simple = !(load.is_recorded()
+            || load.dry_run
+            || load.target.reloads()
+            || load.min_rows.is_some());
         if !(simple && load.mode.never_deletes() && feed.replayable()) {
             return Ok(None);
         }
@@ -71,7 +73,10 @@ impl Quick {
         (draft.done.rows.read as usize <= MOST_ROWS && quick::suits(draft)).then_some(())?;
         Some(Self {
             key: intent.plain_key()?,
-            arrays: input.iter().map(|column| array_of(column.ty.base())).collect::<Option<_>>()?,
+            arrays: input
+                .iter()
+                .map(|column| array_of(column.ty.base()))
+                .collect::<Option<_>>()?,
             types: input.iter().map(|column| column.ty.clone()).collect(),
             router: Router::new(table, input)?,
             leaves: Mutex::default(),
@@ -91,15 +96,34 @@ impl Quick {
         feed: &mut dyn Feed,
     ) -> Result<Option<Report>> {
         let started = Instant::now();
-        let Some(arrays) = self.arrays(feed).await else { return Ok(None) };
+        let Some(arrays) = self.arrays(feed).await else {
+            return Ok(None);
+        };
         let (tree, given) = (&self.table.tree, &load.target.name);
-        let leaves: Vec<u32> =
-            arrays.leaves.iter().filter(|leaf| **leaf > 0).map(|leaf| tree.nodes[*leaf].oid).collect();
-        let paths = arrays.leaves.iter().flat_map(|leaf| tree.path(*leaf).into_iter().skip(1));
-        let (oids, bounds): (Vec<u32>, Vec<&Bound>) = paths.map(|(_, node)| (node.oid, &node.bound)).unzip();
-        let encoded: Vec<Encoded<'_>> = arrays.columns.iter().map(|column| Encoded(column)).collect();
+        let leaves: Vec<u32> = arrays
+            .leaves
+            .iter()
+            .filter(|leaf| **leaf > 0)
+            .map(|leaf| tree.nodes[*leaf].oid)
+            .collect();
+        let paths = arrays
+            .leaves
+            .iter()
+            .flat_map(|leaf| tree.path(*leaf).into_iter().skip(1));
+        let (oids, bounds): (Vec<u32>, Vec<&Bound>) =
+            paths.map(|(_, node)| (node.oid, &node.bound)).unzip();
+        let encoded: Vec<Encoded<'_>> = arrays
+            .columns
+            .iter()
+            .map(|column| Encoded(column))
+            .collect();
         let mut params: Vec<(&(dyn ToSql + Sync), Type)> = vec![(&oids, Type::OID_ARRAY)];
-        params.extend(encoded.iter().zip(&self.arrays).map(|(column, array)| (column as _, array.clone())));
+        params.extend(
+            encoded
+                .iter()
+                .zip(&self.arrays)
+                .map(|(column, array)| (column as _, array.clone())),
+        );
 
         let locks = [(&leaves as _, Type::OID_ARRAY)];
         let sent = pipeline::begin_with(
@@ -127,7 +151,10 @@ impl Quick {
             committed => committed?,
         }
         let report = done.report(self.table.name.plainly(), load.mode.name());
-        Ok(Some(Report { warnings: feed.warnings(), ..report.committed().since(started) }))
+        Ok(Some(Report {
+            warnings: feed.warnings(),
+            ..report.committed().since(started)
+        }))
     }
 
     /// Whether the table is as we know it. The write has it locked, so this stands until the commit.
@@ -136,7 +163,9 @@ impl Quick {
         if self.checked.get(&analysis).is_some() {
             return true;
         }
-        let current = catalog::is_current(transaction.client(), given, &self.table).await.unwrap_or(false);
+        let current = catalog::is_current(transaction.client(), given, &self.table)
+            .await
+            .unwrap_or(false);
         if current {
             self.checked.insert(analysis, ());
         }
@@ -146,26 +175,41 @@ impl Quick {
     /// When the statement was analyzed and what it did, unless its row shows a change, as to the nested `bounds`.
     fn judge(&self, row: &Row, arrays: &Arrays, bounds: &[&Bound]) -> Option<(String, Done)> {
         let now: Vec<&str> = row.try_get(2).ok()?;
-        let same_bounds =
-            now.into_iter().map(Bound::parse).eq(bounds.iter().map(|bound| Some((*bound).clone())));
+        let same_bounds = now
+            .into_iter()
+            .map(Bound::parse)
+            .eq(bounds.iter().map(|bound| Some((*bound).clone())));
         (row.try_get(1).ok()? && same_bounds).then_some(())?;
 
         let (tree, mut done) = (&self.table.tree, Done::default());
         let oids: Vec<u32> = row.try_get::<_, Option<_>>(5).ok()?.unwrap_or_default();
-        let column =
-            |at: usize| Some(row.try_get::<_, Option<Vec<Option<&str>>>>(at).ok()?.unwrap_or_default());
+        let column = |at: usize| {
+            Some(
+                row.try_get::<_, Option<Vec<Option<&str>>>>(at)
+                    .ok()?
+                    .unwrap_or_default(),
+            )
+        };
         let keys: Vec<_> = (6..row.len()).map(column).collect::<Option<_>>()?;
         let values = |at: usize| keys.iter().map(move |key| key[at]);
         let mut written: Vec<usize> = (0..oids.len()).collect();
-        let order = |a: &usize, b: &usize| oids[*a].cmp(&oids[*b]).then_with(|| values(*a).cmp(values(*b)));
+        let order = |a: &usize, b: &usize| {
+            oids[*a]
+                .cmp(&oids[*b])
+                .then_with(|| values(*a).cmp(values(*b)))
+        };
         written.sort_unstable_by(order);
         written.dedup_by(|a, b| order(a, b).is_eq());
         for at in written {
-            let leaf = tree.find(oids[at]).filter(|leaf| arrays.leaves.contains(leaf))?;
+            let leaf = tree
+                .find(oids[at])
+                .filter(|leaf| arrays.leaves.contains(leaf))?;
             done.mark(
                 tree,
                 leaf,
-                &values(at).map(|value| value.map(str::to_owned)).collect::<Vec<_>>(),
+                &values(at)
+                    .map(|value| value.map(str::to_owned))
+                    .collect::<Vec<_>>(),
                 false,
             );
         }
@@ -191,13 +235,20 @@ impl Quick {
     fn transpose(&self, chunk: &Chunk) -> Option<Arrays> {
         let (rows, width) = (chunk.ends.len(), self.types.len());
         let starts = [&0].into_iter().chain(&chunk.ends);
-        let data = || starts.clone().zip(&chunk.ends).map(|(start, end)| &chunk.data[*start..*end]);
+        let data = || {
+            starts
+                .clone()
+                .zip(&chunk.ends)
+                .map(|(start, end)| &chunk.data[*start..*end])
+        };
         let mut values: Vec<Option<&[u8]>> = Vec::with_capacity(rows * width);
         data().for_each(|row| values.extend(fields(&row[2..])));
         let column = |(at, column): (usize, &ColumnType)| {
             let mut array = Vec::with_capacity(20 + chunk.data.len());
             // The dimensions, a flag for NULLs that the server ignores, the element's type, the length and the first index.
-            [1, 1, column.base().oid(), rows as u32, 1].into_iter().for_each(|word| array.put_u32(word));
+            [1, 1, column.base().oid(), rows as u32, 1]
+                .into_iter()
+                .for_each(|word| array.put_u32(word));
             for value in values.iter().skip(at).step_by(width) {
                 array.put_i32(value.map_or(-1, |value| value.len() as i32));
                 array.put_slice(value.unwrap_or_default());
@@ -208,11 +259,15 @@ impl Quick {
         if !self.key.is_empty() {
             let mut keys = Vec::with_capacity(rows * self.key.len());
             for row in values.chunks(width) {
-                self.key.iter().try_for_each(|at| row[*at].map(|value| keys.push(value)))?;
+                self.key
+                    .iter()
+                    .try_for_each(|at| row[*at].map(|value| keys.push(value)))?;
             }
             let mut keys: Vec<&[&[u8]]> = keys.chunks(self.key.len()).collect();
             keys.sort_unstable();
-            keys.windows(2).all(|pair| pair[0] != pair[1]).then_some(())?;
+            keys.windows(2)
+                .all(|pair| pair[0] != pair[1])
+                .then_some(())?;
         }
 
         let (mut group, mut leaves) = (Vec::new(), Vec::with_capacity(rows));
@@ -231,15 +286,27 @@ impl Quick {
         }
         leaves.sort_by_key(|leaf| self.table.tree.nodes[*leaf].oid);
         leaves.dedup();
-        let complete = leaves.iter().all(|leaf| self.table.tree.nodes[*leaf].key.is_none());
-        complete.then_some(Arrays { columns, rows: chunk.ends.len() as u64, leaves })
+        let complete = leaves
+            .iter()
+            .all(|leaf| self.table.tree.nodes[*leaf].key.is_none());
+        complete.then_some(Arrays {
+            columns,
+            rows: chunk.ends.len() as u64,
+            leaves,
+        })
     }
 }
 
 /// The built-in array of a type that is no array itself, since `unnest` would flatten that.
 fn array_of(element: &Type) -> Option<Type> {
     static ARRAYS: LazyLock<Vec<Type>> = LazyLock::new(|| {
-        (1..7000).filter_map(Type::from_oid).filter(|ty| ty.name().starts_with('_')).collect()
+        (1..7000)
+            .filter_map(Type::from_oid)
+            .filter(|ty| ty.name().starts_with('_'))
+            .collect()
     });
-    ARRAYS.iter().find(|array| matches!(array.kind(), Kind::Array(inner) if inner == element)).cloned()
+    ARRAYS
+        .iter()
+        .find(|array| matches!(array.kind(), Kind::Array(inner) if inner == element))
+        .cloned()
 }

@@ -30,9 +30,9 @@ impl Heading {
         match (self, kept) {
             (Self::Server(columns), _) => Offer::of_query(load, kept, columns),
             (Self::Client(columns), _) if !columns.is_empty() => Offer::new(load, kept, columns),
-            (Self::Client(_), None) => {
-                Err(Error::input("the input is empty and names no columns to create the table with"))
-            }
+            (Self::Client(_), None) => Err(Error::input(
+                "the input is empty and names no columns to create the table with",
+            )),
             // With no rows and no columns, the input says nothing against the table's.
             (Self::Client(_), Some(table)) => {
                 let names = table
@@ -40,10 +40,20 @@ impl Heading {
                     .iter()
                     .filter(|column| !column.traits.generated)
                     .map(|column| column.name.as_str());
-                let excluded =
-                    load.exclude.iter().map(String::as_str).filter(|name| table.find(name).is_none());
-                let text = |name: &str| SourceColumn { name: name.to_owned(), declared: Declared::Text };
-                Offer::new(load, kept, &names.chain(excluded).map(text).collect::<Vec<_>>())
+                let excluded = load
+                    .exclude
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|name| table.find(name).is_none());
+                let text = |name: &str| SourceColumn {
+                    name: name.to_owned(),
+                    declared: Declared::Text,
+                };
+                Offer::new(
+                    load,
+                    kept,
+                    &names.chain(excluded).map(text).collect::<Vec<_>>(),
+                )
             }
         }
     }
@@ -55,23 +65,37 @@ impl Heading {
 
 impl Session<'_> {
     /// Also says whether the source reads the target.
-    pub(super) async fn heading(&self, input: &mut Input<'_>, lookup: &Lookup) -> Result<(Heading, bool)> {
+    pub(super) async fn heading(
+        &self,
+        input: &mut Input<'_>,
+        lookup: &Lookup,
+    ) -> Result<(Heading, bool)> {
         let query = match input {
             Input::Feed(feed) => return Ok((Heading::Client(feed.open().await?), false)),
             Input::Columns(columns) => return Ok((Heading::Client(columns.clone()), false)),
             Input::Query(query) => query,
         };
         let table = &probe_table();
-        let describe =
-            DescribeQuery { table, query: &expr::statement(&query.sql, "--query")?.parenthesized() }
-                .to_string();
+        let describe = DescribeQuery {
+            table,
+            query: &expr::statement(&query.sql, "--query")?.parenthesized(),
+        }
+        .to_string();
         self.savepoint(SAVEPOINT).await?;
-        self.with_params(&describe, query).await.map_err(|error| match error.code() {
-            "42701" => error
-                .advise(ErrorKind::InvalidOptions, "Give each column of the query a name of its own with AS"),
-            _ => error.at("the query"),
-        })?;
-        let oids = lookup.table.as_ref().map(|table| table.tree.oids()).unwrap_or_default();
+        self.with_params(&describe, query)
+            .await
+            .map_err(|error| match error.code() {
+                "42701" => error.advise(
+                    ErrorKind::InvalidOptions,
+                    "Give each column of the query a name of its own with AS",
+                ),
+                _ => error.at("the query"),
+            })?;
+        let oids = lookup
+            .table
+            .as_ref()
+            .map(|table| table.tree.oids())
+            .unwrap_or_default();
         let reads_target = self
             .client
             .query_typed_one(fixed!("catalog/touched.sql"), &[(&oids, Type::OID_ARRAY)])
@@ -91,17 +115,26 @@ impl Session<'_> {
 
     /// What the server makes of these definitions.
     async fn probe(&self, columns: &[Expr]) -> Result<Table> {
-        let create = CreateTemporary { table: &probe_table(), columns }.to_string();
+        let create = CreateTemporary {
+            table: &probe_table(),
+            columns,
+        }
+        .to_string();
         self.savepoint(SAVEPOINT).await?;
         self.client.execute_typed(&create, &[]).await?;
         self.probed().await
     }
 
     async fn probed(&self) -> Result<Table> {
-        let table = catalog::look_up(self.client, &(&probe_table()).into(), false).await?.table;
+        let table = catalog::look_up(self.client, &(&probe_table()).into(), false)
+            .await?
+            .table;
         self.undo(SAVEPOINT).await?;
         table.ok_or_else(|| {
-            Error::new(ErrorKind::Database, "a temporary table is gone as soon as it was made")
+            Error::new(
+                ErrorKind::Database,
+                "a temporary table is gone as soon as it was made",
+            )
         })
     }
 
@@ -115,13 +148,25 @@ impl Session<'_> {
     ) -> Result<Intent<'l>> {
         let unknown = offer.name_types(inferred)?;
         if !unknown.is_empty() {
-            let columns: Vec<Expr> =
-                unknown.iter().map(|(at, ty)| Expr::from(&Ident::new(at.to_string())).then(ty)).collect();
-            let probed = self.probe(&columns).await.map_err(|error| error.blame("a source column's type"))?;
-            unknown.iter().zip(&probed.columns).for_each(|((at, _), column)| offer.learn(*at, column));
+            let columns: Vec<Expr> = unknown
+                .iter()
+                .map(|(at, ty)| Expr::from(&Ident::new(at.to_string())).then(ty))
+                .collect();
+            let probed = self
+                .probe(&columns)
+                .await
+                .map_err(|error| error.blame("a source column's type"))?;
+            unknown
+                .iter()
+                .zip(&probed.columns)
+                .for_each(|((at, _), column)| offer.learn(*at, column));
         }
         let defined = match offer.definitions() {
-            Some(columns) => Some(self.probe(&columns).await.map_err(|error| error.blame("--columns"))?),
+            Some(columns) => Some(
+                self.probe(&columns)
+                    .await
+                    .map_err(|error| error.blame("--columns"))?,
+            ),
             None => None,
         };
         let adaptable: Vec<usize> = offer.adaptable().into_iter().take(MOST_ADAPTED).collect();
@@ -131,10 +176,17 @@ impl Session<'_> {
                 let name = ADAPTED[choice / ADAPTED.len().pow(digit) % ADAPTED.len()];
                 offer.learn(*at, &Column::assumed(Ident::new(""), name));
             }
-            let intent = Intent::new(load, context, lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
+            let intent = Intent::new(
+                load,
+                context,
+                lookup,
+                offer.fit(&lookup.name, defined.as_ref())?,
+            )?;
             match self.parse(&intent).await {
                 Ok(()) => return Ok(intent),
-                Err(error) if error.kind() == ErrorKind::InvalidOptions => refusal = refusal.or(Some(error)),
+                Err(error) if error.kind() == ErrorKind::InvalidOptions => {
+                    refusal = refusal.or(Some(error))
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -148,11 +200,19 @@ impl Session<'_> {
         }
         // A subquery may lock the target, which must not be held while the write waits for its turn.
         self.savepoint(SAVEPOINT).await?;
-        let answers = join_all(parses.iter().map(|(_, sql)| self.client.execute_typed(sql, &[]))).await;
+        let answers = join_all(
+            parses
+                .iter()
+                .map(|(_, sql)| self.client.execute_typed(sql, &[])),
+        )
+        .await;
         self.undo(SAVEPOINT).await?;
-        let blamed = |((option, _), answer): (&(&str, String), Result<u64, tokio_postgres::Error>)| {
-            answer.map(drop).map_err(|error| Error::from(error).blame(option))
-        };
+        let blamed =
+            |((option, _), answer): (&(&str, String), Result<u64, tokio_postgres::Error>)| {
+                answer
+                    .map(drop)
+                    .map_err(|error| Error::from(error).blame(option))
+            };
         parses.iter().zip(answers).try_for_each(blamed)
     }
 }

@@ -30,7 +30,9 @@ impl Router {
     pub fn new(table: &Table, input: &[Column]) -> Option<Self> {
         let part = |(at, key): (usize, &crate::table::Key)| {
             let [part] = &key.parts[..] else { return None };
-            let position = input.iter().position(|column| Some(&column.name) == part.column.as_ref())?;
+            let position = input
+                .iter()
+                .position(|column| Some(&column.name) == part.column.as_ref())?;
             let (column, wire) = (&input[position], input[position].ty.base().clone());
             let readable = match wire {
                 Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 | Type::DATE | Type::UUID => true,
@@ -44,9 +46,21 @@ impl Router {
                 (Strategy::Range, (strides, true)) if strides.len() == 1 => Some(strides[0]),
                 _ => return None,
             };
-            readable.then_some(Part { position, wire, axis: part.axis, stride })
+            readable.then_some(Part {
+                position,
+                wire,
+                axis: part.axis,
+                stride,
+            })
         };
-        table.tree.keys.iter().enumerate().map(part).collect::<Option<_>>().map(Self)
+        table
+            .tree
+            .keys
+            .iter()
+            .enumerate()
+            .map(part)
+            .collect::<Option<_>>()
+            .map(Self)
     }
 
     /// Makes `group` bytes that are equal for just the rows with the same values and strides.
@@ -74,8 +88,10 @@ impl Router {
                 }
                 (Some(field), Some(axis)) => {
                     let point = point(axis, field)?;
-                    start =
-                        part.stride.map_or(Some(point), |stride| Some(stride.range(point)?.0))?.to_be_bytes();
+                    start = part
+                        .stride
+                        .map_or(Some(point), |stride| Some(stride.range(point)?.0))?
+                        .to_be_bytes();
                     &start[..]
                 }
                 // A length limit drops trailing spaces.
@@ -95,9 +111,20 @@ impl Router {
             (&Type::BOOL, _) => Some((bytes != [0]).to_string()),
             (&Type::UUID, _) => {
                 let hex = format!("{:032x}", u128::from_be_bytes(bytes.try_into().ok()?));
-                Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+                Some(
+                    [
+                        &hex[..8],
+                        &hex[8..12],
+                        &hex[12..16],
+                        &hex[16..20],
+                        &hex[20..],
+                    ]
+                    .join("-"),
+                )
             }
-            _ => String::from_utf8(bytes.to_vec()).ok().filter(|text| !text.contains('\0')),
+            _ => String::from_utf8(bytes.to_vec())
+                .ok()
+                .filter(|text| !text.contains('\0')),
         };
         self.0
             .iter()

@@ -38,11 +38,19 @@ pub(super) struct Answer {
 
 impl<'a> Session<'a> {
     pub fn new(client: &'a Client, patience: std::time::Duration) -> Self {
-        Self { client, catalog: Cache::default(), wanted: Wanted::default(), patience, before_citus: None }
+        Self {
+            client,
+            catalog: Cache::default(),
+            wanted: Wanted::default(),
+            patience,
+            before_citus: None,
+        }
     }
 
     pub(super) async fn look_up(&self, target: &Target) -> Result<Lookup> {
-        self.catalog.look_up(self.client, &target.name, target.recreate).await
+        self.catalog
+            .look_up(self.client, &target.name, target.recreate)
+            .await
     }
 
     /// Runs statements of our own that return nothing.
@@ -51,16 +59,36 @@ impl<'a> Session<'a> {
     }
 
     pub(super) async fn savepoint(&self, name: &str) -> Result<()> {
-        self.command(Savepoint { name: &Ident::new(name) }.to_string()).await
+        self.command(
+            Savepoint {
+                name: &Ident::new(name),
+            }
+            .to_string(),
+        )
+        .await
     }
 
     pub(super) async fn release(&self, name: &str) -> Result<()> {
-        self.command(Release { name: &Ident::new(name), undo: false }.to_string()).await
+        self.command(
+            Release {
+                name: &Ident::new(name),
+                undo: false,
+            }
+            .to_string(),
+        )
+        .await
     }
 
     /// Rolls back to the savepoint, which frees the locks taken since, and releases it.
     pub(super) async fn undo(&self, name: &str) -> Result<()> {
-        self.command(Release { name: &Ident::new(name), undo: true }.to_string()).await
+        self.command(
+            Release {
+                name: &Ident::new(name),
+                undo: true,
+            }
+            .to_string(),
+        )
+        .await
     }
 
     /// Sends the steps without waiting between them. After one fails the rest do too, so each
@@ -71,11 +99,18 @@ impl<'a> Session<'a> {
         announce(0);
         let session = &*self;
         let answer = |(at, step): (usize, &'s &'s Step)| async move {
-            let answer =
-                session.answer(step).instrument(tracing::debug_span!("step", purpose = step.purpose)).await;
+            let answer = session
+                .answer(step)
+                .instrument(tracing::debug_span!("step", purpose = step.purpose))
+                .await;
             announce(at + 1);
-            let from_afar =
-                |error| if session.before_citus.is_some() { cluster::explain(error) } else { error };
+            let from_afar = |error| {
+                if session.before_citus.is_some() {
+                    cluster::explain(error)
+                } else {
+                    error
+                }
+            };
             answer.map_err(|error| explain(from_afar(error), step))
         };
         join_all(steps.iter().enumerate().map(answer)).await
@@ -83,16 +118,24 @@ impl<'a> Session<'a> {
 
     /// The same for steps whose answers do not matter.
     pub(crate) async fn run(&mut self, steps: &[Step]) -> Result<()> {
-        self.send(&steps.iter().collect::<Vec<_>>()).await.into_iter().try_for_each(|answer| answer.map(drop))
+        self.send(&steps.iter().collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .try_for_each(|answer| answer.map(drop))
     }
 
     async fn answer(&self, step: &Step) -> Result<Answer> {
-        let (sql, mut answer) = (step.rehearsal.as_ref().unwrap_or(&step.sql), Answer::default());
+        let (sql, mut answer) = (
+            step.rehearsal.as_ref().unwrap_or(&step.sql),
+            Answer::default(),
+        );
         match &step.effect {
             Effect::Savepoint => self.client.batch_execute(sql).await?,
             Effect::Gate(tables) => gate::pass(self, tables, sql).await?,
             Effect::AwaitRecovery => self.await_recovery().await?,
-            effect if effect.returns_rows() => answer.rows = self.client.query_typed(sql, &[]).await?,
+            effect if effect.returns_rows() => {
+                answer.rows = self.client.query_typed(sql, &[]).await?
+            }
             _ => answer.count = self.client.execute_typed(sql, &[]).await?,
         }
         Ok(answer)
@@ -102,10 +145,13 @@ impl<'a> Session<'a> {
 /// Says which step failed, where the server's words do not.
 fn explain(error: Error, step: &Step) -> Error {
     let defines = matches!(step.effect, Effect::Define);
-    let about_a_name =
-        error.server().is_some_and(|server| server.schema().is_none_or(|schema| schema == "pg_catalog"));
+    let about_a_name = error
+        .server()
+        .is_some_and(|server| server.schema().is_none_or(|schema| schema == "pg_catalog"));
     let error = match error.kind() {
-        ErrorKind::Database | ErrorKind::Permission => error.at(format_args!("cannot {}", step.purpose)),
+        ErrorKind::Database | ErrorKind::Permission => {
+            error.at(format_args!("cannot {}", step.purpose))
+        }
         _ => error,
     };
     match error.code() {

@@ -39,17 +39,25 @@ impl Session<'_> {
                 let fill = staging.query(&expr::statement(&query.sql, "--query")?);
                 if goal.rehearses() {
                     // This lasts until the savepoint is released.
-                    self.command(fixed!("session/read_only.sql").to_owned()).await?;
+                    self.command(fixed!("session/read_only.sql").to_owned())
+                        .await?;
                 }
-                let count =
-                    self.with_params(&fill.sql, query).await.map_err(|error| error.at("the query"))?;
+                let count = self
+                    .with_params(&fill.sql, query)
+                    .await
+                    .map_err(|error| error.at("the query"))?;
                 self.convert(intent, &staging, &Places::default()).await?;
                 log.push(fill);
                 ((count, Places::default()), !query.params.is_empty())
             }
             Some(Input::Feed(feed)) => {
                 let columns = intent.fit.raw.as_ref().unwrap_or(&intent.fit.input);
-                feed.start(&columns.iter().map(|column| column.ty.clone()).collect::<Vec<_>>())?;
+                feed.start(
+                    &columns
+                        .iter()
+                        .map(|column| column.ty.clone())
+                        .collect::<Vec<_>>(),
+                )?;
                 let callers_zone = match intent.context.host {
                     Host::Caller { .. } => Some(self.exchange(vec![settings::utc()]).await?),
                     _ => None,
@@ -59,10 +67,17 @@ impl Session<'_> {
                     router.map(|router| (router, Sorting(draft))),
                     Keys::new(intent.plain_key()),
                 );
-                let (count, sides) = copy(self, draft, &mut packer, &staging.entry, SAVEPOINT).await?;
-                let Packer { places, staged_values, keys, .. } = { packer };
-                (draft.copied, draft.aside) =
-                    sides.into_iter().partition(|side| side.destination.joins().is_some());
+                let (count, sides) =
+                    copy(self, draft, &mut packer, &staging.entry, SAVEPOINT).await?;
+                let Packer {
+                    places,
+                    staged_values,
+                    keys,
+                    ..
+                } = { packer };
+                (draft.copied, draft.aside) = sides
+                    .into_iter()
+                    .partition(|side| side.destination.joins().is_some());
                 draft.found.staged_values = draft.sorts.then_some(staged_values);
                 draft.found.plain_keys = fast::is_large(draft, count) && keys.differ();
                 draft.done.warnings.extend(feed.warnings());
@@ -89,45 +104,92 @@ impl Session<'_> {
             log.push(script::expect(&query, seen.try_get(0)?));
         }
         draft.found.staged = staged.0;
-        draft.done.rows.read =
-            staged.0 + draft.aside.iter().chain(&draft.copied).map(|side| side.rows).sum::<u64>();
+        draft.done.rows.read = staged.0
+            + draft
+                .aside
+                .iter()
+                .chain(&draft.copied)
+                .map(|side| side.rows)
+                .sum::<u64>();
         Ok(staged.1)
     }
 
     async fn convert(&self, intent: &Intent<'_>, staging: &Staging, places: &Places) -> Result<()> {
-        let Some(step) = &staging.convert else { return Ok(()) };
+        let Some(step) = &staging.convert else {
+            return Ok(());
+        };
         self.savepoint(CONVERT).await?;
         let Err(error) = self.client.execute_typed(&step.sql, &[]).await else {
             return self.release(CONVERT).await;
         };
         let error = Error::from(error);
-        Err(match error.server().map(|server| server.message().to_owned()) {
-            Some(words) if error.code() == "42804" => {
-                let message = format!(
-                    "{words}, and Postgres has no assignment cast between them. Convert it in the source"
-                );
-                error.restated(ErrorKind::SchemaMismatch, message)
-            }
-            _ if error.in_class("22") || error.in_class("23") => {
-                let place = self.find_misfit(intent, staging, places).await;
-                let error = error.advise(ErrorKind::InvalidInput, "Correct the value, or widen the column");
-                error.at(place.as_deref().unwrap_or("a value does not fit its column"))
-            }
-            _ => error,
-        })
+        Err(
+            match error.server().map(|server| server.message().to_owned()) {
+                Some(words) if error.code() == "42804" => {
+                    let message = format!(
+                        "{words}, and Postgres has no assignment cast between them. Convert it in the source"
+                    );
+                    error.restated(ErrorKind::SchemaMismatch, message)
+                }
+                _ if error.in_class("22") || error.in_class("23") => {
+                    let place = self.find_misfit(intent, staging, places).await;
+                    let error = error.advise(
+                        ErrorKind::InvalidInput,
+                        "Correct the value, or widen the column",
+                    );
+                    error.at(place
+                        .as_deref()
+                        .unwrap_or("a value does not fit its column"))
+                }
+                _ => error,
+            },
+        )
     }
 
     /// INSERT does not say which row it failed on, so the server goes through them again, one by one.
-    async fn find_misfit(&self, intent: &Intent<'_>, staging: &Staging, places: &Places) -> Option<String> {
-        let columns: Vec<_> = intent.fit.input.iter().map(|column| column.name.clone()).collect();
-        let body = Misfit { staging: &intent.staging(), raw: &staging.entry, columns: &columns }.to_string();
+    async fn find_misfit(
+        &self,
+        intent: &Intent<'_>,
+        staging: &Staging,
+        places: &Places,
+    ) -> Option<String> {
+        let columns: Vec<_> = intent
+            .fit
+            .input
+            .iter()
+            .map(|column| column.name.clone())
+            .collect();
+        let body = Misfit {
+            staging: &intent.staging(),
+            raw: &staging.entry,
+            columns: &columns,
+        }
+        .to_string();
         self.undo(CONVERT).await.ok()?;
-        let found = self.command(Do { body: Literal(&body) }.to_string()).await.err()?;
+        let found = self
+            .command(
+                Do {
+                    body: Literal(&body),
+                }
+                .to_string(),
+            )
+            .await
+            .err()?;
         let mut words = found.server()?.hint()?.splitn(3, ' ');
-        let (row, position) = (words.next()?.parse().ok()?, words.next()?.parse::<usize>().ok()?);
-        let (column, value) =
-            (intent.fit.input.get(position - 1)?, words.next().map_or("NULL".to_owned(), shown));
-        Some(format!("{}, column {}: {value} does not fit {}", places.name(row), column.name, column.ty.name))
+        let (row, position) = (
+            words.next()?.parse().ok()?,
+            words.next()?.parse::<usize>().ok()?,
+        );
+        let (column, value) = (
+            intent.fit.input.get(position - 1)?,
+            words.next().map_or("NULL".to_owned(), shown),
+        );
+        Some(format!(
+            "{}, column {}: {value} does not fit {}",
+            places.name(row),
+            column.name,
+            column.ty.name
+        ))
     }
 
     async fn inline(&self, intent: &Intent<'_>, count: u64) -> Result<Option<Step>> {
@@ -138,10 +200,26 @@ impl Session<'_> {
             )));
         }
         // Only this style's text means the same under every other.
-        self.set(&vec![("IntervalStyle", Expr::literal("postgres"))]).await?;
-        let columns: Vec<_> = intent.fit.input.iter().map(|column| column.name.clone()).collect();
-        let read = ReadStaged { staging: &intent.staging(), columns: &columns }.to_string();
+        self.set(&vec![("IntervalStyle", Expr::literal("postgres"))])
+            .await?;
+        let columns: Vec<_> = intent
+            .fit
+            .input
+            .iter()
+            .map(|column| column.name.clone())
+            .collect();
+        let read = ReadStaged {
+            staging: &intent.staging(),
+            columns: &columns,
+        }
+        .to_string();
         let rows = self.client.query_typed(&read, &[]).await?;
-        Ok(script::inline(intent, &rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<_>, _>>()?))
+        Ok(script::inline(
+            intent,
+            &rows
+                .iter()
+                .map(|row| row.try_get(0))
+                .collect::<Result<Vec<_>, _>>()?,
+        ))
     }
 }

@@ -65,7 +65,12 @@ impl OwnTransaction {
         Self {
             lease,
             version: server.version,
-            trace: Trace { connections: connections.clone(), id, mark: server.mark, patience },
+            trace: Trace {
+                connections: connections.clone(),
+                id,
+                mark: server.mark,
+                patience,
+            },
         }
     }
 
@@ -79,11 +84,19 @@ impl OwnTransaction {
     }
 
     pub fn session(&self, patience: Duration) -> Session<'_> {
-        Session { catalog: self.trace.connections.catalog.clone(), ..Session::new(self.client(), patience) }
+        Session {
+            catalog: self.trace.connections.catalog.clone(),
+            ..Session::new(self.client(), patience)
+        }
     }
 
     pub async fn rollback(self) {
-        if self.client().batch_execute(fixed!("session/rollback.sql")).await.is_ok() {
+        if self
+            .client()
+            .batch_execute(fixed!("session/rollback.sql"))
+            .await
+            .is_ok()
+        {
             return self.lease.give_back();
         }
         drop(self.lease);
@@ -94,7 +107,10 @@ impl OwnTransaction {
     /// Commits if `result` is good, and rolls back if not.
     pub async fn end<T>(self, result: Result<T>) -> Result<T> {
         match result {
-            Ok(value) => self.commit(fixed!("session/commit.sql")).await.map(|()| value),
+            Ok(value) => self
+                .commit(fixed!("session/commit.sql"))
+                .await
+                .map(|()| value),
             Err(error) => {
                 self.rollback().await;
                 Err(error)
@@ -111,17 +127,33 @@ impl OwnTransaction {
     ) -> Result<(T, Option<String>)> {
         let (connections, pid) = (self.trace.connections.clone(), self.pid());
         let value = self.end(result).await?;
-        Ok((value, if spans_nodes { cluster::doubt(&connections, pid).await } else { None }))
+        Ok((
+            value,
+            if spans_nodes {
+                cluster::doubt(&connections, pid).await
+            } else {
+                None
+            },
+        ))
     }
 
     /// The gate for tables that gained partitions in earlier writes.
     pub async fn gate(&self, tables: Vec<TableName>, patience: Duration) -> Result<()> {
         let mut session = Session::new(self.client(), patience);
         let names = listed(tables.iter().map(TableName::plainly));
-        let quoted: Vec<Expr> = tables.iter().map(|table| Expr::literal(&table.to_string())).collect();
+        let quoted: Vec<Expr> = tables
+            .iter()
+            .map(|table| Expr::literal(&table.to_string()))
+            .collect();
         let oids = crate::sql::Oids { tables: &quoted }.to_string();
-        session.wanted.relations = self.client().query_typed_one(&oids, &[]).await?.try_get(0)?;
-        session.command(fixed!("session/check_constraints.sql").to_owned()).await?;
+        session.wanted.relations = self
+            .client()
+            .query_typed_one(&oids, &[])
+            .await?
+            .try_get(0)?;
+        session
+            .command(fixed!("session/check_constraints.sql").to_owned())
+            .await?;
         match session.run(&[locks::gate(tables)]).await {
             Ok(()) => Ok(()),
             Err(error) => Err(session.name_blockers(error, &names).await),
@@ -135,7 +167,9 @@ impl OwnTransaction {
                 return Ok(());
             }
             // Citus reports a worker that is lost here as an internal error.
-            Err(error) if error.code() == Some(&SqlState::INTERNAL_ERROR) => cluster::explain(error.into()),
+            Err(error) if error.code() == Some(&SqlState::INTERNAL_ERROR) => {
+                cluster::explain(error.into())
+            }
             Err(error) => Error::from(error),
         };
         if error.kind() != ErrorKind::Connection {
@@ -145,10 +179,10 @@ impl OwnTransaction {
         drop(self.lease);
         match self.trace.inquire().await {
             Some(true) => Ok(()),
-            Some(false) => {
-                Err(error
-                    .advise(ErrorKind::Connection, "The server says that nothing was written. Try again"))
-            }
+            Some(false) => Err(error.advise(
+                ErrorKind::Connection,
+                "The server says that nothing was written. Try again",
+            )),
             None => {
                 let id = self.trace.id;
                 let remedy = format!(
@@ -165,9 +199,15 @@ impl Trace {
     /// Ends the transaction's session if it lingers. Returns its status, and the server's mark.
     async fn ask(&self, commit_sent: bool) -> Result<(Option<String>, String)> {
         let lease = self.connections.lease().await?;
-        let params =
-            [(&self.id as _, Type::TEXT), (&self.mark as _, Type::TEXT), (&commit_sent as _, Type::BOOL)];
-        let row = lease.client().query_typed_one(fixed!("session/outcome.sql"), &params).await?;
+        let params = [
+            (&self.id as _, Type::TEXT),
+            (&self.mark as _, Type::TEXT),
+            (&commit_sent as _, Type::BOOL),
+        ];
+        let row = lease
+            .client()
+            .query_typed_one(fixed!("session/outcome.sql"), &params)
+            .await?;
         lease.give_back();
         Ok((row.try_get(0)?, row.try_get(1)?))
     }
@@ -184,7 +224,8 @@ impl Trace {
                     _ => {}
                 }
             }
-            let pause = (started.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
+            let pause =
+                (started.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
             tokio::time::sleep(pause).await;
         }
         None

@@ -64,7 +64,9 @@ struct Tries {
 impl Tries {
     /// Says whether to try again after `error`, and waits a moment if so.
     async fn again(&mut self, error: &Error) -> bool {
-        let Some(retry) = error.retry().filter(|_| self.count + 1 < TRIES) else { return false };
+        let Some(retry) = error.retry().filter(|_| self.count + 1 < TRIES) else {
+            return false;
+        };
         tracing::debug!(%error, "trying the write again");
         // Two writers that gave way to each other must not come back in step.
         let pause = RandomState::new().hash_one(self.count) % (5 << (2 * self.count));
@@ -84,7 +86,12 @@ impl Write<'_> {
             script::check(self.load)?;
         }
         let table = self.load.target.name.name.as_str().to_owned();
-        let mut tries = Tries { started: Instant::now(), count: 0, caution: Caution::default(), table };
+        let mut tries = Tries {
+            started: Instant::now(),
+            count: 0,
+            caution: Caution::default(),
+            table,
+        };
         loop {
             session.savepoint(WRITE).await?;
             let error = match self.once(session, input, &mut tries).await {
@@ -130,7 +137,8 @@ impl Write<'_> {
                 quick,
             });
         }
-        let (lookup, heading, locked_early) = self.open(session, input, lookup, tries, &mut log).await?;
+        let (lookup, heading, locked_early) =
+            self.open(session, input, lookup, tries, &mut log).await?;
         let context = Context {
             goal: self.goal,
             host: self.host,
@@ -144,7 +152,9 @@ impl Write<'_> {
             Input::Feed(feed) if !heading.is_empty() => feed.infer(&offer.to_infer()).await?,
             _ => vec!["text".to_owned(); offer.to_infer().len()],
         };
-        let intent = session.intent(self.load, context, &lookup, offer, inferred).await?;
+        let intent = session
+            .intent(self.load, context, &lookup, offer, inferred)
+            .await?;
 
         let mut draft = Draft {
             locked_early,
@@ -163,10 +173,18 @@ impl Write<'_> {
             // The query could see half of a write that is in doubt.
             session.run(&[citus::await_recovery()]).await?;
         }
-        let places =
-            session.stage(&mut draft, (!heading.is_empty()).then_some(&mut *input), None, &mut log).await?;
+        let places = session
+            .stage(
+                &mut draft,
+                (!heading.is_empty()).then_some(&mut *input),
+                None,
+                &mut log,
+            )
+            .await?;
         walk(session, &mut draft, intent.checks(), &places, &mut log).await?;
-        let draft = self.apply(session, &draft, &places, is_query, tries, &mut log).await?;
+        let draft = self
+            .apply(session, &draft, &places, is_query, tries, &mut log)
+            .await?;
         Ok(self.outcome(draft, log))
     }
 
@@ -175,13 +193,20 @@ impl Write<'_> {
     }
 
     fn kept<'l>(&self, lookup: &'l Lookup) -> Option<&'l Table> {
-        lookup.table.as_ref().filter(|_| !(self.load.target.recreate && self.preloads(lookup)))
+        lookup
+            .table
+            .as_ref()
+            .filter(|_| !(self.load.target.recreate && self.preloads(lookup)))
     }
 
     async fn look_up(&self, session: &mut Session<'_>, tries: &mut Tries) -> Result<Lookup> {
         let lookup = session.look_up(&self.load.target).await?;
         tries.table = lookup.name.plainly();
-        session.wanted.relations = lookup.table.iter().flat_map(|table| table.tree.oids()).collect();
+        session.wanted.relations = lookup
+            .table
+            .iter()
+            .flat_map(|table| table.tree.oids())
+            .collect();
         Ok(lookup)
     }
 
@@ -208,9 +233,14 @@ impl Write<'_> {
             // Of two writes that replace rows with a query's, the later must also have read later.
             let alone = tries.caution.alone
                 || target.reloads()
-                || !matches!(self.load.mode.kind, Kind::Append | Kind::Upsert | Kind::RecreatePartition);
+                || !matches!(
+                    self.load.mode.kind,
+                    Kind::Append | Kind::Upsert | Kind::RecreatePartition
+                );
             let shapes = !(target.recreate && lookup.table.is_some())
-                && heading.offer(self.load, self.kept(&lookup))?.changes_schema();
+                && heading
+                    .offer(self.load, self.kept(&lookup))?
+                    .changes_schema();
             let needed = shapes || reads_target || (alone && is_query);
             let name = lookup.table.as_ref().map_or(&lookup.name, Table::lock_name);
             if !needed || locked.as_ref() == Some(name) {
@@ -238,9 +268,14 @@ impl Write<'_> {
         log: &mut Vec<Step>,
     ) -> Result<Draft<'d>> {
         loop {
-            let mut draft = Draft { caution: tries.caution, ..checked.clone() };
+            let mut draft = Draft {
+                caution: tries.caution,
+                ..checked.clone()
+            };
             session.savepoint(ATTEMPT).await?;
-            let Err(error) = walk(session, &mut draft, &checked.intent.attempt(), places, log).await else {
+            let Err(error) =
+                walk(session, &mut draft, &checked.intent.attempt(), places, log).await
+            else {
                 return Ok(draft);
             };
             // Staging a query took locks too, which only the whole write's rollback frees.
@@ -255,7 +290,10 @@ impl Write<'_> {
 
     fn outcome(&self, draft: Draft<'_>, log: Vec<Step>) -> Outcome {
         let script = (self.goal == Goal::Script).then(|| script::render(&draft, &log));
-        let (report, plan) = (draft.report(), (self.goal == Goal::Plan).then(|| Plan::new(&draft, log)));
+        let (report, plan) = (
+            draft.report(),
+            (self.goal == Goal::Plan).then(|| Plan::new(&draft, log)),
+        );
         let quick = self.may_repeat.then(|| Quick::after(&draft)).flatten();
         let Done { gate, dropped, .. } = draft.done;
         Outcome {

@@ -33,12 +33,18 @@ impl Writer {
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not read them.
     pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
         let report = |row: &Row| {
-            let finished_at =
-                row.try_get::<_, DateTime<Utc>>(1)?.to_rfc3339_opts(SecondsFormat::Micros, true);
-            Ok(Report { finished_at: Some(finished_at), ..Report::read(row.try_get(0)?)? })
+            let finished_at = row
+                .try_get::<_, DateTime<Utc>>(1)?
+                .to_rfc3339_opts(SecondsFormat::Micros, true);
+            Ok(Report {
+                finished_at: Some(finished_at),
+                ..Report::read(row.try_get(0)?)?
+            })
         };
         self.on_runs(table, "SELECT", async |client, table| {
-            let rows = client.query_typed(fixed!("ledger/history.sql"), &[(&table, Type::TEXT)]).await?;
+            let rows = client
+                .query_typed(fixed!("ledger/history.sql"), &[(&table, Type::TEXT)])
+                .await?;
             rows.iter().map(report).collect()
         })
         .await
@@ -62,7 +68,9 @@ impl Writer {
         let seconds = age.as_secs_f64();
         self.on_runs(table, "SELECT, DELETE", async move |client, table| {
             let params = [(&table as _, Type::TEXT), (&seconds as _, Type::FLOAT8)];
-            Ok(client.execute_typed(fixed!("ledger/prune.sql"), &params).await?)
+            Ok(client
+                .execute_typed(fixed!("ledger/prune.sql"), &params)
+                .await?)
         })
         .await
     }

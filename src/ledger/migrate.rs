@@ -20,18 +20,27 @@ const HISTORY: &str = "pgwright.schema_history";
 /// A released migration is never edited, because its checksum is stored.
 const MIGRATIONS: &[(&str, &str)] = &[
     ("V1__runs", include_str!("../../migrations/V1__runs.sql")),
-    ("V2__events", include_str!("../../migrations/V2__events.sql")),
+    (
+        "V2__events",
+        include_str!("../../migrations/V2__events.sql"),
+    ),
 ];
 
 fn migrations() -> Vec<Migration> {
-    let parse =
-        |(name, sql): &(&str, &str)| Migration::unapplied(name, sql).expect("our migrations are well named");
+    let parse = |(name, sql): &(&str, &str)| {
+        Migration::unapplied(name, sql).expect("our migrations are well named")
+    };
     MIGRATIONS.iter().map(parse).collect()
 }
 
 /// refinery takes no lock, so installers that race would fail.
 fn lock() -> Step {
-    locks::advisory("wait for others that install the ledger", "ledger", "", false)
+    locks::advisory(
+        "wait for others that install the ledger",
+        "ledger",
+        "",
+        false,
+    )
 }
 
 /// What [`Writer::migrate`] does, as one SQL statement for a migration tool or a DBA to run.
@@ -47,7 +56,11 @@ pub fn ledger_sql() -> String {
         lock: Literal<'a>,
         migrations: &'a [Migration],
     }
-    Script { lock: Literal(lock().sql()), migrations: &migrations() }.to_string()
+    Script {
+        lock: Literal(lock().sql()),
+        migrations: &migrations(),
+    }
+    .to_string()
 }
 
 impl Writer {
@@ -77,26 +90,48 @@ impl Writer {
 
 async fn install(client: &Client) -> Result<Vec<String>> {
     let history = GivenName::parse(HISTORY)?;
-    if catalog::look_up(client, &history, false).await?.table.is_some() {
-        let version: i64 = client.query_typed_one(fixed!("ledger/version.sql"), &[]).await?.try_get(0)?;
+    if catalog::look_up(client, &history, false)
+        .await?
+        .table
+        .is_some()
+    {
+        let version: i64 = client
+            .query_typed_one(fixed!("ledger/version.sql"), &[])
+            .await?
+            .try_get(0)?;
         if version >= MIGRATIONS.len() as i64 {
             return Ok(Vec::new());
         }
     }
     let mut session = Session::new(client, DEFAULT_LOCK_TIMEOUT);
     session.run(&[lock()]).await?;
-    if !catalog::look_up(client, &history, false).await?.schema_exists {
-        session.run(&ensure::schema(&Ident::new("pgwright"))).await?;
+    if !catalog::look_up(client, &history, false)
+        .await?
+        .schema_exists
+    {
+        session
+            .run(&ensure::schema(&Ident::new("pgwright")))
+            .await?;
     }
     // A checksum depends on the width of refinery's versions, which any crate in a build can change.
-    let mut runner = Runner::new(&migrations()).set_abort_missing(false).set_abort_divergent(false);
+    let mut runner = Runner::new(&migrations())
+        .set_abort_missing(false)
+        .set_abort_divergent(false);
     runner.set_migration_table_name(HISTORY);
-    let mut inside = Inside { client, failure: None };
+    let mut inside = Inside {
+        client,
+        failure: None,
+    };
     match runner.run_async(&mut inside).await {
-        Ok(report) => Ok(report.applied_migrations().iter().map(ToString::to_string).collect()),
+        Ok(report) => Ok(report
+            .applied_migrations()
+            .iter()
+            .map(ToString::to_string)
+            .collect()),
         Err(error) => {
-            let failure =
-                inside.failure.unwrap_or_else(|| Error::new(ErrorKind::Database, with_causes(&error)));
+            let failure = inside
+                .failure
+                .unwrap_or_else(|| Error::new(ErrorKind::Database, with_causes(&error)));
             Err(failure.at("cannot install the ledger"))
         }
     }
@@ -119,10 +154,16 @@ impl Inside<'_> {
 impl AsyncTransaction for Inside<'_> {
     type Error = Error;
 
-    async fn execute<'a, T: Iterator<Item = &'a str> + Send + 'a>(&'a mut self, queries: T) -> Result<usize> {
+    async fn execute<'a, T: Iterator<Item = &'a str> + Send + 'a>(
+        &'a mut self,
+        queries: T,
+    ) -> Result<usize> {
         let mut count = 0;
         for query in queries {
-            self.client.batch_execute(query).await.map_err(|error| self.fail(error))?;
+            self.client
+                .batch_execute(query)
+                .await
+                .map_err(|error| self.fail(error))?;
             count += 1;
         }
         Ok(count)
@@ -131,12 +172,24 @@ impl AsyncTransaction for Inside<'_> {
 
 impl AsyncQuery<Vec<Migration>> for Inside<'_> {
     async fn query<'a>(&'a mut self, query: &'a str) -> Result<Vec<Migration>> {
-        let rows = self.client.query_typed(query, &[]).await.map_err(|error| self.fail(error))?;
+        let rows = self
+            .client
+            .query_typed(query, &[])
+            .await
+            .map_err(|error| self.fail(error))?;
         let applied = |row: &tokio_postgres::Row| {
             // Another crate in the build may have widened refinery's versions, so either width can be stored.
-            let version = row.try_get::<_, i32>(0).map(i64::from).or_else(|_| row.try_get(0))?;
+            let version = row
+                .try_get::<_, i32>(0)
+                .map(i64::from)
+                .or_else(|_| row.try_get(0))?;
             let checksum = row.try_get::<_, &str>(3)?.parse().unwrap_or_default();
-            Ok(Migration::applied(version as _, row.try_get(1)?, time::OffsetDateTime::UNIX_EPOCH, checksum))
+            Ok(Migration::applied(
+                version as _,
+                row.try_get(1)?,
+                time::OffsetDateTime::UNIX_EPOCH,
+                checksum,
+            ))
         };
         rows.iter().map(applied).collect()
     }

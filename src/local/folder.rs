@@ -42,7 +42,10 @@ impl Folder {
         if let Some(parent) = path.parent() {
             fs::create_dir_all(parent)?;
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)?;
         // The marker is the first entry made, so a racing first start never looks like a stranger's files.
         if fs::read_dir(&path)?.next().is_some() && !path.join(MARKER).exists() {
             return Err(io::Error::other(
@@ -108,6 +111,11 @@ impl Folder {
 fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     // Root may be opening a folder that someone else can write to.
-    options.read(true).append(true).create(true).mode(0o600).custom_flags(OFlags::NOFOLLOW.bits() as i32);
+    options
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .custom_flags(OFlags::NOFOLLOW.bits() as i32);
     options
 }

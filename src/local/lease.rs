@@ -33,12 +33,25 @@ impl Lease {
         let (folder, _turn) = Folder::open(path)?;
         let (run, lifeline) = wait_for("the previous server to stop", || {
             let log = folder.log()?;
-            if try_lock(&log)? { launch(&folder, Log::new(log)?).map(Some) } else { Ok(join(&folder)) }
+            if try_lock(&log)? {
+                launch(&folder, Log::new(log)?).map(Some)
+            } else {
+                Ok(join(&folder))
+            }
         })?;
         let users = run.users()?;
         users.lock_shared()?;
         let url = run.url(PORT);
-        Ok((Self { log: folder.log()?, folder, run, users, lifeline: Some(lifeline) }, url))
+        Ok((
+            Self {
+                log: folder.log()?,
+                folder,
+                run,
+                users,
+                lifeline: Some(lifeline),
+            },
+            url,
+        ))
     }
 
     /// Lets go. The last user also waits, so that a finished command leaves no server behind.
@@ -57,7 +70,9 @@ impl Lease {
             interrupt(&status);
         }
         // After a crash the log may be locked by a successor, which has another run directory.
-        wait_for("the server to stop", || Ok((!self.run.exists() || is_free(&self.log)?).then_some(())))?;
+        wait_for("the server to stop", || {
+            Ok((!self.run.exists() || is_free(&self.log)?).then_some(()))
+        })?;
         self.run.remove();
         Ok(())
     }
@@ -89,7 +104,10 @@ fn join(folder: &Folder) -> Option<(RunDir, Lifeline)> {
     // In this order: if another user is there once we hold the lifeline, the watchdog cannot have
     // seen it close.
     if let Ok(lifeline) = run.lifeline()
-        && run.users().and_then(|users| is_free(&users)).is_ok_and(|free| !free)
+        && run
+            .users()
+            .and_then(|users| is_free(&users))
+            .is_ok_and(|free| !free)
     {
         let serving = status.ready && UnixStream::connect(run.socket()).is_ok();
         return serving.then_some((run, lifeline));
@@ -101,7 +119,10 @@ fn join(folder: &Folder) -> Option<(RunDir, Lifeline)> {
 
 /// Asks for a fast shutdown.
 fn interrupt(status: &Status) {
-    if let Some(pid) = Some(status.pid).filter(|pid| *pid > 0).and_then(Pid::from_raw) {
+    if let Some(pid) = Some(status.pid)
+        .filter(|pid| *pid > 0)
+        .and_then(Pid::from_raw)
+    {
         let _ = kill_process(pid, Signal::INT);
     }
 }

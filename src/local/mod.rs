@@ -55,7 +55,10 @@ impl LocalServer {
     pub fn start(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
         let (lease, url) = Lease::take(folder).map_err(|error| {
-            let message = format!("cannot start the local database in {}: {error}", folder.display());
+            let message = format!(
+                "cannot start the local database in {}: {error}",
+                folder.display()
+            );
             Error::new(ErrorKind::Connection, message).caused_by(error)
         })?;
         Ok(Self { url, _lease: lease })
@@ -76,6 +79,9 @@ enum Lease {}
 impl Lease {
     fn take(_: &Path) -> std::io::Result<(Self, String)> {
         let message = "it needs a Unix system. Use WSL, or give the URL of a running server";
-        Err(std::io::Error::new(std::io::ErrorKind::Unsupported, message))
+        Err(std::io::Error::new(
+            std::io::ErrorKind::Unsupported,
+            message,
+        ))
     }
 }

@@ -101,7 +101,12 @@ impl Clause {
     }
 
     fn new(case: Case, action: Action) -> Self {
-        Self { case, action, condition: None, set: Vec::new() }
+        Self {
+            case,
+            action,
+            condition: None,
+            set: Vec::new(),
+        }
     }
 }
 

@@ -107,16 +107,25 @@ pub struct Statement {
 impl Statement {
     /// An INSERT, whose rows count as inserted.
     pub fn insert(sql: impl Into<String>) -> Self {
-        Self { action: Action::Insert, sql: sql.into() }
+        Self {
+            action: Action::Insert,
+            sql: sql.into(),
+        }
     }
 
     /// An UPDATE, whose rows count as updated.
     pub fn update(sql: impl Into<String>) -> Self {
-        Self { action: Action::Update, sql: sql.into() }
+        Self {
+            action: Action::Update,
+            sql: sql.into(),
+        }
     }
 
     /// A DELETE, whose rows count as deleted.
     pub fn delete(sql: impl Into<String>) -> Self {
-        Self { action: Action::Delete, sql: sql.into() }
+        Self {
+            action: Action::Delete,
+            sql: sql.into(),
+        }
     }
 }

@@ -139,7 +139,10 @@ impl Mode {
     /// let mode = Mode::overwrite_where(col("dt").eq("2026-03-01"));
     /// ```
     pub fn overwrite_where(predicate: Predicate) -> Self {
-        Self { scope: Some(predicate), ..Self::overwrite() }
+        Self {
+            scope: Some(predicate),
+            ..Self::overwrite()
+        }
     }
 
     /// Replaces each partition value or range that is present in the input. With [`Mode::key`],
@@ -182,7 +185,10 @@ impl Mode {
     /// let mode = Mode::merge_on("lower(target.email) = lower(source.email)");
     /// ```
     pub fn merge_on(condition: impl Into<String>) -> Self {
-        Self { on: Some(condition.into()), ..Self::of(Kind::Merge) }
+        Self {
+            on: Some(condition.into()),
+            ..Self::of(Kind::Merge)
+        }
     }
 
     /// A merge that also deletes the target rows that the input lacks.
@@ -201,8 +207,14 @@ impl Mode {
     /// # use pgwright::*;
     /// let mode = Mode::sync_where(["id"], col("region").eq("eu"));
     /// ```
-    pub fn sync_where(key: impl IntoIterator<Item = impl Into<String>>, predicate: Predicate) -> Self {
-        Self { scope: Some(predicate), ..Self::sync(key) }
+    pub fn sync_where(
+        key: impl IntoIterator<Item = impl Into<String>>,
+        predicate: Predicate,
+    ) -> Self {
+        Self {
+            scope: Some(predicate),
+            ..Self::sync(key)
+        }
     }
 
     /// A mode of your own.
@@ -227,7 +239,8 @@ impl Mode {
         let columns: Vec<String> = columns.into_iter().map(Into::into).collect();
         self.empty_key |= columns.is_empty();
         if columns != PRIMARY_KEY {
-            self.key.extend(columns.into_iter().map(|column| (column.clone(), column)));
+            self.key
+                .extend(columns.into_iter().map(|column| (column.clone(), column)));
         }
         self
     }
@@ -365,16 +378,25 @@ impl Mode {
         if !self.when.is_empty() || !self.matches_rows() {
             return self.when.clone();
         }
-        let given =
-            |clause: Clause, condition: &Option<String>| Clause { condition: condition.clone(), ..clause };
-        let deletes_missing =
-            self.delete_missing || self.delete_missing_if.is_some() || matches!(self.kind, Kind::Sync);
+        let given = |clause: Clause, condition: &Option<String>| Clause {
+            condition: condition.clone(),
+            ..clause
+        };
+        let deletes_missing = self.delete_missing
+            || self.delete_missing_if.is_some()
+            || matches!(self.kind, Kind::Sync);
         [
-            self.delete_if.is_some().then(|| given(Clause::matched(Action::Delete), &self.delete_if)),
+            self.delete_if
+                .is_some()
+                .then(|| given(Clause::matched(Action::Delete), &self.delete_if)),
             Some(given(Clause::matched(Action::Update), &self.update_if)),
             Some(given(Clause::not_matched(Action::Insert), &self.insert_if)),
-            deletes_missing
-                .then(|| given(Clause::not_matched_by_source(Action::Delete), &self.delete_missing_if)),
+            deletes_missing.then(|| {
+                given(
+                    Clause::not_matched_by_source(Action::Delete),
+                    &self.delete_missing_if,
+                )
+            }),
         ]
         .into_iter()
         .flatten()

@@ -6,7 +6,9 @@ use crate::error::{Error, Result};
 impl Mode {
     pub(crate) fn validate(&self) -> Result<()> {
         if self.empty_key && self.key.is_empty() {
-            return Err(Error::options("the key's list of columns is empty. Name them, or give PRIMARY_KEY"));
+            return Err(Error::options(
+                "the key's list of columns is empty. Name them, or give PRIMARY_KEY",
+            ));
         }
         let merge = matches!(self.kind, Kind::Merge);
         let custom = matches!(self.kind, Kind::Custom(_));
@@ -14,9 +16,24 @@ impl Mode {
         let takes_key = !matches!(self.kind, Kind::Append | Kind::Overwrite);
         let keyed_modes = "upsert, merge and sync";
         let settings = [
-            ("--key", !self.key.is_empty(), takes_key, "recreate-partition, upsert, merge and sync"),
-            ("--key TARGET=SOURCE", self.key.iter().any(|(target, source)| target != source), merge, "merge"),
-            ("--on-duplicate", self.on_duplicate.is_some(), keyed, keyed_modes),
+            (
+                "--key",
+                !self.key.is_empty(),
+                takes_key,
+                "recreate-partition, upsert, merge and sync",
+            ),
+            (
+                "--key TARGET=SOURCE",
+                self.key.iter().any(|(target, source)| target != source),
+                merge,
+                "merge",
+            ),
+            (
+                "--on-duplicate",
+                self.on_duplicate.is_some(),
+                keyed,
+                keyed_modes,
+            ),
             ("--order-by", self.order_by.is_some(), keyed, keyed_modes),
             ("--null-keys", self.null_keys.is_some(), keyed, keyed_modes),
             (
@@ -28,20 +45,39 @@ impl Mode {
             ("--delete-if", self.delete_if.is_some(), merge, "merge"),
             ("--insert-if", self.insert_if.is_some(), merge, "merge"),
             ("--delete-missing", self.delete_missing, merge, "merge"),
-            ("--delete-missing-if", self.delete_missing_if.is_some(), merge, "merge"),
+            (
+                "--delete-missing-if",
+                self.delete_missing_if.is_some(),
+                merge,
+                "merge",
+            ),
             ("a `when` clause", !self.when.is_empty(), merge, "merge"),
         ];
-        if let Some((setting, .., modes)) = settings.iter().find(|(_, given, applies, _)| *given && !applies)
+        if let Some((setting, .., modes)) = settings
+            .iter()
+            .find(|(_, given, applies, _)| *given && !applies)
         {
             let mode = self.name();
-            return Err(Error::options(format!("{setting} does not apply to mode {mode}, only to {modes}")));
+            return Err(Error::options(format!(
+                "{setting} does not apply to mode {mode}, only to {modes}"
+            )));
         }
 
-        let shorthand = [&self.update_if, &self.delete_if, &self.insert_if, &self.delete_missing_if];
-        let shorthand = self.delete_missing || shorthand.iter().any(|condition| condition.is_some());
+        let shorthand = [
+            &self.update_if,
+            &self.delete_if,
+            &self.insert_if,
+            &self.delete_missing_if,
+        ];
+        let shorthand =
+            self.delete_missing || shorthand.iter().any(|condition| condition.is_some());
         let clashes = [
             ("--on", "--key", self.on.is_some() && !self.key.is_empty()),
-            ("--on", "--null-keys", self.on.is_some() && self.null_keys.is_some()),
+            (
+                "--on",
+                "--null-keys",
+                self.on.is_some() && self.null_keys.is_some(),
+            ),
             (
                 "--order-by",
                 "--on-duplicate fail",
@@ -52,10 +88,16 @@ impl Mode {
                 "--delete-missing-if",
                 self.delete_missing && self.delete_missing_if.is_some(),
             ),
-            ("`when` clauses", "flags such as --update-if", shorthand && !self.when.is_empty()),
+            (
+                "`when` clauses",
+                "flags such as --update-if",
+                shorthand && !self.when.is_empty(),
+            ),
         ];
         if let Some((one, other, _)) = clashes.iter().find(|(.., both)| *both) {
-            return Err(Error::options(format!("{one} and {other} contradict each other. Give one of them")));
+            return Err(Error::options(format!(
+                "{one} and {other} contradict each other. Give one of them"
+            )));
         }
 
         for (position, clause) in self.when.iter().enumerate() {
@@ -72,8 +114,13 @@ impl Mode {
 }
 
 fn fault(clause: &Clause, earlier: &[Clause]) -> Option<&'static str> {
-    if earlier.iter().any(|other| other.case == clause.case && other.condition.is_none()) {
-        return Some("can never run, because an earlier one of its case has no condition. Put that one last");
+    if earlier
+        .iter()
+        .any(|other| other.case == clause.case && other.condition.is_none())
+    {
+        return Some(
+            "can never run, because an earlier one of its case has no condition. Put that one last",
+        );
     }
     match (clause.case, clause.action, clause.set.is_empty()) {
         (Case::NotMatched, Action::Update | Action::Delete, _) => {

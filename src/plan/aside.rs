@@ -14,7 +14,9 @@ use super::{apply, checks, ensure, merge, partitions, replace, straight, swap};
 use crate::error::Result;
 use crate::mode::{Action, Kind};
 use crate::name::{Ident, TableName};
-use crate::sql::{self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, OneRow, Watcher};
+use crate::sql::{
+    self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, OneRow, Watcher,
+};
 use crate::table::{Column, Key, Strategy};
 
 /// Each move reads all the staged rows.
@@ -41,11 +43,19 @@ pub(crate) enum Way {
 
 impl Destination {
     pub fn replaces(&self) -> Option<usize> {
-        if let Way::Replace(leaf) = self.way { Some(leaf) } else { None }
+        if let Way::Replace(leaf) = self.way {
+            Some(leaf)
+        } else {
+            None
+        }
     }
 
     pub fn joins(&self) -> Option<usize> {
-        if let Way::Join(leaf) = self.way { Some(leaf) } else { None }
+        if let Way::Join(leaf) = self.way {
+            Some(leaf)
+        } else {
+            None
+        }
     }
 }
 
@@ -67,41 +77,72 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
     // Sorted into partitions, the rows would draw their numbers in another order than the input's.
     let drawn = |column: &Column| {
         column.traits.sequence.is_some()
-            && (tree.is_partitioned() || intent.stores(&column.name) || column.traits.default.is_none())
+            && (tree.is_partitioned()
+                || intent.stores(&column.name)
+                || column.traits.default.is_none())
     };
-    let even = tree.rules.iter().map(|rule| rule.key).eq(0..tree.keys.len())
+    let even = tree
+        .rules
+        .iter()
+        .map(|rule| rule.key)
+        .eq(0..tree.keys.len())
         && tree.nodes.iter().all(|node| {
             node.key.is_some() || node.depth == tree.keys.len() || node.bound == sql::Bound::Default
         });
     let faults = [
-        (intent.context.goal != Goal::Rows || forced() == Some(false), "side tables are switched off"),
+        (
+            intent.context.goal != Goal::Rows || forced() == Some(false),
+            "side tables are switched off",
+        ),
         (intent.is_distributed(), "Citus manages it"),
         (load.target.no_create, "--no-create forbids it"),
-        (intent.key.pairs().any(|(target, source)| target != source), "the key pairs different columns"),
-        (matches!(load.mode.kind, Kind::Custom(_)) || !merge::is_plain(intent), "the mode has clauses"),
-        (!tree.is_partitioned() && !intent.fit.creates && !straight::suits(intent), "it is not partitioned"),
+        (
+            intent.key.pairs().any(|(target, source)| target != source),
+            "the key pairs different columns",
+        ),
+        (
+            matches!(load.mode.kind, Kind::Custom(_)) || !merge::is_plain(intent),
+            "the mode has clauses",
+        ),
+        (
+            !tree.is_partitioned() && !intent.fit.creates && !straight::suits(intent),
+            "it is not partitioned",
+        ),
         (table.traits.root.is_some(), "it is a partition itself"),
         (
             !even || tree.keys.iter().any(|key| key.strategy == Strategy::Hash),
             "it has a HASH level, or levels that differ",
         ),
         (
-            table.partition_columns().iter().any(|column| !intent.stores(&column.name)),
+            table
+                .partition_columns()
+                .iter()
+                .any(|column| !intent.stores(&column.name)),
             "the input lacks a partition column",
         ),
-        (table.columns.iter().any(drawn), "it has an identity or serial column"),
         (
-            !intent.key.target.is_empty() && !intent.fit.creates && !intent.key_fixes_partition(table, true),
+            table.columns.iter().any(drawn),
+            "it has an identity or serial column",
+        ),
+        (
+            !intent.key.target.is_empty()
+                && !intent.fit.creates
+                && !intent.key_fixes_partition(table, true),
             "the key does not hold the partition columns",
         ),
     ];
-    faults.into_iter().find_map(|(found, why)| found.then_some(why))
+    faults
+        .into_iter()
+        .find_map(|(found, why)| found.then_some(why))
 }
 
 /// Whether rows can go aside unseen by the checks on the staging table. Duplicates then show when the index is built.
 pub(crate) fn sorts_on_client(intent: &Intent<'_>) -> bool {
     let unique = intent.key.is_unique_in(intent.table())
-        || intent.key.index.is_some_and(|index| index != KeyIndex::Plain);
+        || intent
+            .key
+            .index
+            .is_some_and(|index| index != KeyIndex::Plain);
     let whole = intent.fit.raw.is_none() && intent.load.exclude.is_empty();
     obstacle(intent).is_none() && whole && (unique || checks::duplicate_rule(intent).is_none())
 }
@@ -111,15 +152,30 @@ fn wanted(draft: &Draft<'_>) -> bool {
     let partitioned = draft.table.tree.is_partitioned();
     !draft.caution.careful
         && obstacle(draft.intent).is_none()
-        && if draft.sorts { partitioned || straight::suits(draft.intent) } else { partitioned && large }
+        && if draft.sorts {
+            partitioned || straight::suits(draft.intent)
+        } else {
+            partitioned && large
+        }
 }
 
 pub(super) fn look(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let watcher = Watcher { family: &draft.table.tree.oids() };
-    let step =
-        || Step::new("see what would miss rows that are loaded aside", watcher, Effect::Learn(Fact::Watcher));
-    let may_update = apply::may_update_first(draft) && (draft.sorts || is_large(draft, draft.found.staged));
-    Ok((wanted(draft) || may_update).then(step).into_iter().collect())
+    let watcher = Watcher {
+        family: &draft.table.tree.oids(),
+    };
+    let step = || {
+        Step::new(
+            "see what would miss rows that are loaded aside",
+            watcher,
+            Effect::Learn(Fact::Watcher),
+        )
+    };
+    let may_update =
+        apply::may_update_first(draft) && (draft.sorts || is_large(draft, draft.found.staged));
+    Ok((wanted(draft) || may_update)
+        .then(step)
+        .into_iter()
+        .collect())
 }
 
 /// Decides on the client where each row goes.
@@ -137,20 +193,34 @@ impl Sorting<'_> {
             None => return None,
             Some(_) => Way::New,
         };
-        Some(Destination { values: values.to_vec(), way })
+        Some(Destination {
+            values: values.to_vec(),
+            way,
+        })
     }
 
     /// The positions of the columns to order a destination's rows by. A side table has no index yet, and needs none.
     pub fn order(&self, destination: &Destination) -> Vec<usize> {
-        let columns = destination.joins().map_or(&[][..], |_| apply::index_order(self.0));
+        let columns = destination
+            .joins()
+            .map_or(&[][..], |_| apply::index_order(self.0));
         let stored = &self.0.intent.fit.stored;
-        columns.iter().filter_map(|column| stored.iter().position(|name| name == column)).collect()
+        columns
+            .iter()
+            .filter_map(|column| stored.iter().position(|name| name == column))
+            .collect()
     }
 
     pub fn has_room(&self, groups: usize, sides: usize) -> bool {
         groups < MOST_GROUPS
             && sides
-                <= self.0.intent.load.target.max_new_partitions.saturating_add(self.0.table.tree.nodes.len())
+                <= self
+                    .0
+                    .intent
+                    .load
+                    .target
+                    .max_new_partitions
+                    .saturating_add(self.0.table.tree.nodes.len())
     }
 }
 
@@ -159,34 +229,76 @@ impl Sorting<'_> {
 pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option<Step>) {
     let root = &draft.table;
     let like = &root.tree.nodes[destination.replaces().unwrap_or(0)].name;
-    let name = Ident::new(format!("pgwright_side_{:016x}", RandomState::new().hash_one(0)));
+    let name = Ident::new(format!(
+        "pgwright_side_{:016x}",
+        RandomState::new().hash_one(0)
+    ));
     let apart = root.tree.is_partitioned() && destination.joins().is_none();
-    let table = &if apart { TableName { schema: like.schema.clone(), name } } else { root.name.clone() };
+    let table = &if apart {
+        TableName {
+            schema: like.schema.clone(),
+            name,
+        }
+    } else {
+        root.name.clone()
+    };
     let sql = match destination.replaces() {
         Some(_) => CreateTwin { table, like }.to_string(),
-        None => {
-            CreatePartition { table, like, key: None, tablespace: root.traits.heritage.tablespace.as_ref() }
-                .to_string()
+        None => CreatePartition {
+            table,
+            like,
+            key: None,
+            tablespace: root.traits.heritage.tablespace.as_ref(),
         }
+        .to_string(),
     };
     let step = apart.then(|| Step::new("make a side table", sql, Effect::Define));
-    (Side { leaf: destination.replaces(), destination, table: table.clone(), rows: 0, deleted: 0 }, step)
+    (
+        Side {
+            leaf: destination.replaces(),
+            destination,
+            table: table.clone(),
+            rows: 0,
+            deleted: 0,
+        },
+        step,
+    )
 }
 
 /// The rows of a partition or side table that the predicate must be tried on. One stands for all if it reads only
 /// columns that are the same throughout.
 pub(super) fn witnesses(draft: &Draft<'_>, rows: &TableName) -> Expr {
-    let (table, scope) = (&draft.table, Expr::all(draft.intent.scope.clone()).to_string().to_lowercase());
+    let (table, scope) = (
+        &draft.table,
+        Expr::all(draft.intent.scope.clone())
+            .to_string()
+            .to_lowercase(),
+    );
     let fixed = |column: &Column| {
-        let listed =
-            |key: &Key| key.strategy == Strategy::List && key.parts[0].column.as_ref() == Some(&column.name);
+        let listed = |key: &Key| {
+            key.strategy == Strategy::List && key.parts[0].column.as_ref() == Some(&column.name)
+        };
         column.equal_means_identical() && table.tree.keys.iter().any(listed)
     };
-    let whole_row = ["ctid", "xmin", "xmax", "tableoid", &table.name.name.as_str().to_lowercase()]
-        .iter()
-        .any(|name| scope.contains(name));
-    let same = !whole_row && table.columns.iter().all(|column| fixed(column) || !column.appears_in(&scope));
-    if same { Expr::trusted(OneRow { table: rows }.to_string()) } else { rows.into() }
+    let whole_row = [
+        "ctid",
+        "xmin",
+        "xmax",
+        "tableoid",
+        &table.name.name.as_str().to_lowercase(),
+    ]
+    .iter()
+    .any(|name| scope.contains(name));
+    let same = !whole_row
+        && table
+            .columns
+            .iter()
+            .all(|column| fixed(column) || !column.appears_in(&scope));
+    if same {
+        Expr::trusted(OneRow { table: rows }.to_string())
+    } else {
+        rows.into()
+    }
 }
 
 /// What the staging table's checks would have refused. The write then starts over by way of that table, which
@@ -194,34 +306,70 @@ pub(super) fn witnesses(draft: &Draft<'_>, rows: &TableName) -> Expr {
 pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let (intent, table) = (draft.intent, &draft.table);
     let nullable = |name: &&Ident| {
-        intent.load.mode.matches_rows() && table.column(name).is_some_and(|column| !column.traits.not_null)
+        intent.load.mode.matches_rows()
+            && table
+                .column(name)
+                .is_some_and(|column| !column.traits.not_null)
     };
-    let nulls = intent.key.target.iter().filter(nullable).map(|name| Expr::from(name).is("NULL"));
-    let faults: Vec<Expr> = intent.scope.iter().map(|scope| scope.is("NOT TRUE")).chain(nulls).collect();
+    let nulls = intent
+        .key
+        .target
+        .iter()
+        .filter(nullable)
+        .map(|name| Expr::from(name).is("NULL"));
+    let faults: Vec<Expr> = intent
+        .scope
+        .iter()
+        .map(|scope| scope.is("NOT TRUE"))
+        .chain(nulls)
+        .collect();
     let (condition, columns) = (&Expr::any(faults.clone()), &intent.fit.stored[..1]);
     let step = |side: &Side| {
         let only_scope = faults.len() == intent.scope.iter().len();
-        let rows = if only_scope { witnesses(draft, &side.table) } else { (&side.table).into() };
-        let rows =
-            &sql::subquery(&[Expr::word("0::int8 AS pgwright_row, *")], Some(&rows.named("side")), None);
+        let rows = if only_scope {
+            witnesses(draft, &side.table)
+        } else {
+            (&side.table).into()
+        };
+        let rows = &sql::subquery(
+            &[Expr::word("0::int8 AS pgwright_row, *")],
+            Some(&rows.named("side")),
+            None,
+        );
         Step::new(
             "check the rows that went aside",
-            FirstRow { rows, alias: &table.name.name, columns, condition },
+            FirstRow {
+                rows,
+                alias: &table.name.name,
+                columns,
+                condition,
+            },
             Effect::Learn(Fact::Doubt),
         )
     };
-    Ok(draft.aside.iter().filter(|_| !faults.is_empty()).map(step).collect())
+    Ok(draft
+        .aside
+        .iter()
+        .filter(|_| !faults.is_empty())
+        .map(step)
+        .collect())
 }
 
 /// Moves staged rows aside, once their partitions are known.
 pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let goes =
-        |route: &Route| draft.is_new(route.stops[0]) || draft.found.swappable.contains(&route.stops[0]);
+    let goes = |route: &Route| {
+        draft.is_new(route.stops[0]) || draft.found.swappable.contains(&route.stops[0])
+    };
     if draft.sorts || !wanted(draft) || !draft.found.unwatched() || draft.found.arriving.is_some() {
         return Ok(Vec::new());
     }
-    let (mut moved, kept): (Vec<Route>, Vec<Route>) =
-        draft.found.arrivals.iter().flatten().cloned().partition(goes);
+    let (mut moved, kept): (Vec<Route>, Vec<Route>) = draft
+        .found
+        .arrivals
+        .iter()
+        .flatten()
+        .cloned()
+        .partition(goes);
     moved.sort_by_key(|route| route.stops[0]);
     moved.dedup_by_key(|route| route.stops[0]);
     if moved.len() > MOST_MOVES && !swap::asked(draft) {
@@ -234,7 +382,11 @@ pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             draft,
             Destination {
                 values,
-                way: if draft.is_new(stops[0]) { Way::New } else { Way::Replace(stops[0]) },
+                way: if draft.is_new(stops[0]) {
+                    Way::New
+                } else {
+                    Way::Replace(stops[0])
+                },
             },
         );
         let sql = MoveAside {
@@ -248,7 +400,10 @@ pub(super) fn fill(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             sql,
             Effect::Review(Fact::Moved(draft.aside.len())),
         )]));
-        draft.aside.push(Side { leaf: Some(stops[0]), ..side });
+        draft.aside.push(Side {
+            leaf: Some(stops[0]),
+            ..side
+        });
     }
     draft.found.arrivals = Some(kept);
     Ok(steps)
@@ -260,7 +415,9 @@ pub(super) fn attach(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let sides = draft.aside.clone();
     let mut steps = match draft.table.tree.is_partitioned() {
         true if !sides.is_empty() => partitions::make(draft),
-        false if draft.sorts && draft.intent.fit.creates => ensure::index(draft).into_iter().collect(),
+        false if draft.sorts && draft.intent.fit.creates => {
+            ensure::index(draft).into_iter().collect()
+        }
         _ => Vec::new(),
     };
     for side in &sides {
@@ -272,7 +429,11 @@ pub(super) fn attach(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         } else {
             &draft.table.tree.nodes[leaf].name
         };
-        steps.push(Step::new("gather statistics", AnalyzeAll { table }, Effect::Define));
+        steps.push(Step::new(
+            "gather statistics",
+            AnalyzeAll { table },
+            Effect::Define,
+        ));
     }
     Ok(steps)
 }

@@ -9,7 +9,8 @@ use crate::mode::{Case, Kind, NullKeys, OnDuplicate};
 use crate::name::{Ident, listed};
 use crate::predicate::Condition;
 use crate::sql::{
-    Analyze, CheckExpression, CheckOrder, Deduplicate, Duplicate, Expr, FirstRow, NullColumns, fixed,
+    Analyze, CheckExpression, CheckOrder, Deduplicate, Duplicate, Expr, FirstRow, NullColumns,
+    fixed,
 };
 use crate::table::stand_in;
 
@@ -23,15 +24,33 @@ pub(crate) fn parses(intent: &Intent<'_>) -> Vec<(&'static str, String)> {
     let (source, target) = (input.named("source"), columns.named("target"));
     let check = |from: &[Expr], expression: &Expr, given: Option<&str>, condition| {
         let bare = given.map_or_else(|| expression.clone(), |sql| Expr::fragment(sql.trim()));
-        CheckExpression { from, expression, bare: &bare, condition }.to_string()
+        CheckExpression {
+            from,
+            expression,
+            bare: &bare,
+            condition,
+        }
+        .to_string()
     };
     let mut parses = Vec::new();
     if let Some((scope, predicate)) = intent.scope.as_ref().zip(mode.scope.as_ref()) {
-        let given = if let Condition::Sql(sql) = &predicate.0 { Some(sql.as_str()) } else { None };
-        parses.push(("--where", check(&[columns.named(&table.name.name)], scope, given, true)));
+        let given = if let Condition::Sql(sql) = &predicate.0 {
+            Some(sql.as_str())
+        } else {
+            None
+        };
+        parses.push((
+            "--where",
+            check(&[columns.named(&table.name.name)], scope, given, true),
+        ));
     }
     let both = [source, target];
-    parses.extend(intent.on.as_ref().map(|on| ("--on", check(&both, on, mode.on.as_deref(), true))));
+    parses.extend(
+        intent
+            .on
+            .as_ref()
+            .map(|on| ("--on", check(&both, on, mode.on.as_deref(), true))),
+    );
     for (given, clause) in mode.clauses().iter().zip(&intent.clauses) {
         let from = match clause.case {
             Case::Matched => &both[..],
@@ -39,15 +58,27 @@ pub(crate) fn parses(intent: &Intent<'_>) -> Vec<(&'static str, String)> {
             Case::NotMatchedBySource => &both[1..],
         };
         let condition = clause.condition.as_ref();
-        parses.extend(
-            condition.map(|sql| (option_of(given), check(from, sql, given.condition.as_deref(), true))),
-        );
+        parses.extend(condition.map(|sql| {
+            (
+                option_of(given),
+                check(from, sql, given.condition.as_deref(), true),
+            )
+        }));
         let set = given.set.iter().zip(&clause.set);
-        parses.extend(set.map(|((_, given), (_, value))| ("`set`", check(from, value, Some(given), false))));
+        parses.extend(
+            set.map(|((_, given), (_, value))| ("`set`", check(from, value, Some(given), false))),
+        );
     }
     if mode.order_by.is_some() {
         let order = &intent.order[..intent.order.len() - 1];
-        parses.push(("--order-by", CheckOrder { rows: &input, order }.to_string()));
+        parses.push((
+            "--order-by",
+            CheckOrder {
+                rows: &input,
+                order,
+            }
+            .to_string(),
+        ));
     }
     parses
 }
@@ -70,12 +101,14 @@ pub(super) fn shown(columns: impl IntoIterator<Item = Ident>) -> Vec<Ident> {
 pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let (intent, read) = (draft.intent, draft.done.rows.read);
     if let Some(least) = intent.load.min_rows.filter(|least| read < *least) {
-        let message = format!("the input has {read} rows, and --min-rows asks for {least}. Check its source");
+        let message =
+            format!("the input has {read} rows, and --min-rows asks for {least}. Check its source");
         return Err(Error::new(ErrorKind::Guard, message));
     }
     let scope = intent.scope.iter().filter(|_| !scope_reads_table(intent));
-    let mut steps: Vec<Step> =
-        scope.map(|scope| inside(intent, scope, &stored::inserted(intent, &scope.to_string()))).collect();
+    let mut steps: Vec<Step> = scope
+        .map(|scope| inside(intent, scope, &stored::inserted(intent, &scope.to_string())))
+        .collect();
     // A caller's transaction would keep the setting.
     if draft.found.staged >= 50_000
         && !draft.is_script()
@@ -92,7 +125,8 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         return Ok(steps);
     }
     if draft.found.plain_keys {
-        (draft.found.null_keys, draft.found.duplicates) = (Some(vec![false; key.len()]), Some(false));
+        (draft.found.null_keys, draft.found.duplicates) =
+            (Some(vec![false; key.len()]), Some(false));
     }
     match intent.key.nulls {
         _ if draft.found.plain_keys => {}
@@ -105,26 +139,49 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
                 remedy: "Fill it in, or say what it means with --null-keys match or --null-keys distinct"
                     .to_owned(),
             };
-            let find =
-                FirstRow { rows: &staging.into(), alias: &Ident::new("source"), columns: key, condition };
-            steps.push(Step::new("refuse NULL in the key", find, Effect::Refuse(refusal)));
+            let find = FirstRow {
+                rows: &staging.into(),
+                alias: &Ident::new("source"),
+                columns: key,
+                condition,
+            };
+            steps.push(Step::new(
+                "refuse NULL in the key",
+                find,
+                Effect::Refuse(refusal),
+            ));
         }
         Some(NullKeys::Match) if !draft.is_script() && !intent.on_conflict() => {
-            let find = NullColumns { staging, columns: key };
-            steps.push(Step::new("see which key columns hold NULL", find, Effect::Learn(Fact::NullKeys)));
+            let find = NullColumns {
+                staging,
+                columns: key,
+            };
+            steps.push(Step::new(
+                "see which key columns hold NULL",
+                find,
+                Effect::Learn(Fact::NullKeys),
+            ));
         }
         Some(_) => {}
     }
     // Autovacuum cannot see temporary tables, so without this the joins are planned on guesses.
     steps.push(Step::new(
         "gather statistics on the key",
-        Analyze { table: staging, columns: key },
+        Analyze {
+            table: staging,
+            columns: key,
+        },
         Effect::Scratch,
     ));
     let condition = comparable(intent);
-    let find = Duplicate { staging, key, condition: condition.as_ref() };
+    let find = Duplicate {
+        staging,
+        key,
+        condition: condition.as_ref(),
+    };
     match duplicate_rule(intent) {
-        _ if draft.found.plain_keys || matches!(intent.load.mode.kind, Kind::RecreatePartition) => {}
+        _ if draft.found.plain_keys || matches!(intent.load.mode.kind, Kind::RecreatePartition) => {
+        }
         Some(OnDuplicate::Fail) => {
             let refusal = Refusal {
                 kind: ErrorKind::DuplicateKey,
@@ -132,15 +189,24 @@ pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
                 columns: key.to_vec(),
                 remedy: PICK_ONE.to_owned(),
             };
-            steps.push(Step::new("refuse duplicate keys", find, Effect::Refuse(refusal)));
+            steps.push(Step::new(
+                "refuse duplicate keys",
+                find,
+                Effect::Refuse(refusal),
+            ));
         }
         _ if draft.is_script() => {}
-        _ => steps.push(Step::new("look for duplicate keys", find, Effect::Learn(Fact::Duplicates))),
+        _ => steps.push(Step::new(
+            "look for duplicate keys",
+            find,
+            Effect::Learn(Fact::Duplicates),
+        )),
     }
     Ok(steps)
 }
 
-pub(super) const PICK_ONE: &str = "Remove one, or choose between them with --on-duplicate last or --order-by";
+pub(super) const PICK_ONE: &str =
+    "Remove one, or choose between them with --on-duplicate last or --order-by";
 
 pub(super) fn deduplicate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let intent = draft.intent;
@@ -152,13 +218,26 @@ pub(super) fn deduplicate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         return Ok(Vec::new());
     }
     let condition = comparable(intent);
-    let sql = Deduplicate { staging: &intent.staging(), key, order, condition: condition.as_ref() };
-    Ok(vec![Step::new(format!("keep one row for each ({})", listed(key)), sql, Effect::Learn(Fact::Losers))])
+    let sql = Deduplicate {
+        staging: &intent.staging(),
+        key,
+        order,
+        condition: condition.as_ref(),
+    };
+    Ok(vec![Step::new(
+        format!("keep one row for each ({})", listed(key)),
+        sql,
+        Effect::Learn(Fact::Losers),
+    )])
 }
 
 /// The rows that can be duplicates at all.
 fn comparable(intent: &Intent<'_>) -> Option<Expr> {
-    let present = intent.key.source.iter().map(|column| Expr::from(column).is("NOT NULL"));
+    let present = intent
+        .key
+        .source
+        .iter()
+        .map(|column| Expr::from(column).is("NOT NULL"));
     (intent.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
 }
 
@@ -172,33 +251,65 @@ fn scope_reads_table(intent: &Intent<'_>) -> bool {
 
 /// The check of such a predicate, which has to wait for the table's lock.
 pub(super) fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let Some(step) =
-        inside_when_merged_with(draft, || classify::addressed(draft, &(&draft.table.name).into()))
-    else {
+    let Some(step) = inside_when_merged_with(draft, || {
+        classify::addressed(draft, &(&draft.table.name).into())
+    }) else {
         return Ok(Vec::new());
     };
-    let rehearsal = classify::as_if_ensured(draft).and_then(|table| inside_when_merged_with(draft, || table));
-    Ok(vec![Step { rehearsal: rehearsal.map(|step| step.sql), ..step }])
+    let rehearsal =
+        classify::as_if_ensured(draft).and_then(|table| inside_when_merged_with(draft, || table));
+    Ok(vec![Step {
+        rehearsal: rehearsal.map(|step| step.sql),
+        ..step
+    }])
 }
 
-pub(super) fn inside_when_merged_with(draft: &Draft<'_>, table: impl FnOnce() -> Expr) -> Option<Step> {
-    let scope = draft.intent.scope.as_ref().filter(|_| scope_reads_table(draft.intent))?;
-    Some(inside(draft.intent, scope, &stored::merged(draft, &scope.to_string(), &table())))
+pub(super) fn inside_when_merged_with(
+    draft: &Draft<'_>,
+    table: impl FnOnce() -> Expr,
+) -> Option<Step> {
+    let scope = draft
+        .intent
+        .scope
+        .as_ref()
+        .filter(|_| scope_reads_table(draft.intent))?;
+    Some(inside(
+        draft.intent,
+        scope,
+        &stored::merged(draft, &scope.to_string(), &table()),
+    ))
 }
 
 fn inside(intent: &Intent<'_>, scope: &Expr, rows: &Expr) -> Step {
     let (table, sql) = (intent.table(), scope.to_string());
-    let read = table.columns.iter().filter(|column| column.appears_in(&sql)).map(|column| &column.name);
-    let others = intent.fit.stored.iter().filter(|name| !read.clone().any(|read| read == *name));
+    let read = table
+        .columns
+        .iter()
+        .filter(|column| column.appears_in(&sql))
+        .map(|column| &column.name);
+    let others = intent
+        .fit
+        .stored
+        .iter()
+        .filter(|name| !read.clone().any(|read| read == *name));
     let columns = shown(read.clone().chain(others).cloned());
-    let find =
-        FirstRow { rows, alias: &table.name.name, columns: &columns, condition: &scope.is("NOT TRUE") }
-            .to_string();
+    let find = FirstRow {
+        rows,
+        alias: &table.name.name,
+        columns: &columns,
+        condition: &scope.is("NOT TRUE"),
+    }
+    .to_string();
     let refusal = Refusal {
         kind: ErrorKind::OutsidePredicate,
         problem: format!("the row does not satisfy --where {}", sql.trim()),
         columns,
-        remedy: "A later run could not replace it. Widen the predicate, or leave the row out".to_owned(),
+        remedy: "A later run could not replace it. Widen the predicate, or leave the row out"
+            .to_owned(),
     };
-    Step::new("refuse rows outside the predicate", find, Effect::Refuse(refusal))
+    Step::new(
+        "refuse rows outside the predicate",
+        find,
+        Effect::Refuse(refusal),
+    )
 }

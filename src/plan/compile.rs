@@ -57,7 +57,10 @@ impl Load {
             schema_exists: true,
             table: None,
             role: Ident::new(""),
-            ledger: Ledger { runs: true, events: false },
+            ledger: Ledger {
+                runs: true,
+                events: false,
+            },
             citus: self.target.distributes().then_some(CitusNode::Coordinator),
         };
         let mut offer = Offer::new(self, None, &schema.0)?;
@@ -67,7 +70,9 @@ impl Load {
         let defined = offer.definitions().map(|all| {
             Table::planned(
                 lookup.name.clone(),
-                all.iter().filter_map(|sql| assume(&sql.to_string())).collect(),
+                all.iter()
+                    .filter_map(|sql| assume(&sql.to_string()))
+                    .collect(),
             )
         });
         let context = Context {
@@ -77,11 +82,19 @@ impl Load {
             preload: true,
             dry_run: self.dry_run,
         };
-        let intent = Intent::new(self, context, &lookup, offer.fit(&lookup.name, defined.as_ref())?)?;
+        let intent = Intent::new(
+            self,
+            context,
+            &lookup,
+            offer.fit(&lookup.name, defined.as_ref())?,
+        )?;
 
         let staging = Staging::new(&intent);
-        let mut steps =
-            [super::record::claim(self, Goal::Plan, self.dry_run, &lookup)?, staging.create.clone()].concat();
+        let mut steps = [
+            super::record::claim(self, Goal::Plan, self.dry_run, &lookup)?,
+            staging.create.clone(),
+        ]
+        .concat();
         steps.extend([staging.copy()].into_iter().chain(staging.convert));
         let mut draft = Draft::new(&intent, lookup);
         // With no rows to look at, suppose ordinary ones: enough of them, and no two with one key.
@@ -109,8 +122,10 @@ fn assume(definition: &str) -> Option<Column> {
         "collate",
         "constraint",
     ];
-    let length =
-        words.iter().position(|word| constraints.contains(&&*word.to_lowercase())).unwrap_or(words.len());
+    let length = words
+        .iter()
+        .position(|word| constraints.contains(&&*word.to_lowercase()))
+        .unwrap_or(words.len());
     let mut column = Column::assumed(name, &words[..length].join(" "));
     column.traits.generated = rest.to_lowercase().contains("always as (");
     Some(column)

@@ -121,7 +121,10 @@ impl Done {
         let partitions = self
             .partitions
             .iter()
-            .map(|((values, _), created)| WrittenPartition { values: values.clone(), created: *created });
+            .map(|((values, _), created)| WrittenPartition {
+                values: values.clone(),
+                created: *created,
+            });
         Report {
             rows: self.rows,
             partitions: partitions.collect(),
@@ -131,7 +134,10 @@ impl Done {
     }
 
     pub fn mark(&mut self, tree: &Tree, node: usize, values: &[Option<String>], created: bool) {
-        *self.partitions.entry((tree.report(node, values), tree.ends(node))).or_default() |= created;
+        *self
+            .partitions
+            .entry((tree.report(node, values), tree.ends(node)))
+            .or_default() |= created;
     }
 }
 
@@ -165,15 +171,28 @@ impl<'a> Draft<'a> {
     pub fn report(&self) -> Report {
         let load = self.intent.load;
         Report {
-            status: if load.dry_run { Status::RolledBack } else { Status::Pending },
-            run_id: load.run_id.clone().filter(|_| self.intent.context.goal.writes()),
-            ..self.done.report(self.table.name.plainly(), load.mode.name()).since(self.started)
+            status: if load.dry_run {
+                Status::RolledBack
+            } else {
+                Status::Pending
+            },
+            run_id: load
+                .run_id
+                .clone()
+                .filter(|_| self.intent.context.goal.writes()),
+            ..self
+                .done
+                .report(self.table.name.plainly(), load.mode.name())
+                .since(self.started)
         }
     }
 
     /// The table of input rows to join with the target.
     pub fn rows(&self) -> TableName {
-        self.found.shipped.clone().unwrap_or_else(|| self.intent.staging())
+        self.found
+            .shipped
+            .clone()
+            .unwrap_or_else(|| self.intent.staging())
     }
 
     pub fn is_script(&self) -> bool {
@@ -192,13 +211,17 @@ impl<'a> Draft<'a> {
             _ if self.lookup.name != now.name => false,
             _ if intent.reloads() && intent.load.target.recreate => true,
             (Some(was), Some(is)) => {
-                (was.tree.nodes[0].oid, &was.columns, &was.traits.unique, was.traits.distribution.is_some())
-                    == (
-                        is.tree.nodes[0].oid,
-                        &is.columns,
-                        &is.traits.unique,
-                        is.traits.distribution.is_some(),
-                    )
+                (
+                    was.tree.nodes[0].oid,
+                    &was.columns,
+                    &was.traits.unique,
+                    was.traits.distribution.is_some(),
+                ) == (
+                    is.tree.nodes[0].oid,
+                    &is.columns,
+                    &is.traits.unique,
+                    is.traits.distribution.is_some(),
+                )
             }
             (was, is) => was.is_none() && is.is_none(),
         };
@@ -213,7 +236,10 @@ impl<'a> Draft<'a> {
         if let Some(table) = &now.table {
             refusals::check_dependents(intent, table)?;
             if !intent.fit.creates {
-                self.adopt(Table { columns: intent.table().columns.clone(), ..table.clone() })?;
+                self.adopt(Table {
+                    columns: intent.table().columns.clone(),
+                    ..table.clone()
+                })?;
             }
         }
         self.lookup = now;

@@ -87,11 +87,33 @@ impl<'a> Intent<'a> {
         fit.table.traits.distribution = citus::rules::distribution(load, lookup, &fit)?;
         let (mode, table) = (&load.mode, &fit.table);
         let key = MatchKey::new(mode, &fit, lookup.table.as_ref())?;
-        let scope = mode.scope.as_ref().map(|predicate| condition(&predicate.0, table)).transpose()?;
-        let on = mode.on.as_deref().map(|on| Expr::user(on, "--on")).transpose()?;
+        let scope = mode
+            .scope
+            .as_ref()
+            .map(|predicate| condition(&predicate.0, table))
+            .transpose()?;
+        let on = mode
+            .on
+            .as_deref()
+            .map(|on| Expr::user(on, "--on"))
+            .transpose()?;
         let order = order(mode.order_by.as_deref(), &fit.input)?;
-        let mut intent = Self { load, context, fit, levels, key, scope, on, clauses: Vec::new(), order };
-        intent.clauses = mode.clauses().iter().map(|clause| intent.when(clause)).collect::<Result<_>>()?;
+        let mut intent = Self {
+            load,
+            context,
+            fit,
+            levels,
+            key,
+            scope,
+            on,
+            clauses: Vec::new(),
+            order,
+        };
+        intent.clauses = mode
+            .clauses()
+            .iter()
+            .map(|clause| intent.when(clause))
+            .collect::<Result<_>>()?;
         citus::rules::adapt(&mut intent)?;
         refusals::check(&intent, lookup)?;
         Ok(intent)
@@ -124,14 +146,19 @@ impl<'a> Intent<'a> {
         let table = self.table();
         // The row to insert is checked before the conflict is found, and is all that a condition can see.
         let unfilled = |column: &Column| {
-            let filled =
-                self.stores(&column.name) || column.fills_itself() || column.traits.default.is_some();
+            let filled = self.stores(&column.name)
+                || column.fills_itself()
+                || column.traits.default.is_some();
             column.traits.not_null && !filled
         };
         let blind = self.load.mode.update_if.is_some()
-            && (!self.load.exclude.is_empty() || self.clauses.iter().any(|clause| clause.set.is_empty()));
-        let deferrable =
-            table.traits.unique.iter().any(|index| index.is_on(&self.key.target) && !index.immediate);
+            && (!self.load.exclude.is_empty()
+                || self.clauses.iter().any(|clause| clause.set.is_empty()));
+        let deferrable = table
+            .traits
+            .unique
+            .iter()
+            .any(|index| index.is_on(&self.key.target) && !index.immediate);
         matches!(self.load.mode.kind, Kind::Upsert)
             && !table.columns.iter().any(unfilled)
             && !blind
@@ -141,9 +168,22 @@ impl<'a> Intent<'a> {
 
     /// Whether rows with equal keys lie in the same partition, HASH levels aside unless `hashed`.
     pub fn key_fixes_partition(&self, table: &Table, hashed: bool) -> bool {
-        let keys = || table.tree.keys.iter().filter(|key| hashed || key.strategy != Strategy::Hash);
-        let mut deciding = table.columns.iter().filter(|column| keys().any(|key| key.reads(column)));
-        deciding.all(|column| self.key.pairs().any(|pair| pair == (&column.name, &column.name)))
+        let keys = || {
+            table
+                .tree
+                .keys
+                .iter()
+                .filter(|key| hashed || key.strategy != Strategy::Hash)
+        };
+        let mut deciding = table
+            .columns
+            .iter()
+            .filter(|column| keys().any(|key| key.reads(column)));
+        deciding.all(|column| {
+            self.key
+                .pairs()
+                .any(|pair| pair == (&column.name, &column.name))
+        })
     }
 
     /// The positions of the key's columns in the input, if equal keys are sure to be encoded alike.
@@ -151,8 +191,12 @@ impl<'a> Intent<'a> {
         let plain = |column: &Column| {
             column.equal_means_identical() && column.ty.modifier < 0 && self.fit.raw.is_none()
         };
-        let position =
-            |name: &Ident| self.fit.input.iter().position(|column| column.name == *name && plain(column));
+        let position = |name: &Ident| {
+            self.fit
+                .input
+                .iter()
+                .position(|column| column.name == *name && plain(column))
+        };
         self.key.source.iter().map(position).collect()
     }
 
@@ -160,7 +204,10 @@ impl<'a> Intent<'a> {
     pub fn overriding(&self) -> bool {
         let set = |name: &Ident| self.clauses.iter().any(|clause| clause.sets(name));
         let given = |column: &Column| self.stores(&column.name) || set(&column.name);
-        self.table().columns.iter().any(|column| column.traits.always_identity && given(column))
+        self.table()
+            .columns
+            .iter()
+            .any(|column| column.traits.always_identity && given(column))
     }
 
     fn when(&self, clause: &Clause) -> Result<When> {
@@ -173,28 +220,53 @@ impl<'a> Intent<'a> {
                     table.choices(name)
                 ))
             })?;
-            let fixed =
-                column.traits.generated || (column.traits.always_identity && clause.action == Action::Update);
+            let fixed = column.traits.generated
+                || (column.traits.always_identity && clause.action == Action::Update);
             if fixed || set.iter().any(|(earlier, _)| *earlier == column.name) {
-                let why = if fixed { ", which is GENERATED ALWAYS" } else { " twice" };
-                return Err(Error::options(format!("a clause sets {}{why}", column.name)));
+                let why = if fixed {
+                    ", which is GENERATED ALWAYS"
+                } else {
+                    " twice"
+                };
+                return Err(Error::options(format!(
+                    "a clause sets {}{why}",
+                    column.name
+                )));
             }
-            set.push((column.name.clone(), Expr::user(value, "`set`")?.cast(&column.traits.bare_name)));
+            set.push((
+                column.name.clone(),
+                Expr::user(value, "`set`")?.cast(&column.traits.bare_name),
+            ));
         }
         let from_input = |column: &&Column| match clause.action {
             _ if !self.stores(&column.name) => false,
             Action::Insert => !set.iter().any(|(given, _)| *given == column.name),
             Action::Update if clause.set.is_empty() => {
-                let matched = self.key.pairs().any(|pair| pair == (&column.name, &column.name));
+                let matched = self
+                    .key
+                    .pairs()
+                    .any(|pair| pair == (&column.name, &column.name));
                 !(column.traits.always_identity || (matched && column.equal_means_identical()))
             }
             _ => false,
         };
         let copied: Vec<&Column> = table.columns.iter().filter(from_input).collect();
-        set.extend(copied.iter().map(|column| (column.name.clone(), Expr::field("source", &column.name))));
-        let condition =
-            clause.condition.as_deref().map(|sql| Expr::user(sql, option_of(clause))).transpose()?;
-        Ok(When { case: clause.case, action: clause.action, condition, set })
+        set.extend(
+            copied
+                .iter()
+                .map(|column| (column.name.clone(), Expr::field("source", &column.name))),
+        );
+        let condition = clause
+            .condition
+            .as_deref()
+            .map(|sql| Expr::user(sql, option_of(clause)))
+            .transpose()?;
+        Ok(When {
+            case: clause.case,
+            action: clause.action,
+            condition,
+            set,
+        })
     }
 }
 
@@ -237,20 +309,36 @@ fn levels(load: &Load, fit: &Fit) -> Result<Vec<Level>> {
 fn condition(given: &Condition, table: &Table) -> Result<Expr> {
     let column = |name: &str| {
         let missing = || {
-            Error::options(format!("the predicate reads {name}, but the columns are {}", table.choices(name)))
+            Error::options(format!(
+                "the predicate reads {name}, but the columns are {}",
+                table.choices(name)
+            ))
         };
-        table.find(name).map(|column| Expr::from(&column.name)).ok_or_else(missing)
+        table
+            .find(name)
+            .map(|column| Expr::from(&column.name))
+            .ok_or_else(missing)
     };
-    let each =
-        |terms: &[Condition]| terms.iter().map(|term| condition(term, table)).collect::<Result<Vec<_>>>();
+    let each = |terms: &[Condition]| {
+        terms
+            .iter()
+            .map(|term| condition(term, table))
+            .collect::<Result<Vec<_>>>()
+    };
     Ok(match given {
         Condition::Sql(sql) => Expr::user(sql, "--where")?,
         Condition::Compare { value, .. } if value.contains('\0') => {
-            return Err(Error::options(format!("the predicate's value {value:?} holds a NUL character")));
+            return Err(Error::options(format!(
+                "the predicate's value {value:?} holds a NUL character"
+            )));
         }
-        Condition::Compare { column: name, operator, value } => {
-            column(name)?.op(operator, Expr::literal(value)).parenthesized()
-        }
+        Condition::Compare {
+            column: name,
+            operator,
+            value,
+        } => column(name)?
+            .op(operator, Expr::literal(value))
+            .parenthesized(),
         Condition::Null(name) => column(name)?.is("NULL").parenthesized(),
         Condition::All(terms) => Expr::all(each(terms)?),
         Condition::Any(terms) => Expr::any(each(terms)?),
@@ -259,13 +347,20 @@ fn condition(given: &Condition, table: &Table) -> Result<Expr> {
 
 fn order(given: Option<&str>, input: &[Column]) -> Result<Vec<Expr>> {
     let items = given
-        .map(|sql| expr::list(sql, "--order-by", "an SQL order such as \"updated_at DESC\""))
+        .map(|sql| {
+            expr::list(
+                sql,
+                "--order-by",
+                "an SQL order such as \"updated_at DESC\"",
+            )
+        })
         .transpose()?;
     let mut order = Vec::new();
     for item in items.unwrap_or_default() {
         let direction = |rest: &str| {
-            rest.split_whitespace()
-                .all(|word| ["asc", "desc", "nulls", "first", "last"].contains(&&*word.to_lowercase()))
+            rest.split_whitespace().all(|word| {
+                ["asc", "desc", "nulls", "first", "last"].contains(&&*word.to_lowercase())
+            })
         };
         // In a window's ORDER BY a number is a constant, which would silently order nothing.
         if item.starts_with(|c: char| c.is_ascii_digit())
@@ -275,10 +370,15 @@ fn order(given: Option<&str>, input: &[Column]) -> Result<Vec<Expr>> {
                 "--order-by {item}: name the column instead of its position"
             )));
         }
-        let column = Ident::take(item).filter(|(.., rest)| direction(rest)).and_then(|(name, _, rest)| {
-            let at = name::find(name.as_str(), input.iter().map(|column| column.name.as_str()))?;
-            Some(Expr::from(&input[at].name).then(&Expr::fragment(rest.trim())))
-        });
+        let column = Ident::take(item)
+            .filter(|(.., rest)| direction(rest))
+            .and_then(|(name, _, rest)| {
+                let at = name::find(
+                    name.as_str(),
+                    input.iter().map(|column| column.name.as_str()),
+                )?;
+                Some(Expr::from(&input[at].name).then(&Expr::fragment(rest.trim())))
+            });
         order.push(column.unwrap_or_else(|| Expr::fragment(item)));
     }
     order.push(Expr::word("pgwright_row DESC"));

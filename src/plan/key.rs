@@ -34,26 +34,47 @@ impl MatchKey {
         let mut given = mode.key.clone();
         let by_default = given.is_empty() && mode.matches_rows() && mode.on.is_none();
         if by_default {
-            let primary = table.primary_key().or_else(|| old?.primary_key()).ok_or_else(|| {
-                let why = if old.is_some() { "has no primary key" } else { "does not exist yet" };
-                Error::options(format!(
-                    "mode {} needs --key, because {} {why}",
-                    mode.name(),
-                    table.name.plainly()
-                ))
-            })?;
-            given = primary.iter().map(|name| (name.as_str().to_owned(), name.as_str().to_owned())).collect();
+            let primary = table
+                .primary_key()
+                .or_else(|| old?.primary_key())
+                .ok_or_else(|| {
+                    let why = if old.is_some() {
+                        "has no primary key"
+                    } else {
+                        "does not exist yet"
+                    };
+                    Error::options(format!(
+                        "mode {} needs --key, because {} {why}",
+                        mode.name(),
+                        table.name.plainly()
+                    ))
+                })?;
+            given = primary
+                .iter()
+                .map(|name| (name.as_str().to_owned(), name.as_str().to_owned()))
+                .collect();
         }
-        let mut key = Self { nulls: mode.null_keys, ..Self::default() };
+        let mut key = Self {
+            nulls: mode.null_keys,
+            ..Self::default()
+        };
         for (target, source) in &given {
-            let option = if by_default { "the primary key, which stands in for --key," } else { "--key" };
+            let option = if by_default {
+                "the primary key, which stands in for --key,"
+            } else {
+                "--key"
+            };
             let missing = |name: &str, place: &str, columns: String| {
-                Error::options(format!("{option} names {name}, but the columns of the {place} are {columns}"))
+                Error::options(format!(
+                    "{option} names {name}, but the columns of the {place} are {columns}"
+                ))
             };
             let inputs = || fit.input.iter().map(|column| column.name.as_str());
             let source = name::find(source, inputs())
                 .ok_or_else(|| missing(source, "input", name::choices(source, inputs())))?;
-            let target = table.find(target).ok_or_else(|| missing(target, "table", table.choices(target)))?;
+            let target = table
+                .find(target)
+                .ok_or_else(|| missing(target, "table", table.choices(target)))?;
             if key.target.contains(&target.name) {
                 return Err(Error::options(format!("--key names {} twice", target.name)));
             }
@@ -85,11 +106,15 @@ impl MatchKey {
     /// Whether at most one row of `table` can match an input row.
     pub fn is_unique_in(&self, table: &Table) -> bool {
         table.traits.unique.iter().any(|index| {
-            let nulls_safe = index.nulls_match || index.primary || self.nulls != Some(NullKeys::Match);
+            let nulls_safe =
+                index.nulls_match || index.primary || self.nulls != Some(NullKeys::Match);
             index.plain
                 && index.immediate
                 && nulls_safe
-                && index.columns().iter().all(|name| self.target.contains(name))
+                && index
+                    .columns()
+                    .iter()
+                    .all(|name| self.target.contains(name))
         })
     }
 
@@ -100,19 +125,24 @@ impl MatchKey {
         let mut terms = Vec::new();
         for (at, (target, source)) in self.pairs().enumerate() {
             let (left, right) = (Expr::field("target", target), Expr::field("source", source));
-            let null_safe = self.nulls == Some(NullKeys::Match) && nulls.is_none_or(|nulls| nulls[at]);
+            let null_safe =
+                self.nulls == Some(NullKeys::Match) && nulls.is_none_or(|nulls| nulls[at]);
             // One-element arrays compare NULLs as equal and can still be hashed, but only within one
             // type, and an array of arrays confuses NULL with the empty array.
             let input = fit.input.iter().find(|column| column.name == *source);
-            let wraps =
-                fit.table.column(target).zip(input).is_some_and(|(column, input): (&Column, &Column)| {
-                    column.ty.name == input.ty.name && !matches!(column.ty.base().kind(), TypeKind::Array(_))
-                });
+            let wraps = fit.table.column(target).zip(input).is_some_and(
+                |(column, input): (&Column, &Column)| {
+                    column.ty.name == input.ty.name
+                        && !matches!(column.ty.base().kind(), TypeKind::Array(_))
+                },
+            );
             joinable |= !null_safe || wraps;
             terms.push(match (null_safe, wraps) {
                 (false, _) => left.compare(
                     "=",
-                    fit.table.column(target).and_then(|column| column.traits.operators.as_ref()),
+                    fit.table
+                        .column(target)
+                        .and_then(|column| column.traits.operators.as_ref()),
                     right,
                 ),
                 (true, true) => Expr::array([left]).op("=", Expr::array([right])),
@@ -123,10 +153,19 @@ impl MatchKey {
     }
 
     fn new_index(&self, mode: &Mode, table: &Table) -> Result<Option<KeyIndex>> {
-        let outside =
-            table.partition_columns().into_iter().find(|column| !self.target.contains(&column.name));
+        let outside = table
+            .partition_columns()
+            .into_iter()
+            .find(|column| !self.target.contains(&column.name));
         Ok(match (&mode.kind, outside) {
-            _ if table.traits.unique.iter().any(|index| index.is_on(&self.target)) => None,
+            _ if table
+                .traits
+                .unique
+                .iter()
+                .any(|index| index.is_on(&self.target)) =>
+            {
+                None
+            }
             (Kind::Upsert, Some(column)) => {
                 return Err(Error::unsupported(format!(
                     "an upsert needs a unique index on ({}), and Postgres allows none without the partition column \
@@ -135,7 +174,9 @@ impl MatchKey {
                     column.name
                 )));
             }
-            (Kind::Upsert | Kind::Sync, None) if self.nulls.is_none() && table.primary_key().is_none() => {
+            (Kind::Upsert | Kind::Sync, None)
+                if self.nulls.is_none() && table.primary_key().is_none() =>
+            {
                 Some(KeyIndex::Primary)
             }
             (Kind::Upsert | Kind::Sync, None) => Some(KeyIndex::Unique),
@@ -146,7 +187,12 @@ impl MatchKey {
     /// ON CONFLICT matches rows as the index does, so the index decides what NULL means.
     fn follow_index(&mut self, table: &Table) -> Result<()> {
         let (name, key) = (table.name.plainly(), listed(&self.target));
-        let indexes: Vec<_> = table.traits.unique.iter().filter(|index| index.is_on(&self.target)).collect();
+        let indexes: Vec<_> = table
+            .traits
+            .unique
+            .iter()
+            .filter(|index| index.is_on(&self.target))
+            .collect();
         let nulls_match = indexes.iter().any(|index| index.nulls_match);
         let fault = match (self.nulls, nulls_match) {
             _ if indexes.is_empty() => {
@@ -167,6 +213,8 @@ impl MatchKey {
                 return Ok(());
             }
         };
-        Err(Error::unsupported(format!("{fault}. Use --mode merge, which needs no index")))
+        Err(Error::unsupported(format!(
+            "{fault}. Use --mode merge, which needs no index"
+        )))
     }
 }

@@ -39,7 +39,10 @@ impl Plan {
     pub(crate) fn new(draft: &Draft<'_>, mut steps: Vec<Step>) -> Self {
         // The catalog query is long, always the same, and of no concern to a reviewer.
         steps.retain(|step| !matches!(step.effect, Effect::Review(Fact::Table | Fact::OwnTable)));
-        let mut hazards: Vec<Hazard> = steps.iter().filter_map(|step| step.hazard.clone()).collect();
+        let mut hazards: Vec<Hazard> = steps
+            .iter()
+            .filter_map(|step| step.hazard.clone())
+            .collect();
         hazards.dedup();
         let columns = draft.table.columns.iter();
         let columns = columns.map(|column| PlannedColumn {
@@ -64,7 +67,9 @@ impl Plan {
 
     /// The name and type of each column that the table would have.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.columns.iter().map(|column| (column.name.as_str(), column.type_name.as_str()))
+        self.columns
+            .iter()
+            .map(|column| (column.name.as_str(), column.type_name.as_str()))
     }
 
     /// The statements between BEGIN and COMMIT, less those that only read the catalog or set up the session.
@@ -90,13 +95,22 @@ pub(super) fn one_line(text: &str) -> String {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "-- {}", one_line(&format!("{} into {}: the input fits", self.mode, self.table)))?;
+        write!(
+            f,
+            "-- {}",
+            one_line(&format!(
+                "{} into {}: the input fits",
+                self.mode, self.table
+            ))
+        )?;
         for (name, type_name) in self.columns() {
             write!(f, "\n--   {}", one_line(&format!("{name} {type_name}")))?;
         }
         for hazard in &self.hazards {
             write!(f, "\n-- Hazard: {}", one_line(hazard.message()))?;
         }
-        self.steps.iter().try_for_each(|step| write!(f, "\n\n-- {}\n{};", one_line(&step.purpose), step.sql))
+        self.steps
+            .iter()
+            .try_for_each(|step| write!(f, "\n\n-- {}\n{};", one_line(&step.purpose), step.sql))
     }
 }

@@ -28,36 +28,60 @@ pub(crate) fn key(what: &str, name: &str) -> i64 {
 
 pub(crate) fn advisory(purpose: &str, what: &str, name: &str, shared: bool) -> Step {
     let key = key(what, name);
-    Step::new(purpose, AdvisoryLock { key, shared }, Effect::Lock(Some(key)))
+    Step::new(
+        purpose,
+        AdvisoryLock { key, shared },
+        Effect::Lock(Some(key)),
+    )
 }
 
 pub(crate) fn exclusive(table: &TableName) -> Step {
-    advisory("keep other writers of the table out", "table", &table.plainly(), false).hazard(
+    advisory(
+        "keep other writers of the table out",
+        "table",
+        &table.plainly(),
+        false,
+    )
+    .hazard(
         HazardKind::BlocksWriters,
-        format!("other pgwright writes to {} wait until this one commits", table.plainly()),
+        format!(
+            "other pgwright writes to {} wait until this one commits",
+            table.plainly()
+        ),
     )
 }
 
 fn reread() -> Step {
-    Step::new("read the catalog again", ReadTable, Effect::Review(Fact::Table))
+    Step::new(
+        "read the catalog again",
+        ReadTable,
+        Effect::Review(Fact::Table),
+    )
 }
 
 /// Whether the write lets other writers of the table run beside it.
 fn shares(draft: &Draft<'_>) -> bool {
     let (intent, table) = (draft.intent, &draft.table);
     let alone = draft.caution.alone || draft.locked_early || draft.is_script();
-    let alters = intent.fit.creates || draft.adds_columns() || intent.reloads() || super::swap::asked(draft);
+    let alters =
+        intent.fit.creates || draft.adds_columns() || intent.reloads() || super::swap::asked(draft);
     let confined = match intent.load.mode.kind {
         _ if !intent.context.goal.writes() => true,
         Kind::Append => true,
-        Kind::RecreatePartition => table.tree.is_partitioned() && super::replace::stays_in_arrivals(draft),
+        Kind::RecreatePartition => {
+            table.tree.is_partitioned() && super::replace::stays_in_arrivals(draft)
+        }
         _ => intent.on_conflict(),
     };
     confined && !alone && !alters
 }
 
 pub(super) fn table(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let name = draft.lookup.table.as_ref().map_or(&draft.lookup.name, |table| table.lock_name());
+    let name = draft
+        .lookup
+        .table
+        .as_ref()
+        .map_or(&draft.lookup.name, |table| table.lock_name());
     let mut steps = Vec::new();
     if shares(draft) {
         steps.push(advisory(
@@ -69,10 +93,20 @@ pub(super) fn table(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     } else if !draft.locked_early {
         steps.push(exclusive(name));
     }
-    if draft.caution.lock_table && draft.lookup.table.is_some() && draft.intent.load.mode.matches_rows() {
-        let lock =
-            LockTables { tables: std::slice::from_ref(&draft.lookup.name), only: false, readers: false };
-        steps.push(Step::new("keep every other writer out", lock, Effect::LockTable { readers: false }));
+    if draft.caution.lock_table
+        && draft.lookup.table.is_some()
+        && draft.intent.load.mode.matches_rows()
+    {
+        let lock = LockTables {
+            tables: std::slice::from_ref(&draft.lookup.name),
+            only: false,
+            readers: false,
+        };
+        steps.push(Step::new(
+            "keep every other writer out",
+            lock,
+            Effect::LockTable { readers: false },
+        ));
     }
     steps.extend((!steps.is_empty()).then(reread));
     Ok(steps)
@@ -87,7 +121,9 @@ pub(super) fn creators(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         .flatten()
         .flat_map(|route| &route.stops)
         .any(|stop| nodes[*stop].key.is_some());
-    let Some(lock) = (if missing { for_creating(draft)? } else { None }) else { return Ok(Vec::new()) };
+    let Some(lock) = (if missing { for_creating(draft)? } else { None }) else {
+        return Ok(Vec::new());
+    };
     draft.found.rerouting = true;
     Ok(vec![lock, reread()])
 }
@@ -101,20 +137,35 @@ pub(crate) fn for_creating(draft: &Draft<'_>) -> Result<Option<Step>> {
     // A sharing writer may come to wait for our rows while our gate waits for it. A write that owns its
     // transaction then starts over; one that does not must keep such writers out from the start.
     if draft.intent.context.host != Host::Own {
-        return Err(Error::conflict(Retry::Alone, format!("{name} needs a new partition. Try again")));
+        return Err(Error::conflict(
+            Retry::Alone,
+            format!("{name} needs a new partition. Try again"),
+        ));
     }
-    Ok(Some(advisory("wait for other writers that add partitions", "partitions", &name, false)))
+    Ok(Some(advisory(
+        "wait for other writers that add partitions",
+        "partitions",
+        &name,
+        false,
+    )))
 }
 
 pub(super) fn partitions(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let stops = draft.found.arrivals.iter().flatten().flat_map(|route| &route.stops);
+    let stops = draft
+        .found
+        .arrivals
+        .iter()
+        .flatten()
+        .flat_map(|route| &route.stops);
     Ok(on_leaves(draft, stops.copied()).into_iter().collect())
 }
 
 pub(super) fn on_leaves(draft: &Draft<'_>, leaves: impl Iterator<Item = usize>) -> Option<Step> {
     let (tree, kind) = (&draft.table.tree, &draft.intent.load.mode.kind);
-    let mut leaves: Vec<u32> =
-        leaves.filter(|leaf| !draft.is_new(*leaf)).map(|leaf| tree.nodes[leaf].oid).collect();
+    let mut leaves: Vec<u32> = leaves
+        .filter(|leaf| !draft.is_new(*leaf))
+        .map(|leaf| tree.nodes[leaf].oid)
+        .collect();
     leaves.sort_unstable();
     leaves.dedup();
     let among_partitions = tree.is_partitioned() || draft.table.traits.root.is_some();
@@ -126,14 +177,27 @@ pub(super) fn on_leaves(draft: &Draft<'_>, leaves: impl Iterator<Item = usize>) 
         return None;
     }
     let shared = !matches!(kind, Kind::RecreatePartition);
-    let lock = PartitionLocks { class: PARTITION_CLASS, leaves: &leaves, shared };
-    Some(Step::new("lock the partitions to write", lock, Effect::Lock(None)))
+    let lock = PartitionLocks {
+        class: PARTITION_CLASS,
+        leaves: &leaves,
+        shared,
+    };
+    Some(Step::new(
+        "lock the partitions to write",
+        lock,
+        Effect::Lock(None),
+    ))
 }
 
 /// A query lists a table's partitions before it takes its snapshot, so without the gate one that is
 /// planned during the commit would see the old partitions' changes and miss the new ones.
 pub(crate) fn gate(tables: Vec<TableName>) -> Step {
-    let lock = LockTables { tables: &tables, only: true, readers: true }.to_string();
+    let lock = LockTables {
+        tables: &tables,
+        only: true,
+        readers: true,
+    }
+    .to_string();
     Step::new("wait for open readers, so that none sees half of the write", lock, Effect::Gate(tables))
         .hazard(
             HazardKind::BlocksReaders,

@@ -36,14 +36,25 @@ pub(super) fn method(draft: &Draft<'_>) -> Option<Method> {
     let collides = |index: &UniqueIndex| {
         let on_key = index.plain
             && !intent.key.target.is_empty()
-            && intent.key.target.iter().all(|name| index.columns().contains(name));
+            && intent
+                .key
+                .target
+                .iter()
+                .all(|name| index.columns().contains(name));
         let written = |name: &Ident| {
-            intent.clauses.iter().any(|clause| clause.action == Action::Update && clause.sets(name))
+            intent
+                .clauses
+                .iter()
+                .any(|clause| clause.action == Action::Update && clause.sets(name))
         };
         let rekeys = intent.key.pairs().any(|(target, source)| target != source)
             || (has_set(intent) && intent.key.target.iter().any(written));
         (!on_key || rekeys)
-            && (!index.plain || index.columns().iter().any(|name| intent.stores(name) || written(name)))
+            && (!index.plain
+                || index
+                    .columns()
+                    .iter()
+                    .any(|name| intent.stores(name) || written(name)))
     };
     if draft.caution.lock_table || table.traits.unique.iter().any(collides) {
         return Some(Method::Stepwise);
@@ -54,7 +65,10 @@ pub(super) fn method(draft: &Draft<'_>) -> Option<Method> {
     if intent.context.version < 170_000 || intent.on.is_some() || (by_source && !full_join) {
         return Some(Method::Addressed);
     }
-    let placed = table.partition_columns().iter().all(|column| intent.stores(&column.name));
+    let placed = table
+        .partition_columns()
+        .iter()
+        .all(|column| intent.stores(&column.name));
     let traceable = !moves(draft) || intent.context.version >= 180_000;
     Some(match by_source {
         _ if is_plain(intent) && placed && traceable && !may_match_twice(draft) => Method::Direct,
@@ -69,16 +83,26 @@ pub(super) fn is_plain(intent: &Intent<'_>) -> bool {
         let first = intent.clauses.iter().find(|clause| clause.case == case);
         first.is_some_and(|first| first.action == action && first.condition.is_none())
     };
-    let defaults = takes_all(Case::Matched, Action::Update) && takes_all(Case::NotMatched, Action::Insert);
+    let defaults =
+        takes_all(Case::Matched, Action::Update) && takes_all(Case::NotMatched, Action::Insert);
     intent.clauses.is_empty() || (defaults && !has_set(intent) && intent.on.is_none())
 }
 
 fn has_set(intent: &Intent<'_>) -> bool {
-    intent.load.mode.clauses().iter().any(|clause| !clause.set.is_empty())
+    intent
+        .load
+        .mode
+        .clauses()
+        .iter()
+        .any(|clause| !clause.set.is_empty())
 }
 
 pub(super) fn has_case(draft: &Draft<'_>, case: Case) -> bool {
-    draft.intent.clauses.iter().any(|clause| clause.case == case)
+    draft
+        .intent
+        .clauses
+        .iter()
+        .any(|clause| clause.case == case)
 }
 
 fn moves(draft: &Draft<'_>) -> bool {
@@ -95,17 +119,31 @@ pub(super) fn may_match_twice(draft: &Draft<'_>) -> bool {
 pub(super) fn matching(draft: &Draft<'_>) -> (Expr, bool) {
     match &draft.intent.on {
         Some(on) => (on.clone(), false),
-        None => draft.intent.key.condition(&draft.intent.fit, draft.found.null_keys.as_deref()),
+        None => draft
+            .intent
+            .key
+            .condition(&draft.intent.fit, draft.found.null_keys.as_deref()),
     }
 }
 
 /// Whether these assignments would change the `target` row as it is stored.
 pub(super) fn changes(table: &Table, set: &[(Ident, Expr)]) -> Expr {
     let (mut terms, mut old, mut new) = (Vec::new(), Vec::new(), Vec::new());
-    for (column, value) in set.iter().filter_map(|(name, value)| Some((table.column(name)?, value))) {
+    for (column, value) in set
+        .iter()
+        .filter_map(|(name, value)| Some((table.column(name)?, value)))
+    {
         let stored = Expr::field("target", &column.name);
-        let copied = ["source", "excluded"].iter().any(|alias| *value == Expr::field(alias, &column.name));
-        let cast = |value: &Expr| if copied { value.clone() } else { value.cast(&column.ty.base_name) };
+        let copied = ["source", "excluded"]
+            .iter()
+            .any(|alias| *value == Expr::field(alias, &column.name));
+        let cast = |value: &Expr| {
+            if copied {
+                value.clone()
+            } else {
+                value.cast(&column.ty.base_name)
+            }
+        };
         if column.equal_means_identical() {
             terms.push(stored.op("IS DISTINCT FROM", cast(value)));
         } else {
@@ -114,8 +152,12 @@ pub(super) fn changes(table: &Table, set: &[(Ident, Expr)]) -> Expr {
         }
     }
     // Equality misses 1.0 against 1.00, and json has none. Comparing the stored bytes works for every type.
-    let images = (!old.is_empty())
-        .then(|| Expr::call("record_image_ne", [Expr::call("ROW", old), Expr::call("ROW", new)]));
+    let images = (!old.is_empty()).then(|| {
+        Expr::call(
+            "record_image_ne",
+            [Expr::call("ROW", old), Expr::call("ROW", new)],
+        )
+    });
     Expr::any(terms.into_iter().chain(images))
 }
 
@@ -123,10 +165,18 @@ pub(super) fn statements(draft: &Draft<'_>) -> Vec<Step> {
     let steps = match method(draft) {
         Some(Method::Direct) if !draft.is_script() => {
             let sql = tally::of_merge(draft, &native(draft), moves(draft));
-            vec![Step::new("merge the rows", sql, Effect::Write(Counted::Tally))]
+            vec![Step::new(
+                "merge the rows",
+                sql,
+                Effect::Write(Counted::Tally),
+            )]
         }
         Some(Method::Direct | Method::Checked) => {
-            vec![Step::new("merge the rows", native(draft), Effect::Write(Counted::Classified(None)))]
+            vec![Step::new(
+                "merge the rows",
+                native(draft),
+                Effect::Write(Counted::Classified(None)),
+            )]
         }
         Some(Method::Stepwise) => [Action::Delete, Action::Update, Action::Insert]
             .into_iter()
@@ -140,18 +190,26 @@ pub(super) fn statements(draft: &Draft<'_>) -> Vec<Step> {
 /// Has the first step say which rows are deleted, if any are.
 pub(super) fn with_hazard(draft: &Draft<'_>, mut steps: Vec<Step>) -> Vec<Step> {
     let intent = draft.intent;
-    let deletes = intent.clauses.iter().rfind(|clause| clause.action == Action::Delete);
+    let deletes = intent
+        .clauses
+        .iter()
+        .rfind(|clause| clause.action == Action::Delete);
     if let Some((clause, first)) = deletes.zip(steps.first_mut()) {
         let name = draft.table.name.plainly();
         let mut hazard = match (clause.case, &intent.scope) {
             (Case::NotMatchedBySource, Some(scope)) => {
                 format!("the rows of {name} where {scope} that the input lacks are deleted")
             }
-            (Case::NotMatchedBySource, None) => format!("rows of {name} that the input lacks are deleted"),
+            (Case::NotMatchedBySource, None) => {
+                format!("rows of {name} that the input lacks are deleted")
+            }
             _ => format!("matched rows of {name} are deleted"),
         };
         if let Some(key) = draft.table.traits.referrers.iter().find(|key| key.cascades) {
-            hazard = format!("{hazard}, and a foreign key carries that on to {}", key.table);
+            hazard = format!(
+                "{hazard}, and a foreign key carries that on to {}",
+                key.table
+            );
         }
         *first = first.clone().hazard(HazardKind::DeletesRows, hazard);
     }
@@ -168,7 +226,9 @@ fn native(draft: &Draft<'_>) -> String {
     });
     let mut clauses = Vec::new();
     for (at, clause) in intent.clauses.iter().enumerate() {
-        let scope = scope.clone().filter(|_| clause.case == Case::NotMatchedBySource);
+        let scope = scope
+            .clone()
+            .filter(|_| clause.case == Case::NotMatchedBySource);
         let terms: Vec<Expr> = scope.into_iter().chain(clause.condition.clone()).collect();
         let when = |action, terms: Vec<Expr>| When {
             action,
@@ -182,15 +242,25 @@ fn native(draft: &Draft<'_>) -> String {
         if !clause.set.is_empty() {
             clauses.push(when(
                 Action::Update,
-                terms.iter().cloned().chain([changes(table, &clause.set)]).collect(),
+                terms
+                    .iter()
+                    .cloned()
+                    .chain([changes(table, &clause.set)])
+                    .collect(),
             ));
         }
         // A row that would stay the same must not fall through to a later clause.
-        if clause.set.is_empty() || intent.clauses[at + 1..].iter().any(|later| later.case == clause.case) {
+        if clause.set.is_empty()
+            || intent.clauses[at + 1..]
+                .iter()
+                .any(|later| later.case == clause.case)
+        {
             clauses.push(when(Action::Nothing, terms));
         }
     }
-    let pruned = (!has_case(draft, Case::NotMatchedBySource)).then(|| prune::to_arrivals(draft)).flatten();
+    let pruned = (!has_case(draft, Case::NotMatchedBySource))
+        .then(|| prune::to_arrivals(draft))
+        .flatten();
     let on = &Expr::all([matching(draft).0].into_iter().chain(scope).chain(pruned));
     Merge {
         table: &table.name,
@@ -206,7 +276,9 @@ fn native(draft: &Draft<'_>) -> String {
 pub(super) fn count_unchanged(draft: &mut Draft<'_>) {
     if method(draft) == Some(Method::Direct) {
         let rows = &mut draft.done.rows;
-        rows.unchanged =
-            draft.found.staged.saturating_sub(draft.found.acted.unwrap_or(rows.inserted + rows.updated));
+        rows.unchanged = draft
+            .found
+            .staged
+            .saturating_sub(draft.found.acted.unwrap_or(rows.inserted + rows.updated));
     }
 }

@@ -85,7 +85,14 @@ const END: &[Phase] = &[staging::tidy, finish::gate];
 pub(crate) fn sorted_attempt() -> [Vec<Phase>; 2] {
     [
         [TABLE, ASIDE, &[straight::clear]].concat(),
-        [CHECK, &[aside::check, straight::check], PARTITIONS, ROWS, END].concat(),
+        [
+            CHECK,
+            &[aside::check, straight::check],
+            PARTITIONS,
+            ROWS,
+            END,
+        ]
+        .concat(),
     ]
 }
 
@@ -105,7 +112,9 @@ impl Intent<'_> {
             goal if self.is_distributed() => citus::attempt(goal),
             Goal::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
             Goal::Partitions => [TABLE, PARTITIONS, END].concat(),
-            Goal::Rows | Goal::Plan | Goal::Script => [TABLE, ASIDE, PARTITIONS, ROWS, END].concat(),
+            Goal::Rows | Goal::Plan | Goal::Script => {
+                [TABLE, ASIDE, PARTITIONS, ROWS, END].concat()
+            }
         }
     }
 }

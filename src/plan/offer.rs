@@ -10,7 +10,14 @@ use crate::table::{Column, Table};
 
 /// The names that statements use beside the user's own.
 const RESERVED: [&str; 7] = ["row", "clause", "table", "tid", "xmin", "rank", "change"];
-const CONSTRAINTS: [&str; 6] = ["primary", "unique", "check", "constraint", "foreign", "exclude"];
+const CONSTRAINTS: [&str; 6] = [
+    "primary",
+    "unique",
+    "check",
+    "constraint",
+    "foreign",
+    "exclude",
+];
 
 /// What a source brings.
 pub(crate) struct Offer<'a> {
@@ -54,16 +61,34 @@ impl<'a> Offer<'a> {
                 (column.name.as_str() != name && names().any(|other| other == column.name.as_str()))
                     || columns.iter().any(|earlier| earlier.name == column.name)
             };
-            let column = kept.and_then(|table| table.find(name)).filter(|column| !taken(column)).cloned();
-            let name = column.as_ref().map_or_else(|| Ident::new(name.trim()), |column| column.name.clone());
+            let column = kept
+                .and_then(|table| table.find(name))
+                .filter(|column| !taken(column))
+                .cloned();
+            let name = column
+                .as_ref()
+                .map_or_else(|| Ident::new(name.trim()), |column| column.name.clone());
             if let Some(fault) = name_fault(&name, &columns) {
                 return Err(Error::input(format!("among the source's columns, {fault}")));
             }
             let declared = declared.clone();
-            columns.push(Offered { name, declared, excluded: false, column, definition: None, own: None });
+            columns.push(Offered {
+                name,
+                declared,
+                excluded: false,
+                column,
+                definition: None,
+                own: None,
+            });
         }
-        let mut offer =
-            Self { load, kept, columns, extras: Vec::new(), constraints: Vec::new(), on_server: false };
+        let mut offer = Self {
+            load,
+            kept,
+            columns,
+            extras: Vec::new(),
+            constraints: Vec::new(),
+            on_server: false,
+        };
         for wanted in &load.exclude {
             let Some(at) = name::find(wanted, names()) else {
                 return Err(Error::options(format!(
@@ -74,8 +99,15 @@ impl<'a> Offer<'a> {
             let column = &mut offer.columns[at];
             column.excluded = true;
             // Text that is matched against a column is best read as that column's type.
-            let pair = load.mode.key.iter().find(|(_, source)| name::find(source, names()) == Some(at));
-            let like = pair.and_then(|(target, _)| kept?.find(target)).cloned().or(column.column.take());
+            let pair = load
+                .mode
+                .key
+                .iter()
+                .find(|(_, source)| name::find(source, names()) == Some(at));
+            let like = pair
+                .and_then(|(target, _)| kept?.find(target))
+                .cloned()
+                .or(column.column.take());
             column.column = None;
             column.own = like.filter(|_| matches!(column.declared, Declared::Text));
         }
@@ -92,19 +124,38 @@ impl<'a> Offer<'a> {
             name: column.name.as_str().to_owned(),
             declared: Declared::Typed(column.ty.name.clone()),
         };
-        let mut offer = Self::new(load, kept, &described.iter().map(declare).collect::<Vec<_>>())?;
+        let mut offer = Self::new(
+            load,
+            kept,
+            &described.iter().map(declare).collect::<Vec<_>>(),
+        )?;
         offer.on_server = true;
-        described.iter().enumerate().for_each(|(at, column)| offer.learn(at, column));
+        described
+            .iter()
+            .enumerate()
+            .for_each(|(at, column)| offer.learn(at, column));
         Ok(offer)
     }
 
     fn define(&mut self, definitions: Option<&str>, of_mode: bool) -> Result<()> {
-        let Some(definitions) = definitions else { return Ok(()) };
-        for item in expr::list(definitions, "--columns", "a list such as \"id int, zip text\"")? {
-            let malformed =
-                || Error::options(format!("--columns: {item:?} is not a name followed by a type"));
+        let Some(definitions) = definitions else {
+            return Ok(());
+        };
+        for item in expr::list(
+            definitions,
+            "--columns",
+            "a list such as \"id int, zip text\"",
+        )? {
+            let malformed = || {
+                Error::options(format!(
+                    "--columns: {item:?} is not a name followed by a type"
+                ))
+            };
             let (name, quoted, rest) = Ident::take(item).ok_or_else(malformed)?;
-            let at = name::find(name.as_str(), self.columns.iter().map(|column| column.name.as_str()));
+            let at = name::find(
+                name.as_str(),
+                self.columns.iter().map(|column| column.name.as_str()),
+            );
             let definition = Expr::fragment(rest.trim());
             match at.map(|at| &mut self.columns[at]) {
                 None if !quoted && CONSTRAINTS.contains(&&*name.as_str().to_lowercase()) => {
@@ -117,7 +168,11 @@ impl<'a> Offer<'a> {
                 Some(column) => column.definition = Some(definition),
                 None => match name.fault() {
                     Some(fault) => return Err(Error::options(format!("--columns: {fault}"))),
-                    None => self.extras.push(Extra { name, definition, of_mode }),
+                    None => self.extras.push(Extra {
+                        name,
+                        definition,
+                        of_mode,
+                    }),
                 },
             }
         }
@@ -146,12 +201,17 @@ impl<'a> Offer<'a> {
     /// Takes the inferred types. Returns each column whose type only a server can make sense of.
     pub fn name_types(&mut self, inferred: Vec<String>) -> Result<Vec<(usize, Expr)>> {
         let mut named: Vec<(usize, String)> = self.to_infer().into_iter().zip(inferred).collect();
-        for (at, column) in self.columns.iter().enumerate().filter(|(_, column)| column.own.is_none()) {
+        for (at, column) in self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(_, column)| column.own.is_none())
+        {
             match &column.declared {
                 Declared::Typed(name) => named.push((at, name.clone())),
-                Declared::Rust { stated, natural, .. } => {
-                    named.extend(stated.or(*natural).map(|name| (at, name.into())))
-                }
+                Declared::Rust {
+                    stated, natural, ..
+                } => named.extend(stated.or(*natural).map(|name| (at, name.into()))),
                 Declared::Text => {}
             }
         }
@@ -159,10 +219,15 @@ impl<'a> Offer<'a> {
         for (at, sql) in named {
             let column = &mut self.columns[at];
             let same = column.column.as_ref().filter(|kept| kept.ty.name == sql);
-            column.own = same.cloned().or_else(|| Column::built_in(column.name.clone(), &sql));
+            column.own = same
+                .cloned()
+                .or_else(|| Column::built_in(column.name.clone(), &sql));
             if column.own.is_none() {
                 let option = format!("the type of {}", column.name);
-                unknown.push((at, Expr::fragment(expr::one(&sql, &option, "one SQL type")?)));
+                unknown.push((
+                    at,
+                    Expr::fragment(expr::one(&sql, &option, "one SQL type")?),
+                ));
             }
         }
         Ok(unknown)
@@ -172,10 +237,14 @@ impl<'a> Offer<'a> {
     /// read them, so they may as well have the type that those need.
     pub fn adaptable(&self) -> Vec<usize> {
         let free = |column: &Offered| {
-            column.excluded && matches!(column.declared, Declared::Text) && column.definition.is_none()
+            column.excluded
+                && matches!(column.declared, Declared::Text)
+                && column.definition.is_none()
         };
         let text = |column: &Offered| column.own.as_ref().is_some_and(|own| own.ty.name == "text");
-        (0..self.columns.len()).filter(|at| free(&self.columns[*at]) && text(&self.columns[*at])).collect()
+        (0..self.columns.len())
+            .filter(|at| free(&self.columns[*at]) && text(&self.columns[*at]))
+            .collect()
     }
 
     /// Says that the column at this position has the type of `like`.
@@ -185,14 +254,27 @@ impl<'a> Offer<'a> {
 
     /// A table's worth of definitions for the server to make sense of, if the user gave any.
     pub fn definitions(&self) -> Option<Vec<Expr>> {
-        let given = self.columns.iter().any(|column| column.definition.is_some());
+        let given = self
+            .columns
+            .iter()
+            .any(|column| column.definition.is_some());
         let any = given || !self.extras.is_empty() || !self.constraints.is_empty();
         any.then(|| self.definitions_of(self.columns.iter()))
     }
 
-    pub(super) fn definitions_of<'o>(&self, columns: impl Iterator<Item = &'o Offered>) -> Vec<Expr> {
-        let extras = self.extras.iter().map(|extra| Expr::from(&extra.name).then(&extra.definition));
-        columns.filter_map(Offered::defined).chain(extras).chain(self.constraints.iter().cloned()).collect()
+    pub(super) fn definitions_of<'o>(
+        &self,
+        columns: impl Iterator<Item = &'o Offered>,
+    ) -> Vec<Expr> {
+        let extras = self
+            .extras
+            .iter()
+            .map(|extra| Expr::from(&extra.name).then(&extra.definition));
+        columns
+            .filter_map(Offered::defined)
+            .chain(extras)
+            .chain(self.constraints.iter().cloned())
+            .collect()
     }
 }
 
@@ -203,7 +285,14 @@ impl Offered {
 
     /// As in CREATE TABLE.
     pub fn defined(&self) -> Option<Expr> {
-        Some(Expr::from(&self.name).then(&self.definition.clone().or(self.known().map(Column::type_sql))?))
+        Some(
+            Expr::from(&self.name).then(
+                &self
+                    .definition
+                    .clone()
+                    .or(self.known().map(Column::type_sql))?,
+            ),
+        )
     }
 }
 
@@ -211,8 +300,14 @@ fn name_fault(name: &Ident, earlier: &[Offered]) -> Option<String> {
     if earlier.iter().any(|column| column.name == *name) {
         return Some(format!("two are named {name}. Rename one"));
     }
-    if name.as_str().strip_prefix("pgwright_").is_some_and(|rest| RESERVED.contains(&rest)) {
-        return Some(format!("{name} has a name that pgwright uses itself. Rename it"));
+    if name
+        .as_str()
+        .strip_prefix("pgwright_")
+        .is_some_and(|rest| RESERVED.contains(&rest))
+    {
+        return Some(format!(
+            "{name} has a name that pgwright uses itself. Rename it"
+        ));
     }
     name.fault()
 }

@@ -8,7 +8,8 @@ use super::step::{Effect, Fact, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::{Ident, Literal, TableName, stable_hash};
 use crate::sql::{
-    Attach, Bound, CreatePartition, Datum, Do, Expr, Inherit, Oids, Quality, Rename, ReplicaIndex, TakenNames,
+    Attach, Bound, CreatePartition, Datum, Do, Expr, Inherit, Oids, Quality, Rename, ReplicaIndex,
+    TakenNames,
 };
 use crate::table::axis::Axis;
 use crate::table::{Growth, Key, Strategy, Tree};
@@ -18,17 +19,31 @@ const NAME_BYTES: usize = 50;
 
 /// Adds the missing partitions to the draft's tree, and asks which of their names are in use.
 pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let Some(mut routes) = draft.found.routes.take() else { return Ok(Vec::new()) };
+    let Some(mut routes) = draft.found.routes.take() else {
+        return Ok(Vec::new());
+    };
     routes.sort_by(|one, other| one.values.cmp(&other.values));
     let target = &draft.intent.load.target;
     let (table, cap) = (draft.table.name.plainly(), target.max_new_partitions);
     let first_new = draft.table.tree.nodes.len();
-    let mut grower = Grower { tree: &mut draft.table.tree, first_new, made: HashMap::new(), leaves: 0 };
+    let mut grower = Grower {
+        tree: &mut draft.table.tree,
+        first_new,
+        made: HashMap::new(),
+        leaves: 0,
+    };
     let staged = routes.len();
-    let sides = || draft.aside.iter().filter(|side| side.leaf.is_none()).map(|side| &side.destination.values);
-    routes.extend(
-        sides().map(|values| Route { stops: vec![grower.tree.descend(values)], values: values.clone() }),
-    );
+    let sides = || {
+        draft
+            .aside
+            .iter()
+            .filter(|side| side.leaf.is_none())
+            .map(|side| &side.destination.values)
+    };
+    routes.extend(sides().map(|values| Route {
+        stops: vec![grower.tree.descend(values)],
+        values: values.clone(),
+    }));
     for Route { stops, values } in &mut routes {
         let mut leaves = Vec::new();
         for stop in stops.iter() {
@@ -36,10 +51,14 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         }
         *stops = leaves;
 
-        if let Some(leaf) = stops.iter().find(|leaf| target.no_create && **leaf >= first_new) {
+        if let Some(leaf) = stops
+            .iter()
+            .find(|leaf| target.no_create && **leaf >= first_new)
+        {
             let values = grower.tree.report(*leaf, values);
-            let message =
-                format!("{table} has no partition for {values}, and --no-create forbids making one");
+            let message = format!(
+                "{table} has no partition for {values}, and --no-create forbids making one"
+            );
             return Err(Error::new(ErrorKind::PartitionMismatch, message));
         }
         if grower.leaves > cap {
@@ -52,8 +71,11 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             ));
         }
     }
-    for (side, route) in
-        draft.aside.iter_mut().filter(|side| side.leaf.is_none()).zip(routes.split_off(staged))
+    for (side, route) in draft
+        .aside
+        .iter_mut()
+        .filter(|side| side.leaf.is_none())
+        .zip(routes.split_off(staged))
     {
         side.leaf = Some(route.stops[0]);
     }
@@ -65,8 +87,15 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
         .iter()
         .map(|node| Expr::literal(node.name.name.as_str()))
         .collect();
-    let taken = TakenNames { schema: Literal(draft.table.name.schema.as_str()), names: &names };
-    let step = Step::new("see which partition names are in use", taken, Effect::Learn(Fact::TakenNames));
+    let taken = TakenNames {
+        schema: Literal(draft.table.name.schema.as_str()),
+        names: &names,
+    };
+    let step = Step::new(
+        "see which partition names are in use",
+        taken,
+        Effect::Learn(Fact::TakenNames),
+    );
     Ok((!names.is_empty()).then_some(step).into_iter().collect())
 }
 
@@ -78,7 +107,12 @@ struct Grower<'a> {
 }
 
 impl Grower<'_> {
-    fn descend(&mut self, node: usize, values: &[Option<String>], leaves: &mut Vec<usize>) -> Result<()> {
+    fn descend(
+        &mut self,
+        node: usize,
+        values: &[Option<String>],
+        leaves: &mut Vec<usize>,
+    ) -> Result<()> {
         let Some(key) = self.tree.nodes[node].key else {
             leaves.push(node);
             return Ok(());
@@ -107,17 +141,20 @@ impl Grower<'_> {
         match (self.tree.growth(node), value) {
             (Growth::List, _) => Ok(vec![Bound::List(vec![Datum::of(value)])]),
             (Growth::Hash(_), _) => Ok(self.tree.missing_hashes(node, self.first_new)),
-            (Growth::Range(stride), Some(value)) => match self.tree.free_range(node, stride, value) {
+            (Growth::Range(stride), Some(value)) => match self.tree.free_range(node, stride, value)
+            {
                 Some(bound) => Ok(vec![bound]),
-                None => {
-                    Err(refuse("no range can be made for that value. Add a DEFAULT partition for such rows"))
-                }
+                None => Err(refuse(
+                    "no range can be made for that value. Add a DEFAULT partition for such rows",
+                )),
             },
-            (Growth::Range(_), None) => {
-                Err(refuse("no range holds NULL. Fill the column in, or add a DEFAULT partition"))
-            }
+            (Growth::Range(_), None) => Err(refuse(
+                "no range holds NULL. Fill the column in, or add a DEFAULT partition",
+            )),
             (Growth::Unknown, _) => Err(refuse(match (key.strategy, key.axis()) {
-                (Strategy::Hash, _) => "no modulus to copy. Name one with --partition-by \"hash(COLUMN, N)\"",
+                (Strategy::Hash, _) => {
+                    "no modulus to copy. Name one with --partition-by \"hash(COLUMN, N)\""
+                }
                 (_, Some(Axis::Date | Axis::Timestamp | Axis::Timestamptz)) => {
                     "its partitions show no single step to copy. Name one with --partition-by, such as month(COLUMN)"
                 }
@@ -129,10 +166,21 @@ impl Grower<'_> {
     }
 
     fn add(&mut self, parent: usize, key: usize, bound: Bound) -> usize {
-        let name = name_of(&self.tree.nodes[parent].name.name, &self.tree.keys[key], &bound);
-        let name = TableName { schema: self.tree.nodes[0].name.schema.clone(), name };
+        let name = name_of(
+            &self.tree.nodes[parent].name.name,
+            &self.tree.keys[key],
+            &bound,
+        );
+        let name = TableName {
+            schema: self.tree.nodes[0].name.schema.clone(),
+            name,
+        };
         let child = self.tree.add(parent, 0, name, bound.clone());
-        let below = self.tree.rules.get(self.tree.nodes[child].depth).map(|rule| rule.key);
+        let below = self
+            .tree
+            .rules
+            .get(self.tree.nodes[child].depth)
+            .map(|rule| rule.key);
         self.tree.nodes[child].key = below;
         self.leaves += usize::from(below.is_none());
         self.made.insert((parent, bound), child);
@@ -154,8 +202,10 @@ fn name_of(parent: &Ident, key: &Key, bound: &Bound) -> Ident {
     } else {
         &value
     };
-    let words: Vec<&str> =
-        value.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = value
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let name = format!("{}_{}", parent.as_str(), words.join("_").to_lowercase());
     if name.len() <= NAME_BYTES && !words.is_empty() && value.starts_with(char::is_alphanumeric) {
         return Ident::new(name);
@@ -169,7 +219,11 @@ fn name_of(parent: &Ident, key: &Key, bound: &Bound) -> Ident {
 
 /// Where rows went aside, every new partition has a side table, and is made after the mode has run.
 pub(super) fn create(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    Ok(if draft.aside.is_empty() { make(draft) } else { Vec::new() })
+    Ok(if draft.aside.is_empty() {
+        make(draft)
+    } else {
+        Vec::new()
+    })
 }
 
 /// PARTITION OF would lock out readers until the commit. A table that is made aside and attached does not.
@@ -178,18 +232,30 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
     let mut taken: HashSet<String> = std::mem::take(&mut draft.found.taken_names);
     if draft.intent.fit.creates {
         // A plan has not dropped the old table's partitions, but the write will.
-        for node in draft.lookup.table.iter().flat_map(|old| &old.tree.nodes[1..]) {
+        for node in draft
+            .lookup
+            .table
+            .iter()
+            .flat_map(|old| &old.tree.nodes[1..])
+        {
             taken.remove(node.name.name.as_str());
         }
     }
     for node in draft.table.tree.nodes.iter_mut().skip(first_new) {
         let wanted = node.name.name.as_str().to_owned();
         let numbered = (2..).map(|number| format!("{wanted}_{number}"));
-        let free = [wanted.clone()].into_iter().chain(numbered).find(|name| taken.insert(name.clone()));
+        let free = [wanted.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(|name| taken.insert(name.clone()));
         node.name.name = Ident::new(free.unwrap_or_default());
     }
 
-    let (root, tree, heritage) = (&draft.table, &draft.table.tree, &draft.table.traits.heritage);
+    let (root, tree, heritage) = (
+        &draft.table,
+        &draft.table.tree,
+        &draft.table.traits.heritage,
+    );
     let qualities = [
         // Without policies of its own, row security lets nobody read a partition around its table.
         heritage.row_security.then_some(Quality::RowSecurity),
@@ -198,20 +264,44 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
     ];
     let (mut steps, mut names) = (Vec::new(), Vec::new());
     for (at, node) in tree.nodes.iter().enumerate().skip(first_new) {
-        let (table, parent) = (&node.name, &tree.nodes[node.parent.unwrap_or_default()].name);
+        let (table, parent) = (
+            &node.name,
+            &tree.nodes[node.parent.unwrap_or_default()].name,
+        );
         let define = |what: &str, sql: String| {
-            Step::new(format!("{what} partition {}", table.plainly()), sql, Effect::Define)
+            Step::new(
+                format!("{what} partition {}", table.plainly()),
+                sql,
+                Effect::Define,
+            )
         };
         let key = node.key.map(|key| tree.keys[key].clause());
-        let create = CreatePartition { table, like: parent, key, tablespace: heritage.tablespace.as_ref() };
+        let create = CreatePartition {
+            table,
+            like: parent,
+            key,
+            tablespace: heritage.tablespace.as_ref(),
+        };
         let side = draft.aside.iter().find(|side| side.leaf == Some(at));
         steps.push(define(
             "create",
             side.map_or(create.to_string(), |side| {
-                Rename { table: &side.table, name: &table.name }.to_string()
+                Rename {
+                    table: &side.table,
+                    name: &table.name,
+                }
+                .to_string()
             }),
         ));
-        steps.push(define("attach", Attach { parent, table, bound: &node.bound }.to_string()));
+        steps.push(define(
+            "attach",
+            Attach {
+                parent,
+                table,
+                bound: &node.bound,
+            }
+            .to_string(),
+        ));
         steps.extend(
             qualities
                 .iter()
@@ -219,9 +309,13 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
                 .map(|quality| define("set up", Inherit { table, quality }.to_string())),
         );
         names.push(Expr::literal(&table.to_string()));
-        let hidden = draft.intent.fit.creates || node.parent.is_some_and(|parent| parent >= first_new);
+        let hidden =
+            draft.intent.fit.creates || node.parent.is_some_and(|parent| parent >= first_new);
         if draft.intent.load.commit_gate && !hidden {
-            draft.done.gate.extend([root.lock_name().clone(), parent.clone()]);
+            draft
+                .done
+                .gate
+                .extend([root.lock_name().clone(), parent.clone()]);
         }
     }
     if !names.is_empty() {
@@ -229,7 +323,9 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
             let body = ReplicaIndex { tables: &names }.to_string();
             steps.push(Step::new(
                 "give the partitions their replica identity",
-                Do { body: Literal(&body) },
+                Do {
+                    body: Literal(&body),
+                },
                 Effect::Define,
             ));
         }

@@ -9,8 +9,10 @@ use crate::sql::{Expr, QuickOpen, QuickWrite};
 /// Whether the same load could have been one statement on the table as it now is.
 pub(crate) fn suits(draft: &Draft<'_>) -> bool {
     let (intent, table) = (draft.intent, &draft.table);
-    let moves_sequence =
-        table.columns.iter().any(|column| column.traits.sequence.is_some() && intent.stores(&column.name));
+    let moves_sequence = table
+        .columns
+        .iter()
+        .any(|column| column.traits.sequence.is_some() && intent.stores(&column.name));
     let as_found = !intent.fit.creates
         && !draft.adds_columns()
         && draft.found.subscribed.is_empty()
@@ -26,18 +28,36 @@ pub(crate) fn suits(draft: &Draft<'_>) -> bool {
 pub(crate) fn opening(draft: &Draft<'_>) -> String {
     // A lock that is not given soon is left to the general way, which says who holds it.
     let mut settings = settings::of(Host::Own, draft.intent.load.lock_timeout / 10);
-    let more =
-        [("plan_cache_mode", "force_generic_plan"), ("pgwright.updated", "0"), ("pgwright.skipped", "0")];
+    let more = [
+        ("plan_cache_mode", "force_generic_plan"),
+        ("pgwright.updated", "0"),
+        ("pgwright.skipped", "0"),
+    ];
     settings.extend(more.map(|(name, value)| (name, Expr::literal(value))));
     let key = locks::key("table", &draft.table.name.plainly());
-    QuickOpen { settings: &settings, key, class: locks::PARTITION_CLASS }.to_string()
+    QuickOpen {
+        settings: &settings,
+        key,
+        class: locks::PARTITION_CLASS,
+    }
+    .to_string()
 }
 
 /// Writes rows that come as one array for each column. Its one row says where they went, and whether the table may
 /// have changed.
 pub(crate) fn write(draft: &Draft<'_>) -> String {
-    let (table, alias, given) = (&draft.table, &Ident::new("target"), &draft.intent.load.target.name);
-    let given = given.schema.iter().chain([&given.name]).map(Ident::to_string).collect::<Vec<_>>().join(".");
+    let (table, alias, given) = (
+        &draft.table,
+        &Ident::new("target"),
+        &draft.intent.load.target.name,
+    );
+    let given = given
+        .schema
+        .iter()
+        .chain([&given.name])
+        .map(Ident::to_string)
+        .collect::<Vec<_>>()
+        .join(".");
     let write = QuickWrite {
         statement: &apply::of_arrays(draft, alias),
         returned: &tally::returned(table, alias),

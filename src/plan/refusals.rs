@@ -18,10 +18,16 @@ pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &Lookup) -> Result<(
             format!("{name} does not exist, and --no-create forbids creating it")
         }
         None | Some('r' | 'p') => return super::citus::rules::check_target(load, lookup),
-        Some('v') => format!("{name} is a view, and a view is never a target. Write to the table behind it"),
-        Some('m') => format!("{name} is a materialized view, which only REFRESH fills. Write to a table"),
+        Some('v') => {
+            format!("{name} is a view, and a view is never a target. Write to the table behind it")
+        }
+        Some('m') => {
+            format!("{name} is a materialized view, which only REFRESH fills. Write to a table")
+        }
         Some('f') => {
-            format!("{name} is a foreign table, which cannot share our transaction. Write on its own server")
+            format!(
+                "{name} is a foreign table, which cannot share our transaction. Write on its own server"
+            )
         }
         Some(_) => format!("{name} is not a table. Choose another name"),
     };
@@ -38,14 +44,25 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
     }
     if matches!(mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty() {
         let name = table.name.plainly();
-        if table.tree.keys.iter().all(|key| key.strategy == Strategy::Hash) {
-            let why =
-                if table.tree.is_partitioned() { "is partitioned only by hash" } else { "has no partitions" };
+        if table
+            .tree
+            .keys
+            .iter()
+            .all(|key| key.strategy == Strategy::Hash)
+        {
+            let why = if table.tree.is_partitioned() {
+                "is partitioned only by hash"
+            } else {
+                "has no partitions"
+            };
             return Err(Error::options(format!(
                 "{name} {why}, so recreate-partition needs --key: the columns whose values mark a group to replace"
             )));
         }
-        let absent = table.partition_columns().into_iter().find(|column| !intent.stores(&column.name));
+        let absent = table
+            .partition_columns()
+            .into_iter()
+            .find(|column| !intent.stores(&column.name));
         if let Some(column) = absent.filter(|column| column.fills_itself()) {
             return Err(Error::options(format!(
                 "recreate-partition needs the partition column {} in the input, or --key",
@@ -53,7 +70,8 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
             )));
         }
     }
-    let reads_table = !(matches!(mode.kind, Kind::Append) || intent.on_conflict()) || intent.reloads();
+    let reads_table =
+        !(matches!(mode.kind, Kind::Append) || intent.on_conflict()) || intent.reloads();
     if intent.context.host == (Host::Caller { fixed: true }) && reads_table {
         return Err(Error::options(format!(
             "this {} cannot run under REPEATABLE READ or SERIALIZABLE: the transaction's snapshot may predate \
@@ -68,10 +86,22 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
 pub(super) fn check_dependents(intent: &Intent<'_>, table: &Table) -> Result<()> {
     let (name, mode) = (table.name.plainly(), &intent.load.mode);
     let drops = intent.reloads() && intent.load.target.recreate;
-    let whole = intent.reloads() || (matches!(mode.kind, Kind::Overwrite) && intent.scope.is_none());
-    let in_the_way = |key: &&Referrer| if key.own { key.cascades && !whole } else { drops || !key.deferred };
-    let mut referrers: Vec<&str> =
-        table.traits.referrers.iter().filter(in_the_way).map(|key| &*key.table).collect();
+    let whole =
+        intent.reloads() || (matches!(mode.kind, Kind::Overwrite) && intent.scope.is_none());
+    let in_the_way = |key: &&Referrer| {
+        if key.own {
+            key.cascades && !whole
+        } else {
+            drops || !key.deferred
+        }
+    };
+    let mut referrers: Vec<&str> = table
+        .traits
+        .referrers
+        .iter()
+        .filter(in_the_way)
+        .map(|key| &*key.table)
+        .collect();
     referrers.dedup();
     if (intent.reloads() || mode.replaces()) && !referrers.is_empty() {
         return Err(Error::unsupported(format!(

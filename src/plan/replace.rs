@@ -20,12 +20,21 @@ pub(super) fn stays_in_arrivals(draft: &Draft<'_>) -> bool {
 /// Which rows go, for a person.
 pub(super) fn hazard(draft: &Draft<'_>) -> String {
     let (intent, name) = (draft.intent, draft.table.name.plainly());
-    match (&intent.load.mode.kind, &intent.scope, &intent.key.target[..]) {
-        (Kind::Overwrite, Some(scope), _) => format!("the rows of {name} where {scope} are replaced"),
+    match (
+        &intent.load.mode.kind,
+        &intent.scope,
+        &intent.key.target[..],
+    ) {
+        (Kind::Overwrite, Some(scope), _) => {
+            format!("the rows of {name} where {scope} are replaced")
+        }
         (Kind::Overwrite, None, _) => format!("every row of {name} is replaced"),
         (.., []) => format!("the partitions of {name} that the input has rows for are replaced"),
         (.., key) => {
-            format!("the rows of {name} that share ({}) with an input row are replaced", listed(key))
+            format!(
+                "the rows of {name} that share ({}) with an input row are replaced",
+                listed(key)
+            )
         }
     }
 }
@@ -33,24 +42,47 @@ pub(super) fn hazard(draft: &Draft<'_>) -> String {
 pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
     let (intent, table, target) = (draft.intent, &draft.table.name, &Ident::new("target"));
     let step = |sql: String, alias: &Ident, surveyed| {
-        tally::step(draft, "delete the rows to replace", &sql, alias, Action::Delete, surveyed)
-            .hazard(HazardKind::DeletesRows, hazard(draft))
+        tally::step(
+            draft,
+            "delete the rows to replace",
+            &sql,
+            alias,
+            Action::Delete,
+            surveyed,
+        )
+        .hazard(HazardKind::DeletesRows, hazard(draft))
     };
     if matches!(intent.load.mode.kind, Kind::Overwrite) {
-        let delete = Delete { table, condition: unswapped(draft).as_ref() }.to_string();
+        let delete = Delete {
+            table,
+            condition: unswapped(draft).as_ref(),
+        }
+        .to_string();
         return Ok(vec![step(delete, &table.name, false)]);
     }
 
     let staging = &intent.staging();
     if !intent.key.target.is_empty() {
-        let (on, _) = intent.key.condition(&intent.fit, draft.found.null_keys.as_deref());
+        let (on, _) = intent
+            .key
+            .condition(&intent.fit, draft.found.null_keys.as_deref());
         let confined = stays_in_arrivals(draft);
         let condition = confined.then(|| super::prune::to_arrivals(draft)).flatten();
-        let delete = DeleteGroups { table, staging, on: &on, condition: condition.as_ref() };
+        let delete = DeleteGroups {
+            table,
+            staging,
+            on: &on,
+            condition: condition.as_ref(),
+        };
         return Ok(vec![step(delete.to_string(), target, confined)]);
     }
     let Some(arrivals) = &draft.found.arrivals else {
-        let delete = DeleteGroups { table, staging, on: &same_partition(&draft.table.tree), condition: None };
+        let delete = DeleteGroups {
+            table,
+            staging,
+            on: &same_partition(&draft.table.tree),
+            condition: None,
+        };
         return Ok(vec![step(delete.to_string(), target, true)]);
     };
     let mut terms: Vec<Expr> = Vec::new();
@@ -61,8 +93,17 @@ pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
     }
     terms.sort();
     terms.dedup();
-    let delete = |terms: &[Expr]| Delete { table, condition: Some(&Expr::any(terms.to_vec())) }.to_string();
-    Ok(terms.chunks(TERMS).map(|terms| step(delete(terms), &table.name, true)).collect())
+    let delete = |terms: &[Expr]| {
+        Delete {
+            table,
+            condition: Some(&Expr::any(terms.to_vec())),
+        }
+        .to_string()
+    };
+    Ok(terms
+        .chunks(TERMS)
+        .map(|terms| step(delete(terms), &table.name, true))
+        .collect())
 }
 
 /// An overwrite's scope, less the partitions that are exchanged.
@@ -70,7 +111,13 @@ fn unswapped(draft: &Draft<'_>) -> Option<Expr> {
     let other = |(_, leaf): (_, &TableName)| {
         Expr::word("tableoid").op("<>", Expr::literal(&leaf.to_string()).cast("regclass"))
     };
-    let terms: Vec<Expr> = draft.intent.scope.iter().cloned().chain(swap::pairs(draft).map(other)).collect();
+    let terms: Vec<Expr> = draft
+        .intent
+        .scope
+        .iter()
+        .cloned()
+        .chain(swap::pairs(draft).map(other))
+        .collect();
     (!terms.is_empty()).then(|| Expr::all(terms))
 }
 
@@ -116,9 +163,11 @@ fn same_partition(tree: &Tree) -> Expr {
         let (target, source) = (Expr::field("target", column), Expr::field("source", column));
         match (rule.growth, key.axis()) {
             (Growth::List, _) => Some(target.op("IS NOT DISTINCT FROM", source)),
-            (Growth::Range(stride), Some(axis)) => {
-                Some(stride.bucket(axis, &target).op("=", stride.bucket(axis, &source)))
-            }
+            (Growth::Range(stride), Some(axis)) => Some(
+                stride
+                    .bucket(axis, &target)
+                    .op("=", stride.bucket(axis, &source)),
+            ),
             _ => None,
         }
     }))

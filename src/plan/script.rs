@@ -24,17 +24,24 @@ pub(crate) fn check(load: &Load) -> Result<()> {
         ("--max-delete", load.max_delete.is_some()),
     ];
     match options.into_iter().find(|(_, given)| *given) {
-        Some((option, _)) => {
-            Err(Error::options(format!("{option} does not apply to a script. Leave it out")))
-        }
+        Some((option, _)) => Err(Error::options(format!(
+            "{option} does not apply to a script. Leave it out"
+        ))),
         None => Ok(()),
     }
 }
 
 /// Stages these rows, which are the staging table's as text.
 pub(crate) fn inline(intent: &Intent<'_>, rows: &[Vec<Option<String>>]) -> Option<Step> {
-    let row = |row: &Vec<Option<String>>| row.iter().map(|value| Expr::nullable(value.as_deref())).collect();
-    let values = Values { staging: &intent.staging(), rows: &rows.iter().map(row).collect::<Vec<_>>() };
+    let row = |row: &Vec<Option<String>>| {
+        row.iter()
+            .map(|value| Expr::nullable(value.as_deref()))
+            .collect()
+    };
+    let values = Values {
+        staging: &intent.staging(),
+        rows: &rows.iter().map(row).collect::<Vec<_>>(),
+    };
     (!rows.is_empty()).then(|| Step::new("stage the rows", values, Effect::Scratch))
 }
 
@@ -43,12 +50,25 @@ pub(crate) fn inline(intent: &Intent<'_>, rows: &[Vec<Option<String>>]) -> Optio
 pub(crate) fn fingerprint(intent: &Intent<'_>) -> Option<String> {
     let by_partition =
         matches!(intent.load.mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty();
-    let placing: Vec<_> =
-        intent.table().partition_columns().iter().map(|column| column.name.clone()).collect();
+    let placing: Vec<_> = intent
+        .table()
+        .partition_columns()
+        .iter()
+        .map(|column| column.name.clone())
+        .collect();
     // A generated partition column may follow from any other.
-    let columns = if placing.iter().all(|name| intent.stores(name)) { &placing } else { &intent.fit.stored };
-    (by_partition && !intent.fit.creates)
-        .then(|| Fingerprint { staging: &intent.staging(), columns }.to_string())
+    let columns = if placing.iter().all(|name| intent.stores(name)) {
+        &placing
+    } else {
+        &intent.fit.stored
+    };
+    (by_partition && !intent.fit.creates).then(|| {
+        Fingerprint {
+            staging: &intent.staging(),
+            columns,
+        }
+        .to_string()
+    })
 }
 
 /// Stops the script unless [`fingerprint`]'s query still gives `seen`.
@@ -56,8 +76,16 @@ pub(crate) fn expect(query: &str, seen: &str) -> Step {
     let message = &Expr::literal(
         "the query gives other partition values than when this script was made. Make it again, or name the partition columns with --key",
     );
-    let sql = ScriptExpect { query, expected: &Expr::literal(seen), message };
-    Step::new("refuse other partition values than those replaced below", sql, Effect::Scratch)
+    let sql = ScriptExpect {
+        query,
+        expected: &Expr::literal(seen),
+        message,
+    };
+    Step::new(
+        "refuse other partition values than those replaced below",
+        sql,
+        Effect::Scratch,
+    )
 }
 
 pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
@@ -72,20 +100,51 @@ pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
             sql: &step.sql,
             returns_rows: step.effect.returns_rows(),
             refusal: match &step.effect {
-                Effect::Refuse(refusal) => {
-                    Some(Expr::literal(&format!("{}: ({})", refusal.problem, listed(&refusal.columns))))
-                }
+                Effect::Refuse(refusal) => Some(Expr::literal(&format!(
+                    "{}: ({})",
+                    refusal.problem,
+                    listed(&refusal.columns)
+                ))),
                 _ => None,
             },
         })
         .collect();
     let load = draft.intent.load;
-    let title = &one_line(&format!("{} into {}", load.mode.name(), draft.table.name.plainly()));
-    let of_citus = draft.intent.is_distributed().then(|| citus::settings(load, Host::Own, &draft.lookup));
-    let settings = &[of_citus.unwrap_or_default(), settings::of(Host::Own, load.lock_timeout)].concat();
-    let warnings = &draft.done.warnings.iter().map(|warning| one_line(warning)).collect::<Vec<_>>();
-    let script = |quote: &str| Script { title, warnings, quote, settings, steps: &steps }.to_string();
+    let title = &one_line(&format!(
+        "{} into {}",
+        load.mode.name(),
+        draft.table.name.plainly()
+    ));
+    let of_citus = draft
+        .intent
+        .is_distributed()
+        .then(|| citus::settings(load, Host::Own, &draft.lookup));
+    let settings = &[
+        of_citus.unwrap_or_default(),
+        settings::of(Host::Own, load.lock_timeout),
+    ]
+    .concat();
+    let warnings = &draft
+        .done
+        .warnings
+        .iter()
+        .map(|warning| one_line(warning))
+        .collect::<Vec<_>>();
+    let script = |quote: &str| {
+        Script {
+            title,
+            warnings,
+            quote,
+            settings,
+            steps: &steps,
+        }
+        .to_string()
+    };
     let body = script("");
     let mut quotes = (0..).map(|length| format!("$pgwright{}$", "_".repeat(length)));
-    script(&quotes.find(|quote| !body.contains(quote.as_str())).unwrap_or_default())
+    script(
+        &quotes
+            .find(|quote| !body.contains(quote.as_str()))
+            .unwrap_or_default(),
+    )
 }

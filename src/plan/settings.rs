@@ -31,5 +31,11 @@ pub(crate) fn utc() -> (&'static str, Expr) {
 
 pub(crate) fn lock_timeout(timeout: Duration) -> (&'static str, Expr) {
     // To Postgres, zero means forever.
-    ("lock_timeout", Expr::literal(&format!("{}ms", timeout.as_millis().clamp(1, i32::MAX as u128))))
+    (
+        "lock_timeout",
+        Expr::literal(&format!(
+            "{}ms",
+            timeout.as_millis().clamp(1, i32::MAX as u128)
+        )),
+    )
 }

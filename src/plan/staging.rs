@@ -12,7 +12,10 @@ use crate::table::Column;
 /// one transaction share a table, and a thousand of them do not fill the server's lock table.
 pub(super) fn named(role: &str, definitions: Vec<Expr>) -> (TableName, Vec<Expr>) {
     let hash = stable_hash(&Expr::array(definitions.clone()).to_string()) >> 16;
-    (TableName::temporary(format!("pgwright_{role}_{hash:012x}")), definitions)
+    (
+        TableName::temporary(format!("pgwright_{role}_{hash:012x}")),
+        definitions,
+    )
 }
 
 /// A table for these columns, after one that numbers the rows.
@@ -44,24 +47,51 @@ impl Staging {
         let staging = table("staging", &intent.fit.input);
         let mut create = vec![create("make the staging table", &staging)];
         let Some(raw) = intent.fit.raw.as_deref().map(|raw| table("raw", raw)) else {
-            return Self { create, entry: staging.0, convert: None };
+            return Self {
+                create,
+                entry: staging.0,
+                convert: None,
+            };
         };
-        create.push(self::create("make a table for the rows in their own types", &raw));
-        let fill = Fill { staging: &staging.0, rows: &Expr::from(&raw.0), numbered: false };
-        let convert = Step::new("convert the rows to the table's types", fill, Effect::Scratch);
-        Self { create, entry: raw.0, convert: Some(convert) }
+        create.push(self::create(
+            "make a table for the rows in their own types",
+            &raw,
+        ));
+        let fill = Fill {
+            staging: &staging.0,
+            rows: &Expr::from(&raw.0),
+            numbered: false,
+        };
+        let convert = Step::new(
+            "convert the rows to the table's types",
+            fill,
+            Effect::Scratch,
+        );
+        Self {
+            create,
+            entry: raw.0,
+            convert: Some(convert),
+        }
     }
 
     pub fn copy(&self) -> Step {
         Step::new(
             "stage the rows",
-            CopyIn { table: &self.entry, columns: &[], binary: true },
+            CopyIn {
+                table: &self.entry,
+                columns: &[],
+                binary: true,
+            },
             Effect::Scratch,
         )
     }
 
     pub fn query(&self, query: &Expr) -> Step {
-        let fill = Fill { staging: &self.entry, rows: &query.parenthesized(), numbered: true };
+        let fill = Fill {
+            staging: &self.entry,
+            rows: &query.parenthesized(),
+            numbered: true,
+        };
         Step::new("stage the query's rows", fill, Effect::Scratch)
     }
 }
@@ -74,6 +104,12 @@ pub(super) fn tidy(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     }
     let raw = intent.fit.raw.as_deref().map(|raw| table("raw", raw).0);
     let tables = [Some(intent.staging()), raw, draft.found.changes.clone()];
-    let empty = |table| Step::new("empty a temporary table", Truncate { table: &table }, Effect::Scratch);
+    let empty = |table| {
+        Step::new(
+            "empty a temporary table",
+            Truncate { table: &table },
+            Effect::Scratch,
+        )
+    };
     Ok(tables.into_iter().flatten().map(empty).collect())
 }

@@ -148,11 +148,20 @@ impl Step {
     }
 
     pub(crate) fn if_denied(self, remedy: String) -> Self {
-        Self { remedy: Some(remedy), ..self }
+        Self {
+            remedy: Some(remedy),
+            ..self
+        }
     }
 
     pub(crate) fn hazard(self, kind: HazardKind, message: impl Into<String>) -> Self {
-        Self { hazard: Some(Hazard { kind, message: message.into() }), ..self }
+        Self {
+            hazard: Some(Hazard {
+                kind,
+                message: message.into(),
+            }),
+            ..self
+        }
     }
 }
 
@@ -164,7 +173,9 @@ impl Effect {
 
     pub fn returns_rows(&self) -> bool {
         match self {
-            Self::Learn(fact) | Self::Review(fact) => !matches!(fact, Fact::Losers | Fact::Moved(_)),
+            Self::Learn(fact) | Self::Review(fact) => {
+                !matches!(fact, Fact::Losers | Fact::Moved(_))
+            }
             Self::Lock(_) | Self::Refuse(_) | Self::Call | Self::Write(Counted::Tally) => true,
             _ => false,
         }

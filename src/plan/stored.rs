@@ -9,7 +9,11 @@ use crate::table::Column;
 
 /// The absent columns that `sql` may depend on: those with a default, then the generated ones.
 pub(super) fn absent<'i>(intent: &'i Intent<'_>, sql: &str) -> [Vec<&'i Column>; 2] {
-    let absent = intent.table().columns.iter().filter(|column| !intent.stores(&column.name));
+    let absent = intent
+        .table()
+        .columns
+        .iter()
+        .filter(|column| !intent.stores(&column.name));
     let (mut generated, mut plain): (Vec<&Column>, Vec<&Column>) =
         absent.partition(|column| column.traits.generated);
     generated.retain(|column| column.appears_in(sql));
@@ -29,7 +33,10 @@ pub(super) fn inserted(intent: &Intent<'_>, sql: &str) -> Expr {
 pub(super) fn merged(draft: &Draft<'_>, sql: &str, table: &Expr) -> Expr {
     let join = table.named("target").op("ON", merge::matching(draft).0);
     let kept = |column: &Column| {
-        Expr::case([(classify::unmatched(), column.default())], Expr::field("target", &column.name))
+        Expr::case(
+            [(classify::unmatched(), column.default())],
+            Expr::field("target", &column.name),
+        )
     };
     complete(draft.intent, &draft.rows(), sql, Some(join), kept)
 }
@@ -49,15 +56,23 @@ fn complete(
             .iter()
             .map(|name| Expr::field("source", name))
             .chain([Expr::word("source.pgwright_row")]);
-        let columns: Vec<Expr> =
-            given.chain(plain.iter().map(|column| value(column).named(&column.name))).collect();
-        let from = join.into_iter().fold(rows.named("source"), |from, join| from.op("LEFT JOIN", join));
+        let columns: Vec<Expr> = given
+            .chain(plain.iter().map(|column| value(column).named(&column.name)))
+            .collect();
+        let from = join.into_iter().fold(rows.named("source"), |from, join| {
+            from.op("LEFT JOIN", join)
+        });
         rows = sql::subquery(&columns, Some(&from), None);
     }
     if !generated.is_empty() {
-        let computed = generated.iter().map(|column| column.default().named(&column.name));
+        let computed = generated
+            .iter()
+            .map(|column| column.default().named(&column.name));
         rows = sql::subquery(
-            &[Expr::word("*")].into_iter().chain(computed).collect::<Vec<_>>(),
+            &[Expr::word("*")]
+                .into_iter()
+                .chain(computed)
+                .collect::<Vec<_>>(),
             Some(&rows.named("source")),
             None,
         );

@@ -14,7 +14,10 @@ use crate::mode::{Action, Kind};
 use crate::sql::{Count, Delete, Expr};
 
 pub(super) fn suits(intent: &Intent<'_>) -> bool {
-    let adds = matches!(intent.load.mode.kind, Kind::Append | Kind::Overwrite | Kind::RecreatePartition);
+    let adds = matches!(
+        intent.load.mode.kind,
+        Kind::Append | Kind::Overwrite | Kind::RecreatePartition
+    );
     // A subquery might read the target, and mean something else once the rows are in.
     let scope = Expr::all(intent.scope.clone()).to_string().to_lowercase();
     let steady = !["select", "table"].iter().any(|word| scope.contains(word));
@@ -31,7 +34,11 @@ pub(super) fn applies(draft: &Draft<'_>) -> bool {
 /// Runs before the source is read.
 pub(super) fn clear(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let overwrites = applies(draft) && matches!(draft.intent.load.mode.kind, Kind::Overwrite);
-    if overwrites { replace::deletes(draft) } else { Ok(Vec::new()) }
+    if overwrites {
+        replace::deletes(draft)
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// What must come before the first COPY of the rows for `destination`, given the `earlier` ones.
@@ -40,17 +47,25 @@ pub(crate) fn open(
     destination: &Destination,
     earlier: &[&Destination],
 ) -> Result<Vec<Step>> {
-    let group = |of: &Destination| replace::group(&draft.table, of.joins().unwrap_or_default(), &of.values);
-    let mut steps: Vec<Step> = locks::on_leaves(draft, destination.joins().into_iter()).into_iter().collect();
+    let group =
+        |of: &Destination| replace::group(&draft.table, of.joins().unwrap_or_default(), &of.values);
+    let mut steps: Vec<Step> = locks::on_leaves(draft, destination.joins().into_iter())
+        .into_iter()
+        .collect();
     if earlier.iter().all(|earlier| earlier.joins().is_none()) {
         // This inserts nothing yet. A COPY that is refused before it starts would cost the connection.
         steps.push(apply::insert(draft));
     }
     if matches!(draft.intent.load.mode.kind, Kind::RecreatePartition) {
         let condition = group(destination)?;
-        let mut neighbours = earlier.iter().filter(|earlier| earlier.joins() == destination.joins());
+        let mut neighbours = earlier
+            .iter()
+            .filter(|earlier| earlier.joins() == destination.joins());
         if !neighbours.any(|earlier| group(earlier).is_ok_and(|earlier| earlier == condition)) {
-            let delete = Delete { table: &draft.table.name, condition: Some(&condition) };
+            let delete = Delete {
+                table: &draft.table.name,
+                condition: Some(&condition),
+            };
             steps.push(Step::new(
                 "delete the rows to replace",
                 delete,
@@ -66,12 +81,28 @@ pub(super) fn check(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     for side in draft.copied.clone() {
         draft.done.rows.add(Action::Insert, side.rows);
         draft.done.rows.add(Action::Delete, side.deleted);
-        draft.mark(side.destination.joins().unwrap_or_default(), &side.destination.values);
+        draft.mark(
+            side.destination.joins().unwrap_or_default(),
+            &side.destination.values,
+        );
     }
-    let scope = draft.intent.scope.as_ref().filter(|_| !draft.copied.is_empty());
-    let count = |scope| Count { table: &draft.table.name, condition: Some(scope) };
+    let scope = draft
+        .intent
+        .scope
+        .as_ref()
+        .filter(|_| !draft.copied.is_empty());
+    let count = |scope| Count {
+        table: &draft.table.name,
+        condition: Some(scope),
+    };
     Ok(scope
-        .map(|scope| Step::new("count the copied rows in scope", count(scope), Effect::Learn(Fact::Copied)))
+        .map(|scope| {
+            Step::new(
+                "count the copied rows in scope",
+                count(scope),
+                Effect::Learn(Fact::Copied),
+            )
+        })
         .into_iter()
         .collect())
 }

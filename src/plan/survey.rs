@@ -11,11 +11,22 @@ use crate::table::{Strategy, Tree};
 
 pub(super) fn first(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     if !draft.table.tree.is_partitioned() {
-        draft.found.routes = Some(vec![Route { stops: vec![0], values: Vec::new() }]);
+        draft.found.routes = Some(vec![Route {
+            stops: vec![0],
+            values: Vec::new(),
+        }]);
         return Ok(Vec::new());
     }
-    if let Some(values) = draft.found.staged_values.take().filter(|_| draft.found.arriving.is_none()) {
-        let route = |values: Vec<_>| Route { stops: vec![draft.table.tree.descend(&values)], values };
+    if let Some(values) = draft
+        .found
+        .staged_values
+        .take()
+        .filter(|_| draft.found.arriving.is_none())
+    {
+        let route = |values: Vec<_>| Route {
+            stops: vec![draft.table.tree.descend(&values)],
+            values,
+        };
         draft.found.routes = Some(values.into_iter().map(route).collect());
         return Ok(Vec::new());
     }
@@ -23,14 +34,20 @@ pub(super) fn first(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 }
 
 pub(super) fn again(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    Ok(draft.found.rerouting.then(|| survey(draft)).into_iter().collect())
+    Ok(draft
+        .found
+        .rerouting
+        .then(|| survey(draft))
+        .into_iter()
+        .collect())
 }
 
 /// Whether a sequence will decide the value of `key`, so that it cannot be known beforehand.
 pub(super) fn is_unknowable(draft: &Draft<'_>, key: usize) -> bool {
     let key = &draft.table.tree.keys[key];
-    let drawn =
-        |column| key.reads(column) && column.traits.sequence.is_some() && !draft.intent.stores(&column.name);
+    let drawn = |column| {
+        key.reads(column) && column.traits.sequence.is_some() && !draft.intent.stores(&column.name)
+    };
     key.strategy != Strategy::Hash && draft.table.columns.iter().any(drawn)
 }
 
@@ -59,7 +76,12 @@ fn survey(draft: &Draft<'_>) -> Step {
             selected.push(Expr::call("min", key.sql()).named(&names[0]));
             groups.extend(buckets(&key.parts[0].sql));
         } else {
-            selected.extend(key.parts.iter().zip(&names).map(|(part, name)| part.sql.named(name)));
+            selected.extend(
+                key.parts
+                    .iter()
+                    .zip(&names)
+                    .map(|(part, name)| part.sql.named(name)),
+            );
             groups.extend(key.sql());
         }
         let least_text = Expr::call("min", [names[0].cast("text")]);
@@ -68,7 +90,9 @@ fn survey(draft: &Draft<'_>) -> Step {
             values.push(least_text.over(&names[0]));
             results.push(names[0].clone());
         } else {
-            values.push(key.axis().map_or(least_text, |_| Expr::call("min", names.clone()).cast("text")));
+            values.push(key.axis().map_or(least_text, |_| {
+                Expr::call("min", names.clone()).cast("text")
+            }));
             results.extend(buckets(&names[0]));
         }
         aliases.push(Some(names));
@@ -81,31 +105,60 @@ fn survey(draft: &Draft<'_>) -> Step {
         )
     });
     let limit = limit(draft);
-    let sql =
-        Survey { route, values: &values, keys: &selected, rows, groups: &groups, results: &results, limit };
-    Step::new("find the rows' partitions", sql, Effect::Learn(Fact::Routes))
+    let sql = Survey {
+        route,
+        values: &values,
+        keys: &selected,
+        rows,
+        groups: &groups,
+        results: &results,
+        limit,
+    };
+    Step::new(
+        "find the rows' partitions",
+        sql,
+        Effect::Learn(Fact::Routes),
+    )
 }
 
 /// An array of the nodes where a row's way down from `node` ends.
 fn route(tree: &Tree, keys: &[Option<Vec<Expr>>], node: usize) -> Expr {
     let here = || Expr::array([Expr::number(node as u64)]);
-    let Some(key) = tree.nodes[node].key else { return here() };
+    let Some(key) = tree.nodes[node].key else {
+        return here();
+    };
     let children = &tree.nodes[node].children;
     let Some(values) = &keys[key] else {
-        let (leaves, inner): (Vec<usize>, _) =
-            children.iter().partition(|child| tree.nodes[**child].key.is_none());
-        let unfinished =
-            (children.is_empty() || !tree.missing_hashes(node, tree.nodes.len()).is_empty()).then_some(node);
-        let stops = Expr::array(leaves.into_iter().chain(unfinished).map(|stop| Expr::number(stop as u64)));
+        let (leaves, inner): (Vec<usize>, _) = children
+            .iter()
+            .partition(|child| tree.nodes[**child].key.is_none());
+        let unfinished = (children.is_empty()
+            || !tree.missing_hashes(node, tree.nodes.len()).is_empty())
+        .then_some(node);
+        let stops = Expr::array(
+            leaves
+                .into_iter()
+                .chain(unfinished)
+                .map(|stop| Expr::number(stop as u64)),
+        );
         let below = inner.into_iter().map(|child| route(tree, keys, child));
         return Expr::concatenated([stops.cast("int4[]")].into_iter().chain(below));
     };
-    let (default, bounded): (Vec<usize>, _) =
-        children.iter().partition(|child| tree.nodes[**child].bound == Bound::Default);
-    let branches = bounded
-        .into_iter()
-        .map(|child| (tree.keys[key].inside(&tree.nodes[child].bound, values), route(tree, keys, child)));
-    Expr::case(branches, default.first().map_or_else(here, |child| route(tree, keys, *child)))
+    let (default, bounded): (Vec<usize>, _) = children
+        .iter()
+        .partition(|child| tree.nodes[**child].bound == Bound::Default);
+    let branches = bounded.into_iter().map(|child| {
+        (
+            tree.keys[key].inside(&tree.nodes[child].bound, values),
+            route(tree, keys, child),
+        )
+    });
+    Expr::case(
+        branches,
+        default
+            .first()
+            .map_or_else(here, |child| route(tree, keys, *child)),
+    )
 }
 
 /// Where each result is a partition of its own, more results than this mean that the cap is passed.
@@ -115,8 +168,11 @@ fn limit(draft: &Draft<'_>) -> Option<usize> {
         let one_value = matches!(&node.bound, Bound::List(values) if values.len() == 1);
         one_value && (node.key.is_some() || node.depth == tree.keys.len())
     });
-    let lists =
-        tree.rules.len() == tree.keys.len() && tree.keys.iter().all(|key| key.strategy == Strategy::List);
-    let most = tree.nodes.len().saturating_add(draft.intent.load.target.max_new_partitions);
+    let lists = tree.rules.len() == tree.keys.len()
+        && tree.keys.iter().all(|key| key.strategy == Strategy::List);
+    let most = tree
+        .nodes
+        .len()
+        .saturating_add(draft.intent.load.target.max_new_partitions);
     (single && lists).then_some(most.min(i32::MAX as usize))
 }

@@ -15,7 +15,14 @@ pub(crate) const ACTED: &str = "ACTED";
 fn tally(table: &Table, action: &Expr, rows: &Expr, count: &'static str) -> String {
     let keys = &table.tree.list_values();
     let home = table.home().unwrap_or(Expr::word("pgwright_table"));
-    Tally { action, table: &home, keys, count: &Expr::word(count), rows }.to_string()
+    Tally {
+        action,
+        table: &home,
+        keys,
+        count: &Expr::word(count),
+        rows,
+    }
+    .to_string()
 }
 
 /// The partitions of `rows`, which count as nothing.
@@ -25,7 +32,10 @@ pub(super) fn touched(table: &Table, rows: &Expr) -> String {
 
 /// All the rows of a table, as deleted.
 pub(crate) fn of_table(table: &Table) -> String {
-    let (action, keys) = (&Expr::literal(Action::Delete.verb()), &table.tree.list_values());
+    let (action, keys) = (
+        &Expr::literal(Action::Delete.verb()),
+        &table.tree.list_values(),
+    );
     Tally {
         action,
         table: &table.home().unwrap_or(Expr::word("tableoid")),
@@ -45,15 +55,24 @@ pub(super) fn old_column(position: usize) -> Ident {
 pub(super) fn of_old(table: &Table, rows: &Expr, oid: &'static str, condition: &Expr) -> String {
     let columns = table.partition_columns().into_iter().enumerate();
     let columns = columns.map(|(at, column)| Expr::from(&old_column(at)).named(&column.name));
-    let columns: Vec<Expr> = [Expr::word(oid).named("pgwright_table")].into_iter().chain(columns).collect();
+    let columns: Vec<Expr> = [Expr::word(oid).named("pgwright_table")]
+        .into_iter()
+        .chain(columns)
+        .collect();
     let rows = sql::subquery(&columns, Some(rows), Some(condition)).named("changed");
     touched(table, &rows)
 }
 
 /// What to return for the tally of a statement that calls its table `alias`.
 pub(super) fn returned(table: &Table, alias: &Ident) -> Vec<Expr> {
-    let columns = table.partition_columns().into_iter().map(|column| Expr::field(alias, &column.name));
-    [Expr::field(alias, "tableoid").named("pgwright_table")].into_iter().chain(columns).collect()
+    let columns = table
+        .partition_columns()
+        .into_iter()
+        .map(|column| Expr::field(alias, &column.name));
+    [Expr::field(alias, "tableoid").named("pgwright_table")]
+        .into_iter()
+        .chain(columns)
+        .collect()
 }
 
 /// A statement of one action. `surveyed` says that it writes just the partitions that the survey found.
@@ -73,14 +92,22 @@ pub(super) fn step(
     {
         return Step::new(purpose, statement, Effect::Write(Counted::Tag(action)));
     }
-    let sql =
-        Returning { statement, returned: &returned(table, alias), tallies: &[of_written(table, action)] };
+    let sql = Returning {
+        statement,
+        returned: &returned(table, alias),
+        tallies: &[of_written(table, action)],
+    };
     Step::new(purpose, sql, Effect::Write(Counted::Tally))
 }
 
 /// The rows that a statement of one action returned.
 pub(super) fn of_written(table: &Table, action: Action) -> String {
-    tally(table, &Expr::literal(action.verb()), &Expr::word("written"), "count(*)")
+    tally(
+        table,
+        &Expr::literal(action.verb()),
+        &Expr::word("written"),
+        "count(*)",
+    )
 }
 
 /// An upsert's rows all come back as inserted. Its counters say what became of the `staged` ones.
@@ -94,14 +121,20 @@ pub(crate) fn split_upserted(counts: &mut RowCounts, staged: u64, updated: u64, 
 
 /// A MERGE that returns its actions, from Postgres 17 on. If rows `move`, it needs 18 to say where from.
 pub(super) fn of_merge(draft: &Draft<'_>, statement: &str, moves: bool) -> String {
-    let (table, written, action) = (&draft.table, &Expr::word("written"), &Expr::word("pgwright_clause"));
+    let (table, written, action) = (
+        &draft.table,
+        &Expr::word("written"),
+        &Expr::word("pgwright_clause"),
+    );
     let mut returned = returned(table, &Ident::new("target"));
     returned.push(Expr::word("merge_action()").named(action));
     let mut tallies = vec![tally(table, action, written, "count(*)")];
     if moves {
         returned.push(Expr::word("old.tableoid").named("pgwright_change"));
         let columns = table.partition_columns().into_iter().enumerate();
-        returned.extend(columns.map(|(at, column)| Expr::field("old", &column.name).named(old_column(at))));
+        returned.extend(
+            columns.map(|(at, column)| Expr::field("old", &column.name).named(old_column(at))),
+        );
         tallies.push(of_old(
             table,
             written,
@@ -111,10 +144,25 @@ pub(super) fn of_merge(draft: &Draft<'_>, statement: &str, moves: bool) -> Strin
     }
     if !draft.intent.key.is_unique_in(table) {
         returned.push(Expr::word("source.pgwright_row"));
-        let (action, count) = (&Expr::literal(ACTED), &Expr::word("count(DISTINCT pgwright_row)"));
+        let (action, count) = (
+            &Expr::literal(ACTED),
+            &Expr::word("count(DISTINCT pgwright_row)"),
+        );
         tallies.push(
-            Tally { action, table: &Expr::word("0::oid"), keys: &[], count, rows: written }.to_string(),
+            Tally {
+                action,
+                table: &Expr::word("0::oid"),
+                keys: &[],
+                count,
+                rows: written,
+            }
+            .to_string(),
         );
     }
-    Returning { statement, returned: &returned, tallies: &tallies }.to_string()
+    Returning {
+        statement,
+        returned: &returned,
+        tallies: &tallies,
+    }
+    .to_string()
 }

@@ -73,7 +73,13 @@ impl Rows {
     /// The chunk, unless it has no rows.
     pub fn finish(self, format: CopyFormat, origin: &Arc<Origin>) -> Option<Chunk> {
         let Self { data, ends, places } = self;
-        (!ends.is_empty()).then(|| Chunk { format, data, ends, places, origin: Arc::clone(origin) })
+        (!ends.is_empty()).then(|| Chunk {
+            format,
+            data,
+            ends,
+            places,
+            origin: Arc::clone(origin),
+        })
     }
 }
 
@@ -93,7 +99,10 @@ pub(super) fn length_prefixed(
 
 #[cfg(any(feature = "files", feature = "arrow"))]
 fn escape(mut value: &[u8], out: &mut Vec<u8>) {
-    while let Some(at) = value.iter().position(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r')) {
+    while let Some(at) = value
+        .iter()
+        .position(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r'))
+    {
         out.extend_from_slice(&value[..at]);
         out.extend_from_slice(match value[at] {
             b'\t' => b"\\t",

@@ -75,6 +75,9 @@ impl<'a> Source<'a> {
     /// let source = Source::query("SELECT * FROM incoming WHERE region = $1", &[&"eu"]);
     /// ```
     pub fn query(sql: impl Into<String>, params: &[&'a (dyn ToSql + Sync)]) -> Self {
-        Self(Input::Query(Query { sql: sql.into(), params: params.to_vec() }))
+        Self(Input::Query(Query {
+            sql: sql.into(),
+            params: params.to_vec(),
+        }))
     }
 }

@@ -148,7 +148,10 @@ impl Field {
 
     /// States the column's type.
     pub fn stated(self, stated: &'static str) -> Self {
-        Self { stated: Some(stated), ..self }
+        Self {
+            stated: Some(stated),
+            ..self
+        }
     }
 }
 
@@ -158,9 +161,18 @@ pub fn any_value<T>() -> T {
 }
 
 pub(crate) fn columns_of<R: Record>() -> Vec<SourceColumn> {
-    let column = |Field { name, stated, accepts, fits }| SourceColumn {
+    let column = |Field {
+                      name,
+                      stated,
+                      accepts,
+                      fits,
+                  }| SourceColumn {
         name: name.to_owned(),
-        declared: Declared::Rust { fits, stated, natural: rust_type::natural(accepts) },
+        declared: Declared::Rust {
+            fits,
+            stated,
+            natural: rust_type::natural(accepts),
+        },
     };
     R::fields().into_iter().map(column).collect()
 }

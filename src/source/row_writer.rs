@@ -26,13 +26,18 @@ pub struct RowWriter {
 impl RowWriter {
     pub(super) fn new(columns: Vec<Column>) -> Result<Self> {
         if columns.len() > MAX_COLUMNS {
-            return Err(Error::input(format!("a row can have at most {MAX_COLUMNS} fields")));
+            return Err(Error::input(format!(
+                "a row can have at most {MAX_COLUMNS} fields"
+            )));
         }
         Ok(Self {
             rows: Rows::with_capacity(64, 4096),
             columns,
             scratch: BytesMut::new(),
-            origin: Arc::new(Origin { file: None, unit: "row" }),
+            origin: Arc::new(Origin {
+                file: None,
+                unit: "row",
+            }),
             number: 1,
             position: 0,
         })
@@ -47,7 +52,8 @@ impl RowWriter {
         let column = &self.columns[self.position];
         self.position += 1;
         let encoded = column.encode(value, &mut self.scratch, &mut self.rows);
-        encoded.map_err(|error| error.at(format_args!("{}, column {:?}", self.place(), column.name)))
+        encoded
+            .map_err(|error| error.at(format_args!("{}, column {:?}", self.place(), column.name)))
     }
 
     /// Adds the row whose values `write` gives.

@@ -64,7 +64,10 @@ impl<'a> Source<'a> {
     }
 
     fn supplied(supply: impl Supply + 'a) -> Self {
-        Self(Input::Feed(Box::new(RowFeed { supply, writer: None })))
+        Self(Input::Feed(Box::new(RowFeed {
+            supply,
+            writer: None,
+        })))
     }
 }
 
@@ -104,7 +107,11 @@ trait Supply: Send {
     const REPLAYABLE: bool;
 
     /// Writes the row after the last one written, or says `false` at the end.
-    fn poll_write(&mut self, context: &mut Context<'_>, writer: &mut RowWriter) -> Poll<Result<bool>>;
+    fn poll_write(
+        &mut self,
+        context: &mut Context<'_>,
+        writer: &mut RowWriter,
+    ) -> Poll<Result<bool>>;
 }
 
 struct Listed<L, R>(L, PhantomData<fn() -> R>);
@@ -127,7 +134,11 @@ impl<S: Stream<Item = Result<R, E>> + Send, R: Record, E: Into<Cause>> Supply fo
     type Row = R;
     const REPLAYABLE: bool = false;
 
-    fn poll_write(&mut self, context: &mut Context<'_>, writer: &mut RowWriter) -> Poll<Result<bool>> {
+    fn poll_write(
+        &mut self,
+        context: &mut Context<'_>,
+        writer: &mut RowWriter,
+    ) -> Poll<Result<bool>> {
         Poll::Ready(match ready!(self.0.as_mut().poll_next(context)) {
             Some(Ok(row)) => writer.row(|writer| row.write(writer)).map(|()| true),
             Some(Err(cause)) => Err(Error::of_stream(cause.into()).at(writer.place())),
@@ -146,21 +157,29 @@ impl<S: Supply> Feed for RowFeed<S> {
         let columns = columns_of::<S::Row>();
         // To the writer, no columns would mean no rows, and an overwrite would empty its table.
         Box::pin(future::ready(if columns.is_empty() {
-            Err(Error::options("the record skips every field; let `record!` write at least one"))
+            Err(Error::options(
+                "the record skips every field; let `record!` write at least one",
+            ))
         } else {
             Ok(columns)
         }))
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
-        debug_assert!(columns.is_empty(), "every field of a record declares its type");
+        debug_assert!(
+            columns.is_empty(),
+            "every field of a record declares its type"
+        );
         Box::pin(future::ok(Vec::new()))
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
         let fields = S::Row::fields();
         assert_eq!(fields.len(), types.len(), "a type for each column");
-        let columns = fields.iter().zip(types).map(|(field, to)| Column::new(field.name, field.accepts, to));
+        let columns = fields
+            .iter()
+            .zip(types)
+            .map(|(field, to)| Column::new(field.name, field.accepts, to));
         self.writer = Some(RowWriter::new(columns.collect::<Result<_>>()?)?);
         Ok(())
     }
@@ -169,7 +188,10 @@ impl<S: Supply> Feed for RowFeed<S> {
     // sending it sooner would only make more, smaller messages.
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
         Box::pin(future::poll_fn(|context| {
-            let writer = self.writer.as_mut().expect("a feed is started before it is read");
+            let writer = self
+                .writer
+                .as_mut()
+                .expect("a feed is started before it is read");
             while !writer.is_full() && ready!(self.supply.poll_write(context, writer))? {}
             Poll::Ready(Ok(writer.take_chunk()))
         }))

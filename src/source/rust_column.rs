@@ -18,7 +18,11 @@ pub(super) struct Column {
 }
 
 impl Column {
-    pub fn new(name: &'static str, accepts: fn(&Type) -> bool, target: &ColumnType) -> Result<Self> {
+    pub fn new(
+        name: &'static str,
+        accepts: fn(&Type) -> bool,
+        target: &ColumnType,
+    ) -> Result<Self> {
         let how = encoded_as(accepts, &target.wire).ok_or_else(|| {
             let message = format!(
                 "column {name:?}: the field's Rust type cannot be written as {}; change one of the two",
@@ -27,13 +31,27 @@ impl Column {
             Error::new(ErrorKind::SchemaMismatch, message)
         })?;
         let encoder = Encoder::of(how.element.as_ref().unwrap_or(&target.wire));
-        Ok(Self { name, type_name: target.name.clone(), how, encoder })
+        Ok(Self {
+            name,
+            type_name: target.name.clone(),
+            how,
+            encoder,
+        })
     }
 
-    pub fn encode<T: ToSql>(&self, value: &T, scratch: &mut BytesMut, rows: &mut Rows) -> Result<()> {
+    pub fn encode<T: ToSql>(
+        &self,
+        value: &T,
+        scratch: &mut BytesMut,
+        rows: &mut Rows,
+    ) -> Result<()> {
         scratch.clear();
         let written = value.to_sql(&self.how.asked, scratch).map_err(|cause| {
-            let message = format!("cannot be written as {}: {}", self.type_name, with_causes(&*cause));
+            let message = format!(
+                "cannot be written as {}: {}",
+                self.type_name,
+                with_causes(&*cause)
+            );
             Error::input(message).caused_by(cause)
         })?;
         if let IsNull::Yes = written {
@@ -45,22 +63,26 @@ impl Column {
 
     fn add(&self, value: &[u8], format: Format, rows: &mut Rows) -> Result<()> {
         match (&self.how.element, format) {
-            (None, _) if self.how.via_text => {
-                rows.binary_field(|out| self.parse(value, out)).ok_or_else(|| self.invalid(value))
-            }
+            (None, _) if self.how.via_text => rows
+                .binary_field(|out| self.parse(value, out))
+                .ok_or_else(|| self.invalid(value)),
             (None, Format::Binary) => rows
                 .binary_field(|out| copy(value, out))
                 .ok_or_else(|| Error::input("the value is larger than Postgres can store")),
-            (None, Format::Text) => {
-                rows.binary_field(|out| self.parse(value, out)).ok_or_else(|| self.not_binary(value))
-            }
+            (None, Format::Text) => rows
+                .binary_field(|out| self.parse(value, out))
+                .ok_or_else(|| self.not_binary(value)),
             (Some(_), Format::Text) => Err(self.not_binary(value)),
             (Some(element), Format::Binary) => {
                 let mut last = value;
                 let added = rows.binary_field(|out| {
                     retype_array(value, element, out, |each, out| {
                         last = each;
-                        if self.how.via_text { self.parse(each, out) } else { copy(each, out) }
+                        if self.how.via_text {
+                            self.parse(each, out)
+                        } else {
+                            copy(each, out)
+                        }
                     })
                 });
                 added.ok_or_else(|| self.invalid(last))
@@ -73,8 +95,15 @@ impl Column {
     }
 
     fn invalid(&self, text: &[u8]) -> Error {
-        let type_name = self.how.element.as_ref().map_or(&*self.type_name, Type::name);
-        Error::input(format!("{} is not a valid {type_name}", shown(&String::from_utf8_lossy(text))))
+        let type_name = self
+            .how
+            .element
+            .as_ref()
+            .map_or(&*self.type_name, Type::name);
+        Error::input(format!(
+            "{} is not a valid {type_name}",
+            shown(&String::from_utf8_lossy(text))
+        ))
     }
 
     fn not_binary(&self, text: &[u8]) -> Error {

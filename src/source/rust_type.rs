@@ -47,7 +47,10 @@ pub(super) fn natural(accepts: fn(&Type) -> bool) -> Option<&'static str> {
     if accepts(&Type::TEXT) && accepts(&Type::BOOL) {
         return None;
     }
-    NATURAL.iter().find(|(wire, _)| accepts(wire)).map(|&(_, name)| name)
+    NATURAL
+        .iter()
+        .find(|(wire, _)| accepts(wire))
+        .map(|&(_, name)| name)
 }
 
 /// How a field gets into a column.
@@ -62,9 +65,15 @@ pub(super) struct EncodedAs {
 
 pub(super) fn encoded_as(accepts: fn(&Type) -> bool, column: &Type) -> Option<EncodedAs> {
     as_a_whole(accepts, column).or_else(|| {
-        let Kind::Array(element) = base_of(column).kind() else { return None };
+        let Kind::Array(element) = base_of(column).kind() else {
+            return None;
+        };
         let each = as_a_whole(|each| accepts(&array_of(each)), element)?;
-        Some(EncodedAs { asked: array_of(&each.asked), element: Some(element.clone()), ..each })
+        Some(EncodedAs {
+            asked: array_of(&each.asked),
+            element: Some(element.clone()),
+            ..each
+        })
     })
 }
 
@@ -74,11 +83,15 @@ fn as_a_whole(accepts: impl Fn(&Type) -> bool, column: &Type) -> Option<EncodedA
         _ => None,
     });
     if let Some(layer) = layers.find(|layer| accepts(layer)) {
-        return Some(EncodedAs { asked: layer.clone(), via_text: false, element: None });
+        return Some(EncodedAs {
+            asked: layer.clone(),
+            via_text: false,
+            element: None,
+        });
     }
     let base = base_of(column);
-    let takes_strings =
-        matches!(*base, Type::UUID | Type::JSON | Type::JSONB) || matches!(base.kind(), Kind::Enum(_));
+    let takes_strings = matches!(*base, Type::UUID | Type::JSON | Type::JSONB)
+        || matches!(base.kind(), Kind::Enum(_));
     (takes_strings && accepts(&Type::TEXT)).then_some(EncodedAs {
         asked: Type::TEXT,
         via_text: true,
@@ -88,5 +101,10 @@ fn as_a_whole(accepts: impl Fn(&Type) -> bool, column: &Type) -> Option<EncodedA
 
 /// It needs no OID: an array's binary form names only its element type.
 fn array_of(element: &Type) -> Type {
-    Type::new(format!("_{}", element.name()), 0, Kind::Array(element.clone()), element.schema().to_owned())
+    Type::new(
+        format!("_{}", element.name()),
+        0,
+        Kind::Array(element.clone()),
+        element.schema().to_owned(),
+    )
 }

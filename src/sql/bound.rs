@@ -28,16 +28,28 @@ impl Bound {
     pub fn parse(text: &str) -> Option<Self> {
         let datums = |list: &str| -> Option<Vec<Datum>> {
             let list = list.strip_prefix('(')?.strip_suffix(')')?;
-            Some(scan::split(list, b',').ok()?.into_iter().map(|item| Datum::parse(item.trim())).collect())
+            Some(
+                scan::split(list, b',')
+                    .ok()?
+                    .into_iter()
+                    .map(|item| Datum::parse(item.trim()))
+                    .collect(),
+            )
         };
         match scan::split(text, b' ').ok()?[..] {
             ["DEFAULT"] => Some(Self::Default),
             ["FOR", "VALUES", "IN", values] => datums(values).map(Self::List),
-            ["FOR", "VALUES", "FROM", from, "TO", to] => Some(Self::Range(datums(from)?, datums(to)?)),
+            ["FOR", "VALUES", "FROM", from, "TO", to] => {
+                Some(Self::Range(datums(from)?, datums(to)?))
+            }
             ["FOR", "VALUES", "WITH", terms] => {
-                let mut numbers =
-                    terms.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
-                Some(Self::Hash { modulus: numbers.next()?, remainder: numbers.next()? })
+                let mut numbers = terms
+                    .split(|c: char| !c.is_ascii_digit())
+                    .filter_map(|part| part.parse().ok());
+                Some(Self::Hash {
+                    modulus: numbers.next()?,
+                    remainder: numbers.next()?,
+                })
             }
             _ => None,
         }
@@ -50,17 +62,25 @@ impl Bound {
                 let null = values.contains(&Datum::Null).then(|| key[0].is("NULL"));
                 let literals = values.iter().filter_map(Datum::text).map(Expr::literal);
                 let others = match operators {
-                    Some(_) => Expr::any(literals.map(|value| key[0].compare("=", operators, value))),
+                    Some(_) => {
+                        Expr::any(literals.map(|value| key[0].compare("=", operators, value)))
+                    }
                     None => key[0].one_of(literals),
                 };
                 Expr::any([others].into_iter().chain(null))
             }
             Self::Range(from, to) => {
                 // No range takes NULL. A comparison with a single value says so already.
-                let compared = key.len() == 1 && from.iter().chain(to).any(|datum| datum.text().is_some());
-                let present = key.iter().filter(|_| !compared).map(|part| part.is("NOT NULL"));
+                let compared =
+                    key.len() == 1 && from.iter().chain(to).any(|datum| datum.text().is_some());
+                let present = key
+                    .iter()
+                    .filter(|_| !compared)
+                    .map(|part| part.is("NOT NULL"));
                 Expr::all(
-                    present.chain(edge(key, operators, from, true)).chain(edge(key, operators, to, false)),
+                    present
+                        .chain(edge(key, operators, from, true))
+                        .chain(edge(key, operators, to, false)),
                 )
             }
             Self::Hash { .. } | Self::Default => Expr::word("true"),
@@ -70,7 +90,11 @@ impl Bound {
 
 /// The comparison with one end of a range. Columns after MINVALUE or MAXVALUE play no part.
 fn edge(key: &[Expr], operators: Option<&Ident>, datums: &[Datum], lower: bool) -> Option<Expr> {
-    let values: Vec<Expr> = datums.iter().map_while(Datum::text).map(Expr::literal).collect();
+    let values: Vec<Expr> = datums
+        .iter()
+        .map_while(Datum::text)
+        .map(Expr::literal)
+        .collect();
     let operator = match (lower, datums.get(values.len())) {
         (true, Some(Datum::Max)) => ">",
         (true, _) => ">=",
@@ -80,7 +104,9 @@ fn edge(key: &[Expr], operators: Option<&Ident>, datums: &[Datum], lower: bool) 
     match &values[..] {
         [] => None,
         [only] => Some(key[0].compare(operator, operators, only.clone())),
-        _ => Some(Expr::call("ROW", key[..values.len()].to_vec()).op(operator, Expr::call("ROW", values))),
+        _ => Some(
+            Expr::call("ROW", key[..values.len()].to_vec()).op(operator, Expr::call("ROW", values)),
+        ),
     }
 }
 
@@ -108,7 +134,10 @@ impl Datum {
 
 /// The value of the first string in SQL that the server printed.
 pub(crate) fn first_string(sql: &str) -> Option<String> {
-    let (_, range) = scan::regions(sql).ok()?.into_iter().find(|(region, _)| *region == Region::String)?;
+    let (_, range) = scan::regions(sql)
+        .ok()?
+        .into_iter()
+        .find(|(region, _)| *region == Region::String)?;
     Some(sql[range.start + 1..range.end - 1].replace("''", "'"))
 }
 
@@ -131,14 +160,19 @@ mod tests {
     fn null_the_word_and_the_empty_string_differ() {
         let values = ["NULL", "", "o', (x"].map(|value| Datum::of(Some(value)));
         let expected = Bound::List([Datum::Null].into_iter().chain(values).collect());
-        assert_eq!(Bound::parse("FOR VALUES IN (NULL, 'NULL', '', 'o'', (x')"), Some(expected));
+        assert_eq!(
+            Bound::parse("FOR VALUES IN (NULL, 'NULL', '', 'o'', (x')"),
+            Some(expected)
+        );
     }
 
     #[test]
     fn an_open_column_ends_the_comparison() {
         let bound = Bound::parse("FOR VALUES FROM (1, 2) TO (3, MAXVALUE)").unwrap();
         assert_eq!(
-            bound.condition(&[Expr::word("a"), Expr::word("b")], None).to_string(),
+            bound
+                .condition(&[Expr::word("a"), Expr::word("b")], None)
+                .to_string(),
             "(a IS NOT NULL AND b IS NOT NULL AND ROW(a, b) >= ROW('1', '2') AND a <= '3')"
         );
     }

@@ -40,7 +40,11 @@ impl Expr {
 
     /// Balanced SQL of a user's, with a line break after it where a comment needs one.
     pub fn fragment(sql: &str) -> Self {
-        Self(if scan::ends_in_comment(sql) { format!("{sql}\n") } else { sql.to_owned() })
+        Self(if scan::ends_in_comment(sql) {
+            format!("{sql}\n")
+        } else {
+            sql.to_owned()
+        })
     }
 
     /// `alias.column`
@@ -72,8 +76,10 @@ impl Expr {
     }
 
     pub fn case(branches: impl IntoIterator<Item = (Self, Self)>, otherwise: Self) -> Self {
-        let branches: Vec<Self> =
-            branches.into_iter().map(|(when, then)| Self(format!("WHEN {when} THEN {then}"))).collect();
+        let branches: Vec<Self> = branches
+            .into_iter()
+            .map(|(when, then)| Self(format!("WHEN {when} THEN {then}")))
+            .collect();
         match branches.len() {
             0 => otherwise,
             1 => Self(format!("CASE {} ELSE {otherwise} END", branches[0])),
@@ -115,7 +121,10 @@ impl Expr {
 
     /// Under a collation that the server named.
     pub fn collate(self, collation: Option<&str>) -> Self {
-        collation.map_or_else(|| self.clone(), |collation| Self(format!("{self} COLLATE {collation}")))
+        collation.map_or_else(
+            || self.clone(),
+            |collation| Self(format!("{self} COLLATE {collation}")),
+        )
     }
 
     /// A window function's value among the rows that have the same `key`.
@@ -136,7 +145,11 @@ impl Expr {
         Self(format!("({self})"))
     }
 
-    fn chain(terms: impl IntoIterator<Item = Self>, separator: &str, neutral: &'static str) -> Self {
+    fn chain(
+        terms: impl IntoIterator<Item = Self>,
+        separator: &str,
+        neutral: &'static str,
+    ) -> Self {
         let mut terms: Vec<Self> = terms.into_iter().filter(|term| term.0 != neutral).collect();
         match terms.len() {
             0 => Self::word(neutral),
@@ -148,14 +161,17 @@ impl Expr {
 
 /// Checks that `sql`, which `option` gave, is a list of `what`, and cuts it up.
 pub(crate) fn list<'a>(sql: &'a str, option: &str, what: &str) -> Result<Vec<&'a str>> {
-    scan::list(sql).map_err(|fault| Error::options(format!("{option} must be {what}, but {fault}: {sql}")))
+    scan::list(sql)
+        .map_err(|fault| Error::options(format!("{option} must be {what}, but {fault}: {sql}")))
 }
 
 /// Checks that `sql`, which `option` gave, is a single `what`.
 pub(crate) fn one<'a>(sql: &'a str, option: &str, what: &str) -> Result<&'a str> {
     match list(sql, option, what)?[..] {
         [only] => Ok(only),
-        _ => Err(Error::options(format!("{option} must be {what}, but it is a list: {sql}"))),
+        _ => Err(Error::options(format!(
+            "{option} must be {what}, but it is a list: {sql}"
+        ))),
     }
 }
 
@@ -166,7 +182,11 @@ pub(crate) fn statement(sql: &str, option: &str) -> Result<Expr> {
 }
 
 fn joined(items: impl IntoIterator<Item = Expr>, separator: &str) -> String {
-    items.into_iter().map(|item| item.0).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.0)
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 impl Display for Expr {

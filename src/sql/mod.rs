@@ -200,5 +200,12 @@ pub(crate) struct ScriptStep<'a> {
 
 /// `(SELECT columns FROM from WHERE condition)`
 pub(crate) fn subquery(columns: &[Expr], from: Option<&Expr>, condition: Option<&Expr>) -> Expr {
-    Expr::trusted(Select { columns, from, condition }.to_string())
+    Expr::trusted(
+        Select {
+            columns,
+            from,
+            condition,
+        }
+        .to_string(),
+    )
 }

@@ -60,7 +60,11 @@ impl Axis {
             return Some(point.to_string());
         }
         let time = civil(point)?;
-        let (year, era) = if time.year() < 1 { (1 - time.year(), " BC") } else { (time.year(), "") };
+        let (year, era) = if time.year() < 1 {
+            (1 - time.year(), " BC")
+        } else {
+            (time.year(), "")
+        };
         let rest = match self {
             Self::Timestamp => time.format("%m-%d %H:%M:%S%.f"),
             Self::Timestamptz => time.format("%m-%d %H:%M:%S%.f+00"),
@@ -72,7 +76,11 @@ impl Axis {
     /// The server's text as a report gives it: ISO 8601, in UTC with `Z` if it has a zone.
     pub fn report(self, text: &str) -> String {
         let timed = matches!(self, Self::Timestamp | Self::Timestamptz) && !text.ends_with("BC");
-        match self.parse(text).filter(|_| timed).and_then(|point| self.format(point)) {
+        match self
+            .parse(text)
+            .filter(|_| timed)
+            .and_then(|point| self.format(point))
+        {
             Some(utc) => utc.replacen(' ', "T", 1).replace("+00", "Z"),
             None => text.to_owned(),
         }
@@ -80,9 +88,13 @@ impl Axis {
 }
 
 fn parse_time(text: &str) -> Option<i128> {
-    let (text, before_christ) = text.strip_suffix(" BC").map_or((text, false), |text| (text, true));
+    let (text, before_christ) = text
+        .strip_suffix(" BC")
+        .map_or((text, false), |text| (text, true));
     let (date, time) = text.split_once(' ').unwrap_or((text, "00:00:00"));
-    let [year, month, day] = date.split('-').collect::<Vec<_>>()[..] else { return None };
+    let [year, month, day] = date.split('-').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let year: i32 = year.parse().ok()?;
     let date = NaiveDate::from_ymd_opt(
         if before_christ { 1 - year } else { year },
@@ -91,12 +103,27 @@ fn parse_time(text: &str) -> Option<i128> {
     )?;
     let (time, offset) = time.split_at(time.find(['+', '-']).unwrap_or(time.len()));
     let mut seconds = 0;
-    for (part, unit) in offset.get(1..).into_iter().flat_map(|parts| parts.split(':')).zip([3600, 60, 1]) {
+    for (part, unit) in offset
+        .get(1..)
+        .into_iter()
+        .flat_map(|parts| parts.split(':'))
+        .zip([3600, 60, 1])
+    {
         seconds += part.parse::<i128>().ok()? * unit;
     }
-    let local =
-        date.and_time(NaiveTime::parse_from_str(time, "%H:%M:%S%.f").ok()?).and_utc().timestamp_micros();
-    Some(i128::from(local) + seconds * if offset.starts_with('-') { 1_000_000 } else { -1_000_000 })
+    let local = date
+        .and_time(NaiveTime::parse_from_str(time, "%H:%M:%S%.f").ok()?)
+        .and_utc()
+        .timestamp_micros();
+    Some(
+        i128::from(local)
+            + seconds
+                * if offset.starts_with('-') {
+                    1_000_000
+                } else {
+                    -1_000_000
+                },
+    )
 }
 
 fn civil(point: i128) -> Option<NaiveDateTime> {
@@ -109,8 +136,17 @@ fn month_of(point: i128) -> Option<i32> {
 }
 
 fn month_start(month: i32) -> Option<i128> {
-    let date = NaiveDate::from_ymd_opt(month.div_euclid(12), month.rem_euclid(12).cast_unsigned() + 1, 1)?;
-    Some(date.and_time(NaiveTime::MIN).and_utc().timestamp_micros().into())
+    let date = NaiveDate::from_ymd_opt(
+        month.div_euclid(12),
+        month.rem_euclid(12).cast_unsigned() + 1,
+        1,
+    )?;
+    Some(
+        date.and_time(NaiveTime::MIN)
+            .and_utc()
+            .timestamp_micros()
+            .into(),
+    )
 }
 
 /// How a RANGE level is cut.
@@ -131,26 +167,46 @@ pub(crate) enum Stride {
 impl Stride {
     pub fn of(scheme: Scheme) -> Option<Self> {
         match scheme {
-            Scheme::Hour => Some(Self::Fixed { width: HOUR, phase: 0 }),
-            Scheme::Day => Some(Self::Fixed { width: DAY, phase: 0 }),
-            Scheme::Month => Some(Self::Months { count: 1, phase: 0, shift: 0 }),
-            Scheme::Year => Some(Self::Months { count: 12, phase: 0, shift: 0 }),
+            Scheme::Hour => Some(Self::Fixed {
+                width: HOUR,
+                phase: 0,
+            }),
+            Scheme::Day => Some(Self::Fixed {
+                width: DAY,
+                phase: 0,
+            }),
+            Scheme::Month => Some(Self::Months {
+                count: 1,
+                phase: 0,
+                shift: 0,
+            }),
+            Scheme::Year => Some(Self::Months {
+                count: 12,
+                phase: 0,
+                shift: 0,
+            }),
             Scheme::List | Scheme::Hash(_) => None,
         }
     }
 
     /// The stride that all these ranges follow. Open-ended ones say nothing.
     pub fn shown_by(axis: Axis, ranges: impl Iterator<Item = (i128, i128)>) -> Option<Self> {
-        let mut closed = ranges.filter(|(from, to)| *from != i128::MIN && *to != i128::MAX).peekable();
+        let mut closed = ranges
+            .filter(|(from, to)| *from != i128::MIN && *to != i128::MAX)
+            .peekable();
         let &(from, to) = closed.peek()?;
         let width = to.checked_sub(from).filter(|width| *width > 0)?;
         // An hour more or less than whole days or months is daylight saving, in a zone that the bounds do not name.
         let whole = |to: i128| (to - from) % DAY == 0;
-        if axis == Axis::Timestamptz && width > 22 * HOUR && (whole(to - HOUR) || whole(to + HOUR)) {
+        if axis == Axis::Timestamptz && width > 22 * HOUR && (whole(to - HOUR) || whole(to + HOUR))
+        {
             return None;
         }
         let mut candidates: Vec<Self> = Self::months(axis, from, to).into_iter().collect();
-        candidates.push(Self::Fixed { width, phase: from.rem_euclid(width) });
+        candidates.push(Self::Fixed {
+            width,
+            phase: from.rem_euclid(width),
+        });
         for range in closed {
             candidates.retain(|stride| stride.range(range.0) == Some(range));
         }
@@ -167,7 +223,11 @@ impl Stride {
         let (first, last) = (month_of(from + slack)?, month_of(to + slack)?);
         let shift = from - month_start(first)?;
         let aligned = last > first && shift < 28 * DAY && to - month_start(last)? == shift;
-        aligned.then(|| Self::Months { count: last - first, phase: first.rem_euclid(last - first), shift })
+        aligned.then(|| Self::Months {
+            count: last - first,
+            phase: first.rem_euclid(last - first),
+            shift,
+        })
     }
 
     /// The range that holds `point`.
@@ -177,10 +237,17 @@ impl Stride {
                 let from = point.checked_sub(point.checked_sub(phase)?.rem_euclid(width))?;
                 Some((from, from.checked_add(width)?))
             }
-            Self::Months { count, phase, shift } => {
+            Self::Months {
+                count,
+                phase,
+                shift,
+            } => {
                 let month = month_of(point.checked_sub(shift)?)?;
                 let first = month - (month - phase).rem_euclid(count);
-                Some((month_start(first)? + shift, month_start(first + count)? + shift))
+                Some((
+                    month_start(first)? + shift,
+                    month_start(first + count)? + shift,
+                ))
             }
         }
     }
@@ -188,31 +255,55 @@ impl Stride {
     /// The bound of the range that holds `value`, as the server prints it.
     pub fn bound(self, axis: Axis, value: &str) -> Option<Bound> {
         let (from, to) = self.range(axis.parse(value)?)?;
-        Some(Bound::Range(vec![Datum::Value(axis.format(from)?)], vec![Datum::Value(axis.format(to)?)]))
+        Some(Bound::Range(
+            vec![Datum::Value(axis.format(from)?)],
+            vec![Datum::Value(axis.format(to)?)],
+        ))
     }
 
     /// SQL whose value differs between any two of its ranges.
     pub fn bucket(self, axis: Axis, key: &Expr) -> Expr {
-        let interval = |micros: i128| Expr::literal(&format!("{micros} microseconds")).cast("interval");
+        let interval =
+            |micros: i128| Expr::literal(&format!("{micros} microseconds")).cast("interval");
         let utc = || match axis {
             Axis::Timestamptz => Expr::call("timezone", [Expr::literal("UTC"), key.clone()]),
             _ => key.cast("timestamp"),
         };
         match self {
             Self::Fixed { width, phase } if axis == Axis::Number => {
-                let offset = key.cast("numeric").op("-", Expr::number(phase)).parenthesized();
+                let offset = key
+                    .cast("numeric")
+                    .op("-", Expr::number(phase))
+                    .parenthesized();
                 // Division rounds, so count in whole steps and tell the two sides of zero apart.
                 let step = |dividend: Expr| Expr::call("div", [dividend, Expr::number(width)]);
                 let below = Expr::call("floor", [offset.clone()]).op("-", Expr::number(width - 1));
-                Expr::case([(offset.op("<", Expr::number(0)), step(below))], step(offset))
+                Expr::case(
+                    [(offset.op("<", Expr::number(0)), step(below))],
+                    step(offset),
+                )
             }
             Self::Fixed { width, phase } => {
-                let origin = Expr::literal("epoch").cast("timestamp").op("+", interval(phase));
+                let origin = Expr::literal("epoch")
+                    .cast("timestamp")
+                    .op("+", interval(phase));
                 Expr::call("date_bin", [interval(width), utc(), origin])
             }
-            Self::Months { count, phase, shift } => {
-                let unit = if (count, phase) == (12, 0) { "year" } else { "month" };
-                let time = if shift == 0 { utc() } else { utc().op("-", interval(shift)) };
+            Self::Months {
+                count,
+                phase,
+                shift,
+            } => {
+                let unit = if (count, phase) == (12, 0) {
+                    "year"
+                } else {
+                    "month"
+                };
+                let time = if shift == 0 {
+                    utc()
+                } else {
+                    utc().op("-", interval(shift))
+                };
                 Expr::call("date_trunc", [Expr::literal(unit), time])
             }
         }
@@ -225,7 +316,10 @@ mod tests {
 
     fn next(axis: Axis, siblings: &[(&str, &str)], value: &str) -> Option<(String, String)> {
         let point = |text| axis.parse(text).unwrap();
-        let stride = Stride::shown_by(axis, siblings.iter().map(|(from, to)| (point(from), point(to))))?;
+        let stride = Stride::shown_by(
+            axis,
+            siblings.iter().map(|(from, to)| (point(from), point(to))),
+        )?;
         let (from, to) = stride.range(point(value))?;
         Some((axis.format(from)?, axis.format(to)?))
     }
@@ -233,11 +327,36 @@ mod tests {
     #[test]
     fn a_new_range_copies_its_siblings() {
         let cases = [
-            (Axis::Date, ("2026-02-01", "2026-03-01"), "2025-12-31", ("2025-12-01", "2026-01-01")),
-            (Axis::Date, ("2026-02-01", "2026-05-01"), "2026-01-31", ("2025-11-01", "2026-02-01")),
-            (Axis::Date, ("2026-01-05", "2026-01-12"), "2026-01-01", ("2025-12-29", "2026-01-05")),
-            (Axis::Date, ("2026-01-01", "2027-01-01"), "9999-12-31", ("9999-01-01", "10000-01-01")),
-            (Axis::Date, ("2026-01-15", "2026-02-15"), "2026-03-14", ("2026-02-15", "2026-03-15")),
+            (
+                Axis::Date,
+                ("2026-02-01", "2026-03-01"),
+                "2025-12-31",
+                ("2025-12-01", "2026-01-01"),
+            ),
+            (
+                Axis::Date,
+                ("2026-02-01", "2026-05-01"),
+                "2026-01-31",
+                ("2025-11-01", "2026-02-01"),
+            ),
+            (
+                Axis::Date,
+                ("2026-01-05", "2026-01-12"),
+                "2026-01-01",
+                ("2025-12-29", "2026-01-05"),
+            ),
+            (
+                Axis::Date,
+                ("2026-01-01", "2027-01-01"),
+                "9999-12-31",
+                ("9999-01-01", "10000-01-01"),
+            ),
+            (
+                Axis::Date,
+                ("2026-01-15", "2026-02-15"),
+                "2026-03-14",
+                ("2026-02-15", "2026-03-15"),
+            ),
             (Axis::Number, ("1", "101"), "-0.5", ("-99", "1")),
             (
                 Axis::Timestamptz,
@@ -247,7 +366,10 @@ mod tests {
             ),
         ];
         for (axis, sibling, value, (from, to)) in cases {
-            assert_eq!(next(axis, &[sibling], value), Some((from.to_owned(), to.to_owned())));
+            assert_eq!(
+                next(axis, &[sibling], value),
+                Some((from.to_owned(), to.to_owned()))
+            );
         }
     }
 
@@ -255,11 +377,17 @@ mod tests {
     fn siblings_that_disagree_show_no_stride() {
         assert_eq!(next(Axis::Number, &[("0", "10"), ("10", "30")], "50"), None);
         let new_york = ("2026-03-01 00:00:00-05", "2026-04-01 00:00:00-04");
-        assert_eq!(next(Axis::Timestamptz, &[new_york], "2026-04-10 00:00:00+00"), None);
+        assert_eq!(
+            next(Axis::Timestamptz, &[new_york], "2026-04-10 00:00:00+00"),
+            None
+        );
     }
 
     #[test]
     fn reports_are_in_utc() {
-        assert_eq!(Axis::Timestamptz.report("2026-01-01 05:30:00+05:30"), "2026-01-01T00:00:00Z");
+        assert_eq!(
+            Axis::Timestamptz.report("2026-01-01 05:30:00+05:30"),
+            "2026-01-01T00:00:00Z"
+        );
     }
 }

@@ -13,18 +13,38 @@ const TYPES: [(Type, Type, &[&str]); 18] = [
     (Type::INT4, Type::INT4_ARRAY, &["integer", "int", "int4"]),
     (Type::INT8, Type::INT8_ARRAY, &["bigint", "int8"]),
     (Type::FLOAT4, Type::FLOAT4_ARRAY, &["real", "float4"]),
-    (Type::FLOAT8, Type::FLOAT8_ARRAY, &["double precision", "float8"]),
+    (
+        Type::FLOAT8,
+        Type::FLOAT8_ARRAY,
+        &["double precision", "float8"],
+    ),
     (Type::NUMERIC, Type::NUMERIC_ARRAY, &["numeric", "decimal"]),
     (Type::TEXT, Type::TEXT_ARRAY, &["text"]),
-    (Type::VARCHAR, Type::VARCHAR_ARRAY, &["character varying", "varchar"]),
+    (
+        Type::VARCHAR,
+        Type::VARCHAR_ARRAY,
+        &["character varying", "varchar"],
+    ),
     (Type::BYTEA, Type::BYTEA_ARRAY, &["bytea"]),
     (Type::UUID, Type::UUID_ARRAY, &["uuid"]),
     (Type::JSON, Type::JSON_ARRAY, &["json"]),
     (Type::JSONB, Type::JSONB_ARRAY, &["jsonb"]),
     (Type::DATE, Type::DATE_ARRAY, &["date"]),
-    (Type::TIME, Type::TIME_ARRAY, &["time without time zone", "time"]),
-    (Type::TIMESTAMP, Type::TIMESTAMP_ARRAY, &["timestamp without time zone", "timestamp"]),
-    (Type::TIMESTAMPTZ, Type::TIMESTAMPTZ_ARRAY, &["timestamp with time zone", "timestamptz"]),
+    (
+        Type::TIME,
+        Type::TIME_ARRAY,
+        &["time without time zone", "time"],
+    ),
+    (
+        Type::TIMESTAMP,
+        Type::TIMESTAMP_ARRAY,
+        &["timestamp without time zone", "timestamp"],
+    ),
+    (
+        Type::TIMESTAMPTZ,
+        Type::TIMESTAMPTZ_ARRAY,
+        &["timestamp with time zone", "timestamptz"],
+    ),
     (Type::INTERVAL, Type::INTERVAL_ARRAY, &["interval"]),
 ];
 
@@ -32,17 +52,33 @@ impl Column {
     /// A column of the type that `sql` spells, if that is a common one.
     pub fn built_in(name: Ident, sql: &str) -> Option<Self> {
         let sql = sql.trim().to_ascii_lowercase();
-        let (sql, brackets) = sql.strip_suffix("[]").map_or((&*sql, ""), |element| (element, "[]"));
-        let (word, limits) = sql.strip_suffix(')').and_then(|sql| sql.split_once('(')).unwrap_or((sql, ""));
-        let (single, array, spellings) =
-            TYPES.into_iter().find(|(.., spellings)| spellings.contains(&word))?;
+        let (sql, brackets) = sql
+            .strip_suffix("[]")
+            .map_or((&*sql, ""), |element| (element, "[]"));
+        let (word, limits) = sql
+            .strip_suffix(')')
+            .and_then(|sql| sql.split_once('('))
+            .unwrap_or((sql, ""));
+        let (single, array, spellings) = TYPES
+            .into_iter()
+            .find(|(.., spellings)| spellings.contains(&word))?;
         let (limits, modifier) = match limits.split_once(',') {
             None if word == sql => (String::new(), -1),
             Some((precision, scale)) if single == Type::NUMERIC => {
-                let limit =
-                    |text: &str| text.trim().parse::<i32>().ok().filter(|limit| (0..=1000).contains(limit));
-                let (precision, scale) = (limit(precision).filter(|digits| *digits > 0)?, limit(scale)?);
-                (format!("({precision},{scale})"), (precision << 16 | scale) + 4)
+                let limit = |text: &str| {
+                    text.trim()
+                        .parse::<i32>()
+                        .ok()
+                        .filter(|limit| (0..=1000).contains(limit))
+                };
+                let (precision, scale) = (
+                    limit(precision).filter(|digits| *digits > 0)?,
+                    limit(scale)?,
+                );
+                (
+                    format!("({precision},{scale})"),
+                    (precision << 16 | scale) + 4,
+                )
             }
             _ => return None,
         };
@@ -56,21 +92,34 @@ impl Column {
         Some(Self {
             name,
             ty,
-            traits: ColumnTraits { bare_name, string, deterministic: true, ..Default::default() },
+            traits: ColumnTraits {
+                bare_name,
+                string,
+                deterministic: true,
+                ..Default::default()
+            },
         })
     }
 
     /// The same where there is no server to ask about any other type.
     pub fn assumed(name: Ident, sql: &str) -> Self {
         Self::built_in(name.clone(), sql).unwrap_or_else(|| {
-            let bare =
-                sql.strip_suffix(')').and_then(|sql| Self::built_in(name.clone(), sql.split_once('(')?.0));
+            let bare = sql
+                .strip_suffix(')')
+                .and_then(|sql| Self::built_in(name.clone(), sql.split_once('(')?.0));
             let unknown = || {
-                let traits = ColumnTraits { bare_name: sql.to_owned(), ..Default::default() };
+                let traits = ColumnTraits {
+                    bare_name: sql.to_owned(),
+                    ..Default::default()
+                };
                 (Type::UNKNOWN, traits)
             };
             let (wire, traits) = bare.map_or_else(unknown, |bare| (bare.ty.wire, bare.traits));
-            Self { name, ty: ColumnType::plain(sql, wire), traits }
+            Self {
+                name,
+                ty: ColumnType::plain(sql, wire),
+                traits,
+            }
         })
     }
 }

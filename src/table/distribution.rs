@@ -34,8 +34,13 @@ impl Table {
         let (rest, bounded): (Vec<_>, Vec<_>) = tree
             .children(0)
             .partition(|child| child.bound == Bound::Default || key.strategy == Strategy::Hash);
-        let branches = bounded.iter().map(|child| (key.inside(&child.bound, &key.sql()), oid(child.oid)));
-        Some(Expr::case(branches, oid(rest.first().map_or(0, |child| child.oid))))
+        let branches = bounded
+            .iter()
+            .map(|child| (key.inside(&child.bound, &key.sql()), oid(child.oid)));
+        Some(Expr::case(
+            branches,
+            oid(rest.first().map_or(0, |child| child.oid)),
+        ))
     }
 
     /// True for the rows of this partition.
@@ -43,7 +48,8 @@ impl Table {
         let node = &self.tree.nodes[leaf];
         match self.home() {
             Some(home) => home.op("=", Expr::number(node.oid)),
-            None => Expr::word("tableoid").op("=", Expr::literal(&node.name.to_string()).cast("regclass")),
+            None => Expr::word("tableoid")
+                .op("=", Expr::literal(&node.name.to_string()).cast("regclass")),
         }
     }
 }

@@ -38,7 +38,10 @@ enum Shown {
 impl Table {
     /// Makes a planned table partitioned by `levels`.
     pub fn partition(&mut self, levels: &[Level]) -> Result<()> {
-        self.tree.rules = levels.iter().map(|level| self.rule(level)).collect::<Result<_>>()?;
+        self.tree.rules = levels
+            .iter()
+            .map(|level| self.rule(level))
+            .collect::<Result<_>>()?;
         self.tree.nodes[0].key = self.tree.rules.first().map(|rule| rule.key);
         self.recorded = (!levels.is_empty()).then(|| levels.to_vec());
         Ok(())
@@ -46,8 +49,10 @@ impl Table {
 
     /// Sets the rules of an existing table, and refuses a layout that is not its own.
     pub fn settle(&mut self, asked: &[Level]) -> Result<()> {
-        let shown: Vec<Shown> =
-            (0..).map(|depth| self.tree.shown(depth)).scan(true, until_no_level).collect();
+        let shown: Vec<Shown> = (0..)
+            .map(|depth| self.tree.shown(depth))
+            .scan(true, until_no_level)
+            .collect();
         let mut recorded = self.recorded.clone().unwrap_or_default();
         for (level, shown) in recorded.iter_mut().zip(&shown) {
             // The record keeps names, so after a rename only the partitions know the column.
@@ -55,7 +60,11 @@ impl Table {
                 level.column = self.tree.keys[rule.key].label();
             }
         }
-        let own = match recorded.iter().map(|level| self.rule(level)).collect::<Result<Vec<_>>>() {
+        let own = match recorded
+            .iter()
+            .map(|level| self.rule(level))
+            .collect::<Result<Vec<_>>>()
+        {
             Ok(rules) if !rules.is_empty() => rules,
             _ => shown.iter().filter_map(Shown::rule).collect(),
         };
@@ -63,8 +72,12 @@ impl Table {
             self.tree.rules = own;
             return Ok(());
         }
-        let wanted = asked.iter().map(|level| self.rule(level)).collect::<Result<Vec<_>>>()?;
-        let open_ended = own.iter().all(|rule| !rule.stated) && !matches!(shown.last(), Some(Shown::Leaves));
+        let wanted = asked
+            .iter()
+            .map(|level| self.rule(level))
+            .collect::<Result<Vec<_>>>()?;
+        let open_ended =
+            own.iter().all(|rule| !rule.stated) && !matches!(shown.last(), Some(Shown::Leaves));
         let agree = |(own, wanted): (&Rule, &Rule)| {
             own.key == wanted.key && (own.growth == wanted.growth || own.growth == Growth::Unknown)
         };
@@ -76,7 +89,10 @@ impl Table {
         }
         let layout = match &own[..] {
             [] => "not partitioned".to_owned(),
-            _ => format!("partitioned by {}", listed(own.iter().map(|rule| self.tree.describe(rule)))),
+            _ => format!(
+                "partitioned by {}",
+                listed(own.iter().map(|rule| self.tree.describe(rule)))
+            ),
         };
         let asked = listed(asked.iter().map(ToString::to_string));
         Err(Error::new(
@@ -91,7 +107,10 @@ impl Table {
 
     fn rule(&mut self, level: &Level) -> Result<Rule> {
         let column = self.find(&level.column).ok_or_else(|| {
-            Error::options(format!("--partition-by {level}: the columns are {}", self.choices(&level.column)))
+            Error::options(format!(
+                "--partition-by {level}: the columns are {}",
+                self.choices(&level.column)
+            ))
         })?;
         let part = KeyPart::of(column);
         let (strategy, growth) = match (level.by, Stride::of(level.by), part.axis) {
@@ -104,7 +123,11 @@ impl Table {
                 (Strategy::Range, Growth::Range(stride))
             }
             (by, ..) => {
-                let needs = if by == Scheme::Hour { "a timestamp" } else { "a date or timestamp" };
+                let needs = if by == Scheme::Hour {
+                    "a timestamp"
+                } else {
+                    "a date or timestamp"
+                };
                 return Err(Error::options(format!(
                     "--partition-by {level} needs {needs} column, but {} is {}. For a new table, give its type \
                      with --columns",
@@ -112,7 +135,14 @@ impl Table {
                 )));
             }
         };
-        Ok(Rule { key: self.tree.intern(Key { strategy, parts: vec![part] }), growth, stated: true })
+        Ok(Rule {
+            key: self.tree.intern(Key {
+                strategy,
+                parts: vec![part],
+            }),
+            growth,
+            stated: true,
+        })
     }
 }
 
@@ -133,53 +163,84 @@ impl Shown {
 impl Tree {
     fn shown(&self, depth: usize) -> Shown {
         let regular = |node: &usize| {
-            self.nodes[*node].depth == depth && (depth == 0 || self.nodes[*node].bound != Bound::Default)
+            self.nodes[*node].depth == depth
+                && (depth == 0 || self.nodes[*node].bound != Bound::Default)
         };
         let nodes: Vec<usize> = (0..self.nodes.len()).filter(regular).collect();
-        let Some(first) = nodes.first().map(|node| self.nodes[*node].key) else { return Shown::Nothing };
+        let Some(first) = nodes.first().map(|node| self.nodes[*node].key) else {
+            return Shown::Nothing;
+        };
         if nodes.iter().any(|node| self.nodes[*node].key != first) {
             return Shown::Mixed;
         }
-        let Some(key) = first else { return Shown::Leaves };
+        let Some(key) = first else {
+            return Shown::Leaves;
+        };
         let growth = match self.keys[key].strategy {
             Strategy::List => Growth::List,
-            Strategy::Range => self.shown_stride(&nodes).map_or(Growth::Unknown, Growth::Range),
+            Strategy::Range => self
+                .shown_stride(&nodes)
+                .map_or(Growth::Unknown, Growth::Range),
             Strategy::Hash => {
-                let mut moduli =
-                    nodes.iter().flat_map(|node| self.children(*node)).map(|child| match child.bound {
+                let mut moduli = nodes
+                    .iter()
+                    .flat_map(|node| self.children(*node))
+                    .map(|child| match child.bound {
                         Bound::Hash { modulus, .. } => Growth::Hash(modulus),
                         _ => Growth::Unknown,
                     });
-                moduli.next().filter(|first| moduli.all(|other| other == *first)).unwrap_or(Growth::Unknown)
+                moduli
+                    .next()
+                    .filter(|first| moduli.all(|other| other == *first))
+                    .unwrap_or(Growth::Unknown)
             }
         };
-        Shown::Level(Rule { key, growth, stated: false })
+        Shown::Level(Rule {
+            key,
+            growth,
+            stated: false,
+        })
     }
 
     /// How `node` gets new children. Unless a layout says otherwise, siblings count before cousins.
     pub fn growth(&self, node: usize) -> Growth {
-        let Some(key) = self.nodes[node].key else { return Growth::Unknown };
-        let rule = self.rules.get(self.nodes[node].depth).filter(|rule| rule.key == key);
+        let Some(key) = self.nodes[node].key else {
+            return Growth::Unknown;
+        };
+        let rule = self
+            .rules
+            .get(self.nodes[node].depth)
+            .filter(|rule| rule.key == key);
         match (self.keys[key].strategy, rule) {
             (Strategy::List, _) => Growth::List,
             (_, Some(rule)) if rule.stated || rule.growth != Growth::Unknown => rule.growth,
-            _ => self.shown_stride(&[node]).map_or(Growth::Unknown, Growth::Range),
+            _ => self
+                .shown_stride(&[node])
+                .map_or(Growth::Unknown, Growth::Range),
         }
     }
 
     /// The strides that `key` is cut by, and whether every one of its ranges follows them.
     pub fn strides(&self, key: usize) -> (Vec<Stride>, bool) {
-        let planned =
-            self.rules.iter().filter(|rule| rule.key == key).map(|rule| (rule.growth, Some(Vec::new())));
+        let planned = self
+            .rules
+            .iter()
+            .filter(|rule| rule.key == key)
+            .map(|rule| (rule.growth, Some(Vec::new())));
         let nodes = (0..self.nodes.len()).filter(|node| self.nodes[*node].key == Some(key));
         let (mut strides, mut regular) = (Vec::new(), true);
-        for (growth, ranges) in planned.chain(nodes.map(|node| (self.growth(node), self.ranges(node)))) {
+        for (growth, ranges) in
+            planned.chain(nodes.map(|node| (self.growth(node), self.ranges(node))))
+        {
             let Growth::Range(stride) = growth else {
                 regular = false;
                 continue;
             };
-            regular &=
-                ranges.is_some_and(|ranges| ranges.iter().all(|range| stride.range(range.0) == Some(*range)));
+            regular &= ranges.is_some_and(|ranges| {
+                ranges
+                    .iter()
+                    .all(|range| stride.range(range.0) == Some(*range))
+            });
             if !strides.contains(&stride) {
                 strides.push(stride);
             }
@@ -189,13 +250,22 @@ impl Tree {
 
     /// The HASH partitions that `node` lacks, not counting the nodes from `first_new` on.
     pub fn missing_hashes(&self, node: usize, first_new: usize) -> Vec<Bound> {
-        let Growth::Hash(modulus) = self.growth(node) else { return Vec::new() };
-        let children = self.nodes[node].children.iter().filter(|child| **child < first_new);
+        let Growth::Hash(modulus) = self.growth(node) else {
+            return Vec::new();
+        };
+        let children = self.nodes[node]
+            .children
+            .iter()
+            .filter(|child| **child < first_new);
         let bounds: HashSet<&Bound> = children.map(|child| &self.nodes[*child].bound).collect();
-        let all: Vec<Bound> = (0..modulus).map(|remainder| Bound::Hash { modulus, remainder }).collect();
+        let all: Vec<Bound> = (0..modulus)
+            .map(|remainder| Bound::Hash { modulus, remainder })
+            .collect();
         // Someone who has split a partition has taken the level in hand.
         let as_made = all.iter().filter(|bound| bounds.contains(bound)).count() == bounds.len();
-        all.into_iter().filter(|bound| as_made && !bounds.contains(bound)).collect()
+        all.into_iter()
+            .filter(|bound| as_made && !bounds.contains(bound))
+            .collect()
     }
 
     /// A level as `--partition-by` would name it, where it can.
@@ -209,6 +279,9 @@ impl Tree {
                 .find(|by| Stride::of(*by) == Some(stride)),
             Growth::Unknown => None,
         };
-        by.map_or_else(|| self.keys[rule.key].clause().to_string(), |by| Level { column, by }.to_string())
+        by.map_or_else(
+            || self.keys[rule.key].clause().to_string(),
+            |by| Level { column, by }.to_string(),
+        )
     }
 }

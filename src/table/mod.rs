@@ -181,15 +181,33 @@ impl Column {
 
     /// The same type under another name, with no default or constraint.
     pub fn alike(&self, name: Ident) -> Self {
-        let ColumnTraits { bare_name, string, operators, collation, deterministic, .. } = self.traits.clone();
-        let traits =
-            ColumnTraits { bare_name, string, operators, collation, deterministic, ..Default::default() };
-        Self { name, ty: self.ty.clone(), traits }
+        let ColumnTraits {
+            bare_name,
+            string,
+            operators,
+            collation,
+            deterministic,
+            ..
+        } = self.traits.clone();
+        let traits = ColumnTraits {
+            bare_name,
+            string,
+            operators,
+            collation,
+            deterministic,
+            ..Default::default()
+        };
+        Self {
+            name,
+            ty: self.ty.clone(),
+            traits,
+        }
     }
 
     /// Whether `sql` may refer to this column. It errs towards yes.
     pub fn appears_in(&self, sql: &str) -> bool {
-        sql.to_lowercase().contains(&self.name.as_str().replace('"', "\"\"").to_lowercase())
+        sql.to_lowercase()
+            .contains(&self.name.as_str().replace('"', "\"\"").to_lowercase())
     }
 
     /// Whether the server always supplies a value.
@@ -200,8 +218,14 @@ impl Column {
     /// What an insert that omits it would store. A sequence's next value shows as NULL, because
     /// looking would use it up.
     pub fn default(&self) -> Expr {
-        let default = self.traits.default.as_deref().filter(|_| self.traits.sequence.is_none());
-        let value = default.map_or(Expr::word("NULL"), |default| Expr::trusted(default).parenthesized());
+        let default = self
+            .traits
+            .default
+            .as_deref()
+            .filter(|_| self.traits.sequence.is_none());
+        let value = default.map_or(Expr::word("NULL"), |default| {
+            Expr::trusted(default).parenthesized()
+        });
         value.cast(&self.ty.base_name)
     }
 
@@ -220,8 +244,17 @@ impl Column {
 impl Table {
     /// A table that does not exist yet.
     pub fn planned(name: TableName, columns: Vec<Column>) -> Self {
-        let traits = Traits { kind: 'r', ..Traits::default() };
-        Self { tree: Tree::single(name.clone(), 0), name, columns, recorded: None, traits }
+        let traits = Traits {
+            kind: 'r',
+            ..Traits::default()
+        };
+        Self {
+            tree: Tree::single(name.clone(), 0),
+            name,
+            columns,
+            recorded: None,
+            traits,
+        }
     }
 
     pub fn column(&self, name: &Ident) -> Option<&Column> {
@@ -230,12 +263,16 @@ impl Table {
 
     /// The column that a user means by `name`.
     pub fn find(&self, name: &str) -> Option<&Column> {
-        name::find(name, self.columns.iter().map(|column| column.name.as_str())).map(|at| &self.columns[at])
+        name::find(name, self.columns.iter().map(|column| column.name.as_str()))
+            .map(|at| &self.columns[at])
     }
 
     /// The columns, for a message about `wanted`, which is none of them.
     pub fn choices(&self, wanted: &str) -> String {
-        name::choices(wanted, self.columns.iter().map(|column| column.name.as_str()))
+        name::choices(
+            wanted,
+            self.columns.iter().map(|column| column.name.as_str()),
+        )
     }
 
     /// The table whose name the writers' locks are taken on.
@@ -245,16 +282,31 @@ impl Table {
 
     /// The columns that decide a row's partition. For an expression, those that it seems to mention.
     pub fn partition_columns(&self) -> Vec<&Column> {
-        self.columns.iter().filter(|column| self.tree.keys.iter().any(|key| key.reads(column))).collect()
+        self.columns
+            .iter()
+            .filter(|column| self.tree.keys.iter().any(|key| key.reads(column)))
+            .collect()
     }
 
     pub fn primary_key(&self) -> Option<&[Ident]> {
-        self.traits.unique.iter().find(|index| index.primary).map(UniqueIndex::columns)
+        self.traits
+            .unique
+            .iter()
+            .find(|index| index.primary)
+            .map(UniqueIndex::columns)
     }
 }
 
 /// One row of NULLs with these columns, to parse a user's SQL against without touching the table.
 pub(crate) fn stand_in<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Expr {
-    let null = |column: &Column| Expr::word("NULL").cast(&column.ty.base_name).named(&column.name);
-    sql::subquery(&columns.into_iter().map(null).collect::<Vec<_>>(), None, None)
+    let null = |column: &Column| {
+        Expr::word("NULL")
+            .cast(&column.ty.base_name)
+            .named(&column.name)
+    };
+    sql::subquery(
+        &columns.into_iter().map(null).collect::<Vec<_>>(),
+        None,
+        None,
+    )
 }

@@ -83,7 +83,10 @@ impl KeyPart {
     pub fn report(&self, text: Option<&str>) -> (String, Option<String>) {
         (
             self.label.clone(),
-            text.map(|text| self.axis.map_or_else(|| text.to_owned(), |axis| axis.report(text))),
+            text.map(|text| {
+                self.axis
+                    .map_or_else(|| text.to_owned(), |axis| axis.report(text))
+            }),
         )
     }
 }
@@ -131,9 +134,12 @@ impl Key {
     pub fn report(&self, bound: &Bound, value: Option<&str>) -> Vec<(String, Option<String>)> {
         match (self.strategy, bound) {
             (Strategy::List, _) => vec![self.parts[0].report(value)],
-            (Strategy::Range, Bound::Range(from, _)) => {
-                self.parts.iter().zip(from).map(|(part, datum)| part.report(datum.text())).collect()
-            }
+            (Strategy::Range, Bound::Range(from, _)) => self
+                .parts
+                .iter()
+                .zip(from)
+                .map(|(part, datum)| part.report(datum.text()))
+                .collect(),
             (Strategy::Range, _) => self.parts.iter().map(|part| part.report(None)).collect(),
             (Strategy::Hash, _) => Vec::new(),
         }
@@ -151,7 +157,12 @@ impl Tree {
             key: None,
             children: Vec::new(),
         };
-        Self { nodes: vec![root], keys: Vec::new(), rules: Vec::new(), by_oid: HashMap::from([(oid, 0)]) }
+        Self {
+            nodes: vec![root],
+            keys: Vec::new(),
+            rules: Vec::new(),
+            by_oid: HashMap::from([(oid, 0)]),
+        }
     }
 
     pub fn add(&mut self, parent: usize, oid: u32, name: TableName, bound: Bound) -> usize {
@@ -178,10 +189,13 @@ impl Tree {
 
     /// The position of `key` among the keys, where it is added if new.
     pub fn intern(&mut self, key: Key) -> usize {
-        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
-            self.keys.push(key);
-            self.keys.len() - 1
-        })
+        self.keys
+            .iter()
+            .position(|known| *known == key)
+            .unwrap_or_else(|| {
+                self.keys.push(key);
+                self.keys.len() - 1
+            })
     }
 
     pub fn is_partitioned(&self) -> bool {
@@ -197,14 +211,20 @@ impl Tree {
     }
 
     pub fn children(&self, node: usize) -> impl Iterator<Item = &Node> {
-        self.nodes[node].children.iter().map(|child| &self.nodes[*child])
+        self.nodes[node]
+            .children
+            .iter()
+            .map(|child| &self.nodes[*child])
     }
 
     /// The way from the root down to `node`: each key, with the child that it chose.
     pub fn path(&self, node: usize) -> Vec<(usize, &Node)> {
-        let upward = std::iter::successors(Some(&self.nodes[node]), |node| Some(&self.nodes[node.parent?]));
-        let mut path: Vec<_> =
-            upward.filter_map(|node| Some((self.nodes[node.parent?].key?, node))).collect();
+        let upward = std::iter::successors(Some(&self.nodes[node]), |node| {
+            Some(&self.nodes[node.parent?])
+        });
+        let mut path: Vec<_> = upward
+            .filter_map(|node| Some((self.nodes[node.parent?].key?, node)))
+            .collect();
         path.reverse();
         path
     }
@@ -224,7 +244,10 @@ impl Tree {
     pub fn descend(&self, values: &[Option<String>]) -> usize {
         let mut node = 0;
         while let Some(key) = self.nodes[node].key {
-            let (value, axis) = (Datum::of(values[key].as_deref()), self.keys[key].parts[0].axis);
+            let (value, axis) = (
+                Datum::of(values[key].as_deref()),
+                self.keys[key].parts[0].axis,
+            );
             let position = |datum: &Datum| axis?.position(datum);
             let point = position(&value);
             let takes = |child: &&usize| match &self.nodes[**child].bound {
@@ -237,8 +260,14 @@ impl Tree {
                 _ => false,
             };
             let children = &self.nodes[node].children;
-            let default = || children.iter().find(|child| self.nodes[**child].bound == Bound::Default);
-            let Some(child) = children.iter().find(takes).or_else(default) else { break };
+            let default = || {
+                children
+                    .iter()
+                    .find(|child| self.nodes[**child].bound == Bound::Default)
+            };
+            let Some(child) = children.iter().find(takes).or_else(default) else {
+                break;
+            };
             node = *child;
         }
         node
@@ -252,8 +281,16 @@ impl Tree {
                 .iter()
                 .enumerate()
                 .filter(|_| self.keys[key].strategy == Strategy::Range);
-            let end = |at: usize| if let Bound::Range(_, to) = &child.bound { to[at].text() } else { None };
-            parts.map(|(at, part)| part.report(end(at))).collect::<Vec<_>>()
+            let end = |at: usize| {
+                if let Bound::Range(_, to) = &child.bound {
+                    to[at].text()
+                } else {
+                    None
+                }
+            };
+            parts
+                .map(|(at, part)| part.report(end(at)))
+                .collect::<Vec<_>>()
         };
         PartitionValues(self.path(node).into_iter().flat_map(ends).collect())
     }
@@ -293,7 +330,8 @@ impl Tree {
     /// The ranges of `node`'s children, unless one of them is off the axis.
     pub fn ranges(&self, node: usize) -> Option<Vec<(i128, i128)>> {
         let axis = self.keys[self.nodes[node].key?].axis()?;
-        let ends = |from: &[Datum], to: &[Datum]| Some((axis.position(&from[0])?, axis.position(&to[0])?));
+        let ends =
+            |from: &[Datum], to: &[Datum]| Some((axis.position(&from[0])?, axis.position(&to[0])?));
         let range = |child: &Node| match &child.bound {
             Bound::Range(from, to) => Some(ends(from, to)),
             _ => None,
@@ -312,8 +350,16 @@ impl Tree {
             from = if end <= point { from.max(end) } else { from };
             to = if start > point { to.min(start) } else { to };
         }
-        let from = if from < -most - 1 { Datum::Min } else { Datum::Value(axis.format(from)?) };
-        let to = if to > most { Datum::Max } else { Datum::Value(axis.format(to)?) };
+        let from = if from < -most - 1 {
+            Datum::Min
+        } else {
+            Datum::Value(axis.format(from)?)
+        };
+        let to = if to > most {
+            Datum::Max
+        } else {
+            Datum::Value(axis.format(to)?)
+        };
         Some(Bound::Range(vec![from], vec![to]))
     }
 

@@ -58,7 +58,13 @@ pub struct Claim {
 
 impl Subscriber {
     pub(super) fn new(writer: Writer, name: &str, tables: Vec<String>) -> Self {
-        Self { writer, name: name.to_owned(), tables, cursor: 0, tried: None }
+        Self {
+            writer,
+            name: name.to_owned(),
+            tables,
+            cursor: 0,
+            tried: None,
+        }
     }
 
     /// Its tables, each as [`Writer::full_name`] gives it.
@@ -79,7 +85,10 @@ impl Subscriber {
     /// ```
     #[must_use]
     pub fn single_pass(self) -> Self {
-        Self { tried: Some(Vec::new()), ..self }
+        Self {
+            tried: Some(Vec::new()),
+            ..self
+        }
     }
 
     /// Adds an event for each partition that its tables have now, and says how many.
@@ -94,7 +103,8 @@ impl Subscriber {
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not add events.
     pub async fn backfill(&self) -> Result<u64> {
-        let transaction = OwnTransaction::begin(&self.writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let transaction =
+            OwnTransaction::begin(&self.writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
         let mut added = Ok(0);
         for table in &self.tables {
             if let Ok(so_far) = added {
@@ -137,25 +147,41 @@ impl Subscriber {
             tried.extend(&ids);
             tried.retain(|id| *id > self.cursor);
         }
-        Ok(Some(Claim { writer: self.writer.clone(), batch, event: events.swap_remove(0), ids }))
+        Ok(Some(Claim {
+            writer: self.writer.clone(),
+            batch,
+            event: events.swap_remove(0),
+            ids,
+        }))
     }
 
     async fn take(&mut self, client: &Client) -> Result<Vec<Event>> {
         let session = Session::new(client, DEFAULT_LOCK_TIMEOUT);
         // A queue's statistics are always stale, and a sort would read all of it for each claim.
-        let sorting = |value| vec![("enable_sort", Expr::word(value)), ("enable_seqscan", Expr::word(value))];
+        let sorting = |value| {
+            vec![
+                ("enable_sort", Expr::word(value)),
+                ("enable_seqscan", Expr::word(value)),
+            ]
+        };
         let (off, restored) = (sorting("off"), sorting("DEFAULT"));
         let mut may_wrap = self.tried.is_none() && self.cursor > 0;
         session.set(&off).await?;
         loop {
-            let (once, tried) = (self.tried.is_some(), self.tried.as_deref().unwrap_or_default());
+            let (once, tried) = (
+                self.tried.is_some(),
+                self.tried.as_deref().unwrap_or_default(),
+            );
             let params = [
                 (&self.name as _, Type::TEXT),
                 (&self.cursor as _, Type::INT8),
                 (&once as _, Type::BOOL),
                 (&tried as _, Type::INT8_ARRAY),
             ];
-            let Some(next) = client.query_typed_opt(fixed!("events/next.sql"), &params).await? else {
+            let Some(next) = client
+                .query_typed_opt(fixed!("events/next.sql"), &params)
+                .await?
+            else {
                 // Ids commit out of order, and failed events come due again.
                 if std::mem::take(&mut may_wrap) {
                     self.cursor = 0;
@@ -171,7 +197,9 @@ impl Subscriber {
                 (&values as _, Type::TEXT),
                 (&ends as _, Type::TEXT),
             ];
-            let rows = client.query_typed(fixed!("events/take.sql"), &params).await?;
+            let rows = client
+                .query_typed(fixed!("events/take.sql"), &params)
+                .await?;
             self.cursor = next.try_get(0)?;
             // With none, another worker finished with them between our snapshot and our lock.
             if !rows.is_empty() {
@@ -239,7 +267,14 @@ impl Claim {
 async fn note_failure(writer: &Writer, event: &Event, ids: &[i64], error: String) -> Result<()> {
     let transaction = OwnTransaction::begin(&writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
     let (subscriber, error) = (event.subscriber(), error.replace('\0', " "));
-    let params = [(&subscriber as _, Type::TEXT), (&ids as _, Type::INT8_ARRAY), (&error as _, Type::TEXT)];
-    let noted = transaction.client().execute_typed(fixed!("events/fail.sql"), &params).await;
+    let params = [
+        (&subscriber as _, Type::TEXT),
+        (&ids as _, Type::INT8_ARRAY),
+        (&error as _, Type::TEXT),
+    ];
+    let noted = transaction
+        .client()
+        .execute_typed(fixed!("events/fail.sql"), &params)
+        .await;
     transaction.end(noted.map(drop).map_err(Error::from)).await
 }

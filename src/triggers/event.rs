@@ -35,7 +35,10 @@ impl Event {
     pub(super) fn read(row: &Row) -> Result<Self> {
         let values = |column: usize| {
             serde_json::from_str(row.try_get(column)?).map_err(|cause| {
-                Error::new(ErrorKind::Database, format!("a row of pgwright.events cannot be read: {cause}"))
+                Error::new(
+                    ErrorKind::Database,
+                    format!("a row of pgwright.events cannot be read: {cause}"),
+                )
             })
         };
         Ok(Self {
@@ -44,7 +47,9 @@ impl Event {
             table: row.try_get(2)?,
             values: values(3)?,
             ends: values(4)?,
-            created_at: row.try_get::<_, DateTime<Utc>>(5)?.to_rfc3339_opts(SecondsFormat::Micros, true),
+            created_at: row
+                .try_get::<_, DateTime<Utc>>(5)?
+                .to_rfc3339_opts(SecondsFormat::Micros, true),
             attempts: row.try_get::<_, i32>(6)?.unsigned_abs(),
             error: row.try_get(7)?,
         })

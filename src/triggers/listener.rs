@@ -40,7 +40,11 @@ impl Writer {
     /// # Ok(()) }
     /// ```
     pub fn listener(&self) -> Listener {
-        Listener { writer: self.clone(), bell: self.connections.connector.bell(), connection: None }
+        Listener {
+            writer: self.clone(),
+            bell: self.connections.connector.bell(),
+            connection: None,
+        }
     }
 }
 
@@ -48,7 +52,12 @@ impl Listener {
     /// Returns when events may have been added since the last call, and after `at_most` in any case.
     /// It reconnects by itself.
     pub async fn wait(&mut self, at_most: Duration) {
-        if self.bell.is_some() && self.connection.as_ref().is_none_or(|client| client.is_closed()) {
+        if self.bell.is_some()
+            && self
+                .connection
+                .as_ref()
+                .is_none_or(|client| client.is_closed())
+        {
             self.connection = None;
             match self.listen().await {
                 // Whatever came while nobody listened was missed.
@@ -64,10 +73,21 @@ impl Listener {
 
     async fn listen(&mut self) -> Result<()> {
         let connections = &self.writer.connections;
-        let client =
-            Object::take(connections.pool.get().await.map_err(|error| connections.connector.explain(error))?);
-        let pid: i32 = client.query_typed_one(fixed!("session/pid.sql"), &[]).await?.try_get(0)?;
-        if Request::of(&client).await.is_some_and(|request| request.pid() == pid) {
+        let client = Object::take(
+            connections
+                .pool
+                .get()
+                .await
+                .map_err(|error| connections.connector.explain(error))?,
+        );
+        let pid: i32 = client
+            .query_typed_one(fixed!("session/pid.sql"), &[])
+            .await?
+            .try_get(0)?;
+        if Request::of(&client)
+            .await
+            .is_some_and(|request| request.pid() == pid)
+        {
             client.batch_execute(fixed!("events/listen.sql")).await?;
             self.connection = Some(client);
         } else {
@@ -80,6 +100,8 @@ impl Listener {
 
 impl std::fmt::Debug for Listener {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Listener").field("listening", &self.connection.is_some()).finish_non_exhaustive()
+        f.debug_struct("Listener")
+            .field("listening", &self.connection.is_some())
+            .finish_non_exhaustive()
     }
 }

@@ -40,8 +40,10 @@ impl Writer {
         name: &str,
         tables: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Subscriber> {
-        let given: Vec<GivenName> =
-            tables.into_iter().map(|table| GivenName::parse(table.as_ref())).collect::<Result<_>>()?;
+        let given: Vec<GivenName> = tables
+            .into_iter()
+            .map(|table| GivenName::parse(table.as_ref()))
+            .collect::<Result<_>>()?;
         if name.trim().is_empty() || name.len() > 200 || name.contains('\0') || given.is_empty() {
             return Err(Error::options(
                 "a subscriber needs a name of 1 to 200 bytes, and at least one table",
@@ -49,7 +51,11 @@ impl Writer {
         }
         let transaction = self.on_events().await?;
         let tables = register(transaction.client(), name, &given).await;
-        Ok(Subscriber::new(self.clone(), name, transaction.end(tables).await?))
+        Ok(Subscriber::new(
+            self.clone(),
+            name,
+            transaction.end(tables).await?,
+        ))
     }
 
     /// Removes a subscriber with its waiting events, and says whether there was one. Until then its events
@@ -69,7 +75,9 @@ impl Writer {
         let transaction = self.on_events().await?;
         let removed = async {
             let tables = tables_of(transaction.client(), name).await?;
-            register(transaction.client(), name, &[]).await.map(|_| !tables.is_empty())
+            register(transaction.client(), name, &[])
+                .await
+                .map(|_| !tables.is_empty())
         };
         let removed = removed.await;
         transaction.end(removed).await
@@ -89,9 +97,16 @@ impl Writer {
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not use it.
     pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
         let transaction = self.on_events().await?;
-        let rows =
-            transaction.client().query_typed(fixed!("events/list.sql"), &[(&subscriber, Type::TEXT)]).await;
-        transaction.end(rows.map_err(Error::from)).await?.iter().map(Event::read).collect()
+        let rows = transaction
+            .client()
+            .query_typed(fixed!("events/list.sql"), &[(&subscriber, Type::TEXT)])
+            .await;
+        transaction
+            .end(rows.map_err(Error::from))
+            .await?
+            .iter()
+            .map(Event::read)
+            .collect()
     }
 
     /// A table's name as reports and events give it: with the schema that it is in, or would be created in.
@@ -114,10 +129,14 @@ impl Writer {
 
     async fn on_events(&self) -> Result<OwnTransaction> {
         let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        if catalog::look_up(transaction.client(), &GivenName::parse("pgwright.events")?, false)
-            .await?
-            .ledger
-            .events
+        if catalog::look_up(
+            transaction.client(),
+            &GivenName::parse("pgwright.events")?,
+            false,
+        )
+        .await?
+        .ledger
+        .events
         {
             return Ok(transaction);
         }
@@ -129,35 +148,56 @@ impl Writer {
 }
 
 async fn tables_of(client: &Client, subscriber: &str) -> Result<Vec<String>> {
-    Ok(client.query_typed_one(fixed!("events/tables.sql"), &[(&subscriber, Type::TEXT)]).await?.try_get(0)?)
+    Ok(client
+        .query_typed_one(fixed!("events/tables.sql"), &[(&subscriber, Type::TEXT)])
+        .await?
+        .try_get(0)?)
 }
 
 async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Vec<String>> {
     let before = tables_of(client, name).await?;
-    let left: Vec<GivenName> = before.iter().map(|table| GivenName::parse(table)).collect::<Result<_>>()?;
+    let left: Vec<GivenName> = before
+        .iter()
+        .map(|table| GivenName::parse(table))
+        .collect::<Result<_>>()?;
     let mut lookups: Vec<Lookup> = Vec::new();
     for table in given.iter().chain(&left) {
         lookups.push(catalog::look_up(client, table, false).await?);
     }
-    let mut tables: Vec<String> = lookups[..given.len()].iter().map(|lookup| lookup.name.plainly()).collect();
+    let mut tables: Vec<String> = lookups[..given.len()]
+        .iter()
+        .map(|lookup| lookup.name.plainly())
+        .collect();
     tables.sort();
     tables.dedup();
     // A write that has read the subscribers already must commit first, or its events would be missed, or left behind.
-    lookups
-        .retain(|lookup| tables.contains(&lookup.name.plainly()) != before.contains(&lookup.name.plainly()));
-    let mut names: Vec<_> =
-        lookups.iter().map(|lookup| lookup.table.as_ref().map_or(&lookup.name, Table::lock_name)).collect();
+    lookups.retain(|lookup| {
+        tables.contains(&lookup.name.plainly()) != before.contains(&lookup.name.plainly())
+    });
+    let mut names: Vec<_> = lookups
+        .iter()
+        .map(|lookup| lookup.table.as_ref().map_or(&lookup.name, Table::lock_name))
+        .collect();
     names.sort();
     if let Some(lookup) = lookups.first() {
         let steps: Vec<_> = names.into_iter().map(locks::exclusive).collect();
-        Session::new(client, DEFAULT_LOCK_TIMEOUT).run(&steps).await?;
-        let remedy =
-            record::grant("SELECT, INSERT, UPDATE, DELETE", "subscriptions, pgwright.events", lookup);
+        Session::new(client, DEFAULT_LOCK_TIMEOUT)
+            .run(&steps)
+            .await?;
+        let remedy = record::grant(
+            "SELECT, INSERT, UPDATE, DELETE",
+            "subscriptions, pgwright.events",
+            lookup,
+        );
         let left = client
-            .query_typed_opt(fixed!("events/left.sql"), &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)])
+            .query_typed_opt(
+                fixed!("events/left.sql"),
+                &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)],
+            )
             .await;
-        if let Some(row) =
-            left.map_err(|error| Error::from(error).if_denied(&remedy))?.filter(|_| !tables.is_empty())
+        if let Some(row) = left
+            .map_err(|error| Error::from(error).if_denied(&remedy))?
+            .filter(|_| !tables.is_empty())
         {
             return Err(Error::options(format!(
                 "subscriber {name} still has events for {}, which it would no longer follow. Handle them first, \
@@ -180,10 +220,15 @@ async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Ve
 /// Adds an event for each partition that `table` has now.
 pub(super) async fn backfill(client: &Client, subscriber: &str, table: &str) -> Result<u64> {
     let lookup = catalog::look_up(client, &GivenName::parse(table)?, false).await?;
-    let Some(table) = &lookup.table else { return Ok(0) };
+    let Some(table) = &lookup.table else {
+        return Ok(0);
+    };
     let mut places = table.tree.bounded_places();
     // Only its rows can say which values a DEFAULT partition stands for.
-    if table.tree.nodes[1..].iter().any(|node| node.bound == Bound::Default) {
+    if table.tree.nodes[1..]
+        .iter()
+        .any(|node| node.bound == Bound::Default)
+    {
         for row in client.query_typed(&tally::of_table(table), &[]).await? {
             let (oid, values) = (row.try_get(1)?, row.try_get(2)?);
             places.extend(table.tree.find(oid).map(|leaf| (leaf, values)));
@@ -193,7 +238,11 @@ pub(super) async fn backfill(client: &Client, subscriber: &str, table: &str) -> 
         .iter()
         .map(|(leaf, values)| (table.tree.report(*leaf, values), table.tree.ends(*leaf)))
         .collect();
-    let steps: Vec<_> = record::events(&lookup, partitions.iter(), Some(subscriber)).into_iter().collect();
-    Session::new(client, DEFAULT_LOCK_TIMEOUT).run(&steps).await?;
+    let steps: Vec<_> = record::events(&lookup, partitions.iter(), Some(subscriber))
+        .into_iter()
+        .collect();
+    Session::new(client, DEFAULT_LOCK_TIMEOUT)
+        .run(&steps)
+        .await?;
     Ok(partitions.len() as u64)
 }

@@ -24,32 +24,59 @@ async fn the_emulation_equals_the_native_clause() {
     let (mut cases, mut native) = (0, 0);
     for seed in seeds(60) {
         let dice = &mut runner.start(seed).await;
-        while runner.state.table.as_ref().is_none_or(|table| table.rows.len() < 2) {
+        while runner
+            .state
+            .table
+            .as_ref()
+            .is_none_or(|table| table.rows.len() < 2)
+        {
             let fill = generate::write(dice, &runner.state, &[Kind::Append, Kind::Sync]);
             runner.check(&fill, None).await;
         }
         let keyed = by_source_write(dice, &runner.state);
-        let reference = if has_native { Some(by_hand(&runner, &keyed).await) } else { None };
+        let reference = if has_native {
+            Some(by_hand(&runner, &keyed).await)
+        } else {
+            None
+        };
         for write in [as_condition(&keyed), keyed] {
             let plan = runner
                 .writer
-                .plan(&write.load(Spread::Local, Strategy::Rows), source::of(&write))
+                .plan(
+                    &write.load(Spread::Local, Strategy::Rows),
+                    source::of(&write),
+                )
                 .await
                 .expect("a plan");
-            if plan.steps().iter().any(|step| step.sql().contains("NOT MATCHED BY SOURCE")) {
-                runner.same("whether the clause may be native", true, has_native && write.on.is_none());
+            if plan
+                .steps()
+                .iter()
+                .any(|step| step.sql().contains("NOT MATCHED BY SOURCE"))
+            {
+                runner.same(
+                    "whether the clause may be native",
+                    true,
+                    has_native && write.on.is_none(),
+                );
                 native += 1;
             }
             let (before, mut batch) = (runner.state.clone(), runner.begin().await);
             if let Some((after, actions)) = &reference {
                 let report = batch
-                    .write(&write.load(Spread::Local, Strategy::Rows), source::of(&write))
+                    .write(
+                        &write.load(Spread::Local, Strategy::Rows),
+                        source::of(&write),
+                    )
                     .await
                     .expect("a report");
                 let found = report.rows();
                 let found = [found.inserted(), found.updated(), found.deleted()];
                 let what = |what| format!("{what} against MERGE, for {write:?}");
-                runner.same(&what("the rows"), show(&rows(batch.client(), "t").await), show(after));
+                runner.same(
+                    &what("the rows"),
+                    show(&rows(batch.client(), "t").await),
+                    show(after),
+                );
                 runner.same(&what("the actions"), found, *actions);
                 runner.rollback(batch, before.clone()).await;
                 batch = runner.begin().await;
@@ -68,18 +95,39 @@ async fn the_emulation_equals_the_native_clause() {
             "BY SOURCE: this server has no native one, so {cases} cases were compared with the model alone"
         )
     });
-    assert!(!has_native || cases < 20 || native > 0, "no case took the native path");
+    assert!(
+        !has_native || cases < 20 || native > 0,
+        "no case took the native path"
+    );
 }
 
 /// A write with a BY SOURCE clause that one plain MERGE can do.
 fn by_source_write(dice: &mut Dice, state: &State) -> Write {
     loop {
-        let write =
-            generate::write(dice, state, &[Kind::Merge, Kind::Merge, Kind::Merge, Kind::Merge, Kind::Sync]);
-        let write = Write { preload: None, dry_run: false, on_duplicate: None, order_by: None, ..write };
+        let write = generate::write(
+            dice,
+            state,
+            &[
+                Kind::Merge,
+                Kind::Merge,
+                Kind::Merge,
+                Kind::Merge,
+                Kind::Sync,
+            ],
+        );
+        let write = Write {
+            preload: None,
+            dry_run: false,
+            on_duplicate: None,
+            order_by: None,
+            ..write
+        };
         let expected = expect(state, &write);
         let by_source = write.clauses.iter().any(|when| when.case == Case::BySource);
-        if by_source && !write.key.is_empty() && expected.faults.is_empty() && !expected.may_break_constraint
+        if by_source
+            && !write.key.is_empty()
+            && expected.faults.is_empty()
+            && !expected.may_break_constraint
         {
             return write;
         }
@@ -96,12 +144,25 @@ fn as_condition(write: &Write) -> Write {
             _ => equal,
         }
     };
-    let on = write.key.iter().map(equal).chain(write.scope.clone()).reduce(Cond::and);
+    let on = write
+        .key
+        .iter()
+        .map(equal)
+        .chain(write.scope.clone())
+        .reduce(Cond::and);
     let mut clauses = write.clauses.clone();
     if let Some(scope) = &write.scope {
         clauses.last_mut().expect("a sync's delete").condition = Some(scope.clone());
     }
-    Write { kind: Kind::Merge, key: Vec::new(), scope: None, null_keys: None, on, clauses, ..write.clone() }
+    Write {
+        kind: Kind::Merge,
+        key: Vec::new(),
+        scope: None,
+        null_keys: None,
+        on,
+        clauses,
+        ..write.clone()
+    }
 }
 
 /// The rows that a plain MERGE leaves in a copy of the table, and its inserts, updates and deletes.
@@ -110,13 +171,19 @@ async fn by_hand(runner: &Runner, write: &Write) -> (Vec<Row>, [u64; 3]) {
     let equal = |(target, source): &(Col, Col)| {
         let (left, right) = (Term::Target(*target).sql(), Term::Source(*source).sql());
         match (write.null_keys, target.literal(Some(-1))) {
-            (Some(NullKeys::Match), null) => format!("coalesce({left}, {null}) = coalesce({right}, {null})"),
+            (Some(NullKeys::Match), null) => {
+                format!("coalesce({left}, {null}) = coalesce({right}, {null})")
+            }
             _ => format!("{left} = {right}"),
         }
     };
     let scope = write.scope.iter().map(|scope| format!("({})", scope.sql()));
     let on: Vec<_> = write.key.iter().map(equal).chain(scope).collect();
-    let clauses: Vec<_> = as_condition(write).clauses.iter().map(|when| clause(write, when)).collect();
+    let clauses: Vec<_> = as_condition(write)
+        .clauses
+        .iter()
+        .map(|when| clause(write, when))
+        .collect();
     let merge = format!(
         "MERGE INTO twin AS target USING ({}) AS source ON {} {} RETURNING merge_action()",
         row::select(&write.columns(), &write.input),
@@ -127,8 +194,17 @@ async fn by_hand(runner: &Runner, write: &Write) -> (Vec<Row>, [u64; 3]) {
     runner.client.batch_execute(copy).await.expect("a copy");
     let actions = runner.client.query_typed(&merge, &[]).await.expect(&merge);
     let after = rows(&runner.client, "twin").await;
-    runner.client.batch_execute("ROLLBACK").await.expect("a rollback");
-    let count = |verb| actions.iter().filter(|row| row.get::<_, &str>(0) == verb).count() as u64;
+    runner
+        .client
+        .batch_execute("ROLLBACK")
+        .await
+        .expect("a rollback");
+    let count = |verb| {
+        actions
+            .iter()
+            .filter(|row| row.get::<_, &str>(0) == verb)
+            .count() as u64
+    };
     (after, ["INSERT", "UPDATE", "DELETE"].map(count))
 }
 
@@ -141,7 +217,9 @@ fn clause(write: &Write, when: &When) -> String {
     let copies = when.action == Action::Insert || when.set.is_empty();
     let value = |column: Col| match when.set.iter().find(|(set, _)| *set == column) {
         Some((_, value)) => Some((column, value.sql())),
-        None => (copies && write.missing != Some(column)).then(|| (column, Term::Source(column).sql())),
+        None => {
+            (copies && write.missing != Some(column)).then(|| (column, Term::Source(column).sql()))
+        }
     };
     let (columns, values): (Vec<_>, Vec<_>) = STORED.into_iter().filter_map(value).unzip();
     let (columns, values) = (names(&columns), values.join(", "));
@@ -151,7 +229,10 @@ fn clause(write: &Write, when: &When) -> String {
         Action::Delete => "DELETE".to_owned(),
         _ => "DO NOTHING".to_owned(),
     };
-    let condition = when.condition.as_ref().map(|condition| format!(" AND ({})", condition.sql()));
+    let condition = when
+        .condition
+        .as_ref()
+        .map(|condition| format!(" AND ({})", condition.sql()));
     let head = format!("WHEN {case}{}", condition.unwrap_or_default());
     if when.action != Action::Update {
         return format!("{head} THEN {action}");

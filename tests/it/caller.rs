@@ -19,7 +19,11 @@ async fn value(transaction: &Transaction<'_>, query: &str) -> String {
 }
 
 async fn settings(transaction: &Transaction<'_>) -> String {
-    value(transaction, "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings").await
+    value(
+        transaction,
+        "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings",
+    )
+    .await
 }
 
 #[tokio::test]
@@ -29,19 +33,28 @@ async fn nothing_is_committed_until_the_caller_commits() {
     for commits in [false, true] {
         let mut transaction = client.transaction().await.unwrap();
         for (id, mode) in (1..).zip(every_mode()) {
-            let report = load(mode).write_in(&mut transaction, [Row { id, v: "a" }]).await;
+            let report = load(mode)
+                .write_in(&mut transaction, [Row { id, v: "a" }])
+                .await;
             if id == 5 {
                 // The append made the table, with no key.
                 assert_error(report, ErrorKind::UnsupportedTarget, &["merge"]);
             } else {
                 assert_eq!(
-                    report.map(|report| (report.status(), counts(&report).0)).unwrap(),
+                    report
+                        .map(|report| (report.status(), counts(&report).0))
+                        .unwrap(),
                     (Status::Pending, 1)
                 );
             }
         }
         assert!(db.state().await.is_empty());
-        if commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
+        if commits {
+            transaction.commit().await
+        } else {
+            transaction.rollback().await
+        }
+        .unwrap();
     }
     assert_eq!(db.rows("t").await, ["(7,a)"]);
 }
@@ -51,39 +64,88 @@ async fn the_transaction_is_as_it_was_after_each_kind_of_error() {
     let db = Db::with(OLD).await;
     let mut client = db.client().await;
     let mut transaction = client.transaction().await.unwrap();
-    transaction.batch_execute(&format!("{ODD_SETTINGS}; INSERT INTO t VALUES (2, 'mine')")).await.unwrap();
+    transaction
+        .batch_execute(&format!("{ODD_SETTINGS}; INSERT INTO t VALUES (2, 'mine')"))
+        .await
+        .unwrap();
     let before = settings(&transaction).await;
     let append = || load(Mode::append());
     for (load, input, kind) in [
         (append(), "id,v\nx,a", ErrorKind::InvalidInput),
         (append(), "id,w\n3,a", ErrorKind::SchemaMismatch),
-        (Load::new(t().partition_by(["v"]), Mode::append()), "id,v\n3,a", ErrorKind::PartitionMismatch),
-        (load(Mode::overwrite_where(col("id").eq(1))), "id,v\n3,a", ErrorKind::OutsidePredicate),
-        (load(Mode::sync(["id"])), "id,v\n3,a\n3,b", ErrorKind::DuplicateKey),
+        (
+            Load::new(t().partition_by(["v"]), Mode::append()),
+            "id,v\n3,a",
+            ErrorKind::PartitionMismatch,
+        ),
+        (
+            load(Mode::overwrite_where(col("id").eq(1))),
+            "id,v\n3,a",
+            ErrorKind::OutsidePredicate,
+        ),
+        (
+            load(Mode::sync(["id"])),
+            "id,v\n3,a\n3,b",
+            ErrorKind::DuplicateKey,
+        ),
         (load(Mode::sync(["id"])), "id,v\n,a", ErrorKind::NullKey),
-        (load(Mode::overwrite()), "id,v\n3,a\n3,b", ErrorKind::Constraint),
-        (load(Mode::upsert(["v"])), "id,v\n3,a", ErrorKind::UnsupportedTarget),
-        (load(Mode::sync(["id"])).max_delete(1), "id,v\n3,a", ErrorKind::Guard),
-        (load(Mode::append().key(["id"])), "id,v\n3,a", ErrorKind::InvalidOptions),
+        (
+            load(Mode::overwrite()),
+            "id,v\n3,a\n3,b",
+            ErrorKind::Constraint,
+        ),
+        (
+            load(Mode::upsert(["v"])),
+            "id,v\n3,a",
+            ErrorKind::UnsupportedTarget,
+        ),
+        (
+            load(Mode::sync(["id"])).max_delete(1),
+            "id,v\n3,a",
+            ErrorKind::Guard,
+        ),
+        (
+            load(Mode::append().key(["id"])),
+            "id,v\n3,a",
+            ErrorKind::InvalidOptions,
+        ),
         (append(), "SELECT nope", ErrorKind::Database),
     ] {
-        assert_error(load.write_in(&mut transaction, db.source(input)).await, kind, &[]);
+        assert_error(
+            load.write_in(&mut transaction, db.source(input)).await,
+            kind,
+            &[],
+        );
         assert_eq!(settings(&transaction).await, before, "{kind:?}");
     }
 
     db.sql("BEGIN; INSERT INTO t VALUES (3, 'theirs')").await;
     let hasty = append().lock_timeout(Duration::from_millis(50));
-    assert_error(hasty.write_in(&mut transaction, [Row { id: 3, v: "a" }]).await, ErrorKind::Conflict, &[]);
-    db.sql("ROLLBACK").await;
-    transaction.batch_execute("SET ROLE pg_read_all_data").await.unwrap();
     assert_error(
-        append().write_in(&mut transaction, [Row { id: 3, v: "a" }]).await,
+        hasty
+            .write_in(&mut transaction, [Row { id: 3, v: "a" }])
+            .await,
+        ErrorKind::Conflict,
+        &[],
+    );
+    db.sql("ROLLBACK").await;
+    transaction
+        .batch_execute("SET ROLE pg_read_all_data")
+        .await
+        .unwrap();
+    assert_error(
+        append()
+            .write_in(&mut transaction, [Row { id: 3, v: "a" }])
+            .await,
         ErrorKind::Permission,
         &[],
     );
     transaction.batch_execute("RESET ROLE").await.unwrap();
 
-    append().write_in(&mut transaction, [Row { id: 3, v: "new" }]).await.unwrap();
+    append()
+        .write_in(&mut transaction, [Row { id: 3, v: "new" }])
+        .await
+        .unwrap();
     transaction.commit().await.unwrap();
     assert_eq!(db.rows("t").await, ["(1,old)", "(2,mine)", "(3,new)"]);
 }
@@ -95,16 +157,32 @@ async fn input_is_utc_while_sql_and_settings_stay_the_callers() {
     let mut transaction = client.transaction().await.unwrap();
     transaction.batch_execute(ODD_SETTINGS).await.unwrap();
     let before = settings(&transaction).await;
-    for input in ["id,at\n1,2026-01-01 12:00", "SELECT 2 AS id, timestamptz '2026-01-01 12:00' AS at"] {
-        load(Mode::append()).dry_run().write_in(&mut transaction, db.source(input)).await.unwrap();
-        load(Mode::append()).write_in(&mut transaction, db.source(input)).await.unwrap();
+    for input in [
+        "id,at\n1,2026-01-01 12:00",
+        "SELECT 2 AS id, timestamptz '2026-01-01 12:00' AS at",
+    ] {
+        load(Mode::append())
+            .dry_run()
+            .write_in(&mut transaction, db.source(input))
+            .await
+            .unwrap();
+        load(Mode::append())
+            .write_in(&mut transaction, db.source(input))
+            .await
+            .unwrap();
         assert_eq!(settings(&transaction).await, before);
     }
     transaction.commit().await.unwrap();
-    assert_eq!(db.select("SELECT id, extract(hour FROM at) FROM t").await, ["(1,12)", "(2,3)"]);
+    assert_eq!(
+        db.select("SELECT id, extract(hour FROM at) FROM t").await,
+        ["(1,12)", "(2,3)"]
+    );
     let next = client.transaction().await.unwrap();
     assert_eq!(
-        [value(&next, "SHOW TimeZone").await, value(&next, "SHOW lock_timeout").await],
+        [
+            value(&next, "SHOW TimeZone").await,
+            value(&next, "SHOW lock_timeout").await
+        ],
         ["Asia/Tokyo", "0"]
     );
 }
@@ -117,9 +195,14 @@ async fn a_dropped_write_leaves_the_transaction_usable() {
     let (before, overwrite) = (settings(&transaction).await, load(Mode::overwrite()));
     let endless = Source::stream(stream::pending::<std::io::Result<Row>>());
     let write = overwrite.write_in(&mut transaction, endless);
-    tokio::time::timeout(Duration::from_millis(200), write).await.unwrap_err();
+    tokio::time::timeout(Duration::from_millis(200), write)
+        .await
+        .unwrap_err();
     assert_eq!(settings(&transaction).await, before);
-    load(Mode::append()).write_in(&mut transaction, [Row { id: 2, v: "new" }]).await.unwrap();
+    load(Mode::append())
+        .write_in(&mut transaction, [Row { id: 2, v: "new" }])
+        .await
+        .unwrap();
     transaction.commit().await.unwrap();
     assert_eq!(db.rows("t").await, ["(1,old)", "(2,new)"]);
 }
@@ -128,12 +211,22 @@ async fn a_dropped_write_leaves_the_transaction_usable() {
 async fn a_fixed_snapshot_allows_only_append_and_upsert() {
     let db = Db::with(OLD).await;
     let mut client = db.client().await;
-    let begin = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
+    let begin = client
+        .build_transaction()
+        .isolation_level(IsolationLevel::RepeatableRead);
     let mut transaction = begin.start().await.unwrap();
-    let refused = load(Mode::sync(["id"])).write_in(&mut transaction, [Row { id: 2, v: "a" }]).await;
+    let refused = load(Mode::sync(["id"]))
+        .write_in(&mut transaction, [Row { id: 2, v: "a" }])
+        .await;
     assert_error(refused, ErrorKind::InvalidOptions, &["READ COMMITTED"]);
-    load(Mode::append()).write_in(&mut transaction, [Row { id: 2, v: "a" }]).await.unwrap();
-    load(Mode::upsert(["id"])).write_in(&mut transaction, [Row { id: 1, v: "b" }]).await.unwrap();
+    load(Mode::append())
+        .write_in(&mut transaction, [Row { id: 2, v: "a" }])
+        .await
+        .unwrap();
+    load(Mode::upsert(["id"]))
+        .write_in(&mut transaction, [Row { id: 1, v: "b" }])
+        .await
+        .unwrap();
     transaction.commit().await.unwrap();
     assert_eq!(db.rows("t").await, ["(1,b)", "(2,a)"]);
 }
@@ -146,7 +239,9 @@ async fn a_pooled_transaction_works_and_every_future_is_send() {
         let (target, schema) = (t().partition_by(["v"]), Schema::of::<Row>());
         let append = Load::new(target.clone(), Mode::append());
         writer.ensure_table(&append, &schema).await?;
-        writer.ensure_partitions(&target, [Row { id: 0, v: "a" }]).await?;
+        writer
+            .ensure_partitions(&target, [Row { id: 0, v: "a" }])
+            .await?;
         writer.plan(&append, [Row { id: 0, v: "a" }]).await?;
         writer.script(&append, [Row { id: 0, v: "a" }]).await?;
         writer.view("v", "TABLE t").await?;
@@ -160,11 +255,24 @@ async fn a_pooled_transaction_works_and_every_future_is_send() {
 
         let mut client = writer.pool().get().await.unwrap();
         let mut transaction = client.transaction().await?;
-        let misread = transaction.query_one("SELECT 1", &[]).await?.try_get::<_, bool>(0).unwrap_err();
+        let misread = transaction
+            .query_one("SELECT 1", &[])
+            .await?
+            .try_get::<_, bool>(0)
+            .unwrap_err();
         assert!(!pgwright::Error::from(misread).is_retryable());
-        append.plan_in(&mut transaction, [Row { id: 0, v: "a" }]).await?;
-        append.script_in(&mut transaction, [Row { id: 0, v: "a" }]).await?;
-        append.write_in(&mut transaction, [Row { id: 2, v: "a" }, Row { id: 3, v: "b" }]).await?;
+        append
+            .plan_in(&mut transaction, [Row { id: 0, v: "a" }])
+            .await?;
+        append
+            .script_in(&mut transaction, [Row { id: 0, v: "a" }])
+            .await?;
+        append
+            .write_in(
+                &mut transaction,
+                [Row { id: 2, v: "a" }, Row { id: 3, v: "b" }],
+            )
+            .await?;
         transaction.commit().await?;
         writer.write(&append, [Row { id: 4, v: "b" }]).await
     });

@@ -16,10 +16,27 @@ async fn min_rows_holds_in_every_mode() {
         Mode::merge(KEY),
         Mode::sync(KEY),
     ];
-    for load in modes.map(load).into_iter().chain([Load::new(t().truncate_table(), Mode::append())]) {
-        db.refuses(&load.clone().min_rows(1), &csv(""), ErrorKind::Guard, &["--min-rows"]).await;
-        db.refuses(&load.clone().min_rows(3), &csv("3,a,1 4,c,1"), ErrorKind::Guard, &["--min-rows"]).await;
-        db.write(&load.min_rows(2).dry_run(), &csv("3,a,1 4,c,1")).await;
+    for load in modes
+        .map(load)
+        .into_iter()
+        .chain([Load::new(t().truncate_table(), Mode::append())])
+    {
+        db.refuses(
+            &load.clone().min_rows(1),
+            &csv(""),
+            ErrorKind::Guard,
+            &["--min-rows"],
+        )
+        .await;
+        db.refuses(
+            &load.clone().min_rows(3),
+            &csv("3,a,1 4,c,1"),
+            ErrorKind::Guard,
+            &["--min-rows"],
+        )
+        .await;
+        db.write(&load.min_rows(2).dry_run(), &csv("3,a,1 4,c,1"))
+            .await;
     }
 }
 
@@ -40,20 +57,41 @@ async fn max_delete_measures_the_loss_in_each_scope() {
         (Load::new(t().truncate_table(), Mode::append()), 8, 80.0),
         (Load::new(t().recreate_table(), Mode::upsert(KEY)), 8, 80.0),
     ] {
-        let (data, words) = (&csv("1,a,0 11,a,0"), &[&format!("would lose {lost} ")[..], "--max-delete"]);
-        db.refuses(&load.clone().max_delete(lost - 1), data, ErrorKind::Guard, words).await;
-        db.refuses(&load.clone().max_delete_percent(percent - 0.1).dry_run(), data, ErrorKind::Guard, words)
+        let (data, words) = (
+            &csv("1,a,0 11,a,0"),
+            &[&format!("would lose {lost} ")[..], "--max-delete"],
+        );
+        db.refuses(
+            &load.clone().max_delete(lost - 1),
+            data,
+            ErrorKind::Guard,
+            words,
+        )
+        .await;
+        db.refuses(
+            &load.clone().max_delete_percent(percent - 0.1).dry_run(),
+            data,
+            ErrorKind::Guard,
+            words,
+        )
+        .await;
+        db.write(&load.clone().max_delete(lost).dry_run(), data)
             .await;
-        db.write(&load.clone().max_delete(lost).dry_run(), data).await;
-        db.write(&load.max_delete_percent(percent).dry_run(), data).await;
+        db.write(&load.max_delete_percent(percent).dry_run(), data)
+            .await;
     }
 }
 
 #[tokio::test]
 async fn a_write_that_loses_nothing_passes_a_limit_of_zero() {
     let db = Db::new().await;
-    for mode in [Mode::sync(KEY), Mode::overwrite(), Mode::merge(KEY).delete_missing()] {
-        db.write(&load(mode.clone()).max_delete_percent(0.0), &csv("1,a,0")).await;
+    for mode in [
+        Mode::sync(KEY),
+        Mode::overwrite(),
+        Mode::merge(KEY).delete_missing(),
+    ] {
+        db.write(&load(mode.clone()).max_delete_percent(0.0), &csv("1,a,0"))
+            .await;
         db.write(&load(mode).max_delete(0), &csv("1,a,1")).await;
     }
     assert_eq!(db.rows("t").await, ["(1,a,1)"]);

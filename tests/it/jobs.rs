@@ -23,7 +23,12 @@ query = "SELECT dt, sum(n)::bigint AS total FROM orders WHERE dt = DATE '{{ run.
 fn run(db: &Db, line: &str, code: i32) -> Value {
     let output = db.command(line.split(' ')).arg("--json").output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
-    assert_eq!(output.status.code(), Some(code), "{text}{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(
+        output.status.code(),
+        Some(code),
+        "{text}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_str(&text).unwrap()
 }
 
@@ -33,7 +38,9 @@ async fn until(db: &Db, condition: &str) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(120), wait).await.expect(condition);
+    tokio::time::timeout(Duration::from_secs(120), wait)
+        .await
+        .expect(condition);
 }
 
 struct Watcher(Child);
@@ -76,26 +83,51 @@ async fn a_jobs_writes_and_views_commit_together() {
         name = "v"
         query = "SELECT n FROM a"
     "#;
-    db.file("jobs/j.toml", format!("\u{feff}{}", job.replace('\n', "\r\n")));
+    db.file(
+        "jobs/j.toml",
+        format!("\u{feff}{}", job.replace('\n', "\r\n")),
+    );
     let failure = run(&db, "run jobs/j.toml", 1);
-    assert!(failure["error"]["message"].as_str().unwrap().starts_with("jobs/j.toml, line 6:"), "{failure}");
+    assert!(
+        failure["error"]["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("jobs/j.toml, line 6:"),
+        "{failure}"
+    );
     let dry = run(&db, "run jobs/j.toml --set vars.by=2 --dry-run", 0);
-    assert_eq!((&dry["status"], &dry["writes"][1]["rows"]["updated"]), (&json!("rolled_back"), &json!(1)));
+    assert_eq!(
+        (&dry["status"], &dry["writes"][1]["rows"]["updated"]),
+        (&json!("rolled_back"), &json!(1))
+    );
     assert!(db.state().await.is_empty());
     for status in ["committed", "already_applied"] {
-        assert_eq!(run(&db, "run jobs/j.toml --set vars.by=2 --run-id r", 0)["status"], status);
+        assert_eq!(
+            run(&db, "run jobs/j.toml --set vars.by=2 --run-id r", 0)["status"],
+            status
+        );
         assert_eq!(db.rows("v").await, ["(9)"]);
     }
-    assert_eq!(run(&db, "run jobs/j.toml --set vars.by=2 --plan", 0)["writes"][1]["mode"], "merge");
+    assert_eq!(
+        run(&db, "run jobs/j.toml --set vars.by=2 --plan", 0)["writes"][1]["mode"],
+        "merge"
+    );
 }
 
 #[tokio::test]
 async fn a_write_with_dry_run_is_rolled_back_and_cannot_be_watched() {
     let db = Db::with("CREATE TABLE orders AS SELECT DATE '2026-03-01' AS dt, 1 AS n").await;
     db.file("j.toml", format!("{DAILY}dry_run = true\n"));
-    assert_eq!(run(&db, "run j.toml --set run.day=2026-03-01", 0)["status"], "rolled_back");
+    assert_eq!(
+        run(&db, "run j.toml --set run.day=2026-03-01", 0)["status"],
+        "rolled_back"
+    );
     assert_eq!(db.value("SELECT to_regclass('daily') IS NULL").await, "t");
-    assert!(run(&db, "watch j.toml --once", 2)["error"]["message"].to_string().contains("line 6: dry_run"));
+    assert!(
+        run(&db, "watch j.toml --once", 2)["error"]["message"]
+            .to_string()
+            .contains("line 6: dry_run")
+    );
 }
 
 #[tokio::test]
@@ -109,7 +141,10 @@ async fn a_fault_in_the_file_names_its_line() {
         ("where = '{{ run.x }}'", "line 1: run.x"),
     ];
     for (line, expected) in faults {
-        db.file("j.toml", format!("[[write]]\ntable = 't'\nquery = 'SELECT 1 AS a'\n{line}\n"));
+        db.file(
+            "j.toml",
+            format!("[[write]]\ntable = 't'\nquery = 'SELECT 1 AS a'\n{line}\n"),
+        );
         let message = run(&db, "run j.toml", 2)["error"]["message"].to_string();
         assert!(message.contains(expected), "{message}");
     }
@@ -123,12 +158,19 @@ async fn a_backfill_truncates_once_and_resumes_after_a_kill() {
         "j.toml",
         format!(
             "[[write]]\ntable = 't'\ntruncate_table = true\nquery = \"{}\"",
-            query.replace("FROM pg_", "WHERE pg_").replace("::text", "::text = ''")
+            query
+                .replace("FROM pg_", "WHERE pg_")
+                .replace("::text", "::text = ''")
         ),
     );
     let backfill = "run j.toml --each run.day=2026-01-01..2026-01-09 --commit-each --run-id b";
     db.sql("SELECT pg_advisory_lock(4)").await;
-    let killed = Watcher(db.command(backfill.split(' ')).stdout(Stdio::null()).spawn().unwrap());
+    let killed = Watcher(
+        db.command(backfill.split(' '))
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     until(
         &db,
         "count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'",
@@ -137,10 +179,17 @@ async fn a_backfill_truncates_once_and_resumes_after_a_kill() {
     drop(killed);
     db.sql("SELECT pg_advisory_unlock(4)").await;
     let resumed = run(&db, backfill, 0);
-    let repeats =
-        resumed["writes"].as_array().unwrap().iter().filter(|write| write["status"] == "already_applied");
+    let repeats = resumed["writes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|write| write["status"] == "already_applied");
     assert_eq!(
-        (repeats.count(), db.select("SELECT count(*), count(DISTINCT day) FROM t").await),
+        (
+            repeats.count(),
+            db.select("SELECT count(*), count(DISTINCT day) FROM t")
+                .await
+        ),
         (4, vec!["(9,9)".into()])
     );
     run(&db, &backfill.replace("2026-01-01..", "2025-12-31.."), 0);
@@ -160,7 +209,9 @@ async fn watch_chains_jobs_keeps_failures_and_refuses_cycles() {
     db.file("daily.toml", DAILY);
     db.file("next.toml", follow("orders"));
     assert!(
-        run(&db, "watch daily.toml next.toml --once", 2)["error"]["message"].to_string().contains("cycle")
+        run(&db, "watch daily.toml next.toml --once", 2)["error"]["message"]
+            .to_string()
+            .contains("cycle")
     );
     db.file("next.toml", follow("log"));
     db.write(
@@ -168,10 +219,18 @@ async fn watch_chains_jobs_keeps_failures_and_refuses_cycles() {
         "dt,n\n2026-01-01,0\n2026-01-02,5\n",
     )
     .await;
-    assert_eq!(run(&db, "watch next.toml daily.toml --once --backfill", 1), json!({"runs": 2, "failed": 1}));
+    assert_eq!(
+        run(&db, "watch next.toml daily.toml --once --backfill", 1),
+        json!({"runs": 2, "failed": 1})
+    );
     assert_eq!(db.rows("log").await, ["(2026-01-02)"]);
     let events = run(&db, "events daily", 0);
-    assert!(events["events"][0]["error"].to_string().contains("daily_total_check"), "{events}");
+    assert!(
+        events["events"][0]["error"]
+            .to_string()
+            .contains("daily_total_check"),
+        "{events}"
+    );
     run(&db, "unsubscribe daily", 0);
     assert_eq!(run(&db, "events", 0), json!({"events": []}));
 }
@@ -183,7 +242,10 @@ async fn a_watcher_outlives_its_connections_and_stops_on_a_signal() {
     db.file("daily.toml", DAILY);
     run(&db, "watch daily.toml --once", 0);
     let mut watcher = Watcher::start(&db, "daily.toml");
-    let orders = Load::new(Target::new("orders").unwrap().partition_by(["dt"]), Mode::append());
+    let orders = Load::new(
+        Target::new("orders").unwrap().partition_by(["dt"]),
+        Mode::append(),
+    );
     for _ in 0..2 {
         until(
             &db,
@@ -209,13 +271,20 @@ async fn a_watcher_outlives_its_connections_and_stops_on_a_signal() {
 async fn killed_watchers_lose_no_event_and_repeat_none() {
     let db = Db::with("CREATE TABLE orders (dt date, n int) PARTITION BY LIST (dt)").await;
     // Each event is one row, so a day's total at any run is the number of events that it has had by then.
-    let log = "[[write]]\ntable = 'log'\nquery = \"SELECT * FROM daily WHERE dt = '{{ run.day }}'\"";
+    let log =
+        "[[write]]\ntable = 'log'\nquery = \"SELECT * FROM daily WHERE dt = '{{ run.day }}'\"";
     db.file("daily.toml", format!("{DAILY}\n{log}"));
     run(&db, "watch daily.toml --once", 0);
-    let (writer, orders) = (db.writer().await, Load::new(Target::new("orders").unwrap(), Mode::append()));
+    let (writer, orders) = (
+        db.writer().await,
+        Load::new(Target::new("orders").unwrap(), Mode::append()),
+    );
     let day = |number: u64| format!("SELECT date '2026-01-01' + {} AS dt, 1 AS n", number % 5);
     for number in 0..5 {
-        writer.write(&orders, db.source(&day(number))).await.unwrap();
+        writer
+            .write(&orders, db.source(&day(number)))
+            .await
+            .unwrap();
     }
     let mut watchers: Vec<Watcher> = (0..4).map(|_| Watcher::start(&db, "daily.toml")).collect();
     let scatter = |number: u64| number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
@@ -236,7 +305,10 @@ async fn killed_watchers_lose_no_event_and_repeat_none() {
     };
     tokio::join!(write(1), write(2), write(3), kill);
     until(&db, "count(*) = 0 FROM pgwright.events").await;
-    assert_eq!(db.rows("daily").await, db.select("SELECT dt, sum(n) FROM orders GROUP BY dt").await);
+    assert_eq!(
+        db.rows("daily").await,
+        db.select("SELECT dt, sum(n) FROM orders GROUP BY dt").await
+    );
     // A run that took effect twice would make more runs than events.
     let excess = "SELECT dt FROM (SELECT dt, total, row_number() OVER (PARTITION BY dt ORDER BY total) AS runs FROM log) l WHERE runs > total";
     assert_eq!(db.select(excess).await, Vec::<String>::new());

@@ -14,11 +14,20 @@ use crate::harness::postgres::{Binaries, RunDir, Status, wait_for};
 use crate::harness::{connect, lacks_binaries, temp_dir};
 
 async fn sql(server: &LocalServer, statements: &str) {
-    connect(server.url()).await.batch_execute(statements).await.unwrap();
+    connect(server.url())
+        .await
+        .batch_execute(statements)
+        .await
+        .unwrap();
 }
 
 async fn value(server: &LocalServer, query: &str) -> String {
-    connect(server.url()).await.query_one(query, &[]).await.unwrap().get(0)
+    connect(server.url())
+        .await
+        .query_one(query, &[])
+        .await
+        .unwrap()
+        .get(0)
 }
 
 /// The pid and the run directory of the folder's server.
@@ -42,18 +51,30 @@ async fn keeps_its_data_until_the_folder_is_deleted() {
     }
     let parent = temp_dir();
     fs::set_permissions(parent.path(), fs::Permissions::from_mode(0o700)).unwrap();
-    let folder = parent.path().join("it's a \"long\" $path, ".repeat(9)).join(".pgwright");
+    let folder = parent
+        .path()
+        .join("it's a \"long\" $path, ".repeat(9))
+        .join(".pgwright");
 
     let server = LocalServer::start(&folder).unwrap();
     sql(&server, "CREATE TABLE t AS SELECT 'kept' AS v").await;
     assert_eq!(value(&server, "SHOW fsync").await, "on");
     assert_eq!(value(&server, "SHOW listen_addresses").await, "");
     let (pid, run) = running(&folder);
-    assert_eq!(fs::metadata(run.path()).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        fs::metadata(run.path()).unwrap().permissions().mode() & 0o777,
+        0o700
+    );
     drop(server);
     assert!(!alive(pid) && !run.exists());
-    assert_eq!(fs::read_to_string(folder.join("FORMAT")).unwrap(), "pgwright local database, format 1\n");
-    assert_eq!(fs::read_to_string(folder.join(".gitignore")).unwrap(), "*\n");
+    assert_eq!(
+        fs::read_to_string(folder.join("FORMAT")).unwrap(),
+        "pgwright local database, format 1\n"
+    );
+    assert_eq!(
+        fs::read_to_string(folder.join(".gitignore")).unwrap(),
+        "*\n"
+    );
 
     let old = LocalServer::start(&folder).unwrap();
     assert_eq!(value(&old, "SELECT v FROM t").await, "kept");
@@ -64,7 +85,10 @@ async fn keeps_its_data_until_the_folder_is_deleted() {
     let new = LocalServer::start(&folder).unwrap();
     drop(old);
     assert!(!alive(pid));
-    assert_eq!(value(&new, "SELECT (to_regclass('t') IS NULL)::text").await, "true");
+    assert_eq!(
+        value(&new, "SELECT (to_regclass('t') IS NULL)::text").await,
+        "true"
+    );
 }
 
 #[tokio::test]
@@ -77,7 +101,11 @@ async fn racing_first_starts_share_one_server_and_the_last_out_stops_it() {
         let starts = [(); 4].map(|()| scope.spawn(|| LocalServer::start(&folder).unwrap()));
         Vec::from(starts.map(|start| start.join().unwrap()))
     });
-    assert!(servers.iter().all(|server| server.url() == servers[0].url()));
+    assert!(
+        servers
+            .iter()
+            .all(|server| server.url() == servers[0].url())
+    );
     let (pid, _) = running(folder.path());
     while let Some(server) = servers.pop() {
         assert_eq!(value(&server, "SELECT 'up'").await, "up");
@@ -103,7 +131,11 @@ async fn recovers_from_a_crash_that_leaves_a_stale_lock() {
     let lock = folder.path().join("data").join(Status::FILE);
     let stale = fs::read_to_string(&lock).unwrap();
     let other_pid = running(other_folder.path()).0.as_raw_nonzero();
-    fs::write(&lock, format!("{other_pid}\n{}", stale.split_once('\n').unwrap().1)).unwrap();
+    fs::write(
+        &lock,
+        format!("{other_pid}\n{}", stale.split_once('\n').unwrap().1),
+    )
+    .unwrap();
 
     let server = LocalServer::start(&folder).unwrap();
     drop(crashed);
@@ -117,7 +149,11 @@ async fn recovers_from_an_interrupted_initdb() {
         return;
     }
     let folder = temp_dir();
-    fs::write(folder.path().join("FORMAT"), "pgwright local database, format 1\n").unwrap();
+    fs::write(
+        folder.path().join("FORMAT"),
+        "pgwright local database, format 1\n",
+    )
+    .unwrap();
     fs::create_dir_all(folder.path().join("data.new/base")).unwrap();
     fs::write(folder.path().join("data.new/PG_VERSION"), "15\n").unwrap();
     let server = LocalServer::start(&folder).unwrap();
@@ -130,7 +166,10 @@ fn refuses_a_folder_that_it_cannot_serve() {
     let marker = ("FORMAT", "pgwright local database, format 1\n");
     let cases: [(&[(&str, &str)], &str); 4] = [
         (&[("notes.txt", "mine")], "holds other files"),
-        (&[("FORMAT", "pgwright local database, format 2\n")], "Upgrade pgwright"),
+        (
+            &[("FORMAT", "pgwright local database, format 2\n")],
+            "Upgrade pgwright",
+        ),
         (&[marker, ("data/PG_VERSION", "99\n")], "needs Postgres 99"),
         (&[marker, ("data/PG_VERSION", "")], "PG_VERSION"),
     ];
@@ -162,9 +201,16 @@ impl OtherProcess {
 
     /// In the other process, holds the server until standard input ends, and exits.
     fn take_over_if_child() {
-        let Some(folder) = std::env::var_os(Self::FOLDER) else { return };
+        let Some(folder) = std::env::var_os(Self::FOLDER) else {
+            return;
+        };
         let server = LocalServer::start(folder);
-        eprintln!("{}", server.as_ref().map_or_else(ToString::to_string, |server| server.url().to_owned()));
+        eprintln!(
+            "{}",
+            server
+                .as_ref()
+                .map_or_else(ToString::to_string, |server| server.url().to_owned())
+        );
         std::io::stdin().lines().for_each(drop);
         drop(server);
         std::process::exit(0);
@@ -173,10 +219,19 @@ impl OtherProcess {
     fn start(test: &str, folder: &Path, variables: &[(&str, &Path)]) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["--exact", "--nocapture", &format!("local::{test}")]);
-        command.env(Self::FOLDER, folder).envs(variables.iter().copied());
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        command
+            .env(Self::FOLDER, folder)
+            .envs(variables.iter().copied());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        let answer = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        let answer = BufReader::new(child.stderr.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         Self { child, answer }
     }
 
@@ -206,7 +261,10 @@ async fn processes_share_a_server_that_ends_with_the_last_even_if_killed() {
     let session = connect(&third.answer).await;
     first.kill();
     second.finish();
-    session.batch_execute("CREATE TABLE t AS SELECT 'kept' AS v").await.unwrap();
+    session
+        .batch_execute("CREATE TABLE t AS SELECT 'kept' AS v")
+        .await
+        .unwrap();
 
     // An open session does not keep it running.
     third.kill();
@@ -224,7 +282,14 @@ fn binaries_claiming(version: &str) -> tempfile::TempDir {
     // Written by a child, because a file that any thread's fork still holds open cannot be run.
     let script = r#"printf '#!/bin/sh\necho "postgres (PostgreSQL) %s"\n' "$0" >postgres
         chmod +x postgres; : >initdb"#;
-    assert!(Command::new("sh").args(["-c", script, version]).current_dir(&dir).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", script, version])
+            .current_dir(&dir)
+            .status()
+            .unwrap()
+            .success()
+    );
     dir
 }
 
@@ -232,11 +297,17 @@ fn binaries_claiming(version: &str) -> tempfile::TempDir {
 fn a_wrong_override_is_an_error_and_no_other_binaries_are_tried() {
     OtherProcess::take_over_if_child();
     let test = "a_wrong_override_is_an_error_and_no_other_binaries_are_tried";
-    for (bin, words) in [(temp_dir(), "holds no working initdb"), (binaries_claiming("14.9"), "Postgres 14")]
-    {
+    for (bin, words) in [
+        (temp_dir(), "holds no working initdb"),
+        (binaries_claiming("14.9"), "Postgres 14"),
+    ] {
         let folder = temp_dir();
         let other = OtherProcess::start(test, folder.path(), &[("PGWRIGHT_PG_BIN", bin.path())]);
-        assert!(other.answer.contains(words) && other.answer.contains("PGWRIGHT_PG_BIN"), "{}", other.answer);
+        assert!(
+            other.answer.contains(words) && other.answer.contains("PGWRIGHT_PG_BIN"),
+            "{}",
+            other.answer
+        );
         other.finish();
         assert!(!folder.path().join("data").exists());
     }
@@ -250,7 +321,14 @@ fn picks_the_newest_binaries_or_says_how_to_install_some() {
     assert_eq!(Binaries::among(&dirs, Some(15)).unwrap().dir, dirs[1]);
 
     let message = Binaries::among(&dirs[..1], None).unwrap_err().to_string();
-    assert!(message.contains("needs Postgres 15 or later") && message.contains("Install it"), "{message}");
+    assert!(
+        message.contains("needs Postgres 15 or later") && message.contains("Install it"),
+        "{message}"
+    );
     let names_apt = message.contains("`sudo apt-get install postgresql`");
-    assert_eq!(names_apt, Command::new("apt-get").arg("--version").output().is_ok(), "{message}");
+    assert_eq!(
+        names_apt,
+        Command::new("apt-get").arg("--version").output().is_ok(),
+        "{message}"
+    );
 }

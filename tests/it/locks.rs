@@ -11,7 +11,8 @@ use tokio_postgres::{Client, IsolationLevel, NoTls};
 
 use crate::harness::{Db, assert_error, counts, load, t};
 
-pub const TABLE: &str = "CREATE TABLE t (id int, p text, v int, PRIMARY KEY (id, p)) PARTITION BY LIST (p);
+pub const TABLE: &str =
+    "CREATE TABLE t (id int, p text, v int, PRIMARY KEY (id, p)) PARTITION BY LIST (p);
     CREATE TABLE t_a PARTITION OF t FOR VALUES IN ('a');
     CREATE TABLE t_b PARTITION OF t FOR VALUES IN ('b');
     INSERT INTO t VALUES (1, 'a', 0), (2, 'b', 0);";
@@ -37,14 +38,18 @@ pub async fn until(db: &Db, condition: &str) {
 
 /// Waits until this many sessions are queued for a lock.
 pub async fn queued(db: &Db, sessions: usize) {
-    let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let waiting =
+        "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     until(db, &format!("count(*) = {sessions} FROM {waiting}")).await;
 }
 
 /// Another program's session, in an open transaction that has run `sql`.
 pub async fn outsider(db: &Db, sql: &str) -> Client {
     let client = db.client().await;
-    client.batch_execute(&format!("BEGIN; {sql}")).await.unwrap();
+    client
+        .batch_execute(&format!("BEGIN; {sql}"))
+        .await
+        .unwrap();
     client
 }
 
@@ -54,7 +59,14 @@ pub async fn commit(client: &Client) {
 
 /// The session as an error names it.
 pub async fn pid(client: &Client) -> String {
-    format!("pid {} (", client.query_one("SELECT pg_backend_pid()", &[]).await.unwrap().get::<_, i32>(0))
+    format!(
+        "pid {} (",
+        client
+            .query_one("SELECT pg_backend_pid()", &[])
+            .await
+            .unwrap()
+            .get::<_, i32>(0)
+    )
 }
 
 /// A write that runs in the background.
@@ -84,7 +96,11 @@ pgwright::record!(Row { id, p, v });
 #[tokio::test]
 async fn only_writes_that_can_conflict_wait_and_they_name_the_holder() {
     let db = Db::with(TABLE).await;
-    let (append, upsert, replace) = (&Mode::append(), &Mode::upsert(KEY), &Mode::recreate_partition());
+    let (append, upsert, replace) = (
+        &Mode::append(),
+        &Mode::upsert(KEY),
+        &Mode::recreate_partition(),
+    );
     for (first, second, rows, waits) in [
         (append, append, "4,a,1", false),
         (append, upsert, "4,a,1", false),
@@ -104,7 +120,11 @@ async fn only_writes_that_can_conflict_wait_and_they_name_the_holder() {
         let second = load(second.clone()).dry_run();
         if waits {
             let result = db.try_write(&second.lock_timeout(BRIEF), &csv(rows)).await;
-            assert_error(result, ErrorKind::Conflict, &[&pid(held.client()).await, "--lock-timeout"]);
+            assert_error(
+                result,
+                ErrorKind::Conflict,
+                &[&pid(held.client()).await, "--lock-timeout"],
+            );
         } else {
             db.write(&second, &csv(rows)).await;
         }
@@ -115,7 +135,11 @@ async fn only_writes_that_can_conflict_wait_and_they_name_the_holder() {
 #[tokio::test]
 async fn replacements_of_one_slice_take_turns_even_if_it_is_empty_or_new() {
     let db = Db::with(TABLE).await;
-    for mode in [Mode::overwrite_where(col("p").eq("c")), Mode::recreate_partition(), Mode::overwrite()] {
+    for mode in [
+        Mode::overwrite_where(col("p").eq("c")),
+        Mode::recreate_partition(),
+        Mode::overwrite(),
+    ] {
         for reset in ["DROP TABLE IF EXISTS t_c", "DELETE FROM t"] {
             db.sql(&format!("DELETE FROM t; {reset}")).await;
             let first = hold(&db, &load(mode.clone()), &csv("3,c,1")).await;
@@ -131,10 +155,17 @@ async fn replacements_of_one_slice_take_turns_even_if_it_is_empty_or_new() {
 #[tokio::test]
 async fn racing_writes_share_a_new_schema_table_and_column() {
     let db = Db::new().await;
-    let append =
-        |name| Load::new(Target::new(name).unwrap().partition_by(["p"]).add_columns(), Mode::append());
-    for (one, other, data) in [("s.t", "s.u", "p\na"), ("r.t", "r.t", "p\na"), ("r.t", "r.t", "p,more\na,1")]
-    {
+    let append = |name| {
+        Load::new(
+            Target::new(name).unwrap().partition_by(["p"]).add_columns(),
+            Mode::append(),
+        )
+    };
+    for (one, other, data) in [
+        ("s.t", "s.u", "p\na"),
+        ("r.t", "r.t", "p\na"),
+        ("r.t", "r.t", "p,more\na,1"),
+    ] {
         let first = hold(&db, &append(one), data).await;
         let second = start(&db, append(other), data).await;
         queued(&db, 1).await;
@@ -157,8 +188,14 @@ async fn racing_writes_share_a_new_partition_with_each_other_and_with_outsiders(
     let two = start(&db, load(Mode::append()), &csv("4,c,1 4,d,1")).await;
     queued(&db, 2).await;
     commit(&other).await;
-    assert_eq!((finish(one).await, finish(two).await), ((2, 0, 0), (2, 0, 0)));
-    assert_eq!((db.leaves("t").await, db.rows("theirs").await.len()), (4, 2));
+    assert_eq!(
+        (finish(one).await, finish(two).await),
+        ((2, 0, 0), (2, 0, 0))
+    );
+    assert_eq!(
+        (db.leaves("t").await, db.rows("theirs").await.len()),
+        (4, 2)
+    );
 }
 
 #[tokio::test]
@@ -200,23 +237,42 @@ async fn a_lock_timeout_names_an_outsider_and_no_bystander() {
     for (held, load, data) in [
         ("LOCK t", &upsert, csv("1,a,1")),
         ("LOCK t_a IN SHARE MODE", &upsert, csv("1,a,1")),
-        ("LOCK t IN SHARE UPDATE EXCLUSIVE MODE", &upsert, csv("1,c,1")),
-        ("LOCK vs", &upsert, "SELECT 1 AS id, 'a'::text AS p, v FROM vs LIMIT 1".to_owned()),
+        (
+            "LOCK t IN SHARE UPDATE EXCLUSIVE MODE",
+            &upsert,
+            csv("1,c,1"),
+        ),
+        (
+            "LOCK vs",
+            &upsert,
+            "SELECT 1 AS id, 'a'::text AS p, v FROM vs LIMIT 1".to_owned(),
+        ),
         ("TABLE t", &truncate, csv("1,a,1")),
     ] {
         let other = outsider(&db, held).await;
-        assert_error(db.try_write(load, &data).await, ErrorKind::Conflict, &[&pid(&other).await]);
+        assert_error(
+            db.try_write(load, &data).await,
+            ErrorKind::Conflict,
+            &[&pid(&other).await],
+        );
         commit(&other).await;
     }
     let bystander = outsider(&db, "INSERT INTO t VALUES (9, 'b', 0)").await;
-    for held in ["DELETE FROM t_a", "SELECT FROM t_a FOR UPDATE", "SELECT FROM vs FOR UPDATE"] {
+    for held in [
+        "DELETE FROM t_a",
+        "SELECT FROM t_a FOR UPDATE",
+        "SELECT FROM vs FOR UPDATE",
+    ] {
         let other = outsider(&db, held).await;
         let error = assert_error(
             db.try_write(&upsert, &csv("1,a,1")).await,
             ErrorKind::Conflict,
             &[&pid(&other).await],
         );
-        assert!(!error.to_string().contains(&pid(&bystander).await), "{error}");
+        assert!(
+            !error.to_string().contains(&pid(&bystander).await),
+            "{error}"
+        );
         other.batch_execute("ROLLBACK").await.unwrap();
     }
 }
@@ -227,19 +283,30 @@ async fn a_deadlock_with_an_outsider_is_retried_even_for_a_stream() {
     // The outsider never looks for the deadlock, so the write is its victim.
     let other = outsider(&db, "SET LOCAL deadlock_timeout = '1h'").await;
     db.sql("INSERT INTO t VALUES (3, 'b', 0)").await;
-    other.batch_execute("UPDATE t SET v = 5 WHERE id = 3").await.unwrap();
+    other
+        .batch_execute("UPDATE t SET v = 5 WHERE id = 3")
+        .await
+        .unwrap();
     let pause = outsider(&db, "SELECT FROM t WHERE id = 2 FOR UPDATE").await;
-    let rows = [(1, "a"), (2, "b"), (3, "b")].map(|(id, p)| Ok::<_, std::io::Error>(Row { id, p, v: 1 }));
+    let rows =
+        [(1, "a"), (2, "b"), (3, "b")].map(|(id, p)| Ok::<_, std::io::Error>(Row { id, p, v: 1 }));
     let writer = db.writer().await;
     let write = tokio::spawn(async move {
-        writer.write(&load(Mode::upsert(KEY)), Source::stream(stream::iter(rows))).await
+        writer
+            .write(&load(Mode::upsert(KEY)), Source::stream(stream::iter(rows)))
+            .await
     });
     queued(&db, 1).await;
     let close_the_circle = async {
         queued(&db, 2).await;
         commit(&pause).await;
     };
-    tokio::join!(other.batch_execute("UPDATE t SET v = 5 WHERE id = 1; COMMIT"), close_the_circle).0.unwrap();
+    tokio::join!(
+        other.batch_execute("UPDATE t SET v = 5 WHERE id = 1; COMMIT"),
+        close_the_circle
+    )
+    .0
+    .unwrap();
     assert_eq!(finish(write).await, (0, 3, 0));
     assert_eq!(db.rows("t").await, ["(1,a,1)", "(2,b,1)", "(3,b,1)"]);
 }
@@ -249,12 +316,42 @@ async fn a_merge_acts_on_what_an_outsider_made_of_its_rows() {
     let db = Db::with(TABLE).await;
     let newer = Mode::merge(KEY).update_if("source.v > target.v");
     for (mode, change, expected, rows) in [
-        (newer.clone(), "UPDATE t SET v = 9 WHERE id = 1", (0, 1, 0), ["(1,a,9)", "(2,b,5)"]),
-        (newer.clone(), "UPDATE t SET v = 3 WHERE id = 1", (0, 2, 0), ["(1,a,5)", "(2,b,5)"]),
-        (newer, "DELETE FROM t WHERE id = 1", (1, 1, 0), ["(1,a,5)", "(2,b,5)"]),
-        (Mode::merge(KEY), "DELETE FROM t WHERE id = 1", (1, 1, 0), ["(1,a,5)", "(2,b,5)"]),
-        (Mode::sync(KEY), "UPDATE t SET v = 9 WHERE id = 1", (0, 2, 0), ["(1,a,5)", "(2,b,5)"]),
-        (Mode::sync(KEY), "UPDATE t SET p = 'b' WHERE id = 1", (1, 1, 1), ["(1,a,5)", "(2,b,5)"]),
+        (
+            newer.clone(),
+            "UPDATE t SET v = 9 WHERE id = 1",
+            (0, 1, 0),
+            ["(1,a,9)", "(2,b,5)"],
+        ),
+        (
+            newer.clone(),
+            "UPDATE t SET v = 3 WHERE id = 1",
+            (0, 2, 0),
+            ["(1,a,5)", "(2,b,5)"],
+        ),
+        (
+            newer,
+            "DELETE FROM t WHERE id = 1",
+            (1, 1, 0),
+            ["(1,a,5)", "(2,b,5)"],
+        ),
+        (
+            Mode::merge(KEY),
+            "DELETE FROM t WHERE id = 1",
+            (1, 1, 0),
+            ["(1,a,5)", "(2,b,5)"],
+        ),
+        (
+            Mode::sync(KEY),
+            "UPDATE t SET v = 9 WHERE id = 1",
+            (0, 2, 0),
+            ["(1,a,5)", "(2,b,5)"],
+        ),
+        (
+            Mode::sync(KEY),
+            "UPDATE t SET p = 'b' WHERE id = 1",
+            (1, 1, 1),
+            ["(1,a,5)", "(2,b,5)"],
+        ),
     ] {
         db.sql("UPDATE t SET v = 0").await;
         let other = outsider(&db, change).await;
@@ -271,23 +368,51 @@ async fn a_stale_snapshot_gets_a_right_result_or_a_refusal() {
     for level in [IsolationLevel::RepeatableRead, IsolationLevel::Serializable] {
         let db = Db::with(TABLE).await;
         let mut client = db.client().await;
-        let mut transaction = client.build_transaction().isolation_level(level).start().await.unwrap();
+        let mut transaction = client
+            .build_transaction()
+            .isolation_level(level)
+            .start()
+            .await
+            .unwrap();
         transaction.batch_execute("SELECT 1").await.unwrap();
-        db.write(&load(Mode::upsert(KEY)), &csv("1,a,1 3,c,1")).await;
-        let mut write = async |mode, rows| load(mode).write_in(&mut transaction, db.source(&csv(rows))).await;
-        assert_error(write(Mode::overwrite(), "1,a,2").await, ErrorKind::InvalidOptions, &["READ COMMITTED"]);
-        assert_error(write(Mode::upsert(KEY), "1,a,2").await, ErrorKind::Conflict, &[]);
-        assert_error(write(Mode::append(), "4,c,2").await, ErrorKind::Conflict, &[]);
+        db.write(&load(Mode::upsert(KEY)), &csv("1,a,1 3,c,1"))
+            .await;
+        let mut write = async |mode, rows| {
+            load(mode)
+                .write_in(&mut transaction, db.source(&csv(rows)))
+                .await
+        };
+        assert_error(
+            write(Mode::overwrite(), "1,a,2").await,
+            ErrorKind::InvalidOptions,
+            &["READ COMMITTED"],
+        );
+        assert_error(
+            write(Mode::upsert(KEY), "1,a,2").await,
+            ErrorKind::Conflict,
+            &[],
+        );
+        assert_error(
+            write(Mode::append(), "4,c,2").await,
+            ErrorKind::Conflict,
+            &[],
+        );
         write(Mode::append(), "5,b,2").await.unwrap();
         transaction.commit().await.unwrap();
-        assert_eq!(db.rows("t").await, ["(1,a,1)", "(2,b,0)", "(3,c,1)", "(5,b,2)"]);
+        assert_eq!(
+            db.rows("t").await,
+            ["(1,a,1)", "(2,b,0)", "(3,c,1)", "(5,b,2)"]
+        );
     }
 }
 
 #[tokio::test]
 async fn a_dropped_write_is_cancelled_and_leaves_a_pool_of_one_healthy() {
     let db = Db::with(TABLE).await;
-    let pool = Pool::builder(Manager::new(db.url().parse().unwrap(), NoTls)).max_size(1).build().unwrap();
+    let pool = Pool::builder(Manager::new(db.url().parse().unwrap(), NoTls))
+        .max_size(1)
+        .build()
+        .unwrap();
     let (writer, overwrite) = (Writer::from(pool), load(Mode::overwrite()));
     let other = outsider(&db, "SELECT FROM t_b FOR UPDATE").await;
     tokio::select! {
@@ -295,7 +420,10 @@ async fn a_dropped_write_is_cancelled_and_leaves_a_pool_of_one_healthy() {
         () = queued(&db, 1) => {}
     }
     queued(&db, 0).await;
-    writer.write(&load(Mode::upsert(KEY)), db.source(&csv("1,a,7"))).await.unwrap();
+    writer
+        .write(&load(Mode::upsert(KEY)), db.source(&csv("1,a,7")))
+        .await
+        .unwrap();
     commit(&other).await;
     assert_eq!(db.rows("t").await, ["(1,a,7)", "(2,b,0)"]);
 }

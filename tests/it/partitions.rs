@@ -13,22 +13,45 @@ async fn bounds(db: &Db) -> Vec<String> {
     db.select(query)
         .await
         .iter()
-        .map(|row| row.trim_matches(['(', '"']).replace("FOR VALUES ", "").replace("\")", ""))
+        .map(|row| {
+            row.trim_matches(['(', '"'])
+                .replace("FOR VALUES ", "")
+                .replace("\")", "")
+        })
         .collect()
 }
 
 #[tokio::test]
 async fn levels_nest_in_order_and_are_fixed_from_then_on() {
     let db = Db::new().await;
-    db.write(&by(&["a", "b"]), "SELECT 1 AS a, 'x' AS b WHERE false").await;
-    assert_eq!(written(&db.write(&load(Mode::append()), "a,b\n1,x\n1,y\n").await), ["a=1,b=x+", "a=1,b=y+"]);
-    assert_eq!(written(&db.write(&by(&["A", "b"]), "a,b\n1,x\n2,\n").await), ["a=1,b=x", "a=2,b=NULL+"]);
+    db.write(&by(&["a", "b"]), "SELECT 1 AS a, 'x' AS b WHERE false")
+        .await;
+    assert_eq!(
+        written(&db.write(&load(Mode::append()), "a,b\n1,x\n1,y\n").await),
+        ["a=1,b=x+", "a=1,b=y+"]
+    );
+    assert_eq!(
+        written(&db.write(&by(&["A", "b"]), "a,b\n1,x\n2,\n").await),
+        ["a=1,b=x", "a=2,b=NULL+"]
+    );
     assert_eq!(db.leaves("t").await, 3);
     for other in [&["b", "a"][..], &["a"], &["a", "hash(b, 2)"]] {
-        db.refuses(&by(other), "a,b\n1,x\n", ErrorKind::PartitionMismatch, &["a, b"]).await;
+        db.refuses(
+            &by(other),
+            "a,b\n1,x\n",
+            ErrorKind::PartitionMismatch,
+            &["a, b"],
+        )
+        .await;
     }
     for bad in [&["a", "a"][..], &["nope"], &["month(a)"], &["hash(a, 0)"]] {
-        db.refuses(&by(bad), "a,b\n1,x\n", ErrorKind::InvalidOptions, &["--partition-by"]).await;
+        db.refuses(
+            &by(bad),
+            "a,b\n1,x\n",
+            ErrorKind::InvalidOptions,
+            &["--partition-by"],
+        )
+        .await;
     }
 }
 
@@ -50,10 +73,20 @@ async fn any_value_gets_a_partition_of_its_own() {
         &format!("{long}1"),
         &format!("{long}2"),
     ];
-    let rows = format!("k,n\n{}", values.map(|value| format!("{value},1\n")).concat());
+    let rows = format!(
+        "k,n\n{}",
+        values.map(|value| format!("{value},1\n")).concat()
+    );
     db.write(&by(&["k"]), &rows).await;
     let report = db.write(&load(Mode::recreate_partition()), &rows).await;
-    assert_eq!((counts(&report), report.partitions().len(), db.leaves("t").await), ((12, 0, 12), 12, 12));
+    assert_eq!(
+        (
+            counts(&report),
+            report.partitions().len(),
+            db.leaves("t").await
+        ),
+        ((12, 0, 12), 12, 12)
+    );
 }
 
 #[tokio::test]
@@ -79,12 +112,33 @@ async fn time_ranges_are_in_utc() {
             written(&db.write(&by(&[level]), "ts\n2026-01-31T23:30:00Z\n").await),
             [format!("ts={from}+")]
         );
-        db.write(&load(Mode::append()), "ts\n2027-01-01 00:00:00\n").await;
-        let report = db.write(&load(Mode::recreate_partition()), "ts\n2026-02-01T08:00:00+09:00\n").await;
-        assert_eq!((counts(&report), written(&report)), ((1, 0, 1), vec![format!("ts={from}")]));
+        db.write(&load(Mode::append()), "ts\n2027-01-01 00:00:00\n")
+            .await;
+        let report = db
+            .write(
+                &load(Mode::recreate_partition()),
+                "ts\n2026-02-01T08:00:00+09:00\n",
+            )
+            .await;
+        assert_eq!(
+            (counts(&report), written(&report)),
+            ((1, 0, 1), vec![format!("ts={from}")])
+        );
     }
-    db.refuses(&load(Mode::append()), "ts\n\n", ErrorKind::PartitionMismatch, &["NULL"]).await;
-    db.refuses(&load(Mode::append()), "ts\ninfinity\n", ErrorKind::PartitionMismatch, &["infinity"]).await;
+    db.refuses(
+        &load(Mode::append()),
+        "ts\n\n",
+        ErrorKind::PartitionMismatch,
+        &["NULL"],
+    )
+    .await;
+    db.refuses(
+        &load(Mode::append()),
+        "ts\ninfinity\n",
+        ErrorKind::PartitionMismatch,
+        &["infinity"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -92,8 +146,13 @@ async fn a_hash_level_has_all_its_partitions_and_no_values() {
     let db = Db::new().await;
     for levels in [["k", "hash(id, 3)"], ["hash(id, 3)", "k"]] {
         db.sql("DROP TABLE IF EXISTS t").await;
-        assert_eq!(written(&db.write(&by(&levels), "id,k\n1,a\n2,a\n3,a\n4,b\n").await), ["k=a+", "k=b+"]);
-        let report = db.write(&load(Mode::recreate_partition()), "id,k\n9,a\n9,c\n").await;
+        assert_eq!(
+            written(&db.write(&by(&levels), "id,k\n1,a\n2,a\n3,a\n4,b\n").await),
+            ["k=a+", "k=b+"]
+        );
+        let report = db
+            .write(&load(Mode::recreate_partition()), "id,k\n9,a\n9,c\n")
+            .await;
         assert_eq!(
             (counts(&report), written(&report), db.leaves("t").await),
             ((2, 0, 3), vec!["k=a".into(), "k=c+".into()], 9)
@@ -104,20 +163,44 @@ async fn a_hash_level_has_all_its_partitions_and_no_values() {
 #[tokio::test]
 async fn a_hand_made_range_is_extended_by_its_step() {
     let cases = [
-        ("date", "'2026-02-01') TO ('2026-03-01'", "2026-12-31", "FROM ('2026-12-01') TO ('2027-01-01')"),
-        ("date", "'2026-01-05') TO ('2026-01-12'", "2026-01-01", "FROM ('2025-12-29') TO ('2026-01-05')"),
+        (
+            "date",
+            "'2026-02-01') TO ('2026-03-01'",
+            "2026-12-31",
+            "FROM ('2026-12-01') TO ('2027-01-01')",
+        ),
+        (
+            "date",
+            "'2026-01-05') TO ('2026-01-12'",
+            "2026-01-01",
+            "FROM ('2025-12-29') TO ('2026-01-05')",
+        ),
         ("int", "100) TO (200", "250", "FROM (200) TO (300)"),
     ];
     let db = Db::new().await;
     for (ty, range, value, made) in cases {
         db.sql(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (k {ty} PRIMARY KEY) PARTITION BY RANGE (k); CREATE TABLE p PARTITION OF t FOR VALUES FROM ({range})")).await;
-        db.write(&load(Mode::upsert(["k"])), &format!("k\n{value}\n")).await;
-        assert!(bounds(&db).await.contains(&made.to_owned()), "{:?}", bounds(&db).await);
+        db.write(&load(Mode::upsert(["k"])), &format!("k\n{value}\n"))
+            .await;
+        assert!(
+            bounds(&db).await.contains(&made.to_owned()),
+            "{:?}",
+            bounds(&db).await
+        );
     }
-    db.sql("DROP TABLE t; CREATE TABLE t (k date) PARTITION BY RANGE (k)").await;
-    db.refuses(&load(Mode::append()), "k\n2026-01-01\n", ErrorKind::PartitionMismatch, &["--partition-by"])
+    db.sql("DROP TABLE t; CREATE TABLE t (k date) PARTITION BY RANGE (k)")
         .await;
-    assert_eq!(written(&db.write(&by(&["year(k)"]), "k\n2026-05-01\n").await), ["k=2026-01-01+"]);
+    db.refuses(
+        &load(Mode::append()),
+        "k\n2026-01-01\n",
+        ErrorKind::PartitionMismatch,
+        &["--partition-by"],
+    )
+    .await;
+    assert_eq!(
+        written(&db.write(&by(&["year(k)"]), "k\n2026-05-01\n").await),
+        ["k=2026-01-01+"]
+    );
 }
 
 #[tokio::test]
@@ -129,12 +212,26 @@ async fn shared_and_default_partitions_are_replaced_by_value() {
     )
     .await;
     assert_eq!(
-        written(&db.write(&load(Mode::recreate_partition()), "k,n\na,2\nc,2\ne,2\n").await),
+        written(
+            &db.write(&load(Mode::recreate_partition()), "k,n\na,2\nc,2\ne,2\n")
+                .await
+        ),
         ["k=a", "k=c", "k=e"]
     );
-    assert_eq!(db.rows("t").await, ["(a,2)", "(b,1)", "(c,2)", "(d,1)", "(e,2)"]);
-    let report = db.write(&load(Mode::overwrite_where(Predicate::sql("n = 1"))), "k,n\n").await;
-    assert_eq!((written(&report), db.leaves("t").await), (vec!["k=b".into(), "k=d".into()], 2));
+    assert_eq!(
+        db.rows("t").await,
+        ["(a,2)", "(b,1)", "(c,2)", "(d,1)", "(e,2)"]
+    );
+    let report = db
+        .write(
+            &load(Mode::overwrite_where(Predicate::sql("n = 1"))),
+            "k,n\n",
+        )
+        .await;
+    assert_eq!(
+        (written(&report), db.leaves("t").await),
+        (vec!["k=b".into(), "k=d".into()], 2)
+    );
 }
 
 #[tokio::test]
@@ -148,7 +245,10 @@ async fn expression_and_multi_column_keys_work() {
     )
     .await;
     assert_eq!(
-        written(&db.write(&load(Mode::recreate_partition()), "k,a,b\nX,1,5\n").await),
+        written(
+            &db.write(&load(Mode::recreate_partition()), "k,a,b\nX,1,5\n")
+                .await
+        ),
         ["lower(k)=x,a=1,b=5"]
     );
     assert_eq!(db.rows("t").await, ["(X,1,5)", "(x,1,4)"]);
@@ -162,11 +262,18 @@ async fn a_new_partition_is_like_its_table() {
     )
     .await;
     assert_eq!(
-        written(&db.write(&Load::new(t().allow_missing_columns(), Mode::append()), "n\n1\n").await),
+        written(
+            &db.write(
+                &Load::new(t().allow_missing_columns(), Mode::append()),
+                "n\n1\n"
+            )
+            .await
+        ),
         ["k=none+"]
     );
     assert_eq!(
-        db.select("SELECT relowner::regrole, relreplident FROM pg_class WHERE relname = 't_none'").await,
+        db.select("SELECT relowner::regrole, relreplident FROM pg_class WHERE relname = 't_none'")
+            .await,
         ["(pg_database_owner,i)"]
     );
 }
@@ -181,10 +288,14 @@ async fn new_partitions_can_be_capped_or_forbidden() {
         &["--max-new-partitions"],
     )
     .await;
-    let two = Load::new(t().partition_by(["i"]).max_new_partitions(2), Mode::append());
+    let two = Load::new(
+        t().partition_by(["i"]).max_new_partitions(2),
+        Mode::append(),
+    );
     db.write(&two, "i\n1\n2\n").await;
     db.write(&two, "i\n1\n2\n3\n4\n").await;
-    db.refuses(&two, "i\n1\n2\n3\n4\n5\n6\n7\n", ErrorKind::Guard, &["2"]).await;
+    db.refuses(&two, "i\n1\n2\n3\n4\n5\n6\n7\n", ErrorKind::Guard, &["2"])
+        .await;
     db.refuses(
         &Load::new(t().no_create(), Mode::append()),
         "i\n1\n9\n",
@@ -201,13 +312,33 @@ async fn a_new_range_stops_at_its_neighbours_and_at_the_end_of_its_type() {
          CREATE TABLE march PARTITION OF t FOR VALUES FROM ('2026-03-01 America/New_York') TO ('2026-04-01 America/New_York')",
     )
     .await;
-    db.refuses(&load(Mode::append()), "ts\n2026-04-10\n", ErrorKind::PartitionMismatch, &["--partition-by"])
+    db.refuses(
+        &load(Mode::append()),
+        "ts\n2026-04-10\n",
+        ErrorKind::PartitionMismatch,
+        &["--partition-by"],
+    )
+    .await;
+    let report = db
+        .write(
+            &by(&["month(ts)"]),
+            "ts\n2026-04-10\n2026-03-01\n2026-03-10\n",
+        )
         .await;
-    let report = db.write(&by(&["month(ts)"]), "ts\n2026-04-10\n2026-03-01\n2026-03-10\n").await;
     assert_eq!(
         written(&report),
-        ["ts=2026-03-01T00:00:00Z+", "ts=2026-03-01T05:00:00Z", "ts=2026-04-01T04:00:00Z+"]
+        [
+            "ts=2026-03-01T00:00:00Z+",
+            "ts=2026-03-01T05:00:00Z",
+            "ts=2026-04-01T04:00:00Z+"
+        ]
     );
     db.sql("DROP TABLE t; CREATE TABLE t (n int) PARTITION BY RANGE (n); CREATE TABLE p PARTITION OF t FOR VALUES FROM (0) TO (100)").await;
-    assert_eq!(counts(&db.write(&load(Mode::append()), "n\n2147483647\n-2147483648\n").await), (2, 0, 0));
+    assert_eq!(
+        counts(
+            &db.write(&load(Mode::append()), "n\n2147483647\n-2147483648\n")
+                .await
+        ),
+        (2, 0, 0)
+    );
 }

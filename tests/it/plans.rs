@@ -45,19 +45,40 @@ async fn a_plan_changes_nothing_and_takes_only_read_locks() {
     let mut holder = writer.batch().await.unwrap();
     for table in ["t", "fresh.t"] {
         let merge = Load::new(Target::new(table).unwrap(), Mode::merge(["id"]));
-        holder.write(&merge, db.source("SELECT 1::bigint AS id, 'a' AS v")).await.unwrap();
+        holder
+            .write(&merge, db.source("SELECT 1::bigint AS id, 'a' AS v"))
+            .await
+            .unwrap();
     }
-    holder.client().batch_execute("LOCK t IN EXCLUSIVE MODE").await.unwrap();
+    holder
+        .client()
+        .batch_execute("LOCK t IN EXCLUSIVE MODE")
+        .await
+        .unwrap();
     for (load, input) in writes() {
         let load = load.lock_timeout(Duration::from_secs(2));
-        writer.plan(&load, db.source(input)).await.unwrap_or_else(|error| panic!("{error}\n{load:?}"));
-        writer.script(&load, db.source(input)).await.unwrap_or_else(|error| panic!("{error}\n{load:?}"));
+        writer
+            .plan(&load, db.source(input))
+            .await
+            .unwrap_or_else(|error| panic!("{error}\n{load:?}"));
+        writer
+            .script(&load, db.source(input))
+            .await
+            .unwrap_or_else(|error| panic!("{error}\n{load:?}"));
     }
     holder.rollback().await;
     let counting = db.source("SELECT nextval('t_id_seq') AS id, 'a' AS v");
-    assert_error(writer.plan(&load(Mode::append()), counting).await, ErrorKind::Database, &["read-only"]);
+    assert_error(
+        writer.plan(&load(Mode::append()), counting).await,
+        ErrorKind::Database,
+        &["read-only"],
+    );
     assert_eq!(db.state().await, before);
-    assert_eq!(db.select("SELECT is_called, to_regnamespace('fresh') FROM t_id_seq").await, ["(f,)"]);
+    assert_eq!(
+        db.select("SELECT is_called, to_regnamespace('fresh') FROM t_id_seq")
+            .await,
+        ["(f,)"]
+    );
 }
 
 #[tokio::test]
@@ -65,11 +86,20 @@ async fn a_plans_steps_are_the_ones_that_the_server_logs_for_the_write() {
     if lacks_binaries() {
         return;
     }
-    let (server, db) = (PrivateServer::start(&["log_statement=all"]).unwrap(), Db::new().await);
-    let (client, writer) = (connect(&server.url()).await, Writer::connect(&server.url()).await.unwrap());
+    let (server, db) = (
+        PrivateServer::start(&["log_statement=all"]).unwrap(),
+        Db::new().await,
+    );
+    let (client, writer) = (
+        connect(&server.url()).await,
+        Writer::connect(&server.url()).await.unwrap(),
+    );
     let log = || std::fs::read_to_string(server.data().with_file_name("server.log")).unwrap();
     for (load, input) in writes() {
-        client.batch_execute(&format!("DROP SCHEMA IF EXISTS fresh CASCADE; {PARTED}")).await.unwrap();
+        client
+            .batch_execute(&format!("DROP SCHEMA IF EXISTS fresh CASCADE; {PARTED}"))
+            .await
+            .unwrap();
         let plan = writer.plan(&load, db.source(input)).await.unwrap();
         let start = log().len();
         writer.write(&load, db.source(input)).await.unwrap();
@@ -77,16 +107,30 @@ async fn a_plans_steps_are_the_ones_that_the_server_logs_for_the_write() {
 
         let (mut rest, mut unplanned) = (&ran[..], String::new());
         for step in plan.steps() {
-            let (skipped, after) = (rest.split_once(step.sql()))
-                .unwrap_or_else(|| panic!("did not run, or not in order: {}\n\n{plan}\n\n{ran}", step.sql()));
+            let (skipped, after) = (rest.split_once(step.sql())).unwrap_or_else(|| {
+                panic!(
+                    "did not run, or not in order: {}\n\n{plan}\n\n{ran}",
+                    step.sql()
+                )
+            });
             unplanned += skipped;
             rest = after;
         }
         unplanned += rest;
-        for change in
-            ["INSERT ", "UPDATE ", "DELETE ", "MERGE ", "TRUNCATE ", "CREATE TABLE", "ALTER ", "DROP "]
-        {
-            assert!(!unplanned.contains(&format!(": {change}")), "{change}is not in:\n{plan}\n\n{unplanned}");
+        for change in [
+            "INSERT ",
+            "UPDATE ",
+            "DELETE ",
+            "MERGE ",
+            "TRUNCATE ",
+            "CREATE TABLE",
+            "ALTER ",
+            "DROP ",
+        ] {
+            assert!(
+                !unplanned.contains(&format!(": {change}")),
+                "{change}is not in:\n{plan}\n\n{unplanned}"
+            );
         }
     }
 }
@@ -99,7 +143,11 @@ async fn a_plan_gives_columns_and_hazards_or_the_writes_error() {
     for (load, input, expected) in [
         (load(Mode::append()), "id,v\n3,a", &[][..]),
         (load(Mode::append()), "id,v\n3,b", &[BlocksReaders]),
-        (load(Mode::sync(["id"])), "id,v\n3,a", &[BlocksWriters, DeletesRows]),
+        (
+            load(Mode::sync(["id"])),
+            "id,v\n3,a",
+            &[BlocksWriters, DeletesRows],
+        ),
         (
             Load::new(t().recreate_table(), Mode::append()),
             "id,v\n3,a",
@@ -107,22 +155,44 @@ async fn a_plan_gives_columns_and_hazards_or_the_writes_error() {
         ),
     ] {
         let plan = writer.plan(&load, db.source(input)).await.unwrap();
-        assert_eq!(plan.hazards().iter().map(|hazard| hazard.kind()).collect::<Vec<_>>(), expected, "{plan}");
-        assert_eq!(plan.columns().collect::<Vec<_>>(), [("id", "bigint"), ("v", "text")]);
+        assert_eq!(
+            plan.hazards()
+                .iter()
+                .map(|hazard| hazard.kind())
+                .collect::<Vec<_>>(),
+            expected,
+            "{plan}"
+        );
+        assert_eq!(
+            plan.columns().collect::<Vec<_>>(),
+            [("id", "bigint"), ("v", "text")]
+        );
     }
     for (input, kind) in [
         ("id,w\n1,a", ErrorKind::SchemaMismatch),
         ("id,v\nx,a", ErrorKind::InvalidInput),
         ("id,v\n1,a\n1,b", ErrorKind::DuplicateKey),
     ] {
-        assert_error(writer.plan(&load(Mode::sync(["id"])), db.source(input)).await, kind, &[]);
+        assert_error(
+            writer
+                .plan(&load(Mode::sync(["id"])), db.source(input))
+                .await,
+            kind,
+            &[],
+        );
     }
 }
 
 #[test]
 fn each_mode_compiles_to_its_snapshot() {
-    let schema = Schema::new([("id", "bigint"), ("Ship Date", "date"), ("it's", "numeric(12,2)")]);
-    let target = Target::new(r#"shop."Order ""Items""""#).unwrap().partition_by(["Ship Date"]);
+    let schema = Schema::new([
+        ("id", "bigint"),
+        ("Ship Date", "date"),
+        ("it's", "numeric(12,2)"),
+    ]);
+    let target = Target::new(r#"shop."Order ""Items""""#)
+        .unwrap()
+        .partition_by(["Ship Date"]);
     let day = || col("Ship Date").eq("2026-01-01");
     for (name, mode) in [
         ("append", Mode::append()),
@@ -130,7 +200,10 @@ fn each_mode_compiles_to_its_snapshot() {
         ("overwrite_where", Mode::overwrite_where(day())),
         ("recreate_partition", Mode::recreate_partition()),
         ("upsert", Mode::upsert(["id", "Ship Date"])),
-        ("merge", Mode::merge(["id"]).delete_if(r#"source."it's" < 0"#)),
+        (
+            "merge",
+            Mode::merge(["id"]).delete_if(r#"source."it's" < 0"#),
+        ),
         ("sync", Mode::sync(["id"])),
         ("sync_where", Mode::sync_where(["id"], day())),
         ("custom", Mode::custom(History).key(["id"])),
@@ -153,12 +226,18 @@ fn each_mode_compiles_to_its_snapshot() {
 fn each_mode_compiles_for_citus_to_its_snapshot() {
     let schema = Schema::new([("id", "bigint"), ("Ship Date", "date"), ("it's", "json")]);
     let table = || Target::new(r#"shop."Order ""Items""""#).unwrap();
-    let (sharded, day) =
-        (|| table().distribute_by("id").partition_by(["Ship Date"]), || col("Ship Date").eq("2026-01-01"));
+    let (sharded, day) = (
+        || table().distribute_by("id").partition_by(["Ship Date"]),
+        || col("Ship Date").eq("2026-01-01"),
+    );
     for (name, target, mode) in [
         ("append", sharded(), Mode::append()),
         ("overwrite_where", sharded(), Mode::overwrite_where(day())),
-        ("recreate_groups", sharded(), Mode::recreate_partition().key(["Ship Date"])),
+        (
+            "recreate_groups",
+            sharded(),
+            Mode::recreate_partition().key(["Ship Date"]),
+        ),
         ("upsert", sharded(), Mode::upsert(["id", "Ship Date"])),
         (
             "merge_on",
@@ -168,7 +247,10 @@ fn each_mode_compiles_for_citus_to_its_snapshot() {
         ("sync_where", sharded(), Mode::sync_where(["id"], day())),
         ("reference_sync", table().reference(), Mode::sync(["id"])),
     ] {
-        let plan = Load::new(target, mode).compile(&schema, ServerVersion::V17).unwrap().to_string();
+        let plan = Load::new(target, mode)
+            .compile(&schema, ServerVersion::V17)
+            .unwrap()
+            .to_string();
         insta::with_settings!({ omit_expression => true, prepend_module_to_snapshot => false }, {
             insta::assert_snapshot!(format!("citus_{name}"), plan);
         });
@@ -188,9 +270,10 @@ async fn what_needs_citus_or_is_beyond_it_is_refused() {
     let compile = |on: &str| {
         Load::new(t().distribute_by("id"), Mode::merge_on(on)).compile(&schema, ServerVersion::V17)
     };
-    for on in
-        ["(SOURCE.id = target.\"id\")", "target.v = ' or ' and (target.id=source.id AND (1 = 1 OR false))"]
-    {
+    for on in [
+        "(SOURCE.id = target.\"id\")",
+        "target.v = ' or ' and (target.id=source.id AND (1 = 1 OR false))",
+    ] {
         compile(on).unwrap();
     }
     for on in [

@@ -8,7 +8,8 @@ use pgwright::{ErrorKind, Mode, Source, Writer};
 use crate::harness::pooler::Pooler;
 use crate::harness::{Db, assert_error, connect, load};
 
-const TYPES: &str = "CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE DOMAIN small AS int CHECK (VALUE < 100)";
+const TYPES: &str =
+    "CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE DOMAIN small AS int CHECK (VALUE < 100)";
 const TABLE: &str = "(id int, p int, m mood, s small, PRIMARY KEY (id, p)) PARTITION BY LIST (p)";
 
 /// Holds all of the pooler's server connections at once, and looks at each.
@@ -24,7 +25,10 @@ async fn assert_clean(pooler: &Pooler, server_connections: usize) {
             UNION ALL SELECT locktype FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
             UNION ALL SELECT statement FROM pg_prepared_statements";
         let rows = client.query_typed(left, &[]).await.unwrap();
-        assert_eq!(rows.iter().map(|row| row.get(0)).collect::<Vec<&str>>(), [""; 0]);
+        assert_eq!(
+            rows.iter().map(|row| row.get(0)).collect::<Vec<&str>>(),
+            [""; 0]
+        );
         held.push(client);
     }
 }
@@ -32,7 +36,9 @@ async fn assert_clean(pooler: &Pooler, server_connections: usize) {
 #[tokio::test]
 async fn every_mode_works_from_several_processes() {
     let db = Db::with(TYPES).await;
-    let Some(pooler) = Pooler::start(&db, 2) else { return };
+    let Some(pooler) = Pooler::start(&db, 2) else {
+        return;
+    };
     for table in 0..4 {
         db.sql(&format!("CREATE TABLE t{table} {TABLE}")).await;
     }
@@ -47,8 +53,15 @@ async fn every_mode_works_from_several_processes() {
         let file = db.file("in.csv", format!("id,p,m,s\n{rows}\n"));
         let children = [0, 1, 2, 3].map(|table| {
             let mut command = Command::new(env!("CARGO_BIN_EXE_pgwright"));
-            command.args(["write", &format!("t{table}")]).arg(&file).args(["--url", &pooler.url, "--mode"]);
-            command.args(mode.split(' ')).stdout(Stdio::null()).spawn().unwrap()
+            command
+                .args(["write", &format!("t{table}")])
+                .arg(&file)
+                .args(["--url", &pooler.url, "--mode"]);
+            command
+                .args(mode.split(' '))
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap()
         });
         for (table, mut child) in children.into_iter().enumerate() {
             assert!(child.wait().unwrap().success(), "{mode}");
@@ -61,25 +74,50 @@ async fn every_mode_works_from_several_processes() {
 #[tokio::test]
 async fn a_failed_copy_parameters_and_a_batch_leave_nothing_behind() {
     let db = Db::with(&format!("{TYPES}; CREATE TABLE t {TABLE}")).await;
-    let Some(pooler) = Pooler::start(&db, 1) else { return };
-    let (writer, append) = (Writer::connect(&pooler.url).await.unwrap(), load(Mode::append()));
+    let Some(pooler) = Pooler::start(&db, 1) else {
+        return;
+    };
+    let (writer, append) = (
+        Writer::connect(&pooler.url).await.unwrap(),
+        load(Mode::append()),
+    );
     assert_error(
-        writer.write(&append, db.source("id,p,m,s\n1,1,odd,1\n")).await,
+        writer
+            .write(&append, db.source("id,p,m,s\n1,1,odd,1\n"))
+            .await,
         ErrorKind::InvalidInput,
         &["odd"],
     );
-    writer.write(&append, db.source("id,p,m,s\n1,1,ok,1\n")).await.unwrap();
+    writer
+        .write(&append, db.source("id,p,m,s\n1,1,ok,1\n"))
+        .await
+        .unwrap();
     assert_clean(&pooler, 1).await;
 
     let query = "SELECT $1::int AS id, 2 AS p, $2::text::mood AS m, 2::small AS s";
-    writer.write(&append, Source::query(query, &[&2, &"sad"])).await.unwrap();
+    writer
+        .write(&append, Source::query(query, &[&2, &"sad"]))
+        .await
+        .unwrap();
     assert_clean(&pooler, 1).await;
 
     let mut batch = writer.batch().await.unwrap();
-    batch.write(&append, db.source("id,p,m,s\n3,3,ok,100\n")).await.unwrap_err();
-    batch.write(&load(Mode::merge(["id"])), db.source("id,p,m,s\n3,3,ok,3\n")).await.unwrap();
+    batch
+        .write(&append, db.source("id,p,m,s\n3,3,ok,100\n"))
+        .await
+        .unwrap_err();
+    batch
+        .write(
+            &load(Mode::merge(["id"])),
+            db.source("id,p,m,s\n3,3,ok,3\n"),
+        )
+        .await
+        .unwrap();
     batch.commit().await.unwrap();
-    assert_eq!(db.rows("t").await, ["(1,1,ok,1)", "(2,2,sad,2)", "(3,3,ok,3)"]);
+    assert_eq!(
+        db.rows("t").await,
+        ["(1,1,ok,1)", "(2,2,sad,2)", "(3,3,ok,3)"]
+    );
     assert_clean(&pooler, 1).await;
 }
 
@@ -87,11 +125,14 @@ async fn a_failed_copy_parameters_and_a_batch_leave_nothing_behind() {
 async fn a_dropped_write_is_cancelled() {
     for servers in [1, 2] {
         let db = Db::with("CREATE TABLE t (n int)").await;
-        let Some(pooler) = Pooler::start(&db, servers) else { return };
+        let Some(pooler) = Pooler::start(&db, servers) else {
+            return;
+        };
         let writer = if servers == 1 {
             Writer::connect(&pooler.url).await.unwrap()
         } else {
-            let manager = deadpool_postgres::Manager::new(pooler.url.parse().unwrap(), tokio_postgres::NoTls);
+            let manager =
+                deadpool_postgres::Manager::new(pooler.url.parse().unwrap(), tokio_postgres::NoTls);
             Writer::from(deadpool_postgres::Pool::builder(manager).build().unwrap())
         };
         let append = load(Mode::append());
@@ -102,7 +143,10 @@ async fn a_dropped_write_is_cancelled() {
         }
         writer.settle().await;
         assert_eq!(db.value(sleeping).await, "0");
-        writer.write(&append, db.source("SELECT 2 AS n")).await.unwrap();
+        writer
+            .write(&append, db.source("SELECT 2 AS n"))
+            .await
+            .unwrap();
         assert_eq!(db.rows("t").await, ["(2)"]);
         assert_clean(&pooler, servers).await;
     }

@@ -12,12 +12,16 @@ const ROLE: &str = "pg_checkpoint";
 async fn restricted(sql: &str) -> Db {
     let db = Db::with(sql).await;
     let name = db.value("SELECT current_database()").await;
-    db.sql(&format!("ALTER DATABASE {name} SET role = {ROLE}")).await;
+    db.sql(&format!("ALTER DATABASE {name} SET role = {ROLE}"))
+        .await;
     db
 }
 
 async fn grant_only(db: &Db, privileges: &str) {
-    db.sql(&format!("REVOKE ALL ON t FROM {ROLE}; GRANT {privileges} ON t TO {ROLE}")).await;
+    db.sql(&format!(
+        "REVOKE ALL ON t FROM {ROLE}; GRANT {privileges} ON t TO {ROLE}"
+    ))
+    .await;
 }
 
 #[tokio::test]
@@ -25,18 +29,69 @@ async fn each_mode_needs_only_its_own_privileges() {
     let db = restricted(TABLE).await;
     for (load, privileges, rows, expected) in [
         (load(Mode::append()), "INSERT", "3,a,1", (1, 0, 0)),
-        (load(Mode::upsert(KEY)), "SELECT, INSERT, UPDATE", "3,a,2 4,a,2", (1, 1, 0)),
-        (load(Mode::merge(KEY)), "SELECT, INSERT, UPDATE", "4,a,3 5,a,3", (1, 1, 0)),
-        (load(Mode::recreate_partition()), "SELECT, INSERT, DELETE", "1,a,4", (1, 0, 4)),
-        (load(Mode::overwrite_where(col("p").eq("a"))), "SELECT, INSERT, DELETE", "1,a,5", (1, 0, 1)),
-        (load(Mode::sync(KEY)), "SELECT, INSERT, UPDATE, DELETE", "1,a,6 3,b,6", (1, 1, 1)),
-        (load(Mode::overwrite()), "SELECT, INSERT, DELETE", "1,a,7", (1, 0, 2)),
-        (Load::new(t().truncate_table(), Mode::append()), "SELECT, INSERT, TRUNCATE", "1,a,8", (1, 0, 1)),
+        (
+            load(Mode::upsert(KEY)),
+            "SELECT, INSERT, UPDATE",
+            "3,a,2 4,a,2",
+            (1, 1, 0),
+        ),
+        (
+            load(Mode::merge(KEY)),
+            "SELECT, INSERT, UPDATE",
+            "4,a,3 5,a,3",
+            (1, 1, 0),
+        ),
+        (
+            load(Mode::recreate_partition()),
+            "SELECT, INSERT, DELETE",
+            "1,a,4",
+            (1, 0, 4),
+        ),
+        (
+            load(Mode::overwrite_where(col("p").eq("a"))),
+            "SELECT, INSERT, DELETE",
+            "1,a,5",
+            (1, 0, 1),
+        ),
+        (
+            load(Mode::sync(KEY)),
+            "SELECT, INSERT, UPDATE, DELETE",
+            "1,a,6 3,b,6",
+            (1, 1, 1),
+        ),
+        (
+            load(Mode::overwrite()),
+            "SELECT, INSERT, DELETE",
+            "1,a,7",
+            (1, 0, 2),
+        ),
+        (
+            Load::new(t().truncate_table(), Mode::append()),
+            "SELECT, INSERT, TRUNCATE",
+            "1,a,8",
+            (1, 0, 1),
+        ),
     ] {
-        grant_only(&db, privileges.rsplit_once(',').map_or("SELECT", |(fewer, _)| fewer)).await;
-        db.refuses(&load, &csv(rows), ErrorKind::Permission, &["permission denied"]).await;
+        grant_only(
+            &db,
+            privileges
+                .rsplit_once(',')
+                .map_or("SELECT", |(fewer, _)| fewer),
+        )
+        .await;
+        db.refuses(
+            &load,
+            &csv(rows),
+            ErrorKind::Permission,
+            &["permission denied"],
+        )
+        .await;
         grant_only(&db, privileges).await;
-        assert_eq!(counts(&db.write(&load, &csv(rows)).await), expected, "{load:?}");
+        assert_eq!(
+            counts(&db.write(&load, &csv(rows)).await),
+            expected,
+            "{load:?}"
+        );
     }
 }
 
@@ -51,11 +106,24 @@ async fn what_needs_the_owner_or_temporary_says_so() {
         (Target::new("u").unwrap(), "id\n1"),
         (Target::new("s.u").unwrap(), "id\n1"),
     ] {
-        db.refuses(&Load::new(target, Mode::append()), data, ErrorKind::Permission, &["cannot"]).await;
+        db.refuses(
+            &Load::new(target, Mode::append()),
+            data,
+            ErrorKind::Permission,
+            &["cannot"],
+        )
+        .await;
     }
     let name = db.value("SELECT current_database()").await;
-    db.sql(&format!("REVOKE TEMPORARY ON DATABASE {name} FROM PUBLIC")).await;
-    db.refuses(&load(Mode::merge(KEY)), &csv("3,a,1"), ErrorKind::Permission, &["temporary"]).await;
+    db.sql(&format!("REVOKE TEMPORARY ON DATABASE {name} FROM PUBLIC"))
+        .await;
+    db.refuses(
+        &load(Mode::merge(KEY)),
+        &csv("3,a,1"),
+        ErrorKind::Permission,
+        &["temporary"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -65,7 +133,12 @@ async fn a_sequence_that_may_not_be_moved_gives_a_warning_with_the_grant() {
     let report = db.write(&load(Mode::append()), "id,v\n5,1").await;
     let grant = report.warnings()[0].split_once("To allow it: ").unwrap().1;
     db.sql(&format!("{grant} TO {ROLE}")).await;
-    assert!(db.write(&load(Mode::append()), "id,v\n6,1").await.warnings().is_empty());
+    assert!(
+        db.write(&load(Mode::append()), "id,v\n6,1")
+            .await
+            .warnings()
+            .is_empty()
+    );
     assert_eq!(db.value("SELECT nextval('t_id_seq')").await, "7");
 }
 
@@ -85,9 +158,23 @@ async fn row_security_keeps_hidden_rows_and_refuses_foreign_ones() {
         Mode::sync(KEY),
     ];
     for (at, mode) in modes.into_iter().enumerate() {
-        db.refuses(&load(mode.clone()), &csv("4,b,1"), ErrorKind::Permission, &["row-level security"]).await;
-        let report = db.write(&load(mode), &csv(&format!("{},b,1", 3 + 2 * at))).await;
-        assert_eq!(report.warnings().iter().any(|warning| warning.contains("row security")), at >= 3);
+        db.refuses(
+            &load(mode.clone()),
+            &csv("4,b,1"),
+            ErrorKind::Permission,
+            &["row-level security"],
+        )
+        .await;
+        let report = db
+            .write(&load(mode), &csv(&format!("{},b,1", 3 + 2 * at)))
+            .await;
+        assert_eq!(
+            report
+                .warnings()
+                .iter()
+                .any(|warning| warning.contains("row security")),
+            at >= 3
+        );
     }
     assert_eq!(db.rows("t").await, ["(13,b,1)", "(2,b,0)"]);
 }

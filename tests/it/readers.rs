@@ -4,7 +4,9 @@ use pgwright::{ErrorKind, Load, Mode, Target};
 use tokio_postgres::SimpleQueryMessage;
 
 use crate::harness::{Db, assert_error, load};
-use crate::locks::{BRIEF, KEY, TABLE, commit, csv, finish, hold, outsider, pid, queued, start, until};
+use crate::locks::{
+    BRIEF, KEY, TABLE, commit, csv, finish, hold, outsider, pid, queued, start, until,
+};
 
 const OTHER: &str = "CREATE TABLE u (LIKE t) PARTITION BY LIST (p);
     CREATE TABLE u_a PARTITION OF u FOR VALUES IN ('a'); INSERT INTO u VALUES (7, 'a', 0);";
@@ -52,9 +54,16 @@ async fn only_the_gate_keeps_a_query_in_planning_from_half_a_write() {
         // This stops the reader after it has listed the partitions, and before its snapshot.
         let pause = outsider(&db, "LOCK t_b").await;
         let reader = db.client().await;
-        let read = tokio::spawn(async move { reader.simple_query("SELECT count(*) FROM t").await.unwrap() });
+        let read =
+            tokio::spawn(
+                async move { reader.simple_query("SELECT count(*) FROM t").await.unwrap() },
+            );
         queued(&db, 1).await;
-        let append = if gated { load(Mode::append()) } else { load(Mode::append()).no_commit_gate() };
+        let append = if gated {
+            load(Mode::append())
+        } else {
+            load(Mode::append()).no_commit_gate()
+        };
         let write = start(&db, append, &csv("3,a,1 4,c,1")).await;
         if gated {
             at_gate(&db, 1).await;
@@ -62,7 +71,9 @@ async fn only_the_gate_keeps_a_query_in_planning_from_half_a_write() {
             until(&db, "to_regclass('t_c') IS NOT NULL").await;
         }
         commit(&pause).await;
-        let SimpleQueryMessage::Row(row) = &read.await.unwrap()[1] else { panic!("no row") };
+        let SimpleQueryMessage::Row(row) = &read.await.unwrap()[1] else {
+            panic!("no row")
+        };
         assert_eq!((row.get(0), finish(write).await), (Some(seen), (2, 0, 0)));
     }
 }
@@ -85,11 +96,24 @@ async fn a_timeout_names_the_reader_at_a_gate_a_batchs_commit_and_a_view() {
     let db = Db::with(&format!("{TABLE} CREATE VIEW v AS TABLE t")).await;
     let reader = outsider(&db, "TABLE v").await;
     let (append, named) = (load(Mode::append()).lock_timeout(BRIEF), pid(&reader).await);
-    db.refuses(&append, &csv("3,c,1"), ErrorKind::Conflict, &[&named]).await;
-    assert_error(hold(&db, &append, &csv("3,c,1")).await.commit().await, ErrorKind::Conflict, &[&named]);
+    db.refuses(&append, &csv("3,c,1"), ErrorKind::Conflict, &[&named])
+        .await;
+    assert_error(
+        hold(&db, &append, &csv("3,c,1")).await.commit().await,
+        ErrorKind::Conflict,
+        &[&named],
+    );
     let mut batch = db.writer().await.batch().await.unwrap();
-    batch.client().batch_execute("SET LOCAL lock_timeout = 100").await.unwrap();
-    assert_error(batch.view("v", "TABLE t").await, ErrorKind::Conflict, &[&named]);
+    batch
+        .client()
+        .batch_execute("SET LOCAL lock_timeout = 100")
+        .await
+        .unwrap();
+    assert_error(
+        batch.view("v", "TABLE t").await,
+        ErrorKind::Conflict,
+        &[&named],
+    );
     assert_eq!(db.leaves("t").await, 2);
 }
 
@@ -121,14 +145,20 @@ async fn writes_that_gate_on_each_others_sources_both_commit() {
     for write in writes {
         assert_eq!(finish(write).await, (1, 0, 0));
     }
-    assert_eq!(db.select("TABLE t_new UNION ALL TABLE u_new").await, ["(1,new,0)", "(7,new,0)"]);
+    assert_eq!(
+        db.select("TABLE t_new UNION ALL TABLE u_new").await,
+        ["(1,new,0)", "(7,new,0)"]
+    );
 }
 
 #[tokio::test]
 async fn of_batches_that_gate_on_each_others_sources_just_one_gives_way() {
     let db = Db::with(&format!("{TABLE} {OTHER}")).await;
     let [one, other] = crossed();
-    let (one, other) = (hold(&db, &one.0, &one.1).await, hold(&db, &other.0, &other.1).await);
+    let (one, other) = (
+        hold(&db, &one.0, &one.1).await,
+        hold(&db, &other.0, &other.1).await,
+    );
     let ((Ok(_), lost) | (lost, Ok(_))) = tokio::join!(one.commit(), other.commit()) else {
         panic!("both gave way")
     };
@@ -141,8 +171,16 @@ async fn a_writer_queued_behind_a_batch_does_not_keep_it_from_its_gate() {
     let db = Db::with(TABLE).await;
     let batch = hold(&db, &load(Mode::upsert(KEY)), &csv("1,a,1 3,c,1")).await;
     let file = start(&db, load(Mode::upsert(KEY)), &csv("1,a,2")).await;
-    let query = start(&db, load(Mode::append()), "SELECT id + 1 AS id, p, v FROM t WHERE p = 'c'").await;
+    let query = start(
+        &db,
+        load(Mode::append()),
+        "SELECT id + 1 AS id, p, v FROM t WHERE p = 'c'",
+    )
+    .await;
     queued(&db, 2).await;
     batch.commit().await.unwrap();
-    assert_eq!((finish(file).await, finish(query).await), ((0, 1, 0), (1, 0, 0)));
+    assert_eq!(
+        (finish(file).await, finish(query).await),
+        ((0, 1, 0), (1, 0, 0))
+    );
 }

@@ -11,8 +11,16 @@ use rust_decimal::Decimal;
 
 use crate::harness::{Db, assert_error};
 
-async fn write<'a>(db: &Db, target: Target, mode: Mode, rows: impl Into<Source<'a>>) -> Result<Report> {
-    Writer::connect(db.url()).await?.write(&Load::new(target, mode), rows.into()).await
+async fn write<'a>(
+    db: &Db,
+    target: Target,
+    mode: Mode,
+    rows: impl Into<Source<'a>>,
+) -> Result<Report> {
+    Writer::connect(db.url())
+        .await?
+        .write(&Load::new(target, mode), rows.into())
+        .await
 }
 
 async fn append<'a>(db: &Db, rows: impl Into<Source<'a>>) -> Result<Report> {
@@ -32,7 +40,10 @@ struct Item {
 record!(Item { id, name });
 
 fn item(id: i64) -> Item {
-    Item { id, name: format!("item {id}") }
+    Item {
+        id,
+        name: format!("item {id}"),
+    }
 }
 
 /// Declares a record of optional fields with the column that each should get and a sample value.
@@ -87,17 +98,32 @@ samples! {
 }
 
 async fn assert_holds_the_samples(db: &Db) {
-    let rows = db.client().await.query("SELECT * FROM t ORDER BY flag", &[]).await.unwrap();
-    assert_eq!(rows.iter().map(Sample::read).collect::<Vec<_>>(), [Sample::full(), Sample::default()]);
+    let rows = db
+        .client()
+        .await
+        .query("SELECT * FROM t ORDER BY flag", &[])
+        .await
+        .unwrap();
+    assert_eq!(
+        rows.iter().map(Sample::read).collect::<Vec<_>>(),
+        [Sample::full(), Sample::default()]
+    );
     for (column, printed) in Sample::PRINTED {
-        assert_eq!(db.value(&format!("SELECT {column} FROM t WHERE flag")).await, *printed, "{column}");
+        assert_eq!(
+            db.value(&format!("SELECT {column} FROM t WHERE flag"))
+                .await,
+            *printed,
+            "{column}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_new_table_takes_the_natural_type_of_each_field() {
     let db = Db::new().await;
-    let report = append(&db, [Sample::full(), Sample::default()]).await.unwrap();
+    let report = append(&db, [Sample::full(), Sample::default()])
+        .await
+        .unwrap();
     assert_eq!((report.rows().read(), report.rows().inserted()), (2, 2));
     assert_eq!(db.columns("t").await, Sample::COLUMNS.join(", "));
     assert_holds_the_samples(&db).await;
@@ -107,18 +133,38 @@ async fn a_new_table_takes_the_natural_type_of_each_field() {
 async fn an_existing_table_takes_the_fields_in_any_order() {
     let db = Db::new().await;
     let reversed: Vec<_> = Sample::COLUMNS.iter().rev().copied().collect();
-    db.sql(&format!("CREATE TABLE t ({})", reversed.join(", "))).await;
-    append(&db, [Sample::full(), Sample::default()]).await.unwrap();
+    db.sql(&format!("CREATE TABLE t ({})", reversed.join(", ")))
+        .await;
+    append(&db, [Sample::full(), Sample::default()])
+        .await
+        .unwrap();
     assert_holds_the_samples(&db).await;
 }
 
 #[tokio::test]
 async fn every_type_survives_a_sync_unchanged() {
     let db = Db::new().await;
-    let rows = [Sample::full(), Sample { big: Some(1), ..Sample::default() }];
+    let rows = [
+        Sample::full(),
+        Sample {
+            big: Some(1),
+            ..Sample::default()
+        },
+    ];
     write(&db, t(), Mode::sync(["big"]), &rows).await.unwrap();
-    let counts = write(&db, t(), Mode::sync(["big"]), &rows).await.unwrap().rows();
-    assert_eq!((counts.unchanged(), counts.updated(), counts.inserted(), counts.deleted()), (2, 0, 0, 0));
+    let counts = write(&db, t(), Mode::sync(["big"]), &rows)
+        .await
+        .unwrap()
+        .rows();
+    assert_eq!(
+        (
+            counts.unchanged(),
+            counts.updated(),
+            counts.inserted(),
+            counts.deleted()
+        ),
+        (2, 0, 0, 0)
+    );
 }
 
 #[tokio::test]
@@ -138,7 +184,14 @@ async fn slices_iterators_and_streams_write_alike() {
         })),
     ];
     for source in sources {
-        assert_eq!(write(&db, t(), Mode::overwrite(), source).await.unwrap().rows().inserted(), 2);
+        assert_eq!(
+            write(&db, t(), Mode::overwrite(), source)
+                .await
+                .unwrap()
+                .rows()
+                .inserted(),
+            2
+        );
         assert_eq!(db.rows("t").await, ["(1,\"item 1\")", "(2,\"item 2\")"]);
     }
 }
@@ -146,7 +199,10 @@ async fn slices_iterators_and_streams_write_alike() {
 #[tokio::test]
 async fn no_rows_still_make_the_table() {
     let db = Db::new().await;
-    assert_eq!(append(&db, Vec::<Item>::new()).await.unwrap().rows().read(), 0);
+    assert_eq!(
+        append(&db, Vec::<Item>::new()).await.unwrap().rows().read(),
+        0
+    );
     assert_eq!(db.columns("t").await, "id bigint, name text");
 }
 
@@ -177,14 +233,26 @@ async fn fields_can_be_renamed_typed_and_skipped() {
     });
 
     let db = Db::new().await;
-    let (seen, token) = (std::time::Instant::now(), "0000000000000000000000000000000A");
-    let rows = [Order { id: 1, r#type: "web", amount: Decimal::new(15, 1), seen, token }];
+    let (seen, token) = (
+        std::time::Instant::now(),
+        "0000000000000000000000000000000A",
+    );
+    let rows = [Order {
+        id: 1,
+        r#type: "web",
+        amount: Decimal::new(15, 1),
+        seen,
+        token,
+    }];
     for _first_and_later_run in 0..2 {
         append(&db, &rows).await.unwrap();
     }
     let expected = "Order \"No\" integer, type character varying(5), net numeric(12,2), token uuid";
     assert_eq!(db.columns("t").await, expected);
-    assert_eq!(db.rows("t").await, ["(1,web,1.50,00000000-0000-0000-0000-00000000000a)"; 2]);
+    assert_eq!(
+        db.rows("t").await,
+        ["(1,web,1.50,00000000-0000-0000-0000-00000000000a)"; 2]
+    );
 }
 
 #[tokio::test]
@@ -221,7 +289,10 @@ async fn a_record_that_no_table_could_have_is_refused() {
     ];
     for (source, says) in cases {
         let error = append(&db, source).await.expect_err(says);
-        assert!(error.to_string().contains(says), "wanted {says:?} in: {error}");
+        assert!(
+            error.to_string().contains(says),
+            "wanted {says:?} in: {error}"
+        );
         assert_eq!(db.value("SELECT to_regclass('t')").await, "");
     }
 }
@@ -256,8 +327,10 @@ async fn a_string_fits_enum_uuid_json_and_every_string_type() {
     };
     append(&db, [full, Strings::default()]).await.unwrap();
     assert_eq!(
-        db.value("SELECT concat_ws('|', feeling, token, raw, doc, code, padded) FROM t WHERE note = 'n'")
-            .await,
+        db.value(
+            "SELECT concat_ws('|', feeling, token, raw, doc, code, padded) FROM t WHERE note = 'n'"
+        )
+        .await,
         r#"ok|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|[1,  2]|{"a": null, "b": 1.50}|Zoë|x  "#
     );
     assert_eq!(db.rows("t WHERE note IS NULL").await, ["(,,,,,,)"]);
@@ -269,12 +342,54 @@ async fn a_bad_string_is_located_by_row_column_and_value() {
     db.sql(STRINGS).await;
     let none = Strings::default;
     let cases = [
-        (Strings { token: Some("a0eebc99"), ..none() }, "token", "a0eebc99"),
-        (Strings { feeling: Some("elated"), ..none() }, "feeling", "elated"),
-        (Strings { raw: Some("[1,"), ..none() }, "raw", "[1,"),
-        (Strings { doc: Some("{oops}"), ..none() }, "doc", "oops"),
-        (Strings { code: Some("toolong"), ..none() }, "code", "toolong"),
-        (Strings { note: Some("nul\0"), ..none() }, "note", "nul"),
+        (
+            Strings {
+                token: Some("a0eebc99"),
+                ..none()
+            },
+            "token",
+            "a0eebc99",
+        ),
+        (
+            Strings {
+                feeling: Some("elated"),
+                ..none()
+            },
+            "feeling",
+            "elated",
+        ),
+        (
+            Strings {
+                raw: Some("[1,"),
+                ..none()
+            },
+            "raw",
+            "[1,",
+        ),
+        (
+            Strings {
+                doc: Some("{oops}"),
+                ..none()
+            },
+            "doc",
+            "oops",
+        ),
+        (
+            Strings {
+                code: Some("toolong"),
+                ..none()
+            },
+            "code",
+            "toolong",
+        ),
+        (
+            Strings {
+                note: Some("nul\0"),
+                ..none()
+            },
+            "note",
+            "nul",
+        ),
     ];
     for (bad, column, value) in cases {
         let outcome = append(&db, [none(), none(), bad, none()]).await;
@@ -288,7 +403,11 @@ async fn a_bad_value_far_into_a_stream_keeps_its_row_number() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (id bigint, name varchar(10))").await;
     let outcome = append(&db, Source::iter((1..=120_000).map(item))).await;
-    assert_error(outcome, ErrorKind::InvalidInput, &["row 100000", "name", "item 100000"]);
+    assert_error(
+        outcome,
+        ErrorKind::InvalidInput,
+        &["row 100000", "name", "item 100000"],
+    );
     assert!(db.rows("t").await.is_empty());
 }
 
@@ -310,11 +429,21 @@ async fn a_domain_counts_as_its_base_type_and_keeps_its_checks() {
          CREATE TABLE t (count few, price cents, doc document, sizes ints)",
     )
     .await;
-    let stock = |count| Stock { count, price: Decimal::new(25, 1), doc: "[]", sizes: vec![4] };
+    let stock = |count| Stock {
+        count,
+        price: Decimal::new(25, 1),
+        doc: "[]",
+        sizes: vec![4],
+    };
     append(&db, [stock(9)]).await.unwrap();
 
     let error = append(&db, [stock(1), stock(0)]).await.unwrap_err();
-    assert!(["row 2", "above_zero"].iter().all(|words| error.to_string().contains(words)), "{error}");
+    assert!(
+        ["row 2", "above_zero"]
+            .iter()
+            .all(|words| error.to_string().contains(words)),
+        "{error}"
+    );
     assert_eq!(db.rows("t").await, ["(9,2.50,[],{4})"]);
 }
 
@@ -337,11 +466,21 @@ async fn the_elements_of_an_array_fit_as_single_values_do() {
     .await;
     let token = "00000000-0000-0000-0000-00000000000a";
     let (moods, tokens) = (vec![Some("ok"), None], vec![token]);
-    append(&db, [Lists { moods, tokens, docs: Vec::new(), counts: vec![1, 2], codes: vec!["ab"] }])
-        .await
-        .unwrap();
+    append(
+        &db,
+        [Lists {
+            moods,
+            tokens,
+            docs: Vec::new(),
+            counts: vec![1, 2],
+            codes: vec!["ab"],
+        }],
+    )
+    .await
+    .unwrap();
     assert_eq!(
-        db.value("SELECT concat_ws('|', moods, tokens, docs, counts, codes) FROM t").await,
+        db.value("SELECT concat_ws('|', moods, tokens, docs, counts, codes) FROM t")
+            .await,
         format!("{{ok,NULL}}|{{{token}}}|{{}}|{{1,2}}|{{ab}}")
     );
 }
@@ -351,33 +490,62 @@ struct Priced {
     open: Decimal,
     fixed: Decimal,
 }
-record!(Priced { id, open, fixed: "numeric(12,2)" });
+record!(Priced {
+    id,
+    open,
+    fixed: "numeric(12,2)"
+});
 
 fn priced() -> [Priced; 1] {
-    [Priced { id: 7, open: Decimal::new(12_345, 3), fixed: Decimal::ONE }]
+    [Priced {
+        id: 7,
+        open: Decimal::new(12_345, 3),
+        fixed: Decimal::ONE,
+    }]
 }
 
 #[tokio::test]
 async fn a_decimal_with_no_stated_scale_fits_any_numeric() {
     let db = Db::new().await;
-    db.sql("CREATE TABLE t (id int, open numeric(4,1), fixed numeric(12,2))").await;
+    db.sql("CREATE TABLE t (id int, open numeric(4,1), fixed numeric(12,2))")
+        .await;
     append(&db, priced()).await.unwrap();
     assert_eq!(db.rows("t").await, ["(7,12.3,1.00)"]);
 
-    db.sql("DROP TABLE t; CREATE TABLE t (id int, open numeric(2,1), fixed numeric(12,2))").await;
-    assert_error(append(&db, priced()).await, ErrorKind::InvalidInput, &["row 1", "open"]);
+    db.sql("DROP TABLE t; CREATE TABLE t (id int, open numeric(2,1), fixed numeric(12,2))")
+        .await;
+    assert_error(
+        append(&db, priced()).await,
+        ErrorKind::InvalidInput,
+        &["row 1", "open"],
+    );
 }
 
 #[tokio::test]
 async fn a_retyped_field_is_a_schema_mismatch_until_it_is_cast() {
     let db = Db::new().await;
-    db.sql("CREATE TABLE t (id bigint, open float8, fixed numeric(12,3))").await;
-    let says =
-        ["id", "integer", "bigint", "open", "double precision", "numeric(12,2)", "numeric(12,3)", "cast"];
-    assert_error(append(&db, priced()).await, ErrorKind::SchemaMismatch, &says);
+    db.sql("CREATE TABLE t (id bigint, open float8, fixed numeric(12,3))")
+        .await;
+    let says = [
+        "id",
+        "integer",
+        "bigint",
+        "open",
+        "double precision",
+        "numeric(12,2)",
+        "numeric(12,3)",
+        "cast",
+    ];
+    assert_error(
+        append(&db, priced()).await,
+        ErrorKind::SchemaMismatch,
+        &says,
+    );
     assert!(db.rows("t").await.is_empty());
 
-    write(&db, t().cast(), Mode::append(), priced()).await.unwrap();
+    write(&db, t().cast(), Mode::append(), priced())
+        .await
+        .unwrap();
     assert_eq!(db.rows("t").await, ["(7,12.345,1.000)"]);
 }
 
@@ -385,8 +553,15 @@ async fn a_retyped_field_is_a_schema_mismatch_until_it_is_cast() {
 async fn a_string_is_not_parsed_as_a_number_or_a_date() {
     let db = Db::new().await;
     for retyped in ["integer", "date", "bytea", "text[]"] {
-        db.sql(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint, name {retyped})")).await;
-        assert_error(append(&db, [item(1)]).await, ErrorKind::SchemaMismatch, &["name", retyped]);
+        db.sql(&format!(
+            "DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint, name {retyped})"
+        ))
+        .await;
+        assert_error(
+            append(&db, [item(1)]).await,
+            ErrorKind::SchemaMismatch,
+            &["name", retyped],
+        );
     }
 }
 
@@ -394,38 +569,73 @@ async fn a_string_is_not_parsed_as_a_number_or_a_date() {
 async fn a_missing_and_an_extra_field_are_both_listed() {
     let db = Db::new().await;
     db.sql("CREATE TABLE t (id bigint, title text)").await;
-    assert_error(append(&db, [item(1)]).await, ErrorKind::SchemaMismatch, &["name", "title"]);
+    assert_error(
+        append(&db, [item(1)]).await,
+        ErrorKind::SchemaMismatch,
+        &["name", "title"],
+    );
 }
 
 /// Several chunks of good rows, and then an error.
 fn broken_stream() -> Source<'static> {
     let rows = (1..=100_000).map(|id| Ok(item(id)));
-    Source::stream(stream::iter(rows.chain([Err(std::io::Error::other("the broker left"))])))
+    Source::stream(stream::iter(
+        rows.chain([Err(std::io::Error::other("the broker left"))]),
+    ))
 }
 
 #[tokio::test]
 async fn a_stream_that_fails_midway_writes_nothing() {
     let db = Db::new().await;
-    db.sql("CREATE TABLE t (id bigint PRIMARY KEY, name text); INSERT INTO t VALUES (0, 'old')").await;
+    db.sql("CREATE TABLE t (id bigint PRIMARY KEY, name text); INSERT INTO t VALUES (0, 'old')")
+        .await;
     let writer = Writer::connect(db.url()).await.unwrap();
-    let loads = [Mode::append(), Mode::overwrite(), Mode::upsert(["id"]), Mode::sync(["id"])]
-        .map(|mode| Load::new(t(), mode))
-        .into_iter()
-        .chain([t().truncate_table(), t().recreate_table()].map(|target| Load::new(target, Mode::append())));
+    let loads = [
+        Mode::append(),
+        Mode::overwrite(),
+        Mode::upsert(["id"]),
+        Mode::sync(["id"]),
+    ]
+    .map(|mode| Load::new(t(), mode))
+    .into_iter()
+    .chain(
+        [t().truncate_table(), t().recreate_table()]
+            .map(|target| Load::new(target, Mode::append())),
+    );
     for load in loads {
         let outcome = writer.write(&load, broken_stream()).await;
-        assert!(outcome.as_ref().unwrap_err().source().unwrap().is::<std::io::Error>());
-        assert_error(outcome, ErrorKind::InvalidInput, &["row 100001", "the broker left"]);
+        assert!(
+            outcome
+                .as_ref()
+                .unwrap_err()
+                .source()
+                .unwrap()
+                .is::<std::io::Error>()
+        );
+        assert_error(
+            outcome,
+            ErrorKind::InvalidInput,
+            &["row 100001", "the broker left"],
+        );
         assert_eq!(db.rows("t").await, ["(0,old)"], "{load:?}");
     }
-    writer.write(&Load::new(t(), Mode::append()), [item(1)]).await.unwrap();
+    writer
+        .write(&Load::new(t(), Mode::append()), [item(1)])
+        .await
+        .unwrap();
     assert_eq!(db.rows("t").await.len(), 2);
 }
 
 #[tokio::test]
 async fn a_failed_first_write_leaves_no_table() {
     let db = Db::new().await;
-    let outcome = write(&db, Target::new("shop.t").unwrap(), Mode::append(), broken_stream()).await;
+    let outcome = write(
+        &db,
+        Target::new("shop.t").unwrap(),
+        Mode::append(),
+        broken_stream(),
+    )
+    .await;
     assert_error(outcome, ErrorKind::InvalidInput, &["row 100001"]);
     assert_eq!(db.value("SELECT to_regnamespace('shop')").await, "");
 }
@@ -438,7 +648,11 @@ async fn an_error_from_the_streams_own_database_is_not_taken_for_ours() {
         let raise = format!("DO $$ BEGIN RAISE 'upstream broke' USING ERRCODE = '{state}'; END $$");
         let cause = upstream.batch_execute(&raise).await.unwrap_err();
         let outcome = append(&db, Source::stream(stream::iter([Ok(item(1)), Err(cause)]))).await;
-        assert_error(outcome, ErrorKind::InvalidInput, &["row 2: the stream failed", "upstream broke"]);
+        assert_error(
+            outcome,
+            ErrorKind::InvalidInput,
+            &["row 2: the stream failed", "upstream broke"],
+        );
     }
 }
 
@@ -446,19 +660,36 @@ async fn an_error_from_the_streams_own_database_is_not_taken_for_ours() {
 async fn a_long_stream_reaches_the_server_before_it_ends() {
     const ROWS: i64 = 64_000;
     let db = Db::new().await;
-    let megabytes =
-        async || db.value("SELECT pg_database_size(current_database()) >> 20").await.parse::<i64>().unwrap();
+    let megabytes = async || {
+        db.value("SELECT pg_database_size(current_database()) >> 20")
+            .await
+            .parse::<i64>()
+            .unwrap()
+    };
     let before = megabytes().await;
     let (tell, grown) = tokio::sync::oneshot::channel();
-    let row = |id| std::io::Result::Ok(Item { id, name: "x".repeat(1000) });
+    let row = |id| {
+        std::io::Result::Ok(Item {
+            id,
+            name: "x".repeat(1000),
+        })
+    };
     let last = stream::once(async {
         tell.send(megabytes().await - before).unwrap();
         row(ROWS)
     });
-    let report = append(&db, Source::stream(stream::iter((1..ROWS).map(row)).chain(last))).await.unwrap();
+    let report = append(
+        &db,
+        Source::stream(stream::iter((1..ROWS).map(row)).chain(last)),
+    )
+    .await
+    .unwrap();
 
     let grown = grown.await.unwrap();
     assert!(grown >= 16, "only {grown} MB of 64 had arrived");
     assert_eq!(report.rows().inserted(), ROWS as u64);
-    assert_eq!(db.value("SELECT count(DISTINCT id) FROM t").await, ROWS.to_string());
+    assert_eq!(
+        db.value("SELECT count(DISTINCT id) FROM t").await,
+        ROWS.to_string()
+    );
 }

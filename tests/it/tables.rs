@@ -14,28 +14,49 @@ fn append(target: Target) -> Load {
 async fn the_first_run_creates_the_schema_and_the_table() {
     let db = Db::new().await;
     let orders = Target::new("Shop.Orders").unwrap();
-    db.refuses(&append(orders.clone().no_create()), ORDER, ErrorKind::UnsupportedTarget, &["--no-create"])
-        .await;
+    db.refuses(
+        &append(orders.clone().no_create()),
+        ORDER,
+        ErrorKind::UnsupportedTarget,
+        &["--no-create"],
+    )
+    .await;
     let report = db.write(&append(orders), ORDER).await;
-    assert_eq!((report.table(), written(&report)), ("shop.orders", vec!["+".into()]));
-    assert_eq!(db.columns("shop.orders").await, "id bigint, amount numeric(12,2), dt date");
+    assert_eq!(
+        (report.table(), written(&report)),
+        ("shop.orders", vec!["+".into()])
+    );
+    assert_eq!(
+        db.columns("shop.orders").await,
+        "id bigint, amount numeric(12,2), dt date"
+    );
 }
 
 #[tokio::test]
 async fn a_keyed_mode_indexes_its_new_table() {
     let cases = [
         (t(), Mode::upsert(["id"]), "primary"),
-        (t(), Mode::upsert(["id"]).null_keys(NullKeys::Distinct), "unique"),
+        (
+            t(),
+            Mode::upsert(["id"]).null_keys(NullKeys::Distinct),
+            "unique",
+        ),
         (t(), Mode::sync(["id"]), "primary"),
         (t().partition_by(["dt"]), Mode::sync(["id"]), "plain"),
         (t(), Mode::merge(["id"]), "plain"),
-        (t().columns("id int PRIMARY KEY"), Mode::upsert(pgwright::PRIMARY_KEY), "primary"),
+        (
+            t().columns("id int PRIMARY KEY"),
+            Mode::upsert(pgwright::PRIMARY_KEY),
+            "primary",
+        ),
         (t(), Mode::overwrite(), ""),
     ];
     let db = Db::new().await;
     for (target, mode, expected) in cases {
-        db.write(&Load::new(target.recreate_table(), mode), ORDER).await;
-        let index = "CASE WHEN indisprimary THEN 'primary' WHEN indisunique THEN 'unique' ELSE 'plain' END";
+        db.write(&Load::new(target.recreate_table(), mode), ORDER)
+            .await;
+        let index =
+            "CASE WHEN indisprimary THEN 'primary' WHEN indisunique THEN 'unique' ELSE 'plain' END";
         assert_eq!(
             db.value(&format!(
                 "SELECT string_agg({index}, ' ') FROM pg_index WHERE indrelid = 't'::regclass"
@@ -44,8 +65,17 @@ async fn a_keyed_mode_indexes_its_new_table() {
             expected
         );
     }
-    let widened = Load::new(t().recreate_table().partition_by(["dt"]), Mode::upsert(["id"]));
-    db.refuses(&widened, ORDER, ErrorKind::UnsupportedTarget, &["dt", "merge"]).await;
+    let widened = Load::new(
+        t().recreate_table().partition_by(["dt"]),
+        Mode::upsert(["id"]),
+    );
+    db.refuses(
+        &widened,
+        ORDER,
+        ErrorKind::UnsupportedTarget,
+        &["dt", "merge"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -63,15 +93,26 @@ async fn every_difference_is_listed_with_its_flag() {
         "dt",
         "--allow-missing-columns",
     ];
-    db.refuses(&load(Mode::overwrite()), changed, ErrorKind::SchemaMismatch, &words).await;
-    db.write(&append(t().cast().add_columns().allow_missing_columns()), changed).await;
+    db.refuses(
+        &load(Mode::overwrite()),
+        changed,
+        ErrorKind::SchemaMismatch,
+        &words,
+    )
+    .await;
+    db.write(
+        &append(t().cast().add_columns().allow_missing_columns()),
+        changed,
+    )
+    .await;
     assert_eq!(db.rows("t").await, ["(1,9.50,,t)", "(1,9.50,2026-01-01,)"]);
 }
 
 #[tokio::test]
 async fn a_source_is_held_only_to_what_it_says() {
     let db = Db::with("CREATE DOMAIN score AS int CHECK (VALUE > 0); CREATE TABLE t (s varchar(3) NOT NULL, n numeric(5,2), d score)").await;
-    db.write(&append(t()), "SELECT 1 AS d, 1.005 AS n, 'abc' AS s").await;
+    db.write(&append(t()), "SELECT 1 AS d, 1.005 AS n, 'abc' AS s")
+        .await;
     assert_eq!(db.rows("t").await, ["(abc,1.01,1)"]);
     db.refuses(
         &append(t()),
@@ -94,16 +135,36 @@ async fn columns_define_a_new_table_and_must_agree_with_an_old_one() {
     let db = Db::new().await;
     let defined = t().columns("zip text NOT NULL, id serial, price numeric(6,2), twice int GENERATED ALWAYS AS (n * 2) STORED, CHECK (n > 0)");
     for _ in 0..2 {
-        db.write(&append(defined.clone()), "n,zip,price\n1,123,2\n").await;
+        db.write(&append(defined.clone()), "n,zip,price\n1,123,2\n")
+            .await;
     }
-    assert_eq!(db.columns("t").await, "n bigint, zip text, price numeric(6,2), id integer, twice integer");
+    assert_eq!(
+        db.columns("t").await,
+        "n bigint, zip text, price numeric(6,2), id integer, twice integer"
+    );
     assert_eq!(db.rows("t").await, ["(1,123,2.00,1,2)", "(1,123,2.00,2,2)"]);
     let row = "n,zip,price\n1,1,1\n";
-    db.refuses(&append(t().columns("zip int")), row, ErrorKind::SchemaMismatch, &["zip", "--columns"]).await;
-    db.refuses(&append(t().columns("zip nope")), row, ErrorKind::InvalidOptions, &["--columns", "nope"])
-        .await;
-    db.refuses(&append(t().recreate_table().columns("zap text")), row, ErrorKind::InvalidOptions, &["zap"])
-        .await;
+    db.refuses(
+        &append(t().columns("zip int")),
+        row,
+        ErrorKind::SchemaMismatch,
+        &["zip", "--columns"],
+    )
+    .await;
+    db.refuses(
+        &append(t().columns("zip nope")),
+        row,
+        ErrorKind::InvalidOptions,
+        &["--columns", "nope"],
+    )
+    .await;
+    db.refuses(
+        &append(t().recreate_table().columns("zap text")),
+        row,
+        ErrorKind::InvalidOptions,
+        &["zap"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -113,7 +174,10 @@ async fn missing_columns_take_their_default_or_stay() {
     assert_eq!(counts(&db.write(&upsert, "id,a\n1,2\n").await), (0, 1, 0));
     db.write(&upsert, "id,c\n2,2\n").await;
     assert_eq!(db.rows("t").await, ["(1,2,1,1)", "(2,,9,2)"]);
-    let scoped = Load::new(t().allow_missing_columns(), Mode::overwrite_where(pgwright::col("b").eq(9)));
+    let scoped = Load::new(
+        t().allow_missing_columns(),
+        Mode::overwrite_where(pgwright::col("b").eq(9)),
+    );
     assert_eq!(counts(&db.write(&scoped, "id,c\n3,3\n").await), (1, 0, 1));
 }
 
@@ -121,26 +185,65 @@ async fn missing_columns_take_their_default_or_stay() {
 async fn given_identity_values_are_kept_and_the_sequence_moves_past_them() {
     let db = Db::with("CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, a int, twice int GENERATED ALWAYS AS (a * 2) STORED)").await;
     db.write(&append(t()), "a\n1\n").await;
-    db.write(&load(Mode::merge(["id"])).dry_run(), "id,a\n50,0\n").await;
-    db.write(&load(Mode::upsert(["id"])), "id,a\n1,5\n3,6\n").await;
+    db.write(&load(Mode::merge(["id"])).dry_run(), "id,a\n50,0\n")
+        .await;
+    db.write(&load(Mode::upsert(["id"])), "id,a\n1,5\n3,6\n")
+        .await;
     db.write(&append(t()), "id,a\n2,0\n").await;
     db.write(&append(t()), "a\n7\n").await;
-    assert_eq!(db.rows("t").await, ["(1,5,10)", "(2,0,0)", "(3,6,12)", "(4,7,14)"]);
-    db.refuses(&append(t()), "a,twice\n1,2\n", ErrorKind::SchemaMismatch, &["twice", "generated"]).await;
+    assert_eq!(
+        db.rows("t").await,
+        ["(1,5,10)", "(2,0,0)", "(3,6,12)", "(4,7,14)"]
+    );
+    db.refuses(
+        &append(t()),
+        "a,twice\n1,2\n",
+        ErrorKind::SchemaMismatch,
+        &["twice", "generated"],
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn recreate_resets_the_table_but_never_drops_a_view() {
     let db = Db::with("CREATE TABLE t (id int); CREATE INDEX by_id ON t (id); GRANT SELECT ON t TO PUBLIC; CREATE VIEW report AS TABLE t").await;
     let recreate = append(t().recreate_table().partition_by(["w"]));
-    db.refuses(&recreate, "w\nx\n", ErrorKind::UnsupportedTarget, &["report"]).await;
-    db.refuses(&append(Target::new("report").unwrap()), "id\n1\n", ErrorKind::UnsupportedTarget, &["view"])
-        .await;
-    db.refuses(&append(t().truncate_table()), "w\nx\n", ErrorKind::SchemaMismatch, &["w"]).await;
-    db.refuses(&append(t().truncate_table().recreate_table()), "id\n1\n", ErrorKind::InvalidOptions, &[])
-        .await;
+    db.refuses(
+        &recreate,
+        "w\nx\n",
+        ErrorKind::UnsupportedTarget,
+        &["report"],
+    )
+    .await;
+    db.refuses(
+        &append(Target::new("report").unwrap()),
+        "id\n1\n",
+        ErrorKind::UnsupportedTarget,
+        &["view"],
+    )
+    .await;
+    db.refuses(
+        &append(t().truncate_table()),
+        "w\nx\n",
+        ErrorKind::SchemaMismatch,
+        &["w"],
+    )
+    .await;
+    db.refuses(
+        &append(t().truncate_table().recreate_table()),
+        "id\n1\n",
+        ErrorKind::InvalidOptions,
+        &[],
+    )
+    .await;
     db.sql("DROP VIEW report").await;
     let warnings = db.write(&recreate, "w\nx\n").await.warnings().join(" ");
-    assert!(warnings.contains("by_id") && warnings.contains("PUBLIC"), "{warnings}");
-    assert_eq!((db.columns("t").await, db.leaves("t").await), ("w text".to_owned(), 1));
+    assert!(
+        warnings.contains("by_id") && warnings.contains("PUBLIC"),
+        "{warnings}"
+    );
+    assert_eq!(
+        (db.columns("t").await, db.leaves("t").await),
+        ("w text".to_owned(), 1)
+    );
 }

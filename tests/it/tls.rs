@@ -15,9 +15,16 @@ hostssl all holder 127.0.0.1/32 cert
 hostssl all postgres 127.0.0.1/32 trust";
 
 fn named(common_name: &str, hosts: &[&str]) -> CertificateParams {
-    let mut params =
-        CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>()).unwrap();
-    params.distinguished_name.push(DnType::CommonName, common_name);
+    let mut params = CertificateParams::new(
+        hosts
+            .iter()
+            .map(|host| host.to_string())
+            .collect::<Vec<_>>(),
+    )
+    .unwrap();
+    params
+        .distinguished_name
+        .push(DnType::CommonName, common_name);
     params
 }
 
@@ -35,8 +42,13 @@ async fn outcome(text: &str) -> String {
         Err(error) => return error.to_string(),
     };
     let client = writer.pool().get().await.unwrap();
-    let row =
-        client.query_one("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()", &[]).await.unwrap();
+    let row = client
+        .query_one(
+            "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+            &[],
+        )
+        .await
+        .unwrap();
     if row.get(0) { "=tls" } else { "=plain" }.to_owned()
 }
 
@@ -45,7 +57,11 @@ async fn each_mode_checks_what_it_promises() {
     if lacks_binaries() {
         return;
     }
-    let (root, other, key) = (authority("root.test"), authority("other"), KeyPair::generate().unwrap());
+    let (root, other, key) = (
+        authority("root.test"),
+        authority("other"),
+        KeyPair::generate().unwrap(),
+    );
     let issue = |name, hosts| named(name, hosts).signed_by(&key, &root).unwrap().pem();
     let folder = temp_dir();
     let files = [
@@ -71,12 +87,20 @@ async fn each_mode_checks_what_it_promises() {
 
     let mut server = PrivateServer::start(&[]).unwrap();
     let setup = "CREATE ROLE plain LOGIN; CREATE ROLE holder LOGIN; CREATE TABLE t (n int)";
-    connect(&server.url()).await.batch_execute(setup).await.unwrap();
+    connect(&server.url())
+        .await
+        .batch_execute(setup)
+        .await
+        .unwrap();
     server.put("pg_hba.conf", HBA).unwrap();
     server.put("root.crt", root.pem()).unwrap();
-    server.put("server.crt", issue("unused", &["db.test"])).unwrap();
+    server
+        .put("server.crt", issue("unused", &["db.test"]))
+        .unwrap();
     server.put("server.key", key.serialize_pem()).unwrap();
-    let port = server.restart_on_tcp(&["ssl=on", "ssl_ca_file=root.crt"]).unwrap();
+    let port = server
+        .restart_on_tcp(&["ssl=on", "ssl_ca_file=root.crt"])
+        .unwrap();
     let cases = [
         ("sslmode=disable", "pg_hba.conf"),
         ("sslmode=disable user=plain", "=plain"),
@@ -87,23 +111,46 @@ async fn each_mode_checks_what_it_promises() {
         ("sslmode=require", "=tls"),
         ("sslmode=require user=plain", "pg_hba.conf"),
         ("sslmode=require sslrootcert=~/other", "UnknownIssuer"),
-        ("sslmode=verify-ca sslrootcert=~/root host=wrong.test", "=tls"),
+        (
+            "sslmode=verify-ca sslrootcert=~/root host=wrong.test",
+            "=tls",
+        ),
         ("sslmode=verify-ca sslrootcert=~/other", "UnknownIssuer"),
         ("sslmode=verify-full sslrootcert=~/root", "=tls"),
-        ("sslmode=verify-full sslrootcert=~/root host=wrong.test", "not valid for name"),
-        ("sslmode=verify-full sslrootcert=~/missing", "cannot use the sslrootcert file"),
+        (
+            "sslmode=verify-full sslrootcert=~/root host=wrong.test",
+            "not valid for name",
+        ),
+        (
+            "sslmode=verify-full sslrootcert=~/missing",
+            "cannot use the sslrootcert file",
+        ),
         ("sslrootcert=system", "sslrootcert"),
         ("sslmode=require user=holder", "client certificate"),
-        ("sslmode=require user=holder sslcert=~/me sslkey=~/key", "=tls"),
+        (
+            "sslmode=require user=holder sslcert=~/me sslkey=~/key",
+            "=tls",
+        ),
     ];
     check(port, &cases).await;
 
     // A writer that is given a pool does not know its TLS, and must still cancel.
-    let pool = Writer::connect(&text(port, "sslmode=require")).await.unwrap().pool().clone();
-    let (writer, admin, append) = (Writer::from(pool), connect(&server.url()).await, load(Mode::append()));
+    let pool = Writer::connect(&text(port, "sslmode=require"))
+        .await
+        .unwrap()
+        .pool()
+        .clone();
+    let (writer, admin, append) = (
+        Writer::from(pool),
+        connect(&server.url()).await,
+        load(Mode::append()),
+    );
     let sleeping = async || {
         !admin
-            .query("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'", &[])
+            .query(
+                "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'",
+                &[],
+            )
             .await
             .unwrap()
             .is_empty()
@@ -116,13 +163,27 @@ async fn each_mode_checks_what_it_promises() {
     assert!(!sleeping().await);
 
     server.put("server.crt", root.pem()).unwrap();
-    server.put("server.key", root.key().serialize_pem()).unwrap();
+    server
+        .put("server.key", root.key().serialize_pem())
+        .unwrap();
     let cases = [
-        ("sslmode=verify-full sslrootcert=~/root host=root.test", "=tls"),
-        ("sslmode=verify-full sslrootcert=~/root", "not valid for name"),
-        ("sslmode=verify-ca sslrootcert=~/other", "invalid peer certificate"),
+        (
+            "sslmode=verify-full sslrootcert=~/root host=root.test",
+            "=tls",
+        ),
+        (
+            "sslmode=verify-full sslrootcert=~/root",
+            "not valid for name",
+        ),
+        (
+            "sslmode=verify-ca sslrootcert=~/other",
+            "invalid peer certificate",
+        ),
     ];
     check(server.restart_on_tcp(&["ssl=on"]).unwrap(), &cases).await;
-    let cases = [("sslmode=require", "does not support TLS"), ("user=plain", "=plain")];
+    let cases = [
+        ("sslmode=require", "does not support TLS"),
+        ("user=plain", "=plain"),
+    ];
     check(server.restart_on_tcp(&[]).unwrap(), &cases).await;
 }

@@ -21,16 +21,35 @@ async fn any_string_arrives_as_itself_from_any_position() {
         let value = strings.new_tree(&mut runner).unwrap().current();
         let variables = with(Some(&value));
         let sql = r#"SELECT {{ run.x }}::text, '{{ run.x }}', '''{{run.x}}''', E'\\{{ run.x }}', /* ' */ {{ run.x }}||'', 1 AS "{{ run.x }}""#;
-        let row = client.query_one(&variables.sql(sql).unwrap(), &[]).await.unwrap();
-        let found: Vec<String> =
-            (0..5).map(|at| row.get(at)).chain([row.columns()[5].name().to_owned()]).collect();
+        let row = client
+            .query_one(&variables.sql(sql).unwrap(), &[])
+            .await
+            .unwrap();
+        let found: Vec<String> = (0..5)
+            .map(|at| row.get(at))
+            .chain([row.columns()[5].name().to_owned()])
+            .collect();
         assert_eq!(
             found,
-            [&value, &value, &format!("'{value}'"), &format!("\\{value}"), &value, &value].map(String::clone)
+            [
+                &value,
+                &value,
+                &format!("'{value}'"),
+                &format!("\\{value}"),
+                &value,
+                &value
+            ]
+            .map(String::clone)
         );
         match variables.path("in/{{ run.x }}") {
-            Ok(path) => assert_eq!(std::path::Path::new(&path).iter().collect::<Vec<_>>(), ["in", &value]),
-            Err(_) => assert!(value.contains(['/', '\\']) || [".", "..", "-"].contains(&&*value), "{value}"),
+            Ok(path) => assert_eq!(
+                std::path::Path::new(&path).iter().collect::<Vec<_>>(),
+                ["in", &value]
+            ),
+            Err(_) => assert!(
+                value.contains(['/', '\\']) || [".", "..", "-"].contains(&&*value),
+                "{value}"
+            ),
         }
     }
 }
@@ -46,12 +65,38 @@ fn a_place_where_a_value_could_not_be_data_is_refused() {
         "U&'{{ run.x }}'",
     ];
     for sql in places {
-        assert_error(with(Some("a")).sql(sql), ErrorKind::InvalidOptions, &["run.x"]);
+        assert_error(
+            with(Some("a")).sql(sql),
+            ErrorKind::InvalidOptions,
+            &["run.x"],
+        );
     }
-    assert_error(with(None).sql("'{{ run.x }}'"), ErrorKind::InvalidOptions, &["NULL"]);
-    assert_error(with(None).sql("{{ run.y }}"), ErrorKind::InvalidOptions, &["run.y", "run.x"]);
-    assert_error(with(None).sql("{{ run.x"), ErrorKind::InvalidOptions, &["never closed"]);
-    assert_error(with(Some("a.b")).name("{{ run.x }}"), ErrorKind::InvalidOptions, &["quotes"]);
-    assert_eq!(with(Some("\\")).sql("E''\n'{{ run.x }}'").unwrap(), "E''\n'\\\\'");
-    assert_eq!(with(None).sql("'{{1,2}}',{{ run.x }}").unwrap(), "'{{1,2}}', NULL ");
+    assert_error(
+        with(None).sql("'{{ run.x }}'"),
+        ErrorKind::InvalidOptions,
+        &["NULL"],
+    );
+    assert_error(
+        with(None).sql("{{ run.y }}"),
+        ErrorKind::InvalidOptions,
+        &["run.y", "run.x"],
+    );
+    assert_error(
+        with(None).sql("{{ run.x"),
+        ErrorKind::InvalidOptions,
+        &["never closed"],
+    );
+    assert_error(
+        with(Some("a.b")).name("{{ run.x }}"),
+        ErrorKind::InvalidOptions,
+        &["quotes"],
+    );
+    assert_eq!(
+        with(Some("\\")).sql("E''\n'{{ run.x }}'").unwrap(),
+        "E''\n'\\\\'"
+    );
+    assert_eq!(
+        with(None).sql("'{{1,2}}',{{ run.x }}").unwrap(),
+        "'{{1,2}}', NULL "
+    );
 }

@@ -29,12 +29,20 @@ struct Tour {
 /// `place` is how the commands that are shown name the database.
 pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
     let connect = async || {
-        writer.pool().get().await.map_err(|error| Error::new(ErrorKind::Connection, error.to_string()))
+        writer
+            .pool()
+            .get()
+            .await
+            .map_err(|error| Error::new(ErrorKind::Connection, error.to_string()))
     };
     let mut holder = connect().await?;
     let turn = holder.transaction().await?;
     turn.batch_execute(TAKE_TURN).await?;
-    connect().await?.batch_execute(CLAIM).await.map_err(not_ours)?;
+    connect()
+        .await?
+        .batch_execute(CLAIM)
+        .await
+        .map_err(not_ours)?;
 
     let folder = tempfile::tempdir().map_err(no_file)?;
     let mut writes = Vec::new();
@@ -43,10 +51,17 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
         "A tour of every mode, on the table {TABLE}. It keeps to that schema and the ledger."
     ));
     for (number, step) in (1..).zip(STEPS) {
-        output.narrate(format_args!("\n{number}. {}\n\n{}", step.title, indented(&typed(step, place))));
+        output.narrate(format_args!(
+            "\n{number}. {}\n\n{}",
+            step.title,
+            indented(&typed(step, place))
+        ));
         let said = match (write(writer, step, folder.path()).await, step.refusal) {
             (Ok(report), _) => {
-                report.warnings().iter().for_each(|warning| output.warn(warning));
+                report
+                    .warnings()
+                    .iter()
+                    .for_each(|warning| output.warn(warning));
                 let said = summary::write(&report);
                 writes.push(report);
                 said
@@ -58,7 +73,11 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
             (Err(error), _) => return Err(error),
         };
         let after = writer.describe(TABLE).await?;
-        output.narrate(format_args!("{}\n\n{}", indented(&said), changes(before.as_ref(), &after)));
+        output.narrate(format_args!(
+            "{}\n\n{}",
+            indented(&said),
+            changes(before.as_ref(), &after)
+        ));
         before = Some(after);
     }
     pipeline::run(writer, output, folder.path(), STEPS.len() + 1, place).await?;
@@ -77,7 +96,11 @@ async fn write(writer: &Writer, step: &Step, folder: &Path) -> Result<Report> {
     std::fs::write(&path, step.csv).map_err(no_file)?;
     let start = ["write".as_ref(), TABLE.as_ref(), path.as_os_str()];
     let options = WriteOptions::augment_args(Command::new("write"))
-        .try_get_matches_from(start.into_iter().chain(step.flags.iter().map(AsRef::as_ref)))
+        .try_get_matches_from(
+            start
+                .into_iter()
+                .chain(step.flags.iter().map(AsRef::as_ref)),
+        )
         .and_then(|matches| WriteOptions::from_arg_matches(&matches))
         .map_err(|error| invalid(error.to_string()))?;
     writer.write(&options.load()?, options.source()?).await
@@ -85,21 +108,39 @@ async fn write(writer: &Writer, step: &Step, folder: &Path) -> Result<Report> {
 
 /// The step as it would look in a shell.
 fn typed(step: &Step, place: &str) -> String {
-    let quoted = |word: &&str| if word.contains(' ') { format!(" \"{word}\"") } else { format!(" {word}") };
+    let quoted = |word: &&str| {
+        if word.contains(' ') {
+            format!(" \"{word}\"")
+        } else {
+            format!(" {word}")
+        }
+    };
     let flags: String = step.flags.iter().map(quoted).collect();
-    format!("$ cat {file}\n{}$ pgwright write {TABLE} {file}{flags} {place}", step.csv, file = step.file)
+    format!(
+        "$ cat {file}\n{}$ pgwright write {TABLE} {file}{flags} {place}",
+        step.csv,
+        file = step.file
+    )
 }
 
 /// The table's rows by id, with `-` before those that went and `+` before those that came.
 fn changes(before: Option<&Description>, after: &Description) -> String {
     let rows = |description: &Description| -> BTreeSet<Vec<String>> {
-        let cells =
-            |row: &Vec<Option<String>>| row.iter().map(|value| summary::cell(value.as_deref())).collect();
+        let cells = |row: &Vec<Option<String>>| {
+            row.iter()
+                .map(|value| summary::cell(value.as_deref()))
+                .collect()
+        };
         description.first_rows().iter().map(cells).collect()
     };
     let (old, new) = (before.map(rows).unwrap_or_default(), rows(after));
     let mut all: Vec<&Vec<String>> = old.union(&new).collect();
-    all.sort_by_key(|row| (row.first().map(|first| (first.len(), first)), new.contains(*row)));
+    all.sort_by_key(|row| {
+        (
+            row.first().map(|first| (first.len(), first)),
+            new.contains(*row),
+        )
+    });
     let marked = |row: &Vec<String>| {
         let mark = match (old.contains(row), new.contains(row)) {
             (true, false) => "-",
@@ -108,7 +149,9 @@ fn changes(before: Option<&Description>, after: &Description) -> String {
         };
         [&[mark.to_owned()], &row[..]].concat()
     };
-    let header = [""].into_iter().chain(after.columns().iter().map(|column| column.name()));
+    let header = [""]
+        .into_iter()
+        .chain(after.columns().iter().map(|column| column.name()));
     indented(&show::grid(header, all.into_iter().map(marked)).trim_fmt())
 }
 
@@ -120,10 +163,14 @@ fn not_ours(error: pgwright::tokio_postgres::Error) -> Error {
         }
         _ => return error.into(),
     };
-    let message = format!("{obstacle}, so the demo leaves it alone. Run the demo on another database");
+    let message =
+        format!("{obstacle}, so the demo leaves it alone. Run the demo on another database");
     Error::new(ErrorKind::UnsupportedTarget, message)
 }
 
 fn no_file(error: std::io::Error) -> Error {
-    Error::new(ErrorKind::InvalidInput, format!("cannot make the demo's files: {error}. Check TMPDIR"))
+    Error::new(
+        ErrorKind::InvalidInput,
+        format!("cannot make the demo's files: {error}. Check TMPDIR"),
+    )
 }

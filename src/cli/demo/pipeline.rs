@@ -15,18 +15,40 @@ macro_rules! example {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../examples/pipeline/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 5] =
-    example!["load.toml", "clean.toml", "daily.toml", "orders/first.csv", "orders/late.csv"];
+const FILES: [(&str, &str); 5] = example![
+    "load.toml",
+    "clean.toml",
+    "daily.toml",
+    "orders/first.csv",
+    "orders/late.csv"
+];
 const SUBSCRIBERS: [&str; 2] = ["pgwright_demo.clean", "pgwright_demo.daily"];
 
-pub async fn run(writer: &Writer, output: Output, folder: &Path, number: usize, place: &str) -> Result<()> {
+pub async fn run(
+    writer: &Writer,
+    output: Output,
+    folder: &Path,
+    number: usize,
+    place: &str,
+) -> Result<()> {
     std::fs::create_dir(folder.join("orders")).map_err(no_file)?;
     for (name, text) in FILES {
-        std::fs::write(folder.join(name), text.replace("pipeline.", "pgwright_demo.")).map_err(no_file)?;
+        std::fs::write(
+            folder.join(name),
+            text.replace("pipeline.", "pgwright_demo."),
+        )
+        .map_err(no_file)?;
     }
     let watch = async || {
-        let jobs = ["clean.toml", "daily.toml"].map(|name| folder.join(name)).into();
-        let watch = Watch::new(WatchOptions { jobs, once: true, backfill: false, set: Vec::new() })?;
+        let jobs = ["clean.toml", "daily.toml"]
+            .map(|name| folder.join(name))
+            .into();
+        let watch = Watch::new(WatchOptions {
+            jobs,
+            once: true,
+            backfill: false,
+            set: Vec::new(),
+        })?;
         watch.run(writer, output.within()).await
     };
     let leave = async || {
@@ -41,14 +63,21 @@ pub async fn run(writer: &Writer, output: Output, folder: &Path, number: usize, 
     watch().await?;
 
     let titles = [
-        ("first", "Jobs can follow a table: raw orders, then clean ones, then a daily mart and a view."),
-        ("late", "Two late rows arrive for March 1. Only that day is worked out again."),
+        (
+            "first",
+            "Jobs can follow a table: raw orders, then clean ones, then a daily mart and a view.",
+        ),
+        (
+            "late",
+            "Two late rows arrive for March 1. Only that day is worked out again.",
+        ),
     ];
     let mut before = None;
     for (number, (file, title)) in (number..).zip(titles) {
         let set = format!("run.file={file}");
-        output
-            .narrate(format_args!("\n{number}. {title}\n\n   $ pgwright run load.toml --set {set} {place}"));
+        output.narrate(format_args!(
+            "\n{number}. {title}\n\n   $ pgwright run load.toml --set {set} {place}"
+        ));
         let options = RunOptions::augment_args(Command::new("run"))
             .try_get_matches_from([
                 "run".as_ref(),
@@ -59,7 +88,9 @@ pub async fn run(writer: &Writer, output: Output, folder: &Path, number: usize, 
             .and_then(|matches| RunOptions::from_arg_matches(&matches))
             .map_err(|error| invalid(error.to_string()))?;
         Run::new(options)?.run(writer, output.within()).await?;
-        output.narrate(format_args!("   $ pgwright watch clean.toml daily.toml --once {place}"));
+        output.narrate(format_args!(
+            "   $ pgwright watch clean.toml daily.toml --once {place}"
+        ));
         watch().await?;
         let after = writer.describe("pgwright_demo.revenue").await?;
         output.narrate(format_args!("\n{}", changes(before.as_ref(), &after)));

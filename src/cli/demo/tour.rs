@@ -54,7 +54,14 @@ pub const STEPS: &[Step] = &[
         title: "merge matches on any columns, so order 3 can move to another day. Only a clause deletes.",
         file: "changes.csv",
         csv: "id,dt,item,qty\n3,2026-03-04,teapot,2\n7,2026-03-03,bowl,0\n",
-        flags: &["--mode", "merge", "--key", "id", "--delete-if", "source.qty = 0"],
+        flags: &[
+            "--mode",
+            "merge",
+            "--key",
+            "id",
+            "--delete-if",
+            "source.qty = 0",
+        ],
         refusal: None,
     },
     Step {

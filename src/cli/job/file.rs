@@ -29,16 +29,29 @@ struct File {
 impl Job {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
-        let bytes = std::fs::read(path).map_err(|cause| invalid(format!("cannot read {name}: {cause}")))?;
+        let bytes =
+            std::fs::read(path).map_err(|cause| invalid(format!("cannot read {name}: {cause}")))?;
         let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
         if damaged {
-            return Err(invalid(format!("{name} is not UTF-8, as TOML must be. Save it so")));
+            return Err(invalid(format!(
+                "{name} is not UTF-8, as TOML must be. Save it so"
+            )));
         }
         // Otherwise a query's strings would depend on who last saved the file.
         let text = text.replace("\r\n", "\n");
-        let line = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let line = |offset: usize| {
+            1 + text
+                .bytes()
+                .take(offset)
+                .filter(|byte| *byte == b'\n')
+                .count()
+        };
         let fault = |offset: usize, what: &str| {
-            invalid(format!("{name}, line {}: {}", line(offset), what.trim_end()))
+            invalid(format!(
+                "{name}, line {}: {}",
+                line(offset),
+                what.trim_end()
+            ))
         };
         let file: File = toml::from_str(&text)
             .map_err(|error| fault(error.span().map_or(0, |span| span.start), error.message()))?;
@@ -50,7 +63,10 @@ impl Job {
             for (key, value) in write.into_inner() {
                 let alone = Table::from_iter([(key.get_ref().clone(), value)]);
                 let blame = |error: toml::de::Error| {
-                    fault(key.span().start, &format!("{}: {}", key.get_ref(), error.message()))
+                    fault(
+                        key.span().start,
+                        &format!("{}: {}", key.get_ref(), error.message()),
+                    )
                 };
                 alone.clone().try_into::<WriteOptions>().map_err(blame)?;
                 all.extend(alone);
@@ -60,7 +76,8 @@ impl Job {
             }
             writes.push((
                 line(start),
-                all.try_into().map_err(|error: toml::de::Error| fault(start, error.message()))?,
+                all.try_into()
+                    .map_err(|error: toml::de::Error| fault(start, error.message()))?,
             ));
         }
         let text_of = |(key, value): (String, Spanned<Value>)| match value.get_ref() {
@@ -68,13 +85,17 @@ impl Job {
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) | Value::Datetime(_) => {
                 Ok((key, text[value.span()].replace('_', "")))
             }
-            Value::Array(_) | Value::Table(_) => {
-                Err(fault(value.span().start, &format!("vars.{key} must be a single value")))
-            }
+            Value::Array(_) | Value::Table(_) => Err(fault(
+                value.span().start,
+                &format!("vars.{key} must be a single value"),
+            )),
         };
         let vars = file.vars.into_iter().map(text_of).collect::<Result<_>>()?;
-        let views: Vec<_> =
-            file.view.into_iter().map(|view| (line(view.span().start), view.into_inner())).collect();
+        let views: Vec<_> = file
+            .view
+            .into_iter()
+            .map(|view| (line(view.span().start), view.into_inner()))
+            .collect();
         let on_update: Vec<String> = file.on_update.iter().flatten().cloned().collect();
         if writes.is_empty() && views.is_empty() {
             return Err(invalid(format!(

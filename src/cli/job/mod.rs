@@ -37,8 +37,12 @@ impl Job {
     /// The file's own values, under those that the command line gives.
     fn variables(&self, given: &[crate::values::Assignment]) -> Result<Variables> {
         let mut variables = Variables::new();
-        self.vars.iter().try_for_each(|(name, value)| variables.set(&format!("vars.{name}"), Some(value)))?;
-        given.iter().try_for_each(|given| given.apply(&mut variables))?;
+        self.vars
+            .iter()
+            .try_for_each(|(name, value)| variables.set(&format!("vars.{name}"), Some(value)))?;
+        given
+            .iter()
+            .try_for_each(|given| given.apply(&mut variables))?;
         Ok(variables)
     }
 
@@ -56,12 +60,20 @@ impl Job {
         let prepare = |(position, (line, options)): (usize, &(usize, WriteOptions))| {
             let mut options = options.filled(variables, folder).map_err(self.at(*line))?;
             adjust(position, &mut options);
-            Ok((*line, options.load().map_err(self.at(*line))?, options.source().map_err(self.at(*line))?))
+            Ok((
+                *line,
+                options.load().map_err(self.at(*line))?,
+                options.source().map_err(self.at(*line))?,
+            ))
         };
         self.writes.iter().enumerate().map(prepare).collect()
     }
 
-    async fn write(&self, batch: &mut Batch, loads: Vec<(usize, Load, Source<'static>)>) -> Result<()> {
+    async fn write(
+        &self,
+        batch: &mut Batch,
+        loads: Vec<(usize, Load, Source<'static>)>,
+    ) -> Result<()> {
         for (line, load, source) in loads {
             batch.write(&load, source).await.map_err(self.at(line))?;
         }
@@ -70,7 +82,11 @@ impl Job {
 
     async fn define_views(&self, batch: &mut Batch, variables: &Variables) -> Result<()> {
         for (line, View { name, query }) in &self.views {
-            let defined = async { batch.view(&variables.name(name)?, &variables.sql(query)?).await };
+            let defined = async {
+                batch
+                    .view(&variables.name(name)?, &variables.sql(query)?)
+                    .await
+            };
             defined.await.map_err(self.at(*line))?;
         }
         Ok(())

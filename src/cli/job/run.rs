@@ -70,22 +70,29 @@ struct Planned {
 impl Run {
     pub fn new(options: RunOptions) -> Result<Self> {
         let job = Job::read(&options.job)?;
-        let run = Self { variables: job.variables(&options.set)?, job, options, repeats: OnceCell::new() };
+        let run = Self {
+            variables: job.variables(&options.set)?,
+            job,
+            options,
+            repeats: OnceCell::new(),
+        };
         // Whatever is wrong with the templates and the options shows without a database.
         run.loads(run.values()[0], &mut HashSet::new())?;
         Ok(run)
     }
 
     fn values(&self) -> Vec<Option<&str>> {
-        self.options
-            .each
-            .as_ref()
-            .map_or(vec![None], |each| each.values.iter().map(|value| Some(&**value)).collect())
+        self.options.each.as_ref().map_or(vec![None], |each| {
+            each.values.iter().map(|value| Some(&**value)).collect()
+        })
     }
 
     fn variables(&self, value: Option<&str>) -> Result<Variables> {
         let mut variables = self.variables.clone();
-        self.options.each.iter().try_for_each(|each| variables.set(&each.name, value))?;
+        self.options
+            .each
+            .iter()
+            .try_for_each(|each| variables.set(&each.name, value))?;
         Ok(variables)
     }
 
@@ -100,13 +107,16 @@ impl Run {
             // An id applies once per table, so each value and each write to one table needs its own.
             let stated = write.run_id.take();
             let repeat = self.repeats.get().map_or(0, |repeats| repeats[position]);
-            let shared = self
-                .options
-                .run_id
-                .as_ref()
-                .map(|id| if repeat == 0 { id.clone() } else { format!("{id}#{}", repeat + 1) });
-            write.run_id =
-                stated.or(shared).map(|id| value.map_or_else(|| id.clone(), |value| format!("{id}/{value}")));
+            let shared = self.options.run_id.as_ref().map(|id| {
+                if repeat == 0 {
+                    id.clone()
+                } else {
+                    format!("{id}#{}", repeat + 1)
+                }
+            });
+            write.run_id = stated
+                .or(shared)
+                .map(|id| value.map_or_else(|| id.clone(), |value| format!("{id}/{value}")));
         })
     }
 
@@ -118,22 +128,36 @@ impl Run {
             .map(Assignment::name)
             .chain(self.options.each.iter().map(|each| &*each.name));
         for name in given.filter(|name| !self.job.text.contains(name)) {
-            output.warn(format_args!("{} does not use {name}", self.job.path.display()));
+            output.warn(format_args!(
+                "{} does not use {name}",
+                self.job.path.display()
+            ));
         }
         if self.options.plan {
             return self.plan(writer, output).await;
         }
-        let records =
-            self.options.run_id.is_some() || self.job.writes.iter().any(|(_, write)| write.needs_ledger());
+        let records = self.options.run_id.is_some()
+            || self
+                .job
+                .writes
+                .iter()
+                .any(|(_, write)| write.needs_ledger());
         if records && !self.options.dry_run {
             writer.migrate().await?;
         }
-        let (values, mut reloaded, mut reports) = (self.values(), self.recall(writer).await?, Vec::new());
-        for (done, values) in
-            values.chunks(if self.options.commit_each { 1 } else { values.len() }).enumerate()
+        let (values, mut reloaded, mut reports) =
+            (self.values(), self.recall(writer).await?, Vec::new());
+        for (done, values) in values
+            .chunks(if self.options.commit_each {
+                1
+            } else {
+                values.len()
+            })
+            .enumerate()
         {
-            let committed =
-                shown(self.transaction(writer, values, &mut reloaded)).await.map_err(|error| match done {
+            let committed = shown(self.transaction(writer, values, &mut reloaded))
+                .await
+                .map_err(|error| match done {
                     0 => error,
                     _ => Error::new(
                         error.kind(),
@@ -144,7 +168,10 @@ impl Run {
                     ),
                 })?;
             for report in &committed {
-                report.warnings().iter().for_each(|warning| output.warn(warning));
+                report
+                    .warnings()
+                    .iter()
+                    .for_each(|warning| output.warn(warning));
                 output.narrate(if report.mode() == "view" {
                     summary::view(report)
                 } else {
@@ -157,23 +184,41 @@ impl Run {
             reports.iter().partition(|report| report.mode() == "view");
         let status = match &writes[..] {
             _ if self.options.dry_run => Status::RolledBack,
-            [_, ..] if writes.iter().all(|report| report.status() == Status::AlreadyApplied) => {
+            [_, ..]
+                if writes
+                    .iter()
+                    .all(|report| report.status() == Status::AlreadyApplied) =>
+            {
                 Status::AlreadyApplied
             }
             [_, ..]
-                if views.is_empty() && writes.iter().all(|report| report.status() == Status::RolledBack) =>
+                if views.is_empty()
+                    && writes
+                        .iter()
+                        .all(|report| report.status() == Status::RolledBack) =>
             {
                 Status::RolledBack
             }
             _ => Status::Committed,
         };
-        let ending = if status == Status::RolledBack { "rolled back" } else { "done" };
+        let ending = if status == Status::RolledBack {
+            "rolled back"
+        } else {
+            "done"
+        };
         let text = format!(
             "{}: {} {ending}",
             self.job.path.display(),
             summary::counted(writes.len() as u64, "write")
         );
-        output.outcome(&Ran { status, writes, views }, text);
+        output.outcome(
+            &Ran {
+                status,
+                writes,
+                views,
+            },
+            text,
+        );
         Ok(())
     }
 
@@ -187,14 +232,22 @@ impl Run {
                 repeats.push(0);
                 continue;
             };
-            let (name, prefix) = (variables.name(&write.table)?, format!("{}/", variables.text(id)?));
+            let (name, prefix) = (
+                variables.name(&write.table)?,
+                format!("{}/", variables.text(id)?),
+            );
             let table = writer.full_name(&name).await?;
             repeats.push(tables.iter().filter(|earlier| **earlier == table).count());
             tables.push(table);
-            let runs =
-                if self.options.each.is_some() { writer.history(Some(&name)).await? } else { Vec::new() };
+            let runs = if self.options.each.is_some() {
+                writer.history(Some(&name)).await?
+            } else {
+                Vec::new()
+            };
             reloaded.extend(
-                runs.iter().any(|run| run.run_id().is_some_and(|id| id.starts_with(&prefix))).then_some(name),
+                runs.iter()
+                    .any(|run| run.run_id().is_some_and(|id| id.starts_with(&prefix)))
+                    .then_some(name),
             );
         }
         self.repeats.get_or_init(|| repeats);
@@ -212,13 +265,21 @@ impl Run {
             batch = batch.dry_run();
         }
         for value in values {
-            let written = async { self.job.write(&mut batch, self.loads(*value, reloaded)?).await };
-            written.await.map_err(|error| match self.options.each.as_ref().zip(*value) {
-                Some((each, value)) => within(format_args!("{}={value}", each.name), &error),
-                None => error,
-            })?;
+            let written = async {
+                self.job
+                    .write(&mut batch, self.loads(*value, reloaded)?)
+                    .await
+            };
+            written
+                .await
+                .map_err(|error| match self.options.each.as_ref().zip(*value) {
+                    Some((each, value)) => within(format_args!("{}={value}", each.name), &error),
+                    None => error,
+                })?;
         }
-        self.job.define_views(&mut batch, &self.variables(values[values.len() - 1])?).await?;
+        self.job
+            .define_views(&mut batch, &self.variables(values[values.len() - 1])?)
+            .await?;
         batch.commit().await
     }
 
@@ -236,8 +297,15 @@ impl Run {
             });
             writes.push(plan.map_err(self.job.at(line))?);
         }
-        writes.iter().flat_map(Plan::warnings).for_each(|warning| output.warn(warning));
-        let text = writes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n");
+        writes
+            .iter()
+            .flat_map(Plan::warnings)
+            .for_each(|warning| output.warn(warning));
+        let text = writes
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("\n\n");
         output.answer(&Planned { writes }, text)
     }
 }

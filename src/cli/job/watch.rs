@@ -50,7 +50,11 @@ pub struct Totals {
 
 impl Watch {
     pub fn new(options: WatchOptions) -> Result<Self> {
-        let jobs: Vec<Job> = options.jobs.iter().map(|path| Job::read(path)).collect::<Result<_>>()?;
+        let jobs: Vec<Job> = options
+            .jobs
+            .iter()
+            .map(|path| Job::read(path))
+            .collect::<Result<_>>()?;
         for (position, job) in jobs.iter().enumerate() {
             let path = job.path.display();
             if job.on_update.is_empty() {
@@ -71,7 +75,11 @@ impl Watch {
             }
             job.variables(&options.set)?;
         }
-        Ok(Self { jobs, options, totals: Cell::default() })
+        Ok(Self {
+            jobs,
+            options,
+            totals: Cell::default(),
+        })
     }
 
     pub fn is_once(&self) -> bool {
@@ -83,7 +91,11 @@ impl Watch {
         let totals = self.totals.get();
         output.outcome(
             &totals,
-            format!("{} committed, {} failed", summary::counted(totals.runs, "run"), totals.failed),
+            format!(
+                "{} committed, {} failed",
+                summary::counted(totals.runs, "run"),
+                totals.failed
+            ),
         );
         totals
     }
@@ -94,12 +106,17 @@ impl Watch {
         writer.migrate().await?;
         let mut subscribers = Vec::new();
         for job in &self.jobs {
-            let subscriber =
-                writer.subscribe(job.name.as_deref().unwrap_or_default(), &job.on_update).await?;
+            let subscriber = writer
+                .subscribe(job.name.as_deref().unwrap_or_default(), &job.on_update)
+                .await?;
             if self.options.backfill {
                 subscriber.backfill().await?;
             }
-            subscribers.push(if self.options.once { subscriber.single_pass() } else { subscriber });
+            subscribers.push(if self.options.once {
+                subscriber.single_pass()
+            } else {
+                subscriber
+            });
         }
         let (mut listener, mut complained) = (writer.listener(), false);
         loop {
@@ -122,7 +139,9 @@ impl Watch {
     async fn round(&self, subscribers: &mut [Subscriber], output: Output) -> Result<bool> {
         let mut any = false;
         for (job, subscriber) in self.jobs.iter().zip(subscribers) {
-            let Some(mut claim) = subscriber.claim().await? else { continue };
+            let Some(mut claim) = subscriber.claim().await? else {
+                continue;
+            };
             any = true;
             let event = claim.event().clone();
             let result = match self.handle(job, &event, claim.batch()).await {
@@ -140,7 +159,11 @@ impl Watch {
                         .for_each(|warning| output.warn(warning));
                     let writes = reports.iter().filter(|report| report.mode() != "view");
                     writes.for_each(|report| {
-                        output.narrate(format_args!("  {}: {}", report.table(), summary::rows(report)))
+                        output.narrate(format_args!(
+                            "  {}: {}",
+                            report.table(),
+                            summary::rows(report)
+                        ))
                     });
                 }
                 // The event's presence settles it, so there is nothing to look into.
@@ -149,7 +172,10 @@ impl Watch {
                 }
                 Err(error) => {
                     totals.failed += 1;
-                    output.warn(format_args!("{} failed, and is kept: {error}", summary::event(&event)));
+                    output.warn(format_args!(
+                        "{} failed, and is kept: {error}",
+                        summary::event(&event)
+                    ));
                 }
             }
             self.totals.set(totals);
@@ -160,14 +186,21 @@ impl Watch {
     async fn handle(&self, job: &Job, event: &Event, batch: &mut Batch) -> Result<()> {
         let mut variables = job.variables(&self.options.set)?;
         let plain = event.values().map(|(column, _)| (column, column));
-        for (name, column) in plain.chain(job.run_mapping.iter().map(|(name, column)| (&**name, &**column))) {
+        for (name, column) in plain.chain(
+            job.run_mapping
+                .iter()
+                .map(|(name, column)| (&**name, &**column)),
+        ) {
             let missing = || {
                 invalid(format!(
                     "run_mapping reads {column}, which is no partition column of {}",
                     event.table()
                 ))
             };
-            let (_, value) = event.values().find(|(other, _)| *other == column).ok_or_else(missing)?;
+            let (_, value) = event
+                .values()
+                .find(|(other, _)| *other == column)
+                .ok_or_else(missing)?;
             variables.set(&format!("run.{name}"), value)?;
             if let Some((_, end)) = event.ends().find(|(other, _)| *other == column) {
                 variables.set(&format!("run.{name}_end"), end)?;
@@ -187,14 +220,20 @@ impl Watch {
                 watched.push(writer.full_name(table).await?);
             }
             // A name that needs `run.` values cannot be known yet.
-            for table in job.writes.iter().filter_map(|(_, write)| variables.name(&write.table).ok()) {
+            for table in job
+                .writes
+                .iter()
+                .filter_map(|(_, write)| variables.name(&write.table).ok())
+            {
                 written.push(writer.full_name(&table).await?);
             }
             jobs.push((job, watched, written));
         }
         // A job that nothing feeds, or that feeds nothing, is in no cycle.
         loop {
-            let meet = |these: &[String], those: &[String]| these.iter().any(|table| those.contains(table));
+            let meet = |these: &[String], those: &[String]| {
+                these.iter().any(|table| those.contains(table))
+            };
             let outside = jobs.iter().position(|(_, watched, written)| {
                 !(jobs.iter().any(|other| meet(watched, &other.2))
                     && jobs.iter().any(|other| meet(written, &other.1)))
@@ -203,7 +242,10 @@ impl Watch {
                 Some(position) => drop(jobs.remove(position)),
                 None if jobs.is_empty() => return Ok(()),
                 None => {
-                    let names: Vec<&str> = jobs.iter().filter_map(|(job, ..)| job.name.as_deref()).collect();
+                    let names: Vec<&str> = jobs
+                        .iter()
+                        .filter_map(|(job, ..)| job.name.as_deref())
+                        .collect();
                     return Err(invalid(format!(
                         "these jobs form a cycle, and would run for ever: {}",
                         names.join(", ")

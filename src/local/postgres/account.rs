@@ -23,27 +23,38 @@ impl Account {
         }
         let owner = fs::metadata(data)?;
         if owner.uid() != 0 {
-            return Ok(Self::Other { uid: owner.uid(), gid: owner.gid() });
+            return Ok(Self::Other {
+                uid: owner.uid(),
+                gid: owner.gid(),
+            });
         }
         // `nobody` comes second because unrelated services may share it.
-        let account = ["postgres", "nobody"].into_iter().find_map(Self::named).ok_or_else(|| {
-            io::Error::other(
-                "Postgres cannot run as root, and there is no user named postgres or nobody. \
+        let account = ["postgres", "nobody"]
+            .into_iter()
+            .find_map(Self::named)
+            .ok_or_else(|| {
+                io::Error::other(
+                    "Postgres cannot run as root, and there is no user named postgres or nobody. \
                  Add one, or run as another user",
-            )
-        })?;
+                )
+            })?;
         account.give(data)?;
         Ok(account)
     }
 
     fn named(name: &str) -> Option<Self> {
         let id = |flag| output_of("id", &[flag, name])?.parse().ok();
-        Some(Self::Other { uid: id("-u")?, gid: id("-g")? })
+        Some(Self::Other {
+            uid: id("-u")?,
+            gid: id("-g")?,
+        })
     }
 
     /// Makes this account the owner of `path` and all beneath it.
     pub fn give(self, path: &Path) -> io::Result<()> {
-        let Self::Other { uid, gid } = self else { return Ok(()) };
+        let Self::Other { uid, gid } = self else {
+            return Ok(());
+        };
         // Contents first: an interrupted hand-over is then done again, and the new owner cannot swap
         // an entry for a link while we walk.
         if fs::symlink_metadata(path)?.is_dir() {

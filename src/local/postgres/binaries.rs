@@ -54,13 +54,17 @@ impl Binaries {
             None => "no working initdb and postgres".to_owned(),
         };
         let dir = dir.display();
-        let why = format!("but {OVERRIDE} is {dir}, which holds {holds}. Change or unset {OVERRIDE}");
+        let why =
+            format!("but {OVERRIDE} is {dir}, which holds {holds}. Change or unset {OVERRIDE}");
         Err(unmet(io::ErrorKind::InvalidInput, major, &why))
     }
 
     /// Like [`Binaries::find`], in these directories. If none fits, the error's kind is `NotFound`.
     pub fn among(dirs: &[PathBuf], major: Option<u32>) -> io::Result<Self> {
-        let fitting = dirs.iter().filter_map(|dir| Self::at(dir)).filter(|found| found.fits(major));
+        let fitting = dirs
+            .iter()
+            .filter_map(|dir| Self::at(dir))
+            .filter(|found| found.fits(major));
         fitting.min_by_key(|found| Reverse(found.major)).ok_or_else(|| {
             let installer = INSTALLERS.iter().find(|(tool, _)| on_path().any(|dir| dir.join(tool).exists()));
             let install = match (major, installer) {
@@ -83,14 +87,21 @@ impl Binaries {
         }
         // "postgres (PostgreSQL) 15.4 (Debian 15.4-1)", or "postgres (PostgreSQL) 19beta1".
         let version = output_of(dir.join("postgres"), &["--version"])?;
-        let major = version.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?;
-        Some(Self { dir: dir.to_owned(), major: major.parse().ok()? })
+        let major = version
+            .split(|c: char| !c.is_ascii_digit())
+            .find(|digits| !digits.is_empty())?;
+        Some(Self {
+            dir: dir.to_owned(),
+            major: major.parse().ok()?,
+        })
     }
 }
 
 fn unmet(kind: io::ErrorKind, major: Option<u32>, why: &str) -> io::Error {
     let message = match major {
-        Some(major) => format!("its data needs Postgres {major}, {why}, or delete the folder to start empty"),
+        Some(major) => {
+            format!("its data needs Postgres {major}, {why}, or delete the folder to start empty")
+        }
         None => format!("it needs Postgres {OLDEST} or later, {why}"),
     };
     io::Error::new(kind, message)

@@ -33,33 +33,66 @@ pub struct Cluster {
 
 impl Cluster {
     /// Runs `initdb` in `data`, which must be absolute and not exist yet.
-    pub fn create(binaries: Binaries, data: &Path, durability: Durability, log: &Log) -> io::Result<Self> {
+    pub fn create(
+        binaries: Binaries,
+        data: &Path,
+        durability: Durability,
+        log: &Log,
+    ) -> io::Result<Self> {
         DirBuilder::new().mode(0o700).create(data)?;
-        let cluster = Self { binaries, account: Account::for_data(data)?, data: data.to_owned() };
+        let cluster = Self {
+            binaries,
+            account: Account::for_data(data)?,
+            data: data.to_owned(),
+        };
         let mut initdb = cluster.shell(r#"exec "$@""#, log)?;
-        initdb.arg(cluster.binaries.dir.join("initdb")).stdin(Stdio::null());
-        initdb.args(["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]);
-        initdb.arg("--no-instructions").args((durability == Durability::Throwaway).then_some("--no-sync"));
-        if initdb.status()?.success() { Ok(cluster) } else { Err(cluster.failure("initdb failed", log)) }
+        initdb
+            .arg(cluster.binaries.dir.join("initdb"))
+            .stdin(Stdio::null());
+        initdb.args([
+            "--username=postgres",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-locale",
+        ]);
+        initdb
+            .arg("--no-instructions")
+            .args((durability == Durability::Throwaway).then_some("--no-sync"));
+        if initdb.status()?.success() {
+            Ok(cluster)
+        } else {
+            Err(cluster.failure("initdb failed", log))
+        }
     }
 
     /// The cluster in `data`, with binaries of the major version that made it.
     pub fn open(data: &Path) -> io::Result<Self> {
         let version = data.join("PG_VERSION");
         let parse = |text: String| text.trim().parse().map_err(io::Error::other);
-        let major = fs::read_to_string(&version).and_then(parse).map_err(|error| {
-            let remedy = "Run as its owner, or delete the folder to start empty";
-            io::Error::other(format!("cannot read {}: {error}. {remedy}", version.display()))
-        })?;
+        let major = fs::read_to_string(&version)
+            .and_then(parse)
+            .map_err(|error| {
+                let remedy = "Run as its owner, or delete the folder to start empty";
+                io::Error::other(format!(
+                    "cannot read {}: {error}. {remedy}",
+                    version.display()
+                ))
+            })?;
         let binaries = Binaries::find(Some(major))?;
-        Ok(Self { binaries, account: Account::for_data(data)?, data: data.to_owned() })
+        Ok(Self {
+            binaries,
+            account: Account::for_data(data)?,
+            data: data.to_owned(),
+        })
     }
 
     /// Starts a server with these `name=value` settings, and waits until it is ready.
     /// It runs until every lifeline is closed.
     pub fn start(&self, settings: &[&str], log: &Log) -> io::Result<(RunDir, Lifeline)> {
         let run = RunDir::create(self.account)?;
-        let lifeline = self.start_in(&run, settings, log).inspect_err(|_| run.remove())?;
+        let lifeline = self
+            .start_in(&run, settings, log)
+            .inspect_err(|_| run.remove())?;
         Ok((run, lifeline))
     }
 
@@ -68,8 +101,17 @@ impl Cluster {
         let mut command = self.shell(include_str!("watchdog.sh"), log)?;
         // A process group of its own keeps Ctrl-C from a server that others may be using.
         command.process_group(0).stdin(run.watchdog_end()?);
-        command.arg(run.path()).arg(self.binaries.dir.join("postgres"));
-        command.args(["-h", "", "-p", &PORT.to_string(), "-k", &format!("\"{}\"", run.path().display())]);
+        command
+            .arg(run.path())
+            .arg(self.binaries.dir.join("postgres"));
+        command.args([
+            "-h",
+            "",
+            "-p",
+            &PORT.to_string(),
+            "-k",
+            &format!("\"{}\"", run.path().display()),
+        ]);
         command.args(settings.iter().flat_map(|setting| ["-c", setting]));
         let mut watchdog = command.spawn()?;
         // The server may outlive this handle, and its watchdog must not stay a zombie.
@@ -79,7 +121,8 @@ impl Cluster {
             if reaper.is_finished() {
                 return Err(self.failure("the server did not start", log));
             }
-            Ok(Status::read(&self.data).filter(|status| status.ready && status.run.as_ref() == Some(run)))
+            Ok(Status::read(&self.data)
+                .filter(|status| status.ready && status.run.as_ref() == Some(run)))
         })?;
         Ok(lifeline)
     }
@@ -87,15 +130,30 @@ impl Cluster {
     /// A shell that runs `script` as the server's account, with `PGDATA` set.
     fn shell(&self, script: &str, log: &Log) -> io::Result<Command> {
         let mut command = Command::new("/bin/sh");
-        command.arg("-c").arg(format!("{PRELUDE}{script}")).arg("pgwright-watchdog");
-        command.current_dir("/").stdout(File::open(&self.data)?).stderr(log.0.try_clone()?);
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG")) {
+        command
+            .arg("-c")
+            .arg(format!("{PRELUDE}{script}"))
+            .arg("pgwright-watchdog");
+        command
+            .current_dir("/")
+            .stdout(File::open(&self.data)?)
+            .stderr(log.0.try_clone()?);
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG"))
+        {
             command.env_remove(name);
         }
         // Through a descriptor, the server reaches its data whatever the length of the path, and even
         // beneath a parent that its account cannot enter, such as root's home.
         let by_descriptor = cfg!(target_os = "linux") && Path::new("/proc/self/fd").is_dir();
-        command.env("PGDATA", if by_descriptor { Path::new("/proc/self/fd/3") } else { &self.data });
+        command.env(
+            "PGDATA",
+            if by_descriptor {
+                Path::new("/proc/self/fd/3")
+            } else {
+                &self.data
+            },
+        );
         // Without a valid locale, macOS starts a thread in the server, which then refuses to run.
         command.env("LC_ALL", "C");
         self.account.run(&mut command);
@@ -106,9 +164,15 @@ impl Cluster {
         let Binaries { dir, major } = &self.binaries;
         let account = match self.account {
             Account::Ours => String::new(),
-            Account::Other { uid, .. } => format!(", run as user {uid} because Postgres refuses root"),
+            Account::Other { uid, .. } => {
+                format!(", run as user {uid} because Postgres refuses root")
+            }
         };
-        io::Error::other(format!("{what} (Postgres {major} in {}{account}):\n{}", dir.display(), log.tail()))
+        io::Error::other(format!(
+            "{what} (Postgres {major} in {}{account}):\n{}",
+            dir.display(),
+            log.tail()
+        ))
     }
 }
 
@@ -124,7 +188,10 @@ impl Log {
 
     fn tail(&self) -> String {
         let mut bytes = [0; 4096];
-        let start = self.0.metadata().map_or(0, |meta| meta.len().saturating_sub(bytes.len() as u64));
+        let start = self
+            .0
+            .metadata()
+            .map_or(0, |meta| meta.len().saturating_sub(bytes.len() as u64));
         let read = self.0.read_at(&mut bytes, start).unwrap_or(0);
         let text = String::from_utf8_lossy(&bytes[..read]);
         let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
@@ -150,6 +217,11 @@ impl Status {
         let line = |number: usize| text.lines().nth(number - 1).unwrap_or("").trim();
         let run = RunDir::at(Path::new(line(5)));
         let foreign = run.is_none() && !(line(5).is_empty() && line(6).is_empty());
-        Some(Self { pid: line(1).parse().ok()?, run, foreign, ready: line(8) == "ready" })
+        Some(Self {
+            pid: line(1).parse().ok()?,
+            run,
+            foreign,
+            ready: line(8) == "ready",
+        })
     }
 }

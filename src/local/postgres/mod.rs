@@ -26,12 +26,21 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> io::Result<Option<T>>)
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    let message = format!("gave up waiting for {what} after {} seconds", PATIENCE.as_secs());
+    let message = format!(
+        "gave up waiting for {what} after {} seconds",
+        PATIENCE.as_secs()
+    );
     Err(io::Error::new(io::ErrorKind::TimedOut, message))
 }
 
 /// What a program prints, if it runs and succeeds.
 fn output_of(program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Option<String> {
-    let output = std::process::Command::new(program).args(args).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let output = std::process::Command::new(program)
+        .args(args)
+        .output()
+        .ok()?;
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

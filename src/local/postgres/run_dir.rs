@@ -28,13 +28,21 @@ pub struct Lifeline {
 impl RunDir {
     pub(super) fn create(account: Account) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).rand_bytes(10).permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix(PREFIX)
+            .rand_bytes(10)
+            .permissions(Permissions::from_mode(0o700));
         // TMPDIR comes second: it may be long, or closed to the server's account.
         let dir = builder.tempdir_in("/tmp").or_else(|_| builder.tempdir())?;
         // rustix has no mkfifo on macOS.
-        output_of("mkfifo", &[&dir.path().join("lifeline").to_string_lossy()]).ok_or_else(|| {
-            io::Error::other(format!("mkfifo is not on PATH, or failed in {}", dir.path().display()))
-        })?;
+        output_of("mkfifo", &[&dir.path().join("lifeline").to_string_lossy()]).ok_or_else(
+            || {
+                io::Error::other(format!(
+                    "mkfifo is not on PATH, or failed in {}",
+                    dir.path().display()
+                ))
+            },
+        )?;
         File::create(dir.path().join("users"))?;
         account.give(dir.path())?;
         Ok(Self(dir.keep()))
@@ -42,7 +50,10 @@ impl RunDir {
 
     /// The run directory at `path`, if it is named like one.
     pub(super) fn at(path: &Path) -> Option<Self> {
-        path.file_name()?.as_bytes().starts_with(PREFIX.as_bytes()).then(|| Self(path.to_owned()))
+        path.file_name()?
+            .as_bytes()
+            .starts_with(PREFIX.as_bytes())
+            .then(|| Self(path.to_owned()))
     }
 
     pub fn path(&self) -> &Path {
@@ -78,7 +89,9 @@ impl RunDir {
 
     pub fn lifeline(&self) -> io::Result<Lifeline> {
         // Opened for writing alone, it would block if the watchdog were gone.
-        Ok(Lifeline { _pipe: self.open("lifeline", OpenOptions::new().write(true))? })
+        Ok(Lifeline {
+            _pipe: self.open("lifeline", OpenOptions::new().write(true))?,
+        })
     }
 
     /// The read end of the lifeline. This blocks unless a write end is open.
@@ -87,6 +100,9 @@ impl RunDir {
     }
 
     fn open(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {
-        options.read(true).custom_flags(OFlags::NOFOLLOW.bits() as i32).open(self.0.join(name))
+        options
+            .read(true)
+            .custom_flags(OFlags::NOFOLLOW.bits() as i32)
+            .open(self.0.join(name))
     }
 }

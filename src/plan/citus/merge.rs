@@ -24,35 +24,61 @@ pub(super) fn changes(draft: &Draft<'_>) -> TableName {
 
 /// Each of the table's columns, with the name of its old value among the changes.
 fn old<'d>(draft: &'d Draft<'_>) -> impl Iterator<Item = (&'d Column, Ident)> {
-    draft.table.columns.iter().enumerate().map(|(at, column)| (column, tally::old_column(at)))
+    draft
+        .table
+        .columns
+        .iter()
+        .enumerate()
+        .map(|(at, column)| (column, tally::old_column(at)))
 }
 
 /// The table's rows in scope, each with a stand-in for its address where two matches of it must be found. Citus fails on
 /// a system column of a table whose shards it has pruned.
 pub(super) fn in_scope(draft: &Draft<'_>) -> Expr {
-    let values =
-        Expr::call("ROW", draft.table.columns.iter().map(|column| Expr::from(&column.name))).cast("text");
+    let values = Expr::call(
+        "ROW",
+        draft
+            .table
+            .columns
+            .iter()
+            .map(|column| Expr::from(&column.name)),
+    )
+    .cast("text");
     let address = if merge::may_match_twice(draft) {
         Expr::call("md5", [values])
     } else {
         Expr::literal("").cast("text")
     };
     let columns = [address.named("pgwright_tid"), Expr::word("*")];
-    sql::subquery(&columns, Some(&(&draft.table.name).into()), draft.intent.scope.as_ref())
+    sql::subquery(
+        &columns,
+        Some(&(&draft.table.name).into()),
+        draft.intent.scope.as_ref(),
+    )
 }
 
 fn is_updated(draft: &Draft<'_>, column: &Column) -> bool {
-    draft.intent.clauses.iter().any(|clause| clause.action == Action::Update && clause.sets(&column.name))
+    draft
+        .intent
+        .clauses
+        .iter()
+        .any(|clause| clause.action == Action::Update && clause.sets(&column.name))
 }
 
 pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let intent = draft.intent;
-    let Some(staging) = &draft.found.shipped.clone().filter(|_| intent.load.mode.matches_rows()) else {
+    let Some(staging) = &draft
+        .found
+        .shipped
+        .clone()
+        .filter(|_| intent.load.mode.matches_rows())
+    else {
         return Ok(Vec::new());
     };
     let (changes, choice) = (&changes(draft), classify::choice(draft));
-    let sharded =
-        shard_column(intent).and_then(|name| draft.table.column(name)).zip(rules::shard_source(intent));
+    let sharded = shard_column(intent)
+        .and_then(|name| draft.table.column(name))
+        .zip(rules::shard_source(intent));
     let shard = sharded.as_ref().map(|_| Ident::new(SHARD));
 
     // Each column of the changes: its name, its type and its value.
@@ -63,16 +89,35 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     ]
     .map(|(name, ty, value)| (Ident::new(name), Expr::word(ty), value))
     .into();
-    columns.extend(
-        old(draft).map(|(column, name)| (name, column.base_type_sql(), Expr::field("target", &column.name))),
-    );
-    columns.extend(classify::carried(draft, true).into_iter().map(|(column, name)| {
-        let keeps = is_updated(draft, column);
-        (name, column.base_type_sql(), classify::new_value(draft, column, &choice.parenthesized(), keeps))
+    columns.extend(old(draft).map(|(column, name)| {
+        (
+            name,
+            column.base_type_sql(),
+            Expr::field("target", &column.name),
+        )
     }));
-    let definitions = sharded.iter().map(|(column, _)| Expr::word(SHARD).then(&column.type_sql()));
-    let definitions: Vec<Expr> =
-        definitions.chain(columns.iter().map(|(name, ty, _)| Expr::from(name).then(ty))).collect();
+    columns.extend(
+        classify::carried(draft, true)
+            .into_iter()
+            .map(|(column, name)| {
+                let keeps = is_updated(draft, column);
+                (
+                    name,
+                    column.base_type_sql(),
+                    classify::new_value(draft, column, &choice.parenthesized(), keeps),
+                )
+            }),
+    );
+    let definitions = sharded
+        .iter()
+        .map(|(column, _)| Expr::word(SHARD).then(&column.type_sql()));
+    let definitions: Vec<Expr> = definitions
+        .chain(
+            columns
+                .iter()
+                .map(|(name, ty, _)| Expr::from(name).then(ty)),
+        )
+        .collect();
     let mut steps = shipping::colocate(draft, changes, &definitions, shard.as_ref()).to_vec();
 
     // Citus pushes a join down only if it sees a plain equality of the distribution columns.
@@ -87,26 +132,60 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let on = &Expr::all(same_shard.chain([merge::matching(draft).0]));
     let (target, kept) = (&in_scope(draft), classify::counted(draft));
     // Each join takes the shard from the side that always has a row.
-    let mut joins =
-        vec![("LEFT", sharded.as_ref().map(|(_, source)| Expr::field("source", source)), kept.clone())];
+    let mut joins = vec![(
+        "LEFT",
+        sharded
+            .as_ref()
+            .map(|(_, source)| Expr::field("source", source)),
+        kept.clone(),
+    )];
     if merge::has_case(draft, Case::NotMatchedBySource) {
-        let shard = sharded.as_ref().map(|(column, _)| Expr::field("target", &column.name));
-        joins.push(("RIGHT", shard, Expr::all([Expr::word("pgwright_row").is("NULL"), kept])));
+        let shard = sharded
+            .as_ref()
+            .map(|(column, _)| Expr::field("target", &column.name));
+        joins.push((
+            "RIGHT",
+            shard,
+            Expr::all([Expr::word("pgwright_row").is("NULL"), kept]),
+        ));
     }
     for (join, shard, keep) in &joins {
-        let values = columns.iter().map(|(name, ty, value)| match value.to_string().as_str() {
-            "NULL" => value.op("::", ty).named(name),
-            _ => value.named(name),
-        });
-        let columns = &shard.iter().map(|shard| shard.named(SHARD)).chain(values).collect::<Vec<_>>();
-        let sql = Classify { changes, columns, staging, join, target, on, keep };
-        steps.push(Step::new("decide what happens to each row", sql, Effect::Remote));
+        let values = columns
+            .iter()
+            .map(|(name, ty, value)| match value.to_string().as_str() {
+                "NULL" => value.op("::", ty).named(name),
+                _ => value.named(name),
+            });
+        let columns = &shard
+            .iter()
+            .map(|shard| shard.named(SHARD))
+            .chain(values)
+            .collect::<Vec<_>>();
+        let sql = Classify {
+            changes,
+            columns,
+            staging,
+            join,
+            target,
+            on,
+            keep,
+        };
+        steps.push(Step::new(
+            "decide what happens to each row",
+            sql,
+            Effect::Remote,
+        ));
     }
 
-    let address = &shard.iter().cloned().chain([Ident::new("pgwright_tid")]).collect::<Vec<_>>();
+    let address = &shard
+        .iter()
+        .cloned()
+        .chain([Ident::new("pgwright_tid")])
+        .collect::<Vec<_>>();
     if merge::may_match_twice(draft) && duplicate_rule(intent) == Some(OnDuplicate::Last) {
-        let same_shard =
-            sharded.iter().map(|(_, source)| Expr::word(SHARD).op("=", Expr::field("source", source)));
+        let same_shard = sharded
+            .iter()
+            .map(|(_, source)| Expr::word(SHARD).op("=", Expr::field("source", source)));
         let keep = KeepOneMatch {
             changes,
             staging,
@@ -114,15 +193,23 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
             order: &intent.order,
             same_shard: &Expr::all(same_shard),
         };
-        steps.push(Step::new("keep one input row for each target row", keep, Effect::Remote));
+        steps.push(Step::new(
+            "keep one input row for each target row",
+            keep,
+            Effect::Remote,
+        ));
     } else if merge::may_match_twice(draft) {
-        steps.push(unrehearsed(draft, classify::refuse_second_match(draft, changes, address)));
+        steps.push(unrehearsed(
+            draft,
+            classify::refuse_second_match(draft, changes, address),
+        ));
     }
     steps.extend(shipping::analyze(draft, changes));
     steps.push(classify::count(draft, changes, Effect::Review));
     if draft.table.tree.is_partitioned() {
-        let columns: Vec<Expr> =
-            old(draft).map(|(column, name)| Expr::from(&name).named(&column.name)).collect();
+        let columns: Vec<Expr> = old(draft)
+            .map(|(column, name)| Expr::from(&name).named(&column.name))
+            .collect();
         let leaving = classify::doing(draft, &[Action::Update, Action::Delete]);
         let rows = sql::subquery(&columns, Some(&changes.into()), Some(&leaving)).named("changed");
         steps.push(classify::departures(tally::touched(&draft.table, &rows)));
@@ -136,13 +223,18 @@ pub(super) fn classify(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 /// True for the `target` row that a change in `source` of this action was made for, unless someone has changed it since.
 fn finds_its_row(draft: &Draft<'_>, action: Action) -> Expr {
     let (intent, shard) = (draft.intent, shard_column(draft.intent));
-    let matched_plainly =
-        intent.key.nulls != Some(NullKeys::Match) && !merge::has_case(draft, Case::NotMatchedBySource);
+    let matched_plainly = intent.key.nulls != Some(NullKeys::Match)
+        && !merge::has_case(draft, Case::NotMatchedBySource);
     // These equalities only let the server hash the join, or use an index.
     let equal = |(column, old): (&Column, Ident)| {
-        let (stored, old) = (Expr::field("target", &column.name), Expr::field("source", old));
-        let (in_key, operators) =
-            (intent.key.target.contains(&column.name), column.traits.operators.as_ref());
+        let (stored, old) = (
+            Expr::field("target", &column.name),
+            Expr::field("source", old),
+        );
+        let (in_key, operators) = (
+            intent.key.target.contains(&column.name),
+            column.traits.operators.as_ref(),
+        );
         if shard == Some(&column.name) {
             Some(stored.compare("=", operators, Expr::field("source", SHARD)))
         } else if !(in_key || (intent.key.target.is_empty() && column.equal_means_identical())) {
@@ -153,32 +245,65 @@ fn finds_its_row(draft: &Draft<'_>, action: Action) -> Expr {
             Some(Expr::array([stored.cast(&column.ty.base_name)]).op("=", Expr::array([old])))
         }
     };
-    let values: Vec<(Ident, Expr)> =
-        old(draft).map(|(column, old)| (column.name.clone(), Expr::field("source", old))).collect();
-    let same = merge::changes(&draft.table, &values).parenthesized().is("FALSE");
+    let values: Vec<(Ident, Expr)> = old(draft)
+        .map(|(column, old)| (column.name.clone(), Expr::field("source", old)))
+        .collect();
+    let same = merge::changes(&draft.table, &values)
+        .parenthesized()
+        .is("FALSE");
     Expr::all(
-        [classify::doing(draft, &[action])].into_iter().chain(old(draft).filter_map(equal)).chain([same]),
+        [classify::doing(draft, &[action])]
+            .into_iter()
+            .chain(old(draft).filter_map(equal))
+            .chain([same]),
     )
 }
 
 pub(super) fn statements(draft: &Draft<'_>) -> Vec<Step> {
     let (intent, table, changes) = (draft.intent, &draft.table.name, &changes(draft));
     let (alias, carried) = (&Ident::new("target"), classify::carried(draft, true));
-    let of = |action| intent.clauses.iter().enumerate().filter(move |(_, clause)| clause.action == action);
+    let of = |action| {
+        intent
+            .clauses
+            .iter()
+            .enumerate()
+            .filter(move |(_, clause)| clause.action == action)
+    };
     let classified = |action| Effect::Write(Counted::Classified(Some(action)));
     let mut steps = Vec::new();
     if of(Action::Delete).next().is_some() {
         let condition = &finds_its_row(draft, Action::Delete);
-        let delete = Delete { table, alias, rows: Some(&changes.into()), condition };
-        steps.push(Step::new("apply the deletes", delete, classified(Action::Delete)));
+        let delete = Delete {
+            table,
+            alias,
+            rows: Some(&changes.into()),
+            condition,
+        };
+        steps.push(Step::new(
+            "apply the deletes",
+            delete,
+            classified(Action::Delete),
+        ));
     }
     // One statement for all clauses, since a second could take a row that the first had made for its own.
-    let updated = carried.iter().filter(|(column, _)| is_updated(draft, column));
-    let set: Vec<_> =
-        updated.map(|(column, new)| (column.name.clone(), Expr::field("source", new))).collect();
+    let updated = carried
+        .iter()
+        .filter(|(column, _)| is_updated(draft, column));
+    let set: Vec<_> = updated
+        .map(|(column, new)| (column.name.clone(), Expr::field("source", new)))
+        .collect();
     if !set.is_empty() {
-        let update = Update { table, set: &set, changes, condition: &finds_its_row(draft, Action::Update) };
-        steps.push(Step::new("apply the updates", update, classified(Action::Update)));
+        let update = Update {
+            table,
+            set: &set,
+            changes,
+            condition: &finds_its_row(draft, Action::Update),
+        };
+        steps.push(Step::new(
+            "apply the updates",
+            update,
+            classified(Action::Update),
+        ));
     }
     for (at, clause) in of(Action::Insert) {
         // Rows that keep their shard go straight to the table beside them.
@@ -187,16 +312,41 @@ pub(super) fn statements(draft: &Draft<'_>) -> Vec<Step> {
             shard_column(intent) == Some(column)
                 && source.is_some_and(|source| clause.set.contains(&(column.clone(), source)))
         };
-        let given = || carried.iter().filter(|(column, _)| clause.sets(&column.name));
+        let given = || {
+            carried
+                .iter()
+                .filter(|(column, _)| clause.sets(&column.name))
+        };
         let value = |(column, new): &(&Column, Ident)| {
-            if stays(&column.name) { Expr::word(SHARD) } else { new.into() }.named(&column.name)
+            if stays(&column.name) {
+                Expr::word(SHARD)
+            } else {
+                new.into()
+            }
+            .named(&column.name)
         };
         let taken = Expr::word("pgwright_clause").op("=", Expr::number(at as u64 + 1));
-        let rows =
-            &sql::subquery(&given().map(value).collect::<Vec<_>>(), Some(&changes.into()), Some(&taken));
-        let columns = &given().map(|(column, _)| column.name.clone()).collect::<Vec<_>>();
-        let insert = Insert { table, alias, columns, rows, order: &[], overriding: intent.overriding() };
-        steps.push(Step::new("apply the inserts", insert, Effect::Write(Counted::Clause(at))));
+        let rows = &sql::subquery(
+            &given().map(value).collect::<Vec<_>>(),
+            Some(&changes.into()),
+            Some(&taken),
+        );
+        let columns = &given()
+            .map(|(column, _)| column.name.clone())
+            .collect::<Vec<_>>();
+        let insert = Insert {
+            table,
+            alias,
+            columns,
+            rows,
+            order: &[],
+            overriding: intent.overriding(),
+        };
+        steps.push(Step::new(
+            "apply the inserts",
+            insert,
+            Effect::Write(Counted::Clause(at)),
+        ));
     }
     merge::with_hazard(draft, steps)
 }

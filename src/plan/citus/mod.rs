@@ -14,7 +14,9 @@ pub(crate) use session::{await_recovery, between_writes, settings, spans_nodes};
 use super::draft::Draft;
 use super::intent::{Goal, Intent};
 use super::step::{Effect, Refusal, Step};
-use super::{Phase, apply, checks, ensure, finish, locks, partitions, record, staging, survey, swap};
+use super::{
+    Phase, apply, checks, ensure, finish, locks, partitions, record, staging, survey, swap,
+};
 use crate::error::{ErrorKind, Result};
 use crate::mode::Kind;
 use crate::name::Ident;
@@ -32,8 +34,14 @@ const TABLE: &[Phase] = &[
     shipping::distribute,
 ];
 const SHIP: &[Phase] = &[shipping::ship, inside_as_merged, merge::classify];
-const PARTITIONS: &[Phase] =
-    &[survey::first, locks::creators, survey::again, partitions::plan, locks::partitions, partitions::create];
+const PARTITIONS: &[Phase] = &[
+    survey::first,
+    locks::creators,
+    survey::again,
+    partitions::plan,
+    locks::partitions,
+    partitions::create,
+];
 const ROWS: &[Phase] = &[
     finish::measure_scope,
     mode,
@@ -64,17 +72,30 @@ fn shard_column<'i>(intent: &'i Intent<'_>) -> Option<&'i Ident> {
 /// Between co-located tables, Citus drops such a row in silence.
 fn refuse_null(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let intent = draft.intent;
-    let Some(column) = rules::shard_source(intent) else { return Ok(Vec::new()) };
-    let (columns, condition) = (std::slice::from_ref(&column), &Expr::from(&column).is("NULL"));
-    let find =
-        FirstRow { rows: &(&intent.staging()).into(), alias: &Ident::new("source"), columns, condition };
+    let Some(column) = rules::shard_source(intent) else {
+        return Ok(Vec::new());
+    };
+    let (columns, condition) = (
+        std::slice::from_ref(&column),
+        &Expr::from(&column).is("NULL"),
+    );
+    let find = FirstRow {
+        rows: &(&intent.staging()).into(),
+        alias: &Ident::new("source"),
+        columns,
+        condition,
+    };
     let refusal = Refusal {
         kind: ErrorKind::NullKey,
         problem: "the distribution column is NULL".to_owned(),
         columns: columns.to_vec(),
         remedy: "No shard holds such a row. Fill it in".to_owned(),
     };
-    Ok(vec![Step::new("refuse NULL in the distribution column", find, Effect::Refuse(refusal))])
+    Ok(vec![Step::new(
+        "refuse NULL in the distribution column",
+        find,
+        Effect::Refuse(refusal),
+    )])
 }
 
 /// Citus has no snapshot across shards, so a reader would see a commit on one worker before another.
@@ -90,9 +111,13 @@ fn queue(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 
 fn gate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let rows = draft.done.rows;
-    let changed = rows.inserted + rows.updated + rows.deleted > 0 || draft.intent.context.goal.rehearses();
+    let changed =
+        rows.inserted + rows.updated + rows.deleted > 0 || draft.intent.context.goal.rehearses();
     if gates(draft.intent) && changed {
-        draft.done.gate.extend([draft.table.lock_name().clone(), draft.table.name.clone()]);
+        draft
+            .done
+            .gate
+            .extend([draft.table.lock_name().clone(), draft.table.name.clone()]);
     }
     Ok(Vec::new())
 }
@@ -105,12 +130,23 @@ fn settle(_: &mut Draft<'_>) -> Result<Vec<Step>> {
 /// A check on shipped rows. A plan has shipped none, and looks at nothing.
 fn unrehearsed(draft: &Draft<'_>, step: Step) -> Step {
     let nothing = crate::sql::subquery(&[Expr::word("NULL")], None, Some(&Expr::word("false")));
-    Step { rehearsal: draft.intent.context.goal.rehearses().then(|| nothing.to_string()), ..step }
+    Step {
+        rehearsal: draft
+            .intent
+            .context
+            .goal
+            .rehearses()
+            .then(|| nothing.to_string()),
+        ..step
+    }
 }
 
 fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let check = checks::inside_when_merged_with(draft, || merge::in_scope(draft));
-    Ok(check.map(|step| unrehearsed(draft, step)).into_iter().collect())
+    Ok(check
+        .map(|step| unrehearsed(draft, step))
+        .into_iter()
+        .collect())
 }
 
 fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {

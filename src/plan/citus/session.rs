@@ -32,28 +32,45 @@ pub(crate) fn settings(load: &Load, host: Host, lookup: &Lookup) -> Settings {
         || load.target.columns.is_some()
         || distribution(lookup).is_some_and(|distribution| distribution.foreign_keys);
     // Our advisory locks order the writers. Citus's would also queue those of different partitions.
-    let commutative = distribution(lookup).is_some_and(|table| table.column.is_some() && !table.replicated);
+    let commutative =
+        distribution(lookup).is_some_and(|table| table.column.is_some() && !table.replicated);
     let settings = [
         sequential.then_some((CONNECTIONS, "sequential")),
-        Some(("citus.all_modifications_commutative", if commutative { "on" } else { "off" })),
+        Some((
+            "citus.all_modifications_commutative",
+            if commutative { "on" } else { "off" },
+        )),
         Some(("citus.propagate_set_commands", "local")),
     ];
-    settings.into_iter().flatten().map(|(name, value)| (name, Expr::literal(value))).collect()
+    settings
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name, Expr::literal(value)))
+        .collect()
 }
 
 /// Of the settings as they were `before` a write, those that a batch gets back. It stays on one connection to a worker,
 /// for the sake of its later writes.
 pub(crate) fn between_writes(before: Settings) -> Settings {
-    before.into_iter().filter(|(name, _)| *name != CONNECTIONS).collect()
+    before
+        .into_iter()
+        .filter(|(name, _)| *name != CONNECTIONS)
+        .collect()
 }
 
 pub(crate) fn await_recovery() -> Step {
-    Step::new("wait for writes that are in doubt", fixed!("citus/prepared.sql"), Effect::AwaitRecovery)
+    Step::new(
+        "wait for writes that are in doubt",
+        fixed!("citus/prepared.sql"),
+        Effect::AwaitRecovery,
+    )
 }
 
 /// Citus distributes no table over one connection to a worker once the transaction has used several.
 pub(super) fn second_try(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let set = Set { settings: &[(CONNECTIONS, Expr::literal("parallel"))] };
+    let set = Set {
+        settings: &[(CONNECTIONS, Expr::literal("parallel"))],
+    };
     Ok(draft
         .caution
         .parallel

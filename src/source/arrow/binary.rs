@@ -40,7 +40,14 @@ impl Binary {
     pub fn encode(&self, value: &Value<'_>, scratch: &mut String, out: &mut Vec<u8>) -> Option<()> {
         match (self, value) {
             (Self::Scalar(encoder, form), _) => scalar(*encoder, *form, value, scratch, out),
-            (Self::Interval, &Value::Interval { months, days, micros }) => {
+            (
+                Self::Interval,
+                &Value::Interval {
+                    months,
+                    days,
+                    micros,
+                },
+            ) => {
                 out.extend_from_slice(&i64::try_from(micros).ok()?.to_be_bytes());
                 out.extend_from_slice([days, months].map(i32::to_be_bytes).as_flattened());
                 Some(())
@@ -86,8 +93,12 @@ fn scalar(
     match (encoder, value) {
         (_, Value::Text(text) | Value::Json(text)) => encoder.encode(text, out)?,
         (Encoder::Bool, &Value::Bool(value)) => out.push(value.into()),
-        (Encoder::Int2, &Value::Int(n)) => out.extend_from_slice(&i16::try_from(n).ok()?.to_be_bytes()),
-        (Encoder::Int4, &Value::Int(n)) => out.extend_from_slice(&i32::try_from(n).ok()?.to_be_bytes()),
+        (Encoder::Int2, &Value::Int(n)) => {
+            out.extend_from_slice(&i16::try_from(n).ok()?.to_be_bytes())
+        }
+        (Encoder::Int4, &Value::Int(n)) => {
+            out.extend_from_slice(&i32::try_from(n).ok()?.to_be_bytes())
+        }
         (Encoder::Int8, &Value::Int(n)) => out.extend_from_slice(&n.to_be_bytes()),
         (Encoder::Float4, &Value::Float4(x)) => out.extend_from_slice(&x.to_be_bytes()),
         (Encoder::Float8, &Value::Float8(x)) => out.extend_from_slice(&x.to_be_bytes()),
@@ -100,12 +111,18 @@ fn scalar(
             out.extend_from_slice(&(days as i32).to_be_bytes());
         }
         (Encoder::Time, &Value::Time(micros)) => {
-            let micros = i64::try_from(micros).ok().filter(|micros| (0..=DAY).contains(micros))?;
+            let micros = i64::try_from(micros)
+                .ok()
+                .filter(|micros| (0..=DAY).contains(micros))?;
             out.extend_from_slice(&micros.to_be_bytes());
         }
         (Encoder::Timestamp | Encoder::Timestamptz, &Value::Timestamp { micros, .. }) => {
             let micros = i64::try_from(micros - i128::from(EPOCH_DAYS * DAY)).ok();
-            out.extend_from_slice(&micros.filter(|micros| TIMESTAMPS.contains(micros))?.to_be_bytes());
+            out.extend_from_slice(
+                &micros
+                    .filter(|micros| TIMESTAMPS.contains(micros))?
+                    .to_be_bytes(),
+            );
         }
         _ => {
             scratch.clear();
@@ -137,7 +154,12 @@ fn numeric(number: i128, scale: i8, out: &mut Vec<u8>) {
     }
     let count = (groups.len() - first) as i16;
     let sign = if number < 0 { 0x4000 } else { 0 };
-    let header = [count, count - 1 + exponent.div_euclid(4), sign, scale.max(0).into()];
+    let header = [
+        count,
+        count - 1 + exponent.div_euclid(4),
+        sign,
+        scale.max(0).into(),
+    ];
     out.extend_from_slice(header.map(i16::to_be_bytes).as_flattened());
     out.extend_from_slice(groups[first..].as_flattened());
 }
@@ -148,7 +170,10 @@ fn take<const BASE: u64>(number: &mut u128) -> u16 {
     let remainder;
     (*number, remainder) = match u64::try_from(*number) {
         Ok(small) => ((small / BASE).into(), (small % BASE) as u16),
-        Err(_) => (*number / u128::from(BASE), (*number % u128::from(BASE)) as u16),
+        Err(_) => (
+            *number / u128::from(BASE),
+            (*number % u128::from(BASE)) as u16,
+        ),
     };
     remainder
 }

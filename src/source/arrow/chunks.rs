@@ -20,7 +20,10 @@ pub(crate) struct Pending {
 
 impl Pending {
     pub fn new(columns: Vec<Column>, rows: usize) -> Self {
-        Self { columns, rows: 0..rows }
+        Self {
+            columns,
+            rows: 0..rows,
+        }
     }
 }
 
@@ -41,11 +44,20 @@ impl Chunker {
         assert_eq!(names.len(), types.len(), "a type for each column");
         if names.len() > MAX_COLUMNS {
             let count = names.len();
-            return Err(Error::input(format!("the input has {count} columns; the most is {MAX_COLUMNS}")));
+            return Err(Error::input(format!(
+                "the input has {count} columns; the most is {MAX_COLUMNS}"
+            )));
         }
         let binary = types.iter().map(|to| Binary::of(&to.wire)).collect();
         let forms = types.iter().map(|to| Form::of(&to.wire)).collect();
-        Ok(Self { names, binary, forms, origin, done: 0, bytes: 0 })
+        Ok(Self {
+            names,
+            binary,
+            forms,
+            origin,
+            done: 0,
+            bytes: 0,
+        })
     }
 
     /// Where the next row is.
@@ -60,7 +72,9 @@ impl Chunker {
         }
         let chunk = match self.binary_rows(batch) {
             Some(rows) => rows.finish(CopyFormat::Binary, &self.origin),
-            None => self.text_rows(batch)?.finish(CopyFormat::Text, &self.origin),
+            None => self
+                .text_rows(batch)?
+                .finish(CopyFormat::Text, &self.origin),
         };
         Ok(chunk.inspect(|chunk| {
             batch.rows.start += chunk.ends.len();
@@ -71,7 +85,8 @@ impl Chunker {
 
     fn binary_rows(&self, batch: &Pending) -> Option<Rows> {
         let encoders = self.binary.as_ref()?;
-        let mut rows = Rows::with_capacity(batch.rows.len().min(1 << 13), self.bytes + self.bytes / 8);
+        let mut rows =
+            Rows::with_capacity(batch.rows.len().min(1 << 13), self.bytes + self.bytes / 8);
         let mut scratch = String::new();
         for (row, place) in batch.rows.clone().zip(self.done + 1..) {
             rows.begin_binary(encoders.len());

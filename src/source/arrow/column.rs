@@ -46,13 +46,19 @@ impl Column {
     /// `field` says what the values mean. Its type is the array's, except that twelve bytes can stand
     /// for one of Parquet's timestamps or intervals.
     pub fn new(field: &Field, array: &dyn Array) -> Result<Self> {
-        Ok(Self { nulls: array.nulls().cloned(), layout: Layout::of(field, array)? })
+        Ok(Self {
+            nulls: array.nulls().cloned(),
+            layout: Layout::of(field, array)?,
+        })
     }
 
     /// The same text in every row.
     #[cfg(feature = "parquet")]
     pub fn constant(text: Option<String>) -> Self {
-        Self { nulls: None, layout: Layout::Constant(text) }
+        Self {
+            nulls: None,
+            layout: Layout::Constant(text),
+        }
     }
 
     #[inline]
@@ -93,19 +99,30 @@ impl Layout {
         use DataType as D;
         use TimeUnit::*;
         let extension = field.extension_type_name();
-        let strings = |layout| if extension == Some(JSON) { Self::Json(Box::new(layout)) } else { layout };
+        let strings = |layout| {
+            if extension == Some(JSON) {
+                Self::Json(Box::new(layout))
+            } else {
+                layout
+            }
+        };
         let zoned = matches!(field.data_type(), D::Timestamp(_, Some(_)));
         let stamp = |unit| move |count| Value::timestamp(count, unit, zoned);
         let span = |unit| move |count| Value::interval(0, 0, count, unit);
-        let child = |position: usize, array: &dyn Array| Column::new(child_of(field, position), array);
-        let list = |range, items: &dyn Array| child(0, items).map(|items| Self::List(range, Box::new(items)));
+        let child =
+            |position: usize, array: &dyn Array| Column::new(child_of(field, position), array);
+        let list = |range, items: &dyn Array| {
+            child(0, items).map(|items| Self::List(range, Box::new(items)))
+        };
         Ok(match *array.data_type() {
             D::Null => Self::Constant(None),
             D::Boolean => {
                 let bits = array.as_boolean().values().clone();
                 Self::Scalar(Box::new(move |row| Value::Bool(bits.value(row))))
             }
-            D::Int8 if extension == Some(BOOL8) => scalar::<Int8Type>(array, |n| Value::Bool(n != 0)),
+            D::Int8 if extension == Some(BOOL8) => {
+                scalar::<Int8Type>(array, |n| Value::Bool(n != 0))
+            }
             D::Int8 => integer::<Int8Type>(array),
             D::Int16 => integer::<Int16Type>(array),
             D::Int32 => integer::<Int32Type>(array),
@@ -120,30 +137,44 @@ impl Layout {
             D::Decimal32(_, scale) => decimal::<Decimal32Type>(array, scale),
             D::Decimal64(_, scale) => decimal::<Decimal64Type>(array, scale),
             D::Decimal128(_, scale) => decimal::<Decimal128Type>(array, scale),
-            D::Decimal256(_, scale) => scalar::<Decimal256Type>(array, move |n| Value::WideDecimal(n, scale)),
+            D::Decimal256(_, scale) => {
+                scalar::<Decimal256Type>(array, move |n| Value::WideDecimal(n, scale))
+            }
             D::Date32 => scalar::<Date32Type>(array, Value::date),
-            D::Date64 => scalar::<Date64Type>(array, |millis| Value::Date(millis.div_euclid(DAY / 1000))),
+            D::Date64 => {
+                scalar::<Date64Type>(array, |millis| Value::Date(millis.div_euclid(DAY / 1000)))
+            }
             D::Time32(Second) => time::<Time32SecondType>(array, Second),
             D::Time32(Millisecond) => time::<Time32MillisecondType>(array, Millisecond),
             D::Time64(Microsecond) => time::<Time64MicrosecondType>(array, Microsecond),
             D::Time64(Nanosecond) => time::<Time64NanosecondType>(array, Nanosecond),
             D::Timestamp(Second, _) => scalar::<TimestampSecondType>(array, stamp(Second)),
-            D::Timestamp(Millisecond, _) => scalar::<TimestampMillisecondType>(array, stamp(Millisecond)),
-            D::Timestamp(Microsecond, _) => scalar::<TimestampMicrosecondType>(array, stamp(Microsecond)),
-            D::Timestamp(Nanosecond, _) => scalar::<TimestampNanosecondType>(array, stamp(Nanosecond)),
+            D::Timestamp(Millisecond, _) => {
+                scalar::<TimestampMillisecondType>(array, stamp(Millisecond))
+            }
+            D::Timestamp(Microsecond, _) => {
+                scalar::<TimestampMicrosecondType>(array, stamp(Microsecond))
+            }
+            D::Timestamp(Nanosecond, _) => {
+                scalar::<TimestampNanosecondType>(array, stamp(Nanosecond))
+            }
             D::Duration(Second) => scalar::<DurationSecondType>(array, span(Second)),
             D::Duration(Millisecond) => scalar::<DurationMillisecondType>(array, span(Millisecond)),
             D::Duration(Microsecond) => scalar::<DurationMicrosecondType>(array, span(Microsecond)),
             D::Duration(Nanosecond) => scalar::<DurationNanosecondType>(array, span(Nanosecond)),
             D::Interval(IntervalUnit::YearMonth) => {
-                scalar::<IntervalYearMonthType>(array, |months| Value::interval(months, 0, 0, Second))
+                scalar::<IntervalYearMonthType>(array, |months| {
+                    Value::interval(months, 0, 0, Second)
+                })
             }
             D::Interval(IntervalUnit::DayTime) => scalar::<IntervalDayTimeType>(array, |span| {
                 Value::interval(0, span.days, span.milliseconds.into(), Millisecond)
             }),
-            D::Interval(IntervalUnit::MonthDayNano) => scalar::<IntervalMonthDayNanoType>(array, |span| {
-                Value::interval(span.months, span.days, span.nanoseconds, Nanosecond)
-            }),
+            D::Interval(IntervalUnit::MonthDayNano) => {
+                scalar::<IntervalMonthDayNanoType>(array, |span| {
+                    Value::interval(span.months, span.days, span.nanoseconds, Nanosecond)
+                })
+            }
             D::Utf8 => strings(Self::Utf8(array.as_string().clone())),
             D::LargeUtf8 => strings(Self::LargeUtf8(array.as_string().clone())),
             D::Utf8View => strings(Self::Utf8View(array.as_string_view().clone())),
@@ -156,38 +187,55 @@ impl Layout {
                     (12, D::Timestamp(..)) => {
                         Self::Scalar(Box::new(move |row| Value::int96(array.value(row), zoned)))
                     }
-                    (12, D::Interval(_)) => {
-                        Self::Scalar(Box::new(move |row| Value::parquet_interval(array.value(row))))
-                    }
+                    (12, D::Interval(_)) => Self::Scalar(Box::new(move |row| {
+                        Value::parquet_interval(array.value(row))
+                    })),
                     (16, _) if extension == Some(UUID) => Self::Uuid(array),
                     _ => Self::FixedBinary(array),
                 }
             }
-            D::Dictionary(..) if array.as_any_dictionary().values().is_empty() => Self::Constant(None),
+            D::Dictionary(..) if array.as_any_dictionary().values().is_empty() => {
+                Self::Constant(None)
+            }
             D::Dictionary(..) => {
                 let dictionary = array.as_any_dictionary();
                 let (keys, values) = (dictionary.normalized_keys(), dictionary.values());
-                let values = Column::new(&field.clone().with_data_type(values.data_type().clone()), values)?;
+                let values = Column::new(
+                    &field.clone().with_data_type(values.data_type().clone()),
+                    values,
+                )?;
                 Self::Indirect(Box::new(move |row| keys[row]), Box::new(values))
             }
             D::RunEndEncoded(..) => {
-                let runs = runs::<Int16Type>(array).or(runs::<Int32Type>(array)).or(runs::<Int64Type>(array));
+                let runs = runs::<Int16Type>(array)
+                    .or(runs::<Int32Type>(array))
+                    .or(runs::<Int64Type>(array));
                 let (position, values) = runs.ok_or_else(|| unsupported(field))?;
                 Self::Indirect(position, Box::new(child(0, values)?))
             }
-            D::List(_) => list(between(array.as_list::<i32>().offsets()), array.as_list::<i32>().values())?,
-            D::LargeList(_) => {
-                list(between(array.as_list::<i64>().offsets()), array.as_list::<i64>().values())?
-            }
+            D::List(_) => list(
+                between(array.as_list::<i32>().offsets()),
+                array.as_list::<i32>().values(),
+            )?,
+            D::LargeList(_) => list(
+                between(array.as_list::<i64>().offsets()),
+                array.as_list::<i64>().values(),
+            )?,
             D::ListView(_) => list(viewed::<i32>(array), array.as_list_view::<i32>().values())?,
-            D::LargeListView(_) => list(viewed::<i64>(array), array.as_list_view::<i64>().values())?,
+            D::LargeListView(_) => {
+                list(viewed::<i64>(array), array.as_list_view::<i64>().values())?
+            }
             D::FixedSizeList(_, size) => {
                 let size = size as usize;
-                list(Box::new(move |row| row * size..(row + 1) * size), array.as_fixed_size_list().values())?
+                list(
+                    Box::new(move |row| row * size..(row + 1) * size),
+                    array.as_fixed_size_list().values(),
+                )?
             }
             D::Struct(ref fields) => {
                 let fields = fields.iter().zip(array.as_struct().columns()).enumerate();
-                let fields = fields.map(|(at, (field, array))| Ok((field.name().clone(), child(at, array)?)));
+                let fields = fields
+                    .map(|(at, (field, array))| Ok((field.name().clone(), child(at, array)?)));
                 Self::Struct(fields.collect::<Result<_>>()?)
             }
             D::Map(..) => {
@@ -234,7 +282,10 @@ fn time<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array, unit: TimeU
 fn runs<T: RunEndIndexType>(array: &dyn Array) -> Option<(ByRow<usize>, &dyn Array)> {
     let runs = array.as_run_opt::<T>()?;
     let ends = runs.run_ends().clone();
-    Some((Box::new(move |row| ends.get_physical_index(row)), runs.values().as_ref()))
+    Some((
+        Box::new(move |row| ends.get_physical_index(row)),
+        runs.values().as_ref(),
+    ))
 }
 
 fn between<O: OffsetSizeTrait>(offsets: &OffsetBuffer<O>) -> ByRow<Range<usize>> {

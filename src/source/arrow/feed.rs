@@ -16,7 +16,10 @@ use crate::source::feed::{Chunk, Feed, Origin, SourceColumn};
 use crate::types::ColumnType;
 
 pub(super) enum Batches<'a> {
-    Listed { batches: Vec<RecordBatch>, next: usize },
+    Listed {
+        batches: Vec<RecordBatch>,
+        next: usize,
+    },
     Streamed(BoxStream<'a, Result<RecordBatch, Cause>>),
 }
 
@@ -31,17 +34,29 @@ pub(super) struct ArrowFeed<'a> {
 
 impl<'a> ArrowFeed<'a> {
     pub fn new(schema: Option<SchemaRef>, batches: Batches<'a>) -> Self {
-        Self { schema, batches, columns: Vec::new(), chunker: None, pending: Pending::default() }
+        Self {
+            schema,
+            batches,
+            columns: Vec::new(),
+            chunker: None,
+            pending: Pending::default(),
+        }
     }
 
     fn heading(&mut self) -> Result<Vec<SourceColumn>> {
-        let Some(schema) = &self.schema else { return Ok(Vec::new()) };
+        let Some(schema) = &self.schema else {
+            return Ok(Vec::new());
+        };
         // To the writer, no columns would mean no rows, and an overwrite would empty its table.
         if schema.fields().is_empty() {
             return Err(Error::input("the Arrow schema has no columns"));
         }
         self.columns = Typing::of_all(schema.fields())?;
-        Ok(self.columns.iter().map(|(name, typing)| typing.column(name)).collect())
+        Ok(self
+            .columns
+            .iter()
+            .map(|(name, typing)| typing.column(name))
+            .collect())
     }
 
     /// The columns of a batch, if they are those of the schema.
@@ -50,7 +65,9 @@ impl<'a> ArrowFeed<'a> {
         let found = Typing::of_all(fields)?;
         if found != self.columns {
             let listed = |columns: &[(String, Typing)]| {
-                let columns = columns.iter().map(|(name, typing)| format!("{name} {}", typing.name));
+                let columns = columns
+                    .iter()
+                    .map(|(name, typing)| format!("{name} {}", typing.name));
                 columns.collect::<Vec<_>>().join(", ")
             };
             return Err(Error::input(format!(
@@ -59,8 +76,14 @@ impl<'a> ArrowFeed<'a> {
                 listed(&self.columns)
             )));
         }
-        let columns = fields.iter().zip(batch.columns()).map(|(field, array)| Column::new(field, array));
-        Ok(Pending::new(columns.collect::<Result<_>>()?, batch.num_rows()))
+        let columns = fields
+            .iter()
+            .zip(batch.columns())
+            .map(|(field, array)| Column::new(field, array));
+        Ok(Pending::new(
+            columns.collect::<Result<_>>()?,
+            batch.num_rows(),
+        ))
     }
 }
 
@@ -70,7 +93,12 @@ impl Feed for ArrowFeed<'_> {
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
-        Box::pin(future::ok(columns.iter().map(|&at| self.columns[at].1.name.clone()).collect()))
+        Box::pin(future::ok(
+            columns
+                .iter()
+                .map(|&at| self.columns[at].1.name.clone())
+                .collect(),
+        ))
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
@@ -78,7 +106,14 @@ impl Feed for ArrowFeed<'_> {
             *next = 0;
         }
         let names = self.columns.iter().map(|(name, _)| name.clone()).collect();
-        self.chunker = Some(Chunker::new(names, types, Arc::new(Origin { file: None, unit: "row" }))?);
+        self.chunker = Some(Chunker::new(
+            names,
+            types,
+            Arc::new(Origin {
+                file: None,
+                unit: "row",
+            }),
+        )?);
         self.pending = Pending::default();
         Ok(())
     }
@@ -86,16 +121,23 @@ impl Feed for ArrowFeed<'_> {
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
         Box::pin(async move {
             loop {
-                let chunker = self.chunker.as_mut().expect("a feed is started before it is read");
+                let chunker = self
+                    .chunker
+                    .as_mut()
+                    .expect("a feed is started before it is read");
                 if let Some(chunk) = chunker.next(&mut self.pending)? {
                     return Ok(Some(chunk));
                 }
                 let place = chunker.place();
                 let batch = match &mut self.batches {
-                    Batches::Listed { batches, next } => batches.get(*next).cloned().inspect(|_| *next += 1),
-                    Batches::Streamed(stream) => {
-                        stream.next().await.transpose().map_err(|cause| Error::of_stream(cause).at(&place))?
+                    Batches::Listed { batches, next } => {
+                        batches.get(*next).cloned().inspect(|_| *next += 1)
                     }
+                    Batches::Streamed(stream) => stream
+                        .next()
+                        .await
+                        .transpose()
+                        .map_err(|cause| Error::of_stream(cause).at(&place))?,
                 };
                 let Some(batch) = batch else { return Ok(None) };
                 self.pending = self.read(&batch).map_err(|error| error.at(place))?;

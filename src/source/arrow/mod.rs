@@ -38,7 +38,10 @@ impl<'a> Source<'a> {
     pub fn arrow(batches: impl IntoIterator<Item = RecordBatch>) -> Self {
         let batches: Vec<_> = batches.into_iter().collect();
         let schema = batches.first().map(RecordBatch::schema);
-        Self(Input::Feed(Box::new(ArrowFeed::new(schema, Batches::Listed { batches, next: 0 }))))
+        Self(Input::Feed(Box::new(ArrowFeed::new(
+            schema,
+            Batches::Listed { batches, next: 0 },
+        ))))
     }
 
     /// A stream of Arrow batches with this schema, encoded as they come. Needs the feature `arrow`.

@@ -32,13 +32,19 @@ impl Form {
 pub(super) fn write(value: &Value<'_>, form: Form, out: &mut String) -> Result {
     match *value {
         Value::List(items, ref range) if matches!(form, Form::Array | Form::JsonArray) => {
-            joined(['{', '}'], range.clone(), out, |item, out| match items.get(item) {
-                Value::Null => out.write_str("NULL"),
-                list @ Value::List(..) if form == Form::Array => write(&list, form, out),
-                other => {
-                    let mut text = String::new();
-                    write(&other, Form::Plain, &mut text)?;
-                    write!(out, "\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+            joined(['{', '}'], range.clone(), out, |item, out| {
+                match items.get(item) {
+                    Value::Null => out.write_str("NULL"),
+                    list @ Value::List(..) if form == Form::Array => write(&list, form, out),
+                    other => {
+                        let mut text = String::new();
+                        write(&other, Form::Plain, &mut text)?;
+                        write!(
+                            out,
+                            "\"{}\"",
+                            text.replace('\\', "\\\\").replace('"', "\\\"")
+                        )
+                    }
                 }
             })
         }
@@ -58,7 +64,15 @@ pub(super) fn write(value: &Value<'_>, form: Form, out: &mut String) -> Result {
             bytes.iter().try_for_each(|byte| write!(out, "{byte:02x}"))
         }
         Value::Uuid(bytes) => bytes.iter().enumerate().try_for_each(|(at, byte)| {
-            write!(out, "{}{byte:02x}", if matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" })
+            write!(
+                out,
+                "{}{byte:02x}",
+                if matches!(at, 4 | 6 | 8 | 10) {
+                    "-"
+                } else {
+                    ""
+                }
+            )
         }),
         Value::Date(days) => {
             let era = date(days, out)?;
@@ -71,9 +85,17 @@ pub(super) fn write(value: &Value<'_>, form: Form, out: &mut String) -> Result {
             clock(micros.rem_euclid(DAY.into()), out)?;
             write!(out, "{}{era}", if zoned { "+00:00" } else { "" })
         }
-        Value::Interval { months, days, micros } => {
+        Value::Interval {
+            months,
+            days,
+            micros,
+        } => {
             // With a sign on every part, no IntervalStyle reads it differently.
-            write!(out, "{months:+} mons {days:+} days {}", if micros < 0 { "" } else { "+" })?;
+            write!(
+                out,
+                "{months:+} mons {days:+} days {}",
+                if micros < 0 { "" } else { "+" }
+            )?;
             clock(micros, out)
         }
     }
@@ -83,20 +105,24 @@ pub(super) fn write(value: &Value<'_>, form: Form, out: &mut String) -> Result {
 fn json(value: &Value<'_>, out: &mut String) -> Result {
     match *value {
         Value::Null => out.write_str("null"),
-        Value::List(items, ref range) => {
-            joined(['[', ']'], range.clone(), out, |item, out| json(&items.get(item), out))
-        }
+        Value::List(items, ref range) => joined(['[', ']'], range.clone(), out, |item, out| {
+            json(&items.get(item), out)
+        }),
         Value::Struct(fields, row) => joined(['{', '}'], fields, out, |(name, column), out| {
             member(&Value::Text(name), &column.get(row), out)
         }),
         Value::Map([keys, values], ref range) => {
-            joined(['{', '}'], range.clone(), out, |at, out| member(&keys.get(at), &values.get(at), out))
+            joined(['{', '}'], range.clone(), out, |at, out| {
+                member(&keys.get(at), &values.get(at), out)
+            })
         }
         Value::Float4(x) if x.is_finite() => write(value, Form::Plain, out),
         Value::Float8(x) if x.is_finite() => write(value, Form::Plain, out),
-        Value::Bool(_) | Value::Int(_) | Value::Decimal(..) | Value::WideDecimal(..) | Value::Json(_) => {
-            write(value, Form::Plain, out)
-        }
+        Value::Bool(_)
+        | Value::Int(_)
+        | Value::Decimal(..)
+        | Value::WideDecimal(..)
+        | Value::Json(_) => write(value, Form::Plain, out),
         _ => string(value, out),
     }
 }
@@ -111,7 +137,10 @@ fn string(value: &Value<'_>, out: &mut String) -> Result {
     out.push('"');
     let start = out.len();
     write(value, Form::Plain, out)?;
-    if out[start..].bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+    if out[start..]
+        .bytes()
+        .any(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
+    {
         let quoted = serde_json::Value::String(out.split_off(start));
         out.pop();
         return write!(out, "{quoted}");
@@ -137,7 +166,11 @@ fn joined<T>(
 
 fn decimal(digits: impl Display, scale: i8, out: &mut String) -> Result {
     write!(out, "{digits}")?;
-    if scale == 0 { Ok(()) } else { write!(out, "e{}", -i16::from(scale)) }
+    if scale == 0 {
+        Ok(())
+    } else {
+        write!(out, "e{}", -i16::from(scale))
+    }
 }
 
 /// Gives the era, which goes at the end of the whole value.
@@ -146,15 +179,28 @@ fn date(days: i64, out: &mut String) -> std::result::Result<&'static str, std::f
     const CYCLE: i64 = 146_097;
     let date = NaiveDate::default() + Days::new(days.rem_euclid(CYCLE) as u64);
     let year = i64::from(date.year()) + days.div_euclid(CYCLE) * 400;
-    let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
+    let (year, era) = if year > 0 {
+        (year, "")
+    } else {
+        (1 - year, " BC")
+    };
     write!(out, "{year:04}-{:02}-{:02}", date.month(), date.day())?;
     Ok(era)
 }
 
 fn clock(micros: i128, out: &mut String) -> Result {
     let sign = if micros < 0 { "-" } else { "" };
-    let (seconds, fraction) = (micros.abs() / i128::from(SECOND), micros.abs() % i128::from(SECOND));
-    write!(out, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+    let (seconds, fraction) = (
+        micros.abs() / i128::from(SECOND),
+        micros.abs() % i128::from(SECOND),
+    );
+    write!(
+        out,
+        "{sign}{:02}:{:02}:{:02}",
+        seconds / 3600,
+        seconds / 60 % 60,
+        seconds % 60
+    )?;
     if fraction > 0 {
         write!(out, ".{fraction:06}")?;
         out.truncate(out.trim_end_matches('0').len());

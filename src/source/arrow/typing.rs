@@ -30,21 +30,36 @@ pub(crate) enum Claim {
 
 impl Typing {
     pub fn of_all(fields: &Fields) -> Result<Vec<(String, Self)>> {
-        let named = |field: &Field| Some((field.name().clone(), Self::of(field, field.data_type())?));
-        fields.iter().map(|field| named(field).ok_or_else(|| unsupported(field))).collect()
+        let named =
+            |field: &Field| Some((field.name().clone(), Self::of(field, field.data_type())?));
+        fields
+            .iter()
+            .map(|field| named(field).ok_or_else(|| unsupported(field)))
+            .collect()
     }
 
     pub fn column(&self, name: &str) -> SourceColumn {
-        let declared =
-            if self.claim == Claim::Exact { Declared::Typed(self.name.clone()) } else { Declared::Text };
-        SourceColumn { name: name.to_owned(), declared }
+        let declared = if self.claim == Claim::Exact {
+            Declared::Typed(self.name.clone())
+        } else {
+            Declared::Text
+        };
+        SourceColumn {
+            name: name.to_owned(),
+            declared,
+        }
     }
 
     fn of(field: &Field, data_type: &DataType) -> Option<Self> {
         use DataType::*;
         let extension = field.extension_type_name();
         let name = match data_type {
-            Null => return Some(Self { name: "text".to_owned(), claim: Claim::Blank }),
+            Null => {
+                return Some(Self {
+                    name: "text".to_owned(),
+                    claim: Claim::Blank,
+                });
+            }
             Boolean => "boolean",
             Int8 if extension == Some(BOOL8) => "boolean",
             Int8 | Int16 | UInt8 => "smallint",
@@ -69,21 +84,38 @@ impl Typing {
             Struct(_) | Map(..) => "jsonb",
             Dictionary(_, values) => return Self::of(field, values),
             RunEndEncoded(_, values) => return Self::of(values, values.data_type()),
-            List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) => {
+            List(item)
+            | LargeList(item)
+            | ListView(item)
+            | LargeListView(item)
+            | FixedSizeList(item, _) => {
                 return Self::of(item, item.data_type()).map(Self::listed);
             }
             Union(..) => return None,
         };
-        Some(Self { name: name.to_owned(), claim: Claim::Exact })
+        Some(Self {
+            name: name.to_owned(),
+            claim: Claim::Exact,
+        })
     }
 
     fn listed(self) -> Self {
         // Lists of lists may be ragged, and a Postgres array may not.
         if self.name.ends_with("[]") || self.claim == Claim::Nested {
-            return Self { name: "jsonb".to_owned(), claim: Claim::Nested };
+            return Self {
+                name: "jsonb".to_owned(),
+                claim: Claim::Nested,
+            };
         }
-        let claim = if self.name == "jsonb" { Claim::Nested } else { self.claim };
-        Self { name: self.name + "[]", claim }
+        let claim = if self.name == "jsonb" {
+            Claim::Nested
+        } else {
+            self.claim
+        };
+        Self {
+            name: self.name + "[]",
+            claim,
+        }
     }
 }
 

@@ -58,7 +58,10 @@ impl Value<'static> {
         if count.unsigned_abs() == i64::MAX as u64 && unit != TimeUnit::Nanosecond {
             return Self::infinity(count < 0);
         }
-        Self::Timestamp { micros: micros(count, unit), zoned }
+        Self::Timestamp {
+            micros: micros(count, unit),
+            zoned,
+        }
     }
 
     pub fn interval(months: i32, days: i32, count: i64, unit: TimeUnit) -> Self {
@@ -67,7 +70,11 @@ impl Value<'static> {
             TimeUnit::Nanosecond if count < 0 => -micros(count.saturating_neg(), unit),
             _ => micros(count, unit),
         };
-        Self::Interval { months, days, micros }
+        Self::Interval {
+            months,
+            days,
+            micros,
+        }
     }
 
     /// Parquet's INT96: nanoseconds since midnight, then a Julian day.
@@ -75,12 +82,20 @@ impl Value<'static> {
         const JULIAN_1970: i128 = 2_440_588;
         let nanos = i64::from(word(bytes, 1)) << 32 | i64::from(word(bytes, 0) as u32);
         let midnight = (i128::from(word(bytes, 2)) - JULIAN_1970) * i128::from(DAY);
-        Self::Timestamp { micros: midnight + micros(nanos, TimeUnit::Nanosecond), zoned }
+        Self::Timestamp {
+            micros: midnight + micros(nanos, TimeUnit::Nanosecond),
+            zoned,
+        }
     }
 
     /// Parquet's INTERVAL: months, days and unsigned milliseconds.
     pub fn parquet_interval(bytes: &[u8]) -> Self {
-        Self::interval(word(bytes, 0), word(bytes, 1), (word(bytes, 2) as u32).into(), TimeUnit::Millisecond)
+        Self::interval(
+            word(bytes, 0),
+            word(bytes, 1),
+            (word(bytes, 2) as u32).into(),
+            TimeUnit::Millisecond,
+        )
     }
 
     fn infinity(negative: bool) -> Self {

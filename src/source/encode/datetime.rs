@@ -25,12 +25,26 @@ impl Moment {
         let (date, rest) = text.as_bytes().split_at_checked(10)?;
         let days = days(date)?;
         let (time, zone) = match rest {
-            [] => return Some(Self { days, time: None, offset: None }),
+            [] => {
+                return Some(Self {
+                    days,
+                    time: None,
+                    offset: None,
+                });
+            }
             [b' ' | b'T', rest @ ..] => clock(rest)?,
             _ => return None,
         };
-        let offset = if zone.is_empty() { None } else { Some(offset(zone)?) };
-        Some(Self { days, time: Some(time), offset })
+        let offset = if zone.is_empty() {
+            None
+        } else {
+            Some(offset(zone)?)
+        };
+        Some(Self {
+            days,
+            time: Some(time),
+            offset,
+        })
     }
 
     /// What the clock read, wherever it hung.
@@ -54,7 +68,9 @@ pub(super) fn time(text: &str) -> Option<i64> {
 
 #[inline]
 fn days(text: &[u8]) -> Option<i32> {
-    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text else { return None };
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text else {
+        return None;
+    };
     // Postgres has no year 0.
     let year = value_of(&[y1, y2, y3, y4]).filter(|&year| year > 0)?;
     let date = NaiveDate::from_ymd_opt(year as i32, value_of(&[m1, m2])?, value_of(&[d1, d2])?)?;
@@ -64,11 +80,17 @@ fn days(text: &[u8]) -> Option<i32> {
 /// Reads `HH:MM[:SS[.ffffff]]`, and gives what follows it.
 #[inline]
 fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
-    let &[h1, h2, b':', m1, m2, ref rest @ ..] = text else { return None };
+    let &[h1, h2, b':', m1, m2, ref rest @ ..] = text else {
+        return None;
+    };
     let minutes = below(24, [h1, h2])? * 60 + below(60, [m1, m2])?;
-    let &[b':', s1, s2, ref rest @ ..] = rest else { return Some((minutes * 60 * SECOND, rest)) };
+    let &[b':', s1, s2, ref rest @ ..] = rest else {
+        return Some((minutes * 60 * SECOND, rest));
+    };
     let time = (minutes * 60 + below(60, [s1, s2])?) * SECOND;
-    let [b'.', rest @ ..] = rest else { return Some((time, rest)) };
+    let [b'.', rest @ ..] = rest else {
+        return Some((time, rest));
+    };
 
     let (digits, rest) = split_digits(rest);
     let (kept, finer) = digits.split_at(digits.len().min(6));
@@ -76,7 +98,10 @@ fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
     if kept.is_empty() || finer.len() > 3 || finer.iter().any(|&digit| digit != b'0') {
         return None;
     }
-    Some((time + i64::from(value_of(kept)?) * 10_i64.pow(6 - kept.len() as u32), rest))
+    Some((
+        time + i64::from(value_of(kept)?) * 10_i64.pow(6 - kept.len() as u32),
+        rest,
+    ))
 }
 
 fn offset(text: &[u8]) -> Option<i64> {
@@ -96,5 +121,7 @@ fn offset(text: &[u8]) -> Option<i64> {
 
 #[inline]
 fn below(limit: u32, digits: [u8; 2]) -> Option<i64> {
-    value_of(&digits).filter(|&value| value < limit).map(i64::from)
+    value_of(&digits)
+        .filter(|&value| value < limit)
+        .map(i64::from)
 }

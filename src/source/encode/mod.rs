@@ -70,8 +70,12 @@ impl Encoder {
             Self::Int2 => out.extend_from_slice(&text.parse::<i16>().ok()?.to_be_bytes()),
             Self::Int4 => out.extend_from_slice(&text.parse::<i32>().ok()?.to_be_bytes()),
             Self::Int8 => out.extend_from_slice(&text.parse::<i64>().ok()?.to_be_bytes()),
-            Self::Float4 => out.extend_from_slice(&number::float(text, f32::is_normal)?.to_be_bytes()),
-            Self::Float8 => out.extend_from_slice(&number::float(text, f64::is_normal)?.to_be_bytes()),
+            Self::Float4 => {
+                out.extend_from_slice(&number::float(text, f32::is_normal)?.to_be_bytes())
+            }
+            Self::Float8 => {
+                out.extend_from_slice(&number::float(text, f64::is_normal)?.to_be_bytes())
+            }
             Self::Numeric => Decimal::parse(text)?.encode(out),
             Self::Verbatim => out.extend_from_slice(text.as_bytes()),
             Self::Jsonb => {
@@ -94,17 +98,29 @@ const JSONB_VERSION: u8 = 1;
 
 fn boolean(text: &str) -> Option<bool> {
     let among = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    if among(["true", "t", "1"]) { Some(true) } else { among(["false", "f", "0"]).then_some(false) }
+    if among(["true", "t", "1"]) {
+        Some(true)
+    } else {
+        among(["false", "f", "0"]).then_some(false)
+    }
 }
 
 /// The leading ASCII digits, and the rest.
 #[inline]
 pub(crate) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
+    text.split_at(
+        text.iter()
+            .position(|byte| !byte.is_ascii_digit())
+            .unwrap_or(text.len()),
+    )
 }
 
 /// The value of at most nine ASCII digits.
 #[inline]
 fn value_of(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + u32::from(digit - b'0')))
+    digits.iter().try_fold(0, |sum, digit| {
+        digit
+            .is_ascii_digit()
+            .then(|| sum * 10 + u32::from(digit - b'0'))
+    })
 }

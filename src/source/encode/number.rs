@@ -24,7 +24,9 @@ impl<'a> Decimal<'a> {
         let (negative, rest) = split_sign(text.as_bytes());
         let (whole, rest) = split_digits(rest);
         let (fraction, rest) = match rest {
-            [b'.', rest @ ..] => Some(split_digits(rest)).filter(|(digits, _)| !digits.is_empty())?,
+            [b'.', rest @ ..] => {
+                Some(split_digits(rest)).filter(|(digits, _)| !digits.is_empty())?
+            }
             _ => (&[][..], rest),
         };
         let exponent = match rest {
@@ -33,11 +35,19 @@ impl<'a> Decimal<'a> {
             _ => return None,
         };
         let digits = whole.len() + fraction.len();
-        (1..=MAX_DIGITS).contains(&digits).then_some(Self { negative, whole, fraction, exponent })
+        (1..=MAX_DIGITS).contains(&digits).then_some(Self {
+            negative,
+            whole,
+            fraction,
+            exponent,
+        })
     }
 
     fn digits(&self) -> impl Iterator<Item = u16> {
-        self.whole.iter().chain(self.fraction).map(|digit| u16::from(digit - b'0'))
+        self.whole
+            .iter()
+            .chain(self.fraction)
+            .map(|digit| u16::from(digit - b'0'))
     }
 
     /// Appends the number as a `numeric`: four header words, then digits in base 10,000, aligned on
@@ -65,7 +75,11 @@ impl<'a> Decimal<'a> {
 
         let groups = (out.len() - header - 8) / 2;
         let weight = if groups == 0 { 0 } else { power.div_euclid(4) };
-        let sign = if self.negative && groups > 0 { 0x4000 } else { 0 };
+        let sign = if self.negative && groups > 0 {
+            0x4000
+        } else {
+            0
+        };
         let scale = (self.fraction.len() as i32 - self.exponent).max(0);
         let words = [groups as i16, weight as i16, sign, scale as i16];
         out[header..header + 8].copy_from_slice(words.map(i16::to_be_bytes).as_flattened());

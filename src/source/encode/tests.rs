@@ -14,7 +14,11 @@ fn encoded(wire: &Type, text: &str) -> Option<Vec<u8>> {
 fn same(wire: Type, text: &str, value: impl ToSql) {
     let mut expected = BytesMut::new();
     value.to_sql_checked(&wire, &mut expected).unwrap();
-    assert_eq!(encoded(&wire, text).as_deref(), Some(&*expected), "{text} as {wire}");
+    assert_eq!(
+        encoded(&wire, text).as_deref(),
+        Some(&*expected),
+        "{text} as {wire}"
+    );
 }
 
 #[test]
@@ -31,14 +35,33 @@ fn values_match_the_drivers_encoding() {
     same(Type::FLOAT8, "-Infinity", f64::NEG_INFINITY);
     same(Type::VARCHAR, " Zoë ", " Zoë ");
     same(Type::DATE, "1999-12-31", day);
-    same(Type::TIME, "23:59:59.25", NaiveTime::from_hms_milli_opt(23, 59, 59, 250).unwrap());
-    same(Type::TIMESTAMP, "1999-12-31T10:30", day.and_hms_opt(10, 30, 0));
-    same(Type::TIMESTAMPTZ, "1999-12-31", instant("1999-12-31T00:00:00Z"));
-    same(Type::TIMESTAMPTZ, "2026-01-01 00:00:00.000001-0330", instant("2026-01-01T03:30:00.000001Z"));
+    same(
+        Type::TIME,
+        "23:59:59.25",
+        NaiveTime::from_hms_milli_opt(23, 59, 59, 250).unwrap(),
+    );
+    same(
+        Type::TIMESTAMP,
+        "1999-12-31T10:30",
+        day.and_hms_opt(10, 30, 0),
+    );
+    same(
+        Type::TIMESTAMPTZ,
+        "1999-12-31",
+        instant("1999-12-31T00:00:00Z"),
+    );
+    same(
+        Type::TIMESTAMPTZ,
+        "2026-01-01 00:00:00.000001-0330",
+        instant("2026-01-01T03:30:00.000001Z"),
+    );
     same(Type::BYTEA, "\\x00fF", vec![0_u8, 255]);
     same(Type::BYTEA, "ab", b"ab".to_vec());
     assert_eq!(encoded(&Type::JSONB, "[1]").unwrap(), b"\x01[1]");
-    assert_eq!(encoded(&Type::UUID, "{0000-0000000000000000000000000A0b}").unwrap()[14..], [10, 11]);
+    assert_eq!(
+        encoded(&Type::UUID, "{0000-0000000000000000000000000A0b}").unwrap()[14..],
+        [10, 11]
+    );
 }
 
 #[test]
@@ -47,11 +70,44 @@ fn what_is_not_certain_is_left_to_the_server() {
         (Type::BOOL, &["", "yes", " t"]),
         (Type::INT2, &["", "32768", "1.0", " 1", "1_000", "0x10"]),
         (Type::FLOAT4, &["1e39", "1e-46", "1e-40", "nan", "0x1p3"]),
-        (Type::NUMERIC, &["", "-", ".", "1.", "1e", "1e1001", "NaN", "1,5"]),
-        (Type::DATE, &["2026-02-30", "0000-01-01", "2026-1-1", "2026-01-01 BC", "infinity", "2026-01-0é"]),
-        (Type::TIME, &["24:00", "10:00:60", "10:00:00.", "10:00:00.0000005", "10:00+01", "10:00 PM"]),
-        (Type::TIMESTAMPTZ, &["2026-01-01T", "2026-01-01 10:00+16", "2026-01-01 10:00 CET"]),
-        (Type::UUID, &["", "-00000000000000000000000000000000", "00000000000000000000000000000000-"]),
+        (
+            Type::NUMERIC,
+            &["", "-", ".", "1.", "1e", "1e1001", "NaN", "1,5"],
+        ),
+        (
+            Type::DATE,
+            &[
+                "2026-02-30",
+                "0000-01-01",
+                "2026-1-1",
+                "2026-01-01 BC",
+                "infinity",
+                "2026-01-0é",
+            ],
+        ),
+        (
+            Type::TIME,
+            &[
+                "24:00",
+                "10:00:60",
+                "10:00:00.",
+                "10:00:00.0000005",
+                "10:00+01",
+                "10:00 PM",
+            ],
+        ),
+        (
+            Type::TIMESTAMPTZ,
+            &["2026-01-01T", "2026-01-01 10:00+16", "2026-01-01 10:00 CET"],
+        ),
+        (
+            Type::UUID,
+            &[
+                "",
+                "-00000000000000000000000000000000",
+                "00000000000000000000000000000000-",
+            ],
+        ),
         (Type::BYTEA, &["\\x0", "\\x+1", "\\000"]),
         (Type::INTERVAL, &["1 day"]),
         (Type::INT4_ARRAY, &["{1}"]),
@@ -66,8 +122,14 @@ fn what_is_not_certain_is_left_to_the_server() {
 #[test]
 fn a_domain_is_encoded_as_its_base() {
     let custom = |kind| Type::new("custom".to_owned(), 20_000, kind, "public".to_owned());
-    assert_eq!(Encoder::of(&custom(Kind::Domain(custom(Kind::Domain(Type::INT2))))), Some(Encoder::Int2));
-    assert_eq!(Encoder::of(&custom(Kind::Enum(Vec::new()))), Some(Encoder::Verbatim));
+    assert_eq!(
+        Encoder::of(&custom(Kind::Domain(custom(Kind::Domain(Type::INT2))))),
+        Some(Encoder::Int2)
+    );
+    assert_eq!(
+        Encoder::of(&custom(Kind::Enum(Vec::new()))),
+        Some(Encoder::Verbatim)
+    );
 }
 
 #[test]

@@ -16,7 +16,10 @@ pub(super) struct Span {
 
 impl Span {
     /// It lies outside any text, so looking it up gives `None`.
-    pub const NULL: Self = Self { start: u32::MAX, end: u32::MAX };
+    pub const NULL: Self = Self {
+        start: u32::MAX,
+        end: u32::MAX,
+    };
 
     pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
@@ -61,7 +64,9 @@ impl Batch {
     pub fn reorder(&mut self, order: &[usize], names: &Arc<[String]>) {
         if !order.is_sorted() {
             let records = self.spans.chunks_exact(order.len());
-            self.spans = records.flat_map(|spans| order.iter().map(|&from| spans[from])).collect();
+            self.spans = records
+                .flat_map(|spans| order.iter().map(|&from| spans[from]))
+                .collect();
         }
         self.names = Arc::clone(names);
     }
@@ -73,22 +78,45 @@ impl Batch {
         }
         let mut span = |value: &str| {
             self.text.push_str(value);
-            Span { start: (self.text.len() - value.len()) as u32, end: self.text.len() as u32 }
+            Span {
+                start: (self.text.len() - value.len()) as u32,
+                end: self.text.len() as u32,
+            }
         };
-        let added: Vec<Span> = values.iter().map(|value| value.map_or(Span::NULL, &mut span)).collect();
+        let added: Vec<Span> = values
+            .iter()
+            .map(|value| value.map_or(Span::NULL, &mut span))
+            .collect();
         let (width, plain) = (self.names.len(), vec![Kind::Plain; added.len()]);
-        self.spans =
-            self.spans.chunks_exact(width).flat_map(|own| own.iter().chain(&added)).copied().collect();
-        self.kinds =
-            self.kinds.chunks_exact(width).flat_map(|own| own.iter().chain(&plain)).copied().collect();
+        self.spans = self
+            .spans
+            .chunks_exact(width)
+            .flat_map(|own| own.iter().chain(&added))
+            .copied()
+            .collect();
+        self.kinds = self
+            .kinds
+            .chunks_exact(width)
+            .flat_map(|own| own.iter().chain(&plain))
+            .copied()
+            .collect();
         self.names = Arc::clone(names);
     }
 
-    pub fn bad_value(&self, place: u64, column: usize, value: &str, why: impl fmt::Display) -> Error {
+    pub fn bad_value(
+        &self,
+        place: u64,
+        column: usize,
+        value: &str,
+        why: impl fmt::Display,
+    ) -> Error {
         bad_value(&self.origin.place(place), &self.names[column], value, why)
     }
 }
 
 pub(super) fn bad_value(place: &str, column: &str, value: &str, why: impl fmt::Display) -> Error {
-    Error::input(format!("{place}, column {column:?}: {} {why}", shown(value)))
+    Error::input(format!(
+        "{place}, column {column:?}: {} {why}",
+        shown(value)
+    ))
 }

@@ -38,11 +38,19 @@ pub(super) struct CsvReader {
 impl CsvReader {
     /// Reads as far as the end of the header.
     pub fn open(part: &Part, options: &Options) -> Result<Self> {
-        Self::new(text::open(part, options)?, &part.name, part.format == Format::Tsv, options)
+        Self::new(
+            text::open(part, options)?,
+            &part.name,
+            part.format == Format::Tsv,
+            options,
+        )
     }
 
     fn new(text: Text, file: &str, tabs: bool, options: &Options) -> Result<Self> {
-        let origin = Arc::new(Origin { file: Some(file.to_owned()), unit: "line" });
+        let origin = Arc::new(Origin {
+            file: Some(file.to_owned()),
+            unit: "line",
+        });
         let mut reader = Self {
             splitter: Splitter::new(text, origin, b','),
             names: Arc::default(),
@@ -71,11 +79,16 @@ impl CsvReader {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let at = |line: Option<u64>, what| Some(format!("{}: {what}", self.splitter.origin.place(line?)));
+        let at = |line: Option<u64>, what| {
+            Some(format!("{}: {what}", self.splitter.origin.place(line?)))
+        };
         let quotes = "quotes inside unquoted fields, here and after, are kept as part of the value";
         let mut warnings = self.splitter.input.warnings();
         warnings.extend_from_slice(&self.warnings);
-        warnings.extend(at(self.first_empty_row, "empty rows, here and after, are skipped"));
+        warnings.extend(at(
+            self.first_empty_row,
+            "empty rows, here and after, are skipped",
+        ));
         warnings.extend(at(self.splitter.first_stray_quote, quotes));
         warnings
     }
@@ -83,9 +96,12 @@ impl CsvReader {
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         let width = self.names.len();
         while self.splitter.text.len() + size_of_val(self.splitter.spans.as_slice()) < CHUNK_BYTES {
-            let Some(shape) = self.splitter.record()? else { break };
+            let Some(shape) = self.splitter.record()? else {
+                break;
+            };
             if self.is_empty_row(shape) {
-                self.first_empty_row.get_or_insert(self.splitter.record_line);
+                self.first_empty_row
+                    .get_or_insert(self.splitter.record_line);
                 self.splitter.forget_record();
                 continue;
             }
@@ -111,7 +127,9 @@ impl CsvReader {
     /// Sets the delimiter, passes the lines that are known to be no rows, and counts the titles to come.
     fn find_layout(&mut self, file: &str, tabs: bool, options: &Options) -> Result<usize> {
         let splitter = &mut self.splitter;
-        let stated = options.delimiter.and_then(|delimiter| u8::try_from(delimiter).ok());
+        let stated = options
+            .delimiter
+            .and_then(|delimiter| u8::try_from(delimiter).ok());
         let start = splitter.input.ahead(SAMPLE_BYTES);
         let declared = sniff::declared(start);
         splitter.newline = sniff::doubled_newline(start);
@@ -121,7 +139,9 @@ impl CsvReader {
         let skipped = options.skip_rows.unwrap_or(0);
         for _ in 0..skipped {
             if !splitter.skip_line()? || splitter.input.ahead(1).is_empty() {
-                return Err(Error::input(format!("{file} has no header after --skip-rows {skipped}")));
+                return Err(Error::input(format!(
+                    "{file} has no header after --skip-rows {skipped}"
+                )));
             }
         }
         let sample = Sample {
@@ -133,14 +153,19 @@ impl CsvReader {
         // A spreadsheet saves in its own way, whatever name the file is given.
         let tabs = tabs && (options.format.is_some() || sample.text.contains(&b'\t'));
         let layout = sample.layout(stated.or(declared).or(tabs.then_some(b'\t')))?;
-        self.passed_over =
-            sample.passed_over(layout.delimiter).filter(|&other| stated.is_none() && (tabs || other != b','));
+        self.passed_over = sample
+            .passed_over(layout.delimiter)
+            .filter(|&other| stated.is_none() && (tabs || other != b','));
         splitter.split_at(layout.delimiter);
         let by = spoken(layout.delimiter);
         if stated.is_none() && declared.is_some() {
-            self.warnings.push(format!("{file} is read as separated by {by}, as its sep= line says"));
+            self.warnings.push(format!(
+                "{file} is read as separated by {by}, as its sep= line says"
+            ));
         } else if stated.is_none() && !tabs && layout.delimiter != b',' {
-            self.warnings.push(format!("{file} is read as separated by {by}; --delimiter says otherwise"));
+            self.warnings.push(format!(
+                "{file} is read as separated by {by}; --delimiter says otherwise"
+            ));
         }
         Ok(layout.titles)
     }
@@ -165,15 +190,24 @@ impl CsvReader {
         let text = self.take_text()?;
         let mut names = Vec::new();
         for (field, span) in self.splitter.spans.drain(..).take(used).enumerate() {
-            match text.get(span.range()).filter(|name| !name.trim().is_empty()) {
+            match text
+                .get(span.range())
+                .filter(|name| !name.trim().is_empty())
+            {
                 Some(name) => names.push(name.to_owned()),
                 None => self.unnamed.push(field),
             }
         }
         if names.is_empty() {
-            return Err(self.splitter.fault("the header is blank; give each column a name"));
+            return Err(self
+                .splitter
+                .fault("the header is blank; give each column a name"));
         }
-        if let Some(by) = self.passed_over.filter(|_| self.header.fields == 1).map(spoken) {
+        if let Some(by) = self
+            .passed_over
+            .filter(|_| self.header.fields == 1)
+            .map(spoken)
+        {
             self.warnings.push(format!(
                 "{file} is read as one column, though its rows hold {by}; --delimiter and --skip-rows say \
                  otherwise"
@@ -185,7 +219,9 @@ impl CsvReader {
             ));
         }
         if names.len() < self.header.fields {
-            self.warnings.push(format!("{place}: columns with no name and no values are left out"));
+            self.warnings.push(format!(
+                "{place}: columns with no name and no values are left out"
+            ));
         }
         self.names = names.into();
         Ok(())
@@ -203,13 +239,21 @@ impl CsvReader {
     /// Drops the current record's fields that have no column, or says why it cannot.
     fn fit(&mut self, shape: Shape) -> Result<()> {
         let Shape { fields, used } = self.header;
-        let expected = *self.fields.get_or_insert(if shape.fields == used { used } else { fields });
+        let expected = *self
+            .fields
+            .get_or_insert(if shape.fields == used { used } else { fields });
         if shape.fields != expected {
             return Err(self.ragged(shape.fields, expected));
         }
-        let Splitter { spans, text, first_span, .. } = &mut self.splitter;
+        let Splitter {
+            spans,
+            text,
+            first_span,
+            ..
+        } = &mut self.splitter;
         let is_filled = |&field: &usize| {
-            text.get(spans[*first_span + field].range()).is_some_and(|value| !value.is_empty())
+            text.get(spans[*first_span + field].range())
+                .is_some_and(|value| !value.is_empty())
         };
         let beyond = (shape.used > used).then(|| shape.used - 1);
         if let Some(field) = self.unnamed.iter().copied().find(is_filled).or(beyond) {
@@ -231,8 +275,13 @@ impl CsvReader {
     fn take_text(&mut self) -> Result<String> {
         let text = String::from_utf8(renew(&mut self.splitter.text));
         let text = text.expect("UTF-8 that is cut only at ASCII characters is UTF-8");
-        let Some(at) = memchr::memchr(0, text.as_bytes()) else { return Ok(text) };
-        let (spans, why) = (&self.splitter.spans, "holds a NUL, which Postgres cannot store");
+        let Some(at) = memchr::memchr(0, text.as_bytes()) else {
+            return Ok(text);
+        };
+        let (spans, why) = (
+            &self.splitter.spans,
+            "holds a NUL, which Postgres cannot store",
+        );
         let Some(index) = spans.iter().position(|span| span.range().contains(&at)) else {
             return Err(self.splitter.fault(format!("a value {why}")));
         };
@@ -256,7 +305,11 @@ impl CsvReader {
             Some(missing) => format!("column {missing:?} has no value. Is the file cut off?"),
             None => format!("a value that holds {by} must be quoted."),
         };
-        let model = if expected == self.header.fields { "the header has" } else { "those before it have" };
+        let model = if expected == self.header.fields {
+            "the header has"
+        } else {
+            "those before it have"
+        };
         self.splitter.fault(format!(
             "the record has {found} {fields} and {model} {expected}: {hint} If line {} is not the header, \
              give --skip-rows; if {by} do not separate the fields, give --delimiter",

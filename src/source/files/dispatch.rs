@@ -19,7 +19,11 @@ pub(super) struct Dispatch {
 
 impl Dispatch {
     pub fn new(locations: Vec<Location>, options: Options) -> Self {
-        Self { locations, options, feed: None }
+        Self {
+            locations,
+            options,
+            feed: None,
+        }
     }
 
     fn feed(&mut self) -> &mut dyn Feed {
@@ -32,17 +36,20 @@ impl Feed for Dispatch {
         Box::pin(async move {
             if self.feed.is_none() {
                 let (locations, format) = (self.locations.clone(), self.options.format);
-                let parts =
-                    Worker::once(move |outlet| list::parts(&locations, format, &|| outlet.still_wanted()))
-                        .await?;
+                let parts = Worker::once(move |outlet| {
+                    list::parts(&locations, format, &|| outlet.still_wanted())
+                })
+                .await?;
                 self.options.check(parts[0].format)?;
                 self.feed = Some(match parts[0].format {
                     #[cfg(feature = "parquet")]
                     Format::Parquet => super::parquet::feed(parts)?,
                     #[cfg(not(feature = "parquet"))]
                     Format::Parquet => {
-                        let message =
-                            format!("{} is Parquet, which needs pgwright's `parquet` feature", parts[0].name);
+                        let message = format!(
+                            "{} is Parquet, which needs pgwright's `parquet` feature",
+                            parts[0].name
+                        );
                         return Err(crate::Error::input(message));
                     }
                     _ => Box::new(FileFeed::new(parts, self.options.clone())),
@@ -69,6 +76,9 @@ impl Feed for Dispatch {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.feed.as_ref().map(|feed| feed.warnings()).unwrap_or_default()
+        self.feed
+            .as_ref()
+            .map(|feed| feed.warnings())
+            .unwrap_or_default()
     }
 }

@@ -24,7 +24,12 @@ pub(super) struct FileFeed {
 
 impl FileFeed {
     pub fn new(parts: Vec<Part>, options: Options) -> Self {
-        Self { parts, options, scan: None, chunks: None }
+        Self {
+            parts,
+            options,
+            scan: None,
+            chunks: None,
+        }
     }
 
     fn scan(&self) -> Arc<Scan> {
@@ -38,10 +43,15 @@ impl Feed for FileFeed {
             self.chunks = None;
             if self.scan.is_none() {
                 let (parts, options) = (self.parts.clone(), self.options.clone());
-                let scan = Worker::once(move |outlet| Scan::new(parts, options, &|| outlet.still_wanted()));
+                let scan = Worker::once(move |outlet| {
+                    Scan::new(parts, options, &|| outlet.still_wanted())
+                });
                 self.scan = Some(Arc::new(scan.await?));
             }
-            let column = |name: &String| SourceColumn { name: name.clone(), declared: Declared::Text };
+            let column = |name: &String| SourceColumn {
+                name: name.clone(),
+                declared: Declared::Text,
+            };
             Ok(self.scan().names().iter().map(column).collect())
         })
     }
@@ -68,7 +78,8 @@ impl Feed for FileFeed {
         let (scan, types) = (self.scan(), types.to_vec());
         assert_eq!(scan.names().len(), types.len(), "a type for each column");
         self.chunks = Some(Worker::spawn(move |outlet| {
-            let (mut spellings, transcoder) = (Spellings::new(&scan, &types), Transcoder::new(&types));
+            let (mut spellings, transcoder) =
+                (Spellings::new(&scan, &types), Transcoder::new(&types));
             scan.pass_for(&types, |mut batch| {
                 spellings.apply(&mut batch, || outlet.still_wanted())?;
                 let chunk = transcoder.chunk(&batch);
@@ -79,7 +90,12 @@ impl Feed for FileFeed {
     }
 
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
-        Box::pin(self.chunks.as_mut().expect("a feed is started before it is read").next())
+        Box::pin(
+            self.chunks
+                .as_mut()
+                .expect("a feed is started before it is read")
+                .next(),
+        )
     }
 
     fn replayable(&self) -> bool {
@@ -87,6 +103,9 @@ impl Feed for FileFeed {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.scan.as_ref().map(|scan| scan.warnings().clone()).unwrap_or_default()
+        self.scan
+            .as_ref()
+            .map(|scan| scan.warnings().clone())
+            .unwrap_or_default()
     }
 }

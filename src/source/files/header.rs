@@ -12,7 +12,10 @@ pub(super) fn check(names: &[String]) -> Result<()> {
         let fault = if name.is_empty() {
             format!("column {number} of the header is blank; give it a name")
         } else if name.len() > MAX_NAME_BYTES {
-            format!("the column name {} is over {MAX_NAME_BYTES} bytes long; shorten it", shown(name))
+            format!(
+                "the column name {} is over {MAX_NAME_BYTES} bytes long; shorten it",
+                shown(name)
+            )
         } else if !seen.insert(name) {
             format!("the header repeats the column {name:?}; rename one of them")
         } else {
@@ -28,12 +31,17 @@ pub(super) fn align(wanted: &[String], first: &str, names: &[String]) -> Result<
     let mut order = Vec::new();
     let mut faults = Vec::new();
     for name in wanted {
-        match find(name, names.iter().map(String::as_str)).filter(|position| !order.contains(position)) {
+        match find(name, names.iter().map(String::as_str))
+            .filter(|position| !order.contains(position))
+        {
             Some(position) => order.push(position),
             None => faults.push(format!("{name:?} is missing")),
         }
     }
-    let extra = names.iter().enumerate().filter(|(position, _)| !order.contains(position));
+    let extra = names
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| !order.contains(position));
     faults.extend(extra.map(|(_, name)| format!("{name:?} is extra")));
     if faults.is_empty() {
         return Ok(order);

@@ -42,8 +42,14 @@ enum Inferred {
 
 impl Inference {
     pub fn new(columns: &[usize], options: &Options) -> Self {
-        let columns = columns.iter().map(|&column| (column, Evidence::default())).collect();
-        Self { columns, options: options.clone() }
+        let columns = columns
+            .iter()
+            .map(|&column| (column, Evidence::default()))
+            .collect();
+        Self {
+            columns,
+            options: options.clone(),
+        }
     }
 
     pub fn observe(&mut self, batch: &Batch) {
@@ -62,7 +68,10 @@ impl Inference {
 
     /// As `format_type` spells them. A column with no values is text.
     pub fn types(&self) -> Vec<String> {
-        self.columns.iter().map(|(_, evidence)| evidence.verdict(&self.options).name().to_owned()).collect()
+        self.columns
+            .iter()
+            .map(|(_, evidence)| evidence.verdict(&self.options).name().to_owned())
+            .collect()
     }
 }
 
@@ -77,7 +86,9 @@ impl Evidence {
             Some(Kind::Plain) => {
                 let number = plain_number(value);
                 self.numeric_by_comma |= number == Some(Inferred::Numeric);
-                number.or_else(|| boolean(value)).or_else(|| moment(value, options))
+                number
+                    .or_else(|| boolean(value))
+                    .or_else(|| moment(value, options))
             }
             None => Moment::parse(value)
                 .map(Inferred::from)
@@ -105,8 +116,13 @@ impl Evidence {
     }
 
     fn verdict(&self, options: &Options) -> Inferred {
-        let by_comma = self.needs_comma || Subject::Number.stated(options) == Some(Way::DecimalComma);
-        match self.found.filter(|_| self.not_only_codes).unwrap_or(Inferred::Text) {
+        let by_comma =
+            self.needs_comma || Subject::Number.stated(options) == Some(Way::DecimalComma);
+        match self
+            .found
+            .filter(|_| self.not_only_codes)
+            .unwrap_or(Inferred::Text)
+        {
             found if !(found.is_number() && by_comma) => found,
             _ if self.numeric_by_comma => Inferred::Numeric,
             _ => Inferred::Bigint,
@@ -115,7 +131,8 @@ impl Evidence {
 }
 
 fn boolean(value: &str) -> Option<Inferred> {
-    (value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false")).then_some(Inferred::Boolean)
+    (value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false"))
+        .then_some(Inferred::Boolean)
 }
 
 fn plain_number(value: &str) -> Option<Inferred> {
@@ -125,20 +142,30 @@ fn plain_number(value: &str) -> Option<Inferred> {
     if phone || matches!(number.whole, [b'0', _, ..]) {
         return None;
     }
-    Some(if value.parse::<i64>().is_ok() { Inferred::Bigint } else { Inferred::Numeric })
+    Some(if value.parse::<i64>().is_ok() {
+        Inferred::Bigint
+    } else {
+        Inferred::Numeric
+    })
 }
 
 /// Numbers such as `+44`, `912 345 678` and `192.168.100.200`. A column of nothing else is text.
 fn may_be_code(number: &str) -> bool {
-    let digits_and = |text: &str, other: char| text.chars().all(|c| c.is_ascii_digit() || c == other);
-    let grouped_by = |separator| number.matches(separator).count() >= 2 && digits_and(number, separator);
-    number.strip_prefix('+').is_some_and(|digits| digits_and(digits, ' '))
+    let digits_and =
+        |text: &str, other: char| text.chars().all(|c| c.is_ascii_digit() || c == other);
+    let grouped_by =
+        |separator| number.matches(separator).count() >= 2 && digits_and(number, separator);
+    number
+        .strip_prefix('+')
+        .is_some_and(|digits| digits_and(digits, ' '))
         || (number.len() >= 11 && (grouped_by(' ') || grouped_by('.')))
 }
 
 fn moment(value: &str, options: &Options) -> Option<Inferred> {
     let respelt = || {
-        let iso = Way::DayFirst.read(value).or_else(|| Way::MonthFirst.read(value))?;
+        let iso = Way::DayFirst
+            .read(value)
+            .or_else(|| Way::MonthFirst.read(value))?;
         Moment::parse(&iso).filter(|_| options.date_order.is_some() || !may_be_version(value))
     };
     Moment::parse(value).or_else(respelt).map(Inferred::from)
@@ -208,8 +235,18 @@ mod tests {
             (&["1", "9223372036854775808"], Numeric),
             (&["1", "1e3", "-0.50", ".5"], Numeric),
             (&["2026-01-01", "31.01.2026", "Jan 31, 2026"], Date),
-            (&["2026-01-01", "2026-01-01 10:00:00.123456000", "1/31/2026 1:05 PM"], Timestamp),
-            (&["2026-01-01T10:00Z", "2026-01-01 10:00", "2026-01-01"], Timestamptz),
+            (
+                &[
+                    "2026-01-01",
+                    "2026-01-01 10:00:00.123456000",
+                    "1/31/2026 1:05 PM",
+                ],
+                Timestamp,
+            ),
+            (
+                &["2026-01-01T10:00Z", "2026-01-01 10:00", "2026-01-01"],
+                Timestamptz,
+            ),
             (&["true", "1"], Text),
             (&["1,234", "many"], Text),
             (&["1", "+4712345678"], Text),
@@ -218,15 +255,36 @@ mod tests {
             (&["03/04/2026", "soon"], Text),
         ];
         for (values, expected) in cases {
-            assert_eq!(inferred(values.iter().map(|&value| (value, None))), *expected, "{values:?}");
+            assert_eq!(
+                inferred(values.iter().map(|&value| (value, None))),
+                *expected,
+                "{values:?}"
+            );
         }
     }
 
     #[test]
     fn a_value_that_a_type_would_change_is_text() {
-        let numbers = ["007", "-01.5", "01,5", " 1", "1 ", "1,2,3", "1e99999", "NaN"];
-        let codes = ["+44", "912 345 678", "555-123-4567", "1.2.3", "1.2.10", "2026.1.3", "192.168.100.200"];
-        let others = ["", "t", "yes", "2026-02-30", "30/02/2026", "2026-01-01 10:00:00.1234567"];
+        let numbers = [
+            "007", "-01.5", "01,5", " 1", "1 ", "1,2,3", "1e99999", "NaN",
+        ];
+        let codes = [
+            "+44",
+            "912 345 678",
+            "555-123-4567",
+            "1.2.3",
+            "1.2.10",
+            "2026.1.3",
+            "192.168.100.200",
+        ];
+        let others = [
+            "",
+            "t",
+            "yes",
+            "2026-02-30",
+            "30/02/2026",
+            "2026-01-01 10:00:00.1234567",
+        ];
         for value in numbers.into_iter().chain(codes).chain(others) {
             assert_eq!(inferred([(value, None)]), Text, "{value:?}");
         }
@@ -234,12 +292,16 @@ mod tests {
 
     #[test]
     fn json_keeps_its_own_kinds() {
-        let (plain, string, nested) = (Some(&Kind::Plain), Some(&Kind::String), Some(&Kind::Nested));
+        let (plain, string, nested) =
+            (Some(&Kind::Plain), Some(&Kind::String), Some(&Kind::Nested));
         assert_eq!(inferred([("1.234", plain), ("1", plain)]), Numeric);
         assert_eq!(inferred([("2026-01-31", plain)]), Date);
         assert_eq!(inferred([("1", string)]), Text);
         assert_eq!(inferred([("true", string)]), Text);
         assert_eq!(inferred([("31/01/2026", string)]), Date);
-        assert_eq!(inferred([("word", string), ("[1]", nested), ("1", plain)]), Jsonb);
+        assert_eq!(
+            inferred([("word", string), ("[1]", nested), ("1", plain)]),
+            Jsonb
+        );
     }
 }

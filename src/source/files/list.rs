@@ -24,17 +24,24 @@ pub(super) fn parts(
     format: Option<Format>,
     go_on: &dyn Fn() -> Result<()>,
 ) -> Result<Vec<Part>> {
-    let mut lister = Lister { format, go_on, parts: Vec::new() };
+    let mut lister = Lister {
+        format,
+        go_on,
+        parts: Vec::new(),
+    };
     for location in locations {
         match location {
-            Location::Stdin => {
-                lister.add(Part::spooled("standard input".to_owned(), io::stdin(), go_on)?, None)?
-            }
+            Location::Stdin => lister.add(
+                Part::spooled("standard input".to_owned(), io::stdin(), go_on)?,
+                None,
+            )?,
             Location::Path(path) => lister.given(path)?,
         }
     }
     let parts = lister.parts;
-    let first = parts.first().ok_or_else(|| Error::options("no files were given; name at least one"))?;
+    let first = parts
+        .first()
+        .ok_or_else(|| Error::options("no files were given; name at least one"))?;
     let names = |part: &Part| listed(part.path_columns.iter().map(|(name, _)| name));
     for part in &parts {
         let (this, that) = (&part.name, &first.name);
@@ -63,10 +70,16 @@ struct Lister<'a> {
 impl Lister<'_> {
     fn given(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
-        let kind = path.metadata().map_err(|cause| unreadable(&name, cause))?.file_type();
+        let kind = path
+            .metadata()
+            .map_err(|cause| unreadable(&name, cause))?
+            .file_type();
         // Only the nearest folders count, so that one far up the path, such as `env=prod`, adds no column.
-        let mut columns: Vec<_> =
-            path.ancestors().skip(usize::from(!kind.is_dir())).map_while(path_column).collect();
+        let mut columns: Vec<_> = path
+            .ancestors()
+            .skip(usize::from(!kind.is_dir()))
+            .map_while(path_column)
+            .collect();
         columns.reverse();
         if kind.is_dir() {
             let before = self.parts.len();
@@ -74,7 +87,9 @@ impl Lister<'_> {
             return if self.parts.len() > before {
                 Ok(())
             } else {
-                Err(Error::input(format!("the folder {name} is empty: it has no data files")))
+                Err(Error::input(format!(
+                    "the folder {name} is empty: it has no data files"
+                )))
             };
         }
         let mut part = match kind.is_file() {
@@ -91,12 +106,17 @@ impl Lister<'_> {
 
     fn folder(&mut self, folder: &Path, columns: &[(String, Option<String>)]) -> Result<()> {
         (self.go_on)()?;
-        let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let entries = folder
+            .read_dir()
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> =
             entries.map_err(|cause| unreadable(&folder.display().to_string(), cause))?;
         paths.sort();
         for path in paths {
-            let (name, column) = (path.file_name().unwrap_or_default().to_string_lossy(), path_column(&path));
+            let (name, column) = (
+                path.file_name().unwrap_or_default().to_string_lossy(),
+                path_column(&path),
+            );
             if name == "_delta_log" || name == ".hoodie" {
                 return Err(Error::input(format!(
                     "{} is a Delta or Hudi table, whose folder also holds rows that were deleted; export it first",
@@ -108,7 +128,10 @@ impl Lister<'_> {
                 continue;
             }
             if path.is_dir() {
-                self.folder(&path, &columns.iter().cloned().chain(column).collect::<Vec<_>>())?;
+                self.folder(
+                    &path,
+                    &columns.iter().cloned().chain(column).collect::<Vec<_>>(),
+                )?;
             } else if let Some(format) = self.format.or(by_extension(&path)) {
                 let mut part = Part::at(&path);
                 part.path_columns = columns.to_vec();
@@ -124,7 +147,10 @@ impl Lister<'_> {
     }
 
     fn add(&mut self, mut part: Part, by_extension: Option<Format>) -> Result<()> {
-        part.format = self.format.or(by_extension).map_or_else(|| by_content(&part), Ok)?;
+        part.format = self
+            .format
+            .or(by_extension)
+            .map_or_else(|| by_content(&part), Ok)?;
         self.parts.push(part);
         Ok(())
     }
@@ -132,14 +158,21 @@ impl Lister<'_> {
 
 /// The column and value of a folder named `dt=2026-01-01`.
 fn path_column(folder: &Path) -> Option<(String, Option<String>)> {
-    let (name, value) = folder.file_name()?.to_str()?.split_once('=').filter(|(name, _)| !name.is_empty())?;
+    let (name, value) = folder
+        .file_name()?
+        .to_str()?
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())?;
     let decoded = |text: &str| {
         percent_decode_str(text)
             .decode_utf8()
             .map_or_else(|_| text.to_owned(), Into::into)
             .replace('\0', "%00")
     };
-    Some((decoded(name), (!NULLS.contains(&value)).then(|| decoded(value))))
+    Some((
+        decoded(name),
+        (!NULLS.contains(&value)).then(|| decoded(value)),
+    ))
 }
 
 fn by_extension(path: &Path) -> Option<Format> {
@@ -159,9 +192,17 @@ fn by_extension(path: &Path) -> Option<Format> {
 
 fn by_content(part: &Part) -> Result<Format> {
     let mut start = Vec::new();
-    part.bytes()?.take(1024).read_to_end(&mut start).map_err(|cause| unreadable(&part.name, cause))?;
+    part.bytes()?
+        .take(1024)
+        .read_to_end(&mut start)
+        .map_err(|cause| unreadable(&part.name, cause))?;
     // This also passes over a byte order mark, and the zeros of UTF-16.
-    let marks: Vec<u8> = start.iter().copied().filter(u8::is_ascii_graphic).take(2).collect();
+    let marks: Vec<u8> = start
+        .iter()
+        .copied()
+        .filter(u8::is_ascii_graphic)
+        .take(2)
+        .collect();
     Ok(match &marks[..] {
         _ if start.starts_with(b"PAR1\x15") => Format::Parquet,
         b"{\"" | b"{}" | b"[{" | b"[]" => Format::Json,

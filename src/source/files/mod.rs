@@ -72,8 +72,14 @@ impl Files {
     /// let files = Files::new(["january.csv", "archive/"]);
     /// ```
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        let locations = paths.into_iter().map(|path| Location::Path(path.into())).collect();
-        Self { locations, options: Options::default() }
+        let locations = paths
+            .into_iter()
+            .map(|path| Location::Path(path.into()))
+            .collect();
+        Self {
+            locations,
+            options: Options::default(),
+        }
     }
 
     /// Standard input. Like any pipe, it is first copied to a temporary file, so that it can be read
@@ -84,7 +90,10 @@ impl Files {
     /// let piped = Files::stdin().format(Format::Json);
     /// ```
     pub fn stdin() -> Self {
-        Self { locations: vec![Location::Stdin], options: Options::default() }
+        Self {
+            locations: vec![Location::Stdin],
+            options: Options::default(),
+        }
     }
 
     /// Also reads an unquoted field that is exactly `marker` as NULL. Each call adds a marker.
@@ -167,7 +176,10 @@ impl Files {
 
 impl From<Files> for Source<'_> {
     fn from(files: Files) -> Self {
-        Self(Input::Feed(Box::new(Dispatch::new(files.locations, files.options))))
+        Self(Input::Feed(Box::new(Dispatch::new(
+            files.locations,
+            files.options,
+        ))))
     }
 }
 

@@ -62,7 +62,10 @@ impl Format {
 impl Options {
     /// Refuses what has no meaning, or none for this format.
     pub fn check(&self, format: Format) -> Result<()> {
-        let (delimited, text) = (matches!(format, Format::Csv | Format::Tsv), format != Format::Parquet);
+        let (delimited, text) = (
+            matches!(format, Format::Csv | Format::Tsv),
+            format != Format::Parquet,
+        );
         let options = [
             ("--null", !self.nulls.is_empty(), delimited),
             ("--delimiter", self.delimiter.is_some(), delimited),
@@ -71,16 +74,19 @@ impl Options {
             ("--date-order", self.date_order.is_some(), text),
             ("--decimal", self.decimal.is_some(), text),
         ];
-        if let Some((flag, ..)) = options.iter().find(|(_, given, applies)| *given && !applies) {
+        if let Some((flag, ..)) = options
+            .iter()
+            .find(|(_, given, applies)| *given && !applies)
+        {
             return Err(Error::options(format!(
                 "{flag} does not apply to {}. Leave it out",
                 format.family()
             )));
         }
         match (self.decimal, self.delimiter) {
-            (Some(mark), _) if !['.', ','].contains(&mark) => {
-                Err(Error::options(format!("--decimal is . or , and not {mark:?}")))
-            }
+            (Some(mark), _) if !['.', ','].contains(&mark) => Err(Error::options(format!(
+                "--decimal is . or , and not {mark:?}"
+            ))),
             (_, Some(mark)) if !mark.is_ascii() || ['"', '\n', '\r', '\0'].contains(&mark) => {
                 Err(Error::options(format!(
                     "--delimiter is one ASCII character, and no quote or line break; {mark:?} will not do"

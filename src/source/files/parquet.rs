@@ -25,7 +25,11 @@ use crate::types::ColumnType;
 use footer::{Opened, damaged};
 
 pub(super) fn feed(parts: Vec<Part>) -> Result<Box<dyn Feed>> {
-    Ok(Box::new(ParquetFeed { parts: parts.into(), heading: Arc::default(), chunks: None }))
+    Ok(Box::new(ParquetFeed {
+        parts: parts.into(),
+        heading: Arc::default(),
+        chunks: None,
+    }))
 }
 
 struct ParquetFeed {
@@ -48,19 +52,30 @@ impl Heading {
     /// Reads every footer, so that a bad file is refused before any row is sent.
     fn new(parts: &[Part], outlet: &Outlet<Self>) -> Result<Self> {
         let mut heading = Self::default();
-        let Some(first) = parts.first() else { return Ok(heading) };
+        let Some(first) = parts.first() else {
+            return Ok(heading);
+        };
         for part in parts {
             outlet.still_wanted()?;
             within(part, || {
                 let columns = Typing::of_all(&Opened::new(part.file()?)?.fields)?;
                 if heading.own.is_empty() {
                     heading.names = columns.iter().map(|(name, _)| name.clone()).collect();
-                    heading.own = columns.iter().map(|(_, own)| (own.clone(), part.name.clone())).collect();
+                    heading.own = columns
+                        .iter()
+                        .map(|(_, own)| (own.clone(), part.name.clone()))
+                        .collect();
                     header::check(&heading.names)?;
                 }
-                for (column, at) in heading.align(&first.name, &columns)?.into_iter().enumerate() {
+                for (column, at) in heading
+                    .align(&first.name, &columns)?
+                    .into_iter()
+                    .enumerate()
+                {
                     // Writers such as pandas give no type to a column that is NULL throughout a file.
-                    if heading.own[column].0.claim == Claim::Blank && columns[at].1.claim != Claim::Blank {
+                    if heading.own[column].0.claim == Claim::Blank
+                        && columns[at].1.claim != Claim::Blank
+                    {
                         heading.own[column] = (columns[at].1.clone(), part.name.clone());
                     }
                 }
@@ -83,29 +98,50 @@ impl Heading {
         let differences: Vec<String> = (self.own.iter().zip(&order))
             .map(|((wanted, file), &at)| (wanted, file, &columns[at]))
             .filter(|(wanted, _, (_, found))| {
-                wanted.name != found.name && wanted.claim != Claim::Blank && found.claim != Claim::Blank
+                wanted.name != found.name
+                    && wanted.claim != Claim::Blank
+                    && found.claim != Claim::Blank
             })
             .map(|(wanted, file, (name, found))| {
-                format!("{name:?} is {} here and {} in {file}", found.name, wanted.name)
+                format!(
+                    "{name:?} is {} here and {} in {file}",
+                    found.name, wanted.name
+                )
             })
             .collect();
         if differences.is_empty() {
             return Ok(order);
         }
-        Err(Error::input(format!("{}; write the files separately", differences.join(", "))))
+        Err(Error::input(format!(
+            "{}; write the files separately",
+            differences.join(", ")
+        )))
     }
 
-    fn send(&self, part: &Part, first: &str, types: &[ColumnType], outlet: &Outlet<Chunk>) -> Result<()> {
-        let origin = Arc::new(Origin { file: Some(part.name.clone()), unit: "row" });
+    fn send(
+        &self,
+        part: &Part,
+        first: &str,
+        types: &[ColumnType],
+        outlet: &Outlet<Chunk>,
+    ) -> Result<()> {
+        let origin = Arc::new(Origin {
+            file: Some(part.name.clone()),
+            unit: "row",
+        });
         let mut chunker = Chunker::new(self.names.clone(), types, origin)?;
         let (order, mut opened) = within(part, || {
             let opened = Opened::new(part.file()?)?;
             Ok((self.align(first, &Typing::of_all(&opened.fields)?)?, opened))
         })?;
         while let Some(batch) = within(part, || opened.next_batch())? {
-            let own = order.iter().map(|&at| Column::new(&opened.fields[at], batch.column(at)));
-            let constants =
-                self.from_path.iter().map(|&at| Column::constant(part.path_columns[at].1.clone()));
+            let own = order
+                .iter()
+                .map(|&at| Column::new(&opened.fields[at], batch.column(at)));
+            let constants = self
+                .from_path
+                .iter()
+                .map(|&at| Column::constant(part.path_columns[at].1.clone()));
             let columns = own.chain(constants.map(Ok)).collect::<Result<_>>()?;
             let mut pending = Pending::new(columns, batch.num_rows());
             while let Some(chunk) = chunker.next(&mut pending)? {
@@ -118,8 +154,8 @@ impl Heading {
 
 /// Names the file in any error. The decoder answers some damage with a panic.
 fn within<T>(part: &Part, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let result =
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(damaged("it cannot be decoded")));
+    let result = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(damaged("it cannot be decoded")));
     result.map_err(|error| error.at(&part.name))
 }
 
@@ -127,12 +163,20 @@ fn within<T>(part: &Part, work: impl FnOnce() -> Result<T>) -> Result<T> {
 fn path_type(parts: &[Part], at: usize) -> String {
     let mut inference = Inference::new(&[0], &Options::default());
     for part in parts {
-        let (name, Some(value)) = &part.path_columns[at] else { continue };
+        let (name, Some(value)) = &part.path_columns[at] else {
+            continue;
+        };
         inference.observe(&Batch {
-            origin: Arc::new(Origin { file: Some(part.name.clone()), unit: "row" }),
+            origin: Arc::new(Origin {
+                file: Some(part.name.clone()),
+                unit: "row",
+            }),
             names: [name.clone()].into(),
             text: value.clone(),
-            spans: vec![Span { start: 0, end: value.len() as u32 }],
+            spans: vec![Span {
+                start: 0,
+                end: value.len() as u32,
+            }],
             places: vec![1],
             delimiter: None,
             kinds: vec![Kind::Plain],
@@ -144,10 +188,12 @@ fn path_type(parts: &[Part], at: usize) -> String {
 /// The server would read a folder's `03-04-2026` by its own DateStyle.
 fn check_year_first(part: &Part, at: usize) -> Result<()> {
     match &part.path_columns[at] {
-        (name, Some(value)) if split_digits(value.as_bytes()).0.len() < 4 => Err(Error::input(format!(
-            "{}, column {name:?}: {value:?} is not a date with its year first; rename the folder, or make the column text",
-            part.name
-        ))),
+        (name, Some(value)) if split_digits(value.as_bytes()).0.len() < 4 => {
+            Err(Error::input(format!(
+                "{}, column {name:?}: {value:?} is not a date with its year first; rename the folder, or make the column text",
+                part.name
+            )))
+        }
         _ => Ok(()),
     }
 }
@@ -157,10 +203,14 @@ impl Feed for ParquetFeed {
         Box::pin(async move {
             self.chunks = None;
             let parts = Arc::clone(&self.parts);
-            self.heading = Arc::new(Worker::once(move |outlet| Heading::new(&parts, outlet)).await?);
+            self.heading =
+                Arc::new(Worker::once(move |outlet| Heading::new(&parts, outlet)).await?);
             let column = |(at, name): (usize, &String)| match self.heading.own.get(at) {
                 Some((typing, _)) => typing.column(name),
-                None => SourceColumn { name: name.clone(), declared: Declared::Text },
+                None => SourceColumn {
+                    name: name.clone(),
+                    declared: Declared::Text,
+                },
             };
             Ok(self.heading.names.iter().enumerate().map(column).collect())
         })
@@ -176,20 +226,38 @@ impl Feed for ParquetFeed {
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
-        for (&at, to) in self.heading.from_path.iter().zip(&types[self.heading.own.len()..]) {
+        for (&at, to) in self
+            .heading
+            .from_path
+            .iter()
+            .zip(&types[self.heading.own.len()..])
+        {
             if matches!(*to.base(), Type::DATE | Type::TIMESTAMP | Type::TIMESTAMPTZ) {
-                self.parts.iter().try_for_each(|part| check_year_first(part, at))?;
+                self.parts
+                    .iter()
+                    .try_for_each(|part| check_year_first(part, at))?;
             }
         }
-        let (parts, heading, types) = (Arc::clone(&self.parts), Arc::clone(&self.heading), types.to_vec());
+        let (parts, heading, types) = (
+            Arc::clone(&self.parts),
+            Arc::clone(&self.heading),
+            types.to_vec(),
+        );
         self.chunks = Some(Worker::spawn(move |outlet| {
-            parts.iter().try_for_each(|part| heading.send(part, &parts[0].name, &types, outlet))
+            parts
+                .iter()
+                .try_for_each(|part| heading.send(part, &parts[0].name, &types, outlet))
         })?);
         Ok(())
     }
 
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
-        Box::pin(self.chunks.as_mut().expect("a feed is started before it is read").next())
+        Box::pin(
+            self.chunks
+                .as_mut()
+                .expect("a feed is started before it is read")
+                .next(),
+        )
     }
 
     fn replayable(&self) -> bool {

@@ -35,10 +35,17 @@ impl Part {
     }
 
     /// Copies a pipe to its end, asking `go_on` along the way.
-    pub fn spooled(name: String, mut pipe: impl Read, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
+    pub fn spooled(
+        name: String,
+        mut pipe: impl Read,
+        go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<Self> {
         let no_room = |cause: io::Error| {
             let folder = std::env::temp_dir();
-            let message = format!("cannot copy {name} to a temporary file in {}: {cause}", folder.display());
+            let message = format!(
+                "cannot copy {name} to a temporary file in {}: {cause}",
+                folder.display()
+            );
             Error::input(message + "; set TMPDIR to a folder with room for it").caused_by(cause)
         };
         let mut copy = tempfile::tempfile().map_err(no_room)?;
@@ -51,8 +58,11 @@ impl Part {
             copy.write_all(&step).map_err(no_room)?;
             // An endless line would fill the disk before any reader saw it. No format goes this far
             // without one of these bytes.
-            line_bytes =
-                if memchr::memchr3(b'\n', b'\r', b'}', &step).is_some() { 0 } else { line_bytes + read };
+            line_bytes = if memchr::memchr3(b'\n', b'\r', b'}', &step).is_some() {
+                0
+            } else {
+                line_bytes + read
+            };
             if line_bytes > 256 << 20 {
                 return Err(Error::input(format!(
                     "{name} has a line of over 256 MiB; check that it is the right input"
@@ -65,14 +75,22 @@ impl Part {
     }
 
     fn new(name: String, store: Store) -> Self {
-        Self { name, format: Format::Csv, path_columns: Vec::new(), store }
+        Self {
+            name,
+            format: Format::Csv,
+            path_columns: Vec::new(),
+            store,
+        }
     }
 
     /// The file itself, for a format that seeks.
     pub fn file(&self) -> Result<File> {
         let file = match &self.store {
             Store::Path(path) => File::open(path),
-            Store::Spooled(file) => file.lock().unwrap_or_else(PoisonError::into_inner).try_clone(),
+            Store::Spooled(file) => file
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .try_clone(),
         };
         file.map_err(|cause| unreadable(&self.name, cause))
     }
@@ -81,10 +99,16 @@ impl Part {
     pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
         let mut raw: Box<dyn Read + Send> = match &self.store {
             Store::Path(_) => Box::new(self.file()?),
-            Store::Spooled(file) => Box::new(SpoolReader { file: Arc::clone(file), offset: 0 }),
+            Store::Spooled(file) => Box::new(SpoolReader {
+                file: Arc::clone(file),
+                offset: 0,
+            }),
         };
         let mut start = Vec::new();
-        raw.by_ref().take(4).read_to_end(&mut start).map_err(|cause| unreadable(&self.name, cause))?;
+        raw.by_ref()
+            .take(4)
+            .read_to_end(&mut start)
+            .map_err(|cause| unreadable(&self.name, cause))?;
         let whole = io::Cursor::new(start.clone()).chain(raw);
         let refuse = |what: &str| Err(Error::input(format!("{} is {what}", self.name)));
         match start[..] {

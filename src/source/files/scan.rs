@@ -34,12 +34,27 @@ impl Scan {
         };
         let path_name = |at: &usize| &first.path_columns[*at].0;
         // Files with no rows name no columns, and that must stay so.
-        let supplied =
-            |at: &usize| !own.is_empty() && find(path_name(at), own.iter().map(String::as_str)).is_none();
+        let supplied = |at: &usize| {
+            !own.is_empty() && find(path_name(at), own.iter().map(String::as_str)).is_none()
+        };
         let from_path: Vec<usize> = (0..first.path_columns.len()).filter(supplied).collect();
-        let names = own.iter().chain(from_path.iter().map(path_name)).cloned().collect();
-        let scan = Self { parts, options, own, from_path, names, warnings: Mutex::default() };
-        for part in scan.parts[1..].iter().filter(|part| part.format != Format::Json) {
+        let names = own
+            .iter()
+            .chain(from_path.iter().map(path_name))
+            .cloned()
+            .collect();
+        let scan = Self {
+            parts,
+            options,
+            own,
+            from_path,
+            names,
+            warnings: Mutex::default(),
+        };
+        for part in scan.parts[1..]
+            .iter()
+            .filter(|part| part.format != Format::Json)
+        {
             scan.aligned(part)?;
         }
         Ok(scan)
@@ -59,10 +74,17 @@ impl Scan {
     }
 
     /// The same with each JSON value written as its column's type expects it.
-    pub fn pass_for(&self, types: &[ColumnType], mut visit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+    pub fn pass_for(
+        &self,
+        types: &[ColumnType],
+        mut visit: impl FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
         for part in &self.parts {
-            let constants: Vec<Option<&str>> =
-                self.from_path.iter().map(|at| part.path_columns[*at].1.as_deref()).collect();
+            let constants: Vec<Option<&str>> = self
+                .from_path
+                .iter()
+                .map(|at| part.path_columns[*at].1.as_deref())
+                .collect();
             let mut complete = |mut batch: Batch| {
                 batch.append(&constants, &self.names);
                 visit(batch)

@@ -90,11 +90,19 @@ pub(super) struct Spellings<'a> {
 impl<'a> Spellings<'a> {
     pub fn new(scan: &'a Scan, types: &'a [ColumnType]) -> Self {
         let column = |(at, of): (usize, &ColumnType)| Column::new(at, &of.wire, scan.options());
-        Self { scan, types, columns: types.iter().enumerate().filter_map(column).collect() }
+        Self {
+            scan,
+            types,
+            columns: types.iter().enumerate().filter_map(column).collect(),
+        }
     }
 
     /// Gives every value of the batch a spelling that the server reads as it was meant.
-    pub fn apply(&mut self, batch: &mut Batch, still_wanted: impl Fn() -> Result<()>) -> Result<()> {
+    pub fn apply(
+        &mut self,
+        batch: &mut Batch,
+        still_wanted: impl Fn() -> Result<()>,
+    ) -> Result<()> {
         let mut unusual = Vec::new();
         for (position, column) in self.columns.iter_mut().enumerate() {
             if column.observe(batch)? {

@@ -18,12 +18,20 @@ fn feed_of(contents: &[&[u8]]) -> (Dispatch, TempDir) {
         std::fs::write(&path, content).unwrap();
         Location::Path(path)
     };
-    (Dispatch::new((1..).zip(contents).map(save).collect(), Options::default()), folder)
+    (
+        Dispatch::new((1..).zip(contents).map(save).collect(), Options::default()),
+        folder,
+    )
 }
 
 async fn chunks(feed: &mut Dispatch, types: &[Type]) -> Result<Vec<Chunk>> {
     feed.open().await?;
-    feed.start(&types.iter().map(|wire| ColumnType::plain(wire.name(), wire.clone())).collect::<Vec<_>>())?;
+    feed.start(
+        &types
+            .iter()
+            .map(|wire| ColumnType::plain(wire.name(), wire.clone()))
+            .collect::<Vec<_>>(),
+    )?;
     let mut chunks = Vec::new();
     while let Some(chunk) = feed.next().await? {
         chunks.push(chunk);
@@ -33,19 +41,36 @@ async fn chunks(feed: &mut Dispatch, types: &[Type]) -> Result<Vec<Chunk>> {
 
 #[tokio::test]
 async fn files_are_matched_by_name_and_each_chunk_picks_its_format() {
-    let (mut feed, _folder) = feed_of(&[b"\xef\xbb\xbfn,s\n1,\n", b" S ,n\n\"a\\\t\r\n\", 2\n,3\n"]);
-    let names: Vec<String> = feed.open().await.unwrap().into_iter().map(|column| column.name).collect();
+    let (mut feed, _folder) =
+        feed_of(&[b"\xef\xbb\xbfn,s\n1,\n", b" S ,n\n\"a\\\t\r\n\", 2\n,3\n"]);
+    let names: Vec<String> = feed
+        .open()
+        .await
+        .unwrap()
+        .into_iter()
+        .map(|column| column.name)
+        .collect();
     assert_eq!(names, ["n", "s"]);
     for _replay in 0..2 {
-        let [first, second] = &chunks(&mut feed, &[Type::INT2, Type::TEXT]).await.unwrap()[..] else {
+        let [first, second] = &chunks(&mut feed, &[Type::INT2, Type::TEXT]).await.unwrap()[..]
+        else {
             panic!()
         };
         assert_eq!(
             (first.format, &*first.data),
-            (CopyFormat::Binary, &b"\0\x02\0\0\0\x02\0\x01\xff\xff\xff\xff"[..])
+            (
+                CopyFormat::Binary,
+                &b"\0\x02\0\0\0\x02\0\x01\xff\xff\xff\xff"[..]
+            )
         );
-        assert_eq!((second.format, &*second.data), (CopyFormat::Text, &b" 2\ta\\\\\\t\\r\\n\n3\t\\N\n"[..]));
-        assert_eq!((&*second.ends, &*second.places), (&[13, 18][..], &[2, 4][..]));
+        assert_eq!(
+            (second.format, &*second.data),
+            (CopyFormat::Text, &b" 2\ta\\\\\\t\\r\\n\n3\t\\N\n"[..])
+        );
+        assert_eq!(
+            (&*second.ends, &*second.places),
+            (&[13, 18][..], &[2, 4][..])
+        );
         assert!(second.origin.place(4).ends_with("2.csv, line 4"));
     }
 }
@@ -55,10 +80,20 @@ async fn a_long_input_is_inferred_whole_and_sent_in_chunks() {
     let long = format!("n,none,day\n{}", "1,,2026-01-01\n".repeat(70_000));
     let (mut feed, _folder) = feed_of(&[long.as_bytes(), b"day,none,n\n,,1.5\n"]);
     feed.open().await.unwrap();
-    assert_eq!(feed.infer(&[2, 0, 1]).await.unwrap(), ["date", "numeric", "text"]);
-    let chunks = chunks(&mut feed, &[Type::NUMERIC, Type::TEXT, Type::DATE]).await.unwrap();
+    assert_eq!(
+        feed.infer(&[2, 0, 1]).await.unwrap(),
+        ["date", "numeric", "text"]
+    );
+    let chunks = chunks(&mut feed, &[Type::NUMERIC, Type::TEXT, Type::DATE])
+        .await
+        .unwrap();
     assert!(chunks.len() > 2);
-    assert!(chunks.iter().flat_map(|chunk| chunk.places.clone()).eq((2..70_002).chain([2])));
+    assert!(
+        chunks
+            .iter()
+            .flat_map(|chunk| chunk.places.clone())
+            .eq((2..70_002).chain([2]))
+    );
 }
 
 #[tokio::test]
@@ -67,16 +102,28 @@ async fn a_bad_input_says_where() {
     let cases: [(&[&[u8]], &str); 8] = [
         (&[], "no files"),
         (&[b"a\n", b"\xef\xbb\xbf"], "2.csv is empty"),
-        (&[b"twin, twin\n"], "1.csv, line 1: the header repeats the column \"twin\""),
+        (
+            &[b"twin, twin\n"],
+            "1.csv, line 1: the header repeats the column \"twin\"",
+        ),
         (&[b"a,\n1,2\n"], "column 2 of the header is blank"),
         (&[overlong.as_bytes()], "over 63 bytes"),
-        (&[b"a,b\n", b"a,c\n"], "1.csv: \"b\" is missing, \"c\" is extra"),
+        (
+            &[b"a,b\n", b"a,c\n"],
+            "1.csv: \"b\" is missing, \"c\" is extra",
+        ),
         (&[b"PK\x03\x04"], "1.csv is a zip archive"),
-        (&[b"due\n2026-01-01\n03/04/2026\n"], "line 3, column \"due\": \"03/04/2026\" could be"),
+        (
+            &[b"due\n2026-01-01\n03/04/2026\n"],
+            "line 3, column \"due\": \"03/04/2026\" could be",
+        ),
     ];
     for (contents, expected) in cases {
         let (mut feed, _folder) = feed_of(contents);
-        let message = chunks(&mut feed, &[Type::DATE]).await.unwrap_err().to_string();
+        let message = chunks(&mut feed, &[Type::DATE])
+            .await
+            .unwrap_err()
+            .to_string();
         assert!(message.contains(expected), "{message}");
     }
 }

@@ -52,7 +52,11 @@ impl Text {
     pub fn new(mut input: Box<dyn Read + Send>, name: &str, label: Option<&str>) -> Result<Self> {
         let stated = label.map(named).transpose()?;
         let mut raw = Vec::new();
-        input.by_ref().take(HEAD_BYTES).read_to_end(&mut raw).map_err(|cause| unreadable(name, cause))?;
+        input
+            .by_ref()
+            .take(HEAD_BYTES)
+            .read_to_end(&mut raw)
+            .map_err(|cause| unreadable(name, cause))?;
         if let [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] = raw[..] {
             return Err(Error::input(format!("{name} is UTF-32; save it as UTF-8")));
         }
@@ -73,7 +77,10 @@ impl Text {
             end: 0,
             finished: false,
             fault: None,
-            warnings: surprise.iter().map(|found| format!("{name} is read as {}", found.name())).collect(),
+            warnings: surprise
+                .iter()
+                .map(|found| format!("{name} is read as {}", found.name()))
+                .collect(),
         })
     }
 
@@ -95,7 +102,8 @@ impl Text {
         self.decoded.drain(..self.start);
         self.start = 0;
         let read = self.input.read(&mut self.block);
-        self.raw.extend_from_slice(&self.block[..*read.as_ref().unwrap_or(&0)]);
+        self.raw
+            .extend_from_slice(&self.block[..*read.as_ref().unwrap_or(&0)]);
         let outcome = match read {
             Ok(length) => self.decode(length == 0).map(|()| length == 0),
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => Ok(false),
@@ -107,7 +115,8 @@ impl Text {
         let marked = self.fault.is_none() && self.decoded.last() == Some(&CTRL_Z);
         self.end = self.decoded.len() - usize::from(marked);
         if marked && self.finished {
-            self.warnings.push(format!("{}: the Ctrl-Z at the end is ignored", self.name));
+            self.warnings
+                .push(format!("{}: the Ctrl-Z at the end is ignored", self.name));
         }
     }
 
@@ -123,8 +132,9 @@ impl Text {
                         return Ok(());
                     }
                     // Half a character at the very end counts as UTF-8, which then reports it.
-                    let cut = str::from_utf8(&self.raw)
-                        .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none());
+                    let cut = str::from_utf8(&self.raw).is_err_and(|error| {
+                        error.valid_up_to() == 0 && error.error_len().is_none()
+                    });
                     self.state = if cut || first_character(&self.raw).is_some() {
                         known(UTF_8)
                     } else {
@@ -136,8 +146,12 @@ impl Text {
                     };
                 }
                 State::Western => {
-                    let judged = self.raw.len().saturating_sub(if last { 0 } else { LONGEST_CHARACTER - 1 });
-                    let doubt = (0..judged).find_map(|at| Some((at, not_western(&self.raw[at..])?)));
+                    let judged =
+                        self.raw
+                            .len()
+                            .saturating_sub(if last { 0 } else { LONGEST_CHARACTER - 1 });
+                    let doubt =
+                        (0..judged).find_map(|at| Some((at, not_western(&self.raw[at..])?)));
                     let sound = doubt.as_ref().map_or(judged, |(at, _)| *at);
                     let (text, _) = WINDOWS_1252.decode_without_bom_handling(&self.raw[..sound]);
                     self.decoded.extend_from_slice(text.as_bytes());
@@ -147,7 +161,8 @@ impl Text {
                 State::Known(decoder) => {
                     let held = self.decoded.len();
                     let room = decoder.max_utf8_buffer_length_without_replacement(self.raw.len());
-                    self.decoded.resize(held + room.expect("a block is small"), 0);
+                    self.decoded
+                        .resize(held + room.expect("a block is small"), 0);
                     let (result, _, written) = decoder.decode_to_utf8_without_replacement(
                         &self.raw,
                         &mut self.decoded[held..],
@@ -230,11 +245,20 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
             && zeros(side) > 4 * zeros(1 - side)
             && line_end.is_none_or(|unit| unit[side] == 0)
     };
-    [UTF_16BE, UTF_16LE].into_iter().enumerate().find(|&(side, _)| shows(side)).map(|(_, encoding)| encoding)
+    [UTF_16BE, UTF_16LE]
+        .into_iter()
+        .enumerate()
+        .find(|&(side, _)| shows(side))
+        .map(|(_, encoding)| encoding)
 }
 
 fn first_character(bytes: &[u8]) -> Option<char> {
-    bytes[..bytes.len().min(LONGEST_CHARACTER)].utf8_chunks().next()?.valid().chars().next()
+    bytes[..bytes.len().min(LONGEST_CHARACTER)]
+        .utf8_chunks()
+        .next()?
+        .valid()
+        .chars()
+        .next()
 }
 
 /// Why the first of these bytes is not Windows-1252, if it is not.

@@ -11,7 +11,12 @@ pub(super) struct Transcoder(Vec<Option<Encoder>>);
 
 impl Transcoder {
     pub fn new(types: &[ColumnType]) -> Self {
-        Self(types.iter().map(|column| Encoder::of(&column.wire)).collect())
+        Self(
+            types
+                .iter()
+                .map(|column| Encoder::of(&column.wire))
+                .collect(),
+        )
     }
 
     /// Binary, which spares the server the parsing, if our encoders take every value. Otherwise text.
@@ -23,7 +28,10 @@ impl Transcoder {
     }
 
     fn binary(&self, batch: &Batch) -> Option<Rows> {
-        let mut rows = Rows::with_capacity(batch.places.len(), batch.text.len() + 10 * batch.spans.len());
+        let mut rows = Rows::with_capacity(
+            batch.places.len(),
+            batch.text.len() + 10 * batch.spans.len(),
+        );
         for (place, values) in batch.records() {
             rows.begin_binary(self.0.len());
             for (value, &encoder) in values.zip(&self.0) {
@@ -39,7 +47,8 @@ impl Transcoder {
 }
 
 fn text(batch: &Batch) -> Rows {
-    let mut rows = Rows::with_capacity(batch.places.len(), batch.text.len() + 2 * batch.spans.len());
+    let mut rows =
+        Rows::with_capacity(batch.places.len(), batch.text.len() + 2 * batch.spans.len());
     for (place, values) in batch.records() {
         rows.text_fields(values);
         rows.end_row(place);

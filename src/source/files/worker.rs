@@ -36,21 +36,36 @@ impl<T: Send + 'static> Worker<T> {
         let (sender, items) = mpsc::channel(AHEAD);
         let (taken, receipts) = std::sync::mpsc::channel();
         let run = move || {
-            let outlet = Outlet { items: sender, taken: receipts, waiting_bytes: Cell::new(0) };
+            let outlet = Outlet {
+                items: sender,
+                taken: receipts,
+                waiting_bytes: Cell::new(0),
+            };
             let end = job(&outlet).map(|()| None);
             // If nobody listens any more, nobody needs to know.
             let _ = outlet.items.blocking_send(end);
         };
         // Not `spawn_blocking`: a runtime cannot shut down while one of those waits on a silent pipe.
-        std::thread::Builder::new().name("pgwright-read".to_owned()).spawn(run).map_err(|cause| {
-            Error::input(format!("cannot start a thread to read the input: {cause}")).caused_by(cause)
-        })?;
-        Ok(Self { items, taken, finished: false })
+        std::thread::Builder::new()
+            .name("pgwright-read".to_owned())
+            .spawn(run)
+            .map_err(|cause| {
+                Error::input(format!("cannot start a thread to read the input: {cause}"))
+                    .caused_by(cause)
+            })?;
+        Ok(Self {
+            items,
+            taken,
+            finished: false,
+        })
     }
 
     /// Runs a job that has a single result.
     pub async fn once(job: impl FnOnce(&Outlet<T>) -> Result<T> + Send + 'static) -> Result<T> {
-        Self::spawn(|outlet| outlet.put(job(outlet)?, 0))?.next().await?.ok_or_else(stopped)
+        Self::spawn(|outlet| outlet.put(job(outlet)?, 0))?
+            .next()
+            .await?
+            .ok_or_else(stopped)
     }
 
     pub async fn next(&mut self) -> Result<Option<T>> {
@@ -82,12 +97,18 @@ impl<T> Outlet<T> {
             waiting -= self.taken.recv().map_err(|_| stopped())?;
         }
         self.waiting_bytes.set(waiting + bytes);
-        self.items.blocking_send(Ok(Some((item, bytes)))).map_err(|_| stopped())
+        self.items
+            .blocking_send(Ok(Some((item, bytes))))
+            .map_err(|_| stopped())
     }
 
     /// Fails once the worker is dropped. For jobs that work long before they send anything.
     pub fn still_wanted(&self) -> Result<()> {
-        if self.items.is_closed() { Err(stopped()) } else { Ok(()) }
+        if self.items.is_closed() {
+            Err(stopped())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -104,7 +125,13 @@ mod tests {
         for (bytes, most) in [(1, 2 * AHEAD), (AHEAD_BYTES / 2, 3), (2 * AHEAD_BYTES, 2)] {
             let (report, sent) = tokio::sync::oneshot::channel();
             let mut worker = Worker::spawn(move |outlet| {
-                report.send((0..).take_while(|&item| outlet.put(item, bytes).is_ok()).count()).unwrap();
+                report
+                    .send(
+                        (0..)
+                            .take_while(|&item| outlet.put(item, bytes).is_ok())
+                            .count(),
+                    )
+                    .unwrap();
                 Ok(())
             })
             .unwrap();

@@ -41,7 +41,9 @@ fn custom(kind: Kind) -> Type {
 }
 
 async fn drain(source: &mut Source<'_>, wire: Type) -> Result<Vec<Chunk>> {
-    let Input::Feed(feed) = &mut source.0 else { unreachable!() };
+    let Input::Feed(feed) = &mut source.0 else {
+        unreachable!()
+    };
     feed.start(&[ColumnType::plain(wire.clone().name(), wire)])?;
     let mut chunks = Vec::new();
     while let Some(chunk) = feed.next().await? {
@@ -73,8 +75,18 @@ fn fields_become_columns() {
     record!(Order<'a> { id as "Id", r#type, amount as "Net Sum": "numeric(12,2)", cache: skip, at, blob, tags, any, });
 
     let show = |column: SourceColumn| {
-        let Declared::Rust { stated, natural, .. } = column.declared else { unreachable!() };
-        format!("{}: {} {}", column.name, natural.unwrap_or("-"), stated.unwrap_or("-"))
+        let Declared::Rust {
+            stated, natural, ..
+        } = column.declared
+        else {
+            unreachable!()
+        };
+        format!(
+            "{}: {} {}",
+            column.name,
+            natural.unwrap_or("-"),
+            stated.unwrap_or("-")
+        )
     };
     let expected = [
         "Id: bigint -",
@@ -85,32 +97,76 @@ fn fields_become_columns() {
         "tags: text[] -",
         "any: - -",
     ];
-    assert_eq!(columns_of::<Order>().into_iter().map(show).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        columns_of::<Order>()
+            .into_iter()
+            .map(show)
+            .collect::<Vec<_>>(),
+        expected
+    );
 }
 
 #[tokio::test]
 async fn a_field_fits_domains_and_a_string_fits_more() {
-    assert_eq!(encoded(7, custom(Kind::Domain(Type::INT2))).await.unwrap(), [0, 7]);
-    assert_eq!(encoded(Some("ok"), custom(Kind::Enum(Vec::new()))).await.unwrap(), b"ok");
-    assert_eq!(encoded(Some("[]"), custom(Kind::Domain(Type::JSONB))).await.unwrap(), b"\x01[]");
-    assert_eq!(encoded(Some(&*"01".repeat(16)), Type::UUID).await.unwrap(), [1; 16]);
+    assert_eq!(
+        encoded(7, custom(Kind::Domain(Type::INT2))).await.unwrap(),
+        [0, 7]
+    );
+    assert_eq!(
+        encoded(Some("ok"), custom(Kind::Enum(Vec::new())))
+            .await
+            .unwrap(),
+        b"ok"
+    );
+    assert_eq!(
+        encoded(Some("[]"), custom(Kind::Domain(Type::JSONB)))
+            .await
+            .unwrap(),
+        b"\x01[]"
+    );
+    assert_eq!(
+        encoded(Some(&*"01".repeat(16)), Type::UUID).await.unwrap(),
+        [1; 16]
+    );
     assert_eq!(encoded(None, Type::UUID).await.unwrap(), b"");
 
     let error = encoded(Some("nope"), Type::UUID).await.unwrap_err();
-    assert_eq!(error.to_string(), "row 1, column \"value\": \"nope\" is not a valid uuid");
-    assert_eq!(encoded(Some("1"), Type::INT2).await.unwrap_err().kind(), ErrorKind::SchemaMismatch);
-    assert_eq!(encoded(1, Type::JSONB).await.unwrap_err().kind(), ErrorKind::SchemaMismatch);
+    assert_eq!(
+        error.to_string(),
+        "row 1, column \"value\": \"nope\" is not a valid uuid"
+    );
+    assert_eq!(
+        encoded(Some("1"), Type::INT2).await.unwrap_err().kind(),
+        ErrorKind::SchemaMismatch
+    );
+    assert_eq!(
+        encoded(1, Type::JSONB).await.unwrap_err().kind(),
+        ErrorKind::SchemaMismatch
+    );
 }
 
 #[tokio::test]
 async fn the_elements_of_an_array_fit_as_single_values_do() {
     let words = [1, 1, Type::JSONB.oid() as i32, 2, 1, -1, 2].map(i32::to_be_bytes);
-    let array = encoded(vec![None, Some("7")], Type::JSONB_ARRAY).await.unwrap();
+    let array = encoded(vec![None, Some("7")], Type::JSONB_ARRAY)
+        .await
+        .unwrap();
     assert_eq!(array, [words.as_flattened(), b"\x017"].concat());
 
-    let error = encoded(vec![Some("nope")], Type::UUID_ARRAY).await.unwrap_err();
-    assert_eq!(error.to_string(), "row 1, column \"value\": \"nope\" is not a valid uuid");
-    assert_eq!(encoded(vec![None], Type::INT4_ARRAY).await.unwrap_err().kind(), ErrorKind::SchemaMismatch);
+    let error = encoded(vec![Some("nope")], Type::UUID_ARRAY)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "row 1, column \"value\": \"nope\" is not a valid uuid"
+    );
+    assert_eq!(
+        encoded(vec![None], Type::INT4_ARRAY)
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::SchemaMismatch
+    );
 }
 
 #[tokio::test]
@@ -123,14 +179,28 @@ async fn the_text_format_is_never_sent_as_binary() {
 #[tokio::test]
 async fn a_slice_is_chunked_and_can_be_replayed() {
     let text = "x".repeat(1000);
-    let rows: Vec<_> = (0..2500).map(|_| One { value: Some(&*text) }).collect();
+    let rows: Vec<_> = (0..2500)
+        .map(|_| One {
+            value: Some(&*text),
+        })
+        .collect();
     let mut source = Source::from(&rows);
     for _replay in 0..2 {
         let chunks = drain(&mut source, Type::TEXT).await.unwrap();
         assert_eq!(chunks.len(), 3);
-        assert!(chunks.into_iter().flat_map(|chunk| chunk.places).eq(1..=2500));
+        assert!(
+            chunks
+                .into_iter()
+                .flat_map(|chunk| chunk.places)
+                .eq(1..=2500)
+        );
     }
-    assert!(drain(&mut Source::iter(&rows[..0]), Type::TEXT).await.unwrap().is_empty());
+    assert!(
+        drain(&mut Source::iter(&rows[..0]), Type::TEXT)
+            .await
+            .unwrap()
+            .is_empty()
+    );
 }
 
 #[tokio::test]
@@ -139,8 +209,15 @@ async fn a_failed_stream_gives_its_row_and_cause() {
         tokio::task::yield_now().await;
         text.parse::<i16>().map(|value| One { value })
     });
-    let error = drain(&mut Source::stream(rows), Type::INT2).await.unwrap_err();
+    let error = drain(&mut Source::stream(rows), Type::INT2)
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
-    assert!(error.to_string().starts_with("row 3: the stream failed: invalid digit"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .starts_with("row 3: the stream failed: invalid digit"),
+        "{error}"
+    );
     assert!(error.source().unwrap().is::<std::num::ParseIntError>());
 }

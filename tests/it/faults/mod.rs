@@ -55,8 +55,17 @@ impl Bench {
         let proxy = Proxy::to(db.url()).await;
         let writer = Writer::connect(proxy.url()).await.unwrap();
         writer.migrate().await.unwrap();
-        let load = load(mode).run_id("once").lock_timeout(Duration::from_secs(20));
-        Self { db, proxy, writer, load, new: format!("{rows} / 3 / 1"), counts }
+        let load = load(mode)
+            .run_id("once")
+            .lock_timeout(Duration::from_secs(20));
+        Self {
+            db,
+            proxy,
+            writer,
+            load,
+            new: format!("{rows} / 3 / 1"),
+            counts,
+        }
     }
 
     /// Writes to the old table. Returns the result, and whether the write lasted until the cut.
@@ -68,11 +77,26 @@ impl Bench {
     }
 
     async fn retry(&self, landed: bool, cut: Cut) {
-        assert_eq!(self.db.value(STATE).await, if landed { &self.new } else { OLD }, "{cut:?}");
-        let report =
-            self.writer.write(&self.load, INPUT).await.unwrap_or_else(|error| panic!("{cut:?}: {error}"));
-        let status = if landed { Status::AlreadyApplied } else { Status::Committed };
-        assert_eq!((report.status(), counts(&report)), (status, self.counts), "{cut:?}");
+        assert_eq!(
+            self.db.value(STATE).await,
+            if landed { &self.new } else { OLD },
+            "{cut:?}"
+        );
+        let report = self
+            .writer
+            .write(&self.load, INPUT)
+            .await
+            .unwrap_or_else(|error| panic!("{cut:?}: {error}"));
+        let status = if landed {
+            Status::AlreadyApplied
+        } else {
+            Status::Committed
+        };
+        assert_eq!(
+            (report.status(), counts(&report)),
+            (status, self.counts),
+            "{cut:?}"
+        );
         assert_eq!(self.db.value(STATE).await, self.new, "{cut:?}");
     }
 
@@ -81,9 +105,16 @@ impl Bench {
         let (result, was_cut) = self.write(cut).await;
         match &result {
             Ok(report) => {
-                assert_eq!((report.status(), counts(report)), (Status::Committed, self.counts), "{cut:?}")
+                assert_eq!(
+                    (report.status(), counts(report)),
+                    (Status::Committed, self.counts),
+                    "{cut:?}"
+                )
             }
-            Err(error) => assert!(was_cut && error.kind() == ErrorKind::Connection, "{cut:?}: {error:?}"),
+            Err(error) => assert!(
+                was_cut && error.kind() == ErrorKind::Connection,
+                "{cut:?}: {error:?}"
+            ),
         }
         self.retry(result.is_ok(), cut).await;
         was_cut.then_some(result.is_ok())
@@ -93,7 +124,12 @@ impl Bench {
         let all = std::env::var("PGWRIGHT_FAULTS").is_ok_and(|value| value == "all");
         let mut cuts = 0;
         for direction in [Direction::Request, Direction::Reply] {
-            let cut = |place, noticed| Cut { direction, place, noticed, lasting: false };
+            let cut = |place, noticed| Cut {
+                direction,
+                place,
+                noticed,
+                lasting: false,
+            };
             for noticed in [true, false] {
                 assert_eq!(
                     self.survive(cut(Place::Commit, noticed)).await,
@@ -101,7 +137,12 @@ impl Bench {
                 );
             }
             let place = if all { Place::Message } else { Place::Turn };
-            let nth = |n: usize| cut(place(n), n.is_multiple_of(2) == (direction == Direction::Reply));
+            let nth = |n: usize| {
+                cut(
+                    place(n),
+                    n.is_multiple_of(2) == (direction == Direction::Reply),
+                )
+            };
             let mut made = 0;
             while self.survive(nth(made)).await.is_some() {
                 made += 1;
@@ -110,7 +151,10 @@ impl Bench {
             cuts += made + 2;
         }
         if all {
-            announce(&format!("{} survived {cuts} cuts", std::thread::current().name().unwrap_or("a mode")));
+            announce(&format!(
+                "{} survived {cuts} cuts",
+                std::thread::current().name().unwrap_or("a mode")
+            ));
         }
     }
 }
@@ -119,22 +163,38 @@ const APPENDED: &str = "11a 21b 21x 22c 31y";
 
 #[tokio::test]
 async fn append() {
-    Bench::new(Mode::append(), APPENDED, (2, 0, 0)).await.cut_everywhere().await;
+    Bench::new(Mode::append(), APPENDED, (2, 0, 0))
+        .await
+        .cut_everywhere()
+        .await;
 }
 
 #[tokio::test]
 async fn overwrite() {
-    Bench::new(Mode::overwrite(), "21x 31y", (2, 0, 3)).await.cut_everywhere().await;
+    Bench::new(Mode::overwrite(), "21x 31y", (2, 0, 3))
+        .await
+        .cut_everywhere()
+        .await;
 }
 
 #[tokio::test]
 async fn overwrite_where() {
-    Bench::new(Mode::overwrite_where(col("p").ge(2)), "11a 21x 31y", (2, 0, 2)).await.cut_everywhere().await;
+    Bench::new(
+        Mode::overwrite_where(col("p").ge(2)),
+        "11a 21x 31y",
+        (2, 0, 2),
+    )
+    .await
+    .cut_everywhere()
+    .await;
 }
 
 #[tokio::test]
 async fn recreate_partition() {
-    Bench::new(Mode::recreate_partition(), "11a 21x 31y", (2, 0, 2)).await.cut_everywhere().await;
+    Bench::new(Mode::recreate_partition(), "11a 21x 31y", (2, 0, 2))
+        .await
+        .cut_everywhere()
+        .await;
 }
 
 #[tokio::test]
@@ -146,12 +206,18 @@ async fn upsert() {
 
 #[tokio::test]
 async fn merge() {
-    Bench::new(Mode::merge(["p", "k"]), "11a 21x 22c 31y", (1, 1, 0)).await.cut_everywhere().await;
+    Bench::new(Mode::merge(["p", "k"]), "11a 21x 22c 31y", (1, 1, 0))
+        .await
+        .cut_everywhere()
+        .await;
 }
 
 #[tokio::test]
 async fn sync() {
-    Bench::new(Mode::sync(["p", "k"]), "21x 31y", (1, 1, 2)).await.cut_everywhere().await;
+    Bench::new(Mode::sync(["p", "k"]), "21x 31y", (1, 1, 2))
+        .await
+        .cut_everywhere()
+        .await;
 }
 
 #[tokio::test]
@@ -160,8 +226,17 @@ async fn a_commit_is_unknown_if_the_server_cannot_be_asked() {
     for direction in [Direction::Request, Direction::Reply] {
         let patient = bench.load.clone();
         bench.load = patient.clone().lock_timeout(Duration::from_secs(2));
-        let cut = Cut { direction, place: Place::Commit, noticed: true, lasting: true };
-        let error = assert_error(bench.write(cut).await.0, ErrorKind::CommitUnknown, &["COMMIT", "--run-id"]);
+        let cut = Cut {
+            direction,
+            place: Place::Commit,
+            noticed: true,
+            lasting: true,
+        };
+        let error = assert_error(
+            bench.write(cut).await.0,
+            ErrorKind::CommitUnknown,
+            &["COMMIT", "--run-id"],
+        );
         assert!(!error.is_retryable());
         bench.load = patient;
         bench.retry(direction == Direction::Reply, cut).await;

@@ -69,7 +69,10 @@ impl State {
 }
 
 fn is_commit(message: &[u8]) -> bool {
-    message[0] == b'Q' && message[..message.len() - 1].trim_ascii_end().ends_with(b"COMMIT")
+    message[0] == b'Q'
+        && message[..message.len() - 1]
+            .trim_ascii_end()
+            .ends_with(b"COMMIT")
 }
 
 pub struct Proxy {
@@ -82,13 +85,24 @@ impl Proxy {
     pub async fn to(url: &str) -> Self {
         let config: Config = url.parse().expect("a URL");
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
-        let mut url =
-            format!("host=127.0.0.1 port={} sslmode=disable", listener.local_addr().unwrap().port());
+        let mut url = format!(
+            "host=127.0.0.1 port={} sslmode=disable",
+            listener.local_addr().unwrap().port()
+        );
         let password = config.get_password().map(String::from_utf8_lossy);
-        let given =
-            [("user", config.get_user()), ("dbname", config.get_dbname()), ("password", password.as_deref())];
-        for (key, value) in given.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            url += &format!(" {key}='{}'", value.replace('\\', "\\\\").replace('\'', "\\'"));
+        let given = [
+            ("user", config.get_user()),
+            ("dbname", config.get_dbname()),
+            ("password", password.as_deref()),
+        ];
+        for (key, value) in given
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+        {
+            url += &format!(
+                " {key}='{}'",
+                value.replace('\\', "\\\\").replace('\'', "\\'")
+            );
         }
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
@@ -99,7 +113,11 @@ impl Proxy {
                 }
             }
         });
-        Self { url, state, listening }
+        Self {
+            url,
+            state,
+            listening,
+        }
     }
 
     pub fn url(&self) -> &str {
@@ -108,7 +126,10 @@ impl Proxy {
 
     /// Counts messages from now on. It also closes what earlier cuts left open.
     pub fn arm(&self, cut: Cut) {
-        *self.state.lock().unwrap() = State { armed: Some(cut), ..State::default() };
+        *self.state.lock().unwrap() = State {
+            armed: Some(cut),
+            ..State::default()
+        };
     }
 
     /// Lets everything through again, and says whether the cut was made.
@@ -128,7 +149,9 @@ impl Drop for Proxy {
 async fn dial(config: &Config) -> io::Result<Box<dyn Socket>> {
     let port = *config.get_ports().first().unwrap_or(&5432);
     Ok(match &config.get_hosts()[0] {
-        Host::Unix(folder) => Box::new(UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))).await?),
+        Host::Unix(folder) => {
+            Box::new(UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))).await?)
+        }
         Host::Tcp(host) => {
             let stream = TcpStream::connect((host.as_str(), port)).await?;
             stream.set_nodelay(true)?;
@@ -141,7 +164,9 @@ async fn serve(mut client: TcpStream, config: Config, state: Arc<Mutex<State>>) 
     client.set_nodelay(true)?;
     let mut server = dial(&config).await?;
     // Only a connection's first message has no type byte.
-    server.write_all(&read_message(&mut client, 0).await?).await?;
+    server
+        .write_all(&read_message(&mut client, 0).await?)
+        .await?;
     let ((from_client, to_client), (from_server, to_server)) =
         (client.split(), tokio::io::split(&mut server));
     let cut = tokio::select! {

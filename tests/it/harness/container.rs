@@ -14,40 +14,56 @@ use tokio_postgres::NoTls;
 use super::{janitor, unique_name};
 
 /// Twice, in case the container was still being created.
-const REMOVE: &str =
-    r#"for pause in 0 2; do sleep $pause; docker rm --force --volumes "$1" | grep -q . && exit; done"#;
+const REMOVE: &str = r#"for pause in 0 2; do sleep $pause; docker rm --force --volumes "$1" | grep -q . && exit; done"#;
 
 /// Starts `image` with these `name=value` settings, and gives its URL.
 /// The container is removed when the test binary ends.
 pub async fn start(image: &str, settings: &[&str]) -> Result<String, Box<dyn Error + Send + Sync>> {
     // testcontainers cleans up only on drop, so the janitor needs the client as well as the daemon.
-    let probe = Command::new("docker").arg("version").kill_on_drop(true).output();
-    if !matches!(timeout(Duration::from_secs(10), probe).await, Ok(Ok(output)) if output.status.success()) {
+    let probe = Command::new("docker")
+        .arg("version")
+        .kill_on_drop(true)
+        .output();
+    if !matches!(timeout(Duration::from_secs(10), probe).await, Ok(Ok(output)) if output.status.success())
+    {
         return Err("`docker version` fails".into());
     }
     let name = unique_name();
     janitor::at_exit(REMOVE, &name);
 
-    let (repository, tag) =
-        image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
+    let (repository, tag) = image
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .unwrap_or((image, "latest"));
     let container = GenericImage::new(repository, tag)
         .with_exposed_port(5432.tcp())
         .with_container_name(name)
         .with_env_var("POSTGRES_HOST_AUTH_METHOD", "trust")
-        .with_env_var("POSTGRES_INITDB_ARGS", "--encoding=UTF8 --no-locale --no-sync")
+        .with_env_var(
+            "POSTGRES_INITDB_ARGS",
+            "--encoding=UTF8 --no-locale --no-sync",
+        )
         .with_env_var("PGDATA", "/scratch/data")
         .with_mount(Mount::tmpfs_mount("/scratch"))
         .with_shm_size(512 << 20)
-        .with_cmd(std::iter::once("postgres").chain(settings.iter().flat_map(|setting| ["-c", setting])))
+        .with_cmd(
+            std::iter::once("postgres").chain(settings.iter().flat_map(|setting| ["-c", setting])),
+        )
         // It asks for no password, so only this machine may reach it.
         .with_host_config_modifier(|host| {
-            let loopback = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: None };
+            let loopback = PortBinding {
+                host_ip: Some("127.0.0.1".into()),
+                host_port: None,
+            };
             host.publish_all_ports = Some(false);
             host.port_bindings = Some([("5432/tcp".into(), Some(vec![loopback]))].into());
         })
         .start()
         .await?;
-    let url = format!("postgres://postgres@127.0.0.1:{}/postgres", container.get_host_port_ipv4(5432).await?);
+    let url = format!(
+        "postgres://postgres@127.0.0.1:{}/postgres",
+        container.get_host_port_ipv4(5432).await?
+    );
 
     // The official image first runs a set-up server, which logs that it is ready but has no TCP.
     let deadline = Instant::now() + Duration::from_secs(120);

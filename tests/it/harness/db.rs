@@ -22,21 +22,39 @@ pub struct Db {
 
 impl Db {
     pub async fn new() -> Self {
-        let server = tokio::task::spawn_blocking(server::shared).await.expect("a server");
+        let server = tokio::task::spawn_blocking(server::shared)
+            .await
+            .expect("a server");
         let name = server.new_database_name();
         // Unlike template1, template0 cannot be in use.
         let create = format!("CREATE DATABASE {name} TEMPLATE template0");
-        connect(&server.url).await.batch_execute(&create).await.expect("a new database");
+        connect(&server.url)
+            .await
+            .batch_execute(&create)
+            .await
+            .expect("a new database");
         let url = server.url_for(&name);
-        let removal = (server.url.clone(), format!("DROP DATABASE {name} WITH (FORCE)"));
-        Self { removal, major: server.major, session: connect(&url).await, url, folder: temp_dir() }
+        let removal = (
+            server.url.clone(),
+            format!("DROP DATABASE {name} WITH (FORCE)"),
+        );
+        Self {
+            removal,
+            major: server.major,
+            session: connect(&url).await,
+            url,
+            folder: temp_dir(),
+        }
     }
 
     /// Only a schema of the test's own, first on the search path. A new database would not be in a Citus cluster.
     pub async fn on_citus() -> Self {
-        let base =
-            std::env::var("PGWRIGHT_TEST_CITUS_URL").expect("PGWRIGHT_TEST_CITUS_URL, a coordinator's URL");
-        let (name, glue) = (super::unique_name(), if base.contains('?') { '&' } else { '?' });
+        let base = std::env::var("PGWRIGHT_TEST_CITUS_URL")
+            .expect("PGWRIGHT_TEST_CITUS_URL, a coordinator's URL");
+        let (name, glue) = (
+            super::unique_name(),
+            if base.contains('?') { '&' } else { '?' },
+        );
         let url = format!(
             "{base}{glue}application_name={name}&options=-csearch_path%3D{name}%20-ccitus.shard_count%3D4"
         );
@@ -45,12 +63,22 @@ impl Db {
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '{name}'"
         );
         let removal = (base, format!("{end}; DROP SCHEMA {name} CASCADE"));
-        let mut db = Self { removal, major: 0, session: connect(&url).await, url, folder: temp_dir() };
+        let mut db = Self {
+            removal,
+            major: 0,
+            session: connect(&url).await,
+            url,
+            folder: temp_dir(),
+        };
         db.sql(&format!("CREATE SCHEMA {name}")).await;
-        db.major =
-            db.value("SELECT current_setting('server_version_num')::int / 10000").await.parse().unwrap();
+        db.major = db
+            .value("SELECT current_setting('server_version_num')::int / 10000")
+            .await
+            .parse()
+            .unwrap();
         assert_eq!(
-            db.value("SELECT count(*) >= 2 FROM citus_get_active_worker_nodes()").await,
+            db.value("SELECT count(*) >= 2 FROM citus_get_active_worker_nodes()")
+                .await,
             "t",
             "two workers"
         );
@@ -78,7 +106,11 @@ impl Db {
 
     /// The first value of a query, as psql prints it: true is `t`, and NULL is empty.
     pub async fn value(&self, query: &str) -> String {
-        self.first_column(query).await.into_iter().next().unwrap_or_else(|| panic!("no row from: {query}"))
+        self.first_column(query)
+            .await
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| panic!("no row from: {query}"))
     }
 
     /// The rows of `t` or `t WHERE ...` in Postgres's text form, sorted: `["(1,a)", "(2,)"]`.
@@ -88,7 +120,9 @@ impl Db {
 
     /// The rows of a query, in the form of [`Db::rows`].
     pub async fn select(&self, query: &str) -> Vec<String> {
-        let mut rows = self.first_column(&format!("SELECT row(r.*)::text FROM ({query}) r")).await;
+        let mut rows = self
+            .first_column(&format!("SELECT row(r.*)::text FROM ({query}) r"))
+            .await;
         rows.sort();
         rows
     }
@@ -103,15 +137,24 @@ impl Db {
 
     /// The `pgwright` binary with `args` and this database's `--url`, to be run in the test's folder.
     #[cfg(feature = "cli")]
-    pub fn command(&self, args: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> std::process::Command {
+    pub fn command(
+        &self,
+        args: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>,
+    ) -> std::process::Command {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_pgwright"));
-        command.args(args).args(["--url", &self.url]).current_dir(self.folder.path());
+        command
+            .args(args)
+            .args(["--url", &self.url])
+            .current_dir(self.folder.path());
         command
     }
 
     async fn first_column(&self, sql: &str) -> Vec<String> {
-        let messages =
-            self.session.simple_query(sql).await.unwrap_or_else(|error| panic!("{sql}\n{error:?}"));
+        let messages = self
+            .session
+            .simple_query(sql)
+            .await
+            .unwrap_or_else(|error| panic!("{sql}\n{error:?}"));
         let value = |message: &SimpleQueryMessage| match message {
             SimpleQueryMessage::Row(row) => Some(row.get(0).unwrap_or_default().to_owned()),
             _ => None,
@@ -124,7 +167,9 @@ impl Drop for Db {
     fn drop(&mut self) {
         let (url, statement) = &self.removal;
         // A second panic would abort the whole run.
-        if let Err(error) = block_on(async { try_connect(url).await?.batch_execute(statement).await }) {
+        if let Err(error) =
+            block_on(async { try_connect(url).await?.batch_execute(statement).await })
+        {
             announce(&format!("could not {statement}: {error:?}"));
         }
     }

@@ -18,7 +18,9 @@ const REMOVE_ROOT: &str = r#"
     rm -rf "$1""#;
 
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let root = TempDir::with_prefix("pgwright-test-").expect("a temporary folder").keep();
+    let root = TempDir::with_prefix("pgwright-test-")
+        .expect("a temporary folder")
+        .keep();
     at_exit(REMOVE_ROOT, &root);
     root
 });
@@ -31,7 +33,15 @@ pub fn temp_dir() -> TempDir {
 /// Runs a shell script, with `argument` as `$1`, once this process is gone.
 pub fn at_exit(script: &str, argument: impl AsRef<OsStr>) {
     let mut shell = Command::new("/bin/sh");
-    shell.arg("-c").arg(format!("trap '' HUP; read -r _\n{script}")).arg("pgwright-janitor").arg(argument);
-    shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    shell
+        .arg("-c")
+        .arg(format!("trap '' HUP; read -r _\n{script}"))
+        .arg("pgwright-janitor")
+        .arg(argument);
+    shell
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     std::mem::forget(shell.spawn().expect("a shell"));
 }

@@ -1,5 +1,9 @@
 //! A real Postgres for the tests, and a database of its own for each.
-#![allow(dead_code, unused_imports, reason = "which helpers are used depends on the features")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "which helpers are used depends on the features"
+)]
 
 mod container;
 mod db;
@@ -18,7 +22,13 @@ pub use writes::{assert_error, counts, load, t, written};
 
 /// Runs a future on a thread and a runtime of its own, so that it works inside any runtime or none.
 fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
-    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future);
+    let run = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap()
+            .block_on(future)
+    };
     std::thread::scope(|scope| scope.spawn(run).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
@@ -32,5 +42,8 @@ pub fn announce(message: &str) {
 /// A name for a run or a container that no other has.
 pub fn unique_name() -> String {
     use std::hash::{BuildHasher, RandomState};
-    format!("pgwright_test_{:016x}", RandomState::new().hash_one(std::process::id()))
+    format!(
+        "pgwright_test_{:016x}",
+        RandomState::new().hash_one(std::process::id())
+    )
 }

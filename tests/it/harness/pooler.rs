@@ -29,7 +29,12 @@ impl Pooler {
     /// `None`, said in the output, if PgBouncer is not installed. Under `make test` it always is.
     pub fn start(db: &Db, server_connections: usize) -> Option<Self> {
         let runs = |program: &&str| Command::new(program).arg("--version").output().is_ok();
-        let found = || ["pgbouncer", "/usr/sbin/pgbouncer"].into_iter().find(runs).map(String::from);
+        let found = || {
+            ["pgbouncer", "/usr/sbin/pgbouncer"]
+                .into_iter()
+                .find(runs)
+                .map(String::from)
+        };
         let Some(program) = std::env::var("PGWRIGHT_TEST_PGBOUNCER").ok().or_else(found) else {
             announce(&format!(
                 "SKIPPED {}: install pgbouncer",
@@ -42,9 +47,14 @@ impl Pooler {
             Host::Tcp(name) => name.clone(),
             Host::Unix(dir) => dir.display().to_string(),
         };
-        let password =
-            server.get_password().map(|bytes| format!("password='{}'", String::from_utf8_lossy(bytes)));
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let password = server
+            .get_password()
+            .map(|bytes| format!("password='{}'", String::from_utf8_lossy(bytes)));
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
         let settings = format!(
             "[databases]\npooled = host={host} port={} dbname={} user={} {}\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
@@ -58,14 +68,21 @@ impl Pooler {
         let file = folder.path().join("pgbouncer.ini");
         std::fs::write(&file, settings).unwrap();
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", RUN, "pgwright-pooler", &program]).arg(file).stdin(Stdio::piped());
+        command
+            .args(["-c", RUN, "pgwright-pooler", &program])
+            .arg(file)
+            .stdin(Stdio::piped());
         let mut shell = command.spawn().unwrap();
         wait_for("PgBouncer to start", || {
             assert!(shell.try_wait()?.is_none(), "{program} did not start");
             Ok(TcpStream::connect(("127.0.0.1", port)).ok())
         })
         .unwrap();
-        Some(Self { url: format!("postgres://postgres@127.0.0.1:{port}/pooled"), shell, _folder: folder })
+        Some(Self {
+            url: format!("postgres://postgres@127.0.0.1:{port}/pooled"),
+            shell,
+            _folder: folder,
+        })
     }
 }
 

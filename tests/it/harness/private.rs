@@ -9,17 +9,24 @@ use std::path::PathBuf;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::postgres::{Binaries, Cluster, Durability, Lifeline, Log, PORT, RunDir, Status, wait_for};
+use super::postgres::{
+    Binaries, Cluster, Durability, Lifeline, Log, PORT, RunDir, Status, wait_for,
+};
 use super::{announce, temp_dir};
 
 /// Whether the calling test must give up because this machine has Postgres only in Docker or at a URL.
 /// It says so in the output. With `PGWRIGHT_PG_BIN` set, as under `make test`, it is never true.
 pub fn lacks_binaries() -> bool {
-    let Some(error) = Binaries::find(None).err().filter(|error| error.kind() == io::ErrorKind::NotFound)
+    let Some(error) = Binaries::find(None)
+        .err()
+        .filter(|error| error.kind() == io::ErrorKind::NotFound)
     else {
         return false;
     };
-    announce(&format!("SKIPPED {}: {error}", std::thread::current().name().unwrap_or("a test")));
+    announce(&format!(
+        "SKIPPED {}: {error}",
+        std::thread::current().name().unwrap_or("a test")
+    ));
     true
 }
 
@@ -39,15 +46,30 @@ impl PrivateServer {
         let binaries = Binaries::find(None)?;
         let folder = temp_dir();
         let log = Log::new(File::create_new(folder.path().join("server.log"))?)?;
-        let cluster =
-            Cluster::create(binaries.clone(), &folder.path().join("data"), Durability::Throwaway, &log)?;
+        let cluster = Cluster::create(
+            binaries.clone(),
+            &folder.path().join("data"),
+            Durability::Throwaway,
+            &log,
+        )?;
         let running = Some(cluster.start(settings, &log)?);
-        Ok(Self { binaries, cluster, log, running, port: PORT, folder })
+        Ok(Self {
+            binaries,
+            cluster,
+            log,
+            running,
+            port: PORT,
+            folder,
+        })
     }
 
     /// The URL of its socket, which changes at each restart.
     pub fn url(&self) -> String {
-        self.running.as_ref().expect("a running server").0.url(self.port)
+        self.running
+            .as_ref()
+            .expect("a running server")
+            .0
+            .url(self.port)
     }
 
     pub fn data(&self) -> PathBuf {
@@ -74,7 +96,13 @@ impl PrivateServer {
     pub fn restart_on_tcp(&mut self, settings: &[&str]) -> io::Result<u16> {
         self.stop()?;
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        self.restart(&[settings, &["listen_addresses=127.0.0.1", &format!("port={port}")]].concat())?;
+        self.restart(
+            &[
+                settings,
+                &["listen_addresses=127.0.0.1", &format!("port={port}")],
+            ]
+            .concat(),
+        )?;
         self.port = port;
         Ok(port)
     }
@@ -82,13 +110,18 @@ impl PrivateServer {
     /// Ends every session with no checkpoint, so that the next start goes through crash recovery.
     pub fn crash(&mut self) -> io::Result<()> {
         let pid = Status::read(&self.data()).and_then(|status| Pid::from_raw(status.pid));
-        kill_process(pid.ok_or_else(|| io::Error::other("the server is not running"))?, Signal::QUIT)?;
+        kill_process(
+            pid.ok_or_else(|| io::Error::other("the server is not running"))?,
+            Signal::QUIT,
+        )?;
         self.stop()
     }
 
     /// Shuts the server down, and waits until it is gone.
     pub fn stop(&mut self) -> io::Result<()> {
-        let Some((run, lifeline)) = self.running.take() else { return Ok(()) };
+        let Some((run, lifeline)) = self.running.take() else {
+            return Ok(());
+        };
         drop(lifeline);
         wait_for("the server to stop", || Ok((!run.exists()).then_some(())))
     }

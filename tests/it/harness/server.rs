@@ -29,7 +29,9 @@ pub struct Server {
 /// The shared server. The first call starts it, and blocks.
 pub fn shared() -> &'static Server {
     static SERVER: LazyLock<Result<Server, String>> = LazyLock::new(|| block_on(open()));
-    SERVER.as_ref().unwrap_or_else(|why| panic!("no Postgres for the tests: {why}"))
+    SERVER
+        .as_ref()
+        .unwrap_or_else(|why| panic!("no Postgres for the tests: {why}"))
 }
 
 async fn open() -> Result<Server, String> {
@@ -37,22 +39,41 @@ async fn open() -> Result<Server, String> {
     let run = unique_name();
     let unreachable = |error| format!("cannot connect to the server {origin}: {error:?}");
     let mut config: Config = url.parse().map_err(unreachable)?;
-    let (_, connection) = config.application_name(&run).connect(NoTls).await.map_err(unreachable)?;
+    let (_, connection) = config
+        .application_name(&run)
+        .connect(NoTls)
+        .await
+        .map_err(unreachable)?;
     let version = connection.parameter("server_version").unwrap_or_default();
-    let major = version.split(|c: char| !c.is_ascii_digit()).next().and_then(|major| major.parse().ok());
-    let major = major.ok_or_else(|| format!("the server {origin} has the odd version {version:?}"))?;
+    let major = version
+        .split(|c: char| !c.is_ascii_digit())
+        .next()
+        .and_then(|major| major.parse().ok());
+    let major =
+        major.ok_or_else(|| format!("the server {origin} has the odd version {version:?}"))?;
     announce(&format!("using Postgres {major} {origin}"));
     // This session stays open, to tell other runs that our databases are in use.
     std::mem::forget(connection);
     sweep(&connect(&url).await).await;
-    Ok(Server { url, major, run, databases: AtomicU32::new(0) })
+    Ok(Server {
+        url,
+        major,
+        run,
+        databases: AtomicU32::new(0),
+    })
 }
 
 /// Drops the databases that killed runs left on a server that outlived them.
 pub async fn sweep(client: &Client) {
-    for row in client.query(ABANDONED, &[]).await.expect("a list of databases") {
+    for row in client
+        .query(ABANDONED, &[])
+        .await
+        .expect("a list of databases")
+    {
         // Another run may be sweeping too, or the database may be another role's.
-        let _ = client.batch_execute(&format!("DROP DATABASE {}", row.get::<_, &str>(0))).await;
+        let _ = client
+            .batch_execute(&format!("DROP DATABASE {}", row.get::<_, &str>(0)))
+            .await;
     }
 }
 
@@ -74,13 +95,22 @@ async fn choose() -> Result<(String, String), String> {
             Err(why) => announce(&format!("cannot run the image {image}: {why}")),
         }
     }
-    let server = Box::leak(Box::new(PrivateServer::start(SETTINGS).map_err(|error| error.to_string())?));
-    Ok((server.url(), format!("from the binaries in {}", server.binaries.dir.display())))
+    let server = Box::leak(Box::new(
+        PrivateServer::start(SETTINGS).map_err(|error| error.to_string())?,
+    ));
+    Ok((
+        server.url(),
+        format!("from the binaries in {}", server.binaries.dir.display()),
+    ))
 }
 
 impl Server {
     pub fn new_database_name(&self) -> String {
-        format!("{}_{}", self.run, self.databases.fetch_add(1, Ordering::Relaxed))
+        format!(
+            "{}_{}",
+            self.run,
+            self.databases.fetch_add(1, Ordering::Relaxed)
+        )
     }
 
     /// The same connection string, for another database.
@@ -89,9 +119,15 @@ impl Server {
             return format!("{} dbname={database}", self.url);
         };
         let (address, query) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
-        let authority = address.split_once('/').map_or(address, |(authority, _)| authority);
+        let authority = address
+            .split_once('/')
+            .map_or(address, |(authority, _)| authority);
         // A `dbname` parameter would override the path.
         format!("{scheme}://{authority}/{database}{query}")
-            + &if query.contains("dbname=") { format!("&dbname={database}") } else { String::new() }
+            + &if query.contains("dbname=") {
+                format!("&dbname={database}")
+            } else {
+                String::new()
+            }
     }
 }

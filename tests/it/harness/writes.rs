@@ -24,8 +24,9 @@ pub fn counts(report: &Report) -> (u64, u64, u64) {
 pub fn written(report: &Report) -> Vec<String> {
     let mut written: Vec<String> = (report.partitions().iter())
         .map(|partition| {
-            let pairs =
-                partition.values().map(|(column, value)| format!("{column}={}", value.unwrap_or("NULL")));
+            let pairs = partition
+                .values()
+                .map(|(column, value)| format!("{column}={}", value.unwrap_or("NULL")));
             pairs.collect::<Vec<_>>().join(",") + if partition.created() { "+" } else { "" }
         })
         .collect();
@@ -35,11 +36,18 @@ pub fn written(report: &Report) -> Vec<String> {
 
 /// Asserts that `result` is an error of this kind whose message has all these words.
 #[track_caller]
-pub fn assert_error<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words: &[&str]) -> Error {
+pub fn assert_error<T: std::fmt::Debug>(
+    result: Result<T>,
+    kind: ErrorKind,
+    words: &[&str],
+) -> Error {
     let error = result.expect_err("an error");
     assert_eq!(error.kind(), kind, "{error}");
     for word in words {
-        assert!(error.to_string().contains(word), "{word:?} is not in: {error}");
+        assert!(
+            error.to_string().contains(word),
+            "{word:?} is not in: {error}"
+        );
     }
     error
 }
@@ -70,7 +78,9 @@ impl Db {
     }
 
     pub async fn write(&self, load: &Load, data: &str) -> Report {
-        self.try_write(load, data).await.unwrap_or_else(|error| panic!("{}: {error}\n{load:?}", error.kind()))
+        self.try_write(load, data)
+            .await
+            .unwrap_or_else(|error| panic!("{}: {error}\n{load:?}", error.kind()))
     }
 
     /// Asserts that the write fails like this, and changes nothing.
@@ -102,9 +112,11 @@ impl Db {
 
     /// How many partitions hold rows of the table.
     pub async fn leaves(&self, table: &str) -> usize {
-        self.value(&format!("SELECT count(*) FROM pg_partition_tree('{table}') WHERE isleaf"))
-            .await
-            .parse()
-            .unwrap()
+        self.value(&format!(
+            "SELECT count(*) FROM pg_partition_tree('{table}') WHERE isleaf"
+        ))
+        .await
+        .parse()
+        .unwrap()
     }
 }

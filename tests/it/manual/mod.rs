@@ -36,20 +36,28 @@ fn append(table: &str) -> Load {
 /// Each page's name, with its blocks of this language.
 fn blocks(language: &str) -> Vec<(String, Vec<String>)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = std::fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let read = |page: std::path::PathBuf| {
         let text = std::fs::read_to_string(&page).unwrap();
         let fenced = text.split("```").skip(1).step_by(2);
-        let blocks =
-            fenced.filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned()));
-        (page.file_name().unwrap().to_string_lossy().into_owned(), blocks.collect())
+        let blocks = fenced
+            .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned()));
+        (
+            page.file_name().unwrap().to_string_lossy().into_owned(),
+            blocks.collect(),
+        )
     };
     pages.chain([root.join("README.md")]).map(read).collect()
 }
 
 #[tokio::test]
 async fn the_rust_examples_run() {
-    let mut shown: Vec<String> = blocks("rust,no_run").into_iter().flat_map(|(_, blocks)| blocks).collect();
+    let mut shown: Vec<String> = blocks("rust,no_run")
+        .into_iter()
+        .flat_map(|(_, blocks)| blocks)
+        .collect();
     let mut copies = COPIES.to_vec();
     shown.sort();
     copies.sort();
@@ -65,7 +73,13 @@ async fn the_rust_examples_run() {
     assert_eq!(db.rows("latest").await, ["(2026-03-01,1)"]);
     db.sql("INSERT INTO incoming VALUES ('2026-03-02')").await;
     transaction::run(&db).await.unwrap();
-    assert_eq!((db.rows("orders").await.len(), db.rows("incoming").await.len()), (2, 0));
+    assert_eq!(
+        (
+            db.rows("orders").await.len(),
+            db.rows("incoming").await.len()
+        ),
+        (2, 0)
+    );
     ahead::run(&db).await.unwrap();
     assert_eq!(db.leaves("events").await, 8);
 }
@@ -76,18 +90,27 @@ fn shell(db: &Db, commands: &str) {
     for name in ["orders.csv", "day.csv", "all.csv"] {
         db.file(name, format!("id,dt,placed_at,region\n{order}\n"));
     }
-    db.file("feed.csv", format!("id,dt,placed_at,region,op\n{order},D\n"));
+    db.file(
+        "feed.csv",
+        format!("id,dt,placed_at,region,op\n{order},D\n"),
+    );
     db.file("feeds/eu.csv", "id,n\n1,3\n");
     db.file("migrations/.keep", "");
     let countries = db.file("countries.csv", "code,name\nNO,Norway\n");
     let binaries = Path::new(env!("CARGO_BIN_EXE_pgwright")).parent().unwrap();
     let output = Command::new("sh")
         .args(["-ec", &format!("gzip -f feed.csv\n{commands}")])
-        .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
+        .env(
+            "PATH",
+            format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()),
+        )
         .env("DATABASE_URL", db.url())
         .current_dir(countries.parent().unwrap())
         .output();
-    assert!(output.as_ref().is_ok_and(|output| output.status.success()), "{commands}\n{output:?}");
+    assert!(
+        output.as_ref().is_ok_and(|output| output.status.success()),
+        "{commands}\n{output:?}"
+    );
 }
 
 #[tokio::test]
@@ -99,7 +122,10 @@ async fn the_commands_run() {
             .lines()
             .filter(|line| line.starts_with("pgwright ") || line.contains("| pgwright "))
             .collect();
-        if !(commands.is_empty() || page == "citus.md" || (lines.contains("--local") && lacks_binaries())) {
+        if !(commands.is_empty()
+            || page == "citus.md"
+            || (lines.contains("--local") && lacks_binaries()))
+        {
             shell(&Db::new().await, &commands.join("\n"));
             count += commands.len();
         }
@@ -109,7 +135,9 @@ async fn the_commands_run() {
 
 #[tokio::test]
 async fn the_job_files_run() {
-    let db = Db::with("CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT date '2026-03-01' AS dt").await;
+    let db =
+        Db::with("CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT date '2026-03-01' AS dt")
+            .await;
     for job in blocks("toml").into_iter().flat_map(|(_, blocks)| blocks) {
         db.file("job.toml", job);
         shell(&db, "pgwright run job.toml --set run.day=2026-03-01");

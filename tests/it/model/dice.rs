@@ -14,7 +14,10 @@ impl Dice {
     }
 
     pub fn below(&mut self, limit: usize) -> usize {
-        (0..limit).new_tree(&mut self.0).expect("a number").current()
+        (0..limit)
+            .new_tree(&mut self.0)
+            .expect("a number")
+            .current()
     }
 
     pub fn chance(&mut self, percent: usize) -> bool {
@@ -33,7 +36,9 @@ impl Dice {
 /// One seed for each case to run.
 pub fn seeds(default_cases: u64) -> Range<u64> {
     let number = |name: &str, default| match std::env::var(name) {
-        Ok(text) => text.parse().unwrap_or_else(|_| panic!("{name} is {text:?}, which is no whole number")),
+        Ok(text) => text
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} is {text:?}, which is no whole number")),
         Err(_) => default,
     };
     let first = number("PGWRIGHT_MODEL_SEED", 0);

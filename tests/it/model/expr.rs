@@ -28,7 +28,9 @@ impl Term {
             Self::Target(column) => column.of(target),
             Self::Source(column) => column.of(source),
             Self::Value(_, cell) => *cell,
-            Self::Sum(left, right) => Some(left.eval(target, source)? + right.eval(target, source)?),
+            Self::Sum(left, right) => {
+                Some(left.eval(target, source)? + right.eval(target, source)?)
+            }
         }
     }
 
@@ -84,7 +86,9 @@ impl Cond {
     /// An outermost OR has no brackets, so that whoever embeds the text must add them.
     pub fn sql(&self) -> String {
         match self {
-            Self::Compare(left, operator, right) => format!("{} {operator} {}", left.sql(), right.sql()),
+            Self::Compare(left, operator, right) => {
+                format!("{} {operator} {}", left.sql(), right.sql())
+            }
             Self::IsNull(term) => format!("{} IS NULL", term.sql()),
             Self::And(left, right) => format!("({}) AND ({})", left.sql(), right.sql()),
             Self::Or(left, right) => format!("{} OR {}", left.sql(), right.sql()),

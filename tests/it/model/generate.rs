@@ -32,12 +32,26 @@ const HAND_MADE: [&[Level]; 6] = [
 
 pub const KINDS: [Kind; 10] = {
     use Kind::*;
-    [Append, Overwrite, RecreatePartition, Upsert, Upsert, Merge, Merge, Merge, Merge, Sync]
+    [
+        Append,
+        Overwrite,
+        RecreatePartition,
+        Upsert,
+        Upsert,
+        Merge,
+        Merge,
+        Merge,
+        Merge,
+        Sync,
+    ]
 };
 
 /// An empty table, as someone else might have made it.
 pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
-    let mut table = Table { levels: dice.pick(&spread.layouts(&HAND_MADE)).to_vec(), ..Table::default() };
+    let mut table = Table {
+        levels: dice.pick(&spread.layouts(&HAND_MADE)).to_vec(),
+        ..Table::default()
+    };
     table.defaults[Col::Q as usize] = dice.maybe(50, |_| 1);
     table.defaults[Col::V as usize] = dice.maybe(50, |_| 2);
     table.not_null.extend(dice.maybe(20, |_| Col::V));
@@ -46,7 +60,11 @@ pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
             let primary = column == Col::Id && dice.chance(50);
             let mut columns = with_partition_columns(column, &table.levels);
             columns.extend((spread.is_sharded() && column != Col::Id).then_some(Col::Id));
-            table.unique.push(Unique { columns, primary, nulls_match: !primary && dice.chance(40) });
+            table.unique.push(Unique {
+                columns,
+                primary,
+                nulls_match: !primary && dice.chance(40),
+            });
         }
     }
     table
@@ -79,7 +97,10 @@ fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
         scope_as_text: dice.chance(40),
         ..Write::default()
     };
-    let kept = state.table.as_ref().filter(|_| state.reloaded || write.preload != Some(Preload::Recreate));
+    let kept = state
+        .table
+        .as_ref()
+        .filter(|_| state.reloaded || write.preload != Some(Preload::Recreate));
     match kept {
         Some(table) if dice.chance(30) && !table.levels.contains(&Level::TwoDays) => {
             write.partition_by = table.levels.clone();
@@ -91,51 +112,96 @@ fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
         _ => write.partition_by = dice.pick(&state.spread.layouts(&LAYOUTS)).to_vec(),
     }
     if matches!(kind, Kind::Overwrite | Kind::Sync) {
-        let columns = if kind == Kind::Sync { write.stored() } else { STORED.to_vec() };
+        let columns = if kind == Kind::Sync {
+            write.stored()
+        } else {
+            STORED.to_vec()
+        };
         write.scope = dice.maybe(60, |dice| condition(dice, &columns, &[]));
     }
     choose_key(dice, &mut write, kept);
     if matches!(kind, Kind::Upsert | Kind::Merge | Kind::Sync) {
         choose_rules(dice, &mut write);
         write.listed = kind == Kind::Merge && dice.chance(45);
-        write.clauses = if write.listed { clause_list(dice, &write) } else { flag_clauses(dice, &write) };
+        write.clauses = if write.listed {
+            clause_list(dice, &write)
+        } else {
+            flag_clauses(dice, &write)
+        };
     }
-    write.input = input(dice, &write, state.table.as_ref().map_or(&[], |table| &table.rows), size);
+    write.input = input(
+        dice,
+        &write,
+        state.table.as_ref().map_or(&[], |table| &table.rows),
+        size,
+    );
     write
 }
 
 fn with_partition_columns(first: Col, levels: &[Level]) -> Vec<Col> {
-    [first].into_iter().chain(levels.iter().map(|level| level.column()).filter(|c| *c != first)).collect()
+    [first]
+        .into_iter()
+        .chain(
+            levels
+                .iter()
+                .map(|level| level.column())
+                .filter(|c| *c != first),
+        )
+        .collect()
 }
 
 fn choose_key(dice: &mut Dice, write: &mut Write, table: Option<&Table>) {
     let levels = table.map_or(&write.partition_by, |table| &table.levels);
     let mut columns = match (write.kind, table) {
         (Kind::Append | Kind::Overwrite, _) => Vec::new(),
-        (Kind::RecreatePartition, _) => {
-            dice.pick(&[&[][..], &[], &[], &[Col::P], &[Col::Q, Col::Ts]]).to_vec()
-        }
+        (Kind::RecreatePartition, _) => dice
+            .pick(&[&[][..], &[], &[], &[Col::P], &[Col::Q, Col::Ts]])
+            .to_vec(),
         (_, Some(_)) if write.preload != Some(Preload::Recreate) && dice.chance(15) => Vec::new(),
-        (_, Some(table)) if !table.unique.is_empty() && dice.chance(50) => dice.pick(&table.unique).columns,
+        (_, Some(table)) if !table.unique.is_empty() && dice.chance(50) => {
+            dice.pick(&table.unique).columns
+        }
         _ if dice.chance(40) => with_partition_columns(Col::Id, levels),
-        _ => dice.pick(&[&[Col::Id][..], &[Col::Id], &[Col::Id, Col::P], &[Col::U], &[Col::P]]).to_vec(),
+        _ => dice
+            .pick(&[
+                &[Col::Id][..],
+                &[Col::Id],
+                &[Col::Id, Col::P],
+                &[Col::U],
+                &[Col::P],
+            ])
+            .to_vec(),
     };
-    if write.missing.is_some_and(|missing| columns.contains(&missing)) {
+    if write
+        .missing
+        .is_some_and(|missing| columns.contains(&missing))
+    {
         write.missing = Some(Col::V).filter(|_| write.scope.is_none());
     }
     if write.kind == Kind::Merge && dice.chance(25) {
         columns.clear();
-        let on =
-            Cond::Compare(Term::Target(Col::Id), dice.pick(&["=", "=", "=", ">"]), Term::Source(Col::Id));
+        let on = Cond::Compare(
+            Term::Target(Col::Id),
+            dice.pick(&["=", "=", "=", ">"]),
+            Term::Source(Col::Id),
+        );
         write.on = Some(match dice.below(4) {
-            0 => on.or(Cond::Compare(Term::Target(Col::U), "=", Term::Source(Col::U))),
+            0 => on.or(Cond::Compare(
+                Term::Target(Col::U),
+                "=",
+                Term::Source(Col::U),
+            )),
             1 => on.and(condition(dice, &STORED, &write.columns())),
             _ => on,
         });
     }
     write.key = columns.into_iter().map(|column| (column, column)).collect();
     if write.kind == Kind::Merge && write.has_op && dice.chance(50) {
-        write.key.iter_mut().filter(|pair| pair.0 == Col::Id).for_each(|pair| pair.1 = Col::Op);
+        write
+            .key
+            .iter_mut()
+            .filter(|pair| pair.0 == Col::Id)
+            .for_each(|pair| pair.1 = Col::Op);
     }
 }
 
@@ -162,18 +228,42 @@ fn visible(case: Case, write: &Write) -> (Vec<Col>, Vec<Col>) {
 
 fn conditional(dice: &mut Dice, write: &Write, case: Case, action: Action, percent: usize) -> When {
     let (target, source) = visible(case, write);
-    When::new(case, action, dice.maybe(percent, |dice| condition(dice, &target, &source)))
+    When::new(
+        case,
+        action,
+        dice.maybe(percent, |dice| condition(dice, &target, &source)),
+    )
 }
 
 fn flag_clauses(dice: &mut Dice, write: &Write) -> Vec<When> {
     let merge = if write.kind == Kind::Merge { 25 } else { 0 };
     let update = if write.kind == Kind::Sync { 0 } else { 25 };
     let mut clauses = Vec::new();
-    clauses.extend(dice.maybe(merge, |dice| conditional(dice, write, Case::Matched, Action::Delete, 100)));
-    clauses.push(conditional(dice, write, Case::Matched, Action::Update, update));
-    clauses.push(conditional(dice, write, Case::NotMatched, Action::Insert, merge));
+    clauses.extend(dice.maybe(merge, |dice| {
+        conditional(dice, write, Case::Matched, Action::Delete, 100)
+    }));
+    clauses.push(conditional(
+        dice,
+        write,
+        Case::Matched,
+        Action::Update,
+        update,
+    ));
+    clauses.push(conditional(
+        dice,
+        write,
+        Case::NotMatched,
+        Action::Insert,
+        merge,
+    ));
     if write.kind == Kind::Sync || dice.chance(merge) {
-        clauses.push(conditional(dice, write, Case::BySource, Action::Delete, 2 * merge));
+        clauses.push(conditional(
+            dice,
+            write,
+            Case::BySource,
+            Action::Delete,
+            2 * merge,
+        ));
     }
     clauses
 }
@@ -181,22 +271,49 @@ fn flag_clauses(dice: &mut Dice, write: &Write) -> Vec<When> {
 fn clause_list(dice: &mut Dice, write: &Write) -> Vec<When> {
     let mut clauses: Vec<When> = Vec::new();
     for _ in 0..2 + dice.below(5) {
-        let case =
-            dice.pick(&[Case::Matched, Case::Matched, Case::NotMatched, Case::NotMatched, Case::BySource]);
-        if clauses.iter().any(|earlier| earlier.case == case && earlier.condition.is_none()) {
+        let case = dice.pick(&[
+            Case::Matched,
+            Case::Matched,
+            Case::NotMatched,
+            Case::NotMatched,
+            Case::BySource,
+        ]);
+        if clauses
+            .iter()
+            .any(|earlier| earlier.case == case && earlier.condition.is_none())
+        {
             continue;
         }
         let action = match case {
-            Case::NotMatched => dice.pick(&[Action::Insert, Action::Insert, Action::Insert, Action::Nothing]),
-            _ => dice.pick(&[Action::Update, Action::Update, Action::Delete, Action::Nothing]),
+            Case::NotMatched => dice.pick(&[
+                Action::Insert,
+                Action::Insert,
+                Action::Insert,
+                Action::Nothing,
+            ]),
+            _ => dice.pick(&[
+                Action::Update,
+                Action::Update,
+                Action::Delete,
+                Action::Nothing,
+            ]),
         };
         let mut when = conditional(dice, write, case, action, 55);
-        if matches!(action, Action::Insert | Action::Update) && (case == Case::BySource || dice.chance(50)) {
+        if matches!(action, Action::Insert | Action::Update)
+            && (case == Case::BySource || dice.chance(50))
+        {
             let (target, source) = visible(case, write);
-            let columns =
-                dice.pick(&[&[Col::V][..], &[Col::P], &[Col::Q, Col::V], &[Col::Id], &[Col::U, Col::Ts]]);
-            when.set =
-                columns.iter().map(|column| (*column, value(dice, *column, &target, &source))).collect();
+            let columns = dice.pick(&[
+                &[Col::V][..],
+                &[Col::P],
+                &[Col::Q, Col::V],
+                &[Col::Id],
+                &[Col::U, Col::Ts],
+            ]);
+            when.set = columns
+                .iter()
+                .map(|column| (*column, value(dice, *column, &target, &source)))
+                .collect();
         }
         clauses.push(when);
     }
@@ -216,8 +333,16 @@ fn value(dice: &mut Dice, column: Col, target: &[Col], source: &[Col]) -> Term {
 fn condition(dice: &mut Dice, target: &[Col], source: &[Col]) -> Cond {
     let column = dice.pick(&[target, source].concat());
     let both = target.contains(&column) && source.contains(&column);
-    let of_target = if both { dice.chance(50) } else { target.contains(&column) };
-    let left = if of_target { Term::Target(column) } else { Term::Source(column) };
+    let of_target = if both {
+        dice.chance(50)
+    } else {
+        target.contains(&column)
+    };
+    let left = if of_target {
+        Term::Target(column)
+    } else {
+        Term::Source(column)
+    };
     let operator = dice.pick(&OPERATORS);
     let test = match dice.below(10) {
         0 => Cond::IsNull(left),

@@ -62,11 +62,17 @@ struct Run<'a> {
 
 pub fn expect(state: &State, write: &Write) -> Expected {
     let preload = write.preload.filter(|_| !state.reloaded);
-    let kept = state.table.clone().filter(|_| preload != Some(Preload::Recreate));
+    let kept = state
+        .table
+        .clone()
+        .filter(|_| preload != Some(Preload::Recreate));
     let creates = kept.is_none();
     let mut run = Run {
         write,
-        table: kept.unwrap_or_else(|| Table { levels: write.partition_by.clone(), ..Table::default() }),
+        table: kept.unwrap_or_else(|| Table {
+            levels: write.partition_by.clone(),
+            ..Table::default()
+        }),
         key: write.key.clone(),
         nulls: write.null_keys,
         changes: BTreeMap::new(),
@@ -91,7 +97,11 @@ pub fn expect(state: &State, write: &Write) -> Expected {
     run.finish(
         written,
         creates,
-        State { table: None, reloaded: state.reloaded || preload.is_some(), spread: state.spread },
+        State {
+            table: None,
+            reloaded: state.reloaded || preload.is_some(),
+            spread: state.spread,
+        },
     )
 }
 
@@ -102,29 +112,64 @@ impl Run<'_> {
 
     fn check_options(&mut self, creates: bool) {
         let write = self.write;
-        self.fault_if(write.preload == Some(Preload::Both), ErrorKind::InvalidOptions);
-        self.fault_if(write.missing.is_some() && !write.allow_missing, ErrorKind::SchemaMismatch);
-        let differs =
-            !write.partition_by.iter().map(|l| l.flag()).eq(self.table.levels.iter().map(|l| l.flag()));
-        self.fault_if(!write.partition_by.is_empty() && differs, ErrorKind::PartitionMismatch);
-        let outside = write.input.iter().any(|row| !self.in_scope(&self.as_stored(row)));
+        self.fault_if(
+            write.preload == Some(Preload::Both),
+            ErrorKind::InvalidOptions,
+        );
+        self.fault_if(
+            write.missing.is_some() && !write.allow_missing,
+            ErrorKind::SchemaMismatch,
+        );
+        let differs = !write.partition_by.iter().map(|l| l.flag()).eq(self
+            .table
+            .levels
+            .iter()
+            .map(|l| l.flag()));
+        self.fault_if(
+            !write.partition_by.is_empty() && differs,
+            ErrorKind::PartitionMismatch,
+        );
+        let outside = write
+            .input
+            .iter()
+            .any(|row| !self.in_scope(&self.as_stored(row)));
         self.fault_if(outside, ErrorKind::OutsidePredicate);
 
         if self.key.is_empty() && !write.clauses.is_empty() && write.on.is_none() {
-            self.key = self.table.primary_key().unwrap_or_default().iter().map(|c| (*c, *c)).collect();
-            let absent = self.key.iter().any(|(column, _)| Some(*column) == write.missing);
+            self.key = self
+                .table
+                .primary_key()
+                .unwrap_or_default()
+                .iter()
+                .map(|c| (*c, *c))
+                .collect();
+            let absent = self
+                .key
+                .iter()
+                .any(|(column, _)| Some(*column) == write.missing);
             self.fault_if(self.key.is_empty() || absent, ErrorKind::InvalidOptions);
         }
         let columns: Vec<Col> = self.key.iter().map(|(target, _)| *target).collect();
-        let allowed = self.table.partition_columns().iter().all(|column| columns.contains(column));
+        let allowed = self
+            .table
+            .partition_columns()
+            .iter()
+            .all(|column| columns.contains(column));
         if creates && allowed && matches!(write.kind, Kind::Upsert | Kind::Sync) {
-            let (primary, nulls_match) = (self.nulls.is_none(), self.nulls == Some(NullKeys::Match));
-            self.table.unique.push(Unique { columns: columns.clone(), primary, nulls_match });
+            let (primary, nulls_match) =
+                (self.nulls.is_none(), self.nulls == Some(NullKeys::Match));
+            self.table.unique.push(Unique {
+                columns: columns.clone(),
+                primary,
+                nulls_match,
+            });
         }
         if write.kind == Kind::Upsert {
             let index = self.table.unique.iter().find(|index| index.is_on(&columns));
             match (index.map(|index| index.nulls_match), self.nulls) {
-                (None, _) | (Some(false), Some(NullKeys::Match)) | (Some(true), Some(NullKeys::Distinct)) => {
+                (None, _)
+                | (Some(false), Some(NullKeys::Match))
+                | (Some(true), Some(NullKeys::Distinct)) => {
                     self.fault_if(true, ErrorKind::UnsupportedTarget);
                 }
                 (Some(true), _) => self.nulls = Some(NullKeys::Match),
@@ -139,7 +184,11 @@ impl Run<'_> {
         let source = match &write.on {
             _ if write.clauses.is_empty() => Some(Col::Id),
             Some(on) => on.equates(Col::Id).then_some(Col::Id),
-            None => self.key.iter().find(|(target, _)| *target == Col::Id).map(|(_, source)| *source),
+            None => self
+                .key
+                .iter()
+                .find(|(target, _)| *target == Col::Id)
+                .map(|(_, source)| *source),
         };
         let moves = |when: &When| match when.set.iter().find(|(column, _)| *column == Col::Id) {
             _ if when.action != Action::Update => false,
@@ -147,7 +196,10 @@ impl Run<'_> {
             None => when.set.is_empty() && source != Some(Col::Id),
             Some(_) => true,
         };
-        self.fault_if(source.is_none() || write.clauses.iter().any(moves), ErrorKind::UnsupportedTarget);
+        self.fault_if(
+            source.is_none() || write.clauses.iter().any(moves),
+            ErrorKind::UnsupportedTarget,
+        );
         let null = |rows: &[Row], column: Col| rows.iter().any(|row| column.of(row).is_none());
         self.fault_if(
             null(&write.input, source.unwrap_or(Col::Id)) || null(&self.inserts, Col::Id),
@@ -156,7 +208,10 @@ impl Run<'_> {
     }
 
     fn in_scope(&self, row: &Row) -> bool {
-        self.write.scope.as_ref().is_none_or(|scope| scope.holds(row, &NO_ROW))
+        self.write
+            .scope
+            .as_ref()
+            .is_none_or(|scope| scope.holds(row, &NO_ROW))
     }
 
     fn with_input(&self, mut row: Row, input: &Row) -> Row {
@@ -171,17 +226,26 @@ impl Run<'_> {
     }
 
     fn replace(&mut self) {
-        self.inserts = self.write.input.iter().map(|row| self.as_stored(row)).collect();
+        self.inserts = self
+            .write
+            .input
+            .iter()
+            .map(|row| self.as_stored(row))
+            .collect();
         let key: Vec<Col> = self.key.iter().map(|(target, _)| *target).collect();
         let by_partition = self.write.kind == Kind::RecreatePartition && key.is_empty();
-        self.fault_if(by_partition && self.table.values(&NO_ROW).is_empty(), ErrorKind::InvalidOptions);
+        self.fault_if(
+            by_partition && self.table.values(&NO_ROW).is_empty(),
+            ErrorKind::InvalidOptions,
+        );
         for (at, old) in self.table.rows.iter().enumerate() {
             let goes = match self.write.kind {
                 Kind::Append => false,
                 Kind::Overwrite => self.in_scope(old),
-                _ if by_partition => {
-                    self.inserts.iter().any(|new| self.table.values(new) == self.table.values(old))
-                }
+                _ if by_partition => self
+                    .inserts
+                    .iter()
+                    .any(|new| self.table.values(new) == self.table.values(old)),
                 _ => self.inserts.iter().any(|new| agree(&key, new, old, true)),
             };
             self.changes.extend(goes.then_some((at, None)));
@@ -211,15 +275,18 @@ impl Run<'_> {
     fn survivors(&mut self) -> Vec<usize> {
         let input = &self.write.input;
         let key: Vec<Col> = self.key.iter().map(|(_, source)| *source).collect();
-        let has_null = input.iter().any(|row| key.iter().any(|column| column.of(row).is_none()));
+        let has_null = input
+            .iter()
+            .any(|row| key.iter().any(|column| column.of(row).is_none()));
         self.fault_if(has_null && self.nulls.is_none(), ErrorKind::NullKey);
         let mut survivors: Vec<usize> = (0..input.len()).collect();
         if let Some(rule) = self.duplicate_rule().filter(|_| !key.is_empty()) {
             let nulls_match = self.nulls == Some(NullKeys::Match);
             survivors.retain(|at| {
-                let rivals =
-                    (0..input.len()).filter(|other| agree(&key, &input[*at], &input[*other], nulls_match));
-                self.winner(&rivals.collect::<Vec<_>>()).is_none_or(|winner| winner == *at)
+                let rivals = (0..input.len())
+                    .filter(|other| agree(&key, &input[*at], &input[*other], nulls_match));
+                self.winner(&rivals.collect::<Vec<_>>())
+                    .is_none_or(|winner| winner == *at)
             });
             self.fault_if(
                 rule == OnDuplicate::Fail && survivors.len() < input.len(),
@@ -234,14 +301,25 @@ impl Run<'_> {
             left.of(target) == right.of(source)
                 && (left.of(target).is_some() || self.nulls == Some(NullKeys::Match))
         };
-        self.key.iter().all(equal) && self.write.on.as_ref().is_none_or(|on| on.holds(target, source))
+        self.key.iter().all(equal)
+            && self
+                .write
+                .on
+                .as_ref()
+                .is_none_or(|on| on.holds(target, source))
     }
 
     /// The first clause that applies, unless it does nothing.
     fn clause(&self, case: Case, target: &Row, source: &Row) -> Option<When> {
-        let applies =
-            |when: &&When| when.case == case && when.condition.iter().all(|c| c.holds(target, source));
-        self.write.clauses.iter().find(applies).filter(|when| when.action != Action::Nothing).cloned()
+        let applies = |when: &&When| {
+            when.case == case && when.condition.iter().all(|c| c.holds(target, source))
+        };
+        self.write
+            .clauses
+            .iter()
+            .find(applies)
+            .filter(|when| when.action != Action::Nothing)
+            .cloned()
     }
 
     fn merge(&mut self) {
@@ -252,74 +330,153 @@ impl Run<'_> {
             if !self.in_scope(old) {
                 continue;
             }
-            let rivals: Vec<_> =
-                survivors.iter().copied().filter(|at| self.matches(old, &input[*at])).collect();
+            let rivals: Vec<_> = survivors
+                .iter()
+                .copied()
+                .filter(|at| self.matches(old, &input[*at]))
+                .collect();
             let settled = self.duplicate_rule() == Some(OnDuplicate::Last);
             self.fault_if(rivals.len() > 1 && !settled, ErrorKind::DuplicateKey);
             let winner = self.winner(&rivals);
-            let (case, source) = winner.map_or((Case::BySource, &NO_ROW), |at| (Case::Matched, &input[at]));
-            let fate = self.clause(case, old, source).map_or(Fate::Skipped, |when| {
-                let base = if when.set.is_empty() { self.with_input(*old, source) } else { *old };
-                let new = (when.action == Action::Update).then(|| assign(base, &when, old, source));
-                if new == Some(*old) {
-                    return Fate::Unchanged;
-                }
-                self.changes.insert(at, new);
-                Fate::Written
-            });
+            let (case, source) =
+                winner.map_or((Case::BySource, &NO_ROW), |at| (Case::Matched, &input[at]));
+            let fate = self
+                .clause(case, old, source)
+                .map_or(Fate::Skipped, |when| {
+                    let base = if when.set.is_empty() {
+                        self.with_input(*old, source)
+                    } else {
+                        *old
+                    };
+                    let new =
+                        (when.action == Action::Update).then(|| assign(base, &when, old, source));
+                    if new == Some(*old) {
+                        return Fate::Unchanged;
+                    }
+                    self.changes.insert(at, new);
+                    Fate::Written
+                });
             for rival in rivals {
-                fates[rival] =
-                    fates[rival].max(Some(if winner == Some(rival) { fate } else { Fate::Skipped }));
+                fates[rival] = fates[rival].max(Some(if winner == Some(rival) {
+                    fate
+                } else {
+                    Fate::Skipped
+                }));
             }
         }
         for at in survivors {
-            if let (None, Some(when)) = (fates[at], self.clause(Case::NotMatched, &NO_ROW, &input[at])) {
-                self.inserts.push(assign(self.as_stored(&input[at]), &when, &NO_ROW, &input[at]));
+            if let (None, Some(when)) = (
+                fates[at],
+                self.clause(Case::NotMatched, &NO_ROW, &input[at]),
+            ) {
+                self.inserts.push(assign(
+                    self.as_stored(&input[at]),
+                    &when,
+                    &NO_ROW,
+                    &input[at],
+                ));
                 fates[at] = Some(Fate::Written);
             }
         }
-        let count =
-            |wanted| fates.iter().filter(|fate| fate.unwrap_or(Fate::Skipped) == wanted).count() as u64;
+        let count = |wanted| {
+            fates
+                .iter()
+                .filter(|fate| fate.unwrap_or(Fate::Skipped) == wanted)
+                .count() as u64
+        };
         self.expected.counts.unchanged = count(Fate::Unchanged);
         self.expected.counts.skipped = count(Fate::Skipped);
         // ON CONFLICT checks a row for NULLs before it asks whether to use it.
         self.expected.may_break_constraint = self.write.kind == Kind::Upsert
             && self.write.clauses[0].condition.is_some()
-            && input.iter().any(|row| self.table.refuses_null_in(&self.with_input([Some(0); 7], row)));
+            && input.iter().any(|row| {
+                self.table
+                    .refuses_null_in(&self.with_input([Some(0); 7], row))
+            });
     }
 
     /// Whether a row takes a unique value that another gives up by an update.
     fn takes_a_value_in_use(&self) -> bool {
-        let updates = || self.changes.iter().filter_map(|(at, new)| Some((*at, new.as_ref()?)));
+        let updates = || {
+            self.changes
+                .iter()
+                .filter_map(|(at, new)| Some((*at, new.as_ref()?)))
+        };
         updates().any(|(at, _)| {
-            let others = updates().filter(|(other, _)| *other != at).map(|(_, new)| new);
-            let inserts = self.inserts.iter().filter(|_| self.write.kind == Kind::Upsert);
-            others.chain(inserts).any(|new| self.table.collide(new, &self.table.rows[at]))
+            let others = updates()
+                .filter(|(other, _)| *other != at)
+                .map(|(_, new)| new);
+            let inserts = self
+                .inserts
+                .iter()
+                .filter(|_| self.write.kind == Kind::Upsert);
+            others
+                .chain(inserts)
+                .any(|new| self.table.collide(new, &self.table.rows[at]))
         })
     }
 
     /// `written` says of each partition whether it is new.
-    fn finish(mut self, mut written: BTreeMap<String, bool>, creates: bool, after: State) -> Expected {
+    fn finish(
+        mut self,
+        mut written: BTreeMap<String, bool>,
+        creates: bool,
+        after: State,
+    ) -> Expected {
         self.expected.may_break_constraint |= self.takes_a_value_in_use();
-        let Self { mut table, changes, inserts, mut expected, .. } = self;
-        let arrivals: Vec<Row> = changes.values().flatten().chain(&inserts).copied().collect();
+        let Self {
+            mut table,
+            changes,
+            inserts,
+            mut expected,
+            ..
+        } = self;
+        let arrivals: Vec<Row> = changes
+            .values()
+            .flatten()
+            .chain(&inserts)
+            .copied()
+            .collect();
         expected.counts.inserted = inserts.len() as u64;
         expected.counts.updated = changes.values().flatten().count() as u64;
         expected.counts.deleted += changes.values().filter(|new| new.is_none()).count() as u64;
-        written.extend(changes.keys().map(|at| (table.label(&table.rows[*at]), false)));
-        written.extend(arrivals.iter().map(|row| (table.label(row), creates || !table.has_room_for(row))));
-        expected.written =
-            written.into_iter().map(|(label, new)| label + if new { "+" } else { "" }).collect();
+        written.extend(
+            changes
+                .keys()
+                .map(|at| (table.label(&table.rows[*at]), false)),
+        );
+        written.extend(
+            arrivals
+                .iter()
+                .map(|row| (table.label(row), creates || !table.has_room_for(row))),
+        );
+        expected.written = written
+            .into_iter()
+            .map(|(label, new)| label + if new { "+" } else { "" })
+            .collect();
         expected.written.sort();
 
-        let stays = table.rows.iter().enumerate().filter(|(at, _)| !changes.contains_key(at));
-        table.rows = stays.map(|(_, row)| row).chain(&arrivals).copied().collect();
+        let stays = table
+            .rows
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !changes.contains_key(at));
+        table.rows = stays
+            .map(|(_, row)| row)
+            .chain(&arrivals)
+            .copied()
+            .collect();
         table.rows.sort();
         for row in &arrivals {
             table.made.insert(table.values(row));
         }
-        expected.faults.extend(table.breaks_a_constraint().then_some(ErrorKind::Constraint));
-        expected.after = State { table: Some(table), ..after };
+        expected
+            .faults
+            .extend(table.breaks_a_constraint().then_some(ErrorKind::Constraint));
+        expected.after = State {
+            table: Some(table),
+            ..after
+        };
         expected
     }
 }

@@ -24,8 +24,7 @@ pub enum Col {
 pub const STORED: [Col; 6] = [Col::Id, Col::P, Col::Q, Col::Ts, Col::U, Col::V];
 
 /// The stored columns as the model's numbers.
-pub const CELLS: &str =
-    "id, p::int, q, (extract(epoch FROM ts - '2026-01-01 00:00+00'::timestamptz) / 43200)::int, u, v";
+pub const CELLS: &str = "id, p::int, q, (extract(epoch FROM ts - '2026-01-01 00:00+00'::timestamptz) / 43200)::int, u, v";
 
 impl Col {
     pub fn of(self, row: &Row) -> Cell {
@@ -59,33 +58,51 @@ impl Col {
 }
 
 pub fn instant(half_days: i32) -> DateTime<Utc> {
-    "2026-01-01T00:00:00Z".parse::<DateTime<Utc>>().unwrap() + TimeDelta::hours(12 * i64::from(half_days))
+    "2026-01-01T00:00:00Z".parse::<DateTime<Utc>>().unwrap()
+        + TimeDelta::hours(12 * i64::from(half_days))
 }
 
 pub fn names(columns: &[Col]) -> String {
-    columns.iter().map(|column| column.name()).collect::<Vec<_>>().join(", ")
+    columns
+        .iter()
+        .map(|column| column.name())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Whether two rows are equal in these columns.
 pub fn agree(columns: &[Col], one: &Row, other: &Row, nulls_match: bool) -> bool {
-    columns
-        .iter()
-        .all(|column| column.of(one) == column.of(other) && (nulls_match || column.of(one).is_some()))
+    columns.iter().all(|column| {
+        column.of(one) == column.of(other) && (nulls_match || column.of(one).is_some())
+    })
 }
 
 /// A query that gives these rows, in order.
 pub fn select(columns: &[Col], rows: &[Row]) -> String {
     let tuple = |row: &Row| {
-        let cells: Vec<_> = columns.iter().map(|column| column.literal(column.of(row))).collect();
+        let cells: Vec<_> = columns
+            .iter()
+            .map(|column| column.literal(column.of(row)))
+            .collect();
         format!("({})", cells.join(", "))
     };
-    let (rows, limit) = if rows.is_empty() { (&[[None; 7]][..], " LIMIT 0") } else { (rows, "") };
+    let (rows, limit) = if rows.is_empty() {
+        (&[[None; 7]][..], " LIMIT 0")
+    } else {
+        (rows, "")
+    };
     let tuples: Vec<_> = rows.iter().map(tuple).collect();
-    format!("SELECT * FROM (VALUES {}) AS given ({}){limit}", tuples.join(", "), names(columns))
+    format!(
+        "SELECT * FROM (VALUES {}) AS given ({}){limit}",
+        tuples.join(", "),
+        names(columns)
+    )
 }
 
 /// Rows as a failure prints them.
 pub fn show(rows: &[Row]) -> String {
     let cell = |cell: &Cell| cell.map_or("-".to_owned(), |value| value.to_string());
-    rows.iter().map(|row| format!("({})", row.iter().map(cell).collect::<Vec<_>>().join(" "))).collect()
+    rows.iter()
+        .map(|row| format!("({})", row.iter().map(cell).collect::<Vec<_>>().join(" ")))
+        .collect()
 }

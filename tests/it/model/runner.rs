@@ -34,7 +34,10 @@ impl Runner {
             db,
             writer,
             client,
-            state: State { spread, ..State::default() },
+            state: State {
+                spread,
+                ..State::default()
+            },
             strategy,
             seed,
             log,
@@ -56,7 +59,10 @@ impl Runner {
             }
         }
         let (version, spread) = (self.db.version(), self.state.spread);
-        announce(&format!("the model agreed on Postgres {version}, {spread:?}: {:?}", self.outcomes));
+        announce(&format!(
+            "the model agreed on Postgres {version}, {spread:?}: {:?}",
+            self.outcomes
+        ));
     }
 
     /// Begins a case, with a hand-made table or none.
@@ -105,7 +111,11 @@ impl Runner {
             self.rollback(batch, before).await;
         } else {
             self.log.push("COMMIT".to_owned());
-            self.same("the commit's error", batch.commit().await.err().map(|error| error.to_string()), None);
+            self.same(
+                "the commit's error",
+                batch.commit().await.err().map(|error| error.to_string()),
+                None,
+            );
             self.state.reloaded = false;
         }
         self.check_rows(&self.client).await;
@@ -113,10 +123,24 @@ impl Runner {
 
     /// Does one write, and compares its outcome and the table with the model's.
     pub async fn check(&mut self, write: &Write, mut batch: Option<&mut Batch>) {
-        let (load, mut expected) = (write.load(self.state.spread, self.strategy), expect(&self.state, write));
-        let before = self.state.table.as_ref().map(|table| show(&table.rows)).unwrap_or_default();
-        let options = Write { input: Vec::new(), ..write.clone() };
-        self.log.push(format!("{options:?}\n  table {before}\n  input {}", show(&write.input)));
+        let (load, mut expected) = (
+            write.load(self.state.spread, self.strategy),
+            expect(&self.state, write),
+        );
+        let before = self
+            .state
+            .table
+            .as_ref()
+            .map(|table| show(&table.rows))
+            .unwrap_or_default();
+        let options = Write {
+            input: Vec::new(),
+            ..write.clone()
+        };
+        self.log.push(format!(
+            "{options:?}\n  table {before}\n  input {}",
+            show(&write.input)
+        ));
         let result = match &mut batch {
             Some(batch) => batch.write(&load, source::of(write)).await,
             None => self.writer.write(&load, source::of(write)).await,
@@ -126,11 +150,19 @@ impl Runner {
                 self.same("the faults", &[][..], &expected.faults);
                 self.same("the counts", counts(report), expected.counts);
                 self.same("the written partitions", written(report), expected.written);
-                let done = if batch.is_some() { Status::Pending } else { Status::Committed };
+                let done = if batch.is_some() {
+                    Status::Pending
+                } else {
+                    Status::Committed
+                };
                 self.same(
                     "the status",
                     report.status(),
-                    if write.dry_run { Status::RolledBack } else { done },
+                    if write.dry_run {
+                        Status::RolledBack
+                    } else {
+                        done
+                    },
                 );
                 if !write.dry_run {
                     self.state = expected.after;
@@ -138,21 +170,43 @@ impl Runner {
                 }
             }
             Err(error) => {
-                expected.faults.extend(expected.may_break_constraint.then_some(ErrorKind::Constraint));
+                expected.faults.extend(
+                    expected
+                        .may_break_constraint
+                        .then_some(ErrorKind::Constraint),
+                );
                 if !expected.faults.contains(&error.kind()) {
-                    self.same(&format!("the faults ({error})"), vec![error.kind()], expected.faults);
+                    self.same(
+                        &format!("the faults ({error})"),
+                        vec![error.kind()],
+                        expected.faults,
+                    );
                 }
             }
         }
-        let outcome = result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "written");
+        let outcome = result
+            .as_ref()
+            .map_or_else(|error| error.kind().as_str(), |_| "written");
         *self.outcomes.entry(outcome).or_default() += 1;
-        self.check_rows(batch.as_ref().map_or(&self.client, |batch| batch.client())).await;
+        self.check_rows(batch.as_ref().map_or(&self.client, |batch| batch.client()))
+            .await;
     }
 
     async fn check_rows(&self, client: &Client) {
-        let exists = client.query_typed("SELECT to_regclass('t') IS NOT NULL", &[]).await.expect("an answer");
-        let found = if exists[0].get(0) { Some(show(&rows(client, "t").await)) } else { None };
-        self.same("the rows", found, self.state.table.as_ref().map(|table| show(&table.rows)));
+        let exists = client
+            .query_typed("SELECT to_regclass('t') IS NOT NULL", &[])
+            .await
+            .expect("an answer");
+        let found = if exists[0].get(0) {
+            Some(show(&rows(client, "t").await))
+        } else {
+            None
+        };
+        self.same(
+            "the rows",
+            found,
+            self.state.table.as_ref().map(|table| show(&table.rows)),
+        );
     }
 
     /// Fails with the whole case unless the two are equal.
@@ -170,9 +224,14 @@ impl Runner {
 
 /// The rows of a table, sorted.
 pub async fn rows(client: &Client, table: &str) -> Vec<Row> {
-    let found =
-        client.query_typed(&format!("SELECT {CELLS}, NULL::int FROM {table}"), &[]).await.expect("rows");
-    let mut rows: Vec<Row> = found.iter().map(|row| std::array::from_fn(|at| row.get(at))).collect();
+    let found = client
+        .query_typed(&format!("SELECT {CELLS}, NULL::int FROM {table}"), &[])
+        .await
+        .expect("rows");
+    let mut rows: Vec<Row> = found
+        .iter()
+        .map(|row| std::array::from_fn(|at| row.get(at)))
+        .collect();
     rows.sort();
     rows
 }

@@ -64,7 +64,10 @@ impl Spread {
     /// Those of the layouts that such a table can have.
     pub fn layouts<'a>(self, all: &[&'a [Level]]) -> Vec<&'a [Level]> {
         let depth = usize::from(self == Self::ById { partitioned: true });
-        all.iter().copied().filter(|levels| self == Self::Local || levels.len() == depth).collect()
+        all.iter()
+            .copied()
+            .filter(|levels| self == Self::Local || levels.len() == depth)
+            .collect()
     }
 
     pub fn is_sharded(self) -> bool {
@@ -115,17 +118,26 @@ impl Table {
     }
 
     pub fn values(&self, row: &Row) -> Vec<Cell> {
-        self.levels.iter().filter_map(|level| level.value(row)).collect()
+        self.levels
+            .iter()
+            .filter_map(|level| level.value(row))
+            .collect()
     }
 
     /// A row's partition, in the form of the harness's `written`.
     pub fn label(&self, row: &Row) -> String {
         let pair = |level: &Level| {
             let column = level.column();
-            let value = level.value(row)?.map_or("NULL".to_owned(), |value| column.text(value));
+            let value = level
+                .value(row)?
+                .map_or("NULL".to_owned(), |value| column.text(value));
             Some(format!("{}={value}", column.name()))
         };
-        self.levels.iter().filter_map(pair).collect::<Vec<_>>().join(",")
+        self.levels
+            .iter()
+            .filter_map(pair)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     pub fn has_room_for(&self, row: &Row) -> bool {
@@ -139,7 +151,10 @@ impl Table {
     }
 
     pub fn primary_key(&self) -> Option<&[Col]> {
-        self.unique.iter().find(|index| index.primary).map(|index| &index.columns[..])
+        self.unique
+            .iter()
+            .find(|index| index.primary)
+            .map(|index| &index.columns[..])
     }
 
     pub fn refuses_null_in(&self, row: &Row) -> bool {
@@ -154,24 +169,44 @@ impl Table {
     }
 
     pub fn breaks_a_constraint(&self) -> bool {
-        let clashes = |at: usize| self.rows[..at].iter().any(|other| self.collide(&self.rows[at], other));
+        let clashes = |at: usize| {
+            self.rows[..at]
+                .iter()
+                .any(|other| self.collide(&self.rows[at], other))
+        };
         self.rows.iter().any(|row| self.refuses_null_in(row)) || (0..self.rows.len()).any(clashes)
     }
 
     /// The statements that make this table by hand, as `t`, with no rows.
     pub fn ddl(&self) -> String {
         let column = |column: &Col| {
-            let not_null = if self.not_null.contains(column) { " NOT NULL" } else { "" };
-            let default = column.of(&self.defaults).map(|value| format!(" DEFAULT {value}"));
-            format!("{} {}{not_null}{}", column.name(), column.sql_type(), default.unwrap_or_default())
+            let not_null = if self.not_null.contains(column) {
+                " NOT NULL"
+            } else {
+                ""
+            };
+            let default = column
+                .of(&self.defaults)
+                .map(|value| format!(" DEFAULT {value}"));
+            format!(
+                "{} {}{not_null}{}",
+                column.name(),
+                column.sql_type(),
+                default.unwrap_or_default()
+            )
         };
         let index = |index: &Unique| match (index.primary, index.nulls_match) {
             (true, _) => format!("PRIMARY KEY ({})", names(&index.columns)),
             (_, true) => format!("UNIQUE NULLS NOT DISTINCT ({})", names(&index.columns)),
             _ => format!("UNIQUE ({})", names(&index.columns)),
         };
-        let parts: Vec<_> = STORED.iter().map(column).chain(self.unique.iter().map(index)).collect();
-        let shared = "PARTITION BY LIST (p); CREATE TABLE pair PARTITION OF t FOR VALUES IN ('0', '1')";
+        let parts: Vec<_> = STORED
+            .iter()
+            .map(column)
+            .chain(self.unique.iter().map(index))
+            .collect();
+        let shared =
+            "PARTITION BY LIST (p); CREATE TABLE pair PARTITION OF t FOR VALUES IN ('0', '1')";
         let layout = match self.levels[..] {
             [] => String::new(),
             [Level::List(column)] => format!("PARTITION BY LIST ({})", column.name()),

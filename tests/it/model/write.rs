@@ -50,7 +50,12 @@ pub struct When {
 
 impl When {
     pub fn new(case: Case, action: Action, condition: Option<Cond>) -> Self {
-        Self { case, action, condition, set: Vec::new() }
+        Self {
+            case,
+            action,
+            condition,
+            set: Vec::new(),
+        }
     }
 
     fn clause(&self) -> Clause {
@@ -59,12 +64,21 @@ impl When {
             Case::NotMatched => Clause::not_matched(self.action),
             Case::BySource => Clause::not_matched_by_source(self.action),
         };
-        let clause = self.condition.iter().fold(clause, |clause, condition| clause.only_if(condition.sql()));
-        self.set.iter().fold(clause, |clause, (column, value)| clause.set(column.name(), value.sql()))
+        let clause = self
+            .condition
+            .iter()
+            .fold(clause, |clause, condition| clause.only_if(condition.sql()));
+        self.set.iter().fold(clause, |clause, (column, value)| {
+            clause.set(column.name(), value.sql())
+        })
     }
 
     fn as_flag(&self, mode: Mode) -> Mode {
-        match (self.case, self.action, self.condition.as_ref().map(Cond::sql)) {
+        match (
+            self.case,
+            self.action,
+            self.condition.as_ref().map(Cond::sql),
+        ) {
             (Case::BySource, _, None) => mode.delete_missing(),
             (Case::BySource, _, Some(sql)) => mode.delete_missing_if(sql),
             (_, _, None) => mode,
@@ -103,11 +117,17 @@ pub struct Write {
 
 impl Write {
     pub fn stored(&self) -> Vec<Col> {
-        STORED.into_iter().filter(|column| Some(*column) != self.missing).collect()
+        STORED
+            .into_iter()
+            .filter(|column| Some(*column) != self.missing)
+            .collect()
     }
 
     pub fn columns(&self) -> Vec<Col> {
-        self.stored().into_iter().chain(self.has_op.then_some(Col::Op)).collect()
+        self.stored()
+            .into_iter()
+            .chain(self.has_op.then_some(Col::Op))
+            .collect()
     }
 
     pub fn load(&self, spread: Spread, strategy: Strategy) -> Load {
@@ -130,20 +150,33 @@ impl Write {
         };
         let replaces = matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition);
         let load = Load::new(target, self.mode()).exclude(self.has_op.then_some("op"));
-        let load = if replaces { load.strategy(strategy) } else { load };
+        let load = if replaces {
+            load.strategy(strategy)
+        } else {
+            load
+        };
         if self.dry_run { load.dry_run() } else { load }
     }
 
     fn mode(&self) -> Mode {
         let none = pgwright::PRIMARY_KEY;
-        let scope = self.scope.as_ref().map(if self.scope_as_text { Cond::as_text } else { Cond::as_built });
+        let scope = self.scope.as_ref().map(if self.scope_as_text {
+            Cond::as_text
+        } else {
+            Cond::as_built
+        });
         let mut mode = match (self.kind, scope) {
             (Kind::Append, _) => Mode::append(),
             (Kind::Overwrite, scope) => scope.map_or_else(Mode::overwrite, Mode::overwrite_where),
             (Kind::RecreatePartition, _) => Mode::recreate_partition(),
             (Kind::Upsert, _) => Mode::upsert(none),
-            (Kind::Merge, _) => self.on.as_ref().map_or(Mode::merge(none), |on| Mode::merge_on(on.sql())),
-            (Kind::Sync, scope) => scope.map_or(Mode::sync(none), |scope| Mode::sync_where(none, scope)),
+            (Kind::Merge, _) => self
+                .on
+                .as_ref()
+                .map_or(Mode::merge(none), |on| Mode::merge_on(on.sql())),
+            (Kind::Sync, scope) => {
+                scope.map_or(Mode::sync(none), |scope| Mode::sync_where(none, scope))
+            }
         };
         for (target, source) in &self.key {
             mode = mode.key_pair(target.name(), source.name());
@@ -152,15 +185,21 @@ impl Write {
             mode = mode.on_duplicate(rule);
         }
         if let Some((column, descends)) = self.order_by {
-            mode = mode.order_by(format!("{} {}", column.name(), if descends { "DESC" } else { "ASC" }));
+            mode = mode.order_by(format!(
+                "{} {}",
+                column.name(),
+                if descends { "DESC" } else { "ASC" }
+            ));
         }
         if let Some(rule) = self.null_keys {
             mode = mode.null_keys(rule);
         }
-        self.clauses.iter().fold(mode, |mode, when| match self.kind {
-            Kind::Sync => mode,
-            _ if self.listed => mode.when(when.clause()),
-            _ => when.as_flag(mode),
-        })
+        self.clauses
+            .iter()
+            .fold(mode, |mode, when| match self.kind {
+                Kind::Sync => mode,
+                _ if self.listed => mode.when(when.clause()),
+                _ => when.as_flag(mode),
+            })
     }
 }

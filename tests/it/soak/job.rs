@@ -58,19 +58,35 @@ impl Job {
             _ => Kind::Sync,
         };
         // The busy partitions move on as the test runs, so there are always some to add.
-        let groups: BTreeSet<i32> = (0..2).map(|n| 1 + id.isqrt() + roll((id, "group", n), 5)).collect();
+        let groups: BTreeSet<i32> = (0..2)
+            .map(|n| 1 + id.isqrt() + roll((id, "group", n), 5))
+            .collect();
         let keys: BTreeSet<i32> = match kind {
             Kind::Append => [KEYS + id].into(),
             _ => (0..3).map(|n| roll((id, "key", n), KEYS)).collect(),
         };
         let partitions = groups.iter().flat_map(|group| [*group, -group]);
-        let rows = partitions.flat_map(|p| keys.iter().map(move |&k| Row { p, k, v: id })).collect();
-        Self { id, kind, rows, groups }
+        let rows = partitions
+            .flat_map(|p| keys.iter().map(move |&k| Row { p, k, v: id }))
+            .collect();
+        Self {
+            id,
+            kind,
+            rows,
+            groups,
+        }
     }
 
     pub fn load(&self) -> Load {
-        let list: Vec<String> = self.groups.iter().map(|group| format!("{group}, -{group}")).collect();
-        let (key, scope) = (["p", "k"], Predicate::sql(format!("p IN ({})", list.join(", "))));
+        let list: Vec<String> = self
+            .groups
+            .iter()
+            .map(|group| format!("{group}, -{group}"))
+            .collect();
+        let (key, scope) = (
+            ["p", "k"],
+            Predicate::sql(format!("p IN ({})", list.join(", "))),
+        );
         let mode = match self.kind {
             Kind::Append => Mode::append(),
             Kind::Upsert => Mode::upsert(key),
@@ -99,7 +115,15 @@ impl Job {
             }
         });
         let deleted = before - table.len();
-        let updated = self.rows.iter().filter_map(|row| table.insert((row.p, row.k), row.v)).count();
-        ((self.rows.len() - updated) as u64, updated as u64, deleted as u64)
+        let updated = self
+            .rows
+            .iter()
+            .filter_map(|row| table.insert((row.p, row.k), row.v))
+            .count();
+        (
+            (self.rows.len() - updated) as u64,
+            updated as u64,
+            deleted as u64,
+        )
     }
 }

@@ -74,16 +74,23 @@ impl Soak {
                 Ok(Ok(report)) => {
                     if report.status() != Status::Committed {
                         assert_eq!(report.status(), Status::AlreadyApplied);
-                        assert!(may_have_landed, "job {id} was applied by a try that reported failure");
+                        assert!(
+                            may_have_landed,
+                            "job {id} was applied by a try that reported failure"
+                        );
                         self.count("already applied");
                     }
-                    self.acknowledged.lock().unwrap().insert(id, counts(&report));
+                    self.acknowledged
+                        .lock()
+                        .unwrap()
+                        .insert(id, counts(&report));
                     return;
                 }
                 Ok(Err(error)) => {
                     let unknown = error.kind() == ErrorKind::CommitUnknown;
                     let timed_out = error.sqlstate() == Some(&SqlState::LOCK_NOT_AVAILABLE)
-                        || (error.kind() == ErrorKind::Conflict && started.elapsed() >= LOCK_TIMEOUT);
+                        || (error.kind() == ErrorKind::Conflict
+                            && started.elapsed() >= LOCK_TIMEOUT);
                     assert!(
                         (error.is_retryable() || unknown) && !timed_out,
                         "job {id}, {:?}: {error}",
@@ -111,13 +118,19 @@ impl Soak {
             let started = Instant::now();
             match client.query_typed_one(TORN, &[]).await {
                 Ok(row) => {
-                    assert_eq!((row.get(0), row.get(1)), (0_i64, 0_i64), "a reader saw a torn state");
+                    assert_eq!(
+                        (row.get(0), row.get(1)),
+                        (0_i64, 0_i64),
+                        "a reader saw a torn state"
+                    );
                     self.count("reads");
                     // Leaves most of the processor to the writers, however large the table grows.
                     sleep(started.elapsed().min(Duration::from_millis(50)) * 4).await;
                 }
                 Err(error) => {
-                    let lost = error.code().is_none_or(|code| code.code().starts_with("57P"));
+                    let lost = error
+                        .code()
+                        .is_none_or(|code| code.code().starts_with("57P"));
                     assert!(lost, "a reader failed: {error:?}");
                     client = reconnect(&self.url).await;
                 }
@@ -151,11 +164,22 @@ impl Soak {
     /// Replays the ledger's runs one after another, and compares every count and the final table.
     async fn verify(&self) {
         let client = reconnect(&self.url).await;
-        client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ").await.unwrap();
-        let runs =
-            client.query("SELECT run_id::int FROM pgwright.runs ORDER BY finished_at", &[]).await.unwrap();
+        client
+            .batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            .await
+            .unwrap();
+        let runs = client
+            .query(
+                "SELECT run_id::int FROM pgwright.runs ORDER BY finished_at",
+                &[],
+            )
+            .await
+            .unwrap();
         let rows = client.query("SELECT p, k, v FROM t", &[]).await.unwrap();
-        let partitions = client.query("SELECT FROM pg_partition_tree('t') WHERE isleaf", &[]).await.unwrap();
+        let partitions = client
+            .query("SELECT FROM pg_partition_tree('t') WHERE isleaf", &[])
+            .await
+            .unwrap();
 
         let mut acknowledged = self.acknowledged.lock().unwrap();
         let (mut replayed, mut seen) = (Table::new(), BTreeSet::new());
@@ -163,15 +187,27 @@ impl Soak {
             assert!(seen.insert(job.id), "job {} was applied twice", job.id);
             let expected = job.replay(&mut replayed);
             if let Some(reported) = acknowledged.remove(&job.id) {
-                assert_eq!(reported, expected, "the counts of job {}, {:?}", job.id, job.kind);
+                assert_eq!(
+                    reported, expected,
+                    "the counts of job {}, {:?}",
+                    job.id, job.kind
+                );
             }
         }
-        assert!(acknowledged.is_empty(), "acknowledged, but not in the ledger: {acknowledged:?}");
+        assert!(
+            acknowledged.is_empty(),
+            "acknowledged, but not in the ledger: {acknowledged:?}"
+        );
         assert_eq!(
-            rows.iter().map(|row| ((row.get(0), row.get(1)), row.get(2))).collect::<Table>(),
+            rows.iter()
+                .map(|row| ((row.get(0), row.get(1)), row.get(2)))
+                .collect::<Table>(),
             replayed
         );
-        self.figures.lock().unwrap().extend([("committed", runs.len()), ("partitions", partitions.len())]);
+        self.figures
+            .lock()
+            .unwrap()
+            .extend([("committed", runs.len()), ("partitions", partitions.len())]);
     }
 }
 
@@ -180,20 +216,38 @@ async fn the_table_is_a_serial_replay_of_the_committed_runs() {
     if lacks_binaries() {
         return;
     }
-    let writes = std::env::var("PGWRIGHT_SOAK_WRITES")
-        .map_or(240, |text| text.parse().expect("a whole number in PGWRIGHT_SOAK_WRITES"));
+    let writes = std::env::var("PGWRIGHT_SOAK_WRITES").map_or(240, |text| {
+        text.parse()
+            .expect("a whole number in PGWRIGHT_SOAK_WRITES")
+    });
     let server = block_in_place(Server::start);
-    let soak = Arc::new(Soak { url: server.url(), writes, ..Soak::default() });
+    let soak = Arc::new(Soak {
+        url: server.url(),
+        writes,
+        ..Soak::default()
+    });
     let client = reconnect(&soak.url).await;
     let create = "CREATE TABLE t (p int, k int, v int, PRIMARY KEY (p, k)) PARTITION BY LIST (p)";
     client.batch_execute(create).await.unwrap();
-    let version: String = client.query_one("SHOW server_version", &[]).await.unwrap().get(0);
-    Writer::connect(&soak.url).await.unwrap().migrate().await.unwrap();
+    let version: String = client
+        .query_one("SHOW server_version", &[])
+        .await
+        .unwrap()
+        .get(0);
+    Writer::connect(&soak.url)
+        .await
+        .unwrap()
+        .migrate()
+        .await
+        .unwrap();
 
     let started = Instant::now();
     let (mut writers, mut readers) = (JoinSet::new(), JoinSet::new());
     for _ in 0..WRITERS {
-        writers.spawn(soak.clone().write(Writer::connect(&soak.url).await.unwrap()));
+        writers.spawn(
+            soak.clone()
+                .write(Writer::connect(&soak.url).await.unwrap()),
+        );
     }
     for _ in 0..READERS {
         readers.spawn(soak.clone().read());
@@ -203,12 +257,24 @@ async fn the_table_is_a_serial_replay_of_the_committed_runs() {
         writers.join_all().await;
         soak.over.store(true, SeqCst);
     };
-    let (_, _, _server) = tokio::join!(writing, readers.join_all(), async { killer.await.unwrap() });
+    let (_, _, _server) =
+        tokio::join!(writing, readers.join_all(), async { killer.await.unwrap() });
     soak.verify().await;
 
     let (figures, seconds) = (soak.figures.lock().unwrap(), started.elapsed().as_secs());
-    announce(&format!("soaked Postgres {version} with {writes} writes in {seconds} s: {figures:?}"));
-    for needed in ["committed", "reads", "clients killed", "backends killed", "crashes"] {
-        assert!(figures.get(needed) > Some(&0), "no {needed}: make more writes");
+    announce(&format!(
+        "soaked Postgres {version} with {writes} writes in {seconds} s: {figures:?}"
+    ));
+    for needed in [
+        "committed",
+        "reads",
+        "clients killed",
+        "backends killed",
+        "crashes",
+    ] {
+        assert!(
+            figures.get(needed) > Some(&0),
+            "no {needed}: make more writes"
+        );
     }
 }

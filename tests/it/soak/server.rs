@@ -11,7 +11,11 @@ use tokio_postgres::{Client, Config, NoTls};
 use crate::harness::{PrivateServer, temp_dir};
 
 /// Only the server crashes, not the machine, so a commit that was written out needs no fsync.
-const SETTINGS: &[&str] = &["fsync=off", "synchronous_commit=on", "max_locks_per_transaction=512"];
+const SETTINGS: &[&str] = &[
+    "fsync=off",
+    "synchronous_commit=on",
+    "max_locks_per_transaction=512",
+];
 
 pub struct Server {
     private: PrivateServer,
@@ -21,7 +25,10 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
-        let server = Self { private: PrivateServer::start(SETTINGS).expect("a server"), folder: temp_dir() };
+        let server = Self {
+            private: PrivateServer::start(SETTINGS).expect("a server"),
+            folder: temp_dir(),
+        };
         server.link();
         server
     }
@@ -30,7 +37,10 @@ impl Server {
         let config = self.config();
         let (user, database) = (config.get_user().unwrap(), config.get_dbname().unwrap());
         let port = config.get_ports().first().unwrap_or(&5432);
-        format!("host='{}/run' port={port} user={user} dbname={database}", self.folder.path().display())
+        format!(
+            "host='{}/run' port={port} user={user} dbname={database}",
+            self.folder.path().display()
+        )
     }
 
     pub fn crash_and_recover(&mut self) {
@@ -45,7 +55,9 @@ impl Server {
 
     fn link(&self) {
         let (config, link) = (self.config(), self.folder.path().join("run"));
-        let [Host::Unix(socket)] = config.get_hosts() else { panic!("a private server is on a socket") };
+        let [Host::Unix(socket)] = config.get_hosts() else {
+            panic!("a private server is on a socket")
+        };
         let _ = fs::remove_file(&link);
         symlink(socket, link).expect("a link");
     }

@@ -66,7 +66,9 @@ fn case(seed: u64) {
     let options = Options {
         nulls: vec!["NA".to_owned()],
         delimiter: [',', ';', ' '].get(below(12)).copied(),
-        encoding: ["utf-8", "utf-16be", "latin1", "shift_jis"].get(below(24)).map(|&name| name.to_owned()),
+        encoding: ["utf-8", "utf-16be", "latin1", "shift_jis"]
+            .get(below(24))
+            .map(|&name| name.to_owned()),
         skip_rows: [0, 1, 3].get(below(12)).copied(),
         ..Options::default()
     };
@@ -77,15 +79,27 @@ fn case(seed: u64) {
     });
     assert_eq!(whole, split, "{shown}");
     match whole {
-        Ok(table) => assert!(table.records.iter().all(|(_, row)| row.len() == table.names.len()), "{shown}"),
+        Ok(table) => assert!(
+            table
+                .records
+                .iter()
+                .all(|(_, row)| row.len() == table.names.len()),
+            "{shown}"
+        ),
         Err(message) => assert!(message.contains("t.csv"), "{shown}: {message}"),
     }
 }
 
 #[test]
 fn fuzz_finds_no_panic_and_no_result_that_depends_on_the_reads() {
-    let Ok(seconds) = std::env::var("PGWRIGHT_FUZZ_SECONDS") else { return (0..CASES).for_each(case) };
-    let end = Instant::now() + Duration::from_secs(seconds.parse().expect("a whole number of seconds"));
-    let cases = (0..).take_while(|_| Instant::now() < end).inspect(|&seed| case(seed)).count();
+    let Ok(seconds) = std::env::var("PGWRIGHT_FUZZ_SECONDS") else {
+        return (0..CASES).for_each(case);
+    };
+    let end =
+        Instant::now() + Duration::from_secs(seconds.parse().expect("a whole number of seconds"));
+    let cases = (0..)
+        .take_while(|_| Instant::now() < end)
+        .inspect(|&seed| case(seed))
+        .count();
     println!("{cases} cases");
 }

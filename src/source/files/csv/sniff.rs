@@ -50,9 +50,14 @@ struct Reading {
 /// The delimiter that a first line such as `sep=;` declares.
 pub(super) fn declared(text: &[u8]) -> Option<u8> {
     let line = text.split(|byte| b"\r\n".contains(byte)).next()?;
-    let (key, rest) = line.strip_prefix(b"\"").unwrap_or(line).split_at_checked(4)?;
+    let (key, rest) = line
+        .strip_prefix(b"\"")
+        .unwrap_or(line)
+        .split_at_checked(4)?;
     let (&delimiter, padding) = rest.split_first()?;
-    let padded = padding.iter().all(|&byte| byte == delimiter || byte == b'"');
+    let padded = padding
+        .iter()
+        .all(|&byte| byte == delimiter || byte == b'"');
     (key.eq_ignore_ascii_case(b"sep=") && padded && can_delimit(delimiter)).then_some(delimiter)
 }
 
@@ -62,7 +67,9 @@ fn can_delimit(byte: u8) -> bool {
 
 /// How the first line ends, if that is the CR CR LF that only a look ahead tells from a lone CR.
 pub(super) fn doubled_newline(text: &[u8]) -> Option<u8> {
-    text[memchr::memchr2(b'\r', b'\n', text)?..].starts_with(b"\r\r\n").then_some(b'\n')
+    text[memchr::memchr2(b'\r', b'\n', text)?..]
+        .starts_with(b"\r\r\n")
+        .then_some(b'\n')
 }
 
 pub(super) fn spoken(delimiter: u8) -> String {
@@ -76,12 +83,24 @@ pub(super) fn spoken(delimiter: u8) -> String {
 
 impl Sample<'_> {
     pub fn layout(&self, stated: Option<u8>) -> Result<Layout> {
-        let candidates = if stated.is_some() { stated.as_slice() } else { &DELIMITERS };
-        let mut readings: Vec<Reading> = candidates.iter().filter_map(|&each| self.reading(each)).collect();
+        let candidates = if stated.is_some() {
+            stated.as_slice()
+        } else {
+            &DELIMITERS
+        };
+        let mut readings: Vec<Reading> = candidates
+            .iter()
+            .filter_map(|&each| self.reading(each))
+            .collect();
         // Stable, so that the default wins among equals.
-        readings.sort_by_key(|reading| std::cmp::Reverse((reading.rank(), reading.fitting, reading.width)));
+        readings.sort_by_key(|reading| {
+            std::cmp::Reverse((reading.rank(), reading.fitting, reading.width))
+        });
         let file = self.origin.file.as_deref().unwrap_or_default();
-        let default = Layout { delimiter: candidates[0], titles: 0 };
+        let default = Layout {
+            delimiter: candidates[0],
+            titles: 0,
+        };
         let mut readings = readings.into_iter();
         match (readings.next(), readings.next()) {
             (None, _) => Ok(default),
@@ -105,10 +124,16 @@ impl Sample<'_> {
 
     /// A delimiter that was not chosen, though each line after the first has it.
     pub fn passed_over(&self, chosen: u8) -> Option<u8> {
-        let lines = self.text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        let lines = self
+            .text
+            .split(|byte| b"\r\n".contains(byte))
+            .filter(|line| !line.is_empty());
         let lines: Vec<&[u8]> = lines.skip(1).take(SAMPLE_ROWS).collect();
         let is_everywhere = |delimiter: &u8| lines.iter().all(|line| line.contains(delimiter));
-        DELIMITERS.into_iter().filter(|&other| other != chosen && lines.len() > 1).find(is_everywhere)
+        DELIMITERS
+            .into_iter()
+            .filter(|&other| other != chosen && lines.len() > 1)
+            .find(is_everywhere)
     }
 
     fn reading(&self, delimiter: u8) -> Option<Reading> {
@@ -118,9 +143,12 @@ impl Sample<'_> {
         let (rows, broken) = self.rows(&mut splitter);
         let first_full = rows.iter().position(|row| row.filled().count() > 1);
         let titled = first_full.filter(|&at| at > 0 && self.may_have_titles);
-        let verdict = titled.and_then(|at| Some((at, are_titles(&rows[..at], &rows[at], &rows[at + 1..])?)));
+        let verdict =
+            titled.and_then(|at| Some((at, are_titles(&rows[..at], &rows[at], &rows[at + 1..])?)));
         let (titles, sure) = verdict.unwrap_or((0, true));
-        let (header, body) = rows[titles..].split_first().filter(|(header, _)| header.fields > 1)?;
+        let (header, body) = rows[titles..]
+            .split_first()
+            .filter(|(header, _)| header.fields > 1)?;
         Some(Reading {
             layout: Layout { delimiter, titles },
             width: header.fields,
@@ -141,12 +169,18 @@ impl Sample<'_> {
                 // The sample's end has cut this one.
                 break;
             }
-            let Ok(record) = record else { return (rows, true) };
+            let Ok(record) = record else {
+                return (rows, true);
+            };
             let Some(shape) = record else { break };
             if shape.used > 0 {
                 let trimmed = |value| String::from_utf8_lossy(value).trim().to_owned();
                 let values = splitter.values().take(shape.used).map(trimmed).collect();
-                rows.push(Row { fields: shape.fields, values, after_gap });
+                rows.push(Row {
+                    fields: shape.fields,
+                    values,
+                    after_gap,
+                });
             }
             after_gap = shape.used == 0;
             splitter.forget_record();
@@ -174,7 +208,10 @@ impl Reading {
 
 impl Row {
     fn filled(&self) -> impl Iterator<Item = &str> {
-        self.values.iter().map(String::as_str).filter(|value| !value.is_empty())
+        self.values
+            .iter()
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     fn fits(&self, header: &Row) -> bool {
@@ -190,9 +227,16 @@ impl Row {
 fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
     let is_word = |value: &str| value.chars().any(char::is_alphabetic);
     let holds_figures = |column: usize| {
-        let values = body.iter().filter_map(|row| row.values.get(column)).filter(|value| !value.is_empty());
-        let is_figure =
-            |value: &&String| value.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_numeric);
+        let values = body
+            .iter()
+            .filter_map(|row| row.values.get(column))
+            .filter(|value| !value.is_empty());
+        let is_figure = |value: &&String| {
+            value
+                .chars()
+                .find(|c| c.is_alphanumeric())
+                .is_some_and(char::is_numeric)
+        };
         let (figures, words): (Vec<_>, Vec<_>) = values.partition(is_figure);
         figures.len() > words.len()
     };
@@ -204,14 +248,16 @@ fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
     let set_apart = header.after_gap || titles[1..].iter().any(|row| row.after_gap);
     // A spreadsheet pads a title to the table's width. In two columns, that is also a missing name.
     let padded = titles[0].fields == header.fields;
-    let above_figures =
-        (0..).zip(&header.values).any(|(column, name)| is_name(name) && holds_figures(column));
+    let above_figures = (0..)
+        .zip(&header.values)
+        .any(|(column, name)| is_name(name) && holds_figures(column));
     let all_words = header.filled().all(is_word);
     let phrase = titles[0].filled().any(|title| title.contains(' '));
     // One ragged row in a long table is the reader's to report.
     let regular = fitting >= body.len().clamp(1, 8);
     let sure = if padded {
-        set_apart || all_words && (header.fields > 2 || above_figures && titles[0].values.len() == 1)
+        set_apart
+            || all_words && (header.fields > 2 || above_figures && titles[0].values.len() == 1)
     } else {
         regular && (all_words && above_figures || set_apart && (phrase || above_figures))
     };

@@ -75,7 +75,8 @@ impl<R: BufRead> Splitter<R> {
 
     pub fn split_at(&mut self, delimiter: u8) {
         self.delimiter = delimiter;
-        self.special = std::array::from_fn(|byte| [delimiter, QUOTE, b'\n', b'\r'].contains(&(byte as u8)));
+        self.special =
+            std::array::from_fn(|byte| [delimiter, QUOTE, b'\n', b'\r'].contains(&(byte as u8)));
     }
 
     /// Appends the next record's values, if there is one.
@@ -87,11 +88,19 @@ impl<R: BufRead> Splitter<R> {
         loop {
             let start = self.text.len();
             let quoted = self.peek()? == Some(QUOTE);
-            let after = if quoted { self.quoted()? } else { self.unquoted()? };
+            let after = if quoted {
+                self.quoted()?
+            } else {
+                self.unquoted()?
+            };
             let value = &self.text[start..];
             let absent = !quoted && value.is_empty();
-            let null = absent || !quoted && self.nulls.iter().any(|marker| marker.as_bytes() == value);
-            let span = Span { start: start as u32, end: self.text.len() as u32 };
+            let null =
+                absent || !quoted && self.nulls.iter().any(|marker| marker.as_bytes() == value);
+            let span = Span {
+                start: start as u32,
+                end: self.text.len() as u32,
+            };
             // Any more are only counted.
             if shape.fields < MAX_COLUMNS {
                 self.spans.push(if null { Span::NULL } else { span });
@@ -121,7 +130,9 @@ impl<R: BufRead> Splitter<R> {
 
     /// The current record's values, with an empty one for NULL.
     pub fn values(&self) -> impl Iterator<Item = &[u8]> {
-        self.spans[self.first_span..].iter().map(|span| self.text.get(span.range()).unwrap_or_default())
+        self.spans[self.first_span..]
+            .iter()
+            .map(|span| self.text.get(span.range()).unwrap_or_default())
     }
 
     pub fn forget_record(&mut self) {
@@ -144,9 +155,9 @@ impl<R: BufRead> Splitter<R> {
     #[inline]
     fn unquoted(&mut self) -> Result<Option<u8>> {
         loop {
-            match self
-                .copy_until(|special, bytes| bytes.iter().position(|&byte| special[usize::from(byte)]))?
-            {
+            match self.copy_until(|special, bytes| {
+                bytes.iter().position(|&byte| special[usize::from(byte)])
+            })? {
                 Some(QUOTE) => {
                     self.first_stray_quote.get_or_insert(self.record_line);
                     self.text.push(QUOTE);
@@ -171,9 +182,9 @@ impl<R: BufRead> Splitter<R> {
                     self.line += 1;
                 }
                 None => {
-                    return Err(
-                        self.fault("the file ends inside quotes: it is cut off, or a quote is unclosed")
-                    );
+                    return Err(self.fault(
+                        "the file ends inside quotes: it is cut off, or a quote is unclosed",
+                    ));
                 }
             }
         }
@@ -209,10 +220,15 @@ impl<R: BufRead> Splitter<R> {
 
     /// Appends the input up to the byte that `find` picks, and takes that byte.
     #[inline]
-    fn copy_until(&mut self, find: impl Fn(&[bool; 256], &[u8]) -> Option<usize>) -> Result<Option<u8>> {
+    fn copy_until(
+        &mut self,
+        find: impl Fn(&[bool; 256], &[u8]) -> Option<usize>,
+    ) -> Result<Option<u8>> {
         loop {
-            let bytes =
-                self.input.fill_buf().map_err(|cause| broken(&self.origin, self.record_line, cause))?;
+            let bytes = self
+                .input
+                .fill_buf()
+                .map_err(|cause| broken(&self.origin, self.record_line, cause))?;
             let length = find(&self.special, bytes).unwrap_or(bytes.len());
             if self.text.len() - self.record_start + length > MAX_RECORD_BYTES {
                 return Err(self.overlong());
@@ -228,7 +244,10 @@ impl<R: BufRead> Splitter<R> {
 
     #[inline]
     fn peek(&mut self) -> Result<Option<u8>> {
-        let bytes = self.input.fill_buf().map_err(|cause| broken(&self.origin, self.record_line, cause))?;
+        let bytes = self
+            .input
+            .fill_buf()
+            .map_err(|cause| broken(&self.origin, self.record_line, cause))?;
         Ok(bytes.first().copied())
     }
 
@@ -247,11 +266,15 @@ impl<R: BufRead> Splitter<R> {
     #[cold]
     fn overlong(&self) -> Error {
         let limit = MAX_RECORD_BYTES >> 20;
-        self.fault(format!("the record is longer than the limit of {limit} MiB. Is a quote unclosed?"))
+        self.fault(format!(
+            "the record is longer than the limit of {limit} MiB. Is a quote unclosed?"
+        ))
     }
 }
 
 #[cold]
 fn broken(origin: &Origin, line: u64, cause: io::Error) -> Error {
-    Error::input(format!("cannot read on: {cause}")).caused_by(cause).at(origin.place(line))
+    Error::input(format!("cannot read on: {cause}"))
+        .caused_by(cause)
+        .at(origin.place(line))
 }

@@ -29,13 +29,22 @@ fn read_through(input: impl Read + Send + 'static, options: &Options) -> Result<
     let mut records = Vec::new();
     while let Some(batch) = reader.next_batch()? {
         let owned = |value: Option<&str>| value.map(str::to_owned);
-        records.extend(batch.records().map(|(line, values)| (line, values.map(owned).collect())));
+        records.extend(
+            batch
+                .records()
+                .map(|(line, values)| (line, values.map(owned).collect())),
+        );
     }
-    Ok(Table { names: reader.names().to_vec(), records, warnings: reader.warnings() })
+    Ok(Table {
+        names: reader.names().to_vec(),
+        records,
+        warnings: reader.warnings(),
+    })
 }
 
 pub(super) fn read_in_steps(input: &[u8], step: usize, options: &Options) -> Result<Table, String> {
-    read_through(Steps(io::Cursor::new(input.to_vec()), step), options).map_err(|error| error.to_string())
+    read_through(Steps(io::Cursor::new(input.to_vec()), step), options)
+        .map_err(|error| error.to_string())
 }
 
 pub(super) fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -43,7 +52,10 @@ pub(super) fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 fn read(input: &[u8]) -> Result<Records, String> {
-    let options = Options { nulls: vec!["NA".to_owned()], ..Options::default() };
+    let options = Options {
+        nulls: vec!["NA".to_owned()],
+        ..Options::default()
+    };
     read_in_steps(input, usize::MAX, &options).map(|table| table.records)
 }
 
@@ -51,8 +63,15 @@ fn read(input: &[u8]) -> Result<Records, String> {
 fn splitting_does_not_depend_on_where_a_buffer_ends() {
     let input = b"a,\"b\"\"\r\n\",5\"\r\n,\"\"\r\r\n\nlast";
     let [whole, split] = [4096, 1].map(|buffer| {
-        let origin = Arc::new(Origin { file: None, unit: "line" });
-        let mut splitter = Splitter::new(io::BufReader::with_capacity(buffer, &input[..]), origin, b',');
+        let origin = Arc::new(Origin {
+            file: None,
+            unit: "line",
+        });
+        let mut splitter = Splitter::new(
+            io::BufReader::with_capacity(buffer, &input[..]),
+            origin,
+            b',',
+        );
         while splitter.record().unwrap().is_some() {}
         (splitter.text, splitter.spans, splitter.record_line)
     });
@@ -86,13 +105,19 @@ fn the_header_and_the_delimiter_are_found() {
 #[test]
 fn a_single_column_that_could_be_split_is_a_warning() {
     let table = read_in_steps(b"tags\na;b\nc;d\n", usize::MAX, &Options::default()).unwrap();
-    assert!(matches!(&*table.warnings, [only] if only.contains("one column")), "{table:?}");
+    assert!(
+        matches!(&*table.warnings, [only] if only.contains("one column")),
+        "{table:?}"
+    );
 }
 
 #[test]
 fn a_character_far_into_the_file_decides_its_encoding() {
     let start = format!("a\n{}", "plain\n".repeat(50_000));
-    for (end, value) in [(&b"Zo\xeb\nGru\xdf\x93"[..], "Gruß“"), (b"Zo\xc3\xab", "Zoë")] {
+    for (end, value) in [
+        (&b"Zo\xeb\nGru\xdf\x93"[..], "Gruß“"),
+        (b"Zo\xc3\xab", "Zoë"),
+    ] {
         let records = read(&[start.as_bytes(), end].concat()).unwrap();
         assert_eq!(records.last().unwrap().1, [Some(value.to_owned())]);
     }
@@ -103,10 +128,19 @@ fn records_follow_copy() {
     let cases: [(&str, &[&str]); 10] = [
         ("a,b\n,\"\"\n", &["2: NULL|"]),
         ("NA,b\nNA,\"NA\"\nNA,NA", &["2: NULL|NA", "3: NULL|NULL"]),
-        ("a,b\r\n x , NA\r\n\\N,\\.\r\n", &["2:  x | NA", "3: \\N|\\."]),
-        ("a,b\n\"1,\r\n\"\"2\"\"\",3\n4,", &["2: 1,\r\n\"2\"|3", "4: 4|NULL"]),
+        (
+            "a,b\r\n x , NA\r\n\\N,\\.\r\n",
+            &["2:  x | NA", "3: \\N|\\."],
+        ),
+        (
+            "a,b\n\"1,\r\n\"\"2\"\"\",3\n4,",
+            &["2: 1,\r\n\"2\"|3", "4: 4|NULL"],
+        ),
         ("\n,\na,b\n\n,\n,,,\n1,2\n\n", &["7: 1|2"]),
-        ("a\n1\n\n\"\"\n,\n\r\n", &["2: 1", "3: NULL", "4: ", "6: NULL"]),
+        (
+            "a\n1\n\n\"\"\n,\n\r\n",
+            &["2: 1", "3: NULL", "4: ", "6: NULL"],
+        ),
         ("a,b\n5\" pipe,say \"hi\"\n", &["2: 5\" pipe|say \"hi\""]),
         ("\"a;b\"\n1\n", &["2: 1"]),
         ("a,b\n", &[]),
@@ -114,10 +148,20 @@ fn records_follow_copy() {
     ];
     for (input, expected) in cases {
         let show = |(line, values): (u64, Vec<Option<String>>)| {
-            let values: Vec<&str> = values.iter().map(|value| value.as_deref().unwrap_or("NULL")).collect();
+            let values: Vec<&str> = values
+                .iter()
+                .map(|value| value.as_deref().unwrap_or("NULL"))
+                .collect();
             format!("{line}: {}", values.join("|"))
         };
-        assert_eq!(read(input.as_bytes()).unwrap().into_iter().map(show).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            read(input.as_bytes())
+                .unwrap()
+                .into_iter()
+                .map(show)
+                .collect::<Vec<_>>(),
+            expected
+        );
     }
 }
 
@@ -126,25 +170,58 @@ fn a_broken_file_is_refused_at_its_line() {
     let cases: [(&[u8], &str); 21] = [
         (b"", "t.csv is empty"),
         (b"\n\r\n", "t.csv is empty"),
-        (b"a,b\n\"1\n\",2\n3\n", "t.csv, line 4: the record has 1 field and the header has 2: column \"b\""),
+        (
+            b"a,b\n\"1\n\",2\n3\n",
+            "t.csv, line 4: the record has 1 field and the header has 2: column \"b\"",
+        ),
         (b"a,b\n1,2,3\n", "line 2: the record has 3 fields"),
-        (b"a,b\n1,2\n3,\"open\n\n", "line 3: the file ends inside quotes"),
-        (b"a,b\n\"x\"y,2\n", "line 2: text follows the closing quote of \"x\""),
+        (
+            b"a,b\n1,2\n3,\"open\n\n",
+            "line 3: the file ends inside quotes",
+        ),
+        (
+            b"a,b\n\"x\"y,2\n",
+            "line 2: text follows the closing quote of \"x\"",
+        ),
         (b"a\n1\r2\n", "line 2: a carriage return"),
         (b"a,b\r1,\"x\ry\"\r3\r", "line 4: the record has 1 field"),
-        (b"a,b\n1,2\n\n3,x\0y\n", "line 4, column \"b\": \"x\\0y\" holds a NUL"),
-        (b"a\nZo\xc3\xab\nZo\xeb\n", "line 3: cannot read on: the text is not UTF-8"),
-        (b"a\nZo\xeb\nZo\xc3\xab\n", "line 3: cannot read on: 'ë' is UTF-8"),
+        (
+            b"a,b\n1,2\n\n3,x\0y\n",
+            "line 4, column \"b\": \"x\\0y\" holds a NUL",
+        ),
+        (
+            b"a\nZo\xc3\xab\nZo\xeb\n",
+            "line 3: cannot read on: the text is not UTF-8",
+        ),
+        (
+            b"a\nZo\xeb\nZo\xc3\xab\n",
+            "line 3: cannot read on: 'ë' is UTF-8",
+        ),
         (b"a\nZo\xc3", "cut off"),
         (b"a\n\x81\n", "--encoding"),
-        (b"\xff\xfea\0\n\0b", "line 2: cannot read on: the text is not UTF-16LE"),
-        (b"a,b;c\n1,2;3\n", "commas or by semicolons; say which with --delimiter"),
+        (
+            b"\xff\xfea\0\n\0b",
+            "line 2: cannot read on: the text is not UTF-16LE",
+        ),
+        (
+            b"a,b;c\n1,2;3\n",
+            "commas or by semicolons; say which with --delimiter",
+        ),
         (b"Full name\nAnn;Lee\nBo;Ek\n", "may be one column"),
-        (b"name\nLee, Ann\nEk, Bo\n", "line 2: the record has 2 fields"),
+        (
+            b"name\nLee, Ann\nEk, Bo\n",
+            "line 2: the record has 2 fields",
+        ),
         (b",a\n0,x\n1,y\n", "line 1: column 1 of the header is blank"),
         (b"a,b\nLee, Ann,\n", "line 2: the record has 3 fields"),
-        (b"a,b,\n1,2\nLee, Ann,\n", "line 3: the record has 3 fields and those before it have 2"),
-        (&b"a,".repeat(MAX_COLUMNS + 1), "the header has 1601 columns"),
+        (
+            b"a,b,\n1,2\nLee, Ann,\n",
+            "line 3: the record has 3 fields and those before it have 2",
+        ),
+        (
+            &b"a,".repeat(MAX_COLUMNS + 1),
+            "the header has 1601 columns",
+        ),
     ];
     for (input, expected) in cases {
         let message = read(input).unwrap_err();
@@ -155,7 +232,12 @@ fn a_broken_file_is_refused_at_its_line() {
 #[test]
 fn an_endless_record_is_refused() {
     let error = read_through(b"a\n\"".chain(io::repeat(b'x')), &Options::default()).unwrap_err();
-    assert!(error.to_string().contains("line 2: the record is longer than the limit"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains("line 2: the record is longer than the limit"),
+        "{error}"
+    );
 }
 
 proptest! {

@@ -35,7 +35,9 @@ impl Framer {
         };
         match framer.peek(input)? {
             None => {
-                return Err(Error::input(format!("{file} is empty; an input with no rows is written []")));
+                return Err(Error::input(format!(
+                    "{file} is empty; an input with no rows is written []"
+                )));
             }
             Some(b'[') => {
                 input.consume(1);
@@ -48,7 +50,10 @@ impl Framer {
 
     /// An array may well be all on one line, so its records go by number.
     pub fn origin(&self) -> Origin {
-        Origin { file: Some(self.file.clone()), unit: if self.in_array { "row" } else { "line" } }
+        Origin {
+            file: Some(self.file.clone()),
+            unit: if self.in_array { "row" } else { "line" },
+        }
     }
 
     /// The next object's place and bytes. Only its brackets and quotes have been checked.
@@ -61,9 +66,14 @@ impl Framer {
         let (first_line, mut depth, mut in_string, mut escaped) = (self.line, 0, false, false);
         self.record.clear();
         while depth > 0 || self.record.is_empty() {
-            let bytes = input.fill_buf().map_err(|cause| unreadable(&self.file, cause))?;
+            let bytes = input
+                .fill_buf()
+                .map_err(|cause| unreadable(&self.file, cause))?;
             if bytes.is_empty() {
-                return Err(self.fault(first_line, "this object is never closed; the file may be cut off"));
+                return Err(self.fault(
+                    first_line,
+                    "this object is never closed; the file may be cut off",
+                ));
             }
             let mut used = 0;
             for &byte in bytes {
@@ -92,12 +102,20 @@ impl Framer {
                 } else {
                     format!("{} MiB long", MAX_RECORD_BYTES >> 20)
                 };
-                return Err(
-                    self.fault(first_line, &format!("this object is over {limit}; check that it is closed"))
-                );
+                return Err(self.fault(
+                    first_line,
+                    &format!("this object is over {limit}; check that it is closed"),
+                ));
             }
         }
-        Ok(Some((if self.in_array { self.records } else { first_line }, &self.record)))
+        Ok(Some((
+            if self.in_array {
+                self.records
+            } else {
+                first_line
+            },
+            &self.record,
+        )))
     }
 
     /// Moves to the next record's brace, or says that there is none.
@@ -112,25 +130,36 @@ impl Framer {
         }
         if self.in_array && self.records > 0 && next.is_some() {
             if next != Some(b',') {
-                return Err(self.fault(self.line, "a comma is missing between two elements of the array"));
+                return Err(self.fault(
+                    self.line,
+                    "a comma is missing between two elements of the array",
+                ));
             }
             input.consume(1);
             next = self.peek(input)?;
         }
         match next {
             Some(b'{') => Ok(true),
-            None if self.in_array => {
-                Err(self.fault(self.line, "the array is never closed; the file may be cut off"))
-            }
+            None if self.in_array => Err(self.fault(
+                self.line,
+                "the array is never closed; the file may be cut off",
+            )),
             None => Ok(false),
-            Some(_) => Err(self.fault(self.line, "a row must be a JSON object, such as {\"id\": 1}")),
+            Some(_) => Err(self.fault(
+                self.line,
+                "a row must be a JSON object, such as {\"id\": 1}",
+            )),
         }
     }
 
     /// The next byte that is not white space.
     fn peek(&mut self, input: &mut impl BufRead) -> Result<Option<u8>> {
         loop {
-            match input.fill_buf().map_err(|cause| unreadable(&self.file, cause))?.first() {
+            match input
+                .fill_buf()
+                .map_err(|cause| unreadable(&self.file, cause))?
+                .first()
+            {
                 Some(b'\n') => self.line += 1,
                 // Old Windows programs end a file with Ctrl-Z.
                 Some(b' ' | b'\t' | b'\r' | 0x1a) => {}

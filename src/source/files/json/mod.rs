@@ -70,14 +70,33 @@ pub(super) struct JsonReader {
 
 impl JsonReader {
     /// With no `types`, every value is read as for a text column.
-    pub fn open(part: &Part, options: &Options, names: &Arc<[String]>, types: &[ColumnType]) -> Result<Self> {
+    pub fn open(
+        part: &Part,
+        options: &Options,
+        names: &Arc<[String]>,
+        types: &[ColumnType],
+    ) -> Result<Self> {
         let mut text = text::open(part, options)?;
         let framer = Framer::new(&mut text, &part.name)?;
-        let (origin, positions) = (Arc::new(framer.origin()), names.iter().cloned().zip(0..).collect());
+        let (origin, positions) = (
+            Arc::new(framer.origin()),
+            names.iter().cloned().zip(0..).collect(),
+        );
         let types = (0..names.len())
-            .map(|at| types.get(at).map_or(Type::TEXT, |column| column.base().clone()))
+            .map(|at| {
+                types
+                    .get(at)
+                    .map_or(Type::TEXT, |column| column.base().clone())
+            })
             .collect();
-        Ok(Self { text, framer, origin, names: Arc::clone(names), positions, types })
+        Ok(Self {
+            text,
+            framer,
+            origin,
+            names: Arc::clone(names),
+            positions,
+            types,
+        })
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -90,23 +109,28 @@ impl JsonReader {
             (String::new(), Vec::new(), Vec::new(), Vec::new());
         let mut seen_in = vec![0; width];
         while text.len() + size_of_val(&spans[..]) < CHUNK_BYTES {
-            let Some((place, record)) = self.framer.next(&mut self.text)? else { break };
+            let Some((place, record)) = self.framer.next(&mut self.text)? else {
+                break;
+            };
             let first = spans.len();
             spans.resize(first + width, Span::NULL);
             kinds.resize(first + width, Kind::Plain);
             places.push(place);
             for (Key(key), value) in members(record, origin, place)? {
                 let fault = |why: &str| bad_value(&origin.place(place), &key, value.get(), why);
-                let at = *self
-                    .positions
-                    .get(&*key)
-                    .ok_or_else(|| fault("is under a new key; the file changed while it was read"))?;
+                let at = *self.positions.get(&*key).ok_or_else(|| {
+                    fault("is under a new key; the file changed while it was read")
+                })?;
                 if std::mem::replace(&mut seen_in[at], places.len()) == places.len() {
                     return Err(fault("is the second value under this key; remove one"));
                 }
-                let Some(written) = write(value, &self.types[at]).map_err(fault)? else { continue };
-                spans[first + at] =
-                    Span { start: text.len() as u32, end: (text.len() + written.len()) as u32 };
+                let Some(written) = write(value, &self.types[at]).map_err(fault)? else {
+                    continue;
+                };
+                spans[first + at] = Span {
+                    start: text.len() as u32,
+                    end: (text.len() + written.len()) as u32,
+                };
                 kinds[first + at] = match value.get().as_bytes()[0] {
                     b'"' => Kind::String,
                     b'{' | b'[' => Kind::Nested,
@@ -150,13 +174,24 @@ fn write<'a>(value: &'a RawValue, to: &Type) -> Result<Option<Cow<'a, str>>, &'s
 fn array(value: &RawValue, element: &Type, dimension: usize) -> Result<String, &'static str> {
     let items: Vec<&RawValue> = serde_json::from_str(value.get()).map_err(|_| "is not an array")?;
     let item = |item: &RawValue| {
-        if item.get().starts_with('[') && dimension < 6 && !matches!(*element, Type::JSON | Type::JSONB) {
+        if item.get().starts_with('[')
+            && dimension < 6
+            && !matches!(*element, Type::JSON | Type::JSONB)
+        {
             return array(item, element, dimension + 1);
         }
-        let quoted = |text: Cow<'_, str>| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+        let quoted =
+            |text: Cow<'_, str>| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
         Ok(write(item, element)?.map_or("NULL".to_owned(), quoted))
     };
-    Ok(format!("{{{}}}", items.into_iter().map(item).collect::<Result<Vec<_>, _>>()?.join(",")))
+    Ok(format!(
+        "{{{}}}",
+        items
+            .into_iter()
+            .map(item)
+            .collect::<Result<Vec<_>, _>>()?
+            .join(",")
+    ))
 }
 
 /// A string that is copied only if it has escapes.
@@ -164,7 +199,11 @@ fn array(value: &RawValue, element: &Type, dimension: usize) -> Result<String, &
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's members in order, repeats included.
-fn members<'a>(record: &'a [u8], origin: &Origin, place: u64) -> Result<Vec<(Key<'a>, &'a RawValue)>> {
+fn members<'a>(
+    record: &'a [u8],
+    origin: &Origin,
+    place: u64,
+) -> Result<Vec<(Key<'a>, &'a RawValue)>> {
     struct Members;
 
     impl<'de> serde::de::Visitor<'de> for Members {
@@ -174,7 +213,10 @@ fn members<'a>(record: &'a [u8], origin: &Origin, place: u64) -> Result<Vec<(Key
             f.write_str("an object")
         }
 
-        fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        fn visit_map<A: serde::de::MapAccess<'de>>(
+            self,
+            mut map: A,
+        ) -> Result<Self::Value, A::Error> {
             std::iter::from_fn(|| map.next_entry().transpose()).collect()
         }
     }
@@ -184,11 +226,15 @@ fn members<'a>(record: &'a [u8], origin: &Origin, place: u64) -> Result<Vec<(Key
         .and_then(|members| parser.end().map(|()| members))
         .map_err(|cause| {
             // The parser counts lines from the object's start, which would mislead.
-            let (words, line) =
-                (cause.to_string(), record.split(|byte| *byte == b'\n').nth(cause.line().saturating_sub(1)));
+            let (words, line) = (
+                cause.to_string(),
+                record
+                    .split(|byte| *byte == b'\n')
+                    .nth(cause.line().saturating_sub(1)),
+            );
             let line = line.unwrap_or_default();
-            let near = &line
-                [cause.column().saturating_sub(30).min(line.len())..(cause.column() + 10).min(line.len())];
+            let near = &line[cause.column().saturating_sub(30).min(line.len())
+                ..(cause.column() + 10).min(line.len())];
             let words = words.split(" at line ").next().unwrap_or_default();
             Error::input(format!(
                 "{}: not valid JSON ({words}) near `{}`",

@@ -12,13 +12,16 @@ fn read(input: &[u8], buffer: usize) -> Result<Vec<String>, String> {
         let origin = framer.origin();
         while let Some((place, record)) = framer.next(&mut input)? {
             let members = members(record, &origin, place)?;
-            let shown =
-                members.iter().map(|(key, value)| format!("{}={:?}", key.0, write(value, &Type::TEXT_ARRAY)));
+            let shown = members
+                .iter()
+                .map(|(key, value)| format!("{}={:?}", key.0, write(value, &Type::TEXT_ARRAY)));
             records.push(format!("{place}: {}", shown.collect::<Vec<_>>().join(" ")));
         }
         Ok(())
     };
-    all().map_err(|error: Error| error.to_string()).map(|()| records)
+    all()
+        .map_err(|error: Error| error.to_string())
+        .map(|()| records)
 }
 
 #[test]
@@ -27,7 +30,10 @@ fn a_broken_file_says_where() {
     let cases = [
         (" \n", "f is empty"),
         ("{\"a\":1}\n{\"a\":", "line 2: this object is never closed"),
-        ("{\"a\":1}\n\n{\"a\":\"x\n", "line 3: a string is not closed"),
+        (
+            "{\"a\":1}\n\n{\"a\":\"x\n",
+            "line 3: a string is not closed",
+        ),
         ("{\"a\":1}\n{\"a\":NaN}", "line 2: not valid JSON"),
         ("[{\"a\":1},\n7]", "line 2: a row must be a JSON object"),
         ("[{\"a\":1}", "never closed"),
@@ -44,12 +50,17 @@ fn a_broken_file_says_where() {
 /// Whatever the bytes, the reader agrees with itself at any buffer size, and with serde_json on arrays.
 #[test]
 fn fuzz_the_framer() {
-    let seconds = std::env::var("PGWRIGHT_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let seeds =
-        [r#"[{"a":"x\"}\\","b":[1,["\u00e9",null]]}, {"a":{"c":1e400}}]"#, "{\"a\":1}\r\n\n{\"b\":\"é]\"}\n"];
+    let seconds =
+        std::env::var("PGWRIGHT_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
+    let seeds = [
+        r#"[{"a":"x\"}\\","b":[1,["\u00e9",null]]}, {"a":{"c":1e400}}]"#,
+        "{\"a\":1}\r\n\n{\"b\":\"é]\"}\n",
+    ];
     let (end, mut state) = (Instant::now() + Duration::from_secs(seconds), 1_u64);
     let mut below = |limit: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as usize % limit
     };
     let mut cases = 0;
@@ -57,7 +68,10 @@ fn fuzz_the_framer() {
         let mut input = seeds[cases % 2].as_bytes().to_vec();
         for _ in 0..below(4) {
             let (at, bytes) = (below(input.len()), b"{}[]\",:\\\n u0d8\xff\0");
-            input.splice(at..at + below(2), (below(3) > 0).then(|| bytes[below(bytes.len())]));
+            input.splice(
+                at..at + below(2),
+                (below(3) > 0).then(|| bytes[below(bytes.len())]),
+            );
         }
         let whole = read(&input, 4096);
         assert_eq!(whole, read(&input, 1 + below(5)), "{input:?}");

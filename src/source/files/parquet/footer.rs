@@ -12,7 +12,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
@@ -36,7 +37,9 @@ pub(super) struct Opened {
 impl Opened {
     pub fn new(file: File) -> Result<Self> {
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
-            return Err(Error::input("the file is empty; even with no rows, a Parquet file has a footer"));
+            return Err(Error::input(
+                "the file is empty; even with no rows, a Parquet file has a footer",
+            ));
         }
         let opened = Self::read(file).map_err(|cause| damaged(&cause).caused_by(cause))?;
         if opened.fields.is_empty() {
@@ -50,15 +53,24 @@ impl Opened {
         let schema = footer.parquet_schema();
         let mut leaves = schema.columns().iter();
         let mut explain = |field| explained(field, leaves.next());
-        let fields = footer.schema().fields().iter().map(|field| with_leaves(field, &mut explain)).collect();
+        let fields = footer
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| with_leaves(field, &mut explain))
+            .collect();
         let root = undecoded(&schema.root_schema_ptr())?;
         if *root != *schema.root_schema() {
-            let options =
-                ArrowReaderOptions::new().with_parquet_schema(Arc::new(SchemaDescriptor::new(root)));
+            let options = ArrowReaderOptions::new()
+                .with_parquet_schema(Arc::new(SchemaDescriptor::new(root)));
             footer = ArrowReaderMetadata::load(&file, options)?;
         }
-        let plain: Fields =
-            footer.schema().fields().iter().map(|field| with_leaves(field, &mut decodable)).collect();
+        let plain: Fields = footer
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| with_leaves(field, &mut decodable))
+            .collect();
         if plain != *footer.schema().fields() {
             let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(plain)));
             footer = ArrowReaderMetadata::try_new(Arc::clone(footer.metadata()), options)?;
@@ -68,14 +80,24 @@ impl Opened {
         let widest = groups.iter().map(row_bytes).max();
         let rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer);
-        Ok(Self { fields, reader: builder.with_batch_size(rows as usize).build()?, left })
+        Ok(Self {
+            fields,
+            reader: builder.with_batch_size(rows as usize).build()?,
+            left,
+        })
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let batch = self.reader.next().transpose().map_err(|cause| damaged(&cause).caused_by(cause))?;
+        let batch = self
+            .reader
+            .next()
+            .transpose()
+            .map_err(|cause| damaged(&cause).caused_by(cause))?;
         match &batch {
             Some(batch) => self.left -= batch.num_rows() as i64,
-            None if self.left != 0 => return Err(damaged("its rows are not as many as its footer says")),
+            None if self.left != 0 => {
+                return Err(damaged("its rows are not as many as its footer says"));
+            }
             None => {}
         }
         Ok(batch)
@@ -84,30 +106,49 @@ impl Opened {
 
 /// The size of an average row. Long strings that repeat are far larger decoded than stored.
 fn row_bytes(group: &RowGroupMetaData) -> i64 {
-    let strings = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes());
-    strings.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
+    let strings = group
+        .columns()
+        .iter()
+        .filter_map(|column| column.unencoded_byte_array_data_bytes());
+    strings
+        .fold(0, i64::saturating_add)
+        .max(group.total_byte_size())
+        / group.num_rows().max(1)
 }
 
 pub(super) fn damaged(why: impl Display) -> Error {
-    Error::input(format!("the file is cut off, damaged or not Parquet ({why}); write or copy it again"))
+    Error::input(format!(
+        "the file is cut off, damaged or not Parquet ({why}); write or copy it again"
+    ))
 }
 
 /// The schema with INT96 and INTERVAL as the twelve bytes that they are stored as, and ENUM as text.
 fn undecoded(node: &TypePtr) -> Result<TypePtr, ParquetError> {
     let info = node.get_basic_info();
     if node.is_group() {
-        let fields = node.get_fields().iter().map(undecoded).collect::<Result<_, _>>()?;
-        return Ok(Arc::new(Type::GroupType { basic_info: info.clone(), fields }));
+        let fields = node
+            .get_fields()
+            .iter()
+            .map(undecoded)
+            .collect::<Result<_, _>>()?;
+        return Ok(Arc::new(Type::GroupType {
+            basic_info: info.clone(),
+            fields,
+        }));
     }
     let leaf = |physical| Type::primitive_type_builder(info.name(), physical);
     let leaf = match (node.get_physical_type(), info.converted_type()) {
         (Physical::INT96, _) | (_, ConvertedType::INTERVAL) => {
             leaf(Physical::FIXED_LEN_BYTE_ARRAY).with_length(12)
         }
-        (_, ConvertedType::ENUM) => leaf(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8),
+        (_, ConvertedType::ENUM) => {
+            leaf(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8)
+        }
         _ => return Ok(Arc::clone(node)),
     };
-    leaf.with_repetition(info.repetition()).build().map(Arc::new)
+    leaf.with_repetition(info.repetition())
+        .build()
+        .map(Arc::new)
 }
 
 /// The field with each of its leaves changed. They come in the same order as in the Parquet schema.
@@ -121,7 +162,12 @@ fn with_leaves(field: &FieldRef, change: &mut impl FnMut(Field) -> Field) -> Fie
         LargeListView(item) => LargeListView(with_leaves(item, change)),
         FixedSizeList(item, size) => FixedSizeList(with_leaves(item, change), *size),
         Map(entry, sorted) => Map(with_leaves(entry, change), *sorted),
-        Struct(fields) => Struct(fields.iter().map(|field| with_leaves(field, change)).collect()),
+        Struct(fields) => Struct(
+            fields
+                .iter()
+                .map(|field| with_leaves(field, change))
+                .collect(),
+        ),
         _ => return Arc::new(change(field)),
     };
     Arc::new(field.with_data_type(data_type))
@@ -130,7 +176,9 @@ fn with_leaves(field: &FieldRef, change: &mut impl FnMut(Field) -> Field) -> Fie
 /// The decoder fails on most dictionaries that are not of strings, so those are read as plain values.
 fn decodable(field: Field) -> Field {
     match field.data_type().clone() {
-        DataType::Dictionary(_, values) if *values != DataType::Utf8 => field.with_data_type(*values),
+        DataType::Dictionary(_, values) if *values != DataType::Utf8 => {
+            field.with_data_type(*values)
+        }
         _ => field,
     }
 }

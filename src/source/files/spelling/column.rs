@@ -73,7 +73,9 @@ impl Column {
         Some(Self {
             position,
             holds,
-            ways: subject.stated(options).map_or_else(|| subject.ways().to_vec(), |way| vec![way]),
+            ways: subject
+                .stated(options)
+                .map_or_else(|| subject.ways().to_vec(), |way| vec![way]),
             proof: None,
             doubts: Vec::new(),
             warnings: Vec::new(),
@@ -101,13 +103,14 @@ impl Column {
             Holds::Dates => Moment::parse(value).is_some(),
             Holds::NestedDates => are_iso_dates(value),
             Holds::Integers | Holds::Decimals => {
-                let plain = match split_digits(value.strip_prefix('-').unwrap_or(value).as_bytes()).1 {
-                    [] => true,
-                    [b'.', fraction @ ..] if self.ways == [Way::DecimalPoint] => {
-                        !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
-                    }
-                    _ => false,
-                };
+                let plain =
+                    match split_digits(value.strip_prefix('-').unwrap_or(value).as_bytes()).1 {
+                        [] => true,
+                        [b'.', fraction @ ..] if self.ways == [Way::DecimalPoint] => {
+                            !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
+                        }
+                        _ => false,
+                    };
                 // JSON has one spelling for its own numbers.
                 plain || matches!(batch.kinds.get(at), Some(Kind::Plain))
             }
@@ -120,17 +123,28 @@ impl Column {
         let position = self.position;
         let refuse = |why: &str| Err(batch.bad_value(place, position, value, why));
         if self.holds == Holds::NestedDates {
-            return refuse("is not made of ISO dates; in arrays and ranges, write dates such as 2026-01-31");
+            return refuse(
+                "is not made of ISO dates; in arrays and ranges, write dates such as 2026-01-31",
+            );
         }
-        let readings: Vec<_> = self.ways.iter().filter_map(|&way| Some((way, way.read(value)?))).collect();
+        let readings: Vec<_> = self
+            .ways
+            .iter()
+            .filter_map(|&way| Some((way, way.read(value)?)))
+            .collect();
         if readings.iter().all(|(way, _)| *way == Way::YearFirst) {
-            let mut others = self.holds.subject().ways().iter().filter(|&&way| way != Way::YearFirst);
+            let mut others = self
+                .holds
+                .subject()
+                .ways()
+                .iter()
+                .filter(|&&way| way != Way::YearFirst);
             return match others.find(|way| way.read(value).is_some()) {
                 Some(&other) => refuse(&self.conflict(other)),
                 None if self.holds != Holds::Dates || is_iso_date(value) => Ok(false),
-                None => {
-                    refuse("is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45")
-                }
+                None => refuse(
+                    "is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45",
+                ),
             };
         }
 
@@ -142,18 +156,32 @@ impl Column {
         };
         if readings.len() < self.ways.len() {
             let fits = |way: &Way| readings.iter().any(|(fitting, _)| fitting == way);
-            if self.ways.iter().any(|way| *way != Way::YearFirst && !fits(way)) {
+            if self
+                .ways
+                .iter()
+                .any(|way| *way != Way::YearFirst && !fits(way))
+            {
                 self.proof = Some(witness());
             }
             self.ways.retain(fits);
-            self.doubts.retain(|(pair, _)| pair.iter().all(|way| self.ways.contains(way)));
+            self.doubts
+                .retain(|(pair, _)| pair.iter().all(|way| self.ways.contains(way)));
         }
         for (next, (one, reading)) in (1..).zip(&readings) {
-            for (other, _) in readings[next..].iter().filter(|(_, rival)| rival != reading) {
-                match self.doubts.iter_mut().find(|(pair, _)| *pair == [*one, *other]) {
+            for (other, _) in readings[next..]
+                .iter()
+                .filter(|(_, rival)| rival != reading)
+            {
+                match self
+                    .doubts
+                    .iter_mut()
+                    .find(|(pair, _)| *pair == [*one, *other])
+                {
                     None => self.doubts.push(([*one, *other], witness())),
                     // `1.234` has a default and `1,234` has none, so the latter is the one to keep.
-                    Some((_, kept)) if value.contains(',') && !kept.value.contains(',') => *kept = witness(),
+                    Some((_, kept)) if value.contains(',') && !kept.value.contains(',') => {
+                        *kept = witness()
+                    }
                     Some(_) => {}
                 }
             }
@@ -170,7 +198,11 @@ impl Column {
                 shown(value)
             ),
             None => {
-                let flag = if self.holds == Holds::Dates { "--date-order" } else { "--decimal" };
+                let flag = if self.holds == Holds::Dates {
+                    "--date-order"
+                } else {
+                    "--decimal"
+                };
                 format!(
                     "is written with {has}, but {flag} asks for {settled}; correct the value or the option"
                 )
@@ -184,7 +216,16 @@ impl Column {
 
     /// Decides what the whole input has left open, or fails.
     pub fn settle(&mut self) -> Result<()> {
-        let Some((pair, Witness { place, column, value, among_semicolons })) = self.doubts.first() else {
+        let Some((
+            pair,
+            Witness {
+                place,
+                column,
+                value,
+                among_semicolons,
+            },
+        )) = self.doubts.first()
+        else {
             return Ok(());
         };
         let [one, other] = pair.map(|way| way.read(value).unwrap_or_default());
@@ -201,10 +242,13 @@ impl Column {
                 self.doubts.clear();
                 return Ok(());
             }
-            Holds::Integers | Holds::Decimals => "name the decimal mark with --decimal '.' or --decimal ','",
+            Holds::Integers | Holds::Decimals => {
+                "name the decimal mark with --decimal '.' or --decimal ','"
+            }
             Holds::Dates | Holds::NestedDates => "pass --date-order dmy or --date-order mdy",
         };
-        let why = format!("could be {one} or {other}, and no value in the column shows which; {advice}");
+        let why =
+            format!("could be {one} or {other}, and no value in the column shows which; {advice}");
         Err(bad_value(place, column, value, why))
     }
 
@@ -213,14 +257,25 @@ impl Column {
         let way = self.ways[0];
         let (mut added, mut moved) = (String::new(), Vec::new());
         for (at, place) in cells(batch, self.position) {
-            let Some(value) = self.unusual(batch, at) else { continue };
-            let Some(plain) = way.read(value).filter(|plain| plain != value.trim_ascii()) else { continue };
+            let Some(value) = self.unusual(batch, at) else {
+                continue;
+            };
+            let Some(plain) = way.read(value).filter(|plain| plain != value.trim_ascii()) else {
+                continue;
+            };
             self.warn(batch, place, value, &plain);
             let start = batch.text.len() + added.len();
             added.push_str(&plain);
             let end = u32::try_from(start + plain.len());
-            let end = end.map_err(|_| Error::input(format!("{} is too long", batch.origin.place(place))))?;
-            moved.push((at, Span { start: start as u32, end }));
+            let end = end
+                .map_err(|_| Error::input(format!("{} is too long", batch.origin.place(place))))?;
+            moved.push((
+                at,
+                Span {
+                    start: start as u32,
+                    end,
+                },
+            ));
         }
         batch.text.push_str(&added);
         for (at, span) in moved {
@@ -230,7 +285,8 @@ impl Column {
     }
 
     fn warn(&mut self, batch: &Batch, place: u64, value: &str, plain: &str) {
-        let century = !self.warned_of_century && self.holds == Holds::Dates && date::has_short_year(value);
+        let century =
+            !self.warned_of_century && self.holds == Holds::Dates && date::has_short_year(value);
         if self.warned_of_spelling && !century {
             return;
         }
@@ -256,5 +312,7 @@ impl Column {
 
 /// The index of each span of a column, with its place.
 fn cells(batch: &Batch, column: usize) -> impl Iterator<Item = (usize, u64)> {
-    (column..).step_by(batch.names.len()).zip(batch.places.iter().copied())
+    (column..)
+        .step_by(batch.names.len())
+        .zip(batch.places.iter().copied())
 }

@@ -47,7 +47,12 @@ pub(super) fn read(value: &str, way: Way) -> Option<String> {
 }
 
 pub(super) fn has_short_year(value: &str) -> bool {
-    Written::parse(value).is_some_and(|date| !date.fields.iter().any(|field| matches!(field, Field::Year(_))))
+    Written::parse(value).is_some_and(|date| {
+        !date
+            .fields
+            .iter()
+            .any(|field| matches!(field, Field::Year(_)))
+    })
 }
 
 /// Whether a date is as likely a version or a code, such as `1.2.10`, `10-11-12` and `2026.1.3`.
@@ -65,7 +70,10 @@ impl<'a> Written<'a> {
     fn parse(value: &'a str) -> Option<Self> {
         let mut rest = value.trim();
         let mut after_weekday = rest;
-        if take(&mut after_weekday, |c| c.is_ascii_alphabetic()).parse::<Weekday>().is_ok() {
+        if take(&mut after_weekday, |c| c.is_ascii_alphabetic())
+            .parse::<Weekday>()
+            .is_ok()
+        {
             rest = after_weekday.trim_start_matches([',', '.', ' ']);
         }
         let between = |c| matches!(c, '/' | '.' | '-' | ',') || SPACES.contains(&c);
@@ -85,7 +93,11 @@ impl<'a> Written<'a> {
         };
         // No year has a single digit.
         let ends_well = matches!(first, Field::Year(_)) || before - rest.len() > 1;
-        (separated && ends_well).then_some(Self { fields, separator, rest })
+        (separated && ends_well).then_some(Self {
+            fields,
+            separator,
+            rest,
+        })
     }
 }
 
@@ -94,8 +106,14 @@ fn field(rest: &mut &str) -> Option<Field> {
     match digits.len() {
         0 => {
             let name = take(rest, |c| c.is_ascii_alphabetic());
-            let name = if name.eq_ignore_ascii_case("sept") { "sep" } else { name };
-            Some(Field::Month(name.parse::<Month>().ok()?.number_from_month()))
+            let name = if name.eq_ignore_ascii_case("sept") {
+                "sep"
+            } else {
+                name
+            };
+            Some(Field::Month(
+                name.parse::<Month>().ok()?.number_from_month(),
+            ))
         }
         1 | 2 => {
             take_word(rest, &["st", "nd", "rd", "th"]);
@@ -112,7 +130,8 @@ fn time(mut rest: &str, iso: &mut String) -> Option<()> {
     take_word(rest, &["T", " at ", ",", " ", "\u{a0}", "\u{202f}"])?;
     skip_spaces(rest);
     let mut hour = number(rest, 1, 24)?;
-    let mut sixtieths = || take_word(rest, &[":"]).map_or(Some(None), |_| number(rest, 2, 60).map(Some));
+    let mut sixtieths =
+        || take_word(rest, &[":"]).map_or(Some(None), |_| number(rest, 2, 60).map(Some));
     let (minute, second) = (sixtieths()?, sixtieths()?);
     let mut fraction = "";
     if second.is_some() && take_word(rest, &[".", ","]).is_some() {
@@ -120,11 +139,17 @@ fn time(mut rest: &str, iso: &mut String) -> Option<()> {
     }
     skip_spaces(rest);
     match take_word(rest, &["am", "a.m.", "pm", "p.m."]) {
-        Some(half) if (1..=12).contains(&hour) => hour = hour % 12 + 12 * u32::from(half.starts_with('p')),
+        Some(half) if (1..=12).contains(&hour) => {
+            hour = hour % 12 + 12 * u32::from(half.starts_with('p'))
+        }
         None if minute.is_some() => {}
         _ => return None,
     }
-    iso.push_str(&format!(" {hour:02}:{:02}:{:02}", minute.unwrap_or(0), second.unwrap_or(0)));
+    iso.push_str(&format!(
+        " {hour:02}:{:02}:{:02}",
+        minute.unwrap_or(0),
+        second.unwrap_or(0)
+    ));
     if !fraction.is_empty() {
         iso.extend([".", fraction]);
     }
@@ -133,7 +158,10 @@ fn time(mut rest: &str, iso: &mut String) -> Option<()> {
         iso.push('Z');
     } else if let Some(sign) = take_word(rest, &["+", "-", "\u{2212}"]) {
         let (hours, minutes) = offset(rest)?;
-        iso.push_str(&format!("{}{hours:02}:{minutes:02}", if sign == "+" { '+' } else { '-' }));
+        iso.push_str(&format!(
+            "{}{hours:02}:{minutes:02}",
+            if sign == "+" { '+' } else { '-' }
+        ));
     }
     rest.is_empty().then_some(())
 }
@@ -151,7 +179,10 @@ fn offset(rest: &mut &str) -> Option<(u32, u32)> {
 /// Of at most two digits.
 fn number(rest: &mut &str, fewest_digits: usize, limit: u32) -> Option<u32> {
     let digits = take(rest, |c| c.is_ascii_digit());
-    digits.parse().ok().filter(|&value| value < limit && (fewest_digits..=2).contains(&digits.len()))
+    digits
+        .parse()
+        .ok()
+        .filter(|&value| value < limit && (fewest_digits..=2).contains(&digits.len()))
 }
 
 fn skip_spaces(rest: &mut &str) {
@@ -166,7 +197,10 @@ fn take<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
 
 /// The first of `words` that `rest` starts with, in any case.
 fn take_word(rest: &mut &str, words: &[&'static str]) -> Option<&'static str> {
-    let starts = |word: &&str| rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let starts = |word: &&str| {
+        rest.get(..word.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
     let word = words.iter().copied().find(starts)?;
     *rest = &rest[word.len()..];
     Some(word)

@@ -16,9 +16,17 @@ pub(super) fn is_iso_date(value: &str) -> bool {
 
 pub(super) fn are_iso_dates(value: &str) -> bool {
     // An array may begin with its bounds: `[0:1]={...}`.
-    let value = value.split_once('=').map_or(value, |(_, elements)| elements);
-    let mut pieces = value.split(['{', '}', '[', ']', '(', ')', ',', '"', '\\']).map(str::trim_ascii);
-    let no_date = |piece: &str| ["", "null", "empty"].iter().any(|word| piece.eq_ignore_ascii_case(word));
+    let value = value
+        .split_once('=')
+        .map_or(value, |(_, elements)| elements);
+    let mut pieces = value
+        .split(['{', '}', '[', ']', '(', ')', ',', '"', '\\'])
+        .map(str::trim_ascii);
+    let no_date = |piece: &str| {
+        ["", "null", "empty"]
+            .iter()
+            .any(|word| piece.eq_ignore_ascii_case(word))
+    };
     pieces.all(|piece| no_date(piece) || is_iso_date(piece))
 }
 
@@ -28,19 +36,37 @@ mod tests {
 
     #[test]
     fn only_dates_with_the_year_first_pass() {
-        for date in
-            ["2026-01-31", " 2026-1-3 ", "20260131", "0044-03-15 BC", "2026-01-31 1:00 CET", "-infinity"]
-        {
+        for date in [
+            "2026-01-31",
+            " 2026-1-3 ",
+            "20260131",
+            "0044-03-15 BC",
+            "2026-01-31 1:00 CET",
+            "-infinity",
+        ] {
             assert!(is_iso_date(date), "{date}");
         }
-        for date in ["03/04/2026", "03-04-2026", "26-03-04", "3.4.2026", "260304", "today", ""] {
+        for date in [
+            "03/04/2026",
+            "03-04-2026",
+            "26-03-04",
+            "3.4.2026",
+            "260304",
+            "today",
+            "",
+        ] {
             assert!(!is_iso_date(date), "{date}");
         }
     }
 
     #[test]
     fn dates_inside_arrays_and_ranges_are_held_to_the_same() {
-        for dates in ["{}", "[0:1]={2026-01-31,NULL}", "[\"2026-01-31 10:00+00\",)", "empty"] {
+        for dates in [
+            "{}",
+            "[0:1]={2026-01-31,NULL}",
+            "[\"2026-01-31 10:00+00\",)",
+            "empty",
+        ] {
             assert!(are_iso_dates(dates), "{dates}");
         }
         assert!(!are_iso_dates("[2026-01-31,03/04/2026)"));

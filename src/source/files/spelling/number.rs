@@ -34,13 +34,16 @@ pub(super) fn read(value: &str, mark: char) -> Option<String> {
 
 /// Moves the sign, if any, to `plain`.
 fn signed<'a>(text: &'a str, plain: &mut String) -> &'a str {
-    let Some(rest) = text.strip_prefix(['-', '+', MINUS]) else { return text };
+    let Some(rest) = text.strip_prefix(['-', '+', MINUS]) else {
+        return text;
+    };
     plain.push(if text.starts_with('+') { '+' } else { '-' });
     rest
 }
 
 fn cut<'a>(text: &'a str, at: &[char]) -> (&'a str, Option<&'a str>) {
-    text.split_once(at).map_or((text, None), |(before, after)| (before, Some(after)))
+    text.split_once(at)
+        .map_or((text, None), |(before, after)| (before, Some(after)))
 }
 
 fn are_digits(text: &str) -> bool {
@@ -49,10 +52,13 @@ fn are_digits(text: &str) -> bool {
 
 /// In threes, or with commas in the Indian way: twos, and then a three.
 fn is_grouped(whole: &str, separator: char, mark: char) -> bool {
-    let known = SEPARATORS.contains(&separator) || (matches!(separator, '.' | ',') && separator != mark);
+    let known =
+        SEPARATORS.contains(&separator) || (matches!(separator, '.' | ',') && separator != mark);
     let in_groups_of = |size: usize| {
         let mut groups = whole.split(separator);
-        groups.next().is_some_and(|first| first.len() <= size && !first.starts_with('0'))
+        groups
+            .next()
+            .is_some_and(|first| first.len() <= size && !first.starts_with('0'))
             && groups.next_back().is_some_and(|last| last.len() == 3)
             && groups.all(|group| group.len() == size)
     };

@@ -38,8 +38,16 @@ const DATES: &[[&str; 3]] = &[
     ["1/31/2026 12:05 AM", "", "2026-01-31 00:05:00"],
     ["1/31/2026, 12:05:09\u{202f}p.m.", "", "2026-01-31 12:05:09"],
     ["31/01/2026 1pm -0530", "2026-01-31 13:00:00-05:30", ""],
-    ["31.01.2026 9:00:01,25 +1", "2026-01-31 09:00:01.25+01:00", ""],
-    ["Sat, 31 January 2026 23:59:59 GMT", "2026-01-31 23:59:59Z", "2026-01-31 23:59:59Z"],
+    [
+        "31.01.2026 9:00:01,25 +1",
+        "2026-01-31 09:00:01.25+01:00",
+        "",
+    ],
+    [
+        "Sat, 31 January 2026 23:59:59 GMT",
+        "2026-01-31 23:59:59Z",
+        "2026-01-31 23:59:59Z",
+    ],
     ["29/02/2026", "", ""],
     ["31/01-2026", "", ""],
     ["31/01/2026 13:00 PM", "", ""],
@@ -50,16 +58,25 @@ const DATES: &[[&str; 3]] = &[
 
 #[test]
 fn each_way_reads_what_fits_it() {
-    for (cases, ways) in [(NUMBERS, [DecimalPoint, DecimalComma]), (DATES, [DayFirst, MonthFirst])] {
+    for (cases, ways) in [
+        (NUMBERS, [DecimalPoint, DecimalComma]),
+        (DATES, [DayFirst, MonthFirst]),
+    ] {
         for [value, expected @ ..] in cases {
-            assert_eq!(ways.map(|way| way.read(value).unwrap_or_default()), *expected, "{value}");
+            assert_eq!(
+                ways.map(|way| way.read(value).unwrap_or_default()),
+                *expected,
+                "{value}"
+            );
         }
     }
 }
 
 #[test]
 fn fuzz_numbers_and_dates() {
-    let seconds = std::env::var("PGWRIGHT_FUZZ_SECONDS").ok().map(|text| text.parse().unwrap());
+    let seconds = std::env::var("PGWRIGHT_FUZZ_SECONDS")
+        .ok()
+        .map(|text| text.parse().unwrap());
     let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let mut state = 0x9e37_79b9_7f4a_7c15_u64;
     let mut below = |limit: usize| {
@@ -69,13 +86,19 @@ fn fuzz_numbers_and_dates() {
         (state % limit as u64) as usize
     };
     let seeds: Vec<&str> = NUMBERS.iter().chain(DATES).map(|case| case[0]).collect();
-    let alphabet: Vec<char> = seeds.concat().chars().chain("é\t\u{2019}٣😀{=".chars()).collect();
+    let alphabet: Vec<char> = seeds
+        .concat()
+        .chars()
+        .chain("é\t\u{2019}٣😀{=".chars())
+        .collect();
     for _ in (0_u64..).take_while(|&case| end.map_or(case < 2_000, |end| Instant::now() < end)) {
         let mut value: Vec<char> = seeds[below(seeds.len())].chars().collect();
         for _ in 0..=below(3) {
             let at = below(value.len() + 1);
             let removed = at..value.len().min(at + below(3));
-            let added: Vec<char> = (0..below(3)).map(|_| alphabet[below(alphabet.len())]).collect();
+            let added: Vec<char> = (0..below(3))
+                .map(|_| alphabet[below(alphabet.len())])
+                .collect();
             value.splice(removed, added);
         }
         check(&value.into_iter().collect::<String>());
@@ -83,20 +106,39 @@ fn fuzz_numbers_and_dates() {
 }
 
 fn check(value: &str) {
-    let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
-    for plain in [DecimalPoint, DecimalComma].into_iter().filter_map(|way: Way| way.read(value)) {
+    let digits = |text: &str| {
+        text.chars()
+            .filter(char::is_ascii_digit)
+            .collect::<String>()
+    };
+    for plain in [DecimalPoint, DecimalComma]
+        .into_iter()
+        .filter_map(|way: Way| way.read(value))
+    {
         assert!(plain.parse::<f64>().is_ok(), "{value:?} gave {plain:?}");
         assert_eq!(digits(&plain), digits(value), "{value:?}");
-        assert_eq!(DecimalPoint.read(&plain).as_ref(), Some(&plain), "{value:?}");
+        assert_eq!(
+            DecimalPoint.read(&plain).as_ref(),
+            Some(&plain),
+            "{value:?}"
+        );
     }
     for way in [DayFirst, MonthFirst, YearFirst] {
-        let Some(plain) = way.read(value) else { continue };
+        let Some(plain) = way.read(value) else {
+            continue;
+        };
         // Our encoder leaves digits finer than a microsecond to the server.
-        assert!(Moment::parse(&plain).is_some() || plain.contains('.'), "{value:?} gave {plain:?}");
+        assert!(
+            Moment::parse(&plain).is_some() || plain.contains('.'),
+            "{value:?} gave {plain:?}"
+        );
         assert!(iso::is_iso_date(&plain), "{value:?} gave {plain:?}");
         assert_eq!(way.read(&plain).as_ref(), Some(&plain), "{value:?}");
     }
     if Moment::parse(value).is_some() {
-        assert!(iso::are_iso_dates(value) && !date::may_be_version(value), "{value:?}");
+        assert!(
+            iso::are_iso_dates(value) && !date::may_be_version(value),
+            "{value:?}"
+        );
     }
 }
