@@ -25,7 +25,8 @@
 //! | Act on each written partition | [`Writer::subscribe`] |
 //! | Add a mode | [`CustomMode`] |
 //!
-//! An error's message names an option as its flag: `--max-delete` is [`Load::max_delete`].
+//! An error names an option as the library does: `max_delete` is [`Load::max_delete`]. [`Error::options`] gives those
+//! names as values.
 //!
 //! # Features
 //!
@@ -41,58 +42,47 @@
 //! | `local` | A private Postgres, started from the installed binaries |
 //! | `cli` | The `pgwright` binary |
 
-mod batch;
-mod caller;
+mod api;
 mod catalog;
-mod connect;
-mod describe;
+mod driver;
 mod error;
 mod execute;
-mod layout;
 mod ledger;
-mod load;
 #[cfg(feature = "local")]
 mod local;
-mod memo;
-mod mode;
-mod name;
 mod plan;
-mod predicate;
 mod report;
-mod scan;
-mod schema;
+mod request;
 mod source;
 mod sql;
+mod syntax;
 mod table;
-mod target;
 mod triggers;
-mod types;
-mod variables;
-mod writer;
 
-pub use batch::Batch;
-pub use describe::{DescribedColumn, DescribedPartition, Description};
-pub use error::{Error, ErrorKind, Result};
+pub use api::batch::Batch;
+pub use api::describe::{DescribedColumn, DescribedPartition, Description};
+pub use api::writer::Writer;
+pub use error::{Error, ErrorKind, OptionName, Result};
 pub use ledger::ledger_sql;
-pub use load::{Load, Strategy};
 #[cfg(feature = "local")]
 pub use local::LocalServer;
-pub use mode::{
+pub use plan::{Hazard, HazardKind, Plan, ServerVersion, Step};
+pub use report::{ChosenMethod, Method, Report, RowCounts, Status, WrittenPartition};
+pub use request::bulk::Bulk;
+pub use request::load::{Load, Strategy};
+pub use request::mode::{
     Action, Clause, CustomMode, Mode, ModeContext, NullKeys, OnDuplicate, PRIMARY_KEY, Statement,
 };
-pub use plan::{Hazard, HazardKind, Plan, ServerVersion, Step};
-pub use predicate::{Col, Predicate, col};
-pub use report::{Report, RowCounts, Status, WrittenPartition};
-pub use schema::Schema;
+pub use request::predicate::{Col, Predicate, col};
+pub use request::schema::Schema;
+pub use request::target::Target;
+pub use request::variables::Variables;
 #[doc(hidden)]
 pub use source::plumbing as __private;
 #[cfg(feature = "files")]
 pub use source::{DateOrder, Files, Format};
 pub use source::{Record, Source};
-pub use target::Target;
 pub use triggers::{Claim, Event, Listener, Subscriber};
-pub use variables::Variables;
-pub use writer::Writer;
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema};
 pub use {deadpool_postgres, postgres_types, tokio_postgres};

@@ -5,14 +5,14 @@ use std::sync::{Arc, LazyLock};
 use postgres_types::Type;
 use tokio_postgres::Client;
 
+use crate::catalog::memo::Memo;
 use crate::error::Result;
-use crate::memo::Memo;
-use crate::name::{GivenName, Ident};
 use crate::sql::Stamps;
-use crate::table::{Lookup, Stamp, Table};
+use crate::syntax::name::{GivenName, Ident};
+use crate::table::{CatalogSnapshot, Stamp, Table};
 
 #[derive(Clone, Default)]
-pub(crate) struct Cache(Memo<GivenName, Arc<Lookup>>);
+pub(crate) struct Cache(Memo<GivenName, Arc<CatalogSnapshot>>);
 
 impl Cache {
     /// Like [`look_up`](super::look_up), and as fresh.
@@ -21,12 +21,12 @@ impl Cache {
         client: &Client,
         given: &GivenName,
         dropping: bool,
-    ) -> Result<Lookup> {
+    ) -> Result<CatalogSnapshot> {
         if let Some(lookup) = self.0.get(given).filter(|_| !dropping)
             && let Some(table) = &lookup.table
             && is_current(client, given, table).await?
         {
-            return Ok(Lookup::clone(&lookup));
+            return Ok(CatalogSnapshot::clone(&lookup));
         }
         let lookup = super::look_up(client, given, dropping).await?;
         self.0.insert(given.clone(), Arc::new(lookup.clone()));

@@ -1,6 +1,7 @@
 //! Reads what the server knows of a table.
 
 mod cache;
+pub(crate) mod memo;
 mod types;
 
 use postgres_types::Type;
@@ -11,16 +12,16 @@ use tokio_postgres::{Client, Row};
 pub(crate) use cache::{Cache, is_current};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::layout::RecordedLayout;
-use crate::name::{GivenName, Ident, TableName};
-use crate::scan;
 use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable, fixed};
+use crate::syntax::lexer;
+use crate::syntax::name::{GivenName, Ident, TableName};
 use crate::table::axis::Axis;
+use crate::table::layout::RecordedLayout;
+use crate::table::types::ColumnType;
 use crate::table::{
-    self, CitusNode, Column, ColumnTraits, Distribution, Key, KeyPart, Ledger, Lookup, Strategy,
-    Table, Traits, Tree,
+    self, CatalogSnapshot, CitusNode, Column, ColumnTraits, Distribution, Key, KeyPart, Ledger,
+    PartitionStrategy, PartitionTree, Table, Traits,
 };
-use crate::types::ColumnType;
 
 #[derive(Deserialize)]
 struct Answer {
@@ -77,7 +78,11 @@ struct KeyRow {
 }
 
 /// Finds a relation, and keeps no lock on it. `dropping` also asks what a DROP would take with it.
-pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) -> Result<Lookup> {
+pub(crate) async fn look_up(
+    client: &Client,
+    given: &GivenName,
+    dropping: bool,
+) -> Result<CatalogSnapshot> {
     let (schema, name) = (
         given.schema.as_ref().map(Ident::as_str),
         given.name.as_str(),
@@ -93,7 +98,7 @@ pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) 
             .await?,
     )?;
     let Some(schema) = answer.schema else {
-        return Err(Error::options(format!(
+        return Err(Error::invalid_options(format!(
             "no schema on the search path can hold {name}. Name one, as in public.{name}"
         )));
     };
@@ -122,7 +127,7 @@ pub(crate) async fn look_up(client: &Client, given: &GivenName, dropping: bool) 
             table.traits.distribution = found.distribution;
         }
     }
-    Ok(Lookup {
+    Ok(CatalogSnapshot {
         name,
         schema_exists: answer.schema_exists,
         role: answer.role,
@@ -183,8 +188,8 @@ async fn grow(
     name: &TableName,
     columns: &[Column],
     rows: Vec<NodeRow>,
-) -> Result<Tree> {
-    let mut tree = Tree::single(name.clone(), rows.first().map_or(0, |root| root.oid));
+) -> Result<PartitionTree> {
+    let mut tree = PartitionTree::single(name.clone(), rows.first().map_or(0, |root| root.oid));
     let mut known: Vec<(KeyRow, usize)> = Vec::new();
     for row in rows {
         let node = match row.parent {
@@ -213,7 +218,7 @@ async fn grow(
 
 async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key> {
     let expressions =
-        scan::split(row.expressions.as_deref().unwrap_or_default(), b',').map_err(unreadable)?;
+        lexer::split(row.expressions.as_deref().unwrap_or_default(), b',').map_err(unreadable)?;
     let mut expressions = expressions.into_iter().map(str::trim);
     let mut parts = Vec::new();
     for (name, collation) in row.columns.iter().zip(&row.collations) {
@@ -254,9 +259,9 @@ async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key
         parts.push(part);
     }
     let strategy = match row.strategy {
-        'l' => Strategy::List,
-        'r' => Strategy::Range,
-        _ => Strategy::Hash,
+        'l' => PartitionStrategy::List,
+        'r' => PartitionStrategy::Range,
+        _ => PartitionStrategy::Hash,
     };
     Ok(Key { strategy, parts })
 }

@@ -5,11 +5,11 @@ use tokio_postgres::Row;
 use super::packer::Places;
 use super::session::{Answer, Session};
 use crate::error::{Error, ErrorKind, Result, Retry};
-use crate::mode::Action;
-use crate::name::listed;
 use crate::plan::{Counted, Draft, Effect, Fact, Phase, Refusal, Route, Step, tally};
 use crate::report::{Report, Status};
+use crate::request::mode::Action;
 use crate::source::shown;
+use crate::syntax::name::listed;
 
 /// Runs the phases, and adds their steps to `log`. A plan sends only the harmless ones.
 pub(super) async fn walk(

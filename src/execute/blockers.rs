@@ -4,9 +4,9 @@ use postgres_types::Type;
 
 use super::session::Session;
 use crate::error::{Error, ErrorKind};
-use crate::name::listed;
 use crate::plan::Effect;
 use crate::sql::fixed;
+use crate::syntax::name::listed;
 
 const SAVEPOINT: &str = "pgwright_blockers";
 

@@ -20,7 +20,7 @@ pub(super) async fn router(draft: &Draft<'_>, input: &mut Input<'_>) -> Result<O
     let Some(router) = Router::new(intent.table(), &intent.fit.input).filter(|_| suits) else {
         return Ok(None);
     };
-    if fast::forced().is_none() {
+    if fast::forced(intent).is_none() {
         feed.start(
             &intent
                 .fit

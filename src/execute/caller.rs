@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::session::Session;
 use super::write::{Outcome, Write};
 use crate::error::Result;
-use crate::load::Load;
 use crate::plan::{Goal, Host, settings};
+use crate::request::load::Load;
 use crate::source::Input;
 
 /// Writes in a caller's transaction, and leaves its settings as they were.
@@ -26,6 +26,7 @@ pub(crate) async fn in_callers(
             .exchange(settings::of(host, load.lock_timeout))
             .await?;
         let outcome = Write {
+            bulk: crate::request::bulk::Bulk::from_environment(),
             load,
             goal,
             host,

@@ -8,10 +8,10 @@ use tokio_postgres::Client;
 use super::lease::Connections;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result, Retry};
-use crate::load::Load;
 use crate::plan::{Host, citus, settings};
+use crate::request::load::Load;
 use crate::sql::fixed;
-use crate::table::Lookup;
+use crate::table::CatalogSnapshot;
 
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 const RECOVER: &str = "Citus finishes it within about a minute of the worker's return, and `SELECT \
@@ -23,7 +23,7 @@ impl Session<'_> {
         &mut self,
         load: &Load,
         host: Host,
-        lookup: &Lookup,
+        lookup: &CatalogSnapshot,
     ) -> Result<()> {
         let before = self.exchange(citus::settings(load, host, lookup)).await?;
         self.before_citus.get_or_insert(before);

@@ -10,11 +10,11 @@ use super::locate::locate;
 use super::packer::{Packer, Parcel};
 use super::session::Session;
 use crate::error::{Error, Result, Retry};
-use crate::name::{Ident, TableName};
 use crate::plan::aside::{self, Destination, Side};
 use crate::plan::{Draft, locks, straight};
 use crate::source::feed::CopyFormat;
 use crate::sql::CopyIn;
+use crate::syntax::name::{Ident, TableName};
 
 /// Sends every parcel, and returns how many rows went to `staging`, and the side tables with the rest.
 /// `savepoint` is rolled back to if the server rejects a value.

@@ -13,9 +13,9 @@ use postgres_types::Type;
 
 use super::session::Session;
 use crate::error::{Error, Result, Retry};
-use crate::name::{TableName, listed};
 use crate::plan::{locks::GATE_CLASS, settings};
 use crate::sql::{Expr, MarkGate, Set, fixed};
+use crate::syntax::name::{TableName, listed};
 
 const FIRST_TRY: Duration = Duration::from_millis(10);
 /// Well under `deadlock_timeout`, so that no reader is ever chosen as the victim of our wait.

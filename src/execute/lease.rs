@@ -12,9 +12,9 @@ use super::quick::Quick;
 use super::session::Session;
 use super::settings::supported;
 use crate::catalog::Cache;
-use crate::connect::{Connector, Request};
+use crate::catalog::memo::Memo;
+use crate::driver::connect::{Connector, Request};
 use crate::error::Result;
-use crate::memo::Memo;
 use crate::sql::fixed;
 
 /// A cancel request that arrives between two statements does nothing, so it is repeated.

@@ -6,9 +6,9 @@ use super::fields::{Encoded, binary_field, text_field};
 use super::packer::{Parcel, Places};
 use super::session::Session;
 use crate::error::{Error, ErrorKind};
-use crate::name::TableName;
 use crate::source::feed::CopyFormat;
 use crate::source::shown;
+use crate::syntax::name::TableName;
 use crate::table::Column;
 
 /// Restates the server's refusal of a value in terms of the source.

@@ -8,7 +8,7 @@ use tokio_postgres::{Client, Row, Statement as Prepared};
 
 use super::lease::{Backend, Connections, Lease};
 use super::transaction::OwnTransaction;
-use crate::connect::Request;
+use crate::driver::connect::Request;
 use crate::error::Result;
 use crate::sql::fixed;
 

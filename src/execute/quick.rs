@@ -17,16 +17,16 @@ use super::pipeline;
 use super::router::Router;
 use super::transaction::OwnTransaction;
 use crate::catalog;
+use crate::catalog::memo::Memo;
 use crate::error::Result;
-use crate::load::Load;
-use crate::memo::Memo;
-use crate::name::GivenName;
 use crate::plan::{Done, Draft, quick, tally};
 use crate::report::Report;
+use crate::request::load::Load;
 use crate::source::feed::{Chunk, CopyFormat, Feed};
 use crate::sql::{Bound, fixed};
+use crate::syntax::name::GivenName;
 use crate::table::Table;
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 const MOST_ROWS: usize = 2000;
 

@@ -6,13 +6,13 @@ use postgres_types::Type;
 use super::session::Session;
 use crate::catalog;
 use crate::error::{Error, ErrorKind, Result};
-use crate::load::Load;
-use crate::name::{Ident, TableName};
 use crate::plan::{self, Context, Intent, Offer};
+use crate::request::load::Load;
 use crate::source::feed::{Declared, SourceColumn};
 use crate::source::{Input, Query};
 use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr, fixed};
-use crate::table::{Column, Lookup, Table};
+use crate::syntax::name::{Ident, TableName};
+use crate::table::{CatalogSnapshot, Column, Table};
 
 const SAVEPOINT: &str = "pgwright_probe";
 /// The types to try for [`Offer::adaptable`] columns, and for how many of those.
@@ -68,7 +68,7 @@ impl Session<'_> {
     pub(super) async fn heading(
         &self,
         input: &mut Input<'_>,
-        lookup: &Lookup,
+        lookup: &CatalogSnapshot,
     ) -> Result<(Heading, bool)> {
         let query = match input {
             Input::Feed(feed) => return Ok((Heading::Client(feed.open().await?), false)),
@@ -142,7 +142,7 @@ impl Session<'_> {
         &self,
         load: &'l Load,
         context: Context,
-        lookup: &Lookup,
+        lookup: &CatalogSnapshot,
         mut offer: Offer<'_>,
         inferred: Vec<String>,
     ) -> Result<Intent<'l>> {
@@ -211,7 +211,7 @@ impl Session<'_> {
             |((option, _), answer): (&(&str, String), Result<u64, tokio_postgres::Error>)| {
                 answer
                     .map(drop)
-                    .map_err(|error| Error::from(error).blame(option))
+                    .map_err(|error| Error::from(error).blame(*option))
             };
         parses.iter().zip(answers).try_for_each(blamed)
     }

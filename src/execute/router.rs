@@ -5,8 +5,8 @@ use postgres_types::{Kind, Type};
 use super::fields::{binary_field, fields, text_field};
 use crate::source::encode::Encoder;
 use crate::source::feed::CopyFormat;
-use crate::table::axis::{Axis, Stride};
-use crate::table::{Column, Strategy, Table};
+use crate::table::axis::{Axis, PartitionInterval};
+use crate::table::{Column, PartitionStrategy, Table};
 
 /// From 1970 to 2000, where Postgres counts from, in microseconds.
 const EPOCH: i128 = 946_684_800_000_000;
@@ -22,11 +22,11 @@ struct Part {
     wire: Type,
     axis: Option<Axis>,
     /// For a RANGE key.
-    stride: Option<Stride>,
+    interval: Option<PartitionInterval>,
 }
 
 impl Router {
-    /// `None` unless rows with equal values, or in one stride, are sure to go the same way.
+    /// `None` unless rows with equal values, or in one interval, are sure to go the same way.
     pub fn new(table: &Table, input: &[Column]) -> Option<Self> {
         let part = |(at, key): (usize, &crate::table::Key)| {
             let [part] = &key.parts[..] else { return None };
@@ -41,16 +41,18 @@ impl Router {
                 Type::TEXT | Type::VARCHAR => column.traits.deterministic,
                 _ => matches!(wire.kind(), Kind::Enum(_)),
             };
-            let stride = match (key.strategy, table.tree.strides(at)) {
-                (Strategy::List, _) => None,
-                (Strategy::Range, (strides, true)) if strides.len() == 1 => Some(strides[0]),
+            let interval = match (key.strategy, table.tree.intervals(at)) {
+                (PartitionStrategy::List, _) => None,
+                (PartitionStrategy::Range, (intervals, true)) if intervals.len() == 1 => {
+                    Some(intervals[0])
+                }
                 _ => return None,
             };
             readable.then_some(Part {
                 position,
                 wire,
                 axis: part.axis,
-                stride,
+                interval,
             })
         };
         table
@@ -63,7 +65,7 @@ impl Router {
             .map(Self)
     }
 
-    /// Makes `group` bytes that are equal for just the rows with the same values and strides.
+    /// Makes `group` bytes that are equal for just the rows with the same values and intervals.
     /// `None` for a value that only the server can judge.
     pub fn group(&self, row: &[u8], format: CopyFormat, group: &mut Vec<u8>) -> Option<()> {
         group.clear();
@@ -89,8 +91,8 @@ impl Router {
                 (Some(field), Some(axis)) => {
                     let point = point(axis, field)?;
                     start = part
-                        .stride
-                        .map_or(Some(point), |stride| Some(stride.range(point)?.0))?
+                        .interval
+                        .map_or(Some(point), |interval| Some(interval.range(point)?.0))?
                         .to_be_bytes();
                     &start[..]
                 }

@@ -10,12 +10,12 @@ use super::blockers::Wanted;
 use super::{cluster, gate, progress};
 use crate::catalog::Cache;
 use crate::error::{Error, ErrorKind, Result, Retry};
-use crate::name::Ident;
 use crate::plan::settings::Settings;
 use crate::plan::{Effect, Step};
+use crate::request::target::Target;
 use crate::sql::{Release, Savepoint};
-use crate::table::Lookup;
-use crate::target::Target;
+use crate::syntax::name::Ident;
+use crate::table::CatalogSnapshot;
 
 pub(crate) struct Session<'a> {
     pub client: &'a Client,
@@ -47,7 +47,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub(super) async fn look_up(&self, target: &Target) -> Result<Lookup> {
+    pub(super) async fn look_up(&self, target: &Target) -> Result<CatalogSnapshot> {
         self.catalog
             .look_up(self.client, &target.name, target.recreate)
             .await

@@ -6,11 +6,11 @@ use super::packer::{Packer, Places};
 use super::router::Router;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
-use crate::name::Literal;
 use crate::plan::aside::Sorting;
 use crate::plan::{Draft, Goal, Host, Intent, Staging, Step, fast, script, settings};
 use crate::source::{Input, shown};
 use crate::sql::{Do, Expr, Misfit, ReadStaged, expr, fixed};
+use crate::syntax::name::Literal;
 
 const SAVEPOINT: &str = "pgwright_stage";
 const CONVERT: &str = "pgwright_convert";
@@ -194,7 +194,7 @@ impl Session<'_> {
 
     async fn inline(&self, intent: &Intent<'_>, count: u64) -> Result<Option<Step>> {
         if count > script::MOST_ROWS {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "a script holds at most {} rows, and the input has {count}. Use write, or a query",
                 script::MOST_ROWS
             )));

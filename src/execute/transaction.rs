@@ -9,9 +9,9 @@ use super::cluster;
 use super::lease::{Backend, Connections, Lease};
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
-use crate::name::{TableName, listed};
 use crate::plan::{Host, locks, settings};
 use crate::sql::{Expr, fixed};
+use crate::syntax::name::{TableName, listed};
 
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
 const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);

@@ -5,10 +5,10 @@ use std::time::Instant;
 use super::session::Session;
 use crate::catalog;
 use crate::error::{Error, ErrorKind, Result};
-use crate::name::{GivenName, Ident};
 use crate::plan::{Effect, Step, ensure, locks};
 use crate::report::Report;
 use crate::sql::{CreateView, Expr, expr};
+use crate::syntax::name::{GivenName, Ident};
 
 const SAVEPOINT: &str = "pgwright_view";
 

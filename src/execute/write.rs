@@ -11,15 +11,15 @@ use super::quick::Quick;
 use super::resolve::Heading;
 use super::session::Session;
 use crate::error::{Error, Result, Retry};
-use crate::load::Load;
-use crate::mode::Kind;
-use crate::name::TableName;
 use crate::plan::{
     self, Caution, Context, Done, Draft, Goal, Host, Plan, Step, citus, locks, record, script,
 };
 use crate::report::Report;
+use crate::request::load::Load;
+use crate::request::mode::Kind;
 use crate::source::Input;
-use crate::table::{Lookup, Table};
+use crate::syntax::name::TableName;
+use crate::table::{CatalogSnapshot, Table};
 
 const WRITE: &str = "pgwright_write";
 const ATTEMPT: &str = "pgwright_attempt";
@@ -28,6 +28,7 @@ const TRIES: u32 = 5;
 
 pub(crate) struct Write<'a> {
     pub load: &'a Load,
+    pub bulk: crate::request::bulk::Bulk,
     pub goal: Goal,
     pub host: Host,
     pub version: i32,
@@ -140,6 +141,7 @@ impl Write<'_> {
         let (lookup, heading, locked_early) =
             self.open(session, input, lookup, tries, &mut log).await?;
         let context = Context {
+            bulk: self.bulk,
             goal: self.goal,
             host: self.host,
             version: self.version,
@@ -188,18 +190,22 @@ impl Write<'_> {
         Ok(self.outcome(draft, log))
     }
 
-    fn preloads(&self, lookup: &Lookup) -> bool {
+    fn preloads(&self, lookup: &CatalogSnapshot) -> bool {
         self.goal != Goal::Partitions && !self.reloaded.contains(&lookup.name)
     }
 
-    fn kept<'l>(&self, lookup: &'l Lookup) -> Option<&'l Table> {
+    fn kept<'l>(&self, lookup: &'l CatalogSnapshot) -> Option<&'l Table> {
         lookup
             .table
             .as_ref()
             .filter(|_| !(self.load.target.recreate && self.preloads(lookup)))
     }
 
-    async fn look_up(&self, session: &mut Session<'_>, tries: &mut Tries) -> Result<Lookup> {
+    async fn look_up(
+        &self,
+        session: &mut Session<'_>,
+        tries: &mut Tries,
+    ) -> Result<CatalogSnapshot> {
         let lookup = session.look_up(&self.load.target).await?;
         tries.table = lookup.name.plainly();
         session.wanted.relations = lookup
@@ -216,10 +222,10 @@ impl Write<'_> {
         &self,
         session: &mut Session<'_>,
         input: &mut Input<'_>,
-        mut lookup: Lookup,
+        mut lookup: CatalogSnapshot,
         tries: &mut Tries,
         log: &mut Vec<Step>,
-    ) -> Result<(Lookup, Heading, bool)> {
+    ) -> Result<(CatalogSnapshot, Heading, bool)> {
         let target = &self.load.target;
         let mut locked: Option<TableName> = None;
         loop {

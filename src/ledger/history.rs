@@ -6,15 +6,15 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use postgres_types::Type;
 use tokio_postgres::{Client, Row};
 
+use crate::api::writer::Writer;
 use crate::catalog;
 use crate::error::{Error, Result};
 use crate::execute::OwnTransaction;
-use crate::load::DEFAULT_LOCK_TIMEOUT;
-use crate::name::GivenName;
 use crate::plan::record::grant;
 use crate::report::Report;
+use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::fixed;
-use crate::writer::Writer;
+use crate::syntax::name::GivenName;
 
 impl Writer {
     /// The recorded runs of one table or of all, oldest first. With no ledger there are none.

@@ -5,14 +5,14 @@ use refinery_core::traits::r#async::{AsyncMigrate, AsyncQuery, AsyncTransaction}
 use refinery_core::{Migration, Runner};
 use tokio_postgres::Client;
 
+use crate::api::writer::Writer;
 use crate::catalog;
 use crate::error::{Error, ErrorKind, Result, with_causes};
 use crate::execute::{OwnTransaction, Session};
-use crate::load::DEFAULT_LOCK_TIMEOUT;
-use crate::name::{GivenName, Ident, Literal};
 use crate::plan::{Step, ensure, locks};
+use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::fixed;
-use crate::writer::Writer;
+use crate::syntax::name::{GivenName, Ident, Literal};
 
 /// A table of our own, so that an application's refinery history never sees our versions.
 const HISTORY: &str = "pgwright.schema_history";

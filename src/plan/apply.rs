@@ -4,9 +4,9 @@ use super::draft::Draft;
 use super::step::{Counted, Effect, Fact, Step};
 use super::{fast, merge, prune, replace, straight, tally};
 use crate::error::Result;
-use crate::mode::{Action, CustomMode, Kind, ModeContext, NullKeys};
-use crate::name::Ident;
+use crate::request::mode::{Action, CustomMode, Kind, ModeContext, NullKeys};
 use crate::sql::{Expr, Insert, Unnest, UpdateFirst, Upsert, expr, fixed};
+use crate::syntax::name::Ident;
 
 pub(super) fn mode(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let intent = draft.intent;

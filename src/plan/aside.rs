@@ -12,12 +12,12 @@ use super::key::KeyIndex;
 use super::step::{Effect, Fact, Step};
 use super::{apply, checks, ensure, merge, partitions, replace, straight, swap};
 use crate::error::Result;
-use crate::mode::{Action, Kind};
-use crate::name::{Ident, TableName};
+use crate::request::mode::{Action, Kind};
 use crate::sql::{
     self, AnalyzeAll, CreatePartition, CreateTwin, Expr, FirstRow, MoveAside, OneRow, Watcher,
 };
-use crate::table::{Column, Key, Strategy};
+use crate::syntax::name::{Ident, TableName};
+use crate::table::{Column, Key, PartitionStrategy};
 
 /// Each move reads all the staged rows.
 const MOST_MOVES: usize = 32;
@@ -91,7 +91,7 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
         });
     let faults = [
         (
-            intent.context.goal != Goal::Rows || forced() == Some(false),
+            intent.context.goal != Goal::Rows || forced(intent) == Some(false),
             "side tables are switched off",
         ),
         (intent.is_distributed(), "Citus manages it"),
@@ -110,7 +110,11 @@ pub(crate) fn obstacle(intent: &Intent<'_>) -> Option<&'static str> {
         ),
         (table.traits.root.is_some(), "it is a partition itself"),
         (
-            !even || tree.keys.iter().any(|key| key.strategy == Strategy::Hash),
+            !even
+                || tree
+                    .keys
+                    .iter()
+                    .any(|key| key.strategy == PartitionStrategy::Hash),
             "it has a HASH level, or levels that differ",
         ),
         (
@@ -248,7 +252,7 @@ pub(crate) fn side(draft: &Draft<'_>, destination: Destination) -> (Side, Option
             table,
             like,
             key: None,
-            tablespace: root.traits.heritage.tablespace.as_ref(),
+            tablespace: root.traits.inherited.tablespace.as_ref(),
         }
         .to_string(),
     };
@@ -276,7 +280,8 @@ pub(super) fn witnesses(draft: &Draft<'_>, rows: &TableName) -> Expr {
     );
     let fixed = |column: &Column| {
         let listed = |key: &Key| {
-            key.strategy == Strategy::List && key.parts[0].column.as_ref() == Some(&column.name)
+            key.strategy == PartitionStrategy::List
+                && key.parts[0].column.as_ref() == Some(&column.name)
         };
         column.equal_means_identical() && table.tree.keys.iter().any(listed)
     };

@@ -5,13 +5,13 @@ use super::intent::{Host, Intent, option_of};
 use super::step::{Effect, Fact, Refusal, Step};
 use super::{classify, stored};
 use crate::error::{Error, ErrorKind, Result};
-use crate::mode::{Case, Kind, NullKeys, OnDuplicate};
-use crate::name::{Ident, listed};
-use crate::predicate::Condition;
+use crate::request::mode::{Case, Kind, NullKeys, OnDuplicate};
+use crate::request::predicate::Condition;
 use crate::sql::{
     Analyze, CheckExpression, CheckOrder, Deduplicate, Duplicate, Expr, FirstRow, NullColumns,
     fixed,
 };
+use crate::syntax::name::{Ident, listed};
 use crate::table::stand_in;
 
 /// How many of a row's columns an error shows.

@@ -10,11 +10,11 @@ use super::merge::{self, Method};
 use super::step::{Counted, Effect, Fact, Refusal, Step};
 use super::{staging, tally};
 use crate::error::{ErrorKind, Result};
-use crate::mode::{Action, Case, OnDuplicate};
-use crate::name::{Ident, TableName};
+use crate::request::mode::{Action, Case, OnDuplicate};
 use crate::sql::{
     self, Analyze, Cardinality, Classified, Classify, Expr, KeepOneMatch, Merge, When,
 };
+use crate::syntax::name::{Ident, TableName};
 use crate::table::Column;
 
 /// In place of a clause's number: an input row that no clause takes, one that would change nothing,

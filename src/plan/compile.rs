@@ -6,10 +6,10 @@ use super::listing::Plan;
 use super::offer::Offer;
 use super::staging::Staging;
 use crate::error::Result;
-use crate::load::Load;
-use crate::name::{Ident, TableName};
-use crate::schema::Schema;
-use crate::table::{CitusNode, Column, Ledger, Lookup, Table};
+use crate::request::load::Load;
+use crate::request::schema::Schema;
+use crate::syntax::name::{Ident, TableName};
+use crate::table::{CatalogSnapshot, CitusNode, Column, Ledger, Table};
 
 /// A major version of Postgres, for [`Load::compile`].
 ///
@@ -52,7 +52,7 @@ impl Load {
             schema: given.schema.clone().unwrap_or_else(|| Ident::new("public")),
             name: given.name.clone(),
         };
-        let lookup = Lookup {
+        let lookup = CatalogSnapshot {
             name,
             schema_exists: true,
             table: None,
@@ -76,6 +76,7 @@ impl Load {
             )
         });
         let context = Context {
+            bulk: crate::request::bulk::Bulk::Auto,
             goal: Goal::Plan,
             host: Host::Own,
             version: version as i32 * 10_000,

@@ -7,11 +7,11 @@ use super::aside::Side;
 use super::intent::{Goal, Intent};
 use super::refusals;
 use crate::error::{Error, Result, Retry};
-use crate::mode::Action;
-use crate::name::TableName;
 use crate::report::{PartitionValues, Report, RowCounts, Status, WrittenPartition};
+use crate::request::mode::Action;
 use crate::sql::Expr;
-use crate::table::{Lookup, Table, Tree};
+use crate::syntax::name::TableName;
+use crate::table::{CatalogSnapshot, PartitionTree, Table};
 
 #[derive(Clone)]
 pub(crate) struct Draft<'a> {
@@ -21,7 +21,7 @@ pub(crate) struct Draft<'a> {
     /// Whether the table's lock was taken, exclusively, before the rows were staged.
     pub locked_early: bool,
     /// The table as other writers left it.
-    pub lookup: Lookup,
+    pub lookup: CatalogSnapshot,
     /// The table as this write leaves it.
     pub table: Table,
     /// Whether the client sorts the rows into side tables as it reads them.
@@ -133,7 +133,13 @@ impl Done {
         }
     }
 
-    pub fn mark(&mut self, tree: &Tree, node: usize, values: &[Option<String>], created: bool) {
+    pub fn mark(
+        &mut self,
+        tree: &PartitionTree,
+        node: usize,
+        values: &[Option<String>],
+        created: bool,
+    ) {
         *self
             .partitions
             .entry((tree.report(node, values), tree.ends(node)))
@@ -151,7 +157,7 @@ impl Caution {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(intent: &'a Intent<'a>, lookup: Lookup) -> Self {
+    pub fn new(intent: &'a Intent<'a>, lookup: CatalogSnapshot) -> Self {
         let (caution, found, done) = Default::default();
         Self {
             intent,
@@ -205,7 +211,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Takes the catalog as it is now that a lock is held.
-    pub fn refresh(&mut self, now: Lookup) -> Result<()> {
+    pub fn refresh(&mut self, now: CatalogSnapshot) -> Result<()> {
         let intent = self.intent;
         let same = match (&self.lookup.table, &now.table) {
             _ if self.lookup.name != now.name => false,

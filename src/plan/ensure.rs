@@ -5,13 +5,13 @@ use super::key::KeyIndex;
 use super::step::{Effect, Fact, HazardKind, Step};
 use super::{locks, tally};
 use crate::error::Result;
-use crate::layout::RecordedLayout;
-use crate::mode::NullKeys;
-use crate::name::{Ident, TableName, listed};
+use crate::request::mode::NullKeys;
 use crate::sql::{
     AddColumns, AddKey, CreateIndex, CreateSchema, CreateTable, Delete, DropTable, Expr,
     LockTables, ReadTable, Truncate,
 };
+use crate::syntax::name::{Ident, TableName, listed};
+use crate::table::layout::RecordedLayout;
 
 pub(super) fn clear(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     let Some(old) = draft

@@ -5,10 +5,10 @@ use super::intent::{Goal, Host};
 use super::step::{Effect, Fact, Step};
 use super::{locks, merge};
 use crate::error::{Error, ErrorKind, Result};
-use crate::load::MaxDelete;
-use crate::mode::{Case, Kind};
-use crate::name::{Ident, Literal};
+use crate::request::load::MaxDelete;
+use crate::request::mode::{Case, Kind};
 use crate::sql::{Count, MoveSequence, Release, Savepoint, fixed};
+use crate::syntax::name::{Ident, Literal};
 use crate::table::axis::Axis;
 
 /// Whether the write deletes its whole scope, so that only what it does not put back is lost.

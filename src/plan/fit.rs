@@ -4,11 +4,11 @@ use postgres_types::{Kind, Type};
 
 use super::offer::{Offer, Offered};
 use crate::error::{Error, ErrorKind, Result};
-use crate::name::{Ident, TableName, closest, listed};
 use crate::source::feed::Declared;
 use crate::sql::Expr;
+use crate::syntax::name::{Ident, TableName, closest, listed};
+use crate::table::types::base_of;
 use crate::table::{Column, Table};
-use crate::types::base_of;
 
 /// A source that fits.
 #[derive(Debug)]
@@ -55,7 +55,7 @@ impl Offer<'_> {
                 continue;
             }
             let column = offered.column.as_ref().or(stated).or(offered.own.as_ref()).ok_or_else(|| {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "no Postgres type is known for {name}. State one in record! or with --columns"
                 ))
             })?;
@@ -91,7 +91,7 @@ impl Offer<'_> {
                         || stated.fills_itself()
                         || self.load.target.allow_missing_columns)
                     {
-                        return Err(Error::options(format!(
+                        return Err(Error::invalid_options(format!(
                             "--columns names {}, but the input's columns are {}. If the table should have it all \
                              the same, pass --allow-missing-columns",
                             extra.name,
@@ -137,7 +137,7 @@ impl Offer<'_> {
             return Err(Error::new(ErrorKind::SchemaMismatch, message));
         }
         if stored().next().is_none() {
-            return Err(Error::options(
+            return Err(Error::invalid_options(
                 "the input has no column for the table to store",
             ));
         }

@@ -4,13 +4,13 @@ use super::fit::Fit;
 use super::key::MatchKey;
 use super::{citus, refusals};
 use crate::error::{Error, Result};
-use crate::layout::Level;
-use crate::load::Load;
-use crate::mode::{Action, Case, Clause, Kind};
-use crate::name::{self, Ident, TableName};
-use crate::predicate::Condition;
+use crate::request::load::Load;
+use crate::request::mode::{Action, Case, Clause, Kind};
+use crate::request::predicate::Condition;
 use crate::sql::{Expr, When, expr};
-use crate::table::{Column, Lookup, Strategy, Table};
+use crate::syntax::name::{self, Ident, TableName};
+use crate::table::layout::Level;
+use crate::table::{CatalogSnapshot, Column, PartitionStrategy, Table};
 
 /// How far a write goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,7 @@ pub(crate) enum Host {
 /// What a write depends on beside its load and its table.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Context {
+    pub bulk: crate::request::bulk::Bulk,
     pub goal: Goal,
     pub host: Host,
     /// As `server_version_num` gives it.
@@ -77,7 +78,12 @@ impl Goal {
 }
 
 impl<'a> Intent<'a> {
-    pub fn new(load: &'a Load, context: Context, lookup: &Lookup, mut fit: Fit) -> Result<Self> {
+    pub fn new(
+        load: &'a Load,
+        context: Context,
+        lookup: &CatalogSnapshot,
+        mut fit: Fit,
+    ) -> Result<Self> {
         let levels = levels(load, &fit)?;
         if fit.creates {
             fit.table.partition(&levels)?
@@ -173,7 +179,7 @@ impl<'a> Intent<'a> {
                 .tree
                 .keys
                 .iter()
-                .filter(|key| hashed || key.strategy != Strategy::Hash)
+                .filter(|key| hashed || key.strategy != PartitionStrategy::Hash)
         };
         let mut deciding = table
             .columns
@@ -215,7 +221,7 @@ impl<'a> Intent<'a> {
         let mut set = Vec::new();
         for (name, value) in &clause.set {
             let column = table.find(name).ok_or_else(|| {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "a clause sets {name}, but the table's columns are {}",
                     table.choices(name)
                 ))
@@ -228,7 +234,7 @@ impl<'a> Intent<'a> {
                 } else {
                     " twice"
                 };
-                return Err(Error::options(format!(
+                return Err(Error::invalid_options(format!(
                     "a clause sets {}{why}",
                     column.name
                 )));
@@ -290,14 +296,14 @@ fn levels(load: &Load, fit: &Fit) -> Result<Vec<Level>> {
         };
         let Some(column) = fit.table.find(&level.column) else {
             let columns = name::choices(&level.column, fit.stored.iter().map(Ident::as_str));
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "--partition-by {text}: a level is a column, hour(COLUMN), day(...), month(...), year(...) or hash(COLUMN, N), \
                  and the columns are {columns}"
             )));
         };
         let column = column.name.as_str().to_owned();
         if levels.iter().any(|earlier| earlier.column == column) {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "--partition-by names {column} twice. Each column may appear once"
             )));
         }
@@ -309,7 +315,7 @@ fn levels(load: &Load, fit: &Fit) -> Result<Vec<Level>> {
 fn condition(given: &Condition, table: &Table) -> Result<Expr> {
     let column = |name: &str| {
         let missing = || {
-            Error::options(format!(
+            Error::invalid_options(format!(
                 "the predicate reads {name}, but the columns are {}",
                 table.choices(name)
             ))
@@ -328,7 +334,7 @@ fn condition(given: &Condition, table: &Table) -> Result<Expr> {
     Ok(match given {
         Condition::Sql(sql) => Expr::user(sql, "--where")?,
         Condition::Compare { value, .. } if value.contains('\0') => {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "the predicate's value {value:?} holds a NUL character"
             )));
         }
@@ -366,7 +372,7 @@ fn order(given: Option<&str>, input: &[Column]) -> Result<Vec<Expr>> {
         if item.starts_with(|c: char| c.is_ascii_digit())
             && direction(item.trim_start_matches(|c: char| c.is_ascii_digit()))
         {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "--order-by {item}: name the column instead of its position"
             )));
         }

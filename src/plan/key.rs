@@ -4,9 +4,9 @@ use postgres_types::Kind as TypeKind;
 
 use super::fit::Fit;
 use crate::error::{Error, Result};
-use crate::mode::{Kind, Mode, NullKeys};
-use crate::name::{self, Ident, listed};
+use crate::request::mode::{Kind, Mode, NullKeys};
 use crate::sql::Expr;
+use crate::syntax::name::{self, Ident, listed};
 use crate::table::{Column, Table};
 
 #[derive(Debug, Default)]
@@ -43,7 +43,7 @@ impl MatchKey {
                     } else {
                         "does not exist yet"
                     };
-                    Error::options(format!(
+                    Error::invalid_options(format!(
                         "mode {} needs --key, because {} {why}",
                         mode.name(),
                         table.name.plainly()
@@ -65,7 +65,7 @@ impl MatchKey {
                 "--key"
             };
             let missing = |name: &str, place: &str, columns: String| {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "{option} names {name}, but the columns of the {place} are {columns}"
                 ))
             };
@@ -76,10 +76,13 @@ impl MatchKey {
                 .find(target)
                 .ok_or_else(|| missing(target, "table", table.choices(target)))?;
             if key.target.contains(&target.name) {
-                return Err(Error::options(format!("--key names {} twice", target.name)));
+                return Err(Error::invalid_options(format!(
+                    "--key names {} twice",
+                    target.name
+                )));
             }
             if !fit.stored.contains(&target.name) && !matches!(mode.kind, Kind::Merge) {
-                return Err(Error::options(format!(
+                return Err(Error::invalid_options(format!(
                     "{} is in the key, so it cannot be excluded",
                     target.name
                 )));

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::draft::Draft;
 use super::step::{Effect, Fact, Hazard, Step};
+use crate::report::ChosenMethod;
 
 /// What a write would run. It displays as commented SQL, and serializes to the command line's JSON.
 ///
@@ -23,6 +24,7 @@ pub struct Plan {
     table: String,
     mode: String,
     columns: Vec<PlannedColumn>,
+    methods: Vec<ChosenMethod>,
     steps: Vec<Step>,
     hazards: Vec<Hazard>,
     warnings: Vec<String>,
@@ -54,6 +56,7 @@ impl Plan {
             table: draft.table.name.plainly(),
             mode: draft.intent.load.mode.name().to_owned(),
             columns: columns.collect(),
+            methods: Vec::new(),
             steps,
             hazards,
             warnings: draft.done.warnings.clone(),
@@ -70,6 +73,11 @@ impl Plan {
         self.columns
             .iter()
             .map(|column| (column.name.as_str(), column.type_name.as_str()))
+    }
+
+    /// How the rows would get into their partitions, and why by no faster way.
+    pub fn methods(&self) -> &[ChosenMethod] {
+        &self.methods
     }
 
     /// The statements between BEGIN and COMMIT, less those that only read the catalog or set up the session.

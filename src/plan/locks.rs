@@ -13,9 +13,9 @@ use super::draft::Draft;
 use super::intent::{Goal, Host};
 use super::step::{Effect, Fact, HazardKind, Step};
 use crate::error::{Error, Result, Retry};
-use crate::mode::Kind;
-use crate::name::{TableName, stable_hash};
+use crate::request::mode::Kind;
 use crate::sql::{AdvisoryLock, LockTables, PartitionLocks, ReadTable};
+use crate::syntax::name::{TableName, stable_hash};
 
 /// The first half of a partition's key: "pgwr".
 pub(crate) const PARTITION_CLASS: i32 = 0x7067_7772;

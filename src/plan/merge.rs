@@ -9,9 +9,9 @@ use super::draft::Draft;
 use super::intent::Intent;
 use super::step::{Counted, Effect, HazardKind, Step};
 use super::{prune, tally};
-use crate::mode::{Action, Case};
-use crate::name::Ident;
+use crate::request::mode::{Action, Case};
 use crate::sql::{self, Expr, Merge, When};
+use crate::syntax::name::Ident;
 use crate::table::{Table, UniqueIndex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Pairs a source's columns with the table's, and finds the types that are still to be learnt.
 
 use crate::error::{Error, Result};
-use crate::load::Load;
-use crate::mode::Kind;
-use crate::name::{self, Ident};
+use crate::request::load::Load;
+use crate::request::mode::Kind;
 use crate::source::feed::{Declared, SourceColumn};
 use crate::sql::{Expr, expr};
+use crate::syntax::name::{self, Ident};
 use crate::table::{Column, Table};
 
 /// The names that statements use beside the user's own.
@@ -91,7 +91,7 @@ impl<'a> Offer<'a> {
         };
         for wanted in &load.exclude {
             let Some(at) = name::find(wanted, names()) else {
-                return Err(Error::options(format!(
+                return Err(Error::invalid_options(format!(
                     "--exclude {wanted}: the input's columns are {}",
                     name::choices(wanted, names())
                 )));
@@ -147,7 +147,7 @@ impl<'a> Offer<'a> {
             "a list such as \"id int, zip text\"",
         )? {
             let malformed = || {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "--columns: {item:?} is not a name followed by a type"
                 ))
             };
@@ -163,11 +163,15 @@ impl<'a> Offer<'a> {
                 }
                 _ if rest.trim().is_empty() => return Err(malformed()),
                 Some(column) if column.definition.is_some() => {
-                    return Err(Error::options(format!("--columns defines {name} twice")));
+                    return Err(Error::invalid_options(format!(
+                        "--columns defines {name} twice"
+                    )));
                 }
                 Some(column) => column.definition = Some(definition),
                 None => match name.fault() {
-                    Some(fault) => return Err(Error::options(format!("--columns: {fault}"))),
+                    Some(fault) => {
+                        return Err(Error::invalid_options(format!("--columns: {fault}")));
+                    }
                     None => self.extras.push(Extra {
                         name,
                         definition,

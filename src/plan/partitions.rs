@@ -6,13 +6,13 @@ use super::draft::{Draft, Route};
 use super::intent::Goal;
 use super::step::{Effect, Fact, Step};
 use crate::error::{Error, ErrorKind, Result};
-use crate::name::{Ident, Literal, TableName, stable_hash};
 use crate::sql::{
     Attach, Bound, CreatePartition, Datum, Do, Expr, Inherit, Oids, Quality, Rename, ReplicaIndex,
     TakenNames,
 };
+use crate::syntax::name::{Ident, Literal, TableName, stable_hash};
 use crate::table::axis::Axis;
-use crate::table::{Growth, Key, Strategy, Tree};
+use crate::table::{Growth, Key, PartitionStrategy, PartitionTree};
 
 /// Leaves room for a number that makes the name unique, and for Postgres to name indexes after it.
 const NAME_BYTES: usize = 50;
@@ -100,7 +100,7 @@ pub(super) fn plan(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 }
 
 struct Grower<'a> {
-    tree: &'a mut Tree,
+    tree: &'a mut PartitionTree,
     first_new: usize,
     made: HashMap<(usize, Bound), usize>,
     leaves: usize,
@@ -132,7 +132,7 @@ impl Grower<'_> {
         let refuse = |why: &str| {
             let (table, first) = (self.tree.nodes[node].name.plainly(), &key.parts[0].label);
             let rows = match key.strategy {
-                Strategy::Hash => format!("the hash of {}", key.label()),
+                PartitionStrategy::Hash => format!("the hash of {}", key.label()),
                 _ => format!("a row with {first} = {}", value.unwrap_or("NULL")),
             };
             let message = format!("{table} has no partition for {rows}, and {why}");
@@ -141,18 +141,19 @@ impl Grower<'_> {
         match (self.tree.growth(node), value) {
             (Growth::List, _) => Ok(vec![Bound::List(vec![Datum::of(value)])]),
             (Growth::Hash(_), _) => Ok(self.tree.missing_hashes(node, self.first_new)),
-            (Growth::Range(stride), Some(value)) => match self.tree.free_range(node, stride, value)
-            {
-                Some(bound) => Ok(vec![bound]),
-                None => Err(refuse(
-                    "no range can be made for that value. Add a DEFAULT partition for such rows",
-                )),
-            },
+            (Growth::Range(interval), Some(value)) => {
+                match self.tree.free_range(node, interval, value) {
+                    Some(bound) => Ok(vec![bound]),
+                    None => Err(refuse(
+                        "no range can be made for that value. Add a DEFAULT partition for such rows",
+                    )),
+                }
+            }
             (Growth::Range(_), None) => Err(refuse(
                 "no range holds NULL. Fill the column in, or add a DEFAULT partition",
             )),
             (Growth::Unknown, _) => Err(refuse(match (key.strategy, key.axis()) {
-                (Strategy::Hash, _) => {
+                (PartitionStrategy::Hash, _) => {
                     "no modulus to copy. Name one with --partition-by \"hash(COLUMN, N)\""
                 }
                 (_, Some(Axis::Date | Axis::Timestamp | Axis::Timestamptz)) => {
@@ -251,16 +252,16 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
         node.name.name = Ident::new(free.unwrap_or_default());
     }
 
-    let (root, tree, heritage) = (
+    let (root, tree, inherited) = (
         &draft.table,
         &draft.table.tree,
-        &draft.table.traits.heritage,
+        &draft.table.traits.inherited,
     );
     let qualities = [
         // Without policies of its own, row security lets nobody read a partition around its table.
-        heritage.row_security.then_some(Quality::RowSecurity),
-        (heritage.replica_identity == 'f').then_some(Quality::FullReplicaIdentity),
-        heritage.owner.clone().map(Quality::Owner),
+        inherited.row_security.then_some(Quality::RowSecurity),
+        (inherited.replica_identity == 'f').then_some(Quality::FullReplicaIdentity),
+        inherited.owner.clone().map(Quality::Owner),
     ];
     let (mut steps, mut names) = (Vec::new(), Vec::new());
     for (at, node) in tree.nodes.iter().enumerate().skip(first_new) {
@@ -280,7 +281,7 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
             table,
             like: parent,
             key,
-            tablespace: heritage.tablespace.as_ref(),
+            tablespace: inherited.tablespace.as_ref(),
         };
         let side = draft.aside.iter().find(|side| side.leaf == Some(at));
         steps.push(define(
@@ -319,7 +320,7 @@ pub(super) fn make(draft: &mut Draft<'_>) -> Vec<Step> {
         }
     }
     if !names.is_empty() {
-        if heritage.replica_identity == 'i' {
+        if inherited.replica_identity == 'i' {
             let body = ReplicaIndex { tables: &names }.to_string();
             steps.push(Step::new(
                 "give the partitions their replica identity",

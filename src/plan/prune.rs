@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, Route};
 use crate::sql::{Bound, Datum, Expr};
-use crate::table::Strategy;
+use crate::table::PartitionStrategy;
 
 /// Past this many, the terms cost more than the partitions that they save.
 const MOST_TERMS: usize = 64;
@@ -30,7 +30,7 @@ pub(super) fn to_arrivals(draft: &Draft<'_>) -> Option<Expr> {
                     .map(|column| Some(Expr::field("target", column?)))
                     .collect::<Option<_>>()?;
                 Some(match key.strategy {
-                    Strategy::List => key.inside(
+                    PartitionStrategy::List => key.inside(
                         &Bound::List(vec![Datum::of(values[at].as_deref())]),
                         &columns,
                     ),

@@ -3,8 +3,8 @@
 use super::draft::Draft;
 use super::intent::Host;
 use super::{apply, locks, settings, tally};
-use crate::name::{Ident, Literal};
 use crate::sql::{Expr, QuickOpen, QuickWrite};
+use crate::syntax::name::{Ident, Literal};
 
 /// Whether the same load could have been one statement on the table as it now is.
 pub(crate) fn suits(draft: &Draft<'_>) -> bool {

@@ -5,14 +5,14 @@ use super::intent::Goal;
 use super::locks;
 use super::step::{Effect, Fact, Step};
 use crate::error::{Error, Result};
-use crate::load::Load;
-use crate::name::Literal;
 use crate::report::PartitionValues;
+use crate::request::load::Load;
 use crate::sql::{AddEvents, EarlierRun, Expr, RecordRun, Subscribed};
-use crate::table::Lookup;
+use crate::syntax::name::Literal;
+use crate::table::CatalogSnapshot;
 
 /// What a role is to be given for one of the ledger's tables.
-pub(crate) fn grant(privileges: &str, table: &str, lookup: &Lookup) -> String {
+pub(crate) fn grant(privileges: &str, table: &str, lookup: &CatalogSnapshot) -> String {
     format!(
         "To allow it: GRANT USAGE ON SCHEMA pgwright TO {0}; GRANT {privileges} ON pgwright.{table} TO {0}",
         lookup.role
@@ -22,12 +22,17 @@ pub(crate) fn grant(privileges: &str, table: &str, lookup: &Lookup) -> String {
 /// The steps that come before all others. The last returns the report of an earlier run with this id.
 ///
 /// They are two statements, so that the second sees the run that the first waited for.
-pub(crate) fn claim(load: &Load, goal: Goal, dry_run: bool, lookup: &Lookup) -> Result<Vec<Step>> {
+pub(crate) fn claim(
+    load: &Load,
+    goal: Goal,
+    dry_run: bool,
+    lookup: &CatalogSnapshot,
+) -> Result<Vec<Step>> {
     if !(goal.writes() && load.is_recorded()) {
         return Ok(Vec::new());
     }
     if !lookup.ledger.runs && goal == Goal::Rows && !dry_run {
-        return Err(Error::options(
+        return Err(Error::invalid_options(
             "a run id or a recorded run needs the ledger, and this database has none. Install it with Writer::migrate",
         ));
     }
@@ -117,7 +122,7 @@ pub(super) fn record(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
 
 /// Adds an event for each of these partitions, given by values and ends, and each subscriber or just one.
 pub(crate) fn events<'p>(
-    lookup: &Lookup,
+    lookup: &CatalogSnapshot,
     partitions: impl Iterator<Item = &'p (PartitionValues, PartitionValues)>,
     subscriber: Option<&str>,
 ) -> Option<Step> {

@@ -2,13 +2,13 @@
 
 use super::intent::{Goal, Host, Intent};
 use crate::error::{Error, ErrorKind, Result};
-use crate::load::Load;
-use crate::mode::Kind;
-use crate::name::listed;
-use crate::table::{Lookup, Referrer, Strategy, Table};
+use crate::request::load::Load;
+use crate::request::mode::Kind;
+use crate::syntax::name::listed;
+use crate::table::{CatalogSnapshot, InboundForeignKey, PartitionStrategy, Table};
 
 /// What needs no look at the source.
-pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &Lookup) -> Result<()> {
+pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &CatalogSnapshot) -> Result<()> {
     let name = lookup.name.plainly();
     let fault = match lookup.table.as_ref().map(|table| table.traits.kind) {
         None if goal == Goal::Partitions => {
@@ -34,7 +34,7 @@ pub(crate) fn check_target(load: &Load, goal: Goal, lookup: &Lookup) -> Result<(
     Err(Error::unsupported(fault))
 }
 
-pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
+pub(super) fn check(intent: &Intent<'_>, lookup: &CatalogSnapshot) -> Result<()> {
     let (mode, table) = (&intent.load.mode, intent.table());
     if let Some(old) = &lookup.table {
         check_dependents(intent, old)?;
@@ -48,14 +48,14 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
             .tree
             .keys
             .iter()
-            .all(|key| key.strategy == Strategy::Hash)
+            .all(|key| key.strategy == PartitionStrategy::Hash)
         {
             let why = if table.tree.is_partitioned() {
                 "is partitioned only by hash"
             } else {
                 "has no partitions"
             };
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "{name} {why}, so recreate-partition needs --key: the columns whose values mark a group to replace"
             )));
         }
@@ -64,7 +64,7 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
             .into_iter()
             .find(|column| !intent.stores(&column.name));
         if let Some(column) = absent.filter(|column| column.fills_itself()) {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "recreate-partition needs the partition column {} in the input, or --key",
                 column.name
             )));
@@ -73,7 +73,7 @@ pub(super) fn check(intent: &Intent<'_>, lookup: &Lookup) -> Result<()> {
     let reads_table =
         !(matches!(mode.kind, Kind::Append) || intent.on_conflict()) || intent.reloads();
     if intent.context.host == (Host::Caller { fixed: true }) && reads_table {
-        return Err(Error::options(format!(
+        return Err(Error::invalid_options(format!(
             "this {} cannot run under REPEATABLE READ or SERIALIZABLE: the transaction's snapshot may predate \
              another writer's commit, and rows would be doubled or missed. Use READ COMMITTED",
             mode.name()
@@ -88,7 +88,7 @@ pub(super) fn check_dependents(intent: &Intent<'_>, table: &Table) -> Result<()>
     let drops = intent.reloads() && intent.load.target.recreate;
     let whole =
         intent.reloads() || (matches!(mode.kind, Kind::Overwrite) && intent.scope.is_none());
-    let in_the_way = |key: &&Referrer| {
+    let in_the_way = |key: &&InboundForeignKey| {
         if key.own {
             key.cascades && !whole
         } else {

@@ -4,10 +4,10 @@ use super::draft::{Draft, Route};
 use super::step::{HazardKind, Step};
 use super::{swap, tally};
 use crate::error::{Error, Result};
-use crate::mode::{Action, Kind};
-use crate::name::{Ident, TableName, listed};
+use crate::request::mode::{Action, Kind};
 use crate::sql::{Bound, Datum, Delete, DeleteGroups, Expr};
-use crate::table::{Growth, Strategy, Table, Tree};
+use crate::syntax::name::{Ident, TableName, listed};
+use crate::table::{Growth, PartitionStrategy, PartitionTree, Table};
 
 /// The planner tests each partition against every term of an OR, so a long one takes quadratic time.
 const TERMS: usize = 32;
@@ -127,19 +127,19 @@ pub(super) fn group(table: &Table, leaf: usize, values: &[Option<String>]) -> Re
     for (at, child) in tree.path(leaf) {
         let (key, value) = (&tree.keys[at], values[at].as_deref());
         let bound = match (key.strategy, &child.bound, value) {
-            (Strategy::Hash, ..) => continue,
-            (Strategy::List, ..) | (_, Bound::Default, None) if key.parts.len() == 1 => {
+            (PartitionStrategy::Hash, ..) => continue,
+            (PartitionStrategy::List, ..) | (_, Bound::Default, None) if key.parts.len() == 1 => {
                 Bound::List(vec![Datum::of(value)])
             }
             (_, Bound::Default, _) => {
                 let parent = child.parent.unwrap_or_default();
                 let range = match (tree.growth(parent), key.axis().zip(value)) {
-                    (Growth::Range(stride), Some((axis, value))) => stride.bound(axis, value),
+                    (Growth::Range(interval), Some((axis, value))) => interval.bound(axis, value),
                     _ => None,
                 };
                 terms.push(table.lies_in(leaf));
                 range.ok_or_else(|| {
-                    Error::options(format!(
+                    Error::invalid_options(format!(
                         "{} = {} falls in the DEFAULT partition {}, which has no range to replace. Say which rows to \
                          replace with --key, or with --mode overwrite --where",
                         key.label(),
@@ -156,17 +156,17 @@ pub(super) fn group(table: &Table, leaf: usize, values: &[Option<String>]) -> Re
 }
 
 /// The same for rows that nobody has seen yet, as a condition on `target` and `source`.
-fn same_partition(tree: &Tree) -> Expr {
+fn same_partition(tree: &PartitionTree) -> Expr {
     Expr::all(tree.rules.iter().filter_map(|rule| {
         let key = &tree.keys[rule.key];
         let column = key.parts[0].column.as_ref()?;
         let (target, source) = (Expr::field("target", column), Expr::field("source", column));
         match (rule.growth, key.axis()) {
             (Growth::List, _) => Some(target.op("IS NOT DISTINCT FROM", source)),
-            (Growth::Range(stride), Some(axis)) => Some(
-                stride
+            (Growth::Range(interval), Some(axis)) => Some(
+                interval
                     .bucket(axis, &target)
-                    .op("=", stride.bucket(axis, &source)),
+                    .op("=", interval.bucket(axis, &source)),
             ),
             _ => None,
         }

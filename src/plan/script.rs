@@ -6,10 +6,10 @@ use super::listing::one_line;
 use super::step::{Effect, Fact, Step};
 use super::{citus, settings};
 use crate::error::{Error, Result};
-use crate::load::Load;
-use crate::mode::Kind;
-use crate::name::listed;
+use crate::request::load::Load;
+use crate::request::mode::Kind;
 use crate::sql::{Expr, Fingerprint, Script, ScriptExpect, ScriptStep, Values};
+use crate::syntax::name::listed;
 
 /// Nobody reviews more, and the server parses a script in one piece.
 pub(crate) const MOST_ROWS: u64 = 100_000;
@@ -24,7 +24,7 @@ pub(crate) fn check(load: &Load) -> Result<()> {
         ("--max-delete", load.max_delete.is_some()),
     ];
     match options.into_iter().find(|(_, given)| *given) {
-        Some((option, _)) => Err(Error::options(format!(
+        Some((option, _)) => Err(Error::invalid_options(format!(
             "{option} does not apply to a script. Leave it out"
         ))),
         None => Ok(()),

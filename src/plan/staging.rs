@@ -4,8 +4,8 @@ use super::draft::Draft;
 use super::intent::{Host, Intent};
 use super::step::{Effect, Step};
 use crate::error::Result;
-use crate::name::{TableName, stable_hash};
 use crate::sql::{CopyIn, CreateTemporary, Expr, Fill, Truncate};
+use crate::syntax::name::{TableName, stable_hash};
 use crate::table::Column;
 
 /// A temporary table's name and definitions. The name follows from the definitions, so that the writes of

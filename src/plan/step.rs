@@ -5,8 +5,8 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::error::ErrorKind;
-use crate::mode::Action;
-use crate::name::{Ident, TableName};
+use crate::request::mode::Action;
+use crate::syntax::name::{Ident, TableName};
 
 /// One statement of a [`Plan`](crate::Plan).
 ///

@@ -3,8 +3,8 @@
 use super::draft::Draft;
 use super::intent::Intent;
 use super::{classify, merge};
-use crate::name::TableName;
 use crate::sql::{self, Expr};
+use crate::syntax::name::TableName;
 use crate::table::Column;
 
 /// The absent columns that `sql` may depend on: those with a default, then the generated ones.

@@ -9,8 +9,8 @@ use super::intent::Intent;
 use super::step::{Counted, Effect, Fact, Step};
 use super::{apply, locks, replace};
 use crate::error::Result;
-use crate::load::Strategy;
-use crate::mode::{Action, Kind};
+use crate::request::load::Strategy;
+use crate::request::mode::{Action, Kind};
 use crate::sql::{Count, Delete, Expr};
 
 pub(super) fn suits(intent: &Intent<'_>) -> bool {

@@ -5,9 +5,9 @@
 use super::draft::{Draft, Route};
 use super::step::{Effect, Fact, Step};
 use crate::error::Result;
-use crate::name::Ident;
 use crate::sql::{Bound, Expr, Survey};
-use crate::table::{Strategy, Tree};
+use crate::syntax::name::Ident;
+use crate::table::{PartitionStrategy, PartitionTree};
 
 pub(super) fn first(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
     if !draft.table.tree.is_partitioned() {
@@ -48,7 +48,7 @@ pub(super) fn is_unknowable(draft: &Draft<'_>, key: usize) -> bool {
     let drawn = |column| {
         key.reads(column) && column.traits.sequence.is_some() && !draft.intent.stores(&column.name)
     };
-    key.strategy != Strategy::Hash && draft.table.columns.iter().any(drawn)
+    key.strategy != PartitionStrategy::Hash && draft.table.columns.iter().any(drawn)
 }
 
 fn survey(draft: &Draft<'_>) -> Step {
@@ -56,19 +56,19 @@ fn survey(draft: &Draft<'_>) -> Step {
     let (mut selected, mut groups, mut values, mut results, mut aliases) =
         (vec![], vec![], vec![], vec![], vec![]);
     for (at, key) in tree.keys.iter().enumerate() {
-        if key.strategy == Strategy::Hash || is_unknowable(draft, at) {
+        if key.strategy == PartitionStrategy::Hash || is_unknowable(draft, at) {
             aliases.push(None);
             values.push(Expr::word("NULL"));
             continue;
         }
         let alias = |part| Expr::from(&Ident::new(format!("key{}_{part}", at + 1)));
         let names: Vec<Expr> = (1..=key.parts.len()).map(alias).collect();
-        let (strides, regular) = tree.strides(at);
+        let (intervals, regular) = tree.intervals(at);
         let buckets = |of: &Expr| {
             key.axis()
                 .into_iter()
-                .flat_map(|axis| strides.iter().map(move |stride| (axis, stride)))
-                .map(|(axis, stride)| stride.bucket(axis, of))
+                .flat_map(|axis| intervals.iter().map(move |interval| (axis, interval)))
+                .map(|(axis, interval)| interval.bucket(axis, of))
                 .collect::<Vec<_>>()
         };
         if regular {
@@ -85,7 +85,7 @@ fn survey(draft: &Draft<'_>) -> Step {
             groups.extend(key.sql());
         }
         let least_text = Expr::call("min", [names[0].cast("text")]);
-        if key.strategy == Strategy::List {
+        if key.strategy == PartitionStrategy::List {
             // 1.0 and 1.00 share a partition, so they must come back in one spelling.
             values.push(least_text.over(&names[0]));
             results.push(names[0].clone());
@@ -122,7 +122,7 @@ fn survey(draft: &Draft<'_>) -> Step {
 }
 
 /// An array of the nodes where a row's way down from `node` ends.
-fn route(tree: &Tree, keys: &[Option<Vec<Expr>>], node: usize) -> Expr {
+fn route(tree: &PartitionTree, keys: &[Option<Vec<Expr>>], node: usize) -> Expr {
     let here = || Expr::array([Expr::number(node as u64)]);
     let Some(key) = tree.nodes[node].key else {
         return here();
@@ -169,7 +169,10 @@ fn limit(draft: &Draft<'_>) -> Option<usize> {
         one_value && (node.key.is_some() || node.depth == tree.keys.len())
     });
     let lists = tree.rules.len() == tree.keys.len()
-        && tree.keys.iter().all(|key| key.strategy == Strategy::List);
+        && tree
+            .keys
+            .iter()
+            .all(|key| key.strategy == PartitionStrategy::List);
     let most = tree
         .nodes
         .len()

@@ -5,10 +5,10 @@ use super::draft::Draft;
 use super::locks;
 use super::step::{Effect, Fact, Step};
 use crate::error::Result;
-use crate::load::Strategy;
-use crate::mode::Kind;
-use crate::name::{Literal, TableName};
+use crate::request::load::Strategy;
+use crate::request::mode::Kind;
 use crate::sql::{Bound, Census, Cut, Do, Equip, Exchange, Expr, LockTables, Obstacles};
+use crate::syntax::name::{Literal, TableName};
 use crate::table::Column;
 
 /// Whether the load asks for it, and there is anything to replace.

@@ -2,10 +2,10 @@
 
 use super::draft::Draft;
 use super::step::{Counted, Effect, Step};
-use crate::mode::Action;
-use crate::name::Ident;
 use crate::report::RowCounts;
+use crate::request::mode::Action;
 use crate::sql::{self, Expr, Returning, Tally};
+use crate::syntax::name::Ident;
 use crate::table::Table;
 
 /// In place of an action: a row that only names a partition, and one that counts the input rows acted on.

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use postgres_types::Type;
 
 use crate::error::Result;
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 /// Rows that the client reads and encodes. The writer calls `open`, perhaps `infer`, `start`, and
 /// then `next` until it gives `None`.

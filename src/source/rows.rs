@@ -17,7 +17,7 @@ use super::row_writer::RowWriter;
 use super::rust_column::Column;
 use super::{Input, Source};
 use crate::error::{Cause, Error, Result};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 impl<'a> Source<'a> {
     /// The rows of an iterator, encoded as they come.
@@ -157,7 +157,7 @@ impl<S: Supply> Feed for RowFeed<S> {
         let columns = columns_of::<S::Row>();
         // To the writer, no columns would mean no rows, and an overwrite would empty its table.
         Box::pin(future::ready(if columns.is_empty() {
-            Err(Error::options(
+            Err(Error::invalid_options(
                 "the record skips every field; let `record!` write at least one",
             ))
         } else {

@@ -7,7 +7,7 @@ use super::chunk::{Rows, length_prefixed, shown};
 use super::encode::Encoder;
 use super::rust_type::{EncodedAs, encoded_as};
 use crate::error::{Error, ErrorKind, Result, with_causes};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 pub(super) struct Column {
     pub name: &'static str,

@@ -2,7 +2,7 @@
 
 use postgres_types::{Kind, Type};
 
-use crate::types::base_of;
+use crate::table::types::base_of;
 
 macro_rules! with_arrays {
     ($($name:literal $single:ident $array:ident,)+) => {

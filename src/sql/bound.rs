@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::Expr;
-use crate::name::{Ident, Literal};
-use crate::scan::{self, Region};
+use crate::syntax::lexer::{self, Region};
+use crate::syntax::name::{Ident, Literal};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Bound {
@@ -29,14 +29,14 @@ impl Bound {
         let datums = |list: &str| -> Option<Vec<Datum>> {
             let list = list.strip_prefix('(')?.strip_suffix(')')?;
             Some(
-                scan::split(list, b',')
+                lexer::split(list, b',')
                     .ok()?
                     .into_iter()
                     .map(|item| Datum::parse(item.trim()))
                     .collect(),
             )
         };
-        match scan::split(text, b' ').ok()?[..] {
+        match lexer::split(text, b' ').ok()?[..] {
             ["DEFAULT"] => Some(Self::Default),
             ["FOR", "VALUES", "IN", values] => datums(values).map(Self::List),
             ["FOR", "VALUES", "FROM", from, "TO", to] => {
@@ -134,7 +134,7 @@ impl Datum {
 
 /// The value of the first string in SQL that the server printed.
 pub(crate) fn first_string(sql: &str) -> Option<String> {
-    let (_, range) = scan::regions(sql)
+    let (_, range) = lexer::regions(sql)
         .ok()?
         .into_iter()
         .find(|(region, _)| *region == Region::String)?;

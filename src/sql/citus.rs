@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::{Expr, templates};
-use crate::name::{Ident, Literal, TableName};
+use crate::syntax::name::{Ident, Literal, TableName};
 
 templates! {
     /// Makes a reference table if there is no `column`.

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 
 use crate::error::{Error, Result};
-use crate::name::{Ident, Literal, TableName};
-use crate::scan;
+use crate::syntax::lexer;
+use crate::syntax::name::{Ident, Literal, TableName};
 
 /// A piece of SQL that can stand as an operand.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,7 +40,7 @@ impl Expr {
 
     /// Balanced SQL of a user's, with a line break after it where a comment needs one.
     pub fn fragment(sql: &str) -> Self {
-        Self(if scan::ends_in_comment(sql) {
+        Self(if lexer::ends_in_comment(sql) {
             format!("{sql}\n")
         } else {
             sql.to_owned()
@@ -161,15 +161,16 @@ impl Expr {
 
 /// Checks that `sql`, which `option` gave, is a list of `what`, and cuts it up.
 pub(crate) fn list<'a>(sql: &'a str, option: &str, what: &str) -> Result<Vec<&'a str>> {
-    scan::list(sql)
-        .map_err(|fault| Error::options(format!("{option} must be {what}, but {fault}: {sql}")))
+    lexer::list(sql).map_err(|fault| {
+        Error::invalid_options(format!("{option} must be {what}, but {fault}: {sql}"))
+    })
 }
 
 /// Checks that `sql`, which `option` gave, is a single `what`.
 pub(crate) fn one<'a>(sql: &'a str, option: &str, what: &str) -> Result<&'a str> {
     match list(sql, option, what)?[..] {
         [only] => Ok(only),
-        _ => Err(Error::options(format!(
+        _ => Err(Error::invalid_options(format!(
             "{option} must be {what}, but it is a list: {sql}"
         ))),
     }
@@ -177,8 +178,9 @@ pub(crate) fn one<'a>(sql: &'a str, option: &str, what: &str) -> Result<&'a str>
 
 /// Checks that `sql`, which `option` gave, is one statement.
 pub(crate) fn statement(sql: &str, option: &str) -> Result<Expr> {
-    let fault = |fault| Error::options(format!("{option} must be one SQL statement, but {fault}"));
-    scan::statement(sql).map(Expr::fragment).map_err(fault)
+    let fault =
+        |fault| Error::invalid_options(format!("{option} must be one SQL statement, but {fault}"));
+    lexer::statement(sql).map(Expr::fragment).map_err(fault)
 }
 
 fn joined(items: impl IntoIterator<Item = Expr>, separator: &str) -> String {

@@ -9,8 +9,8 @@ use askama::Template;
 pub(crate) use bound::{Bound, Datum, first_string};
 pub(crate) use expr::Expr;
 
-use crate::mode::{Action, Case};
-use crate::name::{Ident, Literal, TableName};
+use crate::request::mode::{Action, Case};
+use crate::syntax::name::{Ident, Literal, TableName};
 
 /// The text of a file in `templates/` that takes only bound parameters.
 macro_rules! fixed {

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 
-use crate::layout::Scheme;
 use crate::sql::{Bound, Datum, Expr};
+use crate::table::layout::Scheme;
 
 const HOUR: i128 = 3_600_000_000;
 const DAY: i128 = 24 * HOUR;
@@ -151,7 +151,7 @@ fn month_start(month: i32) -> Option<i128> {
 
 /// How a RANGE level is cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stride {
+pub(crate) enum PartitionInterval {
     Fixed {
         width: i128,
         phase: i128,
@@ -164,7 +164,7 @@ pub(crate) enum Stride {
     },
 }
 
-impl Stride {
+impl PartitionInterval {
     pub fn of(scheme: Scheme) -> Option<Self> {
         match scheme {
             Scheme::Hour => Some(Self::Fixed {
@@ -189,7 +189,7 @@ impl Stride {
         }
     }
 
-    /// The stride that all these ranges follow. Open-ended ones say nothing.
+    /// The interval that all these ranges follow. Open-ended ones say nothing.
     pub fn shown_by(axis: Axis, ranges: impl Iterator<Item = (i128, i128)>) -> Option<Self> {
         let mut closed = ranges
             .filter(|(from, to)| *from != i128::MIN && *to != i128::MAX)
@@ -208,7 +208,7 @@ impl Stride {
             phase: from.rem_euclid(width),
         });
         for range in closed {
-            candidates.retain(|stride| stride.range(range.0) == Some(range));
+            candidates.retain(|interval| interval.range(range.0) == Some(range));
         }
         candidates.first().copied()
     }
@@ -263,7 +263,7 @@ impl Stride {
 
     /// SQL whose value differs between any two of its ranges.
     pub fn bucket(self, axis: Axis, key: &Expr) -> Expr {
-        let interval =
+        let duration =
             |micros: i128| Expr::literal(&format!("{micros} microseconds")).cast("interval");
         let utc = || match axis {
             Axis::Timestamptz => Expr::call("timezone", [Expr::literal("UTC"), key.clone()]),
@@ -286,8 +286,8 @@ impl Stride {
             Self::Fixed { width, phase } => {
                 let origin = Expr::literal("epoch")
                     .cast("timestamp")
-                    .op("+", interval(phase));
-                Expr::call("date_bin", [interval(width), utc(), origin])
+                    .op("+", duration(phase));
+                Expr::call("date_bin", [duration(width), utc(), origin])
             }
             Self::Months {
                 count,
@@ -302,7 +302,7 @@ impl Stride {
                 let time = if shift == 0 {
                     utc()
                 } else {
-                    utc().op("-", interval(shift))
+                    utc().op("-", duration(shift))
                 };
                 Expr::call("date_trunc", [Expr::literal(unit), time])
             }
@@ -316,11 +316,11 @@ mod tests {
 
     fn next(axis: Axis, siblings: &[(&str, &str)], value: &str) -> Option<(String, String)> {
         let point = |text| axis.parse(text).unwrap();
-        let stride = Stride::shown_by(
+        let interval = PartitionInterval::shown_by(
             axis,
             siblings.iter().map(|(from, to)| (point(from), point(to))),
         )?;
-        let (from, to) = stride.range(point(value))?;
+        let (from, to) = interval.range(point(value))?;
         Some((axis.format(from)?, axis.format(to)?))
     }
 

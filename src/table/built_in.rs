@@ -3,8 +3,8 @@
 use postgres_types::Type;
 
 use super::{Column, ColumnTraits};
-use crate::name::Ident;
-use crate::types::ColumnType;
+use crate::syntax::name::Ident;
+use crate::table::types::ColumnType;
 
 /// Each type with its array, and its spellings. The first is that of `format_type`.
 const TYPES: [(Type, Type, &[&str]); 18] = [

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::{Strategy, Table};
-use crate::name::Ident;
+use super::{PartitionStrategy, Table};
 use crate::sql::{Bound, Expr};
+use crate::syntax::name::Ident;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Distribution {
@@ -31,9 +31,9 @@ impl Table {
             return Some(oid(tree.nodes[0].oid));
         };
         // Citus has one level of partitions, and a report does not tell those of a hash apart.
-        let (rest, bounded): (Vec<_>, Vec<_>) = tree
-            .children(0)
-            .partition(|child| child.bound == Bound::Default || key.strategy == Strategy::Hash);
+        let (rest, bounded): (Vec<_>, Vec<_>) = tree.children(0).partition(|child| {
+            child.bound == Bound::Default || key.strategy == PartitionStrategy::Hash
+        });
         let branches = bounded
             .iter()
             .map(|child| (key.inside(&child.bound, &key.sql()), oid(child.oid)));

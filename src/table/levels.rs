@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::axis::{Axis, Stride};
-use super::{Key, KeyPart, Strategy, Table, Tree};
+use super::axis::{Axis, PartitionInterval};
+use super::{Key, KeyPart, PartitionStrategy, PartitionTree, Table};
 use crate::error::{Error, ErrorKind, Result};
-use crate::layout::{Level, Scheme};
-use crate::name::listed;
 use crate::sql::Bound;
+use crate::syntax::name::listed;
+use crate::table::layout::{Level, Scheme};
 
 /// How partitions are made at one depth.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub(crate) struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Growth {
     List,
-    Range(Stride),
+    Range(PartitionInterval),
     Hash(u32),
     /// The partitions show no pattern.
     Unknown,
@@ -107,20 +107,20 @@ impl Table {
 
     fn rule(&mut self, level: &Level) -> Result<Rule> {
         let column = self.find(&level.column).ok_or_else(|| {
-            Error::options(format!(
+            Error::invalid_options(format!(
                 "--partition-by {level}: the columns are {}",
                 self.choices(&level.column)
             ))
         })?;
         let part = KeyPart::of(column);
-        let (strategy, growth) = match (level.by, Stride::of(level.by), part.axis) {
-            (Scheme::Hash(modulus), ..) => (Strategy::Hash, Growth::Hash(modulus)),
-            (_, None, _) => (Strategy::List, Growth::List),
-            (_, Some(stride), Some(Axis::Timestamp | Axis::Timestamptz)) => {
-                (Strategy::Range, Growth::Range(stride))
+        let (strategy, growth) = match (level.by, PartitionInterval::of(level.by), part.axis) {
+            (Scheme::Hash(modulus), ..) => (PartitionStrategy::Hash, Growth::Hash(modulus)),
+            (_, None, _) => (PartitionStrategy::List, Growth::List),
+            (_, Some(interval), Some(Axis::Timestamp | Axis::Timestamptz)) => {
+                (PartitionStrategy::Range, Growth::Range(interval))
             }
-            (by, Some(stride), Some(Axis::Date)) if by != Scheme::Hour => {
-                (Strategy::Range, Growth::Range(stride))
+            (by, Some(interval), Some(Axis::Date)) if by != Scheme::Hour => {
+                (PartitionStrategy::Range, Growth::Range(interval))
             }
             (by, ..) => {
                 let needs = if by == Scheme::Hour {
@@ -128,7 +128,7 @@ impl Table {
                 } else {
                     "a date or timestamp"
                 };
-                return Err(Error::options(format!(
+                return Err(Error::invalid_options(format!(
                     "--partition-by {level} needs {needs} column, but {} is {}. For a new table, give its type \
                      with --columns",
                     column.name, column.ty.name
@@ -160,7 +160,7 @@ impl Shown {
     }
 }
 
-impl Tree {
+impl PartitionTree {
     fn shown(&self, depth: usize) -> Shown {
         let regular = |node: &usize| {
             self.nodes[*node].depth == depth
@@ -177,11 +177,11 @@ impl Tree {
             return Shown::Leaves;
         };
         let growth = match self.keys[key].strategy {
-            Strategy::List => Growth::List,
-            Strategy::Range => self
-                .shown_stride(&nodes)
+            PartitionStrategy::List => Growth::List,
+            PartitionStrategy::Range => self
+                .shown_interval(&nodes)
                 .map_or(Growth::Unknown, Growth::Range),
-            Strategy::Hash => {
+            PartitionStrategy::Hash => {
                 let mut moduli = nodes
                     .iter()
                     .flat_map(|node| self.children(*node))
@@ -212,40 +212,40 @@ impl Tree {
             .get(self.nodes[node].depth)
             .filter(|rule| rule.key == key);
         match (self.keys[key].strategy, rule) {
-            (Strategy::List, _) => Growth::List,
+            (PartitionStrategy::List, _) => Growth::List,
             (_, Some(rule)) if rule.stated || rule.growth != Growth::Unknown => rule.growth,
             _ => self
-                .shown_stride(&[node])
+                .shown_interval(&[node])
                 .map_or(Growth::Unknown, Growth::Range),
         }
     }
 
-    /// The strides that `key` is cut by, and whether every one of its ranges follows them.
-    pub fn strides(&self, key: usize) -> (Vec<Stride>, bool) {
+    /// The intervals that `key` is cut by, and whether every one of its ranges follows them.
+    pub fn intervals(&self, key: usize) -> (Vec<PartitionInterval>, bool) {
         let planned = self
             .rules
             .iter()
             .filter(|rule| rule.key == key)
             .map(|rule| (rule.growth, Some(Vec::new())));
         let nodes = (0..self.nodes.len()).filter(|node| self.nodes[*node].key == Some(key));
-        let (mut strides, mut regular) = (Vec::new(), true);
+        let (mut intervals, mut regular) = (Vec::new(), true);
         for (growth, ranges) in
             planned.chain(nodes.map(|node| (self.growth(node), self.ranges(node))))
         {
-            let Growth::Range(stride) = growth else {
+            let Growth::Range(interval) = growth else {
                 regular = false;
                 continue;
             };
             regular &= ranges.is_some_and(|ranges| {
                 ranges
                     .iter()
-                    .all(|range| stride.range(range.0) == Some(*range))
+                    .all(|range| interval.range(range.0) == Some(*range))
             });
-            if !strides.contains(&stride) {
-                strides.push(stride);
+            if !intervals.contains(&interval) {
+                intervals.push(interval);
             }
         }
-        (strides, regular)
+        (intervals, regular)
     }
 
     /// The HASH partitions that `node` lacks, not counting the nodes from `first_new` on.
@@ -274,9 +274,9 @@ impl Tree {
         let by = match rule.growth {
             Growth::List => Some(Scheme::List),
             Growth::Hash(modulus) => Some(Scheme::Hash(modulus)),
-            Growth::Range(stride) => [Scheme::Hour, Scheme::Day, Scheme::Month, Scheme::Year]
+            Growth::Range(interval) => [Scheme::Hour, Scheme::Day, Scheme::Month, Scheme::Year]
                 .into_iter()
-                .find(|by| Stride::of(*by) == Some(stride)),
+                .find(|by| PartitionInterval::of(*by) == Some(interval)),
             Growth::Unknown => None,
         };
         by.map_or_else(

@@ -3,24 +3,26 @@
 pub(crate) mod axis;
 mod built_in;
 mod distribution;
+pub(crate) mod layout;
 mod levels;
 mod tree;
+pub(crate) mod types;
 
 use postgres_types::Type;
 use serde::Deserialize;
 
 pub(crate) use distribution::Distribution;
 pub(crate) use levels::{Growth, Rule};
-pub(crate) use tree::{Key, KeyPart, Strategy, Tree};
+pub(crate) use tree::{Key, KeyPart, PartitionStrategy, PartitionTree};
 
-use crate::layout::Level;
-use crate::name::{self, Ident, TableName};
 use crate::sql::{self, Expr};
-use crate::types::ColumnType;
+use crate::syntax::name::{self, Ident, TableName};
+use crate::table::layout::Level;
+use crate::table::types::ColumnType;
 
 /// Where a name leads.
 #[derive(Clone, Debug)]
-pub(crate) struct Lookup {
+pub(crate) struct CatalogSnapshot {
     /// The relation's full name, or the one that a new table would get.
     pub name: TableName,
     pub schema_exists: bool,
@@ -49,7 +51,7 @@ pub(crate) struct Ledger {
 pub(crate) struct Table {
     pub name: TableName,
     pub columns: Vec<Column>,
-    pub tree: Tree,
+    pub tree: PartitionTree,
     /// The layout that pgwright created it with.
     pub recorded: Option<Vec<Level>>,
     pub traits: Traits,
@@ -68,10 +70,10 @@ pub(crate) struct Traits {
     /// Whether a BEFORE row trigger may change or drop a row.
     pub row_triggers: bool,
     pub options: Vec<String>,
-    pub heritage: Heritage,
+    pub inherited: InheritedProperties,
     pub distribution: Option<Distribution>,
     pub unique: Vec<UniqueIndex>,
-    pub referrers: Vec<Referrer>,
+    pub referrers: Vec<InboundForeignKey>,
     /// The views that depend on it, and what would go with it. Read only for a table to be dropped.
     pub views: Vec<String>,
     pub belongings: Vec<String>,
@@ -86,7 +88,7 @@ pub(crate) struct Stamp {
 
 /// What a new partition should share with its table.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Heritage {
+pub(crate) struct InheritedProperties {
     /// `None` if it is the current role.
     pub owner: Option<Ident>,
     pub row_security: bool,
@@ -121,7 +123,7 @@ impl UniqueIndex {
 
 /// A foreign key that refers to the table.
 #[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Referrer {
+pub(crate) struct InboundForeignKey {
     pub table: String,
     /// Whether the table refers to itself.
     pub own: bool,
@@ -249,7 +251,7 @@ impl Table {
             ..Traits::default()
         };
         Self {
-            tree: Tree::single(name.clone(), 0),
+            tree: PartitionTree::single(name.clone(), 0),
             name,
             columns,
             recorded: None,

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use postgres_types::Type;
 
-use super::axis::{Axis, Stride};
+use super::axis::{Axis, PartitionInterval};
 use super::{Column, Rule};
-use crate::name::{Ident, TableName};
 use crate::report::PartitionValues;
 use crate::sql::{Bound, Datum, Expr};
+use crate::syntax::name::{Ident, TableName};
 
 /// An unpartitioned table is a tree of one node.
 #[derive(Clone, Debug)]
-pub(crate) struct Tree {
+pub(crate) struct PartitionTree {
     /// The root comes first, and every parent before its children.
     pub nodes: Vec<Node>,
     /// Each distinct partition key, once.
@@ -36,12 +36,12 @@ pub(crate) struct Node {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Key {
-    pub strategy: Strategy,
+    pub strategy: PartitionStrategy,
     pub parts: Vec<KeyPart>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Strategy {
+pub(crate) enum PartitionStrategy {
     List,
     Range,
     Hash,
@@ -111,21 +111,21 @@ impl Key {
     /// What follows PARTITION BY.
     pub fn clause(&self) -> Expr {
         let strategy = match self.strategy {
-            Strategy::List => "LIST ",
-            Strategy::Range => "RANGE ",
-            Strategy::Hash => "HASH ",
+            PartitionStrategy::List => "LIST ",
+            PartitionStrategy::Range => "RANGE ",
+            PartitionStrategy::Hash => "HASH ",
         };
         Expr::call(strategy, self.sql())
     }
 
     pub fn label(&self) -> String {
-        crate::name::listed(self.parts.iter().map(|part| &part.label))
+        crate::syntax::name::listed(self.parts.iter().map(|part| &part.label))
     }
 
     /// The line that a single-column RANGE key lies on.
     pub fn axis(&self) -> Option<Axis> {
         match (self.strategy, &self.parts[..]) {
-            (Strategy::Range, [only]) => only.axis,
+            (PartitionStrategy::Range, [only]) => only.axis,
             _ => None,
         }
     }
@@ -133,20 +133,22 @@ impl Key {
     /// What a report says of a row whose value for this key is `value`, in a partition with `bound`.
     pub fn report(&self, bound: &Bound, value: Option<&str>) -> Vec<(String, Option<String>)> {
         match (self.strategy, bound) {
-            (Strategy::List, _) => vec![self.parts[0].report(value)],
-            (Strategy::Range, Bound::Range(from, _)) => self
+            (PartitionStrategy::List, _) => vec![self.parts[0].report(value)],
+            (PartitionStrategy::Range, Bound::Range(from, _)) => self
                 .parts
                 .iter()
                 .zip(from)
                 .map(|(part, datum)| part.report(datum.text()))
                 .collect(),
-            (Strategy::Range, _) => self.parts.iter().map(|part| part.report(None)).collect(),
-            (Strategy::Hash, _) => Vec::new(),
+            (PartitionStrategy::Range, _) => {
+                self.parts.iter().map(|part| part.report(None)).collect()
+            }
+            (PartitionStrategy::Hash, _) => Vec::new(),
         }
     }
 }
 
-impl Tree {
+impl PartitionTree {
     pub fn single(name: TableName, oid: u32) -> Self {
         let root = Node {
             oid,
@@ -280,7 +282,7 @@ impl Tree {
                 .parts
                 .iter()
                 .enumerate()
-                .filter(|_| self.keys[key].strategy == Strategy::Range);
+                .filter(|_| self.keys[key].strategy == PartitionStrategy::Range);
             let end = |at: usize| {
                 if let Bound::Range(_, to) = &child.bound {
                     to[at].text()
@@ -321,7 +323,7 @@ impl Tree {
     /// For each key, its value if it is a LIST key and else NULL: with the leaf, all that a report needs.
     pub fn list_values(&self) -> Vec<Expr> {
         let value = |key: &Key| match key.strategy {
-            Strategy::List => key.parts[0].sql.clone(),
+            PartitionStrategy::List => key.parts[0].sql.clone(),
             _ => Expr::word("NULL").cast("text"),
         };
         self.keys.iter().map(value).collect()
@@ -339,13 +341,18 @@ impl Tree {
         self.children(node).filter_map(range).collect()
     }
 
-    /// The bound of the range of `stride` that holds `value`, cut short where it would overlap one of
+    /// The bound of the range of `interval` that holds `value`, cut short where it would overlap one of
     /// `node`'s children or leave the type. No child may hold the value.
-    pub fn free_range(&self, node: usize, stride: Stride, value: &str) -> Option<Bound> {
+    pub fn free_range(
+        &self,
+        node: usize,
+        interval: PartitionInterval,
+        value: &str,
+    ) -> Option<Bound> {
         let key = &self.keys[self.nodes[node].key?];
         let (axis, most) = (key.axis()?, key.parts[0].most.unwrap_or(i128::MAX));
         let point = axis.parse(value)?;
-        let (mut from, mut to) = stride.range(point)?;
+        let (mut from, mut to) = interval.range(point)?;
         for (start, end) in self.ranges(node).unwrap_or_default() {
             from = if end <= point { from.max(end) } else { from };
             to = if start > point { to.min(start) } else { to };
@@ -363,10 +370,10 @@ impl Tree {
         Some(Bound::Range(vec![from], vec![to]))
     }
 
-    /// The stride that the children of all these nodes follow.
-    pub fn shown_stride(&self, nodes: &[usize]) -> Option<Stride> {
+    /// The interval that the children of all these nodes follow.
+    pub fn shown_interval(&self, nodes: &[usize]) -> Option<PartitionInterval> {
         let axis = self.keys[self.nodes[*nodes.first()?].key?].axis()?;
         let ranges: Option<Vec<_>> = nodes.iter().map(|node| self.ranges(*node)).collect();
-        Stride::shown_by(axis, ranges?.into_iter().flatten())
+        PartitionInterval::shown_by(axis, ranges?.into_iter().flatten())
     }
 }

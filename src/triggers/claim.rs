@@ -6,13 +6,13 @@ use postgres_types::Type;
 use tokio_postgres::Client;
 
 use super::Event;
-use crate::batch::Batch;
+use crate::api::batch::Batch;
+use crate::api::writer::Writer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::execute::{OwnTransaction, Session};
-use crate::load::DEFAULT_LOCK_TIMEOUT;
 use crate::report::Report;
+use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::{Expr, fixed};
-use crate::writer::Writer;
 
 /// One worker's view of a subscriber's events. Any number may work for the same subscriber.
 ///

@@ -5,10 +5,10 @@ use std::time::Duration;
 use deadpool_postgres::{ClientWrapper, Object};
 use tokio::sync::watch;
 
-use crate::connect::Request;
+use crate::api::writer::Writer;
+use crate::driver::connect::Request;
 use crate::error::Result;
 use crate::sql::fixed;
-use crate::writer::Writer;
 
 /// Wakes a watcher when a write adds events, through LISTEN on a connection of its own.
 ///

@@ -4,15 +4,15 @@ use postgres_types::Type;
 use tokio_postgres::Client;
 
 use super::{Event, Subscriber};
+use crate::api::writer::Writer;
 use crate::catalog;
 use crate::error::{Error, Result};
 use crate::execute::{OwnTransaction, Session};
-use crate::load::DEFAULT_LOCK_TIMEOUT;
-use crate::name::GivenName;
 use crate::plan::{locks, record, tally};
+use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::{Bound, fixed};
-use crate::table::{Lookup, Table};
-use crate::writer::Writer;
+use crate::syntax::name::GivenName;
+use crate::table::{CatalogSnapshot, Table};
 
 impl Writer {
     /// Registers a subscriber, or finds the one of that name, and makes these its tables. From now on each
@@ -45,7 +45,7 @@ impl Writer {
             .map(|table| GivenName::parse(table.as_ref()))
             .collect::<Result<_>>()?;
         if name.trim().is_empty() || name.len() > 200 || name.contains('\0') || given.is_empty() {
-            return Err(Error::options(
+            return Err(Error::invalid_options(
                 "a subscriber needs a name of 1 to 200 bytes, and at least one table",
             ));
         }
@@ -141,7 +141,7 @@ impl Writer {
             return Ok(transaction);
         }
         transaction.rollback().await;
-        Err(Error::options(
+        Err(Error::invalid_options(
             "subscribers need the ledger. Install it with `pgwright migrate` or Writer::migrate",
         ))
     }
@@ -160,7 +160,7 @@ async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Ve
         .iter()
         .map(|table| GivenName::parse(table))
         .collect::<Result<_>>()?;
-    let mut lookups: Vec<Lookup> = Vec::new();
+    let mut lookups: Vec<CatalogSnapshot> = Vec::new();
     for table in given.iter().chain(&left) {
         lookups.push(catalog::look_up(client, table, false).await?);
     }
@@ -199,7 +199,7 @@ async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Ve
             .map_err(|error| Error::from(error).if_denied(&remedy))?
             .filter(|_| !tables.is_empty())
         {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "subscriber {name} still has events for {}, which it would no longer follow. Handle them first, \
                  choose another name, or drop them with `pgwright unsubscribe`",
                 row.try_get::<_, &str>(0)?

@@ -38,7 +38,7 @@ SELECT json_build_object(
                  WHERE c.oid = CASE WHEN found.relispartition THEN pg_partition_root(found.oid)::oid END),
         'row_security', row_security_active(found.oid),
         'options', coalesce(reloptions, '{}'),
-        'heritage', json_build_object(
+        'inherited', json_build_object(
             'owner', nullif(pg_get_userbyid(relowner), current_user),
             'row_security', relrowsecurity,
             'tablespace', (SELECT spcname FROM pg_catalog.pg_tablespace WHERE oid = reltablespace),

@@ -6,14 +6,14 @@
 
 use super::{rules, shard_column, shipping, unrehearsed};
 use crate::error::Result;
-use crate::mode::{Action, Case, NullKeys, OnDuplicate};
-use crate::name::{Ident, TableName};
 use crate::plan::checks::duplicate_rule;
 use crate::plan::draft::Draft;
 use crate::plan::step::{Counted, Effect, Step};
 use crate::plan::{classify, merge, tally};
+use crate::request::mode::{Action, Case, NullKeys, OnDuplicate};
 use crate::sql::citus::{Classify, Delete, KeepOneMatch, Update};
 use crate::sql::{self, Expr, Insert};
+use crate::syntax::name::{Ident, TableName};
 use crate::table::Column;
 
 const SHARD: &str = "pgwright_shard";

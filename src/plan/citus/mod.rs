@@ -18,9 +18,9 @@ use super::{
     Phase, apply, checks, ensure, finish, locks, partitions, record, staging, survey, swap,
 };
 use crate::error::{ErrorKind, Result};
-use crate::mode::Kind;
-use crate::name::Ident;
+use crate::request::mode::Kind;
 use crate::sql::{Expr, FirstRow};
+use crate::syntax::name::Ident;
 
 pub(super) const CHECK: &[Phase] = &[refuse_null, checks::input, checks::deduplicate];
 const TABLE: &[Phase] = &[

@@ -4,13 +4,13 @@
 //! coordinator, and Citus fails on such a DELETE if its condition is always false.
 
 use crate::error::Result;
-use crate::mode::{Action, Kind};
-use crate::name::Ident;
 use crate::plan::draft::Draft;
 use crate::plan::step::{Counted, Effect, Fact, HazardKind, Step};
 use crate::plan::{replace, tally};
+use crate::request::mode::{Action, Kind};
 use crate::sql::citus::{Delete, Groups};
 use crate::sql::{self, Expr};
+use crate::syntax::name::Ident;
 
 pub(super) fn deletes(draft: &Draft<'_>) -> Result<Vec<Step>> {
     let (intent, table) = (draft.intent, &draft.table.name);

@@ -2,17 +2,17 @@
 
 use super::shard_column;
 use crate::error::{Error, ErrorKind, Result};
-use crate::load::Load;
-use crate::mode::{Action, Kind};
-use crate::name::{self, Ident, listed};
 use crate::plan::fit::Fit;
 use crate::plan::intent::Intent;
-use crate::scan;
+use crate::request::load::Load;
+use crate::request::mode::{Action, Kind};
 use crate::sql::Expr;
-use crate::table::{CitusNode, Distribution, Lookup};
+use crate::syntax::lexer;
+use crate::syntax::name::{self, Ident, listed};
+use crate::table::{CatalogSnapshot, CitusNode, Distribution};
 
 /// What needs no look at the source.
-pub(in crate::plan) fn check_target(load: &Load, lookup: &Lookup) -> Result<()> {
+pub(in crate::plan) fn check_target(load: &Load, lookup: &CatalogSnapshot) -> Result<()> {
     let name = lookup.name.plainly();
     let found = lookup
         .table
@@ -49,7 +49,7 @@ fn in_words(distribution: Option<&Distribution>) -> String {
 /// The table's distribution once the write has made it ready.
 pub(in crate::plan) fn distribution(
     load: &Load,
-    lookup: &Lookup,
+    lookup: &CatalogSnapshot,
     fit: &Fit,
 ) -> Result<Option<Distribution>> {
     let (table, name) = (&fit.table, lookup.name.plainly());
@@ -59,7 +59,7 @@ pub(in crate::plan) fn distribution(
         .and_then(|old| old.traits.distribution.as_ref());
     let column = |column: &str, who: &str| {
         let missing = || {
-            Error::options(format!(
+            Error::invalid_options(format!(
                 "{who} {column}, but the columns are {}",
                 table.choices(column)
             ))
@@ -106,7 +106,7 @@ pub(in crate::plan) fn distribution(
 pub(super) fn shard_source(intent: &Intent<'_>) -> Option<Ident> {
     let (shard, mode) = (shard_column(intent)?, &intent.load.mode);
     match &mode.on {
-        Some(on) => scan::conjuncts(on)
+        Some(on) => lexer::conjuncts(on)
             .into_iter()
             .find_map(|term| equated(intent, term, shard)),
         None if mode.matches_rows() => intent
@@ -131,14 +131,14 @@ fn equated(intent: &Intent<'_>, term: &str, shard: &Ident) -> Option<Ident> {
         let (alias, alias_quoted, rest) = Ident::take(text.trim())?;
         let (column, quoted, rest) =
             Ident::take(rest.trim_start().strip_prefix('.')?.trim_start())?;
-        scan::is_blank(rest).then(|| {
+        lexer::is_blank(rest).then(|| {
             (
                 fold(alias, alias_quoted).as_str().to_owned(),
                 fold(column, quoted),
             )
         })
     };
-    let mut sides: Vec<_> = scan::split(term, b'=')
+    let mut sides: Vec<_> = lexer::split(term, b'=')
         .ok()?
         .into_iter()
         .map(field)

@@ -1,29 +1,29 @@
 //! What a transaction that reaches the workers needs before its first statement there.
 
 use crate::error::Result;
-use crate::load::Load;
 use crate::plan::draft::Draft;
 use crate::plan::intent::Host;
 use crate::plan::settings::Settings;
 use crate::plan::step::{Effect, Step};
+use crate::request::load::Load;
 use crate::sql::{Expr, Set, fixed};
-use crate::table::{Distribution, Lookup};
+use crate::table::{CatalogSnapshot, Distribution};
 
 /// With a shard's number behind it, a longer name is cut, which Citus can do only over one connection.
 const LONGEST_NAME: usize = 50;
 const CONNECTIONS: &str = "citus.multi_shard_modify_mode";
 
-fn distribution(lookup: &Lookup) -> Option<&Distribution> {
+fn distribution(lookup: &CatalogSnapshot) -> Option<&Distribution> {
     lookup.table.as_ref()?.traits.distribution.as_ref()
 }
 
 /// Whether the write's rows go to other nodes.
-pub(crate) fn spans_nodes(load: &Load, lookup: &Lookup) -> bool {
+pub(crate) fn spans_nodes(load: &Load, lookup: &CatalogSnapshot) -> bool {
     distribution(lookup).is_some() || (lookup.citus.is_some() && load.target.distributes())
 }
 
 /// Citus's own settings. Once they are made, each further SET LOCAL reaches the workers.
-pub(crate) fn settings(load: &Load, host: Host, lookup: &Lookup) -> Settings {
+pub(crate) fn settings(load: &Load, host: Host, lookup: &CatalogSnapshot) -> Settings {
     // Once a transaction has used several connections to a worker, Citus refuses a new schema or view, and DDL
     // near a foreign key. What else a batch or a caller will do is not known.
     let sequential = host != Host::Own

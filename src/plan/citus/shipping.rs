@@ -2,13 +2,13 @@
 
 use super::{merge, rules, shard_column};
 use crate::error::Result;
-use crate::mode::Kind;
-use crate::name::{Ident, Literal, TableName, stable_hash};
 use crate::plan::draft::Draft;
 use crate::plan::staging;
 use crate::plan::step::{Effect, Step};
+use crate::request::mode::Kind;
 use crate::sql::citus::{CreateUnlogged, Distribute};
 use crate::sql::{AnalyzeAll, DropTable, Expr, Fill};
+use crate::syntax::name::{Ident, Literal, TableName, stable_hash};
 use crate::table::Column;
 
 /// The distribution column of a table that is recreated, if its shards can stay beside their neighbours.

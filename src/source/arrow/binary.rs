@@ -9,7 +9,7 @@ use super::text::{Form, write};
 use super::value::{DAY, Value};
 use crate::source::chunk::length_prefixed;
 use crate::source::encode::Encoder;
-use crate::types::base_of;
+use crate::table::types::base_of;
 
 /// From 1970 to 2000, where Postgres starts counting.
 const EPOCH_DAYS: i64 = 10_957;

@@ -9,7 +9,7 @@ use super::value::Value;
 use crate::error::{Error, Result};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, Rows, shown};
 use crate::source::feed::{Chunk, CopyFormat, Origin};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 /// A batch, and the rows of it that are in no chunk yet.
 #[derive(Default)]

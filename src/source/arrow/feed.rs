@@ -13,7 +13,7 @@ use super::column::Column;
 use super::typing::Typing;
 use crate::error::{Cause, Error, Result};
 use crate::source::feed::{Chunk, Feed, Origin, SourceColumn};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 pub(super) enum Batches<'a> {
     Listed {

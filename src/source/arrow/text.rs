@@ -6,7 +6,7 @@ use chrono::{Datelike, Days, NaiveDate};
 use postgres_types::{Kind, Type};
 
 use super::value::{DAY, SECOND, Value};
-use crate::types::base_of;
+use crate::table::types::base_of;
 
 /// What a column's type makes of a list.
 #[derive(Clone, Copy, PartialEq)]

@@ -12,7 +12,7 @@ mod tests;
 
 use postgres_types::{Kind, Type};
 
-use crate::types::base_of;
+use crate::table::types::base_of;
 use datetime::Moment;
 use number::Decimal;
 

@@ -8,7 +8,7 @@ use super::options::{Format, Options};
 use super::worker::Worker;
 use crate::error::Result;
 use crate::source::feed::{Chunk, Feed, SourceColumn};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 pub(super) struct Dispatch {
     locations: Vec<Location>,

@@ -13,7 +13,7 @@ use super::transcode::Transcoder;
 use super::worker::Worker;
 use crate::error::Result;
 use crate::source::feed::{Chunk, Declared, Feed, SourceColumn};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 pub(super) struct FileFeed {
     parts: Vec<Part>,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, Result};
-use crate::name::{MAX_NAME_BYTES, find};
 use crate::source::chunk::shown;
+use crate::syntax::name::{MAX_NAME_BYTES, find};
 
 pub(super) fn check(names: &[String]) -> Result<()> {
     let mut seen = HashSet::new();

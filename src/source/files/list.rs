@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use super::options::Format;
 use super::part::{Part, unreadable};
 use crate::error::{Error, Result};
-use crate::name::listed;
+use crate::syntax::name::listed;
 
 /// What Hive and Spark, and DuckDB, call the folder for NULL.
 const NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
@@ -41,7 +41,7 @@ pub(super) fn parts(
     let parts = lister.parts;
     let first = parts
         .first()
-        .ok_or_else(|| Error::options("no files were given; name at least one"))?;
+        .ok_or_else(|| Error::invalid_options("no files were given; name at least one"))?;
     let names = |part: &Part| listed(part.path_columns.iter().map(|(name, _)| name));
     for part in &parts {
         let (this, that) = (&part.name, &first.name);

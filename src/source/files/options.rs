@@ -78,17 +78,17 @@ impl Options {
             .iter()
             .find(|(_, given, applies)| *given && !applies)
         {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "{flag} does not apply to {}. Leave it out",
                 format.family()
             )));
         }
         match (self.decimal, self.delimiter) {
-            (Some(mark), _) if !['.', ','].contains(&mark) => Err(Error::options(format!(
+            (Some(mark), _) if !['.', ','].contains(&mark) => Err(Error::invalid_options(format!(
                 "--decimal is . or , and not {mark:?}"
             ))),
             (_, Some(mark)) if !mark.is_ascii() || ['"', '\n', '\r', '\0'].contains(&mark) => {
-                Err(Error::options(format!(
+                Err(Error::invalid_options(format!(
                     "--delimiter is one ASCII character, and no quote or line break; {mark:?} will not do"
                 )))
             }

@@ -15,13 +15,13 @@ use super::options::Options;
 use super::part::Part;
 use super::worker::{Outlet, Worker};
 use crate::error::{Error, Result};
-use crate::name::find;
 use crate::source::arrow::chunks::{Chunker, Pending};
 use crate::source::arrow::column::Column;
 use crate::source::arrow::typing::{Claim, Typing};
 use crate::source::encode::split_digits;
 use crate::source::feed::{Chunk, Declared, Feed, Origin, SourceColumn};
-use crate::types::ColumnType;
+use crate::syntax::name::find;
+use crate::table::types::ColumnType;
 use footer::{Opened, damaged};
 
 pub(super) fn feed(parts: Vec<Part>) -> Result<Box<dyn Feed>> {

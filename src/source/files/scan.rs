@@ -9,8 +9,8 @@ use super::json::{self, JsonReader};
 use super::options::{Format, Options};
 use super::part::Part;
 use crate::error::Result;
-use crate::name::find;
-use crate::types::ColumnType;
+use crate::syntax::name::find;
+use crate::table::types::ColumnType;
 
 pub(super) struct Scan {
     parts: Vec<Part>,

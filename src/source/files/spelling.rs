@@ -15,7 +15,7 @@ use super::batch::Batch;
 use super::options::{DateOrder, Options};
 use super::scan::Scan;
 use crate::error::Result;
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 use column::Column;
 pub(super) use date::may_be_version;
 

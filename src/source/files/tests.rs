@@ -9,7 +9,7 @@ use super::part::Part;
 use super::*;
 use crate::error::Result;
 use crate::source::feed::{Chunk, CopyFormat, Feed};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 fn feed_of(contents: &[&[u8]]) -> (Dispatch, TempDir) {
     let folder = TempDir::new().unwrap();

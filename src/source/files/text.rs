@@ -229,7 +229,7 @@ fn named(label: &str) -> Result<&'static Encoding> {
     let joined = plain.replace('-', "");
     let spellings = [label, plain, &joined, &joined.replace("utf", "utf-")];
     spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(|| {
-        Error::options(format!(
+        Error::invalid_options(format!(
             "--encoding {label:?} is not a known encoding; try utf-8, utf-16le, windows-1252 or shift_jis"
         ))
     })

@@ -4,7 +4,7 @@ use super::batch::Batch;
 use crate::source::chunk::Rows;
 use crate::source::encode::Encoder;
 use crate::source::feed::{Chunk, CopyFormat};
-use crate::types::ColumnType;
+use crate::table::types::ColumnType;
 
 /// An encoder for each column, if there is one for its type.
 pub(super) struct Transcoder(Vec<Option<Encoder>>);

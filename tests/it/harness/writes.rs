@@ -34,7 +34,7 @@ pub fn written(report: &Report) -> Vec<String> {
     written
 }
 
-/// Asserts that `result` is an error of this kind whose message has all these words.
+/// Asserts that `result` is an error of this kind whose message has all these words. Options are spelt as flags.
 #[track_caller]
 pub fn assert_error<T: std::fmt::Debug>(
     result: Result<T>,
@@ -45,7 +45,7 @@ pub fn assert_error<T: std::fmt::Debug>(
     assert_eq!(error.kind(), kind, "{error}");
     for word in words {
         assert!(
-            error.to_string().contains(word),
+            error.message_with_flags().contains(word),
             "{word:?} is not in: {error}"
         );
     }

@@ -142,7 +142,7 @@ impl<R: BufRead> Splitter<R> {
 
     /// An error in the current record.
     pub fn fault(&self, message: impl Into<String>) -> Error {
-        Error::input(message).at(self.origin.place(self.record_line))
+        Error::input(message.into()).at(self.origin.place(self.record_line))
     }
 
     fn begin(&mut self) -> Result<bool> {

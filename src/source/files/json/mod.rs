@@ -19,7 +19,7 @@ use super::text::{self, Text};
 use crate::error::{Error, Result};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS};
 use crate::source::feed::Origin;
-use crate::types::{ColumnType, base_of};
+use crate::table::types::{ColumnType, base_of};
 use frame::Framer;
 
 /// Every key of every record, in the order first seen.

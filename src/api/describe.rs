@@ -7,15 +7,15 @@ use postgres_types::Type;
 use serde::Serialize;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
+use crate::api::writer::Writer;
 use crate::catalog;
 use crate::error::{Error, Result};
 use crate::execute::OwnTransaction;
-use crate::layout::Level;
-use crate::load::DEFAULT_LOCK_TIMEOUT;
-use crate::name::{GivenName, Ident, TableName, listed};
+use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::{Bound, Datum, fixed};
-use crate::table::{Column, Table, Tree};
-use crate::writer::Writer;
+use crate::syntax::name::{GivenName, Ident, TableName, listed};
+use crate::table::layout::Level;
+use crate::table::{Column, PartitionTree, Table};
 
 const FIRST_ROWS: usize = 10;
 
@@ -214,7 +214,7 @@ async fn leaves(client: &Client, table: &Table) -> Result<Vec<DescribedPartition
 }
 
 /// In the order of their bounds, with 9 before 10.
-fn collect_leaves(tree: &Tree, node: usize, leaves: &mut Vec<usize>) {
+fn collect_leaves(tree: &PartitionTree, node: usize, leaves: &mut Vec<usize>) {
     if tree.nodes[node].key.is_none() {
         return leaves.push(node);
     }

@@ -13,7 +13,7 @@ pub(super) fn find(name: &str, files: &[PathBuf]) -> Result<Values> {
         let text = match std::fs::read_to_string(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             other => other.map_err(|error| {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "cannot read the service file {}: {error}",
                     file.display()
                 ))
@@ -32,7 +32,7 @@ pub(super) fn find(name: &str, files: &[PathBuf]) -> Result<Values> {
                 .filter(|(key, _)| *key != "service")
                 .ok_or_else(|| {
                     let file = file.display();
-                    Error::options(format!(
+                    Error::invalid_options(format!(
                         "{file}, line {number}: expected a connection key, = and a value"
                     ))
                 })?;
@@ -44,7 +44,7 @@ pub(super) fn find(name: &str, files: &[PathBuf]) -> Result<Values> {
         .iter()
         .map(|file| file.display().to_string())
         .collect();
-    Err(Error::options(format!(
+    Err(Error::invalid_options(format!(
         "there is no service {name:?} in [{}]. Add it, or set PGSERVICEFILE to the file that has it",
         files.join(", ")
     )))

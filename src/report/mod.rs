@@ -1,13 +1,17 @@
 //! What a write did.
 
+mod method;
+
 use std::time::{Duration, Instant, SystemTime};
 
 use chrono::DateTime;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
+pub use method::{ChosenMethod, Method};
+
 use crate::error::{Error, ErrorKind, Result};
-use crate::mode::Action;
+use crate::request::mode::Action;
 
 /// What a write did. It serializes to the command line's JSON.
 ///
@@ -29,6 +33,8 @@ pub struct Report {
     pub(crate) seconds: f64,
     pub(crate) rows: RowCounts,
     pub(crate) partitions: Vec<WrittenPartition>,
+    #[serde(default, deserialize_with = "method::known_methods")]
+    pub(crate) methods: Vec<ChosenMethod>,
     pub(crate) warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) finished_at: Option<String>,
@@ -62,17 +68,17 @@ pub enum Status {
 impl Report {
     /// A report of nothing done yet.
     pub(crate) fn new(table: String, mode: &str) -> Self {
-        let (run_id, seconds, rows, partitions, warnings, finished_at) = Default::default();
         Self {
             status: Status::Pending,
             table,
             mode: mode.to_owned(),
-            run_id,
-            seconds,
-            rows,
-            partitions,
-            warnings,
-            finished_at,
+            run_id: None,
+            seconds: 0.0,
+            rows: RowCounts::default(),
+            partitions: Vec::new(),
+            methods: Vec::new(),
+            warnings: Vec::new(),
+            finished_at: None,
         }
     }
 
@@ -159,6 +165,12 @@ impl Report {
     /// partition with no values.
     pub fn partitions(&self) -> &[WrittenPartition] {
         &self.partitions
+    }
+
+    /// How the rows got into their partitions, and why by no faster way. It is empty for a call that writes no rows,
+    /// such as [`Writer::view`](crate::Writer::view).
+    pub fn methods(&self) -> &[ChosenMethod] {
+        &self.methods
     }
 
     /// What a person should know about this write.
@@ -303,7 +315,7 @@ impl std::fmt::Display for PartitionValues {
             .0
             .iter()
             .map(|(column, value)| format!("{column} = {}", value.as_deref().unwrap_or("NULL")));
-        f.write_str(&crate::name::listed(pairs))
+        f.write_str(&crate::syntax::name::listed(pairs))
     }
 }
 

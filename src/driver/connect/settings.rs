@@ -409,7 +409,7 @@ fn check(key: &str, value: &str) -> Result<()> {
 }
 
 fn bad(key: &str, problem: &str) -> Error {
-    Error::options(format!(
+    Error::invalid_options(format!(
         "the connection setting {} {problem}",
         keys::label(key)
     ))

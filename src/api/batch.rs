@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::execute::{self, OwnTransaction, Session, Write};
-use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
-use crate::name::TableName;
 use crate::plan::{Goal, Host, citus, settings};
 use crate::report::{Report, Status};
-use crate::schema::Schema;
+use crate::request::bulk::Bulk;
+use crate::request::load::{DEFAULT_LOCK_TIMEOUT, Load};
+use crate::request::schema::Schema;
+use crate::request::target::Target;
 use crate::source::{Input, Source};
 use crate::sql::fixed;
-use crate::target::Target;
+use crate::syntax::name::TableName;
 
 /// Writes to any number of tables that commit together. Dropping it rolls them all back.
 ///
@@ -33,6 +34,7 @@ use crate::target::Target;
 #[must_use = "a batch that is dropped rolls back"]
 pub struct Batch {
     transaction: OwnTransaction,
+    bulk: Bulk,
     reloaded: HashSet<TableName>,
     gate: BTreeSet<TableName>,
     /// The shortest lock timeout among the writes that need the gate.
@@ -46,10 +48,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub(crate) fn new(transaction: OwnTransaction) -> Self {
+    pub(crate) fn new(transaction: OwnTransaction, bulk: Bulk) -> Self {
         let (reloaded, gate, reports, distributed) = Default::default();
         Self {
             transaction,
+            bulk,
             reloaded,
             gate,
             patience: Duration::MAX,
@@ -246,6 +249,7 @@ impl Batch {
     async fn run(&mut self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Report> {
         self.enter()?;
         let write = Write {
+            bulk: self.bulk,
             load,
             goal,
             host: Host::Batch,

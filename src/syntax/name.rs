@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::scan::{self, Region};
+use crate::syntax::lexer::{self, Region};
 
 /// Postgres silently cuts a longer name.
 pub(crate) const MAX_NAME_BYTES: usize = 63;
@@ -39,7 +39,7 @@ impl Ident {
 
     /// Takes one name, quoted or bare, off the front of `sql`. The flag says whether it was quoted.
     pub fn take(sql: &str) -> Option<(Self, bool, &str)> {
-        let (region, range) = scan::regions(sql).ok()?.into_iter().next()?;
+        let (region, range) = lexer::regions(sql).ok()?.into_iter().next()?;
         if region == Region::Identifier {
             return Some((
                 Self(sql[1..range.end - 1].replace("\"\"", "\"")),
@@ -49,19 +49,19 @@ impl Ident {
         }
         let length = sql
             .bytes()
-            .take_while(|byte| scan::continues_word(*byte))
+            .take_while(|byte| lexer::continues_word(*byte))
             .count();
-        scan::starts_word(sql.as_bytes()[0])
+        lexer::starts_word(sql.as_bytes()[0])
             .then(|| (Self::new(&sql[..length]), false, &sql[length..]))
     }
 
     /// As a person would write it: in quotes only where they change the meaning.
     fn plainly(&self) -> String {
-        let bare = self.0.bytes().next().is_some_and(scan::starts_word)
+        let bare = self.0.bytes().next().is_some_and(lexer::starts_word)
             && self
                 .0
                 .bytes()
-                .all(|byte| scan::continues_word(byte) && !byte.is_ascii_uppercase());
+                .all(|byte| lexer::continues_word(byte) && !byte.is_ascii_uppercase());
         if bare {
             self.0.clone()
         } else {
@@ -87,18 +87,18 @@ impl GivenName {
     /// Reads `shop.orders` or `"My Shop"."Order"` by SQL's rules.
     pub fn parse(text: &str) -> Result<Self> {
         let malformed = || {
-            Error::options(format!(
+            Error::invalid_options(format!(
                 "{text:?} is not a table name. Write name or schema.name, with double quotes around a part \
                  that has capitals, spaces or punctuation: \"My Shop\".\"Order\""
             ))
         };
         let mut parts = Vec::new();
-        for part in scan::split(text, b'.').map_err(|_| malformed())? {
+        for part in lexer::split(text, b'.').map_err(|_| malformed())? {
             let Some((name, quoted, "")) = Ident::take(part.trim()) else {
                 return Err(malformed());
             };
             if let Some(fault) = name.fault() {
-                return Err(Error::options(fault));
+                return Err(Error::invalid_options(fault));
             }
             parts.push(if quoted {
                 name

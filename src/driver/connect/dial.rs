@@ -58,7 +58,7 @@ impl Dialer {
         let error = advise(failure.expect("there is always a server"));
         Err(match &self.settings.passfile_problem {
             Some(problem) if error.kind() == ErrorKind::Permission => {
-                error.advise(ErrorKind::Permission, problem)
+                error.advise(ErrorKind::Permission, problem.as_str())
             }
             _ => error,
         })

@@ -58,7 +58,7 @@ fn builder(trust: Option<Trust>) -> Result<ConfigBuilder<ClientConfig, WantsClie
     };
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
-        .map_err(|error| Error::options(format!("cannot set up TLS: {error}")))?;
+        .map_err(|error| Error::invalid_options(format!("cannot set up TLS: {error}")))?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier)))
@@ -77,7 +77,7 @@ fn trust(settings: &Settings) -> Result<Option<Trust>> {
             return Ok(None);
         }
         (_, None) => {
-            return Err(Error::options(
+            return Err(Error::invalid_options(
                 "this sslmode needs a root certificate, and ~/.postgresql/root.crt does not exist. Give \
                  sslrootcert=FILE, or sslrootcert=system for the authorities that this system trusts",
             ));
@@ -86,7 +86,7 @@ fn trust(settings: &Settings) -> Result<Option<Trust>> {
         (_, Some(Roots::System)) => {
             store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             if store.is_empty() {
-                return Err(Error::options(
+                return Err(Error::invalid_options(
                     "sslrootcert=system found no certificates. Install ca-certificates, or give a file",
                 ));
             }
@@ -141,7 +141,7 @@ fn identity(certificate: &Path, key: &Path) -> Result<CertifiedKey> {
 }
 
 fn unusable(key: &str, path: &Path, why: impl Display) -> Error {
-    Error::options(format!(
+    Error::invalid_options(format!(
         "cannot use the {key} file {}: {why}",
         path.display()
     ))

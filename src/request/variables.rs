@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::name::{Literal, listed};
-use crate::scan::{self, Region};
+use crate::syntax::lexer::{self, Region};
+use crate::syntax::name::{Literal, listed};
 
 const TODAY: &str = "fn.today()";
 
@@ -54,12 +54,12 @@ impl Variables {
             .or(name.strip_prefix("vars."))
             .is_none_or(str::is_empty)
         {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "{name:?} is no variable's name. Write run.NAME or vars.NAME"
             )));
         }
         if value.is_some_and(|value| value.contains('\0')) {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "the value of {name} holds a NUL character"
             )));
         }
@@ -88,7 +88,7 @@ impl Variables {
             for (range, _) in templates(sql).map_err(|_| "is followed by a broken template")? {
                 masked.replace_range(range.clone(), &"?".repeat(range.len()));
             }
-            let regions = scan::regions(&masked)?;
+            let regions = lexer::regions(&masked)?;
             let around = regions.into_iter().find(|(_, range)| range.contains(&at));
             let (region, Range { start, .. }) = around.ok_or("stands nowhere")?;
             match (region, value) {
@@ -161,7 +161,7 @@ impl Variables {
                 .count()
         };
         if special(&filled) > special(path) {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "{path} would become {filled:?}, which leads elsewhere. Check the values"
             )));
         }
@@ -192,7 +192,7 @@ impl Variables {
         let (mut filled, mut done) = (String::new(), 0);
         for (range, name) in templates(text)? {
             let value = self.0.get(name).ok_or_else(|| {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "{name} is unknown. Give it with --set {name}=VALUE, or use one of {}",
                     listed(self.0.keys())
                 ))
@@ -200,7 +200,7 @@ impl Variables {
             filled.push_str(&text[done..range.start]);
             filled.push_str(
                 &write(range.start, value.as_deref())
-                    .map_err(|why| Error::options(format!("{{{{ {name} }}}} {why}")))?,
+                    .map_err(|why| Error::invalid_options(format!("{{{{ {name} }}}} {why}")))?,
             );
             done = range.end;
         }
@@ -219,7 +219,7 @@ fn templates(text: &str) -> Result<Vec<(Range<usize>, &str)>> {
             .any(|opening| inside.trim_start().starts_with(opening))
         {
             let unclosed = || {
-                Error::options(format!(
+                Error::invalid_options(format!(
                     "a template is never closed with }}}}: {}",
                     &text[start..]
                 ))

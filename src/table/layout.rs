@@ -51,7 +51,7 @@ impl Level {
                     .rsplit_once(',')
                     .map(|(column, count)| (column, count.trim().parse()));
                 let Some((column, Ok(modulus @ 1..=MAX_MODULUS))) = parts else {
-                    return Err(Error::options(format!(
+                    return Err(Error::invalid_options(format!(
                         "--partition-by {text}: write hash(COLUMN, N), with N from 1 to {MAX_MODULUS}"
                     )));
                 };

@@ -158,7 +158,7 @@ fn key(name: &str, secret: bool, escaping: &str) -> Result<&'static str> {
 }
 
 fn malformed(problem: &str, remedy: &str) -> Error {
-    Error::options(format!(
+    Error::invalid_options(format!(
         "cannot read the connection string: {problem}. {remedy}"
     ))
 }

@@ -1,8 +1,14 @@
 //! The one error type, and the kinds that tell a caller what to do next.
 
+mod message;
+mod option_name;
+
 use std::fmt;
 
 use tokio_postgres::error::{DbError, SqlState};
+
+pub(crate) use message::{Message, message};
+pub use option_name::OptionName;
 
 /// A result whose error is pgwright's [`Error`].
 ///
@@ -33,7 +39,7 @@ pub struct Error(Box<Repr>);
 #[error("{message}")]
 struct Repr {
     kind: ErrorKind,
-    message: String,
+    message: Message,
     #[source]
     cause: Option<Cause>,
     retry: Option<Retry>,
@@ -139,6 +145,11 @@ impl Error {
     /// assert_eq!(error.to_string(), "the feed is a week old");
     /// ```
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::of(kind, message.into())
+    }
+
+    /// The same with a message that may name options.
+    pub(crate) fn of(kind: ErrorKind, message: impl Into<Message>) -> Self {
         Self(Box::new(Repr {
             kind,
             message: message.into(),
@@ -152,6 +163,24 @@ impl Error {
         self.0.kind
     }
 
+    /// The options that the message names, in order: the one at fault, or one that gets past the error.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let load = Load::new(Target::new("orders")?, Mode::append()).max_delete(5);
+    /// let error = load.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18).unwrap_err();
+    /// assert_eq!(error.options(), [OptionName::MaxDelete]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn options(&self) -> &[OptionName] {
+        &self.0.message.options
+    }
+
+    /// The message as the command line gives it, where `max_delete` is `--max-delete`.
+    pub fn message_with_flags(&self) -> &str {
+        &self.0.message.with_flags
+    }
+
     /// The server's SQLSTATE, if the server raised this error.
     pub fn sqlstate(&self) -> Option<&SqlState> {
         self.server().map(DbError::code)
@@ -162,16 +191,16 @@ impl Error {
         matches!(self.kind(), ErrorKind::Conflict | ErrorKind::Connection)
     }
 
-    pub(crate) fn options(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidOptions, message)
+    pub(crate) fn invalid_options(message: impl Into<Message>) -> Self {
+        Self::of(ErrorKind::InvalidOptions, message)
     }
 
-    pub(crate) fn input(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidInput, message)
+    pub(crate) fn input(message: impl Into<Message>) -> Self {
+        Self::of(ErrorKind::InvalidInput, message)
     }
 
-    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::UnsupportedTarget, message)
+    pub(crate) fn unsupported(message: impl Into<Message>) -> Self {
+        Self::of(ErrorKind::UnsupportedTarget, message)
     }
 
     /// The failure of a stream that the user gave as a source.
@@ -207,8 +236,8 @@ impl Error {
     }
 
     /// Puts `remedy` after the message, and makes it of this kind.
-    pub(crate) fn advise(self, kind: ErrorKind, remedy: impl fmt::Display) -> Self {
-        let message = format!("{self}. {remedy}");
+    pub(crate) fn advise(self, kind: ErrorKind, remedy: impl Into<Message>) -> Self {
+        let message = message!("{}. {}", self, remedy.into());
         self.restated(kind, message)
     }
 
@@ -222,7 +251,7 @@ impl Error {
     }
 
     /// Blames `option` if the server could not make sense of the SQL that it gave.
-    pub(crate) fn blame(self, option: &str) -> Self {
+    pub(crate) fn blame(self, option: impl Into<Message>) -> Self {
         if self.kind() != ErrorKind::Database
             || !["42", "22", "0A", "3F"]
                 .iter()
@@ -230,12 +259,12 @@ impl Error {
         {
             return self;
         }
-        let message = format!("{option}: {self}");
+        let message = message!("{}: {}", option.into(), self);
         self.restated(ErrorKind::InvalidOptions, message)
     }
 
     /// The same cause under another kind and message.
-    pub(crate) fn restated(mut self, kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub(crate) fn restated(mut self, kind: ErrorKind, message: impl Into<Message>) -> Self {
         self.0.kind = kind;
         self.0.message = message.into();
         self
@@ -243,7 +272,7 @@ impl Error {
 
     /// Puts `place` in front of the message.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
-        self.0.message = format!("{place}: {}", self.0.message);
+        self.0.message = message!("{place}: {}", self.0.message);
         self
     }
 
@@ -263,6 +292,12 @@ impl Error {
     /// The SQLSTATE, or nothing.
     pub(crate) fn code(&self) -> &str {
         self.sqlstate().map_or("", SqlState::code)
+    }
+}
+
+impl From<&Error> for Message {
+    fn from(error: &Error) -> Self {
+        error.0.message.clone()
     }
 }
 

@@ -11,7 +11,7 @@ pub(crate) use clause::Case;
 pub use clause::{Action, Clause};
 pub use custom::{CustomMode, ModeContext, Statement};
 
-use crate::predicate::Predicate;
+use crate::request::predicate::Predicate;
 
 /// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`. Its content is no column's name, and may change.
 ///

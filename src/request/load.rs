@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::mode::{Action, Kind, Mode};
-use crate::target::Target;
+use crate::request::mode::{Action, Kind, Mode};
+use crate::request::target::Target;
 
 pub(crate) const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -287,6 +287,6 @@ impl Load {
         faults
             .into_iter()
             .find(|(found, _)| *found)
-            .map_or(Ok(()), |(_, fault)| Err(Error::options(fault)))
+            .map_or(Ok(()), |(_, fault)| Err(Error::invalid_options(fault)))
     }
 }

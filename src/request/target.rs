@@ -1,7 +1,7 @@
 //! The table that a write lands in, and what may be done to it first.
 
 use crate::error::Result;
-use crate::name::GivenName;
+use crate::syntax::name::GivenName;
 
 /// The table that a write lands in. The first write creates it.
 ///

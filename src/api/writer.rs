@@ -6,16 +6,17 @@ use std::time::Instant;
 
 use deadpool_postgres::Pool;
 
-use crate::batch::Batch;
-use crate::connect;
+use crate::api::batch::Batch;
+use crate::driver::connect;
 use crate::error::Result;
 use crate::execute::{self, Connections, Outcome, OwnTransaction, Quick, Session, Write};
-use crate::load::{DEFAULT_LOCK_TIMEOUT, Load};
 use crate::plan::{Goal, Host, Plan};
 use crate::report::Report;
-use crate::schema::Schema;
+use crate::request::bulk::Bulk;
+use crate::request::load::{DEFAULT_LOCK_TIMEOUT, Load};
+use crate::request::schema::Schema;
+use crate::request::target::Target;
 use crate::source::{Input, Source};
-use crate::target::Target;
 
 /// Lands rows in the tables of one database. It is cheap to clone, and clones share their pool.
 ///
@@ -35,6 +36,7 @@ use crate::target::Target;
 #[derive(Clone)]
 pub struct Writer {
     pub(crate) connections: Connections,
+    bulk: Bulk,
 }
 
 impl Writer {
@@ -55,7 +57,24 @@ impl Writer {
         let (pool, connector) = connect::pool(url)?;
         let connections = Connections::new(pool, connector);
         connections.check().await?;
-        Ok(Self { connections })
+        Ok(Self {
+            connections,
+            bulk: Bulk::from_environment(),
+        })
+    }
+
+    /// Says when this writer and its batches take the bulk methods, in place of the variable `PGWRIGHT_BULK`.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// let report = writer.bulk(Bulk::Never).write(&load, Source::query("TABLE incoming", &[])).await?;
+    /// assert_eq!(report.methods()[0].method(), Method::Dml);
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn bulk(self, bulk: Bulk) -> Self {
+        Self { bulk, ..self }
     }
 
     /// The pool that it takes connections from.
@@ -232,9 +251,8 @@ impl Writer {
     /// # Errors
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached.
     pub async fn batch(&self) -> Result<Batch> {
-        Ok(Batch::new(
-            OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?,
-        ))
+        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        Ok(Batch::new(transaction, self.bulk))
     }
 
     /// Waits until the statements of dropped writes have been cancelled on the server. Call it before
@@ -260,6 +278,7 @@ impl Writer {
         let started = Instant::now();
         let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
         let write = Write {
+            bulk: self.bulk,
             load,
             goal,
             host: Host::Own,
@@ -292,6 +311,7 @@ impl From<Pool> for Writer {
     fn from(pool: Pool) -> Self {
         Self {
             connections: Connections::new(pool, Default::default()),
+            bulk: Bulk::from_environment(),
         }
     }
 }

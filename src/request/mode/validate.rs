@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 impl Mode {
     pub(crate) fn validate(&self) -> Result<()> {
         if self.empty_key && self.key.is_empty() {
-            return Err(Error::options(
+            return Err(Error::invalid_options(
                 "the key's list of columns is empty. Name them, or give PRIMARY_KEY",
             ));
         }
@@ -58,7 +58,7 @@ impl Mode {
             .find(|(_, given, applies, _)| *given && !applies)
         {
             let mode = self.name();
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "{setting} does not apply to mode {mode}, only to {modes}"
             )));
         }
@@ -95,14 +95,14 @@ impl Mode {
             ),
         ];
         if let Some((one, other, _)) = clashes.iter().find(|(.., both)| *both) {
-            return Err(Error::options(format!(
+            return Err(Error::invalid_options(format!(
                 "{one} and {other} contradict each other. Give one of them"
             )));
         }
 
         for (position, clause) in self.when.iter().enumerate() {
             if let Some(fault) = fault(clause, &self.when[..position]) {
-                return Err(Error::options(format!(
+                return Err(Error::invalid_options(format!(
                     "clause {} ({}) {fault}",
                     position + 1,
                     clause.case.name()

@@ -4,9 +4,9 @@ use tokio_postgres::Transaction;
 
 use crate::error::Result;
 use crate::execute;
-use crate::load::Load;
 use crate::plan::{Goal, Plan};
 use crate::report::Report;
+use crate::request::load::Load;
 use crate::source::Source;
 
 impl Load {

@@ -68,7 +68,7 @@ pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
     let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
     let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
     Ok((
-        pool.map_err(|error| Error::options(error.to_string()))?,
+        pool.map_err(|error| Error::invalid_options(error.to_string()))?,
         Connector {
             tls,
             servers,

@@ -1,0 +1,6 @@
+//! The entry points: where a user's call becomes a transaction.
+
+pub(crate) mod batch;
+mod caller;
+pub(crate) mod describe;
+pub(crate) mod writer;

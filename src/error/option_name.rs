@@ -1,0 +1,76 @@
+//! The options that an error can name.
+
+macro_rules! option_names {
+    ($($variant:ident $name:literal)*) => {
+        /// An option that an [`Error`](crate::Error) names.
+        ///
+        /// ```
+        /// # use pgwright::*;
+        /// assert_eq!(OptionName::MaxDelete.as_str(), "max_delete");
+        /// assert_eq!(OptionName::MaxDelete.flag(), "--max-delete");
+        /// ```
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum OptionName {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        }
+
+        impl OptionName {
+            /// Its name in the library and in a job file, such as `max_delete`.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+option_names! {
+    AddColumns "add_columns"
+    AllowMissingColumns "allow_missing_columns"
+    Cast "cast"
+    Columns "columns"
+    DateOrder "date_order"
+    Decimal "decimal"
+    DeleteIf "delete_if"
+    DeleteMissing "delete_missing"
+    DeleteMissingIf "delete_missing_if"
+    Delimiter "delimiter"
+    DistributeBy "distribute_by"
+    DryRun "dry_run"
+    Encoding "encoding"
+    Exclude "exclude"
+    Format "format"
+    InsertIf "insert_if"
+    Key "key"
+    LockTimeout "lock_timeout"
+    MaxDelete "max_delete"
+    MaxNewPartitions "max_new_partitions"
+    MinRows "min_rows"
+    Mode "mode"
+    NoCreate "no_create"
+    Null "null"
+    NullKeys "null_keys"
+    On "on"
+    OnDuplicate "on_duplicate"
+    OrderBy "order_by"
+    PartitionBy "partition_by"
+    Query "query"
+    Record "record"
+    RecreateTable "recreate_table"
+    Reference "reference"
+    RunId "run_id"
+    SkipRows "skip_rows"
+    Strategy "strategy"
+    TruncateTable "truncate_table"
+    UpdateIf "update_if"
+    Where "where"
+}
+
+impl OptionName {
+    /// Its flag on the command line, such as `--max-delete`.
+    pub fn flag(self) -> String {
+        format!("--{}", self.as_str().replace('_', "-"))
+    }
+}
