@@ -30,7 +30,7 @@ impl From<Error> for Failure {
         };
         Self {
             kind: error.kind().as_str(),
-            message: without_passwords(&error.to_string()),
+            message: without_passwords(error.message_with_flags()),
             exit_code,
         }
     }
@@ -98,7 +98,7 @@ impl Output {
         if !self.within
             && let Err(error) = self.answer(value, text)
         {
-            self.warn(error);
+            self.warn(error.message_with_flags());
         }
     }
 

@@ -68,7 +68,8 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
             }
             (Err(error), Some(kind)) if error.kind() == kind => {
                 let path = folder.path().join(step.file);
-                format!("error: {error}").replace(&*path.to_string_lossy(), step.file)
+                format!("error: {}", error.message_with_flags())
+                    .replace(&*path.to_string_lossy(), step.file)
             }
             (Err(error), _) => return Err(error),
         };

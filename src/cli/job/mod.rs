@@ -94,5 +94,8 @@ impl Job {
 }
 
 fn within(place: impl std::fmt::Display, error: &Error) -> Error {
-    Error::new(error.kind(), format!("{place}: {error}"))
+    Error::new(
+        error.kind(),
+        format!("{place}: {}", error.message_with_flags()),
+    )
 }

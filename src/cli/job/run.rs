@@ -162,7 +162,8 @@ impl Run {
                     _ => Error::new(
                         error.kind(),
                         format!(
-                            "{error}. The {} before it stay committed",
+                            "{}. The {} before it stay committed",
+                            error.message_with_flags(),
                             summary::counted(done as u64, "value")
                         ),
                     ),
@@ -290,7 +291,10 @@ impl Run {
                 match error.sqlstate().map(|state| state.code()) {
                     Some("42P01") if !writes.is_empty() => Error::new(
                         error.kind(),
-                        format!("{error}. If an earlier write makes that table, only --dry-run can go on"),
+                        format!(
+                            "{}. If an earlier write makes that table, only --dry-run can go on",
+                            error.message_with_flags()
+                        ),
                     ),
                     _ => error,
                 }

@@ -127,7 +127,10 @@ impl Watch {
                 Err(error) if self.options.once || !error.is_retryable() => return Err(error),
                 Err(error) => {
                     if !std::mem::replace(&mut complained, true) {
-                        output.warn(format_args!("{error}. Trying again every second"));
+                        output.warn(format_args!(
+                            "{}. Trying again every second",
+                            error.message_with_flags()
+                        ));
                     }
                     tokio::time::sleep(POLL).await;
                 }
@@ -146,7 +149,10 @@ impl Watch {
             let event = claim.event().clone();
             let result = match self.handle(job, &event, claim.batch()).await {
                 Ok(()) => claim.commit().await,
-                Err(error) => claim.fail(&error).await.and(Err(error)),
+                Err(error) => claim
+                    .fail(&error.message_with_flags())
+                    .await
+                    .and(Err(error)),
             };
             let mut totals = self.totals.get();
             match result {
@@ -168,13 +174,14 @@ impl Watch {
                 }
                 // The event's presence settles it, so there is nothing to look into.
                 Err(error) if error.kind() == ErrorKind::CommitUnknown && !self.options.once => {
-                    output.warn(error)
+                    output.warn(error.message_with_flags())
                 }
                 Err(error) => {
                     totals.failed += 1;
                     output.warn(format_args!(
-                        "{} failed, and is kept: {error}",
-                        summary::event(&event)
+                        "{} failed, and is kept: {}",
+                        summary::event(&event),
+                        error.message_with_flags()
                     ));
                 }
             }
