@@ -66,3 +66,4 @@ mod triggers;
 mod variables;
 #[cfg(feature = "files")]
 mod views;
+mod wire;

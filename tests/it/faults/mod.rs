@@ -3,13 +3,11 @@
 //! By default the messages that travel together share a cut. With `PGWRIGHT_FAULTS=all` each has its own.
 //! The server notices every other cut, and a cut at COMMIT is tried both ways.
 
-mod proxy;
-
 use std::time::Duration;
 
 use pgwright::{ErrorKind, Load, Mode, Report, Result, Status, Writer, col};
 
-use self::proxy::{Cut, Direction, Place, Proxy};
+use crate::harness::proxy::{Cut, Direction, Place, Proxy};
 use crate::harness::{Db, announce, assert_error, counts, load};
 
 struct Row {

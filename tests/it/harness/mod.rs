@@ -12,7 +12,9 @@ pub mod pooler;
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;
 mod private;
+pub mod proxy;
 pub mod server;
+pub mod transcript;
 mod writes;
 
 pub use db::{Db, connect};

@@ -1,4 +1,4 @@
-//! A TCP proxy that reads the protocol's framing, and cuts a connection at a chosen message.
+//! A TCP proxy that reads the protocol's framing. It notes the SQL, and can cut a connection at a chosen message.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -8,6 +8,8 @@ use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::task::JoinHandle;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
+
+use super::transcript::{Prepared, Transcript};
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -48,6 +50,7 @@ struct State {
     commit_sent: bool,
     refusing: bool,
     unnoticed: Vec<Box<dyn Socket>>,
+    transcript: Transcript,
 }
 
 impl State {
@@ -138,6 +141,11 @@ impl Proxy {
         state.refusing = false;
         state.armed.take().is_none()
     }
+
+    /// The SQL that was sent since the last call, or since `arm`.
+    pub fn take_transcript(&self) -> Transcript {
+        std::mem::take(&mut self.state.lock().unwrap().transcript)
+    }
 }
 
 impl Drop for Proxy {
@@ -167,8 +175,8 @@ async fn serve(mut client: TcpStream, config: Config, state: Arc<Mutex<State>>) 
     server
         .write_all(&read_message(&mut client, 0).await?)
         .await?;
-    let ((from_client, to_client), (from_server, to_server)) =
-        (client.split(), tokio::io::split(&mut server));
+    let (from_client, to_client) = client.split();
+    let (from_server, to_server) = tokio::io::split(&mut server);
     let cut = tokio::select! {
         cut = relay(from_client, to_server, Direction::Request, &state) => cut?,
         cut = relay(from_server, to_client, Direction::Reply, &state) => cut?,
@@ -185,9 +193,15 @@ async fn relay(
     direction: Direction,
     state: &Mutex<State>,
 ) -> io::Result<Cut> {
-    let (mut from, mut packet) = (BufReader::new(from), Vec::new());
+    let mut from = BufReader::new(from);
+    let mut packet = Vec::new();
+    let mut prepared = Prepared::new();
     loop {
         let message = read_message(&mut from, 1).await?;
+        if direction == Direction::Request {
+            let transcript = &mut state.lock().unwrap().transcript;
+            transcript.note(&message, &mut prepared);
+        }
         let cut = state.lock().unwrap().cuts(direction, &message);
         if let Some(cut) = cut {
             let _ = to.write_all(&packet).await;
