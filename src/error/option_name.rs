@@ -61,6 +61,7 @@ option_names! {
     RecreateTable "recreate_table"
     Reference "reference"
     RunId "run_id"
+    Set "set"
     SkipRows "skip_rows"
     Strategy "strategy"
     TruncateTable "truncate_table"

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, OptionName, Result, message};
 use crate::syntax::lexer::{self, Region};
 use crate::syntax::name::{Literal, listed};
 
@@ -189,19 +189,20 @@ impl Variables {
         text: &str,
         write: impl Fn(usize, Option<&str>) -> Result<String, &'static str>,
     ) -> Result<String> {
-        let (mut filled, mut done) = (String::new(), 0);
+        let mut filled = String::new();
+        let mut done = 0;
         for (range, name) in templates(text)? {
-            let value = self.0.get(name).ok_or_else(|| {
-                Error::invalid_options(format!(
-                    "{name} is unknown. Give it with --set {name}=VALUE, or use one of {}",
-                    listed(self.0.keys())
-                ))
-            })?;
+            let Some(value) = self.0.get(name) else {
+                let known = listed(self.0.keys());
+                return Err(Error::invalid_options(message!(
+                    "{name} is unknown. Give it with {} {name}=VALUE, or use one of {known}",
+                    OptionName::Set
+                )));
+            };
+            let written = write(range.start, value.as_deref())
+                .map_err(|why| Error::invalid_options(format!("{{{{ {name} }}}} {why}")))?;
             filled.push_str(&text[done..range.start]);
-            filled.push_str(
-                &write(range.start, value.as_deref())
-                    .map_err(|why| Error::invalid_options(format!("{{{{ {name} }}}} {why}")))?,
-            );
+            filled.push_str(&written);
             done = range.end;
         }
         Ok(filled + &text[done..])

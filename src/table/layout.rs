@@ -1,10 +1,10 @@
-//! A partition layout: the levels that `--partition-by` names.
+//! A partition layout: the levels that the option `partition_by` names.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, OptionName, Result, message};
 
 const MAX_MODULUS: u32 = 1024;
 
@@ -51,8 +51,9 @@ impl Level {
                     .rsplit_once(',')
                     .map(|(column, count)| (column, count.trim().parse()));
                 let Some((column, Ok(modulus @ 1..=MAX_MODULUS))) = parts else {
-                    return Err(Error::invalid_options(format!(
-                        "--partition-by {text}: write hash(COLUMN, N), with N from 1 to {MAX_MODULUS}"
+                    return Err(Error::invalid_options(message!(
+                        "{} {text}: write hash(COLUMN, N), with N from 1 to {MAX_MODULUS}",
+                        OptionName::PartitionBy
                     )));
                 };
                 (Scheme::Hash(modulus), column)

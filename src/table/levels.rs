@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::axis::{Axis, PartitionInterval};
 use super::{Key, KeyPart, PartitionStrategy, PartitionTree, Table};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::sql::Bound;
 use crate::syntax::name::listed;
 use crate::table::layout::{Level, Scheme};
@@ -95,23 +95,31 @@ impl Table {
             ),
         };
         let asked = listed(asked.iter().map(ToString::to_string));
-        Err(Error::new(
+        let table = self.name.plainly();
+        let option = Message {
+            with_flags: "flag".to_owned(),
+            ..Message::from("option")
+        };
+        Err(Error::of(
             ErrorKind::PartitionMismatch,
-            format!(
-                "{} is {layout}, but --partition-by asks for {asked}. Leave the flag out to keep the layout, or \
-                 pass --recreate-table to drop the table and its rows",
-                self.name.plainly()
+            message!(
+                "{table} is {layout}, but {} asks for {asked}. Leave the {} out to keep the \
+                 layout, or pass {} to drop the table and its rows",
+                OptionName::PartitionBy,
+                option,
+                OptionName::RecreateTable
             ),
         ))
     }
 
     fn rule(&mut self, level: &Level) -> Result<Rule> {
-        let column = self.find(&level.column).ok_or_else(|| {
-            Error::invalid_options(format!(
-                "--partition-by {level}: the columns are {}",
-                self.choices(&level.column)
-            ))
-        })?;
+        let Some(column) = self.find(&level.column) else {
+            let choices = self.choices(&level.column);
+            return Err(Error::invalid_options(message!(
+                "{} {level}: the columns are {choices}",
+                OptionName::PartitionBy
+            )));
+        };
         let part = KeyPart::of(column);
         let (strategy, growth) = match (level.by, PartitionInterval::of(level.by), part.axis) {
             (Scheme::Hash(modulus), ..) => (PartitionStrategy::Hash, Growth::Hash(modulus)),
@@ -128,10 +136,13 @@ impl Table {
                 } else {
                     "a date or timestamp"
                 };
-                return Err(Error::invalid_options(format!(
-                    "--partition-by {level} needs {needs} column, but {} is {}. For a new table, give its type \
-                     with --columns",
-                    column.name, column.ty.name
+                let name = &column.name;
+                let type_name = &column.ty.name;
+                return Err(Error::invalid_options(message!(
+                    "{} {level} needs {needs} column, but {name} is {type_name}. For a new table, \
+                     give its type with {}",
+                    OptionName::PartitionBy,
+                    OptionName::Columns
                 )));
             }
         };
@@ -268,7 +279,7 @@ impl PartitionTree {
             .collect()
     }
 
-    /// A level as `--partition-by` would name it, where it can.
+    /// A level as the option `partition_by` would name it, where it can.
     fn describe(&self, rule: &Rule) -> String {
         let column = self.keys[rule.key].label();
         let by = match rule.growth {

@@ -141,13 +141,8 @@ async fn doubt_is_an_error_that_names_the_flag() {
         (clean.clone().delimiter('"'), "--delimiter"),
         (clean.encoding("x"), "--encoding"),
     ] {
-        assert!(
-            overwrite(&db, files)
-                .await
-                .unwrap_err()
-                .to_string()
-                .contains(flag)
-        );
+        let error = overwrite(&db, files).await.unwrap_err();
+        assert!(error.message_with_flags().contains(flag), "{error}");
     }
     assert_eq!(db.value("SELECT to_regclass('t')").await, "");
 }

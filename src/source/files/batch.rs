@@ -1,9 +1,8 @@
 //! Records of text values: what every file format is read into.
 
-use std::fmt;
 use std::sync::Arc;
 
-use crate::error::Error;
+use crate::error::{Error, Message, message};
 use crate::source::chunk::shown;
 use crate::source::feed::Origin;
 
@@ -108,15 +107,17 @@ impl Batch {
         place: u64,
         column: usize,
         value: &str,
-        why: impl fmt::Display,
+        why: impl Into<Message>,
     ) -> Error {
         bad_value(&self.origin.place(place), &self.names[column], value, why)
     }
 }
 
-pub(super) fn bad_value(place: &str, column: &str, value: &str, why: impl fmt::Display) -> Error {
-    Error::input(format!(
-        "{place}, column {column:?}: {} {why}",
-        shown(value)
+/// The error for one value. `why` continues a sentence whose subject is the value.
+pub(super) fn bad_value(place: &str, column: &str, value: &str, why: impl Into<Message>) -> Error {
+    let value = shown(value);
+    Error::input(message!(
+        "{place}, column {column:?}: {value} {}",
+        why.into()
     ))
 }

@@ -13,7 +13,7 @@ use super::batch::{Batch, bad_value};
 use super::options::{Format, Options};
 use super::part::Part;
 use super::text::{self, Text};
-use crate::error::{Error, Result};
+use crate::error::{Error, OptionName, Result, message};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
 use sniff::{SAMPLE_BYTES, Sample, spoken};
@@ -139,8 +139,9 @@ impl CsvReader {
         let skipped = options.skip_rows.unwrap_or(0);
         for _ in 0..skipped {
             if !splitter.skip_line()? || splitter.input.ahead(1).is_empty() {
-                return Err(Error::input(format!(
-                    "{file} has no header after --skip-rows {skipped}"
+                return Err(Error::input(message!(
+                    "{file} has no header after {} {skipped}",
+                    OptionName::SkipRows
                 )));
             }
         }
@@ -257,12 +258,14 @@ impl CsvReader {
         };
         let beyond = (shape.used > used).then(|| shape.used - 1);
         if let Some(field) = self.unnamed.iter().copied().find(is_filled).or(beyond) {
-            let (number, line) = (field + 1, self.splitter.record_line);
-            return Err(Error::input(format!(
-                "column {number} of the header is blank, but has a value on line {line}; give it a name, \
-                 or pass over a title with --skip-rows"
-            ))
-            .at(self.header_place()));
+            let number = field + 1;
+            let line = self.splitter.record_line;
+            let message = message!(
+                "column {number} of the header is blank, but has a value on line {line}; give it \
+                 a name, or pass over a title with {}",
+                OptionName::SkipRows
+            );
+            return Err(Error::input(message).at(self.header_place()));
         }
         spans.truncate(*first_span + used);
         for field in self.unnamed.iter().rev() {
@@ -278,24 +281,23 @@ impl CsvReader {
         let Some(at) = memchr::memchr(0, text.as_bytes()) else {
             return Ok(text);
         };
-        let (spans, why) = (
-            &self.splitter.spans,
-            "holds a NUL, which Postgres cannot store",
-        );
+        let spans = &self.splitter.spans;
+        let why = "holds a NUL, which Postgres cannot store";
         let Some(index) = spans.iter().position(|span| span.range().contains(&at)) else {
             return Err(self.splitter.fault(format!("a value {why}")));
         };
         let value = &text[spans[index].range()];
-        Err(match self.names.len() {
-            0 => self.splitter.fault(format!(
-                "the column name {} {why}; if the file is UTF-16, give --encoding utf-16le",
-                shown(value)
-            )),
-            width => {
-                let place = self.splitter.origin.place(self.places[index / width]);
-                bad_value(&place, &self.names[index % width], value, why)
-            }
-        })
+        let width = self.names.len();
+        // There are no names yet while the header itself is being read.
+        if width == 0 {
+            let name = shown(value);
+            return Err(self.splitter.fault(message!(
+                "the column name {name} {why}; if the file is UTF-16, give {} utf-16le",
+                OptionName::Encoding
+            )));
+        }
+        let place = self.splitter.origin.place(self.places[index / width]);
+        Err(bad_value(&place, &self.names[index % width], value, why))
     }
 
     fn ragged(&self, found: usize, expected: usize) -> Error {
@@ -310,10 +312,12 @@ impl CsvReader {
         } else {
             "those before it have"
         };
-        self.splitter.fault(format!(
-            "the record has {found} {fields} and {model} {expected}: {hint} If line {} is not the header, \
-             give --skip-rows; if {by} do not separate the fields, give --delimiter",
-            self.header_line
+        let line = self.header_line;
+        self.splitter.fault(message!(
+            "the record has {found} {fields} and {model} {expected}: {hint} If line {line} is not \
+             the header, give {}; if {by} do not separate the fields, give {}",
+            OptionName::SkipRows,
+            OptionName::Delimiter
         ))
     }
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::options::Format;
 use super::part::{Part, unreadable};
-use crate::error::{Error, Result};
+use crate::error::{Error, OptionName, Result, message};
 use crate::syntax::name::listed;
 
 /// What Hive and Spark, and DuckDB, call the folder for NULL.
@@ -138,8 +138,10 @@ impl Lister<'_> {
                 self.add(part, Some(format))?;
             } else {
                 let path = path.display();
-                return Err(Error::input(format!(
-                    "{path} has no extension that pgwright knows; move it out of the folder, or give --format"
+                return Err(Error::input(message!(
+                    "{path} has no extension that pgwright knows; move it out of the folder, or \
+                     give {}",
+                    OptionName::Format
                 )));
             }
         }

@@ -1,6 +1,6 @@
 //! What the user has said about how to read the files.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, OptionName, Result, message};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
@@ -60,39 +60,43 @@ impl Format {
 }
 
 impl Options {
-    /// Refuses what has no meaning, or none for this format.
+    /// Refuses an option that does not apply to this format, or whose value has no meaning.
     pub fn check(&self, format: Format) -> Result<()> {
-        let (delimited, text) = (
-            matches!(format, Format::Csv | Format::Tsv),
-            format != Format::Parquet,
-        );
+        let delimited = matches!(format, Format::Csv | Format::Tsv);
+        let text = format != Format::Parquet;
         let options = [
-            ("--null", !self.nulls.is_empty(), delimited),
-            ("--delimiter", self.delimiter.is_some(), delimited),
-            ("--skip-rows", self.skip_rows.is_some(), delimited),
-            ("--encoding", self.encoding.is_some(), text),
-            ("--date-order", self.date_order.is_some(), text),
-            ("--decimal", self.decimal.is_some(), text),
+            (OptionName::Null, !self.nulls.is_empty(), delimited),
+            (OptionName::Delimiter, self.delimiter.is_some(), delimited),
+            (OptionName::SkipRows, self.skip_rows.is_some(), delimited),
+            (OptionName::Encoding, self.encoding.is_some(), text),
+            (OptionName::DateOrder, self.date_order.is_some(), text),
+            (OptionName::Decimal, self.decimal.is_some(), text),
         ];
-        if let Some((flag, ..)) = options
-            .iter()
-            .find(|(_, given, applies)| *given && !applies)
+        for (option, given, applies) in options {
+            if given && !applies {
+                let family = format.family();
+                return Err(Error::invalid_options(message!(
+                    "{} does not apply to {family}. Leave it out",
+                    option
+                )));
+            }
+        }
+        if let Some(mark) = self.decimal
+            && !['.', ','].contains(&mark)
         {
-            return Err(Error::invalid_options(format!(
-                "{flag} does not apply to {}. Leave it out",
-                format.family()
+            return Err(Error::invalid_options(message!(
+                "{} is . or , and not {mark:?}",
+                OptionName::Decimal
             )));
         }
-        match (self.decimal, self.delimiter) {
-            (Some(mark), _) if !['.', ','].contains(&mark) => Err(Error::invalid_options(format!(
-                "--decimal is . or , and not {mark:?}"
-            ))),
-            (_, Some(mark)) if !mark.is_ascii() || ['"', '\n', '\r', '\0'].contains(&mark) => {
-                Err(Error::invalid_options(format!(
-                    "--delimiter is one ASCII character, and no quote or line break; {mark:?} will not do"
-                )))
-            }
-            _ => Ok(()),
+        if let Some(mark) = self.delimiter
+            && (!mark.is_ascii() || ['"', '\n', '\r', '\0'].contains(&mark))
+        {
+            return Err(Error::invalid_options(message!(
+                "{} is one ASCII character, and no quote or line break; {mark:?} will not do",
+                OptionName::Delimiter
+            )));
         }
+        Ok(())
     }
 }

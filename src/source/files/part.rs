@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::options::Format;
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, Result, message};
 
 const SPOOL_STEP_BYTES: u64 = 1 << 20;
 
@@ -167,5 +167,17 @@ impl Read for SpoolReader {
 }
 
 pub(super) fn unreadable(name: &str, cause: io::Error) -> Error {
-    Error::input(format!("cannot read {name}: {cause}")).caused_by(cause)
+    Error::input(message!("cannot read {name}: {}", message_of(&cause))).caused_by(cause)
+}
+
+/// What a failed read says. The decoder of text can only fail with an I/O error, so it puts one
+/// of ours inside, whose message may name an option.
+pub(super) fn message_of(cause: &io::Error) -> Message {
+    match cause
+        .get_ref()
+        .and_then(|inner| inner.downcast_ref::<Error>())
+    {
+        Some(ours) => ours.into(),
+        None => cause.to_string().into(),
+    }
 }

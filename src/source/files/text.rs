@@ -10,7 +10,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, W
 
 use super::options::Options;
 use super::part::{Part, unreadable};
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, OptionName, Result, message};
 
 const BLOCK_BYTES: usize = 64 << 10;
 /// How much of a file's start may show it to be UTF-16.
@@ -32,7 +32,8 @@ pub(super) struct Text {
     start: usize,
     end: usize,
     finished: bool,
-    fault: Option<String>,
+    /// Why the text cannot be read beyond `end`.
+    fault: Option<Message>,
     warnings: Vec<String>,
 }
 
@@ -107,7 +108,7 @@ impl Text {
         let outcome = match read {
             Ok(length) => self.decode(length == 0).map(|()| length == 0),
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => Ok(false),
-            Err(cause) => Err(cause.to_string()),
+            Err(cause) => Err(cause.to_string().into()),
         };
         self.finished = outcome != Ok(false);
         self.fault = outcome.err();
@@ -121,7 +122,7 @@ impl Text {
     }
 
     /// Moves from `raw` to `decoded` all that can be judged yet.
-    fn decode(&mut self, last: bool) -> Result<(), String> {
+    fn decode(&mut self, last: bool) -> Result<(), Message> {
         loop {
             match &mut self.state {
                 State::Undecided => {
@@ -140,7 +141,8 @@ impl Text {
                     } else {
                         let name = &self.name;
                         self.warnings.push(format!(
-                            "{name} is not UTF-8, and is read as Windows-1252; --encoding names another encoding"
+                            "{name} is not UTF-8, and is read as Windows-1252; --encoding names \
+                             another encoding"
                         ));
                         State::Western
                     };
@@ -170,14 +172,15 @@ impl Text {
                     );
                     self.decoded.truncate(held + written);
                     self.raw.clear();
-                    return match result {
-                        DecoderResult::InputEmpty => Ok(()),
-                        _ => Err(format!(
-                            "the text is not {} here: the file is cut off, mixes encodings, or has another, \
-                             which --encoding can name (such as windows-1252)",
-                            decoder.encoding().name()
-                        )),
-                    };
+                    if result == DecoderResult::InputEmpty {
+                        return Ok(());
+                    }
+                    let encoding = decoder.encoding().name();
+                    return Err(message!(
+                        "the text is not {encoding} here: the file is cut off, mixes encodings, \
+                         or has another, which {} can name (such as windows-1252)",
+                        OptionName::Encoding
+                    ));
                 }
             }
         }
@@ -186,12 +189,15 @@ impl Text {
     #[cold]
     fn replenish(&mut self) -> io::Result<()> {
         self.ahead(1);
-        match &self.fault {
-            Some(fault) if self.start == self.end => {
-                Err(io::Error::new(io::ErrorKind::InvalidData, &**fault))
-            }
-            _ => Ok(()),
+        if let Some(fault) = &self.fault
+            && self.start == self.end
+        {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                Error::input(fault),
+            ));
         }
+        Ok(())
     }
 }
 
@@ -228,11 +234,15 @@ fn named(label: &str) -> Result<&'static Encoding> {
     let plain = plain.trim_end_matches("-sig");
     let joined = plain.replace('-', "");
     let spellings = [label, plain, &joined, &joined.replace("utf", "utf-")];
-    spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(|| {
-        Error::invalid_options(format!(
-            "--encoding {label:?} is not a known encoding; try utf-8, utf-16le, windows-1252 or shift_jis"
-        ))
-    })
+    for spelling in spellings {
+        if let Some(encoding) = Encoding::for_label_no_replacement(spelling.as_bytes()) {
+            return Ok(encoding);
+        }
+    }
+    Err(Error::invalid_options(message!(
+        "{} {label:?} is not a known encoding; try utf-8, utf-16le, windows-1252 or shift_jis",
+        OptionName::Encoding
+    )))
 }
 
 /// Text has no NULs, but in UTF-16 each ASCII character has a zero byte, always on the same side.
@@ -262,18 +272,21 @@ fn first_character(bytes: &[u8]) -> Option<char> {
 }
 
 /// Why the first of these bytes is not Windows-1252, if it is not.
-fn not_western(bytes: &[u8]) -> Option<String> {
+fn not_western(bytes: &[u8]) -> Option<Message> {
     match bytes {
         [0..=0x7f, ..] => None,
-        [byte @ (0x81 | 0x8d | 0x8f | 0x90 | 0x9d), ..] => Some(format!(
-            "the byte {byte:#x} is neither UTF-8 nor Windows-1252; name the file's encoding with --encoding"
+        [byte @ (0x81 | 0x8d | 0x8f | 0x90 | 0x9d), ..] => Some(message!(
+            "the byte {byte:#x} is neither UTF-8 nor Windows-1252; name the file's encoding \
+             with {}",
+            OptionName::Encoding
         )),
         // Western text that is UTF-8 by chance: É or ß before a closing quote, and é or à before " »".
         [0xc9 | 0xdf, ..] | [0xe0 | 0xe9, 0xa0, 0xbb, ..] => None,
         _ => first_character(bytes).map(|character| {
-            format!(
-                "{character:?} is UTF-8, but earlier text is not; save the file in one encoding, or name \
-                 it with --encoding"
+            message!(
+                "{character:?} is UTF-8, but earlier text is not; save the file in one encoding, \
+                 or name it with {}",
+                OptionName::Encoding
             )
         }),
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::split::Splitter;
-use crate::error::{Error, Result};
+use crate::error::{Error, OptionName, Result, message};
 use crate::source::feed::Origin;
 
 /// Room for the widest header.
@@ -102,24 +102,34 @@ impl Sample<'_> {
             titles: 0,
         };
         let mut readings = readings.into_iter();
-        match (readings.next(), readings.next()) {
-            (None, _) => Ok(default),
-            (Some(best), _) if best.doubtful && stated.is_none() => Err(Error::input(format!(
-                "{file} may be one column, or a title above columns separated by {}; for the first, give \
-                 --skip-rows 0 or a --delimiter that the file lacks, and for the second, give the number \
-                 of lines above the header with --skip-rows",
-                spoken(best.layout.delimiter)
-            ))),
-            (Some(best), _) if best.doubtful => Ok(default),
-            (Some(best), Some(next)) if best.fits() && best.rank() == next.rank() => {
-                Err(Error::input(format!(
-                    "{file} may be separated by {} or by {}; say which with --delimiter",
-                    spoken(best.layout.delimiter),
-                    spoken(next.layout.delimiter)
-                )))
+        let Some(best) = readings.next() else {
+            return Ok(default);
+        };
+        let by = spoken(best.layout.delimiter);
+        if best.doubtful {
+            if stated.is_some() {
+                return Ok(default);
             }
-            (Some(best), _) => Ok(best.layout),
+            return Err(Error::input(message!(
+                "{file} may be one column, or a title above columns separated by {by}; for the \
+                 first, give {} 0 or a {} that the file lacks, and for the second, give the \
+                 number of lines above the header with {}",
+                OptionName::SkipRows,
+                OptionName::Delimiter,
+                OptionName::SkipRows
+            )));
         }
+        if let Some(next) = readings.next()
+            && best.fits()
+            && best.rank() == next.rank()
+        {
+            let other = spoken(next.layout.delimiter);
+            return Err(Error::input(message!(
+                "{file} may be separated by {by} or by {other}; say which with {}",
+                OptionName::Delimiter
+            )));
+        }
+        Ok(best.layout)
     }
 
     /// A delimiter that was not chosen, though each line after the first has it.

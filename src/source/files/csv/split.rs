@@ -9,10 +9,11 @@
 use std::io::{self, BufRead};
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, Result, message};
 use crate::source::chunk::{MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
 use crate::source::files::batch::Span;
+use crate::source::files::part::message_of;
 
 /// Without a limit, one unclosed quote would pull the rest of the file into memory.
 const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -141,8 +142,8 @@ impl<R: BufRead> Splitter<R> {
     }
 
     /// An error in the current record.
-    pub fn fault(&self, message: impl Into<String>) -> Error {
-        Error::input(message.into()).at(self.origin.place(self.record_line))
+    pub fn fault(&self, message: impl Into<Message>) -> Error {
+        Error::input(message).at(self.origin.place(self.record_line))
     }
 
     fn begin(&mut self) -> Result<bool> {
@@ -274,7 +275,7 @@ impl<R: BufRead> Splitter<R> {
 
 #[cold]
 fn broken(origin: &Origin, line: u64, cause: io::Error) -> Error {
-    Error::input(format!("cannot read on: {cause}"))
+    Error::input(message!("cannot read on: {}", message_of(&cause)))
         .caused_by(cause)
         .at(origin.place(line))
 }

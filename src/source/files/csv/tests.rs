@@ -44,7 +44,7 @@ fn read_through(input: impl Read + Send + 'static, options: &Options) -> Result<
 
 pub(super) fn read_in_steps(input: &[u8], step: usize, options: &Options) -> Result<Table, String> {
     read_through(Steps(io::Cursor::new(input.to_vec()), step), options)
-        .map_err(|error| error.to_string())
+        .map_err(|error| error.message_with_flags().to_owned())
 }
 
 pub(super) fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -227,6 +227,14 @@ fn a_broken_file_is_refused_at_its_line() {
         let message = read(input).unwrap_err();
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn an_error_of_the_decoder_names_its_option() {
+    let error = read_through(&b"a\n\x81\n"[..], &Options::default()).unwrap_err();
+    assert_eq!(error.options(), [OptionName::Encoding]);
+    assert!(error.to_string().ends_with("with `encoding`"), "{error}");
+    assert!(error.message_with_flags().ends_with("with --encoding"));
 }
 
 #[test]

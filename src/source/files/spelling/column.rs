@@ -4,7 +4,7 @@ use postgres_types::Type;
 
 use super::iso::{are_iso_dates, is_iso_date};
 use super::{Subject, Way, date};
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, OptionName, Result, message};
 use crate::source::chunk::shown;
 use crate::source::encode::datetime::Moment;
 use crate::source::encode::split_digits;
@@ -140,7 +140,7 @@ impl Column {
                 .iter()
                 .filter(|&&way| way != Way::YearFirst);
             return match others.find(|way| way.read(value).is_some()) {
-                Some(&other) => refuse(&self.conflict(other)),
+                Some(&other) => Err(batch.bad_value(place, position, value, self.conflict(other))),
                 None if self.holds != Holds::Dates || is_iso_date(value) => Ok(false),
                 None => refuse(
                     "is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45",
@@ -189,25 +189,26 @@ impl Column {
         Ok(true)
     }
 
-    fn conflict(&self, other: Way) -> String {
-        let (has, settled) = (other.name(), self.ways[0].name());
-        match &self.proof {
-            Some(Witness { place, value, .. }) => format!(
-                "is written with {has}, but {} ({place}) with {settled}; \
-                 spell the whole column one way, or load it as text",
-                shown(value)
-            ),
-            None => {
-                let flag = if self.holds == Holds::Dates {
-                    "--date-order"
-                } else {
-                    "--decimal"
-                };
-                format!(
-                    "is written with {has}, but {flag} asks for {settled}; correct the value or the option"
-                )
-            }
+    /// Why a value that can only be read the `other` way is refused.
+    fn conflict(&self, other: Way) -> Message {
+        let has = other.name();
+        let settled = self.ways[0].name();
+        if let Some(Witness { place, value, .. }) = &self.proof {
+            let value = shown(value);
+            return Message::from(format!(
+                "is written with {has}, but {value} ({place}) with {settled}; spell the whole \
+                 column one way, or load it as text"
+            ));
         }
+        let option = if self.holds == Holds::Dates {
+            OptionName::DateOrder
+        } else {
+            OptionName::Decimal
+        };
+        message!(
+            "is written with {has}, but {} asks for {settled}; correct the value or the option",
+            option
+        )
     }
 
     pub fn is_in_doubt(&self) -> bool {
@@ -243,12 +244,22 @@ impl Column {
                 return Ok(());
             }
             Holds::Integers | Holds::Decimals => {
-                "name the decimal mark with --decimal '.' or --decimal ','"
+                message!(
+                    "name the decimal mark with {} '.' or {} ','",
+                    OptionName::Decimal,
+                    OptionName::Decimal
+                )
             }
-            Holds::Dates | Holds::NestedDates => "pass --date-order dmy or --date-order mdy",
+            Holds::Dates | Holds::NestedDates => message!(
+                "pass {} dmy or {} mdy",
+                OptionName::DateOrder,
+                OptionName::DateOrder
+            ),
         };
-        let why =
-            format!("could be {one} or {other}, and no value in the column shows which; {advice}");
+        let why = message!(
+            "could be {one} or {other}, and no value in the column shows which; {}",
+            advice
+        );
         Err(bad_value(place, column, value, why))
     }
 
