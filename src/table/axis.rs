@@ -18,7 +18,7 @@ pub(crate) enum Axis {
 }
 
 impl Axis {
-    /// By the name that `format_type` gives without a modifier.
+    /// The axis of a type, by the name that `format_type` gives it without a modifier.
     pub fn of(type_name: &str) -> Option<Self> {
         match type_name {
             "date" => Some(Self::Date),
@@ -76,56 +76,46 @@ impl Axis {
     /// The server's text as a report gives it: ISO 8601, in UTC with `Z` if it has a zone.
     pub fn report(self, text: &str) -> String {
         let timed = matches!(self, Self::Timestamp | Self::Timestamptz) && !text.ends_with("BC");
-        match self
-            .parse(text)
-            .filter(|_| timed)
-            .and_then(|point| self.format(point))
+        if timed
+            && let Some(point) = self.parse(text)
+            && let Some(utc) = self.format(point)
         {
-            Some(utc) => utc.replacen(' ', "T", 1).replace("+00", "Z"),
-            None => text.to_owned(),
+            return utc.replacen(' ', "T", 1).replace("+00", "Z");
         }
+        text.to_owned()
     }
 }
 
 fn parse_time(text: &str) -> Option<i128> {
-    let (text, before_christ) = text
-        .strip_suffix(" BC")
-        .map_or((text, false), |text| (text, true));
+    let before_christ = text.ends_with(" BC");
+    let text = text.strip_suffix(" BC").unwrap_or(text);
     let (date, time) = text.split_once(' ').unwrap_or((text, "00:00:00"));
     let [year, month, day] = date.split('-').collect::<Vec<_>>()[..] else {
         return None;
     };
     let year: i32 = year.parse().ok()?;
-    let date = NaiveDate::from_ymd_opt(
-        if before_christ { 1 - year } else { year },
-        month.parse().ok()?,
-        day.parse().ok()?,
-    )?;
+    let year = if before_christ { 1 - year } else { year };
+    let date = NaiveDate::from_ymd_opt(year, month.parse().ok()?, day.parse().ok()?)?;
     let (time, offset) = time.split_at(time.find(['+', '-']).unwrap_or(time.len()));
-    let mut seconds = 0;
-    for (part, unit) in offset
-        .get(1..)
-        .into_iter()
-        .flat_map(|parts| parts.split(':'))
-        .zip([3600, 60, 1])
-    {
-        seconds += part.parse::<i128>().ok()? * unit;
-    }
-    let local = date
-        .and_time(NaiveTime::parse_from_str(time, "%H:%M:%S%.f").ok()?)
-        .and_utc()
-        .timestamp_micros();
-    Some(
-        i128::from(local)
-            + seconds
-                * if offset.starts_with('-') {
-                    1_000_000
-                } else {
-                    -1_000_000
-                },
-    )
+    let time = NaiveTime::parse_from_str(time, "%H:%M:%S%.f").ok()?;
+    let local = date.and_time(time).and_utc().timestamp_micros();
+    Some(i128::from(local) - parse_offset(offset)?)
 }
 
+/// Reads an offset such as `+05:30`, as microseconds east of UTC. An empty one is zero.
+fn parse_offset(text: &str) -> Option<i128> {
+    if text.is_empty() {
+        return Some(0);
+    }
+    let mut seconds = 0;
+    for (part, unit) in text[1..].split(':').zip([3600, 60, 1]) {
+        seconds += part.parse::<i128>().ok()? * unit;
+    }
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    Some(sign * seconds * 1_000_000)
+}
+
+/// The date and time of a point, in UTC.
 fn civil(point: i128) -> Option<NaiveDateTime> {
     Some(DateTime::from_timestamp_micros(point.try_into().ok()?)?.naive_utc())
 }
@@ -152,16 +142,11 @@ fn month_start(month: i32) -> Option<i128> {
 /// How a RANGE level is cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PartitionInterval {
-    Fixed {
-        width: i128,
-        phase: i128,
-    },
-    /// Calendar months, which begin `shift` after they do in UTC.
-    Months {
-        count: i32,
-        phase: i32,
-        shift: i128,
-    },
+    /// Ranges of one width, which begin at `phase` plus a multiple of it.
+    Fixed { width: i128, phase: i128 },
+    /// Ranges of `count` calendar months, which begin in month `phase` plus a multiple of it. Each
+    /// month begins `shift` microseconds after it does in UTC.
+    Months { count: i32, phase: i32, shift: i128 },
 }
 
 impl PartitionInterval {
@@ -213,6 +198,7 @@ impl PartitionInterval {
         candidates.first().copied()
     }
 
+    /// The interval of whole months that has this range, if one does.
     fn months(axis: Axis, from: i128, to: i128) -> Option<Self> {
         // A bound made in another time zone lies up to 14 hours from the start of a month in UTC.
         let slack = match axis {
@@ -220,10 +206,14 @@ impl PartitionInterval {
             Axis::Timestamptz => 14 * HOUR,
             Axis::Date | Axis::Timestamp => 0,
         };
-        let (first, last) = (month_of(from + slack)?, month_of(to + slack)?);
+        let first = month_of(from + slack)?;
+        let last = month_of(to + slack)?;
         let shift = from - month_start(first)?;
         let aligned = last > first && shift < 28 * DAY && to - month_start(last)? == shift;
-        aligned.then(|| Self::Months {
+        if !aligned {
+            return None;
+        }
+        Some(Self::Months {
             count: last - first,
             phase: first.rem_euclid(last - first),
             shift,
@@ -374,7 +364,7 @@ mod tests {
     }
 
     #[test]
-    fn siblings_that_disagree_show_no_stride() {
+    fn siblings_that_disagree_show_no_interval() {
         assert_eq!(next(Axis::Number, &[("0", "10"), ("10", "30")], "50"), None);
         let new_york = ("2026-03-01 00:00:00-05", "2026-04-01 00:00:00-04");
         assert_eq!(

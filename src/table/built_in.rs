@@ -52,9 +52,8 @@ impl Column {
     /// A column of the type that `sql` spells, if that is a common one.
     pub fn built_in(name: Ident, sql: &str) -> Option<Self> {
         let sql = sql.trim().to_ascii_lowercase();
-        let (sql, brackets) = sql
-            .strip_suffix("[]")
-            .map_or((&*sql, ""), |element| (element, "[]"));
+        let brackets = if sql.ends_with("[]") { "[]" } else { "" };
+        let sql = sql.strip_suffix("[]").unwrap_or(&sql);
         let (word, limits) = sql
             .strip_suffix(')')
             .and_then(|sql| sql.split_once('('))
@@ -71,14 +70,11 @@ impl Column {
                         .ok()
                         .filter(|limit| (0..=1000).contains(limit))
                 };
-                let (precision, scale) = (
-                    limit(precision).filter(|digits| *digits > 0)?,
-                    limit(scale)?,
-                );
-                (
-                    format!("({precision},{scale})"),
-                    (precision << 16 | scale) + 4,
-                )
+                let precision = limit(precision).filter(|digits| *digits > 0)?;
+                let scale = limit(scale)?;
+                // This is how Postgres packs a numeric's limits into `atttypmod`.
+                let modifier = (precision << 16 | scale) + 4;
+                (format!("({precision},{scale})"), modifier)
             }
             _ => return None,
         };
@@ -101,25 +97,29 @@ impl Column {
         })
     }
 
-    /// The same where there is no server to ask about any other type.
+    /// A column of any type, for when there is no server to ask about it.
     pub fn assumed(name: Ident, sql: &str) -> Self {
-        Self::built_in(name.clone(), sql).unwrap_or_else(|| {
-            let bare = sql
-                .strip_suffix(')')
-                .and_then(|sql| Self::built_in(name.clone(), sql.split_once('(')?.0));
-            let unknown = || {
-                let traits = ColumnTraits {
-                    bare_name: sql.to_owned(),
-                    ..Default::default()
-                };
-                (Type::UNKNOWN, traits)
-            };
-            let (wire, traits) = bare.map_or_else(unknown, |bare| (bare.ty.wire, bare.traits));
-            Self {
+        if let Some(column) = Self::built_in(name.clone(), sql) {
+            return column;
+        }
+        // A common type with a limit, such as `varchar(10)`, behaves like the type without it.
+        if let Some(call) = sql.strip_suffix(')')
+            && let Some((word, _)) = call.split_once('(')
+            && let Some(bare) = Self::built_in(name.clone(), word)
+        {
+            return Self {
                 name,
-                ty: ColumnType::plain(sql, wire),
-                traits,
-            }
-        })
+                ty: ColumnType::plain(sql, bare.ty.wire),
+                traits: bare.traits,
+            };
+        }
+        Self {
+            name,
+            ty: ColumnType::plain(sql, Type::UNKNOWN),
+            traits: ColumnTraits {
+                bare_name: sql.to_owned(),
+                ..Default::default()
+            },
+        }
     }
 }

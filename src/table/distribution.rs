@@ -26,7 +26,8 @@ impl Table {
     /// The oid of a row's partition, worked out from its columns, if Citus has the rows. Their `tableoid` is a shard's.
     pub fn home(&self) -> Option<Expr> {
         self.traits.distribution.as_ref()?;
-        let (tree, oid) = (&self.tree, |oid: u32| Expr::number(oid).cast("oid"));
+        let tree = &self.tree;
+        let oid = |oid: u32| Expr::number(oid).cast("oid");
         let Some(key) = tree.nodes[0].key.map(|key| &tree.keys[key]) else {
             return Some(oid(tree.nodes[0].oid));
         };

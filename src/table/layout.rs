@@ -94,11 +94,11 @@ impl RecordedLayout {
     const FORMAT: u32 = 1;
 
     pub fn write(levels: &[Level]) -> String {
-        serde_json::json!(Self {
+        let layout = Self {
             format: Self::FORMAT,
-            levels: levels.to_vec()
-        })
-        .to_string()
+            levels: levels.to_vec(),
+        };
+        serde_json::json!(layout).to_string()
     }
 
     pub fn read(json: &str) -> Result<Vec<Level>> {
@@ -110,7 +110,8 @@ impl RecordedLayout {
             _ => Err(Error::new(
                 ErrorKind::UnsupportedTarget,
                 format!(
-                    "this version of pgwright cannot read the layout in constraint {}: {json}. Upgrade pgwright",
+                    "this version of pgwright cannot read the layout in constraint {}: {json}. \
+                     Upgrade pgwright",
                     Self::CONSTRAINT
                 ),
             )),

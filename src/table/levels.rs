@@ -2,46 +2,26 @@
 
 use std::collections::HashSet;
 
+use super::Table;
 use super::axis::{Axis, PartitionInterval};
-use super::{Key, KeyPart, PartitionStrategy, PartitionTree, Table};
+use super::tree::{Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree, Rule};
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::sql::Bound;
 use crate::syntax::name::listed;
 use crate::table::layout::{Level, Scheme};
 
-/// How partitions are made at one depth.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Rule {
-    pub key: usize,
-    pub growth: Growth,
-    /// Whether a layout says so. If not, the existing partitions at this depth only suggest it.
-    pub stated: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Growth {
-    List,
-    Range(PartitionInterval),
-    Hash(u32),
-    /// The partitions show no pattern.
-    Unknown,
-}
-
-/// What the partitions at one depth show of the level beneath them.
-enum Shown {
-    Level(Rule),
-    Leaves,
-    Mixed,
-    Nothing,
+/// The levels that a table's existing partitions show.
+struct Shown {
+    /// One for each depth from the root, for as long as all nodes of a depth have the same key.
+    rules: Vec<Rule>,
+    /// Whether only leaves lie beneath those levels, which proves that there is no further one.
+    ends_in_leaves: bool,
 }
 
 impl Table {
     /// Makes a planned table partitioned by `levels`.
     pub fn partition(&mut self, levels: &[Level]) -> Result<()> {
-        self.tree.rules = levels
-            .iter()
-            .map(|level| self.rule(level))
-            .collect::<Result<_>>()?;
+        self.tree.rules = self.rules(levels)?;
         self.tree.nodes[0].key = self.tree.rules.first().map(|rule| rule.key);
         self.recorded = (!levels.is_empty()).then(|| levels.to_vec());
         Ok(())
@@ -49,45 +29,44 @@ impl Table {
 
     /// Sets the rules of an existing table, and refuses a layout that is not its own.
     pub fn settle(&mut self, asked: &[Level]) -> Result<()> {
-        let shown: Vec<Shown> = (0..)
-            .map(|depth| self.tree.shown(depth))
-            .scan(true, until_no_level)
-            .collect();
-        let mut recorded = self.recorded.clone().unwrap_or_default();
-        for (level, shown) in recorded.iter_mut().zip(&shown) {
-            // The record keeps names, so after a rename only the partitions know the column.
-            if let (Shown::Level(rule), None) = (shown, self.find(&level.column)) {
-                level.column = self.tree.keys[rule.key].label();
-            }
-        }
-        let own = match recorded
-            .iter()
-            .map(|level| self.rule(level))
-            .collect::<Result<Vec<_>>>()
-        {
-            Ok(rules) if !rules.is_empty() => rules,
-            _ => shown.iter().filter_map(Shown::rule).collect(),
-        };
+        let shown = self.tree.shown();
+        let own = self.own_rules(&shown);
         if asked.is_empty() {
             self.tree.rules = own;
             return Ok(());
         }
-        let wanted = asked
-            .iter()
-            .map(|level| self.rule(level))
-            .collect::<Result<Vec<_>>>()?;
-        let open_ended =
-            own.iter().all(|rule| !rule.stated) && !matches!(shown.last(), Some(Shown::Leaves));
-        let agree = |(own, wanted): (&Rule, &Rule)| {
+        let wanted = self.rules(asked)?;
+        // A table that was made by hand may have more levels than its partitions show so far.
+        let open_ended = own.iter().all(|rule| !rule.stated) && !shown.ends_in_leaves;
+        let depth_fits = wanted.len() == own.len() || (wanted.len() > own.len() && open_ended);
+        let levels_agree = own.iter().zip(&wanted).all(|(own, wanted)| {
             own.key == wanted.key && (own.growth == wanted.growth || own.growth == Growth::Unknown)
-        };
-        if (wanted.len() == own.len() || (wanted.len() > own.len() && open_ended))
-            && own.iter().zip(&wanted).all(agree)
-        {
-            self.tree.rules = wanted;
-            return Ok(());
+        });
+        if !depth_fits || !levels_agree {
+            return Err(self.other_layout(&own, asked));
         }
-        let layout = match &own[..] {
+        self.tree.rules = wanted;
+        Ok(())
+    }
+
+    /// The rules of the recorded layout, or else those that the partitions show.
+    fn own_rules(&mut self, shown: &Shown) -> Vec<Rule> {
+        let mut recorded = self.recorded.clone().unwrap_or_default();
+        for (level, rule) in recorded.iter_mut().zip(&shown.rules) {
+            // The record keeps names, so after a rename only the partitions know the column.
+            if self.find(&level.column).is_none() {
+                level.column = self.tree.keys[rule.key].label();
+            }
+        }
+        match self.rules(&recorded) {
+            Ok(rules) if !rules.is_empty() => rules,
+            _ => shown.rules.clone(),
+        }
+    }
+
+    /// The error for a layout that was `asked` for and is not the table's `own`.
+    fn other_layout(&self, own: &[Rule], asked: &[Level]) -> Error {
+        let layout = match own {
             [] => "not partitioned".to_owned(),
             _ => format!(
                 "partitioned by {}",
@@ -100,7 +79,7 @@ impl Table {
             with_flags: "flag".to_owned(),
             ..Message::from("option")
         };
-        Err(Error::of(
+        Error::of(
             ErrorKind::PartitionMismatch,
             message!(
                 "{table} is {layout}, but {} asks for {asked}. Leave the {} out to keep the \
@@ -109,9 +88,14 @@ impl Table {
                 option,
                 OptionName::RecreateTable
             ),
-        ))
+        )
     }
 
+    fn rules(&mut self, levels: &[Level]) -> Result<Vec<Rule>> {
+        levels.iter().map(|level| self.rule(level)).collect()
+    }
+
+    /// The rule that a level states. Its key is added to the tree if it is new.
     fn rule(&mut self, level: &Level) -> Result<Rule> {
         let Some(column) = self.find(&level.column) else {
             let choices = self.choices(&level.column);
@@ -157,63 +141,68 @@ impl Table {
     }
 }
 
-/// Lets through every level, and the first thing after them.
-fn until_no_level(more: &mut bool, shown: Shown) -> Option<Shown> {
-    std::mem::replace(more, matches!(shown, Shown::Level(_))).then_some(shown)
-}
-
-impl Shown {
-    fn rule(&self) -> Option<Rule> {
-        match self {
-            Self::Level(rule) => Some(*rule),
-            _ => None,
-        }
-    }
-}
-
 impl PartitionTree {
-    fn shown(&self, depth: usize) -> Shown {
-        let regular = |node: &usize| {
-            self.nodes[*node].depth == depth
-                && (depth == 0 || self.nodes[*node].bound != Bound::Default)
+    fn shown(&self) -> Shown {
+        let mut shown = Shown {
+            rules: Vec::new(),
+            ends_in_leaves: false,
         };
-        let nodes: Vec<usize> = (0..self.nodes.len()).filter(regular).collect();
-        let Some(first) = nodes.first().map(|node| self.nodes[*node].key) else {
-            return Shown::Nothing;
-        };
-        if nodes.iter().any(|node| self.nodes[*node].key != first) {
-            return Shown::Mixed;
-        }
-        let Some(key) = first else {
-            return Shown::Leaves;
-        };
-        let growth = match self.keys[key].strategy {
-            PartitionStrategy::List => Growth::List,
-            PartitionStrategy::Range => self
-                .shown_interval(&nodes)
-                .map_or(Growth::Unknown, Growth::Range),
-            PartitionStrategy::Hash => {
-                let mut moduli = nodes
-                    .iter()
-                    .flat_map(|node| self.children(*node))
-                    .map(|child| match child.bound {
-                        Bound::Hash { modulus, .. } => Growth::Hash(modulus),
-                        _ => Growth::Unknown,
-                    });
-                moduli
-                    .next()
-                    .filter(|first| moduli.all(|other| other == *first))
-                    .unwrap_or(Growth::Unknown)
+        loop {
+            let nodes = self.regular_nodes(shown.rules.len());
+            let Some(&first) = nodes.first() else {
+                return shown;
+            };
+            let key = self.nodes[first].key;
+            if nodes.iter().any(|&node| self.nodes[node].key != key) {
+                return shown;
             }
-        };
-        Shown::Level(Rule {
-            key,
-            growth,
-            stated: false,
-        })
+            let Some(key) = key else {
+                shown.ends_in_leaves = true;
+                return shown;
+            };
+            let growth = match self.keys[key].strategy {
+                PartitionStrategy::List => Growth::List,
+                PartitionStrategy::Range => self
+                    .shown_interval(&nodes)
+                    .map_or(Growth::Unknown, Growth::Range),
+                PartitionStrategy::Hash => self
+                    .shown_modulus(&nodes)
+                    .map_or(Growth::Unknown, Growth::Hash),
+            };
+            shown.rules.push(Rule {
+                key,
+                growth,
+                stated: false,
+            });
+        }
     }
 
-    /// How `node` gets new children. Unless a layout says otherwise, siblings count before cousins.
+    /// The nodes at `depth`, without DEFAULT partitions, which need not follow the layout.
+    fn regular_nodes(&self, depth: usize) -> Vec<usize> {
+        let is_regular =
+            |node: &Node| node.depth == depth && (depth == 0 || node.bound != Bound::Default);
+        (0..self.nodes.len())
+            .filter(|&node| is_regular(&self.nodes[node]))
+            .collect()
+    }
+
+    /// The modulus that the children of all these nodes have, if they agree.
+    fn shown_modulus(&self, nodes: &[usize]) -> Option<u32> {
+        let mut shown = None;
+        for child in nodes.iter().flat_map(|&node| self.children(node)) {
+            let Bound::Hash { modulus, .. } = child.bound else {
+                return None;
+            };
+            if shown.is_some_and(|shown| shown != modulus) {
+                return None;
+            }
+            shown = Some(modulus);
+        }
+        shown
+    }
+
+    /// How `node` gets new children. The rule for its depth decides. If that rule shows no
+    /// pattern, or is for another key, the node's own children may still show one.
     pub fn growth(&self, node: usize) -> Growth {
         let Some(key) = self.nodes[node].key else {
             return Growth::Unknown;
@@ -233,16 +222,22 @@ impl PartitionTree {
 
     /// The intervals that `key` is cut by, and whether every one of its ranges follows them.
     pub fn intervals(&self, key: usize) -> (Vec<PartitionInterval>, bool) {
-        let planned = self
-            .rules
-            .iter()
-            .filter(|rule| rule.key == key)
-            .map(|rule| (rule.growth, Some(Vec::new())));
-        let nodes = (0..self.nodes.len()).filter(|node| self.nodes[*node].key == Some(key));
-        let (mut intervals, mut regular) = (Vec::new(), true);
-        for (growth, ranges) in
-            planned.chain(nodes.map(|node| (self.growth(node), self.ranges(node))))
-        {
+        // A rule cuts the key too, though it has no ranges of its own.
+        let mut cuts = Vec::new();
+        for rule in &self.rules {
+            if rule.key == key {
+                cuts.push((rule.growth, Some(Vec::new())));
+            }
+        }
+        for node in 0..self.nodes.len() {
+            if self.nodes[node].key == Some(key) {
+                cuts.push((self.growth(node), self.ranges(node)));
+            }
+        }
+
+        let mut intervals = Vec::new();
+        let mut regular = true;
+        for (growth, ranges) in cuts {
             let Growth::Range(interval) = growth else {
                 regular = false;
                 continue;
@@ -269,14 +264,14 @@ impl PartitionTree {
             .iter()
             .filter(|child| **child < first_new);
         let bounds: HashSet<&Bound> = children.map(|child| &self.nodes[*child].bound).collect();
-        let all: Vec<Bound> = (0..modulus)
+        let (present, missing): (Vec<Bound>, Vec<Bound>) = (0..modulus)
             .map(|remainder| Bound::Hash { modulus, remainder })
-            .collect();
-        // Someone who has split a partition has taken the level in hand.
-        let as_made = all.iter().filter(|bound| bounds.contains(bound)).count() == bounds.len();
-        all.into_iter()
-            .filter(|bound| as_made && !bounds.contains(bound))
-            .collect()
+            .partition(|bound| bounds.contains(bound));
+        // A child with another modulus was split by hand, so its owner manages this level now.
+        if present.len() < bounds.len() {
+            return Vec::new();
+        }
+        missing
     }
 
     /// A level as the option `partition_by` would name it, where it can.
@@ -290,9 +285,9 @@ impl PartitionTree {
                 .find(|by| PartitionInterval::of(*by) == Some(interval)),
             Growth::Unknown => None,
         };
-        by.map_or_else(
-            || self.keys[rule.key].clause().to_string(),
-            |by| Level { column, by }.to_string(),
-        )
+        match by {
+            Some(by) => Level { column, by }.to_string(),
+            None => self.keys[rule.key].clause().to_string(),
+        }
     }
 }

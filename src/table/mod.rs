@@ -5,6 +5,8 @@ mod built_in;
 mod distribution;
 pub(crate) mod layout;
 mod levels;
+#[cfg(test)]
+mod tests;
 mod tree;
 pub(crate) mod types;
 
@@ -12,15 +14,14 @@ use postgres_types::Type;
 use serde::Deserialize;
 
 pub(crate) use distribution::Distribution;
-pub(crate) use levels::{Growth, Rule};
-pub(crate) use tree::{Key, KeyPart, PartitionStrategy, PartitionTree};
+pub(crate) use tree::{Growth, Key, KeyPart, PartitionStrategy, PartitionTree};
 
 use crate::sql::{self, Expr};
 use crate::syntax::name::{self, Ident, TableName};
 use crate::table::layout::Level;
 use crate::table::types::ColumnType;
 
-/// Where a name leads.
+/// What the catalog says about a table's name: the table, if there is one, and its surroundings.
 #[derive(Clone, Debug)]
 pub(crate) struct CatalogSnapshot {
     /// The relation's full name, or the one that a new table would get.
@@ -57,7 +58,7 @@ pub(crate) struct Table {
     pub traits: Traits,
 }
 
-/// The facts that come from the catalog as they are.
+/// The facts about a table that are taken from the catalog unchanged.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Traits {
     /// `pg_class.relkind`
@@ -79,7 +80,8 @@ pub(crate) struct Traits {
     pub belongings: Vec<String>,
 }
 
-/// Each changes whenever the catalog's facts do: those of the table itself, and those of its partitions.
+/// Fingerprints of a table's catalog entries. `own` changes whenever the table itself does, and
+/// `family` whenever its partitions do.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub(crate) struct Stamp {
     pub own: String,
@@ -172,7 +174,7 @@ impl Column {
         Expr::trusted(&self.ty.name).collate(self.traits.collation.as_deref())
     }
 
-    /// The same without its domain, which might refuse NULL.
+    /// Its base type and collation. The domain is left out because it might refuse NULL.
     pub fn base_type_sql(&self) -> Expr {
         Expr::trusted(&self.ty.base_name).collate(self.traits.collation.as_deref())
     }
@@ -181,7 +183,7 @@ impl Column {
         Expr::from(&self.name).then(&self.type_sql())
     }
 
-    /// The same type under another name, with no default or constraint.
+    /// A column of the same type under another name, with no default or constraint.
     pub fn alike(&self, name: Ident) -> Self {
         let ColumnTraits {
             bare_name,
@@ -220,14 +222,12 @@ impl Column {
     /// What an insert that omits it would store. A sequence's next value shows as NULL, because
     /// looking would use it up.
     pub fn default(&self) -> Expr {
-        let default = self
-            .traits
-            .default
-            .as_deref()
-            .filter(|_| self.traits.sequence.is_none());
-        let value = default.map_or(Expr::word("NULL"), |default| {
-            Expr::trusted(default).parenthesized()
-        });
+        let value = match &self.traits.default {
+            Some(default) if self.traits.sequence.is_none() => {
+                Expr::trusted(default).parenthesized()
+            }
+            _ => Expr::word("NULL"),
+        };
         value.cast(&self.ty.base_name)
     }
 
@@ -269,7 +269,7 @@ impl Table {
             .map(|at| &self.columns[at])
     }
 
-    /// The columns, for a message about `wanted`, which is none of them.
+    /// Lists the columns, for a message that says that none of them is called `wanted`.
     pub fn choices(&self, wanted: &str) -> String {
         name::choices(
             wanted,
@@ -306,9 +306,6 @@ pub(crate) fn stand_in<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Exp
             .cast(&column.ty.base_name)
             .named(&column.name)
     };
-    sql::subquery(
-        &columns.into_iter().map(null).collect::<Vec<_>>(),
-        None,
-        None,
-    )
+    let nulls: Vec<Expr> = columns.into_iter().map(null).collect();
+    sql::subquery(&nulls, None, None)
 }

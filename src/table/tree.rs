@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use postgres_types::Type;
 
+use super::Column;
 use super::axis::{Axis, PartitionInterval};
-use super::{Column, Rule};
 use crate::report::PartitionValues;
 use crate::sql::{Bound, Datum, Expr};
 use crate::syntax::name::{Ident, TableName};
 
-/// An unpartitioned table is a tree of one node.
+/// A table and all its partitions. An unpartitioned table is a tree of one node.
+///
+/// Nodes and keys are referred to by their positions in `nodes` and `keys`.
 #[derive(Clone, Debug)]
 pub(crate) struct PartitionTree {
     /// The root comes first, and every parent before its children.
@@ -22,6 +24,26 @@ pub(crate) struct PartitionTree {
     by_oid: HashMap<u32, usize>,
 }
 
+/// How partitions are made at one depth.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rule {
+    pub key: usize,
+    pub growth: Growth,
+    /// Whether a layout says so. If not, the existing partitions at this depth only suggest it.
+    pub stated: bool,
+}
+
+/// What bound a new partition gets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Growth {
+    List,
+    Range(PartitionInterval),
+    Hash(u32),
+    /// The partitions show no pattern.
+    Unknown,
+}
+
+/// The table itself, or one of its partitions.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub oid: u32,
@@ -29,7 +51,7 @@ pub(crate) struct Node {
     pub parent: Option<usize>,
     pub depth: usize,
     pub bound: Bound,
-    /// `None` for a leaf.
+    /// The key that chooses among its children. `None` for a leaf.
     pub key: Option<usize>,
     pub children: Vec<usize>,
 }
@@ -53,10 +75,10 @@ pub(crate) struct KeyPart {
     pub label: String,
     /// `None` for an expression, or a column under a collation of its own.
     pub column: Option<Ident>,
-    /// Over unqualified column names.
+    /// The column or the expression as SQL, with unqualified column names.
     pub sql: Expr,
     pub axis: Option<Axis>,
-    /// As in [`ColumnTraits`](super::ColumnTraits).
+    /// The schema of its comparison operators, as in [`ColumnTraits`](super::ColumnTraits).
     pub operators: Option<Ident>,
     /// The largest value of an integer type.
     pub most: Option<i128>,
@@ -81,13 +103,11 @@ impl KeyPart {
 
     /// The label with the server's text for a value, as a report gives them.
     pub fn report(&self, text: Option<&str>) -> (String, Option<String>) {
-        (
-            self.label.clone(),
-            text.map(|text| {
-                self.axis
-                    .map_or_else(|| text.to_owned(), |axis| axis.report(text))
-            }),
-        )
+        let value = text.map(|text| match self.axis {
+            Some(axis) => axis.report(text),
+            None => text.to_owned(),
+        });
+        (self.label.clone(), value)
     }
 }
 
@@ -168,7 +188,8 @@ impl PartitionTree {
     }
 
     pub fn add(&mut self, parent: usize, oid: u32, name: TableName, bound: Bound) -> usize {
-        let (at, depth) = (self.nodes.len(), self.nodes[parent].depth + 1);
+        let at = self.nodes.len();
+        let depth = self.nodes[parent].depth + 1;
         self.nodes.push(Node {
             oid,
             name,
@@ -191,13 +212,11 @@ impl PartitionTree {
 
     /// The position of `key` among the keys, where it is added if new.
     pub fn intern(&mut self, key: Key) -> usize {
-        self.keys
-            .iter()
-            .position(|known| *known == key)
-            .unwrap_or_else(|| {
-                self.keys.push(key);
-                self.keys.len() - 1
-            })
+        if let Some(position) = self.keys.iter().position(|known| *known == key) {
+            return position;
+        }
+        self.keys.push(key);
+        self.keys.len() - 1
     }
 
     pub fn is_partitioned(&self) -> bool {
@@ -221,85 +240,97 @@ impl PartitionTree {
 
     /// The way from the root down to `node`: each key, with the child that it chose.
     pub fn path(&self, node: usize) -> Vec<(usize, &Node)> {
-        let upward = std::iter::successors(Some(&self.nodes[node]), |node| {
-            Some(&self.nodes[node.parent?])
-        });
-        let mut path: Vec<_> = upward
-            .filter_map(|node| Some((self.nodes[node.parent?].key?, node)))
-            .collect();
+        let mut path = Vec::new();
+        let mut child = &self.nodes[node];
+        while let Some(parent) = child.parent {
+            let parent = &self.nodes[parent];
+            if let Some(key) = parent.key {
+                path.push((key, child));
+            }
+            child = parent;
+        }
         path.reverse();
         path
     }
 
     /// What a report says of a row in `node`, whose `values` are given by key.
     pub fn report(&self, node: usize, values: &[Option<String>]) -> PartitionValues {
-        let value = |key: usize| values.get(key).and_then(Option::as_deref);
-        let parts = self
-            .path(node)
-            .into_iter()
-            .flat_map(|(key, child)| self.keys[key].report(&child.bound, value(key)));
-        PartitionValues(parts.collect())
+        let mut parts = Vec::new();
+        for (key, child) in self.path(node) {
+            let value = values.get(key).and_then(Option::as_deref);
+            parts.extend(self.keys[key].report(&child.bound, value));
+        }
+        PartitionValues(parts)
     }
 
-    /// Where the way down ends for these values of single-column LIST and RANGE keys. It is right only for
-    /// the types whose values have one spelling.
+    /// The deepest node that takes a row with these `values`, which are given by key. It is a leaf
+    /// unless the row's partition is missing.
+    ///
+    /// This handles single-column LIST and RANGE keys, and is right only for the types whose
+    /// values have one spelling.
     pub fn descend(&self, values: &[Option<String>]) -> usize {
         let mut node = 0;
         while let Some(key) = self.nodes[node].key {
-            let (value, axis) = (
-                Datum::of(values[key].as_deref()),
-                self.keys[key].parts[0].axis,
-            );
-            let position = |datum: &Datum| axis?.position(datum);
-            let point = position(&value);
-            let takes = |child: &&usize| match &self.nodes[**child].bound {
-                Bound::List(datums) => datums
-                    .iter()
-                    .any(|datum| *datum == value || (point.is_some() && position(datum) == point)),
-                Bound::Range(from, to) => {
-                    point.is_some() && position(&from[0]) <= point && point < position(&to[0])
-                }
-                _ => false,
-            };
-            let children = &self.nodes[node].children;
-            let default = || {
-                children
-                    .iter()
-                    .find(|child| self.nodes[**child].bound == Bound::Default)
-            };
-            let Some(child) = children.iter().find(takes).or_else(default) else {
+            let value = Datum::of(values[key].as_deref());
+            let axis = self.keys[key].parts[0].axis;
+            let Some(child) = self.child_for(node, axis, &value) else {
                 break;
             };
-            node = *child;
+            node = child;
         }
         node
     }
 
-    /// The upper bound of each range on the way to `node`.
-    pub fn ends(&self, node: usize) -> PartitionValues {
-        let ends = |(key, child): (usize, &Node)| {
-            let parts = self.keys[key]
-                .parts
-                .iter()
-                .enumerate()
-                .filter(|_| self.keys[key].strategy == PartitionStrategy::Range);
-            let end = |at: usize| {
-                if let Bound::Range(_, to) = &child.bound {
-                    to[at].text()
-                } else {
-                    None
+    /// The child of `node` whose bound holds `value`, or else its DEFAULT partition.
+    fn child_for(&self, node: usize, axis: Option<Axis>, value: &Datum) -> Option<usize> {
+        let position = |datum: &Datum| axis?.position(datum);
+        let point = position(value);
+        let mut default = None;
+        for &child in &self.nodes[node].children {
+            let holds = match &self.nodes[child].bound {
+                Bound::List(datums) => datums
+                    .iter()
+                    .any(|datum| datum == value || (point.is_some() && position(datum) == point)),
+                Bound::Range(from, to) => {
+                    point.is_some() && position(&from[0]) <= point && point < position(&to[0])
+                }
+                Bound::Hash { .. } => false,
+                Bound::Default => {
+                    default = Some(child);
+                    false
                 }
             };
-            parts
-                .map(|(at, part)| part.report(end(at)))
-                .collect::<Vec<_>>()
-        };
-        PartitionValues(self.path(node).into_iter().flat_map(ends).collect())
+            if holds {
+                return Some(child);
+            }
+        }
+        default
     }
 
-    /// Each leaf with each set of LIST values that its bounds name. Those under a DEFAULT partition name none.
+    /// The upper bound of each range on the way to `node`.
+    pub fn ends(&self, node: usize) -> PartitionValues {
+        let mut ends = Vec::new();
+        for (key, child) in self.path(node) {
+            let key = &self.keys[key];
+            if key.strategy != PartitionStrategy::Range {
+                continue;
+            }
+            for (at, part) in key.parts.iter().enumerate() {
+                let end = match &child.bound {
+                    Bound::Range(_, to) => to[at].text(),
+                    _ => None,
+                };
+                ends.push(part.report(end));
+            }
+        }
+        PartitionValues(ends)
+    }
+
+    /// Each leaf, once for each combination of LIST values that the bounds above it name. The
+    /// values are given by key. Leaves at or under a DEFAULT partition are left out.
     pub fn bounded_places(&self) -> Vec<(usize, Vec<Option<String>>)> {
-        let (mut open, mut places) = (vec![(0, vec![None; self.keys.len()])], Vec::new());
+        let mut places = Vec::new();
+        let mut open = vec![(0, vec![None; self.keys.len()])];
         while let Some((node, values)) = open.pop() {
             let Some(key) = self.nodes[node].key else {
                 places.push((node, values));
@@ -308,19 +339,22 @@ impl PartitionTree {
             for &child in &self.nodes[node].children {
                 match &self.nodes[child].bound {
                     Bound::Default => {}
-                    Bound::List(datums) => open.extend(datums.iter().map(|datum| {
-                        let mut values = values.clone();
-                        values[key] = datum.text().map(str::to_owned);
-                        (child, values)
-                    })),
-                    _ => open.push((child, values.clone())),
+                    Bound::List(datums) => {
+                        for datum in datums {
+                            let mut values = values.clone();
+                            values[key] = datum.text().map(str::to_owned);
+                            open.push((child, values));
+                        }
+                    }
+                    Bound::Range(..) | Bound::Hash { .. } => open.push((child, values.clone())),
                 }
             }
         }
         places
     }
 
-    /// For each key, its value if it is a LIST key and else NULL: with the leaf, all that a report needs.
+    /// For each key, its value if it is a LIST key and otherwise NULL. Together with the leaf,
+    /// that is all that a report needs to know of a row.
     pub fn list_values(&self) -> Vec<Expr> {
         let value = |key: &Key| match key.strategy {
             PartitionStrategy::List => key.parts[0].sql.clone(),
@@ -332,13 +366,13 @@ impl PartitionTree {
     /// The ranges of `node`'s children, unless one of them is off the axis.
     pub fn ranges(&self, node: usize) -> Option<Vec<(i128, i128)>> {
         let axis = self.keys[self.nodes[node].key?].axis()?;
-        let ends =
-            |from: &[Datum], to: &[Datum]| Some((axis.position(&from[0])?, axis.position(&to[0])?));
-        let range = |child: &Node| match &child.bound {
-            Bound::Range(from, to) => Some(ends(from, to)),
-            _ => None,
-        };
-        self.children(node).filter_map(range).collect()
+        let mut ranges = Vec::new();
+        for child in self.children(node) {
+            if let Bound::Range(from, to) = &child.bound {
+                ranges.push((axis.position(&from[0])?, axis.position(&to[0])?));
+            }
+        }
+        Some(ranges)
     }
 
     /// The bound of the range of `interval` that holds `value`, cut short where it would overlap one of
@@ -350,12 +384,17 @@ impl PartitionTree {
         value: &str,
     ) -> Option<Bound> {
         let key = &self.keys[self.nodes[node].key?];
-        let (axis, most) = (key.axis()?, key.parts[0].most.unwrap_or(i128::MAX));
+        let axis = key.axis()?;
+        let most = key.parts[0].most.unwrap_or(i128::MAX);
         let point = axis.parse(value)?;
         let (mut from, mut to) = interval.range(point)?;
         for (start, end) in self.ranges(node).unwrap_or_default() {
-            from = if end <= point { from.max(end) } else { from };
-            to = if start > point { to.min(start) } else { to };
+            if end <= point {
+                from = from.max(end);
+            }
+            if start > point {
+                to = to.min(start);
+            }
         }
         let from = if from < -most - 1 {
             Datum::Min
@@ -372,8 +411,12 @@ impl PartitionTree {
 
     /// The interval that the children of all these nodes follow.
     pub fn shown_interval(&self, nodes: &[usize]) -> Option<PartitionInterval> {
-        let axis = self.keys[self.nodes[*nodes.first()?].key?].axis()?;
-        let ranges: Option<Vec<_>> = nodes.iter().map(|node| self.ranges(*node)).collect();
-        PartitionInterval::shown_by(axis, ranges?.into_iter().flatten())
+        let key = self.nodes[*nodes.first()?].key?;
+        let axis = self.keys[key].axis()?;
+        let mut ranges = Vec::new();
+        for &node in nodes {
+            ranges.extend(self.ranges(node)?);
+        }
+        PartitionInterval::shown_by(axis, ranges.into_iter())
     }
 }
