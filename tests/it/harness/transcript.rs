@@ -1,6 +1,6 @@
 //! The SQL that a client sent, read from its protocol messages.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// One connection's prepared statements, by name.
 pub type Prepared = HashMap<String, String>;
@@ -10,6 +10,46 @@ pub struct Statement {
     pub sql: String,
     /// If not, it was only prepared, as for the types of its columns.
     pub ran: bool,
+}
+
+/// A way to write that is faster than staging the rows for the mode's own statements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FastPath {
+    DirectCopy,
+    /// The client copies rows into a side table.
+    RoutedOnClient,
+    /// The server moves staged rows into a side table.
+    MovedOnServer,
+    Attach,
+    Swap,
+    LargeUpsert,
+    SmallWrite,
+}
+
+impl Statement {
+    /// The fast path that alone sends such a statement, for a table in the schema `public`.
+    fn fast_path(&self) -> Option<FastPath> {
+        let has = |words: &str| self.sql.contains(words);
+        let opens = |words: &str| self.sql.starts_with(words);
+        let aside = has("pgwright_side_") || has("pgwright_load_");
+        if aside && opens("COPY ") {
+            Some(FastPath::RoutedOnClient)
+        } else if aside && has("INSERT INTO ") {
+            Some(FastPath::MovedOnServer)
+        } else if aside && has("DROP TABLE ") {
+            Some(FastPath::Swap)
+        } else if aside && has(" RENAME TO ") {
+            Some(FastPath::Attach)
+        } else if opens(r#"COPY "public"."#) {
+            Some(FastPath::DirectCopy)
+        } else if has("\nUPDATE ") && has(r#"DELETE FROM "pg_temp"."#) {
+            Some(FastPath::LargeUpsert)
+        } else if has(r#"INSERT INTO "public"."#) && has("unnest($") {
+            Some(FastPath::SmallWrite)
+        } else {
+            None
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -38,6 +78,12 @@ impl Transcript {
             }
             _ => {}
         }
+    }
+
+    /// The fast paths that the statements show.
+    pub fn fast_paths(&self) -> BTreeSet<FastPath> {
+        let ran = self.statements.iter().filter(|statement| statement.ran);
+        ran.filter_map(Statement::fast_path).collect()
     }
 
     fn push(&mut self, sql: String, ran: bool) {
