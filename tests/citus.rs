@@ -34,30 +34,37 @@ async fn sharded() -> Db {
     db
 }
 
-async fn agrees_with_the_model(spread: Spread) {
+/// Each caller needs a number of `shards` that no other test uses. Citus co-locates a new table with any that has as
+/// many, in whatever schema, and locks that one. Two tests that each drop their table and distribute the next in one
+/// transaction would then wait for each other.
+async fn agrees_with_the_model(spread: Spread, shards: u32) {
     let _shared = CLUSTER.read().await;
-    Runner::new(Db::on_citus().await, spread, Strategy::Rows)
-        .await
-        .run(25)
-        .await;
+    Runner::new(
+        Db::on_citus_with_shards(shards).await,
+        spread,
+        Strategy::Rows,
+    )
+    .await
+    .run(25)
+    .await;
 }
 
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn a_distributed_table_agrees_with_the_model() {
-    agrees_with_the_model(Spread::ById { partitioned: false }).await;
+    agrees_with_the_model(Spread::ById { partitioned: false }, 6).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn a_distributed_and_partitioned_table_agrees_with_the_model() {
-    agrees_with_the_model(Spread::ById { partitioned: true }).await;
+    agrees_with_the_model(Spread::ById { partitioned: true }, 5).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn a_reference_table_agrees_with_the_model() {
-    agrees_with_the_model(Spread::Reference).await;
+    agrees_with_the_model(Spread::Reference, 1).await;
 }
 
 #[tokio::test]

@@ -49,14 +49,17 @@ impl Db {
 
     /// Only a schema of the test's own, first on the search path. A new database would not be in a Citus cluster.
     pub async fn on_citus() -> Self {
+        Self::on_citus_with_shards(4).await
+    }
+
+    /// The same, where a new distributed table gets this many shards.
+    pub async fn on_citus_with_shards(shards: u32) -> Self {
         let base = std::env::var("PGWRIGHT_TEST_CITUS_URL")
             .expect("PGWRIGHT_TEST_CITUS_URL, a coordinator's URL");
-        let (name, glue) = (
-            super::unique_name(),
-            if base.contains('?') { '&' } else { '?' },
-        );
+        let name = super::unique_name();
+        let glue = if base.contains('?') { '&' } else { '?' };
         let url = format!(
-            "{base}{glue}application_name={name}&options=-csearch_path%3D{name}%20-ccitus.shard_count%3D4"
+            "{base}{glue}application_name={name}&options=-csearch_path%3D{name}%20-ccitus.shard_count%3D{shards}"
         );
         // After a panic, the test's own sessions may still hold locks.
         let end = format!(
