@@ -3,7 +3,7 @@
 //! Each case is written on its key, which is native where it can be, and again on a match condition
 //! that says the same, which is always emulated. The plans show that this is so.
 
-use pgwright::{Action, NullKeys};
+use pgwright::{Action, Bulk, NullKeys, Strategy};
 
 use crate::harness::Db;
 use crate::harness::announce;
@@ -15,11 +15,20 @@ use crate::model::runner::{Runner, rows};
 use crate::model::table::Spread;
 use crate::model::write::{Case, Kind, When, Write};
 use crate::model::{generate, source};
-use pgwright::Strategy;
 
 #[tokio::test]
 async fn the_emulation_equals_the_native_clause() {
-    let mut runner = Runner::new(Db::new().await, Spread::Local, Strategy::Rows).await;
+    compare(Bulk::Auto).await;
+}
+
+#[tokio::test]
+async fn the_emulation_equals_the_native_clause_in_bulk() {
+    compare(Bulk::Always).await;
+}
+
+async fn compare(bulk: Bulk) {
+    let runner = Runner::new(Db::new().await, Spread::Local, Strategy::Rows).await;
+    let mut runner = runner.bulk(bulk);
     let has_native = runner.db.version() >= 17;
     let (mut cases, mut native) = (0, 0);
     for seed in seeds(60) {

@@ -1,23 +1,36 @@
 //! Random writes against the model.
 
-use pgwright::Strategy;
+use pgwright::{Bulk, Strategy};
 
 use crate::harness::Db;
 use crate::model::runner::Runner;
 use crate::model::table::Spread;
 
+async fn runner(strategy: Strategy, bulk: Bulk) -> Runner {
+    let runner = Runner::new(Db::new().await, Spread::Local, strategy).await;
+    runner.bulk(bulk)
+}
+
 #[tokio::test]
 async fn random_writes_agree_with_the_model() {
-    Runner::new(Db::new().await, Spread::Local, Strategy::Rows)
-        .await
-        .run(100)
-        .await;
+    let runner = runner(Strategy::Rows, Bulk::Auto).await;
+    runner.run(100).await;
+}
+
+#[tokio::test]
+async fn random_writes_agree_with_the_model_in_bulk() {
+    let runner = runner(Strategy::Rows, Bulk::Always).await;
+    runner.run(100).await;
 }
 
 #[tokio::test]
 async fn random_writes_agree_with_the_model_when_partitions_are_swapped() {
-    Runner::new(Db::new().await, Spread::Local, Strategy::Swap)
-        .await
-        .run(60)
-        .await;
+    let runner = runner(Strategy::Swap, Bulk::Auto).await;
+    runner.run(60).await;
+}
+
+#[tokio::test]
+async fn random_writes_agree_with_the_model_when_partitions_are_swapped_in_bulk() {
+    let runner = runner(Strategy::Swap, Bulk::Always).await;
+    runner.run(60).await;
 }

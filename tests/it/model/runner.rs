@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pgwright::{Batch, ErrorKind, Report, Status, Strategy, Writer};
+use pgwright::{Batch, Bulk, ErrorKind, Report, Status, Strategy, Writer};
 use tokio_postgres::Client;
 
 use super::dice::{Dice, seeds};
@@ -28,8 +28,8 @@ pub struct Runner {
 
 impl Runner {
     pub async fn new(db: Db, spread: Spread, strategy: Strategy) -> Self {
-        let (writer, client) = (db.writer().await, db.client().await);
-        let (seed, log, outcomes) = Default::default();
+        let writer = db.writer().await;
+        let client = db.client().await;
         Self {
             db,
             writer,
@@ -39,10 +39,16 @@ impl Runner {
                 ..State::default()
             },
             strategy,
-            seed,
-            log,
-            outcomes,
+            seed: 0,
+            log: Vec::new(),
+            outcomes: BTreeMap::new(),
         }
+    }
+
+    /// Says when the writer takes the bulk methods. It must change no result.
+    pub fn bulk(mut self, bulk: Bulk) -> Self {
+        self.writer = self.writer.bulk(bulk);
+        self
     }
 
     /// Runs `cases` random sequences of writes, unless the environment gives another number.
