@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use postgres_types::{Kind, Type};
 
-use super::column::Column;
+use super::column::{Column, Value};
 use super::text::{Form, write};
-use super::value::{DAY, Value};
+use super::time::DAY;
 use crate::source::chunk::length_prefixed;
 use crate::source::encode::Encoder;
 use crate::table::types::base_of;
@@ -107,22 +107,25 @@ fn scalar(
             out.extend_from_slice(bytes);
         }
         (Encoder::Date, &Value::Date(days)) => {
-            let days = Some(days - EPOCH_DAYS).filter(|days| DATES.contains(days))?;
+            let days = days - EPOCH_DAYS;
+            if !DATES.contains(&days) {
+                return None;
+            }
             out.extend_from_slice(&(days as i32).to_be_bytes());
         }
         (Encoder::Time, &Value::Time(micros)) => {
-            let micros = i64::try_from(micros)
-                .ok()
-                .filter(|micros| (0..=DAY).contains(micros))?;
+            let micros = i64::try_from(micros).ok()?;
+            if !(0..=DAY).contains(&micros) {
+                return None;
+            }
             out.extend_from_slice(&micros.to_be_bytes());
         }
         (Encoder::Timestamp | Encoder::Timestamptz, &Value::Timestamp { micros, .. }) => {
-            let micros = i64::try_from(micros - i128::from(EPOCH_DAYS * DAY)).ok();
-            out.extend_from_slice(
-                &micros
-                    .filter(|micros| TIMESTAMPS.contains(micros))?
-                    .to_be_bytes(),
-            );
+            let micros = i64::try_from(micros - i128::from(EPOCH_DAYS * DAY)).ok()?;
+            if !TIMESTAMPS.contains(&micros) {
+                return None;
+            }
+            out.extend_from_slice(&micros.to_be_bytes());
         }
         _ => {
             scratch.clear();
@@ -133,7 +136,7 @@ fn scalar(
     Some(())
 }
 
-/// Four header words, then digits in base 10,000, aligned on the point.
+/// Appends a `numeric`: four header words, then digits in base 10,000, aligned on the point.
 fn numeric(number: i128, scale: i8, out: &mut Vec<u8>) {
     let exponent = -i16::from(scale);
     // The last group is filled up with this many zeros.
@@ -167,13 +170,11 @@ fn numeric(number: i128, scale: i8, out: &mut Vec<u8>) {
 /// Divides by `BASE` and gives the remainder. Most numbers are spared a slow 128-bit division.
 #[inline]
 fn take<const BASE: u64>(number: &mut u128) -> u16 {
-    let remainder;
-    (*number, remainder) = match u64::try_from(*number) {
-        Ok(small) => ((small / BASE).into(), (small % BASE) as u16),
-        Err(_) => (
-            *number / u128::from(BASE),
-            (*number % u128::from(BASE)) as u16,
-        ),
-    };
-    remainder
+    if let Ok(small) = u64::try_from(*number) {
+        *number = (small / BASE).into();
+        return (small % BASE) as u16;
+    }
+    let remainder = *number % u128::from(BASE);
+    *number /= u128::from(BASE);
+    remainder as u16
 }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use super::binary::Binary;
-use super::column::Column;
+use super::column::{Column, Value};
 use super::text::{Form, write};
-use super::value::Value;
 use crate::error::{Error, Result};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, Rows, shown};
 use crate::source::feed::{Chunk, CopyFormat, Origin};
@@ -76,11 +75,12 @@ impl Chunker {
                 .text_rows(batch)?
                 .finish(CopyFormat::Text, &self.origin),
         };
-        Ok(chunk.inspect(|chunk| {
+        if let Some(chunk) = &chunk {
             batch.rows.start += chunk.ends.len();
             self.done += chunk.ends.len() as u64;
             self.bytes = chunk.data.len().min(CHUNK_BYTES);
-        }))
+        }
+        Ok(chunk)
     }
 
     fn binary_rows(&self, batch: &Pending) -> Option<Rows> {
@@ -105,16 +105,20 @@ impl Chunker {
     }
 
     fn text_rows(&self, batch: &Pending) -> Result<Rows> {
-        let (mut rows, mut text, mut spans) = (Rows::default(), String::new(), Vec::new());
+        let mut rows = Rows::default();
+        let mut text = String::new();
+        let mut spans = Vec::new();
         for (row, place) in batch.rows.clone().zip(self.done + 1..) {
             text.clear();
             for ((column, &form), name) in batch.columns.iter().zip(&self.forms).zip(&self.names) {
-                let (value, start) = (column.get(row), text.len());
+                let value = column.get(row);
+                let start = text.len();
                 write(&value, form, &mut text).expect("a string takes any text");
                 // The server would refuse the line before it knows the column.
                 if text[start..].contains('\0') {
                     return Err(Error::input(format!(
-                        "{}, column {name:?}: {} holds a NUL, which Postgres cannot store; remove it",
+                        "{}, column {name:?}: {} holds a NUL, which Postgres cannot store; \
+                         remove it",
                         self.origin.place(place),
                         shown(&text[start..])
                     )));

@@ -1,29 +1,60 @@
-//! Reads values from an array of any layout. All downcasts are made once, before the first row.
+//! Columns and their values. The two types are recursive, since a list, a struct or a map is a
+//! value that holds further columns.
 
 use std::ops::Range;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::*;
 use arrow_array::{
-    Array, BinaryArray, BinaryViewArray, FixedSizeBinaryArray, LargeBinaryArray, LargeStringArray,
-    OffsetSizeTrait, StringArray, StringViewArray,
+    BinaryArray, BinaryViewArray, FixedSizeBinaryArray, LargeBinaryArray, LargeStringArray,
+    StringArray, StringViewArray,
 };
-use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
+use arrow_buffer::{NullBuffer, i256};
 
-use super::typing::{BOOL8, JSON, UUID, unsupported};
-use super::value::{DAY, Value, micros};
-use crate::error::Result;
+/// Reads one row of an array whose type is no longer named.
+pub(super) type ByRow<T> = Box<dyn Fn(usize) -> T + Send + Sync>;
 
-type ByRow<T> = Box<dyn Fn(usize) -> T + Send + Sync>;
-
-/// It shares its array's buffers.
-pub(crate) struct Column {
-    nulls: Option<NullBuffer>,
-    layout: Layout,
+/// One value, whatever layout it came in.
+///
+/// Times are in microseconds. They and dates count from 1970, and are wide enough for any input, so
+/// that the server can be told what it refuses.
+pub(super) enum Value<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float4(f32),
+    Float8(f64),
+    /// Digits and a scale.
+    Decimal(i128, i8),
+    WideDecimal(i256, i8),
+    Text(&'a str),
+    Json(&'a str),
+    Bytes(&'a [u8]),
+    Uuid(&'a [u8]),
+    Date(i64),
+    Time(i128),
+    Timestamp {
+        micros: i128,
+        zoned: bool,
+    },
+    Interval {
+        months: i32,
+        days: i32,
+        micros: i128,
+    },
+    List(&'a Column, Range<usize>),
+    /// The fields, and the row to take from each.
+    Struct(&'a [(String, Column)], usize),
+    /// The keys and the values.
+    Map(&'a [Column; 2], Range<usize>),
 }
 
-enum Layout {
+/// An array that is ready to be read row by row. It shares the array's buffers.
+pub(crate) struct Column {
+    pub(super) nulls: Option<NullBuffer>,
+    pub(super) layout: Layout,
+}
+
+/// How the values of a column are stored.
+pub(super) enum Layout {
     Scalar(ByRow<Value<'static>>),
     Constant(Option<String>),
     Utf8(StringArray),
@@ -43,15 +74,6 @@ enum Layout {
 }
 
 impl Column {
-    /// `field` says what the values mean. Its type is the array's, except that twelve bytes can stand
-    /// for one of Parquet's timestamps or intervals.
-    pub fn new(field: &Field, array: &dyn Array) -> Result<Self> {
-        Ok(Self {
-            nulls: array.nulls().cloned(),
-            layout: Layout::of(field, array)?,
-        })
-    }
-
     /// The same text in every row.
     #[cfg(feature = "parquet")]
     pub fn constant(text: Option<String>) -> Self {
@@ -94,207 +116,4 @@ impl Layout {
             Self::Map(range, entries) => Value::Map(entries, range(row)),
         }
     }
-
-    fn of(field: &Field, array: &dyn Array) -> Result<Self> {
-        use DataType as D;
-        use TimeUnit::*;
-        let extension = field.extension_type_name();
-        let strings = |layout| {
-            if extension == Some(JSON) {
-                Self::Json(Box::new(layout))
-            } else {
-                layout
-            }
-        };
-        let zoned = matches!(field.data_type(), D::Timestamp(_, Some(_)));
-        let stamp = |unit| move |count| Value::timestamp(count, unit, zoned);
-        let span = |unit| move |count| Value::interval(0, 0, count, unit);
-        let child =
-            |position: usize, array: &dyn Array| Column::new(child_of(field, position), array);
-        let list = |range, items: &dyn Array| {
-            child(0, items).map(|items| Self::List(range, Box::new(items)))
-        };
-        Ok(match *array.data_type() {
-            D::Null => Self::Constant(None),
-            D::Boolean => {
-                let bits = array.as_boolean().values().clone();
-                Self::Scalar(Box::new(move |row| Value::Bool(bits.value(row))))
-            }
-            D::Int8 if extension == Some(BOOL8) => {
-                scalar::<Int8Type>(array, |n| Value::Bool(n != 0))
-            }
-            D::Int8 => integer::<Int8Type>(array),
-            D::Int16 => integer::<Int16Type>(array),
-            D::Int32 => integer::<Int32Type>(array),
-            D::Int64 => integer::<Int64Type>(array),
-            D::UInt8 => integer::<UInt8Type>(array),
-            D::UInt16 => integer::<UInt16Type>(array),
-            D::UInt32 => integer::<UInt32Type>(array),
-            D::UInt64 => decimal::<UInt64Type>(array, 0),
-            D::Float16 => scalar::<Float16Type>(array, |x| Value::Float4(x.to_f32())),
-            D::Float32 => scalar::<Float32Type>(array, Value::Float4),
-            D::Float64 => scalar::<Float64Type>(array, Value::Float8),
-            D::Decimal32(_, scale) => decimal::<Decimal32Type>(array, scale),
-            D::Decimal64(_, scale) => decimal::<Decimal64Type>(array, scale),
-            D::Decimal128(_, scale) => decimal::<Decimal128Type>(array, scale),
-            D::Decimal256(_, scale) => {
-                scalar::<Decimal256Type>(array, move |n| Value::WideDecimal(n, scale))
-            }
-            D::Date32 => scalar::<Date32Type>(array, Value::date),
-            D::Date64 => {
-                scalar::<Date64Type>(array, |millis| Value::Date(millis.div_euclid(DAY / 1000)))
-            }
-            D::Time32(Second) => time::<Time32SecondType>(array, Second),
-            D::Time32(Millisecond) => time::<Time32MillisecondType>(array, Millisecond),
-            D::Time64(Microsecond) => time::<Time64MicrosecondType>(array, Microsecond),
-            D::Time64(Nanosecond) => time::<Time64NanosecondType>(array, Nanosecond),
-            D::Timestamp(Second, _) => scalar::<TimestampSecondType>(array, stamp(Second)),
-            D::Timestamp(Millisecond, _) => {
-                scalar::<TimestampMillisecondType>(array, stamp(Millisecond))
-            }
-            D::Timestamp(Microsecond, _) => {
-                scalar::<TimestampMicrosecondType>(array, stamp(Microsecond))
-            }
-            D::Timestamp(Nanosecond, _) => {
-                scalar::<TimestampNanosecondType>(array, stamp(Nanosecond))
-            }
-            D::Duration(Second) => scalar::<DurationSecondType>(array, span(Second)),
-            D::Duration(Millisecond) => scalar::<DurationMillisecondType>(array, span(Millisecond)),
-            D::Duration(Microsecond) => scalar::<DurationMicrosecondType>(array, span(Microsecond)),
-            D::Duration(Nanosecond) => scalar::<DurationNanosecondType>(array, span(Nanosecond)),
-            D::Interval(IntervalUnit::YearMonth) => {
-                scalar::<IntervalYearMonthType>(array, |months| {
-                    Value::interval(months, 0, 0, Second)
-                })
-            }
-            D::Interval(IntervalUnit::DayTime) => scalar::<IntervalDayTimeType>(array, |span| {
-                Value::interval(0, span.days, span.milliseconds.into(), Millisecond)
-            }),
-            D::Interval(IntervalUnit::MonthDayNano) => {
-                scalar::<IntervalMonthDayNanoType>(array, |span| {
-                    Value::interval(span.months, span.days, span.nanoseconds, Nanosecond)
-                })
-            }
-            D::Utf8 => strings(Self::Utf8(array.as_string().clone())),
-            D::LargeUtf8 => strings(Self::LargeUtf8(array.as_string().clone())),
-            D::Utf8View => strings(Self::Utf8View(array.as_string_view().clone())),
-            D::Binary => Self::Binary(array.as_binary().clone()),
-            D::LargeBinary => Self::LargeBinary(array.as_binary().clone()),
-            D::BinaryView => Self::BinaryView(array.as_binary_view().clone()),
-            D::FixedSizeBinary(size) => {
-                let array = array.as_fixed_size_binary().clone();
-                match (size, field.data_type()) {
-                    (12, D::Timestamp(..)) => {
-                        Self::Scalar(Box::new(move |row| Value::int96(array.value(row), zoned)))
-                    }
-                    (12, D::Interval(_)) => Self::Scalar(Box::new(move |row| {
-                        Value::parquet_interval(array.value(row))
-                    })),
-                    (16, _) if extension == Some(UUID) => Self::Uuid(array),
-                    _ => Self::FixedBinary(array),
-                }
-            }
-            D::Dictionary(..) if array.as_any_dictionary().values().is_empty() => {
-                Self::Constant(None)
-            }
-            D::Dictionary(..) => {
-                let dictionary = array.as_any_dictionary();
-                let (keys, values) = (dictionary.normalized_keys(), dictionary.values());
-                let values = Column::new(
-                    &field.clone().with_data_type(values.data_type().clone()),
-                    values,
-                )?;
-                Self::Indirect(Box::new(move |row| keys[row]), Box::new(values))
-            }
-            D::RunEndEncoded(..) => {
-                let runs = runs::<Int16Type>(array)
-                    .or(runs::<Int32Type>(array))
-                    .or(runs::<Int64Type>(array));
-                let (position, values) = runs.ok_or_else(|| unsupported(field))?;
-                Self::Indirect(position, Box::new(child(0, values)?))
-            }
-            D::List(_) => list(
-                between(array.as_list::<i32>().offsets()),
-                array.as_list::<i32>().values(),
-            )?,
-            D::LargeList(_) => list(
-                between(array.as_list::<i64>().offsets()),
-                array.as_list::<i64>().values(),
-            )?,
-            D::ListView(_) => list(viewed::<i32>(array), array.as_list_view::<i32>().values())?,
-            D::LargeListView(_) => {
-                list(viewed::<i64>(array), array.as_list_view::<i64>().values())?
-            }
-            D::FixedSizeList(_, size) => {
-                let size = size as usize;
-                list(
-                    Box::new(move |row| row * size..(row + 1) * size),
-                    array.as_fixed_size_list().values(),
-                )?
-            }
-            D::Struct(ref fields) => {
-                let fields = fields.iter().zip(array.as_struct().columns()).enumerate();
-                let fields = fields
-                    .map(|(at, (field, array))| Ok((field.name().clone(), child(at, array)?)));
-                Self::Struct(fields.collect::<Result<_>>()?)
-            }
-            D::Map(..) => {
-                let (map, entry) = (array.as_map(), child_of(field, 0));
-                let keys = Column::new(child_of(entry, 0), map.keys())?;
-                let values = Column::new(child_of(entry, 1), map.values())?;
-                Self::Map(between(map.offsets()), Box::new([keys, values]))
-            }
-            D::Time32(_) | D::Time64(_) | D::Union(..) => return Err(unsupported(field)),
-        })
-    }
-}
-
-fn child_of(field: &Field, position: usize) -> &Field {
-    use DataType::*;
-    match field.data_type() {
-        List(child) | LargeList(child) | ListView(child) | LargeListView(child) => child,
-        FixedSizeList(child, _) | Map(child, _) | RunEndEncoded(_, child) => child,
-        Struct(fields) => &fields[position],
-        _ => field,
-    }
-}
-
-fn scalar<T: ArrowPrimitiveType>(
-    array: &dyn Array,
-    value: impl Fn(T::Native) -> Value<'static> + Send + Sync + 'static,
-) -> Layout {
-    let values = array.as_primitive::<T>().values().clone();
-    Layout::Scalar(Box::new(move |row| value(values[row])))
-}
-
-fn integer<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array) -> Layout {
-    scalar::<T>(array, |n| Value::Int(n.into()))
-}
-
-fn decimal<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array, scale: i8) -> Layout {
-    scalar::<T>(array, move |n| Value::Decimal(n.into(), scale))
-}
-
-fn time<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array, unit: TimeUnit) -> Layout {
-    scalar::<T>(array, move |count| Value::Time(micros(count.into(), unit)))
-}
-
-fn runs<T: RunEndIndexType>(array: &dyn Array) -> Option<(ByRow<usize>, &dyn Array)> {
-    let runs = array.as_run_opt::<T>()?;
-    let ends = runs.run_ends().clone();
-    Some((
-        Box::new(move |row| ends.get_physical_index(row)),
-        runs.values().as_ref(),
-    ))
-}
-
-fn between<O: OffsetSizeTrait>(offsets: &OffsetBuffer<O>) -> ByRow<Range<usize>> {
-    let offsets = offsets.clone();
-    Box::new(move |row| offsets[row].as_usize()..offsets[row + 1].as_usize())
-}
-
-fn viewed<O: OffsetSizeTrait>(array: &dyn Array) -> ByRow<Range<usize>> {
-    let lists = array.as_list_view::<O>();
-    let (offsets, sizes) = (lists.offsets().clone(), lists.sizes().clone());
-    Box::new(move |row| offsets[row].as_usize()..offsets[row].as_usize() + sizes[row].as_usize())
 }

@@ -43,7 +43,7 @@ impl<'a> ArrowFeed<'a> {
         }
     }
 
-    fn heading(&mut self) -> Result<Vec<SourceColumn>> {
+    fn source_columns(&mut self) -> Result<Vec<SourceColumn>> {
         let Some(schema) = &self.schema else {
             return Ok(Vec::new());
         };
@@ -71,7 +71,8 @@ impl<'a> ArrowFeed<'a> {
                 columns.collect::<Vec<_>>().join(", ")
             };
             return Err(Error::input(format!(
-                "a batch has the columns ({}), but the source began with ({}); write them separately",
+                "a batch has the columns ({}), but the source began with ({}); write them \
+                 separately",
                 listed(&found),
                 listed(&self.columns)
             )));
@@ -89,16 +90,12 @@ impl<'a> ArrowFeed<'a> {
 
 impl Feed for ArrowFeed<'_> {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
-        Box::pin(future::ready(self.heading()))
+        Box::pin(future::ready(self.source_columns()))
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
-        Box::pin(future::ok(
-            columns
-                .iter()
-                .map(|&at| self.columns[at].1.name.clone())
-                .collect(),
-        ))
+        let types = columns.iter().map(|&at| self.columns[at].1.name.clone());
+        Box::pin(future::ok(types.collect()))
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
@@ -106,14 +103,11 @@ impl Feed for ArrowFeed<'_> {
             *next = 0;
         }
         let names = self.columns.iter().map(|(name, _)| name.clone()).collect();
-        self.chunker = Some(Chunker::new(
-            names,
-            types,
-            Arc::new(Origin {
-                file: None,
-                unit: "row",
-            }),
-        )?);
+        let origin = Arc::new(Origin {
+            file: None,
+            unit: "row",
+        });
+        self.chunker = Some(Chunker::new(names, types, origin)?);
         self.pending = Pending::default();
         Ok(())
     }
@@ -131,7 +125,9 @@ impl Feed for ArrowFeed<'_> {
                 let place = chunker.place();
                 let batch = match &mut self.batches {
                     Batches::Listed { batches, next } => {
-                        batches.get(*next).cloned().inspect(|_| *next += 1)
+                        let batch = batches.get(*next).cloned();
+                        *next += 1;
+                        batch
                     }
                     Batches::Streamed(stream) => stream
                         .next()

@@ -3,17 +3,18 @@
 //! | Stage | From | To |
 //! |---|---|---|
 //! | `typing` | a field | the Postgres type that it declares |
-//! | `column` | an array in any layout | `value`s, which know nothing of layouts |
+//! | `downcast` | an array in any layout | a `column`, whose values know nothing of layouts |
 //! | `binary` or `text` | a value and its column's type | a COPY field |
 //! | `chunks` | a batch's columns | COPY chunks |
 
 mod binary;
 pub(super) mod chunks;
 pub(super) mod column;
+mod downcast;
 mod feed;
 mod text;
+mod time;
 pub(super) mod typing;
-mod value;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -54,7 +55,9 @@ impl<'a> Source<'a> {
     ///
     /// let ids: ArrayRef = std::sync::Arc::new(Int64Array::from(vec![1, 2]));
     /// let batch = RecordBatch::try_from_iter([("id", ids)]).expect("columns of one length");
-    /// let source = Source::arrow_stream(batch.schema(), futures_util::stream::iter([Ok::<_, Error>(batch)]));
+    /// let schema = batch.schema();
+    /// let batches = futures_util::stream::iter([Ok::<_, Error>(batch)]);
+    /// let source = Source::arrow_stream(schema, batches);
     /// ```
     pub fn arrow_stream<E>(
         schema: SchemaRef,

@@ -5,7 +5,8 @@ use std::fmt::{Display, Result, Write};
 use chrono::{Datelike, Days, NaiveDate};
 use postgres_types::{Kind, Type};
 
-use super::value::{DAY, SECOND, Value};
+use super::column::Value;
+use super::time::{DAY, SECOND};
 use crate::table::types::base_of;
 
 /// What a column's type makes of a list.
@@ -63,17 +64,15 @@ pub(super) fn write(value: &Value<'_>, form: Form, out: &mut String) -> Result {
             out.push_str("\\x");
             bytes.iter().try_for_each(|byte| write!(out, "{byte:02x}"))
         }
-        Value::Uuid(bytes) => bytes.iter().enumerate().try_for_each(|(at, byte)| {
-            write!(
-                out,
-                "{}{byte:02x}",
+        Value::Uuid(bytes) => {
+            for (at, byte) in bytes.iter().enumerate() {
                 if matches!(at, 4 | 6 | 8 | 10) {
-                    "-"
-                } else {
-                    ""
+                    out.push('-');
                 }
-            )
-        }),
+                write!(out, "{byte:02x}")?;
+            }
+            Ok(())
+        }
         Value::Date(days) => {
             let era = date(days, out)?;
             out.write_str(era)
@@ -91,11 +90,8 @@ pub(super) fn write(value: &Value<'_>, form: Form, out: &mut String) -> Result {
             micros,
         } => {
             // With a sign on every part, no IntervalStyle reads it differently.
-            write!(
-                out,
-                "{months:+} mons {days:+} days {}",
-                if micros < 0 { "" } else { "+" }
-            )?;
+            let plus = if micros < 0 { "" } else { "+" };
+            write!(out, "{months:+} mons {days:+} days {plus}")?;
             clock(micros, out)
         }
     }
@@ -173,7 +169,7 @@ fn decimal(digits: impl Display, scale: i8, out: &mut String) -> Result {
     }
 }
 
-/// Gives the era, which goes at the end of the whole value.
+/// Writes a date, and returns its era, which goes at the end of the whole value.
 fn date(days: i64, out: &mut String) -> std::result::Result<&'static str, std::fmt::Error> {
     // The calendar repeats every 400 years, which carries chrono beyond its own range.
     const CYCLE: i64 = 146_097;
@@ -190,10 +186,8 @@ fn date(days: i64, out: &mut String) -> std::result::Result<&'static str, std::f
 
 fn clock(micros: i128, out: &mut String) -> Result {
     let sign = if micros < 0 { "-" } else { "" };
-    let (seconds, fraction) = (
-        micros.abs() / i128::from(SECOND),
-        micros.abs() % i128::from(SECOND),
-    );
+    let seconds = micros.abs() / i128::from(SECOND);
+    let fraction = micros.abs() % i128::from(SECOND);
     write!(
         out,
         "{sign}{:02}:{:02}:{:02}",

@@ -1,47 +1,11 @@
-//! One value, whatever layout it came in.
+//! Turns Arrow's and Parquet's dates, times and intervals into values.
 
-use std::ops::Range;
-
-use arrow_buffer::i256;
 use arrow_schema::TimeUnit;
 
-use super::column::Column;
+use super::column::Value;
 
 pub(super) const SECOND: i64 = 1_000_000;
 pub(super) const DAY: i64 = 86_400 * SECOND;
-
-/// Times are in microseconds. They and dates count from 1970, and are wide enough for any input, so
-/// that the server can be told what it refuses.
-pub(super) enum Value<'a> {
-    Null,
-    Bool(bool),
-    Int(i64),
-    Float4(f32),
-    Float8(f64),
-    /// Digits and a scale.
-    Decimal(i128, i8),
-    WideDecimal(i256, i8),
-    Text(&'a str),
-    Json(&'a str),
-    Bytes(&'a [u8]),
-    Uuid(&'a [u8]),
-    Date(i64),
-    Time(i128),
-    Timestamp {
-        micros: i128,
-        zoned: bool,
-    },
-    Interval {
-        months: i32,
-        days: i32,
-        micros: i128,
-    },
-    List(&'a Column, Range<usize>),
-    /// The fields, and the row to take from each.
-    Struct(&'a [(String, Column)], usize),
-    /// The keys and the values.
-    Map(&'a [Column; 2], Range<usize>),
-}
 
 impl Value<'static> {
     /// DuckDB writes its infinities as the largest count and its negative, here and in timestamps.
