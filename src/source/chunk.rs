@@ -73,7 +73,10 @@ impl Rows {
     /// The chunk, unless it has no rows.
     pub fn finish(self, format: CopyFormat, origin: &Arc<Origin>) -> Option<Chunk> {
         let Self { data, ends, places } = self;
-        (!ends.is_empty()).then(|| Chunk {
+        if ends.is_empty() {
+            return None;
+        }
+        Some(Chunk {
             format,
             data,
             ends,

@@ -161,17 +161,12 @@ pub fn any_value<T>() -> T {
 }
 
 pub(crate) fn columns_of<R: Record>() -> Vec<SourceColumn> {
-    let column = |Field {
-                      name,
-                      stated,
-                      accepts,
-                      fits,
-                  }| SourceColumn {
-        name: name.to_owned(),
+    let column = |field: Field| SourceColumn {
+        name: field.name.to_owned(),
         declared: Declared::Rust {
-            fits,
-            stated,
-            natural: rust_type::natural(accepts),
+            fits: field.fits,
+            stated: field.stated,
+            natural: rust_type::natural(field.accepts),
         },
     };
     R::fields().into_iter().map(column).collect()

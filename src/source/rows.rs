@@ -48,8 +48,8 @@ impl<'a> Source<'a> {
     /// # use pgwright::*;
     /// struct Order { id: i64 }
     /// record!(Order { id });
-    /// let lines = futures_util::stream::iter(["1", "2"].map(|line| line.parse().map(|id| Order { id })));
-    /// let source = Source::stream(lines);
+    /// let parsed = ["1", "2"].map(|line| line.parse().map(|id| Order { id }));
+    /// let source = Source::stream(futures_util::stream::iter(parsed));
     /// ```
     pub fn stream<R, E>(rows: impl Stream<Item = Result<R, E>> + Send + 'a) -> Self
     where
@@ -156,13 +156,11 @@ impl<S: Supply> Feed for RowFeed<S> {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
         let columns = columns_of::<S::Row>();
         // To the writer, no columns would mean no rows, and an overwrite would empty its table.
-        Box::pin(future::ready(if columns.is_empty() {
-            Err(Error::invalid_options(
-                "the record skips every field; let `record!` write at least one",
-            ))
-        } else {
-            Ok(columns)
-        }))
+        if columns.is_empty() {
+            let message = "the record skips every field; let `record!` write at least one";
+            return Box::pin(future::err(Error::invalid_options(message)));
+        }
+        Box::pin(future::ok(columns))
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
@@ -192,7 +190,12 @@ impl<S: Supply> Feed for RowFeed<S> {
                 .writer
                 .as_mut()
                 .expect("a feed is started before it is read");
-            while !writer.is_full() && ready!(self.supply.poll_write(context, writer))? {}
+            while !writer.is_full() {
+                let wrote = ready!(self.supply.poll_write(context, writer))?;
+                if !wrote {
+                    break;
+                }
+            }
             Poll::Ready(Ok(writer.take_chunk()))
         }))
     }

@@ -13,7 +13,7 @@ pub(super) struct Column {
     pub name: &'static str,
     type_name: String,
     how: EncodedAs,
-    /// For the column's type, or for `how.element`.
+    /// Parses strings as the column's type, or as `how.element` if there is one.
     encoder: Option<Encoder>,
 }
 
@@ -25,7 +25,8 @@ impl Column {
     ) -> Result<Self> {
         let how = encoded_as(accepts, &target.wire).ok_or_else(|| {
             let message = format!(
-                "column {name:?}: the field's Rust type cannot be written as {}; change one of the two",
+                "column {name:?}: the field's Rust type cannot be written as {}; change one of \
+                 the two",
                 target.name
             );
             Error::new(ErrorKind::SchemaMismatch, message)
@@ -108,8 +109,8 @@ impl Column {
 
     fn not_binary(&self, text: &[u8]) -> Error {
         Error::input(format!(
-            "the field's ToSql gives {} in the text format, which cannot be sent as a binary {}; make it \
-             write the binary format",
+            "the field's ToSql gives {} in the text format, which cannot be sent as a binary {}; \
+             make it write the binary format",
             shown(&String::from_utf8_lossy(text)),
             self.type_name
         ))

@@ -64,16 +64,17 @@ pub(super) struct EncodedAs {
 }
 
 pub(super) fn encoded_as(accepts: fn(&Type) -> bool, column: &Type) -> Option<EncodedAs> {
-    as_a_whole(accepts, column).or_else(|| {
-        let Kind::Array(element) = base_of(column).kind() else {
-            return None;
-        };
-        let each = as_a_whole(|each| accepts(&array_of(each)), element)?;
-        Some(EncodedAs {
-            asked: array_of(&each.asked),
-            element: Some(element.clone()),
-            ..each
-        })
+    if let Some(whole) = as_a_whole(accepts, column) {
+        return Some(whole);
+    }
+    let Kind::Array(element) = base_of(column).kind() else {
+        return None;
+    };
+    let each = as_a_whole(|each| accepts(&array_of(each)), element)?;
+    Some(EncodedAs {
+        asked: array_of(&each.asked),
+        element: Some(element.clone()),
+        ..each
     })
 }
 
@@ -92,14 +93,17 @@ fn as_a_whole(accepts: impl Fn(&Type) -> bool, column: &Type) -> Option<EncodedA
     let base = base_of(column);
     let takes_strings = matches!(*base, Type::UUID | Type::JSON | Type::JSONB)
         || matches!(base.kind(), Kind::Enum(_));
-    (takes_strings && accepts(&Type::TEXT)).then_some(EncodedAs {
+    if !takes_strings || !accepts(&Type::TEXT) {
+        return None;
+    }
+    Some(EncodedAs {
         asked: Type::TEXT,
         via_text: true,
         element: None,
     })
 }
 
-/// It needs no OID: an array's binary form names only its element type.
+/// The array type of `element`. It needs no OID, because an array's binary form names only its element type.
 fn array_of(element: &Type) -> Type {
     Type::new(
         format!("_{}", element.name()),

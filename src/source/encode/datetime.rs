@@ -13,9 +13,9 @@ const EPOCH: i32 = 730_120;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Moment {
     days: i32,
-    /// Since midnight.
+    /// Microseconds since midnight.
     pub time: Option<i64>,
-    /// East of UTC.
+    /// Microseconds east of UTC.
     pub offset: Option<i64>,
 }
 
@@ -47,7 +47,7 @@ impl Moment {
         })
     }
 
-    /// What the clock read, wherever it hung.
+    /// The date and time as they were written, with any offset ignored.
     pub fn local(self) -> i64 {
         i64::from(self.days) * DAY + self.time.unwrap_or(0)
     }
@@ -63,7 +63,11 @@ pub(super) fn date(text: &str) -> Option<i32> {
 }
 
 pub(super) fn time(text: &str) -> Option<i64> {
-    clock(text.as_bytes()).and_then(|(time, rest)| rest.is_empty().then_some(time))
+    let (time, rest) = clock(text.as_bytes())?;
+    if !rest.is_empty() {
+        return None;
+    }
+    Some(time)
 }
 
 #[inline]
@@ -94,14 +98,12 @@ fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
 
     let (digits, rest) = split_digits(rest);
     let (kept, finer) = digits.split_at(digits.len().min(6));
-    // The server rounds finer digits through a float, which is its own business.
+    // The server rounds finer digits through a float, so those values are left to it.
     if kept.is_empty() || finer.len() > 3 || finer.iter().any(|&digit| digit != b'0') {
         return None;
     }
-    Some((
-        time + i64::from(value_of(kept)?) * 10_i64.pow(6 - kept.len() as u32),
-        rest,
-    ))
+    let micros = i64::from(value_of(kept)?) * 10_i64.pow(6 - kept.len() as u32);
+    Some((time + micros, rest))
 }
 
 fn offset(text: &[u8]) -> Option<i64> {

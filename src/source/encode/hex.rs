@@ -1,6 +1,6 @@
 //! The types written in hexadecimal: uuid and bytea.
 
-/// Takes all that the server does, because a Rust string has no text format to fall back on:
+/// Takes every spelling that the server does, because a Rust string has no text format to fall back on:
 /// optional braces, and an optional hyphen after any four digits.
 pub(super) fn uuid(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let mut rest = match text.as_bytes() {
@@ -15,14 +15,22 @@ pub(super) fn uuid(text: &str, out: &mut Vec<u8>) -> Option<()> {
         decode(digits, out)?;
         rest = after;
     }
-    rest.is_empty().then_some(())
+    if !rest.is_empty() {
+        return None;
+    }
+    Some(())
 }
 
 pub(super) fn bytea(text: &str, out: &mut Vec<u8>) -> Option<()> {
-    match text.strip_prefix("\\x") {
-        Some(digits) => decode(digits.as_bytes(), out),
-        None => (!text.contains('\\')).then(|| out.extend_from_slice(text.as_bytes())),
+    if let Some(digits) = text.strip_prefix("\\x") {
+        return decode(digits.as_bytes(), out);
     }
+    // Any other backslash starts an escape of the older format, which is left to the server.
+    if text.contains('\\') {
+        return None;
+    }
+    out.extend_from_slice(text.as_bytes());
+    Some(())
 }
 
 fn decode(digits: &[u8], out: &mut Vec<u8>) -> Option<()> {

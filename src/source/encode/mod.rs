@@ -100,27 +100,29 @@ fn boolean(text: &str) -> Option<bool> {
     let among = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     if among(["true", "t", "1"]) {
         Some(true)
+    } else if among(["false", "f", "0"]) {
+        Some(false)
     } else {
-        among(["false", "f", "0"]).then_some(false)
+        None
     }
 }
 
 /// The leading ASCII digits, and the rest.
 #[inline]
 pub(crate) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(
-        text.iter()
-            .position(|byte| !byte.is_ascii_digit())
-            .unwrap_or(text.len()),
-    )
+    let end = text.iter().position(|byte| !byte.is_ascii_digit());
+    text.split_at(end.unwrap_or(text.len()))
 }
 
 /// The value of at most nine ASCII digits.
 #[inline]
 fn value_of(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |sum, digit| {
-        digit
-            .is_ascii_digit()
-            .then(|| sum * 10 + u32::from(digit - b'0'))
-    })
+    let mut value = 0;
+    for digit in digits {
+        if !digit.is_ascii_digit() {
+            return None;
+        }
+        value = value * 10 + u32::from(digit - b'0');
+    }
+    Some(value)
 }

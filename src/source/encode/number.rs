@@ -18,14 +18,18 @@ pub(crate) struct Decimal<'a> {
 }
 
 impl<'a> Decimal<'a> {
-    /// Reads such as `12`, `-0.50`, `+.5` and `1e-3`.
+    /// Reads numbers such as `12`, `-0.50`, `+.5` and `1e-3`.
     #[inline]
     pub fn parse(text: &'a str) -> Option<Self> {
         let (negative, rest) = split_sign(text.as_bytes());
         let (whole, rest) = split_digits(rest);
         let (fraction, rest) = match rest {
             [b'.', rest @ ..] => {
-                Some(split_digits(rest)).filter(|(digits, _)| !digits.is_empty())?
+                let (fraction, rest) = split_digits(rest);
+                if fraction.is_empty() {
+                    return None;
+                }
+                (fraction, rest)
             }
             _ => (&[][..], rest),
         };
@@ -35,7 +39,10 @@ impl<'a> Decimal<'a> {
             _ => return None,
         };
         let digits = whole.len() + fraction.len();
-        (1..=MAX_DIGITS).contains(&digits).then_some(Self {
+        if !(1..=MAX_DIGITS).contains(&digits) {
+            return None;
+        }
+        Some(Self {
             negative,
             whole,
             fraction,
@@ -66,7 +73,8 @@ impl<'a> Decimal<'a> {
             wanted -= 1;
             if wanted == 0 {
                 out.extend_from_slice(&group.to_be_bytes());
-                (group, wanted) = (0, 4);
+                group = 0;
+                wanted = 4;
             }
         }
         if group != 0 {
@@ -86,7 +94,7 @@ impl<'a> Decimal<'a> {
     }
 }
 
-/// Rust and the server both round correctly. They differ at the edges, where the server refuses a
+/// Parses a float as the server would. Rust and the server both round correctly, but they differ at the edges, where the server refuses a
 /// number that would overflow or vanish.
 #[inline]
 pub(super) fn float<F: FromStr + Copy>(text: &str, is_normal: impl Fn(F) -> bool) -> Option<F> {

@@ -14,7 +14,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// It lies outside any text, so looking it up gives `None`.
+    /// The span of a NULL. It lies outside any text, so looking it up gives `None`.
     pub const NULL: Self = Self {
         start: u32::MAX,
         end: u32::MAX,
@@ -28,10 +28,10 @@ impl Span {
 /// About a chunk's worth of records from one file. There is at least one, and no value holds a NUL.
 pub(super) struct Batch {
     pub origin: Arc<Origin>,
-    /// One for each column. Never empty.
+    /// The name of each column. There is at least one.
     pub names: Arc<[String]>,
     pub text: String,
-    /// Record after record, one for each column.
+    /// Where each value lies in `text`: record after record, with a span for each column.
     pub spans: Vec<Span>,
     /// The line on which each record starts.
     pub places: Vec<u64>,
@@ -75,18 +75,19 @@ impl Batch {
         if values.is_empty() {
             return;
         }
-        let mut span = |value: &str| {
+        let mut added = Vec::new();
+        for value in values {
+            let Some(value) = value else {
+                added.push(Span::NULL);
+                continue;
+            };
+            let start = self.text.len() as u32;
             self.text.push_str(value);
-            Span {
-                start: (self.text.len() - value.len()) as u32,
-                end: self.text.len() as u32,
-            }
-        };
-        let added: Vec<Span> = values
-            .iter()
-            .map(|value| value.map_or(Span::NULL, &mut span))
-            .collect();
-        let (width, plain) = (self.names.len(), vec![Kind::Plain; added.len()]);
+            let end = self.text.len() as u32;
+            added.push(Span { start, end });
+        }
+        let width = self.names.len();
+        let plain = vec![Kind::Plain; added.len()];
         self.spans = self
             .spans
             .chunks_exact(width)

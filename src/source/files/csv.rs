@@ -65,7 +65,7 @@ impl CsvReader {
         };
         let titles = reader.find_layout(file, tabs, options)?;
         reader.read_header(file, titles)?;
-        // Only now, for a column may well be called NA.
+        // The markers for NULL apply only after the header, since a column may well be called NA.
         reader.splitter.nulls.clone_from(&options.nulls);
         Ok(reader)
     }
@@ -79,17 +79,19 @@ impl CsvReader {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let at = |line: Option<u64>, what| {
-            Some(format!("{}: {what}", self.splitter.origin.place(line?)))
-        };
-        let quotes = "quotes inside unquoted fields, here and after, are kept as part of the value";
         let mut warnings = self.splitter.input.warnings();
         warnings.extend_from_slice(&self.warnings);
-        warnings.extend(at(
-            self.first_empty_row,
-            "empty rows, here and after, are skipped",
-        ));
-        warnings.extend(at(self.splitter.first_stray_quote, quotes));
+        if let Some(line) = self.first_empty_row {
+            let place = self.splitter.origin.place(line);
+            warnings.push(format!("{place}: empty rows, here and after, are skipped"));
+        }
+        if let Some(line) = self.splitter.first_stray_quote {
+            let place = self.splitter.origin.place(line);
+            warnings.push(format!(
+                "{place}: quotes inside unquoted fields, here and after, are kept as part of the \
+                 value"
+            ));
+        }
         warnings
     }
 
@@ -183,7 +185,8 @@ impl CsvReader {
             };
         }
         self.header_line = self.splitter.record_line;
-        let (place, used) = (self.header_place(), self.header.used);
+        let place = self.header_place();
+        let used = self.header.used;
         if used > MAX_COLUMNS {
             let message = format!("the header has {used} columns; a table can have {MAX_COLUMNS}");
             return Err(self.splitter.fault(message));
@@ -191,12 +194,9 @@ impl CsvReader {
         let text = self.take_text()?;
         let mut names = Vec::new();
         for (field, span) in self.splitter.spans.drain(..).take(used).enumerate() {
-            match text
-                .get(span.range())
-                .filter(|name| !name.trim().is_empty())
-            {
-                Some(name) => names.push(name.to_owned()),
-                None => self.unnamed.push(field),
+            match text.get(span.range()) {
+                Some(name) if !name.trim().is_empty() => names.push(name.to_owned()),
+                _ => self.unnamed.push(field),
             }
         }
         if names.is_empty() {
@@ -204,19 +204,19 @@ impl CsvReader {
                 .splitter
                 .fault("the header is blank; give each column a name"));
         }
-        if let Some(by) = self
-            .passed_over
-            .filter(|_| self.header.fields == 1)
-            .map(spoken)
+        if let Some(delimiter) = self.passed_over
+            && self.header.fields == 1
         {
+            let by = spoken(delimiter);
             self.warnings.push(format!(
-                "{file} is read as one column, though its rows hold {by}; --delimiter and --skip-rows say \
-                 otherwise"
+                "{file} is read as one column, though its rows hold {by}; --delimiter and \
+                 --skip-rows say otherwise"
             ));
         }
         if titles > 0 {
             self.warnings.push(format!(
-                "{place} is taken as the header, and what is above it as a title; --skip-rows says otherwise"
+                "{place} is taken as the header, and what is above it as a title; --skip-rows \
+                 says otherwise"
             ));
         }
         if names.len() < self.header.fields {

@@ -35,7 +35,8 @@ impl Feed for Dispatch {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
         Box::pin(async move {
             if self.feed.is_none() {
-                let (locations, format) = (self.locations.clone(), self.options.format);
+                let locations = self.locations.clone();
+                let format = self.options.format;
                 let parts = Worker::once(move |outlet| {
                     list::parts(&locations, format, &|| outlet.still_wanted())
                 })

@@ -42,7 +42,8 @@ impl Feed for FileFeed {
         Box::pin(async move {
             self.chunks = None;
             if self.scan.is_none() {
-                let (parts, options) = (self.parts.clone(), self.options.clone());
+                let parts = self.parts.clone();
+                let options = self.options.clone();
                 let scan = Worker::once(move |outlet| {
                     Scan::new(parts, options, &|| outlet.still_wanted())
                 });
@@ -75,27 +76,26 @@ impl Feed for FileFeed {
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
-        let (scan, types) = (self.scan(), types.to_vec());
+        let scan = self.scan();
+        let types = types.to_vec();
         assert_eq!(scan.names().len(), types.len(), "a type for each column");
         self.chunks = Some(Worker::spawn(move |outlet| {
-            let (mut spellings, transcoder) =
-                (Spellings::new(&scan, &types), Transcoder::new(&types));
+            let mut spellings = Spellings::new(&scan, &types);
+            let transcoder = Transcoder::new(&types);
             scan.pass_for(&types, |mut batch| {
                 spellings.apply(&mut batch, || outlet.still_wanted())?;
-                let chunk = transcoder.chunk(&batch);
-                chunk.map_or(Ok(()), |chunk| outlet.send(chunk))
+                match transcoder.chunk(&batch) {
+                    Some(chunk) => outlet.send(chunk),
+                    None => Ok(()),
+                }
             })
         })?);
         Ok(())
     }
 
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
-        Box::pin(
-            self.chunks
-                .as_mut()
-                .expect("a feed is started before it is read")
-                .next(),
-        )
+        let chunks = self.chunks.as_mut();
+        Box::pin(chunks.expect("a feed is started before it is read").next())
     }
 
     fn replayable(&self) -> bool {

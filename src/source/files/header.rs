@@ -26,23 +26,21 @@ pub(super) fn check(names: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// For each of the `wanted` columns, which `first` named, its position among `names`.
+/// For each of the `wanted` columns, which come from the file `first`, its position among `names`.
 pub(super) fn align(wanted: &[String], first: &str, names: &[String]) -> Result<Vec<usize>> {
     let mut order = Vec::new();
     let mut faults = Vec::new();
     for name in wanted {
-        match find(name, names.iter().map(String::as_str))
-            .filter(|position| !order.contains(position))
-        {
-            Some(position) => order.push(position),
-            None => faults.push(format!("{name:?} is missing")),
+        match find(name, names.iter().map(String::as_str)) {
+            Some(position) if !order.contains(&position) => order.push(position),
+            _ => faults.push(format!("{name:?} is missing")),
         }
     }
-    let extra = names
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| !order.contains(position));
-    faults.extend(extra.map(|(_, name)| format!("{name:?} is extra")));
+    for (position, name) in names.iter().enumerate() {
+        if !order.contains(&position) {
+            faults.push(format!("{name:?} is extra"));
+        }
+    }
     if faults.is_empty() {
         return Ok(order);
     }

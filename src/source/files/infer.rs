@@ -17,7 +17,7 @@ pub(super) struct Inference {
 
 #[derive(Default)]
 struct Evidence {
-    /// With each number read by a decimal point if it can be.
+    /// The type so far, with each number read by a decimal point if it can be.
     found: Option<Inferred>,
     /// Some number can only be read with a decimal comma.
     needs_comma: bool,
@@ -77,11 +77,15 @@ impl Inference {
 
 impl Evidence {
     fn add(&mut self, value: &str, kind: Option<&Kind>, options: &Options) {
+        // Only nested JSON can take a column beyond text.
+        if self.found >= Some(Inferred::Text) && kind != Some(&Kind::Nested) {
+            return;
+        }
+        // Text is never trimmed, and any other type would drop the spaces.
+        let padded = value.trim().len() < value.len();
         let this = match kind {
             Some(Kind::Nested) => Some(Inferred::Jsonb),
-            _ if self.found >= Some(Inferred::Text) => return,
-            // Text is never trimmed, and any other type would drop the spaces.
-            _ if value.trim().len() < value.len() => None,
+            _ if padded => None,
             Some(Kind::String) => moment(value, options),
             Some(Kind::Plain) => {
                 let number = plain_number(value);
@@ -118,14 +122,17 @@ impl Evidence {
     fn verdict(&self, options: &Options) -> Inferred {
         let by_comma =
             self.needs_comma || Subject::Number.stated(options) == Some(Way::DecimalComma);
-        match self
-            .found
-            .filter(|_| self.not_only_codes)
-            .unwrap_or(Inferred::Text)
-        {
-            found if !(found.is_number() && by_comma) => found,
-            _ if self.numeric_by_comma => Inferred::Numeric,
-            _ => Inferred::Bigint,
+        let found = match self.found {
+            Some(found) if self.not_only_codes => found,
+            _ => Inferred::Text,
+        };
+        if !found.is_number() || !by_comma {
+            return found;
+        }
+        if self.numeric_by_comma {
+            Inferred::Numeric
+        } else {
+            Inferred::Bigint
         }
     }
 }
@@ -162,13 +169,16 @@ fn may_be_code(number: &str) -> bool {
 }
 
 fn moment(value: &str, options: &Options) -> Option<Inferred> {
-    let respelt = || {
-        let iso = Way::DayFirst
-            .read(value)
-            .or_else(|| Way::MonthFirst.read(value))?;
-        Moment::parse(&iso).filter(|_| options.date_order.is_some() || !may_be_version(value))
-    };
-    Moment::parse(value).or_else(respelt).map(Inferred::from)
+    if let Some(moment) = Moment::parse(value) {
+        return Some(moment.into());
+    }
+    let iso = Way::DayFirst
+        .read(value)
+        .or_else(|| Way::MonthFirst.read(value))?;
+    if options.date_order.is_none() && may_be_version(value) {
+        return None;
+    }
+    Moment::parse(&iso).map(Inferred::from)
 }
 
 impl From<Moment> for Inferred {
@@ -214,7 +224,8 @@ mod tests {
     use super::{Evidence, Kind, Options};
 
     fn inferred<'a>(values: impl IntoIterator<Item = (&'a str, Option<&'a Kind>)>) -> Inferred {
-        let (mut evidence, options) = (Evidence::default(), Options::default());
+        let mut evidence = Evidence::default();
+        let options = Options::default();
         for (value, kind) in values {
             evidence.add(value, kind, &options);
         }
@@ -292,8 +303,9 @@ mod tests {
 
     #[test]
     fn json_keeps_its_own_kinds() {
-        let (plain, string, nested) =
-            (Some(&Kind::Plain), Some(&Kind::String), Some(&Kind::Nested));
+        let plain = Some(&Kind::Plain);
+        let string = Some(&Kind::String);
+        let nested = Some(&Kind::Nested);
         assert_eq!(inferred([("1.234", plain), ("1", plain)]), Numeric);
         assert_eq!(inferred([("2026-01-31", plain)]), Date);
         assert_eq!(inferred([("1", string)]), Text);

@@ -44,17 +44,21 @@ pub(super) fn parts(
         .ok_or_else(|| Error::invalid_options("no files were given; name at least one"))?;
     let names = |part: &Part| listed(part.path_columns.iter().map(|(name, _)| name));
     for part in &parts {
-        let (this, that) = (&part.name, &first.name);
+        let this = &part.name;
+        let that = &first.name;
         if part.format.family() != first.format.family() {
-            let (its, theirs) = (part.format.family(), first.format.family());
+            let its = part.format.family();
+            let theirs = first.format.family();
             return Err(Error::input(format!(
                 "{this} is {its}, but {that} is {theirs}; write them separately"
             )));
         }
         if names(part) != names(first) {
-            let (its, theirs) = (names(part), names(first));
+            let its = names(part);
+            let theirs = names(first);
             return Err(Error::input(format!(
-                "the folders of {this} name the columns ({its}), but those of {that} name ({theirs}); write them separately"
+                "the folders of {this} name the columns ({its}), but those of {that} name \
+                 ({theirs}); write them separately"
             )));
         }
     }
@@ -84,21 +88,18 @@ impl Lister<'_> {
         if kind.is_dir() {
             let before = self.parts.len();
             self.folder(path, &columns)?;
-            return if self.parts.len() > before {
-                Ok(())
-            } else {
-                Err(Error::input(format!(
+            if self.parts.len() == before {
+                return Err(Error::input(format!(
                     "the folder {name} is empty: it has no data files"
-                )))
-            };
+                )));
+            }
+            return Ok(());
         }
-        let mut part = match kind.is_file() {
-            true => Part::at(path),
-            false => Part::spooled(
-                name.clone(),
-                std::fs::File::open(path).map_err(|cause| unreadable(&name, cause))?,
-                self.go_on,
-            )?,
+        let mut part = if kind.is_file() {
+            Part::at(path)
+        } else {
+            let pipe = std::fs::File::open(path).map_err(|cause| unreadable(&name, cause))?;
+            Part::spooled(name, pipe, self.go_on)?
         };
         part.path_columns = columns;
         self.add(part, by_extension(path))
@@ -113,25 +114,23 @@ impl Lister<'_> {
             entries.map_err(|cause| unreadable(&folder.display().to_string(), cause))?;
         paths.sort();
         for path in paths {
-            let (name, column) = (
-                path.file_name().unwrap_or_default().to_string_lossy(),
-                path_column(&path),
-            );
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let column = path_column(&path);
             if name == "_delta_log" || name == ".hoodie" {
                 return Err(Error::input(format!(
-                    "{} is a Delta or Hudi table, whose folder also holds rows that were deleted; export it first",
+                    "{} is a Delta or Hudi table, whose folder also holds rows that were deleted; \
+                     export it first",
                     folder.display()
                 )));
             }
-            // Markers and checksums, such as `_SUCCESS`.
+            // Markers and checksums, such as `_SUCCESS`, hold no rows.
             if name.starts_with(['.', '_']) && column.is_none() {
                 continue;
             }
             if path.is_dir() {
-                self.folder(
-                    &path,
-                    &columns.iter().cloned().chain(column).collect::<Vec<_>>(),
-                )?;
+                let mut columns = columns.to_vec();
+                columns.extend(column);
+                self.folder(&path, &columns)?;
             } else if let Some(format) = self.format.or(by_extension(&path)) {
                 let mut part = Part::at(&path);
                 part.path_columns = columns.to_vec();
@@ -149,10 +148,10 @@ impl Lister<'_> {
     }
 
     fn add(&mut self, mut part: Part, by_extension: Option<Format>) -> Result<()> {
-        part.format = self
-            .format
-            .or(by_extension)
-            .map_or_else(|| by_content(&part), Ok)?;
+        part.format = match self.format.or(by_extension) {
+            Some(format) => format,
+            None => by_content(&part)?,
+        };
         self.parts.push(part);
         Ok(())
     }
@@ -160,30 +159,30 @@ impl Lister<'_> {
 
 /// The column and value of a folder named `dt=2026-01-01`.
 fn path_column(folder: &Path) -> Option<(String, Option<String>)> {
-    let (name, value) = folder
-        .file_name()?
-        .to_str()?
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())?;
+    let (name, value) = folder.file_name()?.to_str()?.split_once('=')?;
+    if name.is_empty() {
+        return None;
+    }
     let decoded = |text: &str| {
         percent_decode_str(text)
             .decode_utf8()
             .map_or_else(|_| text.to_owned(), Into::into)
             .replace('\0', "%00")
     };
-    Some((
-        decoded(name),
-        (!NULLS.contains(&value)).then(|| decoded(value)),
-    ))
+    let value = (!NULLS.contains(&value)).then(|| decoded(value));
+    Some((decoded(name), value))
 }
 
 fn by_extension(path: &Path) -> Option<Format> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
-    match name
+    let extension = name
         .rsplit('.')
-        .find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension))
-        .filter(|extension| !name.starts_with(&format!("{extension}.")) && *extension != name)?
-    {
+        .find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension))?;
+    // In `json` and `json.gz`, that word is the file's name and not its extension.
+    if name == extension || name.starts_with(&format!("{extension}.")) {
+        return None;
+    }
+    match extension {
         "csv" => Some(Format::Csv),
         "tsv" | "tab" => Some(Format::Tsv),
         "json" | "jsonl" | "ndjson" => Some(Format::Json),
@@ -198,6 +197,9 @@ fn by_content(part: &Part) -> Result<Format> {
         .take(1024)
         .read_to_end(&mut start)
         .map_err(|cause| unreadable(&part.name, cause))?;
+    if start.starts_with(b"PAR1\x15") {
+        return Ok(Format::Parquet);
+    }
     // This also passes over a byte order mark, and the zeros of UTF-16.
     let marks: Vec<u8> = start
         .iter()
@@ -206,7 +208,6 @@ fn by_content(part: &Part) -> Result<Format> {
         .take(2)
         .collect();
     Ok(match &marks[..] {
-        _ if start.starts_with(b"PAR1\x15") => Format::Parquet,
         b"{\"" | b"{}" | b"[{" | b"[]" => Format::Json,
         _ => Format::Csv,
     })

@@ -27,20 +27,20 @@ use footer::{Opened, damaged};
 pub(super) fn feed(parts: Vec<Part>) -> Result<Box<dyn Feed>> {
     Ok(Box::new(ParquetFeed {
         parts: parts.into(),
-        heading: Arc::default(),
+        schema: Arc::default(),
         chunks: None,
     }))
 }
 
 struct ParquetFeed {
     parts: Arc<[Part]>,
-    heading: Arc<Heading>,
+    schema: Arc<InputSchema>,
     chunks: Option<Worker<Chunk>>,
 }
 
 /// The columns of the whole input: the files' own, then those from their paths.
 #[derive(Default)]
-struct Heading {
+struct InputSchema {
     names: Vec<String>,
     /// Each own column's type, and the file that first gave it.
     own: Vec<(Typing, String)>,
@@ -48,67 +48,61 @@ struct Heading {
     from_path: Vec<usize>,
 }
 
-impl Heading {
+impl InputSchema {
     /// Reads every footer, so that a bad file is refused before any row is sent.
     fn new(parts: &[Part], outlet: &Outlet<Self>) -> Result<Self> {
-        let mut heading = Self::default();
+        let mut schema = Self::default();
         let Some(first) = parts.first() else {
-            return Ok(heading);
+            return Ok(schema);
         };
         for part in parts {
             outlet.still_wanted()?;
             within(part, || {
                 let columns = Typing::of_all(&Opened::new(part.file()?)?.fields)?;
-                if heading.own.is_empty() {
-                    heading.names = columns.iter().map(|(name, _)| name.clone()).collect();
-                    heading.own = columns
+                if schema.own.is_empty() {
+                    schema.names = columns.iter().map(|(name, _)| name.clone()).collect();
+                    schema.own = columns
                         .iter()
                         .map(|(_, own)| (own.clone(), part.name.clone()))
                         .collect();
-                    header::check(&heading.names)?;
+                    header::check(&schema.names)?;
                 }
-                for (column, at) in heading
-                    .align(&first.name, &columns)?
-                    .into_iter()
-                    .enumerate()
-                {
+                let order = schema.align(&first.name, &columns)?;
+                for (column, at) in order.into_iter().enumerate() {
                     // Writers such as pandas give no type to a column that is NULL throughout a file.
-                    if heading.own[column].0.claim == Claim::Blank
+                    if schema.own[column].0.claim == Claim::Blank
                         && columns[at].1.claim != Claim::Blank
                     {
-                        heading.own[column] = (columns[at].1.clone(), part.name.clone());
+                        schema.own[column] = (columns[at].1.clone(), part.name.clone());
                     }
                 }
                 Ok(())
             })?;
         }
         for (at, (name, _)) in first.path_columns.iter().enumerate() {
-            if find(name, heading.names.iter().map(String::as_str)).is_none() {
-                heading.names.push(name.clone());
-                heading.from_path.push(at);
+            if find(name, schema.names.iter().map(String::as_str)).is_none() {
+                schema.names.push(name.clone());
+                schema.from_path.push(at);
             }
         }
-        Ok(heading)
+        Ok(schema)
     }
 
     /// For each own column, its position among a file's `columns`, which must have the same types.
     fn align(&self, first: &str, columns: &[(String, Typing)]) -> Result<Vec<usize>> {
         let names: Vec<String> = columns.iter().map(|(name, _)| name.clone()).collect();
         let order = header::align(&self.names[..self.own.len()], first, &names)?;
-        let differences: Vec<String> = (self.own.iter().zip(&order))
-            .map(|((wanted, file), &at)| (wanted, file, &columns[at]))
-            .filter(|(wanted, _, (_, found))| {
-                wanted.name != found.name
-                    && wanted.claim != Claim::Blank
-                    && found.claim != Claim::Blank
-            })
-            .map(|(wanted, file, (name, found))| {
-                format!(
+        let mut differences = Vec::new();
+        for ((wanted, file), &at) in self.own.iter().zip(&order) {
+            let (name, found) = &columns[at];
+            let both_typed = wanted.claim != Claim::Blank && found.claim != Claim::Blank;
+            if both_typed && wanted.name != found.name {
+                differences.push(format!(
                     "{name:?} is {} here and {} in {file}",
                     found.name, wanted.name
-                )
-            })
-            .collect();
+                ));
+            }
+        }
         if differences.is_empty() {
             return Ok(order);
         }
@@ -135,14 +129,13 @@ impl Heading {
             Ok((self.align(first, &Typing::of_all(&opened.fields)?)?, opened))
         })?;
         while let Some(batch) = within(part, || opened.next_batch())? {
-            let own = order
-                .iter()
-                .map(|&at| Column::new(&opened.fields[at], batch.column(at)));
-            let constants = self
-                .from_path
-                .iter()
-                .map(|&at| Column::constant(part.path_columns[at].1.clone()));
-            let columns = own.chain(constants.map(Ok)).collect::<Result<_>>()?;
+            let mut columns = Vec::new();
+            for &at in &order {
+                columns.push(Column::new(&opened.fields[at], batch.column(at))?);
+            }
+            for &at in &self.from_path {
+                columns.push(Column::constant(part.path_columns[at].1.clone()));
+            }
             let mut pending = Pending::new(columns, batch.num_rows());
             while let Some(chunk) = chunker.next(&mut pending)? {
                 outlet.send(chunk)?;
@@ -152,7 +145,8 @@ impl Heading {
     }
 }
 
-/// Names the file in any error. The decoder answers some damage with a panic.
+/// Does `work` on a file, and names the file in any error. A panic becomes an error too, because
+/// the decoder panics on some damaged files.
 fn within<T>(part: &Part, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(damaged("it cannot be decoded")));
@@ -185,17 +179,18 @@ fn path_type(parts: &[Part], at: usize) -> String {
     inference.types().remove(0)
 }
 
-/// The server would read a folder's `03-04-2026` by its own DateStyle.
+/// Refuses a folder's date such as `03-04-2026`, which the server would read by its own DateStyle.
 fn check_year_first(part: &Part, at: usize) -> Result<()> {
-    match &part.path_columns[at] {
-        (name, Some(value)) if split_digits(value.as_bytes()).0.len() < 4 => {
-            Err(Error::input(format!(
-                "{}, column {name:?}: {value:?} is not a date with its year first; rename the folder, or make the column text",
-                part.name
-            )))
-        }
-        _ => Ok(()),
+    if let (name, Some(value)) = &part.path_columns[at]
+        && split_digits(value.as_bytes()).0.len() < 4
+    {
+        return Err(Error::input(format!(
+            "{}, column {name:?}: {value:?} is not a date with its year first; rename the folder, \
+             or make the column text",
+            part.name
+        )));
     }
+    Ok(())
 }
 
 impl Feed for ParquetFeed {
@@ -203,21 +198,21 @@ impl Feed for ParquetFeed {
         Box::pin(async move {
             self.chunks = None;
             let parts = Arc::clone(&self.parts);
-            self.heading =
-                Arc::new(Worker::once(move |outlet| Heading::new(&parts, outlet)).await?);
-            let column = |(at, name): (usize, &String)| match self.heading.own.get(at) {
+            self.schema =
+                Arc::new(Worker::once(move |outlet| InputSchema::new(&parts, outlet)).await?);
+            let column = |(at, name): (usize, &String)| match self.schema.own.get(at) {
                 Some((typing, _)) => typing.column(name),
                 None => SourceColumn {
                     name: name.clone(),
                     declared: Declared::Text,
                 },
             };
-            Ok(self.heading.names.iter().enumerate().map(column).collect())
+            Ok(self.schema.names.iter().enumerate().map(column).collect())
         })
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
-        let Heading { own, from_path, .. } = &*self.heading;
+        let InputSchema { own, from_path, .. } = &*self.schema;
         let infer = |&at: &usize| match own.get(at) {
             Some((typing, _)) => typing.name.clone(),
             None => path_type(&self.parts, from_path[at - own.len()]),
@@ -226,38 +221,29 @@ impl Feed for ParquetFeed {
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
-        for (&at, to) in self
-            .heading
-            .from_path
-            .iter()
-            .zip(&types[self.heading.own.len()..])
-        {
+        let path_types = &types[self.schema.own.len()..];
+        for (&at, to) in self.schema.from_path.iter().zip(path_types) {
             if matches!(*to.base(), Type::DATE | Type::TIMESTAMP | Type::TIMESTAMPTZ) {
-                self.parts
-                    .iter()
-                    .try_for_each(|part| check_year_first(part, at))?;
+                for part in self.parts.iter() {
+                    check_year_first(part, at)?;
+                }
             }
         }
-        let (parts, heading, types) = (
-            Arc::clone(&self.parts),
-            Arc::clone(&self.heading),
-            types.to_vec(),
-        );
+        let parts = Arc::clone(&self.parts);
+        let schema = Arc::clone(&self.schema);
+        let types = types.to_vec();
         self.chunks = Some(Worker::spawn(move |outlet| {
-            parts
-                .iter()
-                .try_for_each(|part| heading.send(part, &parts[0].name, &types, outlet))
+            for part in parts.iter() {
+                schema.send(part, &parts[0].name, &types, outlet)?;
+            }
+            Ok(())
         })?);
         Ok(())
     }
 
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>> {
-        Box::pin(
-            self.chunks
-                .as_mut()
-                .expect("a feed is started before it is read")
-                .next(),
-        )
+        let chunks = self.chunks.as_mut();
+        Box::pin(chunks.expect("a feed is started before it is read").next())
     }
 
     fn replayable(&self) -> bool {

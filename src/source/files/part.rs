@@ -12,7 +12,7 @@ const SPOOL_STEP_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Part {
-    /// For messages.
+    /// What messages call it.
     pub name: String,
     pub format: Format,
     /// The columns that its folders supply. `None` is NULL.
@@ -29,7 +29,7 @@ enum Store {
 }
 
 impl Part {
-    /// A CSV file, until its format is known.
+    /// The file at `path`. It counts as CSV until its format is known.
     pub fn at(path: &Path) -> Self {
         Self::new(path.display().to_string(), Store::Path(path.to_owned()))
     }
@@ -49,7 +49,8 @@ impl Part {
             Error::input(message + "; set TMPDIR to a folder with room for it").caused_by(cause)
         };
         let mut copy = tempfile::tempfile().map_err(no_room)?;
-        let (mut step, mut line_bytes) = (Vec::new(), 0);
+        let mut step = Vec::new();
+        let mut line_bytes = 0;
         loop {
             go_on()?;
             step.clear();

@@ -32,30 +32,27 @@ impl Scan {
             Format::Json => json::keys(&parts, &options, go_on)?,
             _ => Arc::clone(reader(first, &options)?.names()),
         };
-        let path_name = |at: &usize| &first.path_columns[*at].0;
-        // Files with no rows name no columns, and that must stay so.
-        let supplied = |at: &usize| {
-            !own.is_empty() && find(path_name(at), own.iter().map(String::as_str)).is_none()
-        };
-        let from_path: Vec<usize> = (0..first.path_columns.len()).filter(supplied).collect();
-        let names = own
-            .iter()
-            .chain(from_path.iter().map(path_name))
-            .cloned()
-            .collect();
+        let mut names = own.to_vec();
+        let mut from_path = Vec::new();
+        for (at, (name, _)) in first.path_columns.iter().enumerate() {
+            // Files with no rows name no columns, and that must stay so.
+            if !own.is_empty() && find(name, own.iter().map(String::as_str)).is_none() {
+                names.push(name.clone());
+                from_path.push(at);
+            }
+        }
         let scan = Self {
             parts,
             options,
             own,
             from_path,
-            names,
+            names: names.into(),
             warnings: Mutex::default(),
         };
-        for part in scan.parts[1..]
-            .iter()
-            .filter(|part| part.format != Format::Json)
-        {
-            scan.aligned(part)?;
+        for part in &scan.parts[1..] {
+            if part.format != Format::Json {
+                scan.aligned(part)?;
+            }
         }
         Ok(scan)
     }
@@ -73,7 +70,7 @@ impl Scan {
         self.pass_for(&[], visit)
     }
 
-    /// The same with each JSON value written as its column's type expects it.
+    /// Like [`Scan::pass`], with each JSON value written as its column's type expects it.
     pub fn pass_for(
         &self,
         types: &[ColumnType],
@@ -117,6 +114,7 @@ impl Scan {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Opens a delimited file, and finds where it has each of the first file's columns.
     fn aligned(&self, part: &Part) -> Result<(CsvReader, Vec<usize>)> {
         let reader = reader(part, &self.options)?;
         let order = header::align(&self.own, &self.parts[0].name, reader.names());

@@ -33,12 +33,12 @@ pub(super) enum Way {
     DecimalComma,
     DayFirst,
     MonthFirst,
-    /// Never chosen. It is what puts `26/01/31` in doubt.
+    /// This way is never chosen. It is here to put `26/01/31` in doubt.
     YearFirst,
 }
 
 impl Subject {
-    /// The default comes first.
+    /// The ways in which such a value may be read. The default comes first.
     pub fn ways(self) -> &'static [Way] {
         match self {
             Self::Number => &[Way::DecimalPoint, Way::DecimalComma],
@@ -124,7 +124,7 @@ impl<'a> Spellings<'a> {
         Ok(())
     }
 
-    /// Leaves no column in doubt, now or later.
+    /// Reads the whole input, so that no column is in doubt now or in a later batch.
     fn settle(&mut self, still_wanted: impl Fn() -> Result<()>) -> Result<()> {
         self.scan.pass_for(self.types, |batch| {
             for column in &mut self.columns {

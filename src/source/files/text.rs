@@ -61,12 +61,18 @@ impl Text {
         if let [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] = raw[..] {
             return Err(Error::input(format!("{name} is UTF-32; save it as UTF-8")));
         }
-        let marked = Encoding::for_bom(&raw).map(|(encoding, length)| {
+        let mut marked = None;
+        if let Some((encoding, length)) = Encoding::for_bom(&raw) {
             raw.drain(..length);
-            encoding
-        });
+            marked = Some(encoding);
+        }
         let encoding = marked.or(stated).or_else(|| unmarked_utf16(&raw));
-        let surprise = encoding.filter(|&encoding| encoding != stated.unwrap_or(UTF_8));
+        let mut warnings = Vec::new();
+        if let Some(found) = encoding
+            && found != stated.unwrap_or(UTF_8)
+        {
+            warnings.push(format!("{name} is read as {}", found.name()));
+        }
         Ok(Self {
             name: name.to_owned(),
             input,
@@ -78,14 +84,11 @@ impl Text {
             end: 0,
             finished: false,
             fault: None,
-            warnings: surprise
-                .iter()
-                .map(|found| format!("{name} is read as {}", found.name()))
-                .collect(),
+            warnings,
         })
     }
 
-    /// Complete once the text has been read to its end.
+    /// The warnings so far. They are complete once the text has been read to its end.
     pub fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
     }
@@ -102,11 +105,13 @@ impl Text {
     fn refill(&mut self) {
         self.decoded.drain(..self.start);
         self.start = 0;
-        let read = self.input.read(&mut self.block);
-        self.raw
-            .extend_from_slice(&self.block[..*read.as_ref().unwrap_or(&0)]);
-        let outcome = match read {
-            Ok(length) => self.decode(length == 0).map(|()| length == 0),
+        // The outcome says whether the input has ended.
+        let outcome = match self.input.read(&mut self.block) {
+            Ok(length) => {
+                self.raw.extend_from_slice(&self.block[..length]);
+                let last = length == 0;
+                self.decode(last).map(|()| last)
+            }
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => Ok(false),
             Err(cause) => Err(cause.to_string().into()),
         };
@@ -148,10 +153,9 @@ impl Text {
                     };
                 }
                 State::Western => {
-                    let judged =
-                        self.raw
-                            .len()
-                            .saturating_sub(if last { 0 } else { LONGEST_CHARACTER - 1 });
+                    // The last bytes may start a UTF-8 character that the next block completes.
+                    let held_back = if last { 0 } else { LONGEST_CHARACTER - 1 };
+                    let judged = self.raw.len().saturating_sub(held_back);
                     let doubt =
                         (0..judged).find_map(|at| Some((at, not_western(&self.raw[at..])?)));
                     let sound = doubt.as_ref().map_or(judged, |(at, _)| *at);
@@ -255,11 +259,13 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
             && zeros(side) > 4 * zeros(1 - side)
             && line_end.is_none_or(|unit| unit[side] == 0)
     };
-    [UTF_16BE, UTF_16LE]
-        .into_iter()
-        .enumerate()
-        .find(|&(side, _)| shows(side))
-        .map(|(_, encoding)| encoding)
+    if shows(0) {
+        Some(UTF_16BE)
+    } else if shows(1) {
+        Some(UTF_16LE)
+    } else {
+        None
+    }
 }
 
 fn first_character(bytes: &[u8]) -> Option<char> {

@@ -19,7 +19,8 @@ impl Transcoder {
         )
     }
 
-    /// Binary, which spares the server the parsing, if our encoders take every value. Otherwise text.
+    /// The chunk is binary if our encoders take every value, since that spares the server the
+    /// parsing. Otherwise it is text.
     pub fn chunk(&self, batch: &Batch) -> Option<Chunk> {
         match self.binary(batch) {
             Some(rows) => rows.finish(CopyFormat::Binary, &batch.origin),

@@ -26,8 +26,10 @@ pub(super) struct Worker<T> {
 /// The job's end of the channel.
 pub(super) struct Outlet<T> {
     items: mpsc::Sender<Message<T>>,
-    /// The size of each item that was taken.
+    /// The size of each item that was taken. The job blocks on this while too many bytes wait, and
+    /// wakes when the worker is dropped.
     taken: std::sync::mpsc::Receiver<usize>,
+    /// The bytes that were sent, less those that `taken` has reported so far.
     waiting_bytes: Cell<usize>,
 }
 
@@ -73,17 +75,18 @@ impl<T: Send + 'static> Worker<T> {
             return Ok(None);
         }
         let item = self.items.recv().await.ok_or_else(stopped)??;
-        self.finished = item.is_none();
-        Ok(item.map(|(item, bytes)| {
-            // A job that has ended needs no room.
-            let _ = self.taken.send(bytes);
-            item
-        }))
+        let Some((item, bytes)) = item else {
+            self.finished = true;
+            return Ok(None);
+        };
+        // This fails if the job has ended, and then it needs no room.
+        let _ = self.taken.send(bytes);
+        Ok(Some(item))
     }
 }
 
 impl Outlet<Chunk> {
-    /// Waits for room. Fails once the worker is dropped.
+    /// Sends a chunk as soon as there is room for it. Fails once the worker is dropped.
     pub fn send(&self, chunk: Chunk) -> Result<()> {
         let bytes = chunk.data.capacity() + size_of_val(&*chunk.ends) + size_of_val(&*chunk.places);
         self.put(chunk, bytes)
@@ -105,10 +108,9 @@ impl<T> Outlet<T> {
     /// Fails once the worker is dropped. For jobs that work long before they send anything.
     pub fn still_wanted(&self) -> Result<()> {
         if self.items.is_closed() {
-            Err(stopped())
-        } else {
-            Ok(())
+            return Err(stopped());
         }
+        Ok(())
     }
 }
 
@@ -125,13 +127,11 @@ mod tests {
         for (bytes, most) in [(1, 2 * AHEAD), (AHEAD_BYTES / 2, 3), (2 * AHEAD_BYTES, 2)] {
             let (report, sent) = tokio::sync::oneshot::channel();
             let mut worker = Worker::spawn(move |outlet| {
-                report
-                    .send(
-                        (0..)
-                            .take_while(|&item| outlet.put(item, bytes).is_ok())
-                            .count(),
-                    )
-                    .unwrap();
+                let mut count = 0;
+                while outlet.put(count, bytes).is_ok() {
+                    count += 1;
+                }
+                report.send(count).unwrap();
                 Ok(())
             })
             .unwrap();

@@ -9,7 +9,7 @@ use crate::source::feed::Origin;
 /// Room for the widest header.
 pub(super) const SAMPLE_BYTES: usize = 128 << 10;
 const SAMPLE_ROWS: usize = 100;
-/// The first is the default.
+/// The delimiters that are tried. The first is the default.
 const DELIMITERS: [u8; 4] = *b",\t;|";
 
 /// The start of a file, after any lines that are known to precede the header.
@@ -29,7 +29,7 @@ pub(super) struct Layout {
 /// A row that is not empty.
 struct Row {
     fields: usize,
-    /// Trimmed.
+    /// The values up to the last that is not empty, trimmed.
     values: Vec<String>,
     after_gap: bool,
 }
@@ -58,7 +58,10 @@ pub(super) fn declared(text: &[u8]) -> Option<u8> {
     let padded = padding
         .iter()
         .all(|&byte| byte == delimiter || byte == b'"');
-    (key.eq_ignore_ascii_case(b"sep=") && padded && can_delimit(delimiter)).then_some(delimiter)
+    if !key.eq_ignore_ascii_case(b"sep=") || !padded || !can_delimit(delimiter) {
+        return None;
+    }
+    Some(delimiter)
 }
 
 fn can_delimit(byte: u8) -> bool {
@@ -67,9 +70,8 @@ fn can_delimit(byte: u8) -> bool {
 
 /// How the first line ends, if that is the CR CR LF that only a look ahead tells from a lone CR.
 pub(super) fn doubled_newline(text: &[u8]) -> Option<u8> {
-    text[memchr::memchr2(b'\r', b'\n', text)?..]
-        .starts_with(b"\r\r\n")
-        .then_some(b'\n')
+    let end = memchr::memchr2(b'\r', b'\n', text)?;
+    text[end..].starts_with(b"\r\r\n").then_some(b'\n')
 }
 
 pub(super) fn spoken(delimiter: u8) -> String {
@@ -92,7 +94,7 @@ impl Sample<'_> {
             .iter()
             .filter_map(|&each| self.reading(each))
             .collect();
-        // Stable, so that the default wins among equals.
+        // The sort is stable, so that the default wins among equals.
         readings.sort_by_key(|reading| {
             std::cmp::Reverse((reading.rank(), reading.fitting, reading.width))
         });
@@ -139,11 +141,12 @@ impl Sample<'_> {
             .split(|byte| b"\r\n".contains(byte))
             .filter(|line| !line.is_empty());
         let lines: Vec<&[u8]> = lines.skip(1).take(SAMPLE_ROWS).collect();
-        let is_everywhere = |delimiter: &u8| lines.iter().all(|line| line.contains(delimiter));
+        if lines.len() < 2 {
+            return None;
+        }
         DELIMITERS
             .into_iter()
-            .filter(|&other| other != chosen && lines.len() > 1)
-            .find(is_everywhere)
+            .find(|other| *other != chosen && lines.iter().all(|line| line.contains(other)))
     }
 
     fn reading(&self, delimiter: u8) -> Option<Reading> {
@@ -152,13 +155,22 @@ impl Sample<'_> {
         splitter.newline = self.newline;
         let (rows, broken) = self.rows(&mut splitter);
         let first_full = rows.iter().position(|row| row.filled().count() > 1);
-        let titled = first_full.filter(|&at| at > 0 && self.may_have_titles);
-        let verdict =
-            titled.and_then(|at| Some((at, are_titles(&rows[..at], &rows[at], &rows[at + 1..])?)));
-        let (titles, sure) = verdict.unwrap_or((0, true));
-        let (header, body) = rows[titles..]
-            .split_first()
-            .filter(|(header, _)| header.fields > 1)?;
+        let mut titles = 0;
+        let mut doubtful = false;
+        if let Some(at) = first_full
+            && at > 0
+            && self.may_have_titles
+        {
+            let verdict = are_titles(&rows[..at], &rows[at], &rows[at + 1..]);
+            if verdict != Verdict::No {
+                titles = at;
+            }
+            doubtful = verdict == Verdict::Perhaps;
+        }
+        let (header, body) = rows[titles..].split_first()?;
+        if header.fields < 2 {
+            return None;
+        }
         Some(Reading {
             layout: Layout { delimiter, titles },
             width: header.fields,
@@ -166,13 +178,14 @@ impl Sample<'_> {
             fitting: body.iter().filter(|row| row.fits(header)).count(),
             broken,
             stray_quotes: splitter.first_stray_quote.is_some(),
-            doubtful: !sure,
+            doubtful,
         })
     }
 
     /// The first rows, and whether an error ended them.
     fn rows(&self, splitter: &mut Splitter<&[u8]>) -> (Vec<Row>, bool) {
-        let (mut rows, mut after_gap) = (Vec::new(), false);
+        let mut rows = Vec::new();
+        let mut after_gap = false;
         while rows.len() < SAMPLE_ROWS {
             let record = splitter.record();
             if splitter.input.is_empty() && self.text.len() == SAMPLE_BYTES {
@@ -204,7 +217,7 @@ impl Reading {
         !self.broken && self.fitting == self.rows
     }
 
-    /// Higher is likelier.
+    /// What speaks for this reading, weightiest first. A higher rank is likelier.
     fn rank(&self) -> [bool; 4] {
         let fits = self.fits();
         [
@@ -229,12 +242,18 @@ impl Row {
     }
 }
 
-/// Whether the rows above `header`, which fill one field each, are surely titles (true), perhaps
-/// (false), or not.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Yes,
+    Perhaps,
+    No,
+}
+
+/// Whether the rows above `header`, which fill one field each, are titles.
 ///
 /// The alternative is that the first of them is the header, of a single column or with names missing.
 /// To skip that would lose a row and misname the columns, so the next must look like a header.
-fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
+fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Verdict {
     let is_word = |value: &str| value.chars().any(char::is_alphabetic);
     let holds_figures = |column: usize| {
         let values = body
@@ -253,7 +272,7 @@ fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
     let is_name = |value: &str| is_word(value) && !value.starts_with(|c: char| c.is_ascii_digit());
     let fitting = body.iter().filter(|row| row.fits(header)).count();
     if fitting * 2 < body.len() || !header.filled().next().is_some_and(is_name) {
-        return None;
+        return Verdict::No;
     }
     let set_apart = header.after_gap || titles[1..].iter().any(|row| row.after_gap);
     // A spreadsheet pads a title to the table's width. In two columns, that is also a missing name.
@@ -272,5 +291,11 @@ fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Option<bool> {
         regular && (all_words && above_figures || set_apart && (phrase || above_figures))
     };
     let perhaps = !padded && all_words && (phrase || set_apart && regular) && !body.is_empty();
-    (sure || perhaps).then_some(sure)
+    if sure {
+        Verdict::Yes
+    } else if perhaps {
+        Verdict::Perhaps
+    } else {
+        Verdict::No
+    }
 }

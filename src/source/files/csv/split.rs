@@ -45,7 +45,7 @@ pub(super) struct Splitter<R> {
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     pub fields: usize,
-    /// The fields up to the last that is quoted or not empty. None, in an empty row.
+    /// The fields up to the last that is quoted or not empty. It is 0 in an empty row.
     pub used: usize,
 }
 
@@ -102,7 +102,7 @@ impl<R: BufRead> Splitter<R> {
                 start: start as u32,
                 end: self.text.len() as u32,
             };
-            // Any more are only counted.
+            // Fields beyond the most that a table can have are counted, but not kept.
             if shape.fields < MAX_COLUMNS {
                 self.spans.push(if null { Span::NULL } else { span });
             }
@@ -146,9 +146,11 @@ impl<R: BufRead> Splitter<R> {
         Error::input(message).at(self.origin.place(self.record_line))
     }
 
+    /// Starts a record, and says whether the input has one.
     fn begin(&mut self) -> Result<bool> {
-        (self.record_line, self.record_start, self.first_span) =
-            (self.line, self.text.len(), self.spans.len());
+        self.record_line = self.line;
+        self.record_start = self.text.len();
+        self.first_span = self.spans.len();
         Ok(self.peek()?.is_some())
     }
 
@@ -211,8 +213,8 @@ impl<R: BufRead> Splitter<R> {
         }
         if *self.newline.get_or_insert(last) != last {
             return Err(self.fault(
-                "a carriage return stands alone outside quotes, but not at the end of every line; quote \
-                 the value that holds it, or end all lines alike",
+                "a carriage return stands alone outside quotes, but not at the end of every line; \
+                 quote the value that holds it, or end all lines alike",
             ));
         }
         self.line += 1;
@@ -253,7 +255,11 @@ impl<R: BufRead> Splitter<R> {
     }
 
     fn take(&mut self) -> Result<Option<u8>> {
-        Ok(self.peek()?.inspect(|_| self.input.consume(1)))
+        let byte = self.peek()?;
+        if byte.is_some() {
+            self.input.consume(1);
+        }
+        Ok(byte)
     }
 
     #[cold]

@@ -5,9 +5,9 @@
 
 use std::io::BufRead;
 
-use super::super::part::unreadable;
 use crate::error::{Error, Result};
 use crate::source::feed::Origin;
+use crate::source::files::part::unreadable;
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
 /// Postgres's own parser runs out of stack at some thousands.
@@ -63,7 +63,10 @@ impl Framer {
             return Ok(None);
         }
         self.records += 1;
-        let (first_line, mut depth, mut in_string, mut escaped) = (self.line, 0, false, false);
+        let first_line = self.line;
+        let mut depth = 0;
+        let mut in_string = false;
+        let mut escaped = false;
         self.record.clear();
         while depth > 0 || self.record.is_empty() {
             let bytes = input
@@ -108,14 +111,12 @@ impl Framer {
                 ));
             }
         }
-        Ok(Some((
-            if self.in_array {
-                self.records
-            } else {
-                first_line
-            },
-            &self.record,
-        )))
+        let place = if self.in_array {
+            self.records
+        } else {
+            first_line
+        };
+        Ok(Some((place, &self.record)))
     }
 
     /// Moves to the next record's brace, or says that there is none.
@@ -155,11 +156,10 @@ impl Framer {
     /// The next byte that is not white space.
     fn peek(&mut self, input: &mut impl BufRead) -> Result<Option<u8>> {
         loop {
-            match input
+            let bytes = input
                 .fill_buf()
-                .map_err(|cause| unreadable(&self.file, cause))?
-                .first()
-            {
+                .map_err(|cause| unreadable(&self.file, cause))?;
+            match bytes.first() {
                 Some(b'\n') => self.line += 1,
                 // Old Windows programs end a file with Ctrl-Z.
                 Some(b' ' | b'\t' | b'\r' | 0x1a) => {}

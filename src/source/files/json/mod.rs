@@ -28,7 +28,8 @@ pub(super) fn keys(
     options: &Options,
     go_on: &dyn Fn() -> Result<()>,
 ) -> Result<Arc<[String]>> {
-    let (mut keys, mut first_row): (HashMap<String, usize>, Option<String>) = Default::default();
+    let mut keys: HashMap<String, usize> = HashMap::new();
+    let mut first_row = None;
     for part in parts {
         let mut text = text::open(part, options)?;
         let mut framer = Framer::new(&mut text, &part.name)?;
@@ -45,13 +46,16 @@ pub(super) fn keys(
             }
             if keys.len() > MAX_COLUMNS {
                 let message = format!(
-                    "the objects so far have over {MAX_COLUMNS} different keys, and a table can have no more columns"
+                    "the objects so far have over {MAX_COLUMNS} different keys, and a table can \
+                     have no more columns"
                 );
                 return Err(Error::input(message).at(origin.place(place)));
             }
         }
     }
-    if let Some(place) = first_row.filter(|_| keys.is_empty()) {
+    if let Some(place) = first_row
+        && keys.is_empty()
+    {
         return Err(Error::input("every object is empty, so there are no columns").at(place));
     }
     let mut keys: Vec<(String, usize)> = keys.into_iter().collect();
@@ -78,10 +82,8 @@ impl JsonReader {
     ) -> Result<Self> {
         let mut text = text::open(part, options)?;
         let framer = Framer::new(&mut text, &part.name)?;
-        let (origin, positions) = (
-            Arc::new(framer.origin()),
-            names.iter().cloned().zip(0..).collect(),
-        );
+        let origin = Arc::new(framer.origin());
+        let positions = names.iter().cloned().zip(0..).collect();
         let types = (0..names.len())
             .map(|at| {
                 types
@@ -104,9 +106,13 @@ impl JsonReader {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let (origin, width) = (&self.origin, self.names.len());
-        let (mut text, mut spans, mut kinds, mut places) =
-            (String::new(), Vec::new(), Vec::new(), Vec::new());
+        let origin = &self.origin;
+        let width = self.names.len();
+        let mut text = String::new();
+        let mut spans = Vec::new();
+        let mut kinds = Vec::new();
+        let mut places = Vec::new();
+        // For each column, the number of the last record that gave it a value.
         let mut seen_in = vec![0; width];
         while text.len() + size_of_val(&spans[..]) < CHUNK_BYTES {
             let Some((place, record)) = self.framer.next(&mut self.text)? else {
@@ -121,9 +127,10 @@ impl JsonReader {
                 let at = *self.positions.get(&*key).ok_or_else(|| {
                     fault("is under a new key; the file changed while it was read")
                 })?;
-                if std::mem::replace(&mut seen_in[at], places.len()) == places.len() {
+                if seen_in[at] == places.len() {
                     return Err(fault("is the second value under this key; remove one"));
                 }
+                seen_in[at] = places.len();
                 let Some(written) = write(value, &self.types[at]).map_err(fault)? else {
                     continue;
                 };
@@ -139,10 +146,12 @@ impl JsonReader {
                 text.push_str(&written);
             }
         }
-        let (origin, names) = (Arc::clone(origin), Arc::clone(&self.names));
-        Ok((!places.is_empty()).then_some(Batch {
-            origin,
-            names,
+        if places.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Batch {
+            origin: Arc::clone(origin),
+            names: Arc::clone(&self.names),
             text,
             spans,
             places,
@@ -155,9 +164,13 @@ impl JsonReader {
 /// The value as the text input of `to` takes it. `None` is NULL.
 fn write<'a>(value: &'a RawValue, to: &Type) -> Result<Option<Cow<'a, str>>, &'static str> {
     let json = value.get();
+    if json == "null" {
+        return Ok(None);
+    }
+    if matches!(*to, Type::JSON | Type::JSONB) {
+        return Ok(Some(json.into()));
+    }
     Ok(Some(match (json.as_bytes()[0], to.kind()) {
-        (b'n', _) => return Ok(None),
-        _ if matches!(*to, Type::JSON | Type::JSONB) => json.into(),
         (b'"', _) => match serde_json::from_str(json) {
             Ok(Key(text)) if text.contains('\0') => {
                 return Err("holds \\u0000, which Postgres cannot store; remove it");
@@ -173,25 +186,19 @@ fn write<'a>(value: &'a RawValue, to: &Type) -> Result<Option<Cow<'a, str>>, &'s
 /// A JSON array as a Postgres one, which has at most six dimensions.
 fn array(value: &RawValue, element: &Type, dimension: usize) -> Result<String, &'static str> {
     let items: Vec<&RawValue> = serde_json::from_str(value.get()).map_err(|_| "is not an array")?;
-    let item = |item: &RawValue| {
-        if item.get().starts_with('[')
-            && dimension < 6
-            && !matches!(*element, Type::JSON | Type::JSONB)
-        {
-            return array(item, element, dimension + 1);
+    let takes_json = matches!(*element, Type::JSON | Type::JSONB);
+    let mut written = Vec::with_capacity(items.len());
+    for item in items {
+        if item.get().starts_with('[') && dimension < 6 && !takes_json {
+            written.push(array(item, element, dimension + 1)?);
+        } else if let Some(text) = write(item, element)? {
+            let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+            written.push(format!("\"{escaped}\""));
+        } else {
+            written.push("NULL".to_owned());
         }
-        let quoted =
-            |text: Cow<'_, str>| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
-        Ok(write(item, element)?.map_or("NULL".to_owned(), quoted))
-    };
-    Ok(format!(
-        "{{{}}}",
-        items
-            .into_iter()
-            .map(item)
-            .collect::<Result<Vec<_>, _>>()?
-            .join(",")
-    ))
+    }
+    Ok(format!("{{{}}}", written.join(",")))
 }
 
 /// A string that is copied only if it has escapes.
@@ -224,22 +231,20 @@ fn members<'a>(
     let mut parser = serde_json::Deserializer::from_slice(record);
     serde::Deserializer::deserialize_map(&mut parser, Members)
         .and_then(|members| parser.end().map(|()| members))
-        .map_err(|cause| {
-            // The parser counts lines from the object's start, which would mislead.
-            let (words, line) = (
-                cause.to_string(),
-                record
-                    .split(|byte| *byte == b'\n')
-                    .nth(cause.line().saturating_sub(1)),
-            );
-            let line = line.unwrap_or_default();
-            let near = &line[cause.column().saturating_sub(30).min(line.len())
-                ..(cause.column() + 10).min(line.len())];
-            let words = words.split(" at line ").next().unwrap_or_default();
-            Error::input(format!(
-                "{}: not valid JSON ({words}) near `{}`",
-                origin.place(place),
-                String::from_utf8_lossy(near).trim()
-            ))
-        })
+        .map_err(|cause| invalid(record, &cause).at(origin.place(place)))
+}
+
+/// The error for a record that is not JSON. It shows the text around the fault in place of the
+/// parser's line number, which counts from the record's start and would mislead.
+fn invalid(record: &[u8], cause: &serde_json::Error) -> Error {
+    let words = cause.to_string();
+    let words = words.split(" at line ").next().unwrap_or_default();
+    let mut lines = record.split(|byte| *byte == b'\n');
+    let line = lines
+        .nth(cause.line().saturating_sub(1))
+        .unwrap_or_default();
+    let start = cause.column().saturating_sub(30).min(line.len());
+    let end = (cause.column() + 10).min(line.len());
+    let near = String::from_utf8_lossy(&line[start..end]);
+    Error::input(format!("not valid JSON ({words}) near `{}`", near.trim()))
 }

@@ -183,7 +183,7 @@ fn decodable(field: Field) -> Field {
     }
 }
 
-/// A leaf with what Parquet knows of it.
+/// The field of a leaf, with what only the Parquet schema says: that it is a UUID, JSON or an enum.
 fn explained(mut field: Field, leaf: Option<&ColumnDescPtr>) -> Field {
     let leaf = leaf.map(|leaf| (leaf.logical_type_ref(), leaf.converted_type()));
     let extension = match leaf {
@@ -194,8 +194,10 @@ fn explained(mut field: Field, leaf: Option<&ColumnDescPtr>) -> Field {
     if let Some(name) = extension {
         field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY, name);
     }
+    if matches!(leaf, Some((_, ConvertedType::ENUM))) {
+        return field.with_data_type(DataType::Utf8);
+    }
     match field.data_type().clone() {
-        _ if matches!(leaf, Some((_, ConvertedType::ENUM))) => field.with_data_type(DataType::Utf8),
         DataType::Dictionary(_, values) => field.with_data_type(*values),
         _ => field,
     }

@@ -66,16 +66,17 @@ impl Holds {
 }
 
 impl Column {
-    /// None for a type whose values go to the server as they are.
+    /// Returns `None` for a type whose values go to the server as they are.
     pub fn new(position: usize, wire: &Type, options: &Options) -> Option<Self> {
         let holds = Holds::of(wire)?;
         let subject = holds.subject();
         Some(Self {
             position,
             holds,
-            ways: subject
-                .stated(options)
-                .map_or_else(|| subject.ways().to_vec(), |way| vec![way]),
+            ways: match subject.stated(options) {
+                Some(way) => vec![way],
+                None => subject.ways().to_vec(),
+            },
             proof: None,
             doubts: Vec::new(),
             warnings: Vec::new(),
@@ -103,14 +104,15 @@ impl Column {
             Holds::Dates => Moment::parse(value).is_some(),
             Holds::NestedDates => are_iso_dates(value),
             Holds::Integers | Holds::Decimals => {
-                let plain =
-                    match split_digits(value.strip_prefix('-').unwrap_or(value).as_bytes()).1 {
-                        [] => true,
-                        [b'.', fraction @ ..] if self.ways == [Way::DecimalPoint] => {
-                            !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
-                        }
-                        _ => false,
-                    };
+                let unsigned = value.strip_prefix('-').unwrap_or(value);
+                let (_, after_digits) = split_digits(unsigned.as_bytes());
+                let plain = match after_digits {
+                    [] => true,
+                    [b'.', fraction @ ..] if self.ways == [Way::DecimalPoint] => {
+                        !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
+                    }
+                    _ => false,
+                };
                 // JSON has one spelling for its own numbers.
                 plain || matches!(batch.kinds.get(at), Some(Kind::Plain))
             }
@@ -133,19 +135,17 @@ impl Column {
             .filter_map(|&way| Some((way, way.read(value)?)))
             .collect();
         if readings.iter().all(|(way, _)| *way == Way::YearFirst) {
-            let mut others = self
-                .holds
-                .subject()
-                .ways()
-                .iter()
-                .filter(|&&way| way != Way::YearFirst);
-            return match others.find(|way| way.read(value).is_some()) {
-                Some(&other) => Err(batch.bad_value(place, position, value, self.conflict(other))),
-                None if self.holds != Holds::Dates || is_iso_date(value) => Ok(false),
-                None => refuse(
-                    "is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45",
-                ),
-            };
+            for &other in self.holds.subject().ways() {
+                if other != Way::YearFirst && other.read(value).is_some() {
+                    return Err(batch.bad_value(place, position, value, self.conflict(other)));
+                }
+            }
+            if self.holds != Holds::Dates || is_iso_date(value) {
+                return Ok(false);
+            }
+            return refuse(
+                "is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45",
+            );
         }
 
         let witness = || Witness {
@@ -168,16 +168,13 @@ impl Column {
                 .retain(|(pair, _)| pair.iter().all(|way| self.ways.contains(way)));
         }
         for (next, (one, reading)) in (1..).zip(&readings) {
-            for (other, _) in readings[next..]
-                .iter()
-                .filter(|(_, rival)| rival != reading)
-            {
-                match self
-                    .doubts
-                    .iter_mut()
-                    .find(|(pair, _)| *pair == [*one, *other])
-                {
-                    None => self.doubts.push(([*one, *other], witness())),
+            for (other, rival) in &readings[next..] {
+                if rival == reading {
+                    continue;
+                }
+                let pair = [*one, *other];
+                match self.doubts.iter_mut().find(|(known, _)| *known == pair) {
+                    None => self.doubts.push((pair, witness())),
                     // `1.234` has a default and `1,234` has none, so the latter is the one to keep.
                     Some((_, kept)) if value.contains(',') && !kept.value.contains(',') => {
                         *kept = witness()
@@ -217,18 +214,15 @@ impl Column {
 
     /// Decides what the whole input has left open, or fails.
     pub fn settle(&mut self) -> Result<()> {
-        let Some((
-            pair,
-            Witness {
-                place,
-                column,
-                value,
-                among_semicolons,
-            },
-        )) = self.doubts.first()
-        else {
+        let Some((pair, witness)) = self.doubts.first() else {
             return Ok(());
         };
+        let Witness {
+            place,
+            column,
+            value,
+            among_semicolons,
+        } = witness;
         let [one, other] = pair.map(|way| way.read(value).unwrap_or_default());
         let advice = match self.holds {
             Holds::Decimals if !value.contains(',') => {
@@ -266,7 +260,8 @@ impl Column {
     /// Rewrites a batch that has been observed. The column must not be in doubt.
     pub fn respell(&mut self, batch: &mut Batch) -> Result<()> {
         let way = self.ways[0];
-        let (mut added, mut moved) = (String::new(), Vec::new());
+        let mut added = String::new();
+        let mut moved = Vec::new();
         for (at, place) in cells(batch, self.position) {
             let Some(value) = self.unusual(batch, at) else {
                 continue;
@@ -277,16 +272,12 @@ impl Column {
             self.warn(batch, place, value, &plain);
             let start = batch.text.len() + added.len();
             added.push_str(&plain);
-            let end = u32::try_from(start + plain.len());
-            let end = end
-                .map_err(|_| Error::input(format!("{} is too long", batch.origin.place(place))))?;
-            moved.push((
-                at,
-                Span {
-                    start: start as u32,
-                    end,
-                },
-            ));
+            let Ok(end) = u32::try_from(start + plain.len()) else {
+                let place = batch.origin.place(place);
+                return Err(Error::input(format!("{place} is too long")));
+            };
+            let start = start as u32;
+            moved.push((at, Span { start, end }));
         }
         batch.text.push_str(&added);
         for (at, span) in moved {

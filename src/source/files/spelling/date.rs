@@ -25,7 +25,7 @@ struct Written<'a> {
 pub(super) fn read(value: &str, way: Way) -> Option<String> {
     use Field::{Month, Short, Year};
     let written = Written::parse(value)?;
-    // The server's own window for two digits.
+    // A year of two digits lies in 1970 to 2069, as it does for the server.
     let full = |year: u32| year + if year < 70 { 2000 } else { 1900 };
     let (year, month, day) = match (written.fields, way) {
         ([Year(y), Short(m) | Month(m), Short(d)], _)
@@ -38,7 +38,11 @@ pub(super) fn read(value: &str, way: Way) -> Option<String> {
         | ([Short(m), Short(d), Short(y)], Way::MonthFirst) => (full(y), m, d),
         _ => return None,
     };
-    let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| year > 0)?;
+    // Postgres has no year 0.
+    if year == 0 {
+        return None;
+    }
+    let date = NaiveDate::from_ymd_opt(year as i32, month, day)?;
     let mut iso = date.to_string();
     if !written.rest.is_empty() {
         time(written.rest, &mut iso)?;
@@ -58,22 +62,25 @@ pub(super) fn has_short_year(value: &str) -> bool {
 /// Whether a date is as likely a version or a code, such as `1.2.10`, `10-11-12` and `2026.1.3`.
 pub fn may_be_version(value: &str) -> bool {
     use Field::{Short, Year};
-    Written::parse(value).is_some_and(|date| match date.fields {
-        _ if !date.rest.is_empty() => false,
+    let Some(date) = Written::parse(value) else {
+        return false;
+    };
+    if !date.rest.is_empty() {
+        return false;
+    }
+    match date.fields {
         [Short(_), Short(_), Short(_)] => date.separator != "/",
         [Year(_), Short(_), Short(_)] => date.separator == "." && value.len() < 10,
         _ => false,
-    })
+    }
 }
 
 impl<'a> Written<'a> {
     fn parse(value: &'a str) -> Option<Self> {
         let mut rest = value.trim();
         let mut after_weekday = rest;
-        if take(&mut after_weekday, |c| c.is_ascii_alphabetic())
-            .parse::<Weekday>()
-            .is_ok()
-        {
+        let word = take(&mut after_weekday, |c| c.is_ascii_alphabetic());
+        if word.parse::<Weekday>().is_ok() {
             rest = after_weekday.trim_start_matches([',', '.', ' ']);
         }
         let between = |c| matches!(c, '/' | '.' | '-' | ',') || SPACES.contains(&c);
@@ -93,7 +100,10 @@ impl<'a> Written<'a> {
         };
         // No year has a single digit.
         let ends_well = matches!(first, Field::Year(_)) || before - rest.len() > 1;
-        (separated && ends_well).then_some(Self {
+        if !separated || !ends_well {
+            return None;
+        }
+        Some(Self {
             fields,
             separator,
             rest,
@@ -130,12 +140,20 @@ fn time(mut rest: &str, iso: &mut String) -> Option<()> {
     take_word(rest, &["T", " at ", ",", " ", "\u{a0}", "\u{202f}"])?;
     skip_spaces(rest);
     let mut hour = number(rest, 1, 24)?;
-    let mut sixtieths =
-        || take_word(rest, &[":"]).map_or(Some(None), |_| number(rest, 2, 60).map(Some));
-    let (minute, second) = (sixtieths()?, sixtieths()?);
+    let mut minute = None;
+    if take_word(rest, &[":"]).is_some() {
+        minute = Some(number(rest, 2, 60)?);
+    }
+    let mut second = None;
+    if take_word(rest, &[":"]).is_some() {
+        second = Some(number(rest, 2, 60)?);
+    }
     let mut fraction = "";
     if second.is_some() && take_word(rest, &[".", ","]).is_some() {
-        fraction = Some(take(rest, |c| c.is_ascii_digit())).filter(|digits| !digits.is_empty())?;
+        fraction = take(rest, |c| c.is_ascii_digit());
+        if fraction.is_empty() {
+            return None;
+        }
     }
     skip_spaces(rest);
     match take_word(rest, &["am", "a.m.", "pm", "p.m."]) {
@@ -158,25 +176,28 @@ fn time(mut rest: &str, iso: &mut String) -> Option<()> {
         iso.push('Z');
     } else if let Some(sign) = take_word(rest, &["+", "-", "\u{2212}"]) {
         let (hours, minutes) = offset(rest)?;
-        iso.push_str(&format!(
-            "{}{hours:02}:{minutes:02}",
-            if sign == "+" { '+' } else { '-' }
-        ));
+        let sign = if sign == "+" { '+' } else { '-' };
+        iso.push_str(&format!("{sign}{hours:02}:{minutes:02}"));
     }
-    rest.is_empty().then_some(())
+    if !rest.is_empty() {
+        return None;
+    }
+    Some(())
 }
 
 fn offset(rest: &mut &str) -> Option<(u32, u32)> {
     let digits = take(rest, |c| c.is_ascii_digit());
-    let (mut hours, mut minutes) = match digits.len() {
-        4 => digits.split_at(2),
-        _ if take_word(rest, &[":"]).is_some() => (digits, take(rest, |c| c.is_ascii_digit())),
-        _ => (digits, "00"),
+    let (mut hours, mut minutes) = if digits.len() == 4 {
+        digits.split_at(2)
+    } else if take_word(rest, &[":"]).is_some() {
+        (digits, take(rest, |c| c.is_ascii_digit()))
+    } else {
+        (digits, "00")
     };
     Some((number(&mut hours, 1, 16)?, number(&mut minutes, 2, 60)?))
 }
 
-/// Of at most two digits.
+/// Takes a number below `limit` that has at most two digits.
 fn number(rest: &mut &str, fewest_digits: usize, limit: u32) -> Option<u32> {
     let digits = take(rest, |c| c.is_ascii_digit());
     digits
@@ -195,7 +216,7 @@ fn take<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
     taken
 }
 
-/// The first of `words` that `rest` starts with, in any case.
+/// Takes the first of `words` that `rest` starts with, in any case.
 fn take_word(rest: &mut &str, words: &[&'static str]) -> Option<&'static str> {
     let starts = |word: &&str| {
         rest.get(..word.len())

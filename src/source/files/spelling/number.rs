@@ -1,6 +1,6 @@
 //! Numbers with either decimal mark, and with thousands separators.
 
-/// Besides whichever of the point and the comma is not the decimal mark.
+/// What may separate thousands, besides whichever of the point and the comma is not the decimal mark.
 const SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 const MINUS: char = '\u{2212}';
 
@@ -27,7 +27,10 @@ pub(super) fn read(value: &str, mark: char) -> Option<String> {
     if let Some(exponent) = exponent {
         plain.push_str(&rest[mantissa.len()..=mantissa.len()]);
         let digits = signed(exponent, &mut plain);
-        plain.push_str(are_digits(digits).then_some(digits)?);
+        if !are_digits(digits) {
+            return None;
+        }
+        plain.push_str(digits);
     }
     Some(plain)
 }
@@ -50,7 +53,8 @@ fn are_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// In threes, or with commas in the Indian way: twos, and then a three.
+/// Whether the digits are grouped in threes, or with commas in the Indian way, which is in twos and
+/// then a three.
 fn is_grouped(whole: &str, separator: char, mark: char) -> bool {
     let known =
         SEPARATORS.contains(&separator) || (matches!(separator, '.' | ',') && separator != mark);
