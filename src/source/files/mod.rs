@@ -21,6 +21,8 @@ mod header;
 mod infer;
 mod json;
 mod list;
+#[cfg(test)]
+mod mutate;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;

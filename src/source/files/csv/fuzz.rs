@@ -1,14 +1,12 @@
-//! Mutates ordinary files. `PGWRIGHT_FUZZ_SECONDS` runs it for that long instead of for a fixed count.
+//! Reads damaged files. None may cause a panic, a short record or an error that names no file.
 
-use std::time::{Duration, Instant};
-
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
+use proptest::option::weighted;
+use proptest::prelude::*;
+use proptest::sample::select;
 
 use super::tests::{read_in_steps, utf16};
+use crate::source::files::mutate::{config, mutated};
 use crate::source::files::options::Options;
-
-const CASES: u64 = 2000;
 
 const FILES: [&str; 7] = [
     "id,name,note\n1,Zoë,\"a,\"\"b\"\"\r\nc\"\n2,,NA\n",
@@ -41,65 +39,57 @@ const PIECES: [&[u8]; 18] = [
     b"sep=",
 ];
 
-fn case(seed: u64) {
-    let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
-    let mut below = |limit: usize| rng.next_u32() as usize % limit;
-    // Some are longer than the head that is read in one piece.
-    let text = FILES[below(FILES.len())].repeat([1, 1, 12][below(3)]);
-    let mut bytes = match below(6) {
-        0 => utf16(&text, u16::to_le_bytes),
-        1 => utf16(&text, u16::to_be_bytes),
-        2 => encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(),
-        _ => text.into_bytes(),
-    };
-    for _ in 0..below(5) {
-        let at = below(bytes.len() + 1);
-        let end = bytes.len().min(at + below(8));
-        match below(8) {
-            0 => bytes.truncate(at),
-            1 => bytes.insert(at, below(256) as u8),
-            2 => bytes.extend_from_within(at..end),
-            3 | 4 => drop(bytes.drain(at..end)),
-            _ => drop(bytes.splice(at..at, PIECES[below(PIECES.len())].iter().copied())),
+/// One of the files, in one of four encodings.
+fn file() -> impl Strategy<Value = Vec<u8>> {
+    // Twelve copies are longer than the head of a file, which is always read in one piece.
+    let copies = select(&[1, 1, 12]);
+    (select(&FILES), copies, 0..6).prop_map(|(file, copies, encoding)| {
+        let text = file.repeat(copies);
+        match encoding {
+            0 => utf16(&text, u16::to_le_bytes),
+            1 => utf16(&text, u16::to_be_bytes),
+            2 => encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(),
+            _ => text.into_bytes(),
         }
-    }
-    let options = Options {
-        nulls: vec!["NA".to_owned()],
-        delimiter: [',', ';', ' '].get(below(12)).copied(),
-        encoding: ["utf-8", "utf-16be", "latin1", "shift_jis"]
-            .get(below(24))
-            .map(|&name| name.to_owned()),
-        skip_rows: [0, 1, 3].get(below(12)).copied(),
-        ..Options::default()
-    };
-    let shown = format!("seed {seed}: {}", bytes.escape_ascii());
-    let [whole, split] = [usize::MAX, 1 + below(7)].map(|step| {
-        let read = std::panic::AssertUnwindSafe(|| read_in_steps(&bytes, step, &options));
-        std::panic::catch_unwind(read).expect(&shown)
-    });
-    assert_eq!(whole, split, "{shown}");
-    match whole {
-        Ok(table) => assert!(
-            table
-                .records
-                .iter()
-                .all(|(_, row)| row.len() == table.names.len()),
-            "{shown}"
-        ),
-        Err(message) => assert!(message.contains("t.csv"), "{shown}: {message}"),
+    })
+}
+
+fn piece() -> impl Strategy<Value = Vec<u8>> {
+    prop_oneof![
+        3 => select(&PIECES).prop_map(<[u8]>::to_vec),
+        1 => any::<u8>().prop_map(|byte| vec![byte]),
+    ]
+}
+
+prop_compose! {
+    fn options()(
+        delimiter in weighted(0.25, select(&[',', ';', ' '])),
+        encoding in weighted(0.15, "utf-8|utf-16be|latin1|shift_jis"),
+        skip_rows in weighted(0.25, 0..4_u64),
+    ) -> Options {
+        let nulls = vec!["NA".to_owned()];
+        Options { nulls, delimiter, encoding, skip_rows, ..Options::default() }
     }
 }
 
-#[test]
-fn fuzz_finds_no_panic_and_no_result_that_depends_on_the_reads() {
-    let Ok(seconds) = std::env::var("PGWRIGHT_FUZZ_SECONDS") else {
-        return (0..CASES).for_each(case);
-    };
-    let end =
-        Instant::now() + Duration::from_secs(seconds.parse().expect("a whole number of seconds"));
-    let cases = (0..)
-        .take_while(|_| Instant::now() < end)
-        .inspect(|&seed| case(seed))
-        .count();
-    println!("{cases} cases");
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn no_result_depends_on_the_size_of_the_reads(
+        bytes in mutated(file(), piece()),
+        options in options(),
+        step in 1..8_usize,
+    ) {
+        let whole = read_in_steps(&bytes, usize::MAX, &options);
+        prop_assert_eq!(&whole, &read_in_steps(&bytes, step, &options));
+        match whole {
+            Ok(table) => {
+                for (_, row) in &table.records {
+                    prop_assert_eq!(row.len(), table.names.len());
+                }
+            }
+            Err(message) => prop_assert!(message.contains("t.csv"), "{}", message),
+        }
+    }
 }

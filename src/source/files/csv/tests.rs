@@ -248,17 +248,37 @@ fn an_endless_record_is_refused() {
     );
 }
 
+/// Two values, of which the first may hold any character that needs quotes.
+fn row() -> impl Strategy<Value = [Option<String>; 2]> {
+    [
+        prop::option::of("[a,\"\r\n é]{0,4}"),
+        prop::option::of("a?"),
+    ]
+}
+
+fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
+    let byte = prop::sample::select(b"aa,,\"\r\n\n\0\xc3\xab");
+    prop::collection::vec(byte, 0..24)
+}
+
 proptest! {
     #[test]
-    fn what_was_written_is_read(rows in prop::collection::vec([prop::option::of("[a,\"\r\n é]{0,4}"), prop::option::of("a?")], 0..8)) {
-        let quoted = |value: &Option<String>| value.as_ref().map(|value| format!("\"{}\"", value.replace('"', "\"\"")));
-        let lines = rows.iter().map(|row| format!("1,{}\n", row.each_ref().map(quoted).map(Option::unwrap_or_default).join(",")));
-        let records = read(format!("n,a,b\n{}", lines.collect::<String>()).as_bytes()).unwrap();
-        prop_assert_eq!(records.iter().map(|(_, values)| &values[1..]).collect::<Vec<_>>(), rows);
+    fn what_was_written_is_read(rows in prop::collection::vec(row(), 0..8)) {
+        let field = |value: &Option<String>| match value {
+            Some(value) => format!("\"{}\"", value.replace('"', "\"\"")),
+            None => String::new(),
+        };
+        let mut file = String::from("n,a,b\n");
+        for [a, b] in &rows {
+            file += &format!("1,{},{}\n", field(a), field(b));
+        }
+        let records = read(file.as_bytes()).unwrap();
+        let found: Vec<_> = records.iter().map(|(_, values)| &values[1..]).collect();
+        prop_assert_eq!(found, rows);
     }
 
     #[test]
-    fn any_bytes_give_full_records_or_an_error(input in prop::collection::vec(prop::sample::select(&b"aa,,\"\r\n\n\0\xc3\xab"[..]), 0..24)) {
+    fn any_bytes_give_full_records_or_an_error(input in awkward_bytes()) {
         match read(&[b"a,b\n", &*input].concat()) {
             Ok(records) => prop_assert!(records.iter().all(|(_, values)| values.len() == 2)),
             Err(message) => prop_assert!(message.starts_with("t.csv, line ")),

@@ -1,7 +1,10 @@
 use std::io::BufReader;
-use std::time::{Duration, Instant};
+
+use proptest::prelude::*;
+use proptest::sample::select;
 
 use super::*;
+use crate::source::files::mutate::{config, mutated};
 
 /// Each record as its place and members, read through a buffer of this size.
 fn read(input: &[u8], buffer: usize) -> Result<Vec<String>, String> {
@@ -47,43 +50,30 @@ fn a_broken_file_says_where() {
     }
 }
 
-/// Whatever the bytes, the reader agrees with itself at any buffer size, and with serde_json on arrays.
-#[test]
-fn fuzz_the_framer() {
-    let seconds =
-        std::env::var("PGWRIGHT_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let seeds = [
+fn damaged_json() -> impl Strategy<Value = Vec<u8>> {
+    let files = select(&[
         r#"[{"a":"x\"}\\","b":[1,["\u00e9",null]]}, {"a":{"c":1e400}}]"#,
         "{\"a\":1}\r\n\n{\"b\":\"é]\"}\n",
-    ];
-    let (end, mut state) = (Instant::now() + Duration::from_secs(seconds), 1_u64);
-    let mut below = |limit: usize| {
-        state = state
-            .wrapping_mul(6364136223846793005)
-            .wrapping_add(1442695040888963407);
-        (state >> 33) as usize % limit
-    };
-    let mut cases = 0;
-    while cases < 2000 || Instant::now() < end {
-        let mut input = seeds[cases % 2].as_bytes().to_vec();
-        for _ in 0..below(4) {
-            let (at, bytes) = (below(input.len()), b"{}[]\",:\\\n u0d8\xff\0");
-            input.splice(
-                at..at + below(2),
-                (below(3) > 0).then(|| bytes[below(bytes.len())]),
-            );
-        }
+    ]);
+    let bytes = select(b"{}[]\",:\\\n u0d8\xff\0");
+    mutated(files.prop_map(Vec::from), bytes.prop_map(|byte| vec![byte]))
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn the_framer_agrees_with_itself_and_with_serde_json(
+        input in damaged_json(),
+        buffer in 1..6_usize,
+    ) {
         let whole = read(&input, 4096);
-        assert_eq!(whole, read(&input, 1 + below(5)), "{input:?}");
+        prop_assert_eq!(&whole, &read(&input, buffer));
+        // serde_json reads a whole file only if it is one array.
         if input.starts_with(b"[") {
             let theirs = serde_json::from_slice::<Vec<HashMap<String, &RawValue>>>(&input);
-            assert_eq!(
-                whole.ok().map(|records| records.len()),
-                theirs.ok().map(|records| records.len()),
-                "{input:?}"
-            );
+            let theirs = theirs.ok().map(|records| records.len());
+            prop_assert_eq!(whole.ok().map(|records| records.len()), theirs);
         }
-        cases += 1;
     }
-    eprintln!("{cases} cases");
 }

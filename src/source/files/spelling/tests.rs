@@ -1,8 +1,10 @@
-use std::time::{Duration, Instant};
+use proptest::prelude::*;
+use proptest::sample::select;
 
 use super::Way::{self, *};
 use super::{date, iso};
 use crate::source::encode::datetime::Moment;
+use crate::source::files::mutate::{config, mutated};
 
 /// A value, and how it reads with a decimal point and with a decimal comma. Empty if it does not.
 const NUMBERS: &[[&str; 3]] = &[
@@ -72,36 +74,25 @@ fn each_way_reads_what_fits_it() {
     }
 }
 
-#[test]
-fn fuzz_numbers_and_dates() {
-    let seconds = std::env::var("PGWRIGHT_FUZZ_SECONDS")
-        .ok()
-        .map(|text| text.parse().unwrap());
-    let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
-    let mut below = |limit: usize| {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-        (state % limit as u64) as usize
-    };
-    let seeds: Vec<&str> = NUMBERS.iter().chain(DATES).map(|case| case[0]).collect();
-    let alphabet: Vec<char> = seeds
-        .concat()
-        .chars()
-        .chain("é\t\u{2019}٣😀{=".chars())
+/// One of the values above, with some characters replaced by those of the others or by odd ones.
+fn damaged_value() -> impl Strategy<Value = String> {
+    let values: Vec<Vec<char>> = NUMBERS
+        .iter()
+        .chain(DATES)
+        .map(|case| case[0].chars().collect())
         .collect();
-    for _ in (0_u64..).take_while(|&case| end.map_or(case < 2_000, |end| Instant::now() < end)) {
-        let mut value: Vec<char> = seeds[below(seeds.len())].chars().collect();
-        for _ in 0..=below(3) {
-            let at = below(value.len() + 1);
-            let removed = at..value.len().min(at + below(3));
-            let added: Vec<char> = (0..below(3))
-                .map(|_| alphabet[below(alphabet.len())])
-                .collect();
-            value.splice(removed, added);
-        }
-        check(&value.into_iter().collect::<String>());
+    let mut alphabet = values.concat();
+    alphabet.extend("é\t\u{2019}٣😀{=".chars());
+    let piece = prop::collection::vec(select(alphabet), 1..3);
+    mutated(select(values), piece).prop_map(String::from_iter)
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn whatever_is_read_is_plain_and_reads_as_itself(value in damaged_value()) {
+        check(&value);
     }
 }
 
