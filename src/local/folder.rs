@@ -46,10 +46,12 @@ impl Folder {
             .recursive(true)
             .mode(0o700)
             .create(&path)?;
-        // The marker is the first entry made, so a racing first start never looks like a stranger's files.
+        // The marker is the first entry made, so a racing first start never looks like a stranger's
+        // files.
         if fs::read_dir(&path)?.next().is_some() && !path.join(MARKER).exists() {
             return Err(io::Error::other(
-                "the folder holds other files and no FORMAT marker. Move them away, or delete the folder",
+                "the folder holds other files and no FORMAT marker. Move them away, or delete the \
+                 folder",
             ));
         }
         let marker = private_file().open(path.join(MARKER))?;
@@ -98,8 +100,8 @@ impl Folder {
             self.marker.sync_all()?;
         } else if found != FORMAT.as_bytes() {
             return Err(io::Error::other(format!(
-                "its FORMAT is {:?}, and this release reads {:?}. Upgrade pgwright, or delete the folder \
-                 to start empty",
+                "its FORMAT is {:?}, and this release reads {:?}. Upgrade pgwright, or delete \
+                 the folder to start empty",
                 String::from_utf8_lossy(&found).trim(),
                 FORMAT.trim(),
             )));
@@ -110,7 +112,7 @@ impl Folder {
 
 fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
-    // Root may be opening a folder that someone else can write to.
+    // Links are not followed, because root may be opening a folder that someone else can write to.
     options
         .read(true)
         .append(true)

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::folder::Folder;
 use super::postgres::{Lifeline, Log, PORT, RunDir, Status, wait_for};
 
-/// A write to many partitions holds several locks on each.
+/// The lock table is made larger, because a write to many partitions holds several locks on each.
 const SETTINGS: &[&str] = &["max_locks_per_transaction=256"];
 
 /// One user's hold on a folder's server.
@@ -42,19 +42,18 @@ impl Lease {
         let users = run.users()?;
         users.lock_shared()?;
         let url = run.url(PORT);
-        Ok((
-            Self {
-                log: folder.log()?,
-                folder,
-                run,
-                users,
-                lifeline: Some(lifeline),
-            },
-            url,
-        ))
+        let lease = Self {
+            log: folder.log()?,
+            folder,
+            run,
+            users,
+            lifeline: Some(lifeline),
+        };
+        Ok((lease, url))
     }
 
-    /// Lets go. The last user also waits, so that a finished command leaves no server behind.
+    /// Gives up the lease. The last user also waits for the server to stop, so that a finished
+    /// command leaves no server behind.
     fn release(&mut self) -> io::Result<()> {
         let _turn = self.folder.turn()?;
         self.users.unlock()?;
@@ -71,7 +70,8 @@ impl Lease {
         }
         // After a crash the log may be locked by a successor, which has another run directory.
         wait_for("the server to stop", || {
-            Ok((!self.run.exists() || is_free(&self.log)?).then_some(()))
+            let stopped = !self.run.exists() || is_free(&self.log)?;
+            Ok(if stopped { Some(()) } else { None })
         })?;
         self.run.remove();
         Ok(())
@@ -101,16 +101,16 @@ fn launch(folder: &Folder, log: Log) -> io::Result<(RunDir, Lifeline)> {
 fn join(folder: &Folder) -> Option<(RunDir, Lifeline)> {
     let status = Status::read(&folder.data())?;
     let run = status.run.clone()?;
-    // In this order: if another user is there once we hold the lifeline, the watchdog cannot have
-    // seen it close.
+    // The lifeline is opened first. If another user is still there once we hold it, the watchdog
+    // cannot have seen it close.
     if let Ok(lifeline) = run.lifeline()
-        && run
-            .users()
-            .and_then(|users| is_free(&users))
-            .is_ok_and(|free| !free)
+        && let Ok(users) = run.users()
+        && let Ok(false) = is_free(&users)
     {
-        let serving = status.ready && UnixStream::connect(run.socket()).is_ok();
-        return serving.then_some((run, lifeline));
+        if !status.ready || UnixStream::connect(run.socket()).is_err() {
+            return None;
+        }
+        return Some((run, lifeline));
     }
     // Nobody uses it: it is stopping already, or has lost its watchdog.
     interrupt(&status);
@@ -119,9 +119,8 @@ fn join(folder: &Folder) -> Option<(RunDir, Lifeline)> {
 
 /// Asks for a fast shutdown.
 fn interrupt(status: &Status) {
-    if let Some(pid) = Some(status.pid)
-        .filter(|pid| *pid > 0)
-        .and_then(Pid::from_raw)
+    if status.pid > 0
+        && let Some(pid) = Pid::from_raw(status.pid)
     {
         let _ = kill_process(pid, Signal::INT);
     }

@@ -15,9 +15,10 @@ use lease::Lease;
 
 /// A private Postgres, run from the installed binaries, that keeps its data in a folder.
 ///
-/// Any number of threads and processes can open the same folder at once. They share one server, which
-/// stops when the last of them drops its `LocalServer` or is killed. The server listens only on a Unix
-/// socket in a private directory, and commits are durable. Delete the folder to reset the database.
+/// Any number of threads and processes can open the same folder at once. They share one server,
+/// which stops when the last of them drops its `LocalServer` or is killed. The server listens only
+/// on a Unix socket in a private directory, and commits are durable. Delete the folder to reset the
+/// database.
 ///
 /// A new folder gets the newest Postgres installed (15 or later), and keeps that major version. Set
 /// `PGWRIGHT_PG_BIN` to the directory that holds `initdb` and `postgres` to choose for yourself.
@@ -45,13 +46,14 @@ pub struct LocalServer {
 
 impl LocalServer {
     /// Starts the server for `folder`, or joins the one that is running, and creates the folder if
-    /// need be. This blocks until the server is ready. Dropping the last user blocks until it has stopped.
+    /// need be. This blocks until the server is ready. Dropping the last user blocks until it has
+    /// stopped.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Connection`] if no suitable Postgres is installed (the message gives the command
-    /// that installs it), if `folder` cannot be written or holds something else, if the server fails
-    /// to start, or if this is not a Unix system.
+    /// [`ErrorKind::Connection`] if no suitable Postgres is installed (the message gives the
+    /// command that installs it), if `folder` cannot be written or holds something else, if the
+    /// server fails to start, or if this is not a Unix system.
     pub fn start(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
         let (lease, url) = Lease::take(folder).map_err(|error| {
@@ -65,7 +67,8 @@ impl LocalServer {
     }
 
     /// A connection URL for tokio-postgres or psql, valid while this value lives.
-    /// [`Writer::connect`](crate::Writer::connect) does not let the `PG*` variables redirect or configure it.
+    /// [`Writer::connect`](crate::Writer::connect) does not let the `PG*` variables redirect or
+    /// configure it.
     pub fn url(&self) -> &str {
         &self.url
     }

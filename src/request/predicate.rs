@@ -31,7 +31,8 @@ pub(crate) enum Condition {
 impl Predicate {
     /// One SQL expression. A write refuses text that is more or less than that.
     ///
-    /// The text runs with the role's privileges, so build conditions on untrusted values with [`col`].
+    /// The text runs with the role's privileges, so build conditions on untrusted values with
+    /// [`col`].
     ///
     /// ```
     /// # use pgwright::*;
@@ -48,10 +49,12 @@ impl Predicate {
     /// let predicate = col("n").ge(1).and(col("n").lt(10));
     /// ```
     pub fn and(self, other: Self) -> Self {
-        Self(Condition::All(match self.0 {
-            Condition::All(terms) => terms.into_iter().chain([other.0]).collect(),
-            first => vec![first, other.0],
-        }))
+        let mut terms = match self.0 {
+            Condition::All(terms) => terms,
+            first => vec![first],
+        };
+        terms.push(other.0);
+        Self(Condition::All(terms))
     }
 
     /// True where either is.
@@ -61,10 +64,12 @@ impl Predicate {
     /// let predicate = col("region").eq("eu").or(col("region").is_null());
     /// ```
     pub fn or(self, other: Self) -> Self {
-        Self(Condition::Any(match self.0 {
-            Condition::Any(terms) => terms.into_iter().chain([other.0]).collect(),
-            first => vec![first, other.0],
-        }))
+        let mut terms = match self.0 {
+            Condition::Any(terms) => terms,
+            first => vec![first],
+        };
+        terms.push(other.0);
+        Self(Condition::Any(terms))
     }
 }
 

@@ -21,16 +21,11 @@ impl Schema {
     /// let schema = Schema::new([("id", "bigint"), ("Ship Date", "date")]);
     /// ```
     pub fn new(columns: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        let column = |name, type_name| SourceColumn {
-            name,
-            declared: Declared::Typed(type_name),
-        };
-        Self(
-            columns
-                .into_iter()
-                .map(|(name, type_name)| column(name.into(), type_name.into()))
-                .collect(),
-        )
+        let columns = columns.into_iter().map(|(name, type_name)| SourceColumn {
+            name: name.into(),
+            declared: Declared::Typed(type_name.into()),
+        });
+        Self(columns.collect())
     }
 
     /// The columns of a [`record!`](crate::record) type.

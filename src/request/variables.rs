@@ -9,13 +9,14 @@ use crate::syntax::name::{Literal, listed};
 
 const TODAY: &str = "fn.today()";
 
-/// Values for the templates `{{ run.NAME }}`, `{{ vars.NAME }}` and `{{ fn.today() }}`. No value can
-/// change the shape of what it is put into, so values may come from users' rows.
+/// Values for the templates `{{ run.NAME }}`, `{{ vars.NAME }}` and `{{ fn.today() }}`. No value
+/// can change the shape of what it is put into, so values may come from users' rows.
 ///
 /// ```
 /// let mut variables = pgwright::Variables::new();
 /// variables.set("run.shop", Some("o'x"))?;
-/// assert_eq!(variables.sql("shop = '{{ run.shop }}' AND tags = '{{a}}'")?, "shop = 'o''x' AND tags = '{{a}}'");
+/// let filled = variables.sql("shop = '{{ run.shop }}' AND tags = '{{a}}'")?;
+/// assert_eq!(filled, "shop = 'o''x' AND tags = '{{a}}'");
 /// # Ok::<(), pgwright::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -28,12 +29,10 @@ impl Default for Variables {
 }
 
 impl Variables {
-    /// Only `fn.today()`, which is fixed now, in UTC.
+    /// Starts with only `fn.today()`, which is fixed now, in UTC.
     pub fn new() -> Self {
-        Self(BTreeMap::from([(
-            TODAY.to_owned(),
-            Some(chrono::Utc::now().date_naive().to_string()),
-        )]))
+        let today = chrono::Utc::now().date_naive().to_string();
+        Self(BTreeMap::from([(TODAY.to_owned(), Some(today))]))
     }
 
     /// Gives `run.NAME` or `vars.NAME` a value, or NULL.
@@ -47,13 +46,11 @@ impl Variables {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for another name, or a value with a NUL character.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for another name, or a value with a NUL
+    /// character.
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
-        if name
-            .strip_prefix("run.")
-            .or(name.strip_prefix("vars."))
-            .is_none_or(str::is_empty)
-        {
+        let own_name = name.strip_prefix("run.").or(name.strip_prefix("vars."));
+        if own_name.is_none_or(str::is_empty) {
             return Err(Error::invalid_options(format!(
                 "{name:?} is no variable's name. Write run.NAME or vars.NAME"
             )));
@@ -67,8 +64,8 @@ impl Variables {
         Ok(())
     }
 
-    /// Fills in SQL for a write. Inside a string or a quoted name a value is escaped; elsewhere it becomes a
-    /// quoted literal, or NULL.
+    /// Fills in SQL for a write. Inside a string or a quoted name a value is escaped; elsewhere it
+    /// becomes a quoted literal, or NULL.
     ///
     /// ```
     /// # use pgwright::*;
@@ -79,8 +76,8 @@ impl Variables {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, for one in a comment or a
-    /// dollar quote, and for NULL inside quotes.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, for one in a
+    /// comment or a dollar quote, and for NULL inside quotes.
     pub fn sql(&self, sql: &str) -> Result<String> {
         self.fill(sql, |at, value| {
             // A name such as `run.o'x` must not pass for the start of a string.
@@ -91,21 +88,12 @@ impl Variables {
             let regions = lexer::regions(&masked)?;
             let around = regions.into_iter().find(|(_, range)| range.contains(&at));
             let (region, Range { start, .. }) = around.ok_or("stands nowhere")?;
-            match (region, value) {
-                (Region::Code, None) => Ok(" NULL ".to_owned()),
-                (Region::Code, Some(value)) => Ok(format!(" {} ", Literal(value))),
-                (Region::Comment | Region::DollarQuote, _) => Err("stands in a comment or a dollar quote, where nothing can be escaped. Move it out"),
-                (_, None) => Err("is NULL, which cannot stand inside quotes. Take the quotes away, and compare with IS NOT DISTINCT FROM"),
-                _ if masked[..start].to_lowercase().ends_with("u&") => Err("stands in quotes with escapes of their own. Use plain ones"),
-                (Region::Identifier, Some(value)) => Ok(value.replace('"', "\"\"")),
-                (Region::String, Some(value)) => Ok(value.replace('\'', "''")),
-                (Region::EscapeString, Some(_)) if ends_in_escape(&masked[start..at]) => Err("follows a backslash escape that it would become part of"),
-                (Region::EscapeString, Some(value)) => Ok(value.replace('\\', "\\\\").replace('\'', "''")),
-            }
+            escaped(value, region, &masked[..start], &masked[start..at])
         })
     }
 
-    /// Fills in a table's or view's name. Outside double quotes a value may have only small letters, digits and `_`.
+    /// Fills in a table's or view's name. Outside double quotes a value may have only small
+    /// letters, digits and `_`.
     ///
     /// ```
     /// # use pgwright::*;
@@ -116,20 +104,20 @@ impl Variables {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, or such a value.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, or such a
+    /// value.
     pub fn name(&self, name: &str) -> Result<String> {
         self.fill(name, |at, value| {
-            match value.ok_or("is NULL, which cannot be part of a name")? {
-                value if name[..at].matches('"').count() % 2 == 1 => Ok(value.replace('"', "\"\"")),
-                value
-                    if value
-                        .chars()
-                        .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')) =>
-                {
-                    Ok(value.to_owned())
-                }
-                _ => Err("has a value that needs double quotes around this part of the name"),
+            let value = value.ok_or("is NULL, which cannot be part of a name")?;
+            let in_quotes = name[..at].matches('"').count() % 2 == 1;
+            if in_quotes {
+                return Ok(value.replace('"', "\"\""));
             }
+            let is_plain = |c| matches!(c, 'a'..='z' | '0'..='9' | '_');
+            if !value.chars().all(is_plain) {
+                return Err("has a value that needs double quotes around this part of the name");
+            }
+            Ok(value.to_owned())
         })
     }
 
@@ -144,16 +132,15 @@ impl Variables {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, NULL, or a value that
-    /// would lead to another folder.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for an unknown variable, NULL, or a
+    /// value that would lead to another folder.
     pub fn path(&self, path: &str) -> Result<String> {
         let filled = self.fill(path, |_, value| {
-            match value.ok_or("is NULL, which cannot be part of a path")? {
-                value if value.contains(['/', '\\']) => {
-                    Err("has a value with a slash, which would lead to another folder")
-                }
-                value => Ok(value.to_owned()),
+            let value = value.ok_or("is NULL, which cannot be part of a path")?;
+            if value.contains(['/', '\\']) {
+                return Err("has a value with a slash, which would lead to another folder");
             }
+            Ok(value.to_owned())
         })?;
         let special = |path: &str| {
             path.split('/')
@@ -184,6 +171,8 @@ impl Variables {
         self.fill(text, |_, value| Ok(value.unwrap_or("NULL").to_owned()))
     }
 
+    /// Replaces each template with what `write` makes of its position and its value. An error of
+    /// `write` continues a sentence whose subject is the template.
     fn fill(
         &self,
         text: &str,
@@ -209,26 +198,58 @@ impl Variables {
     }
 }
 
-/// Each template's place and name. Other double braces are left alone, since an array may have them.
+/// A value as it must be written in a `region` of SQL. `before` is the SQL in front of the region,
+/// and `inside` is the region's own text in front of the value.
+fn escaped(
+    value: Option<&str>,
+    region: Region,
+    before: &str,
+    inside: &str,
+) -> Result<String, &'static str> {
+    match (region, value) {
+        (Region::Code, None) => Ok(" NULL ".to_owned()),
+        (Region::Code, Some(value)) => Ok(format!(" {} ", Literal(value))),
+        (Region::Comment | Region::DollarQuote, _) => {
+            Err("stands in a comment or a dollar quote, where nothing can be escaped. Move it out")
+        }
+        (_, None) => Err(
+            "is NULL, which cannot stand inside quotes. Take the quotes away, and compare with \
+             IS NOT DISTINCT FROM",
+        ),
+        (_, Some(_)) if before.to_lowercase().ends_with("u&") => {
+            Err("stands in quotes with escapes of their own. Use plain ones")
+        }
+        (Region::Identifier, Some(value)) => Ok(value.replace('"', "\"\"")),
+        (Region::String, Some(value)) => Ok(value.replace('\'', "''")),
+        (Region::EscapeString, Some(value)) => {
+            if ends_in_escape(inside) {
+                return Err("follows a backslash escape that it would become part of");
+            }
+            Ok(value.replace('\\', "\\\\").replace('\'', "''"))
+        }
+    }
+}
+
+/// Each template's place and name. Other double braces are left alone, since an array may have
+/// them.
 fn templates(text: &str) -> Result<Vec<(Range<usize>, &str)>> {
-    let (mut found, mut from) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut from = 0;
     while let Some(start) = text[from..].find("{{").map(|offset| from + offset) {
         let inside = &text[start + 2..];
         from = start + 1;
-        if ["run.", "vars.", "fn."]
-            .iter()
-            .any(|opening| inside.trim_start().starts_with(opening))
-        {
-            let unclosed = || {
-                Error::invalid_options(format!(
-                    "a template is never closed with }}}}: {}",
-                    &text[start..]
-                ))
-            };
-            let (name, _) = inside.split_once("}}").ok_or_else(unclosed)?;
-            from = start + name.len() + 4;
-            found.push((start..from, name.trim()));
+        let opens = |opening: &&str| inside.trim_start().starts_with(opening);
+        if !["run.", "vars.", "fn."].iter().any(opens) {
+            continue;
         }
+        let Some((name, _)) = inside.split_once("}}") else {
+            let rest = &text[start..];
+            return Err(Error::invalid_options(format!(
+                "a template is never closed with }}}}: {rest}"
+            )));
+        };
+        from = start + name.len() + 4;
+        found.push((start..from, name.trim()));
     }
     Ok(found)
 }

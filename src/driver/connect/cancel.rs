@@ -15,7 +15,8 @@ use tokio_postgres::{Client, Config};
 pub(crate) struct Request([u8; 16]);
 
 impl Request {
-    /// The driver keeps these private, but will write them to any stream.
+    /// The request for a client's connection. The driver keeps it private, but will write it to any
+    /// stream.
     pub async fn of(client: &Client) -> Option<Self> {
         let mut sent = Vec::new();
         client
@@ -31,8 +32,8 @@ impl Request {
         i32::from_be_bytes([self.0[8], self.0[9], self.0[10], self.0[11]])
     }
 
-    /// Sends it and waits for the other side to hang up. The driver hangs up first, and then PgBouncer
-    /// drops the request; 1.18 may even exit.
+    /// Sends it and waits for the other side to hang up. The driver hangs up first, and then
+    /// PgBouncer drops the request; 1.18 may even exit.
     pub(super) async fn deliver(&self, server: &Config) -> io::Result<()> {
         let port = server.get_ports().first().copied().unwrap_or(5432);
         match (server.get_hostaddrs().first(), server.get_hosts().first()) {

@@ -14,7 +14,7 @@ use tokio_postgres::{AsyncMessage, Client, Config, Connection, NoTls, Socket};
 
 use super::settings::{Server, Settings, SslMode};
 use super::tls::Tls;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, message};
 
 type Opened = (Client, JoinHandle<()>);
 
@@ -64,7 +64,8 @@ impl Dialer {
         })
     }
 
-    /// The driver's own timeout ends when the socket opens, so it would wait for ever on a mute server.
+    /// Connects within `connect_timeout`. The driver's own timeout ends when the socket opens, so
+    /// it would wait for ever on a mute server.
     async fn in_time(&self, server: &Server) -> Result<Opened> {
         let Some(limit) = self.settings.timeout else {
             return self.negotiate(server).await;
@@ -78,15 +79,18 @@ impl Dialer {
     }
 
     async fn negotiate(&self, server: &Server) -> Result<Opened> {
+        if server.is_socket || self.tls.is_none() {
+            return self.open(server, Wire::Disable).await;
+        }
         let (first, second) = match self.settings.ssl_mode {
-            _ if server.is_socket || self.tls.is_none() => (Wire::Disable, None),
             SslMode::Disable => (Wire::Disable, None),
             SslMode::Allow => (Wire::Disable, Some(Wire::Prefer)),
             SslMode::Prefer => (Wire::Prefer, Some(Wire::Disable)),
             SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => (Wire::Require, None),
         };
         match (self.open(server, first).await, second) {
-            // 28000 is pg_hba.conf's refusal, and 08P01 PgBouncer's. Either may be about encryption alone.
+            // 28000 is pg_hba.conf's refusal, and 08P01 PgBouncer's. Either may be about encryption
+            // alone.
             (Err(error), Some(second))
                 if ["28000", "08P01"].contains(&error.code()) || is_tls(&error) =>
             {
@@ -101,19 +105,18 @@ impl Dialer {
     async fn open(&self, server: &Server, mode: Wire) -> Result<Opened> {
         let mut config = server.config.clone();
         config.ssl_mode(mode);
-        Ok(match self.tls.clone().filter(|_| mode != Wire::Disable) {
-            Some(tls) => drive(config.connect(tls).await?, self.ringer.clone()),
-            None => drive(
-                config
-                    .ssl_negotiation(SslNegotiation::Postgres)
-                    .connect(NoTls)
-                    .await?,
-                self.ringer.clone(),
-            ),
-        })
+        let ringer = self.ringer.clone();
+        if let Some(tls) = &self.tls
+            && mode != Wire::Disable
+        {
+            return Ok(drive(config.connect(tls.clone()).await?, ringer));
+        }
+        config.ssl_negotiation(SslNegotiation::Postgres);
+        Ok(drive(config.connect(NoTls).await?, ringer))
     }
 }
 
+/// Runs a connection in a task of its own, which rings at each notification and at the end.
 fn drive<T>(
     (client, mut connection): (Client, Connection<Socket, T>),
     ringer: watch::Sender<()>,
@@ -141,7 +144,8 @@ fn after(earlier: Option<Error>, error: Error) -> Error {
     let Some(earlier) = earlier.filter(|earlier| earlier.to_string() != error.to_string()) else {
         return error;
     };
-    let (kind, message) = (error.kind(), format!("{earlier}; {error}"));
+    let kind = error.kind();
+    let message = message!("{}; {}", earlier, error);
     error.restated(kind, message)
 }
 
@@ -168,15 +172,18 @@ pub(super) fn advise(error: Error) -> Error {
     } else {
         ErrorKind::Connection
     };
-    let remedy = match error.code() {
-        _ if lacks_password(&error) => "Give one in the connection string, PGPASSWORD or ~/.pgpass",
-        "28000" => "Check the user and sslmode against the server's pg_hba.conf",
-        _ if kind == ErrorKind::Permission => "Check the user, its password and its privileges",
-        "3D000" => "Check the database's name, or create it",
-        _ if is_tls(&error) => {
-            "Check sslmode, sslrootcert, and the host's name against the server's certificate"
-        }
-        _ => "Check the connection string, and that the server is running",
+    let remedy = if lacks_password(&error) {
+        "Give one in the connection string, PGPASSWORD or ~/.pgpass"
+    } else if error.code() == "28000" {
+        "Check the user and sslmode against the server's pg_hba.conf"
+    } else if kind == ErrorKind::Permission {
+        "Check the user, its password and its privileges"
+    } else if error.code() == "3D000" {
+        "Check the database's name, or create it"
+    } else if is_tls(&error) {
+        "Check sslmode, sslrootcert, and the host's name against the server's certificate"
+    } else {
+        "Check the connection string, and that the server is running"
     };
     error.advise(kind, remedy)
 }
@@ -216,10 +223,11 @@ impl AsyncWrite for Failing {
         _: &mut Context<'_>,
         _: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Poll::Ready(Err(self
-            .0
-            .take()
-            .map_or_else(|| io::ErrorKind::BrokenPipe.into(), io::Error::other)))
+        let error = match self.0.take() {
+            Some(ours) => io::Error::other(ours),
+            None => io::ErrorKind::BrokenPipe.into(),
+        };
+        Poll::Ready(Err(error))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

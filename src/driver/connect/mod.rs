@@ -36,7 +36,8 @@ const POOL_SIZE: usize = 16;
 /// Where the common builds of Postgres put their socket.
 const SOCKET_DIRS: &[&str] = &["/var/run/postgresql", "/run/postgresql", "/tmp"];
 
-/// How a pool's connections are made, for what must go beside them. The default is for a user's pool.
+/// How a pool's connections are made, which cancel requests and listeners need to know. The
+/// default knows nothing, and stands for a pool that the user made.
 #[derive(Clone, Default)]
 pub(crate) struct Connector {
     tls: Option<Tls>,
@@ -66,22 +67,23 @@ pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
         ringer,
     };
     let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
-    let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
-    Ok((
-        pool.map_err(|error| Error::invalid_options(error.to_string()))?,
-        Connector {
-            tls,
-            servers,
-            bell: Some(bell),
-        },
-    ))
+    let pool = Pool::builder(manager)
+        .max_size(POOL_SIZE)
+        .build()
+        .map_err(|error| Error::invalid_options(error.to_string()))?;
+    let connector = Connector {
+        tls,
+        servers,
+        bell: Some(bell),
+    };
+    Ok((pool, connector))
 }
 
 impl Connector {
     /// Asks the server to stop a connection's statement.
     pub async fn cancel(&self, token: CancelToken) {
-        // We cannot know whom a user's pool trusts. The request goes to the address that the pool has
-        // already accepted, and holds only the cancel key.
+        // We cannot know whom a user's pool trusts. The request goes to the address that the pool
+        // has already accepted, and holds only the cancel key.
         if let Some(tls) = self.tls.clone().or_else(tls::unverified)
             && token.cancel_query(tls).await.is_ok()
         {
@@ -90,7 +92,8 @@ impl Connector {
         let _ = token.cancel_query(NoTls).await;
     }
 
-    /// The same through a pooler. False if its address is not known, as for a user's pool.
+    /// Cancels a statement through a pooler. Returns false if the pooler's address is not known, as
+    /// for a user's pool.
     pub async fn cancel_pooled(&self, request: &Request) -> bool {
         join_all(self.servers.iter().map(|server| request.deliver(server)))
             .await

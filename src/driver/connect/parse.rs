@@ -47,7 +47,8 @@ fn url(text: &str, values: &mut Values) -> Result<()> {
         .split(',')
         .map(host_and_port)
         .collect::<Result<_>>()?;
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
+    let hosts = hosts.join(",");
+    let ports = ports.join(",");
     let parts = [
         ("user", user),
         ("password", password),
@@ -79,16 +80,17 @@ fn host_and_port(server: &str) -> Result<(&str, &str)> {
     let Some(bracketed) = server.strip_prefix('[') else {
         return Ok(server.split_once(':').unwrap_or((server, "")));
     };
-    (bracketed
-        .split_once("]:")
-        .or_else(|| Some((bracketed.strip_suffix(']')?, ""))))
-    .filter(|(host, _)| !host.is_empty())
-    .ok_or_else(|| {
-        malformed(
+    let parts = match bracketed.split_once("]:") {
+        Some(parts) => Some(parts),
+        None => bracketed.strip_suffix(']').map(|host| (host, "")),
+    };
+    match parts {
+        Some((host, port)) if !host.is_empty() => Ok((host, port)),
+        _ => Err(malformed(
             "its IPv6 address is not closed",
             "Write it as [::1] or [::1]:5432",
-        )
-    })
+        )),
+    }
 }
 
 fn decode(text: &str) -> Result<String> {
@@ -104,14 +106,12 @@ fn decode(text: &str) -> Result<String> {
 
 fn pairs(mut text: &str, values: &mut Values) -> Result<()> {
     while !text.is_empty() {
-        let (name, rest) = (text.split_once('='))
+        let (name, rest) = text
+            .split_once('=')
             .filter(|(name, _)| !name.trim_end().contains(char::is_whitespace))
             .ok_or_else(|| malformed("it has a word with no = after it", QUOTE))?;
-        let key = key(
-            name.trim_end(),
-            values.keys().any(|key| key.ends_with("password")),
-            QUOTE,
-        )?;
+        let after_password = values.keys().any(|key| key.ends_with("password"));
+        let key = key(name.trim_end(), after_password, QUOTE)?;
         let (value, rest) = value(rest.trim_start()).ok_or_else(|| {
             malformed(
                 "a quote is not closed",
@@ -141,20 +141,22 @@ fn value(text: &str) -> Option<(String, &str)> {
     Some((value, characters.as_str()))
 }
 
-/// `secret` says that `name` could be the tail of a password.
+/// The known key called `name`. `secret` says that `name` could be the tail of a password.
 fn key(name: &str, secret: bool, escaping: &str) -> Result<&'static str> {
-    keys::known(name).ok_or_else(|| {
-        let common = "The usual keys are host, port, dbname, user, password, sslmode, sslrootcert, options, \
-                      application_name and connect_timeout";
-        if secret
-            || !name.chars().all(|character| character.is_ascii_alphanumeric() || "_-".contains(character))
-        {
-            let problem = "it has an unknown key, not shown because it may be part of a password";
-            malformed(problem, &format!("{escaping}. {common}"))
-        } else {
-            malformed(&format!("it has the unknown key {name:?}"), common)
-        }
-    })
+    if let Some(key) = keys::known(name) {
+        return Ok(key);
+    }
+    let common = "The usual keys are host, port, dbname, user, password, sslmode, sslrootcert, \
+                  options, application_name and connect_timeout";
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-".contains(character);
+    if secret || !name.chars().all(is_plain) {
+        let problem = "it has an unknown key, not shown because it may be part of a password";
+        return Err(malformed(problem, &format!("{escaping}. {common}")));
+    }
+    Err(malformed(
+        &format!("it has the unknown key {name:?}"),
+        common,
+    ))
 }
 
 fn malformed(problem: &str, remedy: &str) -> Error {

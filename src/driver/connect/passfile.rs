@@ -22,7 +22,8 @@ pub(super) fn read(path: &Path) -> Result<String, String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// The password on the first line that matches one of the hosts, the port, the database and the user.
+/// The password on the first line that matches one of the hosts, the port, the database and the
+/// user.
 pub(super) fn find(
     text: &str,
     hosts: &[&str],

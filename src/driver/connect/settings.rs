@@ -29,7 +29,7 @@ pub(super) struct Environment<'a> {
 pub(super) struct Settings {
     pub servers: Vec<Server>,
     pub shuffle: bool,
-    /// For each server, from the first packet until it is ready for a query.
+    /// How long each server may take, from the first packet until it is ready for a query.
     pub timeout: Option<Duration>,
     pub ssl_mode: SslMode,
     #[cfg_attr(not(feature = "tls"), allow(dead_code))]
@@ -81,16 +81,16 @@ impl Settings {
             .get("passfile")
             .map(PathBuf::from)
             .or_else(|| environment.in_home(".pgpass"));
-        let passwords = match passfile.filter(|_| given.get("password").is_none()) {
-            Some(path) => passfile::read(&path),
-            None => Ok(String::new()),
+        let passwords = match passfile {
+            Some(path) if given.get("password").is_none() => passfile::read(&path),
+            _ => Ok(String::new()),
         };
+        let servers = given.servers(environment, passwords.as_deref().unwrap_or_default())?;
+        let balancing = [("disable", false), ("random", true)];
+        let shuffle = given.choice("load_balance_hosts", &balancing)?;
         Ok(Self {
-            servers: given.servers(environment, passwords.as_deref().unwrap_or_default())?,
-            shuffle: given.choice(
-                "load_balance_hosts",
-                &[("disable", false), ("random", true)],
-            )? == Some(true),
+            servers,
+            shuffle: shuffle.unwrap_or(false),
             timeout: (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())),
             ssl_mode,
             certificates,
@@ -139,20 +139,20 @@ struct Given(Values);
 impl Given {
     fn gather(text: &str, environment: &Environment) -> Result<Self> {
         let mut values = parse::parse(text)?;
-        // The variables describe some other server, and PGHOSTADDR would even send the rows there.
-        let is_local = values
-            .get("host")
-            .filter(|host| host.starts_with('/'))
-            .is_some_and(|host| {
-                host.rsplit('/')
-                    .next()
-                    .is_some_and(|name| name.starts_with(LOCAL_SERVER))
-            });
-        let inherited = (KEYS
-            .iter()
-            .filter(|(key, _)| !is_local || *key == "application_name"))
-        .filter_map(|(key, variable)| Some((*key, environment.get((*variable)?)?)));
-        let mut all: Values = inherited.collect();
+        let is_local = values.get("host").is_some_and(|host| is_local_server(host));
+        let mut all = Values::new();
+        for &(key, variable) in KEYS {
+            // Beside a `LocalServer`, the variables describe some other server, and PGHOSTADDR
+            // would even send the rows there.
+            if is_local && key != "application_name" {
+                continue;
+            }
+            if let Some(variable) = variable
+                && let Some(value) = environment.get(variable)
+            {
+                all.insert(key, value);
+            }
+        }
         if let Some(name) = values
             .get("service")
             .or(all.get("service"))
@@ -163,7 +163,9 @@ impl Given {
         }
         all.append(&mut values);
         all.retain(|_, value| !value.is_empty());
-        all.iter().try_for_each(|(key, value)| check(key, value))?;
+        for (key, value) in &all {
+            check(key, value)?;
+        }
         Ok(Self(all))
     }
 
@@ -177,28 +179,24 @@ impl Given {
     }
 
     fn number<T: FromStr>(&self, key: &str) -> Result<Option<T>> {
-        self.get(key)
-            .map(|value| {
-                value
-                    .trim()
-                    .parse()
-                    .map_err(|_| bad(key, "must be a whole number"))
-            })
-            .transpose()
+        let Some(value) = self.get(key) else {
+            return Ok(None);
+        };
+        match value.trim().parse() {
+            Ok(number) => Ok(Some(number)),
+            Err(_) => Err(bad(key, "must be a whole number")),
+        }
     }
 
     fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let Some(value) = self.get(key) else {
             return Ok(None);
         };
-        let chosen = choices
-            .iter()
-            .find(|(name, _)| *name == value)
-            .ok_or_else(|| {
-                let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-                bad(key, &format!("must be one of {}", names.join(", ")))
-            })?;
-        Ok(Some(chosen.1))
+        if let Some((_, chosen)) = choices.iter().find(|(name, _)| *name == value) {
+            return Ok(Some(*chosen));
+        }
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        Err(bad(key, &format!("must be one of {}", names.join(", "))))
     }
 
     fn ssl_mode(&self) -> Result<SslMode> {
@@ -210,20 +208,20 @@ impl Given {
             ("verify-ca", SslMode::VerifyCa),
             ("verify-full", SslMode::VerifyFull),
         ];
-        let mode = match (
-            self.choice("sslmode", &modes)?,
-            self.get("sslrootcert") == Some("system"),
-        ) {
-            (mode, false) => mode.unwrap_or(SslMode::Prefer),
-            (None | Some(SslMode::VerifyFull), true) => SslMode::VerifyFull,
-            // Anyone can get a certificate from a public authority, so only the name proves anything.
-            (_, true) => {
-                return Err(bad(
-                    "sslmode",
-                    "must be verify-full with sslrootcert=system",
-                ));
-            }
+        let system_roots = self.get("sslrootcert") == Some("system");
+        let default = if system_roots {
+            SslMode::VerifyFull
+        } else {
+            SslMode::Prefer
         };
+        let mode = self.choice("sslmode", &modes)?.unwrap_or(default);
+        // Anyone can get a certificate from a public authority, so only the name proves anything.
+        if system_roots && mode != SslMode::VerifyFull {
+            return Err(bad(
+                "sslmode",
+                "must be verify-full with sslrootcert=system",
+            ));
+        }
         if self.get("sslnegotiation") == Some("direct") && mode < SslMode::Require {
             return Err(bad(
                 "sslmode",
@@ -249,8 +247,9 @@ impl Given {
     }
 
     fn servers(&self, environment: &Environment, passwords: &str) -> Result<Vec<Server>> {
-        let (hosts, addresses, ports) =
-            (self.list("host"), self.list("hostaddr"), self.list("port"));
+        let hosts = self.list("host");
+        let addresses = self.list("hostaddr");
+        let ports = self.list("port");
         let count = hosts.len().max(addresses.len()).max(1);
         if !hosts.is_empty() && !addresses.is_empty() && hosts.len() != addresses.len() {
             return Err(bad("hostaddr", "must list one address for each host"));
@@ -258,21 +257,23 @@ impl Given {
         if ports.len() > 1 && ports.len() != count {
             return Err(bad("port", "must list one port, or one for each host"));
         }
-        let user = (self.get("user").or(environment.user.as_deref())).ok_or_else(|| {
-            bad(
+        let Some(user) = self.get("user").or(environment.user.as_deref()) else {
+            return Err(bad(
                 "user",
                 "must be given, since this process's user has no name",
-            )
-        })?;
+            ));
+        };
         let database = self.get("dbname").unwrap_or(user);
         let mut shared = self.shared()?;
         shared.user(user).dbname(database);
 
-        let server = |index: usize| {
-            let port = match nth(&ports, index.min(ports.len().saturating_sub(1))) {
-                Some(port) => (port.parse().ok().filter(|port| *port != 0))
-                    .ok_or_else(|| bad("port", "must be a number from 1 to 65535"))?,
+        let mut servers = Vec::new();
+        for index in 0..count {
+            // A single port serves for every host.
+            let port = match nth(&ports, if ports.len() == 1 { 0 } else { index }).map(str::parse) {
                 None => PORT,
+                Some(Ok(port @ 1..)) => port,
+                Some(_) => return Err(bad("port", "must be a number from 1 to 65535")),
             };
             let address = nth(&addresses, index);
             let host = nth(&hosts, index)
@@ -283,11 +284,10 @@ impl Given {
             config.host(host).port(port);
             let mut place = format!("{host} port {port}");
             if let Some(address) = address {
-                config.hostaddr(
-                    address
-                        .parse::<IpAddr>()
-                        .map_err(|_| bad("hostaddr", "must be an IP address"))?,
-                );
+                let Ok(parsed) = address.parse::<IpAddr>() else {
+                    return Err(bad("hostaddr", "must be an IP address"));
+                };
+                config.hostaddr(parsed);
                 place = format!("{host} ({address}) port {port}");
             }
             if !host.starts_with('/') && !is_host_name(host) {
@@ -296,28 +296,25 @@ impl Given {
                     "must be a name, an IP address or a socket's directory, with no port",
                 ));
             }
-            let names = [
-                host,
-                if environment.socket_dirs.contains(&host) {
-                    "localhost"
-                } else {
-                    host
-                },
-            ];
+            // In the password file, `localhost` also stands for the usual socket directories.
+            let mut names = vec![host];
+            if environment.socket_dirs.contains(&host) {
+                names.push("localhost");
+            }
             let filed = || passfile::find(passwords, &names, [&port.to_string(), database, user]);
             if let Some(password) = self.get("password").map(str::to_owned).or_else(filed) {
                 config.password(password);
             }
-            Ok(Server {
+            servers.push(Server {
                 place,
                 is_socket,
                 config,
-            })
-        };
-        (0..count).map(server).collect()
+            });
+        }
+        Ok(servers)
     }
 
-    /// What is the same for every server.
+    /// The part of the configuration that is the same for every server.
     fn shared(&self) -> Result<Config> {
         let mut config = Config::new();
         let name = self
@@ -374,6 +371,12 @@ impl Given {
 
 fn nth<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
     list.get(index).copied().filter(|item| !item.is_empty())
+}
+
+/// Whether `host` is the socket directory of a `LocalServer`.
+fn is_local_server(host: &str) -> bool {
+    let name = host.rsplit('/').next().unwrap_or_default();
+    host.starts_with('/') && name.starts_with(LOCAL_SERVER)
 }
 
 fn is_host_name(host: &str) -> bool {

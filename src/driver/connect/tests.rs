@@ -78,7 +78,8 @@ fn variables_fill_gaps_except_for_a_local_server() {
 
 #[test]
 fn the_first_matching_line_gives_the_password() {
-    let file = "#h:*:*:*:no\n\\*:*:*:*:no\nh:1:d:other:no\n\\:\\:1:*:*:u:six\nh:*:d:*:a\\:b\\\\\n*:*:*:*:last";
+    let file = "#h:*:*:*:no\n\\*:*:*:*:no\nh:1:d:other:no\n\\:\\:1:*:*:u:six\n\
+                h:*:d:*:a\\:b\\\\\n*:*:*:*:last";
     for (host, expected) in [("h", "a:b\\"), ("::1", "six"), ("x", "last")] {
         assert_eq!(
             super::passfile::find(file, &[host], ["1", "d", "u"]).unwrap(),

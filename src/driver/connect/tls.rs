@@ -22,23 +22,18 @@ pub(super) fn for_settings(settings: &Settings) -> Result<Option<Tls>> {
         return Ok(None);
     }
     let builder = builder(trust(settings)?)?;
-    let config = match (
-        &settings.certificates.client,
-        &settings.certificates.client_key,
-    ) {
-        (None, _) => builder.with_no_client_auth(),
-        (Some(certificate), Some(key)) => builder.with_client_cert_resolver(Arc::new(
-            SingleCertAndKey::from(identity(certificate, key)?),
-        )),
-        (Some(certificate), None) => {
-            return Err(unusable(
-                "sslcert",
-                certificate,
-                "it has no key. Give sslkey",
-            ));
-        }
+    let Some(certificate) = &settings.certificates.client else {
+        return Ok(Some(finish(builder.with_no_client_auth())));
     };
-    Ok(Some(finish(config)))
+    let Some(key) = &settings.certificates.client_key else {
+        return Err(unusable(
+            "sslcert",
+            certificate,
+            "it has no key. Give sslkey",
+        ));
+    };
+    let resolver = Arc::new(SingleCertAndKey::from(identity(certificate, key)?));
+    Ok(Some(finish(builder.with_client_cert_resolver(resolver))))
 }
 
 /// Encryption with no check of who answers.
@@ -78,8 +73,9 @@ fn trust(settings: &Settings) -> Result<Option<Trust>> {
         }
         (_, None) => {
             return Err(Error::invalid_options(
-                "this sslmode needs a root certificate, and ~/.postgresql/root.crt does not exist. Give \
-                 sslrootcert=FILE, or sslrootcert=system for the authorities that this system trusts",
+                "this sslmode needs a root certificate, and ~/.postgresql/root.crt does not \
+                 exist. Give sslrootcert=FILE, or sslrootcert=system for the authorities that \
+                 this system trusts",
             ));
         }
         (_, Some(Roots::File(path))) => certificates("sslrootcert", path)?,
@@ -87,7 +83,8 @@ fn trust(settings: &Settings) -> Result<Option<Trust>> {
             store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             if store.is_empty() {
                 return Err(Error::invalid_options(
-                    "sslrootcert=system found no certificates. Install ca-certificates, or give a file",
+                    "sslrootcert=system found no certificates. Install ca-certificates, or give a \
+                     file",
                 ));
             }
             Vec::new()
@@ -103,11 +100,10 @@ fn trust(settings: &Settings) -> Result<Option<Trust>> {
 
 fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let bytes = std::fs::read(path).map_err(|error| unusable(key, path, error))?;
-    (CertificateDer::pem_slice_iter(&bytes)
-        .collect::<Result<Vec<_>, _>>()
-        .ok())
-    .filter(|all| !all.is_empty())
-    .ok_or_else(|| unusable(key, path, "it must hold certificates in PEM form"))
+    match CertificateDer::pem_slice_iter(&bytes).collect::<Result<Vec<_>, _>>() {
+        Ok(all) if !all.is_empty() => Ok(all),
+        _ => Err(unusable(key, path, "it must hold certificates in PEM form")),
+    }
 }
 
 fn identity(certificate: &Path, key: &Path) -> Result<CertifiedKey> {
@@ -116,8 +112,9 @@ fn identity(certificate: &Path, key: &Path) -> Result<CertifiedKey> {
     #[cfg(unix)]
     if let Ok(metadata) = std::fs::metadata(key) {
         use std::os::unix::fs::MetadataExt;
-        // libpq's rule: root may share its key with a group.
-        if metadata.mode() & if metadata.uid() == 0 { 0o037 } else { 0o077 } != 0 {
+        // As in libpq, root may share its key with a group.
+        let forbidden = if metadata.uid() == 0 { 0o037 } else { 0o077 };
+        if metadata.mode() & forbidden != 0 {
             return Err(unusable(
                 "sslkey",
                 key,

@@ -1,8 +1,8 @@
 //! Checks a server's certificate as libpq does.
 //!
 //! rustls keeps to the web's rules, which refuse what the recipes in Postgres's manual make: a
-//! certificate that is its own authority, X.509 version 1, and a host named only by the common name.
-//! We take those from the user's own root file, and leave the rest to rustls.
+//! certificate that is its own authority, X.509 version 1, and a host named only by the common
+//! name. We take those from the user's own root file, and leave the rest to rustls.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -42,10 +42,15 @@ impl ServerCertVerifier for Verifier {
         let Some(trust) = &self.trust else {
             return Ok(ServerCertVerified::assertion());
         };
-        // Only rustls enforces an authority's limits on names, so where there are any, it decides alone.
+        // Only rustls enforces an authority's limits on names, so where there are any, it decides
+        // alone.
         let lenient =
             !trust.own.is_empty() && !trust.own.iter().chain(intermediates).any(limits_names);
-        let leaf = Certificate::from_der(der).ok().filter(|_| lenient);
+        let leaf = if lenient {
+            Certificate::from_der(der).ok()
+        } else {
+            None
+        };
         match &leaf {
             Some(leaf) if trust.own.contains(der) => check_dates(leaf, now)?,
             Some(leaf) if leaf.tbs_certificate.version == Version::V1 => {
@@ -55,13 +60,12 @@ impl ServerCertVerifier for Verifier {
                 check_dates(leaf, now)?;
             }
             _ => {
-                let (parsed, algorithms) = (ParsedCertificate::try_from(der)?, self.algorithms.all);
                 verify_server_cert_signed_by_trust_anchor(
-                    &parsed,
+                    &ParsedCertificate::try_from(der)?,
                     &trust.store,
                     intermediates,
                     now,
-                    algorithms,
+                    self.algorithms.all,
                 )?;
             }
         }
@@ -83,14 +87,12 @@ impl ServerCertVerifier for Verifier {
         let Some(leaf) = version_1(der) else {
             return crypto::verify_tls12_signature(message, der, signed, &self.algorithms);
         };
-        let mut schemes = self
-            .algorithms
-            .mapping
-            .iter()
-            .filter(|(scheme, _)| *scheme == signed.scheme);
-        (schemes.any(|(_, algorithms)| signs(&leaf, algorithms, message, signed.signature())))
-            .then(HandshakeSignatureValid::assertion)
-            .ok_or_else(|| CertificateError::BadSignature.into())
+        for (scheme, algorithms) in self.algorithms.mapping {
+            if *scheme == signed.scheme && signs(&leaf, algorithms, message, signed.signature()) {
+                return Ok(HandshakeSignatureValid::assertion());
+            }
+        }
+        Err(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -119,8 +121,10 @@ impl ServerCertVerifier for Verifier {
 
 impl Verifier {
     fn issued(&self, root: &CertificateDer<'_>, leaf: &Certificate) -> bool {
-        let (Ok(root), Ok(body)) = (Certificate::from_der(root), leaf.tbs_certificate.to_der())
-        else {
+        let Ok(root) = Certificate::from_der(root) else {
+            return false;
+        };
+        let Ok(body) = leaf.tbs_certificate.to_der() else {
             return false;
         };
         root.tbs_certificate.subject == leaf.tbs_certificate.issuer
@@ -164,7 +168,7 @@ fn has_extension(certificate: &Certificate, id: ObjectIdentifier) -> bool {
         .any(|extension| extension.extn_id == id)
 }
 
-/// One that cannot be read might.
+/// Whether an authority may vouch only for certain names. One that cannot be read counts as such.
 fn limits_names(der: &CertificateDer<'_>) -> bool {
     Certificate::from_der(der).map_or(true, |authority| {
         has_extension(&authority, rfc5280::ID_CE_NAME_CONSTRAINTS)
@@ -173,15 +177,13 @@ fn limits_names(der: &CertificateDer<'_>) -> bool {
 
 fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), CertificateError> {
     let validity = certificate.tbs_certificate.validity;
-    match now.as_secs() {
-        now if now < validity.not_before.to_unix_duration().as_secs() => {
-            Err(CertificateError::NotValidYet)
-        }
-        now if now > validity.not_after.to_unix_duration().as_secs() => {
-            Err(CertificateError::Expired)
-        }
-        _ => Ok(()),
+    if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
+        return Err(CertificateError::NotValidYet);
     }
+    if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
+        return Err(CertificateError::Expired);
+    }
+    Ok(())
 }
 
 fn check_common_name(

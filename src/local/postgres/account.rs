@@ -29,15 +29,12 @@ impl Account {
             });
         }
         // `nobody` comes second because unrelated services may share it.
-        let account = ["postgres", "nobody"]
-            .into_iter()
-            .find_map(Self::named)
-            .ok_or_else(|| {
-                io::Error::other(
-                    "Postgres cannot run as root, and there is no user named postgres or nobody. \
+        let Some(account) = Self::named("postgres").or_else(|| Self::named("nobody")) else {
+            return Err(io::Error::other(
+                "Postgres cannot run as root, and there is no user named postgres or nobody. \
                  Add one, or run as another user",
-                )
-            })?;
+            ));
+        };
         account.give(data)?;
         Ok(account)
     }
@@ -55,8 +52,8 @@ impl Account {
         let Self::Other { uid, gid } = self else {
             return Ok(());
         };
-        // Contents first: an interrupted hand-over is then done again, and the new owner cannot swap
-        // an entry for a link while we walk.
+        // The contents go first. An interrupted hand-over is then done again, and the new owner
+        // cannot swap an entry for a link while we walk.
         if fs::symlink_metadata(path)?.is_dir() {
             for entry in fs::read_dir(path)? {
                 self.give(&entry?.path())?;

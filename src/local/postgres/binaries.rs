@@ -65,16 +65,20 @@ impl Binaries {
             .iter()
             .filter_map(|dir| Self::at(dir))
             .filter(|found| found.fits(major));
-        fitting.min_by_key(|found| Reverse(found.major)).ok_or_else(|| {
-            let installer = INSTALLERS.iter().find(|(tool, _)| on_path().any(|dir| dir.join(tool).exists()));
-            let install = match (major, installer) {
-                (None, Some((_, command))) => format!("Install it with `{command}`"),
-                _ => "Install it".to_owned(),
-            };
-            let why =
-                format!("which was not found. {install}, or set {OVERRIDE} to the directory of its initdb");
-            unmet(io::ErrorKind::NotFound, major, &why)
-        })
+        if let Some(newest) = fitting.min_by_key(|found| Reverse(found.major)) {
+            return Ok(newest);
+        }
+        let installer = INSTALLERS
+            .iter()
+            .find(|(tool, _)| on_path().any(|dir| dir.join(tool).exists()));
+        let install = match (major, installer) {
+            (None, Some((_, command))) => format!("Install it with `{command}`"),
+            _ => "Install it".to_owned(),
+        };
+        let why = format!(
+            "which was not found. {install}, or set {OVERRIDE} to the directory of its initdb"
+        );
+        Err(unmet(io::ErrorKind::NotFound, major, &why))
     }
 
     fn fits(&self, major: Option<u32>) -> bool {
@@ -85,7 +89,8 @@ impl Binaries {
         if !dir.join("initdb").is_file() {
             return None;
         }
-        // "postgres (PostgreSQL) 15.4 (Debian 15.4-1)", or "postgres (PostgreSQL) 19beta1".
+        // It prints "postgres (PostgreSQL) 15.4 (Debian 15.4-1)", or "postgres (PostgreSQL)
+        // 19beta1".
         let version = output_of(dir.join("postgres"), &["--version"])?;
         let major = version
             .split(|c: char| !c.is_ascii_digit())

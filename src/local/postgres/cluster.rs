@@ -11,8 +11,8 @@ use super::account::Account;
 use super::run_dir::PORT;
 use super::{Binaries, Lifeline, RunDir, wait_for};
 
-/// Safe Rust can hand a child only its three standard streams, so the shell moves two of them aside:
-/// the data directory to descriptor 3, and the lifeline to 4.
+/// Safe Rust can hand a child only its three standard streams, so the shell moves two of them
+/// aside: the data directory to descriptor 3, and the lifeline to 4.
 const PRELUDE: &str = "exec 3>&1 4<&0 >&2 </dev/null\n";
 
 /// Whether a new cluster is flushed to disk.
@@ -54,15 +54,15 @@ impl Cluster {
             "--auth=trust",
             "--encoding=UTF8",
             "--no-locale",
+            "--no-instructions",
         ]);
-        initdb
-            .arg("--no-instructions")
-            .args((durability == Durability::Throwaway).then_some("--no-sync"));
-        if initdb.status()?.success() {
-            Ok(cluster)
-        } else {
-            Err(cluster.failure("initdb failed", log))
+        if durability == Durability::Throwaway {
+            initdb.arg("--no-sync");
         }
+        if !initdb.status()?.success() {
+            return Err(cluster.failure("initdb failed", log));
+        }
+        Ok(cluster)
     }
 
     /// The cluster in `data`, with binaries of the major version that made it.
@@ -138,22 +138,20 @@ impl Cluster {
             .current_dir("/")
             .stdout(File::open(&self.data)?)
             .stderr(log.0.try_clone()?);
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG"))
-        {
-            command.env_remove(name);
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"PG") {
+                command.env_remove(name);
+            }
         }
-        // Through a descriptor, the server reaches its data whatever the length of the path, and even
-        // beneath a parent that its account cannot enter, such as root's home.
+        // Through a descriptor, the server reaches its data whatever the length of the path, and
+        // even beneath a parent that its account cannot enter, such as root's home.
         let by_descriptor = cfg!(target_os = "linux") && Path::new("/proc/self/fd").is_dir();
-        command.env(
-            "PGDATA",
-            if by_descriptor {
-                Path::new("/proc/self/fd/3")
-            } else {
-                &self.data
-            },
-        );
+        let data = if by_descriptor {
+            Path::new("/proc/self/fd/3")
+        } else {
+            &self.data
+        };
+        command.env("PGDATA", data);
         // Without a valid locale, macOS starts a thread in the server, which then refuses to run.
         command.env("LC_ALL", "C");
         self.account.run(&mut command);

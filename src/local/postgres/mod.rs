@@ -39,8 +39,8 @@ fn output_of(program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Option<Stri
         .args(args)
         .output()
         .ok()?;
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    if !output.status.success() {
+        return None;
+    }
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

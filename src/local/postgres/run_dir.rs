@@ -35,14 +35,13 @@ impl RunDir {
         // TMPDIR comes second: it may be long, or closed to the server's account.
         let dir = builder.tempdir_in("/tmp").or_else(|_| builder.tempdir())?;
         // rustix has no mkfifo on macOS.
-        output_of("mkfifo", &[&dir.path().join("lifeline").to_string_lossy()]).ok_or_else(
-            || {
-                io::Error::other(format!(
-                    "mkfifo is not on PATH, or failed in {}",
-                    dir.path().display()
-                ))
-            },
-        )?;
+        let lifeline = dir.path().join("lifeline");
+        if output_of("mkfifo", &[&lifeline.to_string_lossy()]).is_none() {
+            return Err(io::Error::other(format!(
+                "mkfifo is not on PATH, or failed in {}",
+                dir.path().display()
+            )));
+        }
         File::create(dir.path().join("users"))?;
         account.give(dir.path())?;
         Ok(Self(dir.keep()))
@@ -50,10 +49,10 @@ impl RunDir {
 
     /// The run directory at `path`, if it is named like one.
     pub(super) fn at(path: &Path) -> Option<Self> {
-        path.file_name()?
-            .as_bytes()
-            .starts_with(PREFIX.as_bytes())
-            .then(|| Self(path.to_owned()))
+        if !path.file_name()?.as_bytes().starts_with(PREFIX.as_bytes()) {
+            return None;
+        }
+        Some(Self(path.to_owned()))
     }
 
     pub fn path(&self) -> &Path {
@@ -72,7 +71,8 @@ impl RunDir {
         self.0.join(format!(".s.PGSQL.{PORT}"))
     }
 
-    /// Names the user, port and database too, so that no `PG*` variable can fill them in.
+    /// The server's URL. It names the user, port and database too, so that no `PG*` variable can
+    /// fill them in.
     pub fn url(&self, port: u16) -> String {
         let escape = |&byte: &u8| match byte {
             b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
