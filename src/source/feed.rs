@@ -49,7 +49,8 @@ pub(crate) enum Declared {
     Typed(String),
     /// A Rust field.
     Rust {
-        /// Whether the field can be encoded for a type. A string also takes enum, uuid, json and jsonb.
+        /// Whether the field can be encoded for a type. A string also takes enum, uuid, json and
+        /// jsonb.
         fits: fn(&Type) -> bool,
         /// The type that the user wrote for it, in any spelling that Postgres takes.
         stated: Option<&'static str>,

@@ -31,7 +31,8 @@ pub mod plumbing {
 
 /// The rows of a write.
 ///
-/// A slice, an array or a `Vec` of [`Record`]s converts into one, so a write takes those as they are.
+/// A slice, an array or a `Vec` of [`Record`]s converts into one, so a write takes those as they
+/// are.
 ///
 /// ```
 /// # use pgwright::*;
@@ -66,7 +67,8 @@ impl fmt::Debug for Source<'_> {
 }
 
 impl<'a> Source<'a> {
-    /// The result of a SQL query, which runs on the server with `params` bound to `$1`, `$2` and so on.
+    /// The result of a SQL query, which runs on the server with `params` bound to `$1`, `$2` and so
+    /// on.
     ///
     /// It sees the database as it was before this write, the target included.
     ///

@@ -40,7 +40,8 @@ impl<R: Record> Record for &R {
 
 /// Makes a struct a [`Record`](crate::Record), so that it can be written as a row.
 ///
-/// List every field. Each may have any type that is [`ToSql`](postgres_types::ToSql), and `None` is NULL.
+/// List every field. Each may have any type that is [`ToSql`](postgres_types::ToSql), and `None` is
+/// NULL.
 ///
 /// | Entry | Meaning |
 /// |---|---|
@@ -49,8 +50,8 @@ impl<R: Record> Record for &R {
 /// | `dt as "Order Date"` | Another name for the column. A type may follow. |
 /// | `cache: skip` | Not written. It need not be `ToSql`. |
 ///
-/// A string also fits an enum, `uuid`, `json` or `jsonb` column, and a domain counts as its base type.
-/// The same goes for the elements of an array.
+/// A string also fits an enum, `uuid`, `json` or `jsonb` column, and a domain counts as its base
+/// type. The same goes for the elements of an array.
 ///
 /// ```
 /// struct Order<'a> {

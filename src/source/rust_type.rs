@@ -55,7 +55,8 @@ pub(super) fn natural(accepts: fn(&Type) -> bool) -> Option<&'static str> {
 
 /// How a field gets into a column.
 pub(super) struct EncodedAs {
-    /// The type that its `ToSql` is asked for: the column's, one beneath the column's domain, or `text`.
+    /// The type that its `ToSql` is asked for: the column's, one beneath the column's domain, or
+    /// `text`.
     pub asked: Type,
     /// Whether that gives strings, which we parse as the column's type or as `element`.
     pub via_text: bool,
@@ -103,7 +104,8 @@ fn as_a_whole(accepts: impl Fn(&Type) -> bool, column: &Type) -> Option<EncodedA
     })
 }
 
-/// The array type of `element`. It needs no OID, because an array's binary form names only its element type.
+/// The array type of `element`. It needs no OID, because an array's binary form names only its
+/// element type.
 fn array_of(element: &Type) -> Type {
     Type::new(
         format!("_{}", element.name()),

@@ -181,7 +181,8 @@ impl PartitionInterval {
             .peekable();
         let &(from, to) = closed.peek()?;
         let width = to.checked_sub(from).filter(|width| *width > 0)?;
-        // An hour more or less than whole days or months is daylight saving, in a zone that the bounds do not name.
+        // An hour more or less than whole days or months is daylight saving, in a zone that the
+        // bounds do not name.
         let whole = |to: i128| (to - from) % DAY == 0;
         if axis == Axis::Timestamptz && width > 22 * HOUR && (whole(to - HOUR) || whole(to + HOUR))
         {

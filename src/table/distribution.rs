@@ -10,7 +10,8 @@ use crate::syntax::name::Ident;
 pub(crate) struct Distribution {
     /// `None` for a table of one shard: a reference table, or a local one.
     pub column: Option<Ident>,
-    /// Whether its shard stays on the coordinator. Citus takes over a local table that has a foreign key to a reference table.
+    /// Whether its shard stays on the coordinator. Citus takes over a local table that has a
+    /// foreign key to a reference table.
     pub local: bool,
     /// False for the other kinds of table that Citus manages.
     pub supported: bool,
@@ -23,7 +24,8 @@ pub(crate) struct Distribution {
 }
 
 impl Table {
-    /// The oid of a row's partition, worked out from its columns, if Citus has the rows. Their `tableoid` is a shard's.
+    /// The oid of a row's partition, worked out from its columns, if Citus has the rows. Their
+    /// `tableoid` is a shard's.
     pub fn home(&self) -> Option<Expr> {
         self.traits.distribution.as_ref()?;
         let tree = &self.tree;

@@ -282,7 +282,8 @@ impl Table {
         self.traits.root.as_ref().unwrap_or(&self.name)
     }
 
-    /// The columns that decide a row's partition. For an expression, those that it seems to mention.
+    /// The columns that decide a row's partition. For an expression, those that it seems to
+    /// mention.
     pub fn partition_columns(&self) -> Vec<&Column> {
         self.columns
             .iter()

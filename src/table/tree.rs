@@ -150,7 +150,8 @@ impl Key {
         }
     }
 
-    /// What a report says of a row whose value for this key is `value`, in a partition with `bound`.
+    /// What a report says of a row whose value for this key is `value`, in a partition with
+    /// `bound`.
     pub fn report(&self, bound: &Bound, value: Option<&str>) -> Vec<(String, Option<String>)> {
         match (self.strategy, bound) {
             (PartitionStrategy::List, _) => vec![self.parts[0].report(value)],
@@ -375,8 +376,8 @@ impl PartitionTree {
         Some(ranges)
     }
 
-    /// The bound of the range of `interval` that holds `value`, cut short where it would overlap one of
-    /// `node`'s children or leave the type. No child may hold the value.
+    /// The bound of the range of `interval` that holds `value`, cut short where it would overlap
+    /// one of `node`'s children or leave the type. No child may hold the value.
     pub fn free_range(
         &self,
         node: usize,

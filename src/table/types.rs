@@ -9,7 +9,8 @@ pub(crate) struct ColumnType {
     pub name: String,
     /// The same with domains replaced by their base type.
     pub base_name: String,
-    /// The type for `ToSql`. Its `Kind` is filled in for enums, domains, arrays, ranges and composites.
+    /// The type for `ToSql`. Its `Kind` is filled in for enums, domains, arrays, ranges and
+    /// composites.
     pub wire: Type,
     /// The modifier that applies to the base type, or -1.
     pub modifier: i32,

@@ -16,8 +16,10 @@ use crate::harness::{Db, assert_error, load, t};
 
 macro_rules! batch {
     ($($name:ident: $array:expr),+ $(,)?) => {
-        RecordBatch::try_from_iter_with_nullable([$((stringify!($name), Arc::new($array) as ArrayRef, true)),+])
-            .unwrap()
+        RecordBatch::try_from_iter_with_nullable([
+            $((stringify!($name), Arc::new($array) as ArrayRef, true)),+
+        ])
+        .unwrap()
     };
 }
 
@@ -79,18 +81,23 @@ async fn every_layout_gives_its_type_and_its_value_when_sliced() {
         .unwrap();
     assert_eq!(
         db.columns("t").await,
-        "big numeric(20,0), cents numeric(9,2), word text, run text, long text, xs integer[], pair integer[], \
-         ms timestamp with time zone, map jsonb, nested jsonb, nothing text"
+        "big numeric(20,0), cents numeric(9,2), word text, run text, long text, xs integer[], \
+         pair integer[], ms timestamp with time zone, map jsonb, nested jsonb, nothing text"
     );
-    let query = "SELECT concat_ws('|', big, cents, word, run, long, xs, pair, ms, map, nested, nothing) FROM t";
-    let expected = r#"18446744073709551615|-0.05|a|r|b|{1,NULL}|{1,NULL}|1969-12-31 23:59:58.5+00|{"k\"": 2}|{"d": "1970-01-02", "f": "NaN"}"#;
+    let query = "SELECT concat_ws('|', big, cents, word, run, long, xs, pair, ms, map, nested,
+                 nothing) FROM t";
+    let expected = concat!(
+        "18446744073709551615|-0.05|a|r|b|{1,NULL}|{1,NULL}|1969-12-31 23:59:58.5+00|",
+        r#"{"k\"": 2}|{"d": "1970-01-02", "f": "NaN"}"#
+    );
     assert_eq!(db.value(query).await, expected);
 }
 
 #[tokio::test]
 async fn lists_of_lists_are_json_unless_the_column_is_an_array() {
     let db = Db::with("CREATE TABLE t (a integer[], j jsonb)").await;
-    let (square, ragged) = (nested(&[&[1, 2], &[3, 4]]), nested(&[&[1], &[]]));
+    let square = nested(&[&[1, 2], &[3, 4]]);
+    let ragged = nested(&[&[1], &[]]);
     append(&db, Source::arrow([batch!(a: square, j: ragged.clone())]))
         .await
         .unwrap();
@@ -251,6 +258,7 @@ async fn types_that_only_parquet_has_arrive_whole() {
     .unwrap();
     assert_eq!(
         db.value("SELECT concat_ws('|', ts, span, id) FROM t").await,
-        "9999-12-31 00:00:00.000002|1 year 2 mons 3 days 00:00:00.5|abababab-abab-abab-abab-abababababab"
+        "9999-12-31 00:00:00.000002|1 year 2 mons 3 days 00:00:00.5|\
+         abababab-abab-abab-abab-abababababab"
     );
 }

@@ -25,9 +25,11 @@ async fn passwords_services_and_variables_work_as_in_psql() {
             "local all all trust\nhost all all 127.0.0.1/32 scram-sha-256",
         )
         .unwrap();
-    let (port, home) = (server.restart_on_tcp(&[]).unwrap(), temp_dir());
+    let port = server.restart_on_tcp(&[]).unwrap();
+    let home = temp_dir();
     let run = |url: &str, variables: &[(&str, &str)]| {
-        let query = "SELECT concat_ws(' ', user, current_setting('application_name'), current_setting('work_mem')) AS v";
+        let query = "SELECT concat_ws(' ', user, current_setting('application_name'), \
+                     current_setting('work_mem')) AS v";
         let mut command = Command::new(env!("CARGO_BIN_EXE_pgwright"));
         command
             .env_clear()
@@ -94,11 +96,10 @@ async fn passwords_services_and_variables_work_as_in_psql() {
 
 #[tokio::test]
 async fn a_mute_server_times_out_and_the_next_is_tried() {
-    let (mute, empty) = (
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-        temp_dir(),
-    );
-    let (port, empty) = (mute.local_addr().unwrap().port(), empty.path().display());
+    let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = mute.local_addr().unwrap().port();
+    let empty = temp_dir();
+    let empty = empty.path().display();
     let result = Writer::connect(&format!(
         "host=127.0.0.1,{empty} port={port} connect_timeout=1"
     ))

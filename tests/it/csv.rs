@@ -307,12 +307,13 @@ async fn a_value_arrives_as_the_servers_own_input_would_store_it() {
         ("tsvector", &["fox:1 a"]),
     ];
     let db = Db::new().await;
-    db.sql("CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN cents AS numeric(6,2); CREATE TYPE pair AS (n int, s text)")
-        .await;
-    let (writer, load) = (
-        Writer::connect(db.url()).await.unwrap(),
-        Load::new(t(), Mode::append()),
-    );
+    db.sql(
+        "CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN cents AS numeric(6,2);
+         CREATE TYPE pair AS (n int, s text)",
+    )
+    .await;
+    let writer = Writer::connect(db.url()).await.unwrap();
+    let load = Load::new(t(), Mode::append());
     for (type_name, values) in cases {
         db.sql(&format!(
             "CREATE TABLE t (v {type_name}); CREATE TABLE expected (LIKE t)"
@@ -337,7 +338,8 @@ async fn the_servers_zone_and_date_order_change_no_value() {
     let db = Db::new().await;
     let name = db.value("SELECT current_database()").await;
     db.sql(&format!(
-        "ALTER DATABASE {name} SET TimeZone = 'Asia/Tokyo'; ALTER DATABASE {name} SET DateStyle = 'SQL, DMY';
+        "ALTER DATABASE {name} SET TimeZone = 'Asia/Tokyo';
+         ALTER DATABASE {name} SET DateStyle = 'SQL, DMY';
          CREATE TABLE t (at timestamptz)"
     ))
     .await;
@@ -355,7 +357,8 @@ async fn the_servers_zone_and_date_order_change_no_value() {
 
 #[tokio::test]
 async fn a_bad_value_is_located_by_file_line_column_and_value() {
-    // The type, a good value and a bad one. We encode some of the bad ones, and leave the rest as text.
+    // The type, a good value and a bad one. We encode some of the bad ones, and leave the rest as
+    // text.
     let cases = [
         ("int", "1", "12x"),
         ("int", "1", "2147483648"),

@@ -152,7 +152,8 @@ async fn a_clean_file_is_read_as_copy_reads_it() {
     use futures_util::SinkExt;
 
     let db = Db::new().await;
-    let (writer, client) = (db.writer().await, db.client().await);
+    let writer = db.writer().await;
+    let client = db.client().await;
     for seed in 0..30 {
         let dice = &mut Dice::new(seed);
         let header = dice.pick(&["a", "a,b", "a,b,c"]);

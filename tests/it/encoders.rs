@@ -22,7 +22,8 @@ fn sample<S: Strategy>(strategy: S) -> Vec<S::Value> {
         .collect()
 }
 
-/// Writes `source`, whose columns are `id` and `v`, and compares each `v` with its text cast by the server.
+/// Writes `source`, whose columns are `id` and `v`, and compares each `v` with its text cast by the
+/// server.
 async fn agrees(db: &Db, ty: &str, source: Source<'_>, texts: &[String]) {
     db.sql(&format!(
         "DROP TABLE IF EXISTS t; CREATE TABLE t (id integer, v {ty})"
@@ -37,7 +38,8 @@ async fn agrees(db: &Db, ty: &str, source: Source<'_>, texts: &[String]) {
         texts.len() as u64
     );
     let differing = format!(
-        "SELECT format('%s was stored as %s', given, v) FROM unnest($1::text[]) WITH ORDINALITY g (given, id)
+        "SELECT format('%s was stored as %s', given, v)
+         FROM unnest($1::text[]) WITH ORDINALITY g (given, id)
          LEFT JOIN t USING (id) WHERE v::text IS DISTINCT FROM given::{ty}::text"
     );
     let rows = db
@@ -177,7 +179,8 @@ async fn arrow_times_are_stored_as_the_server_would_store_them() {
     // Half of these lie exactly between two microseconds.
     let nanos = |range: std::ops::Range<i64>| range.prop_map(|n| n / 500 * 500);
     let clock = |n: i64| {
-        let (seconds, fraction) = (n.abs() / 1_000_000_000, n.abs() % 1_000_000_000);
+        let seconds = n.abs() / 1_000_000_000;
+        let fraction = n.abs() % 1_000_000_000;
         let sign = if n < 0 { "-" } else { "" };
         format!(
             "{sign}{}:{}:{}.{fraction:09}",

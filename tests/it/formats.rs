@@ -20,10 +20,8 @@ fn file(db: &Db, name: &str, content: impl AsRef<[u8]>) -> Files {
 
 #[tokio::test]
 async fn json_reads_the_same_however_it_is_framed() {
-    let (one, two) = (
-        r#"{"id": 9007199254740993, "n": 0.10, "tags": {"a": [1]}, "zip": "123"}"#,
-        r#"{"n": 2, "id": 2, "tags": "x", "ok": true}"#,
-    );
+    let one = r#"{"id": 9007199254740993, "n": 0.10, "tags": {"a": [1]}, "zip": "123"}"#;
+    let two = r#"{"n": 2, "id": 2, "tags": "x", "ok": true}"#;
     let forms = [
         ("a.jsonl", format!("{one}\n\n{two}\n")),
         ("a.ndjson", format!("\u{feff}{one}\r\n{two}")),
@@ -60,7 +58,10 @@ async fn json_reads_the_same_however_it_is_framed() {
 async fn json_values_are_parsed_as_their_columns_types() {
     let db =
         Db::with("CREATE TABLE t (n int, s text, grid int[], words text[], j json, d date)").await;
-    let row = r#"{"n": "7", "s": [1, 2], "grid": [[1, null], [3, 4]], "words": ["a\"\\", "NULL"], "j": "1", "d": "2026-01-31"}"#;
+    let row = concat!(
+        r#"{"n": "7", "s": [1, 2], "grid": [[1, null], [3, 4]], "#,
+        r#""words": ["a\"\\", "NULL"], "j": "1", "d": "2026-01-31"}"#
+    );
     overwrite(&db, file(&db, "a.jsonl", row)).await.unwrap();
     let stored = db
         .value("SELECT concat_ws('|', n, s, grid, words[1], words[2] IS NULL, j, d) FROM t")

@@ -255,7 +255,9 @@ async fn processes_share_a_server_that_ends_with_the_last_even_if_killed() {
     let test = "processes_share_a_server_that_ends_with_the_last_even_if_killed";
     let start = || OtherProcess::start(test, folder.path(), &[]);
 
-    let (first, second, third) = (start(), start(), start());
+    let first = start();
+    let second = start();
+    let third = start();
     assert_eq!([&first.answer, &second.answer], [&third.answer; 2]);
     let (pid, run) = running(folder.path());
     let session = connect(&third.answer).await;

@@ -81,7 +81,8 @@ samples! {
     blank: String = String::new() => "text" "",
     blob: Vec<u8> = vec![0, 255] => "bytea" "\\x00ff",
     born: NaiveDate = "1899-12-31".parse().unwrap() => "date" "1899-12-31",
-    alarm: NaiveTime = "23:59:59.999999".parse().unwrap() => "time without time zone" "23:59:59.999999",
+    alarm: NaiveTime = "23:59:59.999999".parse().unwrap()
+        => "time without time zone" "23:59:59.999999",
     wall: NaiveDateTime = "2026-03-29T02:30:00.5".parse().unwrap()
         => "timestamp without time zone" "2026-03-29 02:30:00.5",
     utc: DateTime<Utc> = "1969-12-31T23:59:59Z".parse().unwrap()
@@ -211,7 +212,8 @@ async fn a_write_of_borrowed_rows_can_be_spawned() {
     let db = Db::new().await;
     let writer = Writer::connect(db.url()).await.unwrap();
     let task = tokio::spawn(async move {
-        let (load, rows) = (Load::new(t(), Mode::append()), vec![item(1)]);
+        let load = Load::new(t(), Mode::append());
+        let rows = vec![item(1)];
         writer.write(&load, &rows).await?;
         writer.write(&load, Source::iter(&rows)).await
     });
@@ -229,14 +231,13 @@ async fn fields_can_be_renamed_typed_and_skipped() {
         token: &'a str,
     }
     record!(Order<'a> {
-        id as "Order \"No\"", r#type: "varchar(5)", amount as "net": "DECIMAL(12, 2)", seen: skip, token: "uuid"
+        id as "Order \"No\"", r#type: "varchar(5)", amount as "net": "DECIMAL(12, 2)", seen: skip,
+        token: "uuid"
     });
 
     let db = Db::new().await;
-    let (seen, token) = (
-        std::time::Instant::now(),
-        "0000000000000000000000000000000A",
-    );
+    let seen = std::time::Instant::now();
+    let token = "0000000000000000000000000000000A";
     let rows = [Order {
         id: 1,
         r#type: "web",
@@ -310,7 +311,8 @@ struct Strings<'a> {
 record!(Strings<'a> { feeling, token, raw, doc, code, padded, note });
 
 const STRINGS: &str = "CREATE TYPE mood AS ENUM ('sad', 'ok');
-    CREATE TABLE t (feeling mood, token uuid, raw json, doc jsonb, code varchar(3), padded char(3), note text)";
+    CREATE TABLE t (feeling mood, token uuid, raw json, doc jsonb,
+                    code varchar(3), padded char(3), note text)";
 
 #[tokio::test]
 async fn a_string_fits_enum_uuid_json_and_every_string_type() {
@@ -425,7 +427,8 @@ async fn a_domain_counts_as_its_base_type_and_keeps_its_checks() {
     db.sql(
         "CREATE DOMAIN positive AS int CONSTRAINT above_zero CHECK (VALUE > 0);
          CREATE DOMAIN few AS positive CHECK (VALUE < 10);
-         CREATE DOMAIN cents AS numeric(6,2); CREATE DOMAIN document AS jsonb; CREATE DOMAIN ints AS int[];
+         CREATE DOMAIN cents AS numeric(6,2); CREATE DOMAIN document AS jsonb;
+         CREATE DOMAIN ints AS int[];
          CREATE TABLE t (count few, price cents, doc document, sizes ints)",
     )
     .await;
@@ -461,11 +464,13 @@ async fn the_elements_of_an_array_fit_as_single_values_do() {
     let db = Db::new().await;
     db.sql(
         "CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN positive AS int CHECK (VALUE > 0);
-         CREATE TABLE t (moods mood[], tokens uuid[], docs jsonb[], counts positive[], codes varchar(2)[])",
+         CREATE TABLE t (moods mood[], tokens uuid[], docs jsonb[], counts positive[],
+                         codes varchar(2)[])",
     )
     .await;
     let token = "00000000-0000-0000-0000-00000000000a";
-    let (moods, tokens) = (vec![Some("ok"), None], vec![token]);
+    let moods = vec![Some("ok"), None];
+    let tokens = vec![token];
     append(
         &db,
         [Lists {

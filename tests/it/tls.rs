@@ -57,11 +57,9 @@ async fn each_mode_checks_what_it_promises() {
     if lacks_binaries() {
         return;
     }
-    let (root, other, key) = (
-        authority("root.test"),
-        authority("other"),
-        KeyPair::generate().unwrap(),
-    );
+    let root = authority("root.test");
+    let other = authority("other");
+    let key = KeyPair::generate().unwrap();
     let issue = |name, hosts| named(name, hosts).signed_by(&key, &root).unwrap().pem();
     let folder = temp_dir();
     let files = [
@@ -140,11 +138,9 @@ async fn each_mode_checks_what_it_promises() {
         .unwrap()
         .pool()
         .clone();
-    let (writer, admin, append) = (
-        Writer::from(pool),
-        connect(&server.url()).await,
-        load(Mode::append()),
-    );
+    let writer = Writer::from(pool);
+    let admin = connect(&server.url()).await;
+    let append = load(Mode::append());
     let sleeping = async || {
         !admin
             .query(
@@ -155,9 +151,15 @@ async fn each_mode_checks_what_it_promises() {
             .unwrap()
             .is_empty()
     };
+    let slow = Source::query("SELECT 1 AS n FROM pg_sleep(60)", &[]);
+    let asleep = async {
+        while !sleeping().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
     tokio::select! {
-        result = writer.write(&append, Source::query("SELECT 1 AS n FROM pg_sleep(60)", &[])) => panic!("{result:?}"),
-        () = async { while !sleeping().await { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
+        result = writer.write(&append, slow) => panic!("{result:?}"),
+        () = asleep => {}
     }
     writer.settle().await;
     assert!(!sleeping().await);

@@ -14,13 +14,15 @@ fn with(value: Option<&str>) -> Variables {
 
 #[tokio::test]
 async fn any_string_arrives_as_itself_from_any_position() {
-    let (db, mut runner) = (Db::new().await, TestRunner::deterministic());
+    let db = Db::new().await;
+    let mut runner = TestRunner::deterministic();
     let client = db.client().await;
     let strings = r#"(['"\\$;%\n\r {}/.]|--|/\*|\*/|\$\$|E'|\{\{ run\.x \}\}|[^\x00]){1,4}"#;
     for _ in 0..400 {
         let value = strings.new_tree(&mut runner).unwrap().current();
         let variables = with(Some(&value));
-        let sql = r#"SELECT {{ run.x }}::text, '{{ run.x }}', '''{{run.x}}''', E'\\{{ run.x }}', /* ' */ {{ run.x }}||'', 1 AS "{{ run.x }}""#;
+        let sql = r#"SELECT {{ run.x }}::text, '{{ run.x }}', '''{{run.x}}''',
+                     E'\\{{ run.x }}', /* ' */ {{ run.x }}||'', 1 AS "{{ run.x }}""#;
         let row = client
             .query_one(&variables.sql(sql).unwrap(), &[])
             .await

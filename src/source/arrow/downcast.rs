@@ -14,8 +14,8 @@ use super::typing::{BOOL8, JSON, UUID, unsupported};
 use crate::error::Result;
 
 impl Column {
-    /// `field` says what the values mean. Its type is the array's, except that twelve bytes can stand
-    /// for one of Parquet's timestamps or intervals.
+    /// `field` says what the values mean. Its type is the array's, except that twelve bytes can
+    /// stand for one of Parquet's timestamps or intervals.
     pub fn new(field: &Field, array: &dyn Array) -> Result<Self> {
         Ok(Self {
             nulls: array.nulls().cloned(),

@@ -26,7 +26,8 @@ use feed::{ArrowFeed, Batches};
 impl<'a> Source<'a> {
     /// Arrow batches, which all have the same columns in the same order. Needs the feature `arrow`.
     ///
-    /// No batches at all are an input with no rows, which cannot create a table. An empty batch can.
+    /// No batches at all are an input with no rows, which cannot create a table. An empty batch
+    /// can.
     ///
     /// ```
     /// # use pgwright::*;

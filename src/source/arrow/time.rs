@@ -79,7 +79,8 @@ pub(super) fn micros(count: i64, unit: TimeUnit) -> i128 {
         TimeUnit::Millisecond => i128::from(count) * 1_000,
         TimeUnit::Microsecond => count.into(),
         TimeUnit::Nanosecond => {
-            // The server reads a second's fraction as a float, and that decides which way a half goes.
+            // The server reads a second's fraction as a float, and that decides which way a half
+            // goes.
             let fraction = (count.rem_euclid(BILLION) as f64 / 1e9 * 1e6).round_ties_even();
             (count.div_euclid(BILLION) * SECOND + fraction as i64).into()
         }

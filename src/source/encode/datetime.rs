@@ -1,4 +1,5 @@
-//! ISO 8601 dates and times, counted as Postgres counts them: from 2000-01-01, in days or microseconds.
+//! ISO 8601 dates and times, counted as Postgres counts them: from 2000-01-01, in days or
+//! microseconds.
 
 use chrono::{Datelike, NaiveDate};
 

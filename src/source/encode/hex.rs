@@ -1,7 +1,7 @@
 //! The types written in hexadecimal: uuid and bytea.
 
-/// Takes every spelling that the server does, because a Rust string has no text format to fall back on:
-/// optional braces, and an optional hyphen after any four digits.
+/// Takes every spelling that the server does, because a Rust string has no text format to fall back
+/// on: optional braces, and an optional hyphen after any four digits.
 pub(super) fn uuid(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let mut rest = match text.as_bytes() {
         [b'{', inner @ .., b'}'] => inner,

@@ -94,8 +94,8 @@ impl<'a> Decimal<'a> {
     }
 }
 
-/// Parses a float as the server would. Rust and the server both round correctly, but they differ at the edges, where the server refuses a
-/// number that would overflow or vanish.
+/// Parses a float as the server would. Rust and the server both round correctly, but they differ at
+/// the edges, where the server refuses a number that would overflow or vanish.
 #[inline]
 pub(super) fn float<F: FromStr + Copy>(text: &str, is_normal: impl Fn(F) -> bool) -> Option<F> {
     let value = text.parse().ok()?;

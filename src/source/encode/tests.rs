@@ -153,6 +153,7 @@ proptest! {
     fn a_numeric_keeps_its_digits_and_scale(digits: i64, scale in 0..20_u32) {
         let text = rust_decimal::Decimal::new(digits, scale).to_string();
         let bytes = encoded(&Type::NUMERIC, &text).unwrap();
-        prop_assert_eq!(rust_decimal::Decimal::from_sql(&Type::NUMERIC, &bytes).unwrap().to_string(), text);
+        let decoded = rust_decimal::Decimal::from_sql(&Type::NUMERIC, &bytes).unwrap();
+        prop_assert_eq!(decoded.to_string(), text);
     }
 }

@@ -126,7 +126,8 @@ impl CsvReader {
         }))
     }
 
-    /// Sets the delimiter, passes the lines that are known to be no rows, and counts the titles to come.
+    /// Sets the delimiter, passes the lines that are known to be no rows, and counts the titles to
+    /// come.
     fn find_layout(&mut self, file: &str, tabs: bool, options: &Options) -> Result<usize> {
         let splitter = &mut self.splitter;
         let stated = options
@@ -274,7 +275,8 @@ impl CsvReader {
         Ok(())
     }
 
-    /// The text so far, if Postgres can store it. One check of it all is much faster than one a value.
+    /// The text so far, if Postgres can store it. One check of it all is much faster than one a
+    /// value.
     fn take_text(&mut self) -> Result<String> {
         let text = String::from_utf8(renew(&mut self.splitter.text));
         let text = text.expect("UTF-8 that is cut only at ASCII characters is UTF-8");

@@ -144,7 +144,8 @@ fn boolean(value: &str) -> Option<Inferred> {
 
 fn plain_number(value: &str) -> Option<Inferred> {
     let number = Decimal::parse(value)?;
-    // A leading zero marks a code, and so does the plus of a phone number. A number would drop them.
+    // A leading zero marks a code, and so does the plus of a phone number. A number would drop
+    // them.
     let phone = value.starts_with('+') && number.whole.len() >= 7 && number.fraction.is_empty();
     if phone || matches!(number.whole, [b'0', _, ..]) {
         return None;

@@ -1,4 +1,5 @@
-//! From the paths that a user gave to the files that are read, each with its format and path columns.
+//! From the paths that a user gave to the files that are read, each with its format and path
+//! columns.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -78,7 +79,8 @@ impl Lister<'_> {
             .metadata()
             .map_err(|cause| unreadable(&name, cause))?
             .file_type();
-        // Only the nearest folders count, so that one far up the path, such as `env=prod`, adds no column.
+        // Only the nearest folders count, so that one far up the path, such as `env=prod`, adds no
+        // column.
         let mut columns: Vec<_> = path
             .ancestors()
             .skip(usize::from(!kind.is_dir()))

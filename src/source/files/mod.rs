@@ -46,9 +46,10 @@ pub use options::{DateOrder, Format};
 /// Files, folders or standard input as the rows of a write: CSV, TSV, JSON or Parquet, and the text
 /// formats also as gzip or zstd.
 ///
-/// Text is parsed as the type of its column, and a new table gets types inferred from the whole input.
-/// The encoding, the delimiter and the spellings of numbers and dates are found from the file. Each
-/// has a method here for when the file cannot settle it, and each unusual one is a warning.
+/// Text is parsed as the type of its column, and a new table gets types inferred from the whole
+/// input. The encoding, the delimiter and the spellings of numbers and dates are found from the
+/// file. Each has a method here for when the file cannot settle it, and each unusual one is a
+/// warning.
 ///
 /// Nothing is read until the write begins, and memory use does not grow with the input.
 /// This needs the feature `files`, and `compression` or `parquet` for those formats.
@@ -66,8 +67,8 @@ pub struct Files {
 }
 
 impl Files {
-    /// These files and folders as one input. They must have the same columns, in any order. A folder
-    /// named `dt=2026-01-01` supplies that column.
+    /// These files and folders as one input. They must have the same columns, in any order. A
+    /// folder named `dt=2026-01-01` supplies that column.
     ///
     /// ```
     /// # use pgwright::*;
@@ -84,8 +85,8 @@ impl Files {
         }
     }
 
-    /// Standard input. Like any pipe, it is first copied to a temporary file, so that it can be read
-    /// more than once.
+    /// Standard input. Like any pipe, it is first copied to a temporary file, so that it can be
+    /// read more than once.
     ///
     /// ```
     /// # use pgwright::*;

@@ -69,7 +69,8 @@ impl InputSchema {
                 }
                 let order = schema.align(&first.name, &columns)?;
                 for (column, at) in order.into_iter().enumerate() {
-                    // Writers such as pandas give no type to a column that is NULL throughout a file.
+                    // Writers such as pandas give no type to a column that is NULL throughout a
+                    // file.
                     if schema.own[column].0.claim == Claim::Blank
                         && columns[at].1.claim != Claim::Blank
                     {

@@ -24,8 +24,8 @@ pub(super) struct Scan {
 }
 
 impl Scan {
-    /// Checks every header, so that a stray last file fails before the first is loaded. JSON has none,
-    /// so it is read through for its keys, asking `go_on` along the way.
+    /// Checks every header, so that a stray last file fails before the first is loaded. JSON has
+    /// none, so it is read through for its keys, asking `go_on` along the way.
     pub fn new(parts: Vec<Part>, options: Options, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
         let first = &parts[0];
         let own = match first.format {

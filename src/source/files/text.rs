@@ -1,8 +1,9 @@
 //! From a file's bytes to UTF-8, whatever the file was saved as.
 //!
-//! A byte order mark or the user names the encoding, and UTF-16 shows in its zero bytes. Otherwise the
-//! first character outside ASCII decides between UTF-8 and Windows-1252, which agree until then. The rest
-//! of the file must bear that out, so one pass is enough and no guess goes unchecked.
+//! A byte order mark or the user names the encoding, and UTF-16 shows in its zero bytes. Otherwise
+//! the first character outside ASCII decides between UTF-8 and Windows-1252, which agree until
+//! then. The rest of the file must bear that out, so one pass is enough and no guess goes
+//! unchecked.
 
 use std::io::{self, BufRead, Read};
 
@@ -286,7 +287,8 @@ fn not_western(bytes: &[u8]) -> Option<Message> {
              with {}",
             OptionName::Encoding
         )),
-        // Western text that is UTF-8 by chance: É or ß before a closing quote, and é or à before " »".
+        // Western text that is UTF-8 by chance: É or ß before a closing quote, and é or à before "
+        // »".
         [0xc9 | 0xdf, ..] | [0xe0 | 0xe9, 0xa0, 0xbb, ..] => None,
         _ => first_character(bytes).map(|character| {
             message!(

@@ -12,8 +12,8 @@ const AHEAD: usize = 16;
 /// How much memory they may hold. A larger item waits alone.
 const AHEAD_BYTES: usize = 32 << 20;
 
-/// An item and its size in bytes. `Ok(None)` marks the end, so that a thread that died cannot pass for
-/// a short input.
+/// An item and its size in bytes. `Ok(None)` marks the end, so that a thread that died cannot pass
+/// for a short input.
 type Message<T> = Result<Option<(T, usize)>>;
 
 /// The results of a job. Dropping it stops the job.
@@ -47,7 +47,8 @@ impl<T: Send + 'static> Worker<T> {
             // If nobody listens any more, nobody needs to know.
             let _ = outlet.items.blocking_send(end);
         };
-        // Not `spawn_blocking`: a runtime cannot shut down while one of those waits on a silent pipe.
+        // Not `spawn_blocking`: a runtime cannot shut down while one of those waits on a silent
+        // pipe.
         std::thread::Builder::new()
             .name("pgwright-read".to_owned())
             .spawn(run)

@@ -72,7 +72,9 @@ fn fields_become_columns() {
         tags: Vec<String>,
         any: Spelt,
     }
-    record!(Order<'a> { id as "Id", r#type, amount as "Net Sum": "numeric(12,2)", cache: skip, at, blob, tags, any, });
+    record!(Order<'a> {
+        id as "Id", r#type, amount as "Net Sum": "numeric(12,2)", cache: skip, at, blob, tags, any,
+    });
 
     let show = |column: SourceColumn| {
         let Declared::Rust {

@@ -251,8 +251,9 @@ enum Verdict {
 
 /// Whether the rows above `header`, which fill one field each, are titles.
 ///
-/// The alternative is that the first of them is the header, of a single column or with names missing.
-/// To skip that would lose a row and misname the columns, so the next must look like a header.
+/// The alternative is that the first of them is the header, of a single column or with names
+/// missing. To skip that would lose a row and misname the columns, so the next must look like a
+/// header.
 fn are_titles(titles: &[Row], header: &Row, body: &[Row]) -> Verdict {
     let is_word = |value: &str| value.chars().any(char::is_alphabetic);
     let holds_figures = |column: usize| {

@@ -1,10 +1,10 @@
 //! Splits delimited text into records, by COPY's rules.
 //!
-//! It parts from COPY only where COPY would silently change a value: a quote opens a quoted field only
-//! at the field's start, and nothing may follow the closing one.
+//! It parts from COPY only where COPY would silently change a value: a quote opens a quoted field
+//! only at the field's start, and nothing may follow the closing one.
 //!
-//! The `csv` crate will not do: it cannot tell `""` from an empty field, skips the empty line that is a
-//! NULL row, and accepts a file that is cut off inside quotes.
+//! The `csv` crate will not do: it cannot tell `""` from an empty field, skips the empty line that
+//! is a NULL row, and accepts a file that is cut off inside quotes.
 
 use std::io::{self, BufRead};
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! Opens one Parquet file so that the Arrow decoder loses nothing of it.
 //!
-//! Left alone, the decoder drops an INTERVAL's months, wraps an INT96 outside the years 1677 to 2262,
-//! and takes a UUID or an ENUM for plain bytes. So the first two are decoded as bytes, and the fields
-//! say what those mean.
+//! Left alone, the decoder drops an INTERVAL's months, wraps an INT96 outside the years 1677 to
+//! 2262, and takes a UUID or an ENUM for plain bytes. So the first two are decoded as bytes, and
+//! the fields say what those mean.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -122,7 +122,8 @@ pub(super) fn damaged(why: impl Display) -> Error {
     ))
 }
 
-/// The schema with INT96 and INTERVAL as the twelve bytes that they are stored as, and ENUM as text.
+/// The schema with INT96 and INTERVAL as the twelve bytes that they are stored as, and ENUM as
+/// text.
 fn undecoded(node: &TypePtr) -> Result<TypePtr, ParquetError> {
     let info = node.get_basic_info();
     if node.is_group() {
@@ -173,7 +174,8 @@ fn with_leaves(field: &FieldRef, change: &mut impl FnMut(Field) -> Field) -> Fie
     Arc::new(field.with_data_type(data_type))
 }
 
-/// The decoder fails on most dictionaries that are not of strings, so those are read as plain values.
+/// The decoder fails on most dictionaries that are not of strings, so those are read as plain
+/// values.
 fn decodable(field: Field) -> Field {
     match field.data_type().clone() {
         DataType::Dictionary(_, values) if *values != DataType::Utf8 => {

@@ -2,7 +2,8 @@
 
 use crate::source::encode::split_digits;
 
-/// Whether a date has its year first, or is a word such as `infinity`. Only the order of the fields is settled here. The rest is for the encoder or the server to judge.
+/// Whether a date has its year first, or is a word such as `infinity`. Only the order of the fields
+/// is settled here. The rest is for the encoder or the server to judge.
 pub(super) fn is_iso_date(value: &str) -> bool {
     let value = value.trim_ascii();
     match split_digits(value.as_bytes()) {

@@ -1,6 +1,7 @@
 //! Numbers with either decimal mark, and with thousands separators.
 
-/// What may separate thousands, besides whichever of the point and the comma is not the decimal mark.
+/// What may separate thousands, besides whichever of the point and the comma is not the decimal
+/// mark.
 const SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 const MINUS: char = '\u{2212}';
 
