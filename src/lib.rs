@@ -39,6 +39,7 @@
 //! | `compression` | The same as gzip and zstd |
 //! | `arrow` | Arrow batches |
 //! | `parquet` | Parquet files |
+//! | `jobs` | Job files: `Job`, run by `JobRun` or `Watcher`, and a write's options as data, `WriteOptions` |
 //! | `local` | A private Postgres, started from the installed binaries |
 //! | `cli` | The `pgwright` binary |
 
@@ -47,6 +48,8 @@ mod catalog;
 mod driver;
 mod error;
 mod execute;
+#[cfg(feature = "jobs")]
+mod job;
 mod ledger;
 #[cfg(feature = "local")]
 mod local;
@@ -63,6 +66,10 @@ pub use api::batch::Batch;
 pub use api::describe::{DescribedColumn, DescribedPartition, Description};
 pub use api::writer::Writer;
 pub use error::{Error, ErrorKind, OptionName, Result};
+#[cfg(feature = "jobs")]
+pub use job::{
+    Job, JobReport, JobRun, RunningJob, WatchNotice, Watcher, WriteOptions, parse_duration,
+};
 pub use ledger::ledger_sql;
 #[cfg(feature = "local")]
 pub use local::LocalServer;

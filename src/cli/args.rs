@@ -1,16 +1,15 @@
 //! The commands and their arguments.
 
-use std::path::Path;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use pgwright::{Result, Variables};
+use pgwright::{Result, Variables, WriteOptions, parse_duration};
 
 use crate::database::DatabaseOptions;
 use crate::help;
-use crate::job::run::RunOptions;
-use crate::job::watch::WatchOptions;
-use crate::options::WriteOptions;
-use crate::values::{Assignment, Timeout};
+use crate::run::RunOptions;
+use crate::values::Assignment;
+use crate::watch::WatchOptions;
 
 /// Lands rows in partitioned Postgres tables, each write in one transaction
 #[derive(Debug, Parser)]
@@ -93,8 +92,8 @@ pub enum Command {
         table: Option<String>,
 
         /// First forget the runs older than this, such as 30d. Their run ids can then apply again
-        #[arg(long, value_name = "AGE")]
-        prune: Option<Timeout>,
+        #[arg(long, value_name = "AGE", value_parser = parse_duration)]
+        prune: Option<Duration>,
     },
 
     /// Install or upgrade the ledger, where runs are recorded
@@ -126,10 +125,10 @@ pub struct WriteCommand {
 impl WriteCommand {
     pub fn filled(&self) -> Result<WriteOptions> {
         let mut variables = Variables::new();
-        self.set
-            .iter()
-            .try_for_each(|given| given.apply(&mut variables))?;
-        self.options.filled(&variables, Path::new(""))
+        for given in &self.set {
+            variables.set(&given.name, Some(&given.value))?;
+        }
+        self.options.filled(&variables, "")
     }
 }
 
@@ -148,5 +147,16 @@ mod tests {
     #[test]
     fn the_definitions_are_consistent() {
         super::Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn set_is_in_the_same_group_as_the_librarys_input_flags() {
+        let command = super::Cli::command();
+        let write = command.find_subcommand("write").unwrap();
+        let heading = |id: &str| {
+            let flag = write.get_arguments().find(|flag| flag.get_id() == id);
+            flag.unwrap().get_help_heading()
+        };
+        assert_eq!(heading("set"), heading("query"));
     }
 }

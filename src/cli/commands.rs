@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use crate::args::{Cli, Command};
 use crate::database::Database;
-use crate::job::run::Run;
-use crate::job::watch::Watch;
+use crate::failure::invalid;
 use crate::output::Output;
-use crate::progress::shown;
-use crate::values::invalid;
+use crate::progress::with_progress;
+use crate::run::RunCommand;
+use crate::watch::WatchCommand;
 use crate::{demo, ledger, show, summary};
 
 /// A command whose arguments have been checked as far as they can be without a database.
@@ -39,9 +39,9 @@ pub enum Task {
     Migrate,
     /// A script that needs no database.
     Print(String),
-    Run(Run),
+    Run(RunCommand),
     /// Shared with `main`, which prints its totals however it ends.
-    Watch(Rc<Watch>),
+    Watch(Rc<WatchCommand>),
     Events {
         subscriber: Option<String>,
     },
@@ -61,6 +61,11 @@ pub fn print_script(script: &str, output: Output) -> Result<()> {
     output.answer(&Script { script }, script)
 }
 
+fn print_report(report: &Report, output: Output) {
+    output.warn_all(report.warnings());
+    output.outcome(report, summary::report(report));
+}
+
 impl Task {
     pub fn new(command: Command) -> Result<Self> {
         Ok(match command {
@@ -74,23 +79,26 @@ impl Task {
             }
             Command::Plan { write, script } => {
                 let write = write.filled()?;
-                if write.dry_run {
+                if write.is_dry_run() {
                     return Err(invalid(
                         "--dry-run does not apply to plan, which changes nothing. Use it with write",
                     ));
                 }
-                (if script { Self::Script } else { Self::Plan })(write.load()?, write.source()?)
+                let load = write.load()?;
+                let source = write.source()?;
+                if script {
+                    Self::Script(load, source)
+                } else {
+                    Self::Plan(load, source)
+                }
             }
-            Command::Run(options) => Self::Run(Run::new(options)?),
-            Command::Watch(options) => Self::Watch(Rc::new(Watch::new(options)?)),
+            Command::Run(options) => Self::Run(RunCommand::new(options)?),
+            Command::Watch(options) => Self::Watch(Rc::new(WatchCommand::new(options)?)),
             Command::Events { subscriber } => Self::Events { subscriber },
             Command::Unsubscribe { subscriber } => Self::Unsubscribe { subscriber },
             Command::View { name, query } => Self::View { name, query },
             Command::Show { table } => Self::Show { table },
-            Command::History { table, prune } => Self::History {
-                table,
-                prune: prune.map(|age| age.0),
-            },
+            Command::History { table, prune } => Self::History { table, prune },
             Command::Migrate { print: true } => Self::Print(pgwright::ledger_sql()),
             Command::Migrate { print: false } => Self::Migrate,
             Command::Completions { shell } => {
@@ -103,14 +111,6 @@ impl Task {
     }
 
     pub async fn run(self, writer: &Writer, database: &Database, output: Output) -> Result<()> {
-        let done = |report: Report, summary: fn(&Report) -> String| {
-            report
-                .warnings()
-                .iter()
-                .for_each(|warning| output.warn(warning));
-            output.outcome(&report, summary(&report));
-            Ok(())
-        };
         match self {
             Self::Write {
                 load,
@@ -120,19 +120,22 @@ impl Task {
                 if needs_ledger {
                     writer.migrate().await?;
                 }
-                done(shown(writer.write(&load, source)).await?, summary::write)
+                let report = with_progress(writer.write(&load, source)).await?;
+                print_report(&report, output);
+                Ok(())
             }
             Self::History { table, prune } => {
                 ledger::history(writer, table.as_deref(), prune, output).await
             }
             Self::Print(script) => print_script(&script, output),
             Self::Migrate => ledger::migrate(writer, output).await,
-            Self::View { name, query } => done(writer.view(&name, &query).await?, summary::view),
+            Self::View { name, query } => {
+                print_report(&writer.view(&name, &query).await?, output);
+                Ok(())
+            }
             Self::Plan(load, source) => {
-                let plan = shown(writer.plan(&load, source)).await?;
-                plan.warnings()
-                    .iter()
-                    .for_each(|warning| output.warn(warning));
+                let plan = with_progress(writer.plan(&load, source)).await?;
+                output.warn_all(plan.warnings());
                 output.answer(&plan, &plan)
             }
             Self::Script(load, source) => {

@@ -5,8 +5,8 @@ use std::env::{self, VarError};
 use clap::Args;
 use pgwright::{LocalServer, Result};
 
+use crate::failure::invalid;
 use crate::help::EVERY_COMMAND;
-use crate::values::invalid;
 
 const LOCAL_FOLDER: &str = ".pgwright";
 
@@ -61,7 +61,8 @@ impl DatabaseOptions {
                 "--url is empty. Give a URL such as postgres://user@host/name, or use --local",
             )),
             (Some(url), false) => Ok(Some(Choice::Url(url))),
-            (None, local) => Ok(local.then_some(Choice::Local)),
+            (None, true) => Ok(Some(Choice::Local)),
+            (None, false) => Ok(None),
         }
     }
 }

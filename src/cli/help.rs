@@ -1,11 +1,7 @@
 //! The headings and the closing text of `--help`.
 
+/// The library groups a write's flags, and `--set` joins this one of its groups.
 pub const INPUT: &str = "Input";
-pub const MODE: &str = "Mode";
-pub const KEYS: &str = "Keys";
-pub const CLAUSES: &str = "Merge clauses (SQL over target. and source., tried in this order)";
-pub const TABLE: &str = "Table";
-pub const SAFETY: &str = "Safety";
 pub const EVERY_COMMAND: &str = "Every command";
 
 pub const MAIN: &str = "\

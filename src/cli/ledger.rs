@@ -6,9 +6,10 @@ use chrono::{DateTime, Utc};
 use pgwright::{Event, Report, Result, Writer};
 use serde::Serialize;
 
+use crate::failure::invalid;
 use crate::output::Output;
-use crate::summary::{self, counted, printable};
-use crate::values::invalid;
+use crate::summary;
+use crate::text::{counted, printable};
 
 #[derive(Serialize)]
 struct History {
@@ -34,16 +35,17 @@ pub async fn history(
         None => None,
     };
     let runs = writer.history(table).await?;
-    let mut lines: Vec<String> = runs.iter().map(line).collect();
-    lines.extend(
-        runs.is_empty()
-            .then(|| "No runs are recorded. A write is with --run-id or --record.".to_owned()),
-    );
-    lines.extend(pruned.map(|count| format!("{} pruned", counted(count, "run"))));
+    let mut lines: Vec<String> = runs.iter().map(history_line).collect();
+    if runs.is_empty() {
+        lines.push("No runs are recorded. A write is with --run-id or --record.".to_owned());
+    }
+    if let Some(count) = pruned {
+        lines.push(format!("{} pruned", counted(count, "run")));
+    }
     output.answer(&History { runs, pruned }, lines.join("\n"))
 }
 
-fn line(run: &Report) -> String {
+fn history_line(run: &Report) -> String {
     let second = DateTime::<Utc>::from(run.finished_at().unwrap_or(UNIX_EPOCH)).format("%FT%T");
     let id = run
         .run_id()

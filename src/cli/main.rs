@@ -4,19 +4,19 @@ mod args;
 mod commands;
 mod database;
 mod demo;
-mod file_options;
+mod failure;
 mod help;
 mod interrupt;
-mod job;
 mod ledger;
-mod options;
 mod output;
 mod progress;
 mod redact;
+mod run;
 mod show;
 mod summary;
+mod text;
 mod values;
-mod when;
+mod watch;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -27,8 +27,9 @@ use pgwright::{Error, ErrorKind, Writer};
 use args::Cli;
 use commands::Task;
 use database::Choice;
+use failure::Failure;
 use interrupt::Interrupts;
-use output::{Failure, Output};
+use output::Output;
 
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -51,7 +52,8 @@ async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     let task = Task::new(cli.command)?;
     let choice = match &task {
         Task::Print(script) => {
-            return Ok(commands::print_script(script, output).map(|()| ExitCode::SUCCESS)?);
+            commands::print_script(script, output)?;
+            return Ok(ExitCode::SUCCESS);
         }
         // A tour is no reason to touch the database that the environment happens to name.
         Task::Demo => cli.database.stated()?.unwrap_or(Choice::Local),
@@ -68,10 +70,9 @@ async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     }
     let database = database?;
     let writer = interrupts.unless(Writer::connect(database.url())).await??;
-    let watch = if let Task::Watch(watch) = &task {
-        Some(watch.clone())
-    } else {
-        None
+    let watch = match &task {
+        Task::Watch(watch) => Some(watch.clone()),
+        _ => None,
     };
     let outcome = interrupts
         .unless(task.run(&writer, &database, output))
@@ -79,9 +80,14 @@ async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     // Another signal gives up on a server that does not answer. The outcome stands either way.
     let _ = interrupts.unless(writer.settle()).await;
     match (watch, outcome) {
-        (Some(watch), Ok(Ok(()))) => return Ok(u8::from(watch.finish(output).failed > 0).into()),
+        (Some(watch), Ok(Ok(()))) => {
+            watch.print_totals(output);
+            if watch.any_failed() {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
         // A signal is how a watcher is meant to end.
-        (Some(watch), Err(_)) if !watch.is_once() => _ = watch.finish(output),
+        (Some(watch), Err(_)) if !watch.is_once() => watch.print_totals(output),
         (_, outcome) => outcome??,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-//! What goes to stdout, what goes to stderr, and the exit code.
+//! What goes to stdout, and what goes to stderr.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -8,46 +8,8 @@ use clap::builder::styling::{AnsiColor, Style};
 use pgwright::{Error, ErrorKind, Result};
 use serde::Serialize;
 
-use crate::interrupt::Interrupt;
+use crate::failure::{Failure, invalid};
 use crate::redact::without_passwords;
-use crate::values::invalid;
-
-/// Why a command did not finish.
-#[derive(Debug, Serialize)]
-pub struct Failure {
-    kind: &'static str,
-    message: String,
-    #[serde(skip)]
-    exit_code: u8,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let exit_code = match error.kind() {
-            ErrorKind::InvalidOptions => 2,
-            ErrorKind::CommitUnknown => 3,
-            _ => 1,
-        };
-        Self {
-            kind: error.kind().as_str(),
-            message: without_passwords(error.message_with_flags()),
-            exit_code,
-        }
-    }
-}
-
-impl From<Interrupt> for Failure {
-    /// Exit code 1 promises that nothing was written, which a signal during COMMIT cannot.
-    fn from(interrupt: Interrupt) -> Self {
-        let message =
-            "interrupted. A write in progress is rolled back, unless its COMMIT was already sent";
-        Self {
-            kind: "interrupted",
-            message: message.to_owned(),
-            exit_code: 128 + interrupt as u8,
-        }
-    }
-}
 
 /// Prints for people, or as one line of JSON.
 #[derive(Clone, Copy, Debug)]
@@ -80,10 +42,10 @@ impl Output {
         } else {
             Ok(text.to_string())
         };
-        match text
+        let printed = text
             .map_err(io::Error::from)
-            .and_then(|text| print(text.trim_end()))
-        {
+            .and_then(|text| print(text.trim_end()));
+        match printed {
             // A reader such as `head` has seen all that it wants.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
                 ErrorKind::Database,
@@ -104,13 +66,15 @@ impl Output {
 
     /// Prints a running commentary, which JSON leaves out.
     pub fn narrate(self, text: impl Display) {
-        if !self.json {
-            let _ = if self.within {
-                print(indented(&text.to_string()))
-            } else {
-                print(text)
-            };
+        if self.json {
+            return;
         }
+        let mut text = text.to_string();
+        if self.within {
+            text = indented(&text);
+        }
+        // The work must go on even if nobody reads of it.
+        let _ = print(text);
     }
 
     pub fn warn(self, warning: impl Display) {
@@ -118,6 +82,12 @@ impl Output {
             "{} {warning}",
             label("warning:", AnsiColor::Yellow)
         ));
+    }
+
+    pub fn warn_all(self, warnings: &[String]) {
+        for warning in warnings {
+            self.warn(warning);
+        }
     }
 
     pub fn failure(self, failure: &Failure) -> ExitCode {

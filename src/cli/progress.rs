@@ -10,14 +10,14 @@ use tracing::field::{Field, Visit};
 use tracing::instrument::WithSubscriber;
 use tracing::{Event, Metadata, Subscriber, span};
 
-use crate::summary::{counted, grouped, printable};
+use crate::text::{counted, grouped, printable};
 
 /// Quick work shows nothing.
 const QUIET: Duration = Duration::from_millis(500);
 const REDRAW: Duration = Duration::from_millis(100);
 
 /// Shows how `work` is going, and wipes that when it ends or is dropped.
-pub async fn shown<T>(work: impl Future<Output = T>) -> T {
+pub async fn with_progress<T>(work: impl Future<Output = T>) -> T {
     if !std::io::stderr().is_terminal() {
         return work.await;
     }
@@ -74,15 +74,16 @@ impl State {
 impl Visit for State {
     fn record_str(&mut self, field: &Field, value: &str) {
         if field.name() == "phase" {
-            (self.phase, self.since) = (printable(value), Some(Instant::now()));
+            self.phase = printable(value);
+            self.since = Some(Instant::now());
         }
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
         match (field.name(), self.since) {
             ("rows", Some(since)) => {
-                (self.rows, self.rate) =
-                    (value, (value as f64 / since.elapsed().as_secs_f64()) as u64)
+                self.rows = value;
+                self.rate = (value as f64 / since.elapsed().as_secs_f64()) as u64;
             }
             ("bytes", _) => self.bytes = value,
             _ => {}

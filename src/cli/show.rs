@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 use pgwright::{DescribedColumn, DescribedPartition, Description};
 
-use crate::summary::{cell, counted, grouped, printable};
+use crate::text::{cell, counted, grouped, printable};
 
 /// A longer list of partitions keeps only its two ends.
 const LISTED_PARTITIONS: usize = 50;
@@ -44,30 +44,26 @@ pub fn grid(
         .load_style(presets::NOTHING)
         .set_header(header)
         .add_rows(rows);
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((2, 0)));
+    for column in table.column_iter_mut() {
+        column.set_padding((2, 0));
+    }
     table
 }
 
 fn headline(description: &Description) -> String {
     let mut facts = vec![counted(description.columns().len() as u64, "column")];
-    facts.extend(
-        description
-            .estimated_rows()
-            .map(|rows| format!("about {}", counted(rows, "row"))),
-    );
-    facts.extend((description.bytes() > 0).then(|| size(description.bytes())));
-    facts.extend(
-        description
-            .distribute_by()
-            .map(|column| format!("distributed by {column}")),
-    );
-    facts.extend(
-        description
-            .is_reference()
-            .then(|| "a reference table".to_owned()),
-    );
+    if let Some(rows) = description.estimated_rows() {
+        facts.push(format!("about {}", counted(rows, "row")));
+    }
+    if description.bytes() > 0 {
+        facts.push(size(description.bytes()));
+    }
+    if let Some(column) = description.distribute_by() {
+        facts.push(format!("distributed by {column}"));
+    }
+    if description.is_reference() {
+        facts.push("a reference table".to_owned());
+    }
     if !description.partition_by().is_empty() {
         let count = counted(description.partitions().len() as u64, "partition");
         facts.push(format!(
@@ -110,11 +106,9 @@ fn partitions(all: &[DescribedPartition]) -> String {
         rows.splice(hidden, [vec![note]]);
     }
     let mut table = grid(["partition", "rows (est.)", "size", "table"], rows);
-    table
-        .column_iter_mut()
-        .skip(1)
-        .take(2)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    for numbers in table.column_iter_mut().skip(1).take(2) {
+        numbers.set_cell_alignment(CellAlignment::Right);
+    }
     table.trim_fmt()
 }
 

@@ -1,42 +1,17 @@
-//! Option values with a syntax of their own. Each reads from a flag's text and from serde.
+//! The values of `--set` and `--each`, which have a syntax of their own.
 
 use std::str::FromStr;
-use std::time::Duration;
 
-use pgwright::{Error, ErrorKind, Variables};
-use serde::Deserialize;
+use chrono::NaiveDate;
 
-pub fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidOptions, message)
-}
-
-/// One or more names. In a flag, the commas outside parentheses separate them.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Names")]
-pub struct List(Vec<String>);
-
-/// In a job file, a list of one needs no brackets.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string or an array of strings")]
-enum Names {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl TryFrom<Names> for List {
-    type Error = &'static str;
-
-    fn try_from(names: Names) -> Result<Self, Self::Error> {
-        match names {
-            Names::One(name) => vec![name].try_into(),
-            Names::Many(names) => names.try_into(),
-        }
-    }
-}
+const MOST_VALUES: usize = 100_000;
 
 /// `NAME=VALUE`
 #[derive(Clone, Debug)]
-pub struct Assignment(String, String);
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+}
 
 impl FromStr for Assignment {
     type Err = &'static str;
@@ -45,172 +20,59 @@ impl FromStr for Assignment {
         let (name, value) = text
             .split_once('=')
             .ok_or("give a name and a value, as in run.day=2026-01-01")?;
-        Ok(Self(name.to_owned(), value.to_owned()))
+        Ok(Self {
+            name: name.to_owned(),
+            value: value.to_owned(),
+        })
     }
 }
 
-impl Assignment {
-    pub fn name(&self) -> &str {
-        &self.0
-    }
-
-    pub fn apply(&self, variables: &mut Variables) -> pgwright::Result<()> {
-        variables.set(&self.0, Some(&self.1))
-    }
+/// `NAME=FROM..TO`, with each day or whole number from one end to the other.
+#[derive(Clone, Debug)]
+pub struct NamedRange {
+    pub name: String,
+    pub values: Vec<String>,
 }
 
-impl FromStr for List {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut depth = 0_usize;
-        let separates = |character| {
-            match character {
-                '(' => depth += 1,
-                ')' => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            character == ',' && depth == 0
-        };
-        text.split(separates)
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-            .try_into()
-    }
-}
-
-impl TryFrom<Vec<String>> for List {
-    type Error = &'static str;
-
-    /// An empty list is refused, because an unset shell variable must not mean "use the default".
-    fn try_from(names: Vec<String>) -> Result<Self, Self::Error> {
-        if names.is_empty() || names.iter().any(|name| name.trim().is_empty()) {
-            return Err("a name is missing. Give one or more, as in a,b");
-        }
-        Ok(Self(names))
-    }
-}
-
-impl<'a> IntoIterator for &'a List {
-    type Item = &'a String;
-    type IntoIter = std::slice::Iter<'a, String>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.iter()
-    }
-}
-
-/// A time with its unit, such as `200ms`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Scalar")]
-pub struct Timeout(pub Duration);
-
-impl FromStr for Timeout {
+impl FromStr for NamedRange {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const EXPECTED: &str =
-            "give a time with its unit (ms, s, min, h or d), such as 200ms or 5s";
-        let text = text.trim();
-        let number = text.trim_end_matches(char::is_alphabetic);
-        let unit = match &text[number.len()..] {
-            "ms" => 0.001,
-            "s" => 1.0,
-            // A bare m could be taken for months.
-            "min" => 60.0,
-            "h" => 3600.0,
-            "d" => 86_400.0,
-            // Postgres reads a bare number as milliseconds and most tools as seconds, so only 0 is clear.
-            "" if number == "0" => 0.0,
-            _ => return Err(EXPECTED),
-        };
-        let number: f64 = number.trim_end().parse().map_err(|_| EXPECTED)?;
-        Duration::try_from_secs_f64(number * unit)
-            .map(Self)
-            .map_err(|_| EXPECTED)
-    }
-}
-
-/// One character, or the name of one that is awkward to type.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Mark(pub char);
-
-impl FromStr for Mark {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Ok(Self(match text {
-            "tab" | "\\t" => '\t',
-            "comma" => ',',
-            "semicolon" => ';',
-            "pipe" => '|',
-            "space" => ' ',
-            "dot" | "point" => '.',
-            _ => text.parse().map_err(|_| "give one character, or tab")?,
-        }))
-    }
-}
-
-impl TryFrom<String> for Mark {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-/// A count of rows, or a share such as `5%`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Scalar")]
-pub enum MaxDelete {
-    Rows(u64),
-    Percent(f64),
-}
-
-impl FromStr for MaxDelete {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let limit = match text.trim().strip_suffix('%') {
-            Some(share) => share.trim_end().parse().ok().map(Self::Percent),
-            None => text.trim().parse().ok().map(Self::Rows),
-        };
-        limit.ok_or("give a number of rows, such as 100, or a percentage, such as 5%")
-    }
-}
-
-/// A value that a serde format may write with or without quotes.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a whole number or a string")]
-enum Scalar {
-    Number(u64),
-    Text(String),
-}
-
-impl Scalar {
-    fn parse<T: FromStr>(self) -> Result<T, T::Err> {
-        match self {
-            Self::Number(number) => number.to_string().parse(),
-            Self::Text(text) => text.parse(),
+            "give a name and two dates or whole numbers, as in run.day=2026-01-01..2026-01-31";
+        let (name, range) = text.split_once('=').ok_or(EXPECTED)?;
+        let (from, to) = range.split_once("..").ok_or(EXPECTED)?;
+        let values = days(from, to).or_else(|| numbers(from, to));
+        let values = values.ok_or(EXPECTED)?;
+        if values.is_empty() {
+            return Err("the range ends before it begins");
         }
+        if values.len() > MOST_VALUES {
+            return Err("the range has over 100,000 values");
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            values,
+        })
     }
 }
 
-impl TryFrom<Scalar> for Timeout {
-    type Error = &'static str;
-
-    fn try_from(value: Scalar) -> Result<Self, Self::Error> {
-        value.parse()
-    }
+fn days(from: &str, to: &str) -> Option<Vec<String>> {
+    let from: NaiveDate = from.parse().ok()?;
+    let to: NaiveDate = to.parse().ok()?;
+    Some(texts(from.iter_days().take_while(|day| *day <= to)))
 }
 
-impl TryFrom<Scalar> for MaxDelete {
-    type Error = &'static str;
+fn numbers(from: &str, to: &str) -> Option<Vec<String>> {
+    let from: i64 = from.parse().ok()?;
+    let to: i64 = to.parse().ok()?;
+    Some(texts(from..=to))
+}
 
-    fn try_from(value: Scalar) -> Result<Self, Self::Error> {
-        value.parse()
-    }
+/// Stops one past the limit, which is enough to refuse a range that would not fit in memory.
+fn texts(values: impl Iterator<Item = impl ToString>) -> Vec<String> {
+    let values = values.take(MOST_VALUES + 1);
+    values.map(|value| value.to_string()).collect()
 }
 
 #[cfg(test)]
@@ -218,42 +80,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn commas_inside_parentheses_do_not_split_a_list() {
+    fn a_range_has_both_its_ends() {
+        let values = |text: &str| {
+            text.parse::<NamedRange>()
+                .map(|range| range.values.join(" "))
+        };
         assert_eq!(
-            "month(ts),hash(id, 8),a b".parse::<List>().unwrap().0,
-            ["month(ts)", "hash(id, 8)", "a b"]
+            values("d=2026-02-28..2026-03-01").unwrap(),
+            "2026-02-28 2026-03-01"
         );
-        for bad in ["", " ", "a,", "a,,b"] {
-            assert!(bad.parse::<List>().is_err(), "{bad}");
-        }
-    }
-
-    #[test]
-    fn a_time_needs_a_unit() {
-        for (text, millis) in [
-            ("200ms", 200),
-            ("1.5s", 1500),
-            ("2 min", 120_000),
-            ("1h", 3_600_000),
-            ("0", 0),
+        assert_eq!(values("n=-1..1").unwrap(), "-1 0 1");
+        for bad in [
+            "1..2",
+            "n=1",
+            "n=2..1",
+            "n=1..2026-01-01",
+            "n=0..9223372036854775807",
         ] {
-            assert_eq!(
-                text.parse(),
-                Ok(Timeout(Duration::from_millis(millis))),
-                "{text}"
-            );
-        }
-        for bad in ["", "5", "s", "-1s", "5 weeks", "1e400s", "infs", "5µs"] {
-            assert!(bad.parse::<Timeout>().is_err(), "{bad}");
-        }
-    }
-
-    #[test]
-    fn a_delete_limit_is_rows_or_a_share() {
-        assert_eq!("10".parse(), Ok(MaxDelete::Rows(10)));
-        assert_eq!("2.5%".parse(), Ok(MaxDelete::Percent(2.5)));
-        for bad in ["", "%", "2.5", "-1", "ten"] {
-            assert!(bad.parse::<MaxDelete>().is_err(), "{bad}");
+            assert!(values(bad).is_err(), "{bad}");
         }
     }
 }

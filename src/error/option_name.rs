@@ -16,6 +16,9 @@ macro_rules! option_names {
         }
 
         impl OptionName {
+            #[cfg(all(test, feature = "cli"))]
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
+
             /// Its name in the library and in a job file, such as `max_delete`.
             pub fn as_str(self) -> &'static str {
                 match self {
@@ -31,6 +34,7 @@ option_names! {
     AllowMissingColumns "allow_missing_columns"
     Cast "cast"
     Columns "columns"
+    CommitEach "commit_each"
     DateOrder "date_order"
     Decimal "decimal"
     DeleteIf "delete_if"
@@ -39,6 +43,7 @@ option_names! {
     Delimiter "delimiter"
     DistributeBy "distribute_by"
     DryRun "dry_run"
+    Each "each"
     Encoding "encoding"
     Exclude "exclude"
     Format "format"

@@ -437,7 +437,8 @@ async fn the_demo_tours_every_mode_again_and_spares_what_is_not_its_own() {
 
 #[tokio::test]
 async fn the_database_comes_from_a_flag_or_the_environment_and_is_never_guessed() {
-    let (db, folder) = (Db::new().await, temp_dir());
+    let db = Db::new().await;
+    let folder = temp_dir();
     let write = || bare(folder.path(), "write t --query `SELECT 1 AS n` --json");
     for command in [
         &mut write(),
@@ -486,7 +487,8 @@ async fn the_database_comes_from_a_flag_or_the_environment_and_is_never_guessed(
 
 #[tokio::test]
 async fn no_password_is_printed() {
-    let (db, folder) = (Db::new().await, temp_dir());
+    let db = Db::new().await;
+    let folder = temp_dir();
     let nowhere = folder.path().display();
     let lines = [
         format!("show t --url `host={nowhere} user=me password=hunter2`"),

@@ -1,9 +1,11 @@
-//! Job files, `run` and `watch`, through the binary.
+//! Job files, `run` and `watch`, through the binary and through the library.
 
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use pgwright::{Load, Mode, Target};
+use pgwright::{
+    ErrorKind, Job, JobRun, Load, Mode, OptionName, Status, Target, WatchNotice, Watcher,
+};
 use serde_json::{Value, json};
 
 use crate::harness::Db;
@@ -43,10 +45,11 @@ async fn until(db: &Db, condition: &str) {
         .expect(condition);
 }
 
-struct Watcher(Child);
+/// A running command, which is killed when this is dropped.
+struct Process(Child);
 
-impl Watcher {
-    fn start(db: &Db, job: &str) -> Self {
+impl Process {
+    fn watch(db: &Db, job: &str) -> Self {
         Self(
             db.command(["watch", job, "--json"])
                 .stdout(Stdio::piped())
@@ -57,7 +60,7 @@ impl Watcher {
     }
 }
 
-impl Drop for Watcher {
+impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
@@ -165,7 +168,7 @@ async fn a_backfill_truncates_once_and_resumes_after_a_kill() {
     );
     let backfill = "run j.toml --each run.day=2026-01-01..2026-01-09 --commit-each --run-id b";
     db.sql("SELECT pg_advisory_lock(4)").await;
-    let killed = Watcher(
+    let killed = Process(
         db.command(backfill.split(' '))
             .stdout(Stdio::null())
             .spawn()
@@ -241,7 +244,7 @@ async fn a_watcher_outlives_its_connections_and_stops_on_a_signal() {
     let db = Db::new().await;
     db.file("daily.toml", DAILY);
     run(&db, "watch daily.toml --once", 0);
-    let mut watcher = Watcher::start(&db, "daily.toml");
+    let mut watcher = Process::watch(&db, "daily.toml");
     let orders = Load::new(
         Target::new("orders").unwrap().partition_by(["dt"]),
         Mode::append(),
@@ -275,10 +278,8 @@ async fn killed_watchers_lose_no_event_and_repeat_none() {
         "[[write]]\ntable = 'log'\nquery = \"SELECT * FROM daily WHERE dt = '{{ run.day }}'\"";
     db.file("daily.toml", format!("{DAILY}\n{log}"));
     run(&db, "watch daily.toml --once", 0);
-    let (writer, orders) = (
-        db.writer().await,
-        Load::new(Target::new("orders").unwrap(), Mode::append()),
-    );
+    let writer = db.writer().await;
+    let orders = Load::new(Target::new("orders").unwrap(), Mode::append());
     let day = |number: u64| format!("SELECT date '2026-01-01' + {} AS dt, 1 AS n", number % 5);
     for number in 0..5 {
         writer
@@ -286,7 +287,7 @@ async fn killed_watchers_lose_no_event_and_repeat_none() {
             .await
             .unwrap();
     }
-    let mut watchers: Vec<Watcher> = (0..4).map(|_| Watcher::start(&db, "daily.toml")).collect();
+    let mut watchers: Vec<Process> = (0..4).map(|_| Process::watch(&db, "daily.toml")).collect();
     let scatter = |number: u64| number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
     let write = async |worker: u64| {
         for number in (0..20).map(|round| scatter(worker * 100 + round)) {
@@ -300,7 +301,7 @@ async fn killed_watchers_lose_no_event_and_repeat_none() {
     let kill = async {
         for number in (1..25).map(scatter) {
             tokio::time::sleep(Duration::from_millis(50 + number % 200)).await;
-            watchers[(number % 4) as usize] = Watcher::start(&db, "daily.toml");
+            watchers[(number % 4) as usize] = Process::watch(&db, "daily.toml");
         }
     };
     tokio::join!(write(1), write(2), write(3), kill);
@@ -312,4 +313,162 @@ async fn killed_watchers_lose_no_event_and_repeat_none() {
     // A run that took effect twice would make more runs than events.
     let excess = "SELECT dt FROM (SELECT dt, total, row_number() OVER (PARTITION BY dt ORDER BY total) AS runs FROM log) l WHERE runs > total";
     assert_eq!(db.select(excess).await, Vec::<String>::new());
+}
+
+/// A job whose only write always fails with an error that names an option.
+const MISFIT: &str = "
+name = 'misfit'
+on_update = 'orders'
+
+[[write]]
+table = 'log'
+query = 'TABLE orders'
+skip_rows = 1
+";
+
+fn job(text: &str) -> Job {
+    Job::parse(text, "j.toml").unwrap()
+}
+
+#[tokio::test]
+async fn the_command_line_says_flags_where_the_library_says_keys() {
+    const FLAGS: &str = "j.toml, line 5: --skip-rows does not apply to --query, only to files";
+    const KEYS: &str = "j.toml, line 5: `skip_rows` does not apply to `query`, only to files";
+    let db = Db::with("CREATE TABLE orders (n int)").await;
+    db.file("j.toml", MISFIT);
+    assert_eq!(run(&db, "run j.toml", 2)["error"]["message"], FLAGS);
+    let watch = ["watch", "j.toml", "--once", "--backfill"];
+    let log = String::from_utf8(db.command(watch).output().unwrap().stderr).unwrap();
+    assert!(log.contains(FLAGS), "{log}");
+    assert_eq!(run(&db, "events", 0)["events"][0]["error"], FLAGS);
+
+    let writer = db.writer().await;
+    let error = JobRun::new(job(MISFIT)).run(&writer).await.unwrap_err();
+    assert_eq!(error.to_string(), KEYS);
+    assert_eq!(error.options(), [OptionName::SkipRows, OptionName::Query]);
+    let watcher = Watcher::new([job(MISFIT)]).unwrap().once();
+    watcher.run(&writer, |_| {}).await.unwrap();
+    assert_eq!(writer.events(None).await.unwrap()[0].error(), Some(KEYS));
+}
+
+#[tokio::test]
+async fn the_library_plans_tries_and_runs_a_job() {
+    let db = Db::new().await;
+    db.file("jobs/eu.csv", "id,n\n1,6\n");
+    let text = "
+        vars = { region = 'us' }
+        [[write]]
+        table = 'stock'
+        files = ['{{ vars.region }}.csv']
+        [[view]]
+        name = 'total'
+        query = 'SELECT sum(n) FROM stock'
+    ";
+    let mut job = Job::read(db.file("jobs/j.toml", text)).unwrap();
+    job.set("vars.region", Some("eu")).unwrap();
+    let run = JobRun::new(job).run_id("monday");
+    let writer = db.writer().await;
+    writer.migrate().await.unwrap();
+
+    assert_eq!(run.plan(&writer).await.unwrap().len(), 1);
+    let tried = run.clone().dry_run().run(&writer).await.unwrap();
+    assert_eq!(tried.status(), Status::RolledBack);
+    assert_eq!(tried.writes()[0].rows().inserted(), 1);
+    assert_eq!(db.value("SELECT to_regclass('stock') IS NULL").await, "t");
+
+    // Spawning it shows that the future is `Send`.
+    let twice = tokio::spawn(async move { [run.run(&writer).await, run.run(&writer).await] });
+    let [first, second] = twice.await.unwrap().map(Result::unwrap);
+    assert_eq!(first.status(), Status::Committed);
+    assert_eq!(first.views()[0].table(), "public.total");
+    assert_eq!(second.status(), Status::AlreadyApplied);
+    assert_eq!(db.rows("total").await, ["(6)"]);
+}
+
+#[tokio::test]
+async fn a_backfill_goes_on_from_the_transaction_that_failed() {
+    let db = Db::with("CREATE TABLE t AS SELECT 9 AS n; CREATE TABLE allowed (n int)").await;
+    let text = "[[write]]\ntable = 't'\ntruncate_table = true\nmin_rows = 1\n\
+                query = 'SELECT n FROM allowed WHERE n = {{ run.n }}'";
+    let run = JobRun::new(job(text)).each("run.n", 1..=2).commit_each();
+    let writer = db.writer().await;
+    let mut running = run.start(&writer).await.unwrap();
+
+    // The first failure undoes the truncation, so the second try must truncate again.
+    let error = running.next_transaction().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Guard);
+    assert_eq!(db.rows("t").await, ["(9)"]);
+    db.sql("INSERT INTO allowed VALUES (1)").await;
+    assert_eq!(running.next_transaction().await.unwrap().unwrap().len(), 1);
+    assert_eq!(db.rows("t").await, ["(1)"]);
+
+    let error = running.next_transaction().await.unwrap_err();
+    let message = error.message_with_flags();
+    assert!(
+        message.starts_with("run.n=2: j.toml, line 1: "),
+        "{message}"
+    );
+    assert!(message.contains("--min-rows"), "{message}");
+    assert!(
+        message.ends_with("The 1 value before it stay committed"),
+        "{message}"
+    );
+    db.sql("INSERT INTO allowed VALUES (2)").await;
+    assert!(running.next_transaction().await.unwrap().is_some());
+    assert!(running.next_transaction().await.unwrap().is_none());
+    assert_eq!(running.into_report().writes().len(), 2);
+    assert_eq!(db.rows("t").await, ["(1)", "(2)"]);
+}
+
+#[test]
+fn a_run_refuses_options_that_contradict_each_other() {
+    use OptionName::{CommitEach, DryRun, Each};
+
+    let run = || JobRun::new(job("[[write]]\ntable = 't'\nquery = 'SELECT 1'"));
+    let cases = [
+        (run().each("run.n", 0..0), vec![Each]),
+        (run().commit_each(), vec![CommitEach, Each]),
+        (
+            run().each("run.n", [1]).commit_each().dry_run(),
+            vec![CommitEach, DryRun],
+        ),
+    ];
+    for (run, options) in cases {
+        assert_eq!(run.check().unwrap_err().options(), options);
+    }
+}
+
+#[tokio::test]
+async fn the_librarys_watcher_tells_of_each_event_until_it_is_dropped() {
+    let db = Db::with(
+        "CREATE TABLE orders (dt date, n int) PARTITION BY LIST (dt);
+         CREATE TABLE daily (dt date, total bigint CHECK (total > 0)) PARTITION BY LIST (dt)",
+    )
+    .await;
+    let orders = Load::new(Target::new("orders").unwrap(), Mode::append());
+    db.write(&orders, "dt,n\n2026-01-01,5\n").await;
+    let watcher = Watcher::new([job(DAILY)]).unwrap().backfill();
+    let writer = db.writer().await;
+    let (sender, mut heard) = tokio::sync::mpsc::unbounded_channel();
+    let notify = move |notice: WatchNotice<'_>| {
+        let text = match notice {
+            WatchNotice::Committed { event, reports, .. } => {
+                format!("{} wrote {}", event.subscriber(), reports[0].table())
+            }
+            WatchNotice::Failed { error, .. } => {
+                format!("{:?}", error.sqlstate().map(|state| state.code()))
+            }
+            other => format!("{other:?}"),
+        };
+        let _ = sender.send(text);
+    };
+    let watching = tokio::spawn(async move { watcher.run(&writer, notify).await });
+
+    assert_eq!(heard.recv().await.unwrap(), "daily wrote public.daily");
+    db.write(&orders, "dt,n\n2026-01-02,0\n").await;
+    assert_eq!(heard.recv().await.unwrap(), r#"Some("23514")"#);
+    watching.abort();
+    assert!(watching.await.unwrap_err().is_cancelled());
+    assert_eq!(db.rows("daily").await, ["(2026-01-01,5)"]);
+    assert_eq!(db.rows("pgwright.events").await.len(), 1);
 }

@@ -4,17 +4,17 @@ mod pipeline;
 mod tour;
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use clap::{Args, Command, FromArgMatches};
 use pgwright::tokio_postgres::error::SqlState;
-use pgwright::{Description, Error, ErrorKind, Report, Result, Writer};
+use pgwright::{Description, Error, ErrorKind, Report, Result, WriteOptions, Writer};
 use serde::Serialize;
 
-use crate::options::WriteOptions;
+use crate::failure::invalid;
 use crate::output::{Output, indented};
-use crate::values::invalid;
-use crate::{show, summary};
+use crate::{show, summary, text};
 use tour::{STEPS, Step, TABLE};
 
 const CLAIM: &str = include_str!("../../../templates/demo/claim.sql");
@@ -58,11 +58,8 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
         ));
         let said = match (write(writer, step, folder.path()).await, step.refusal) {
             (Ok(report), _) => {
-                report
-                    .warnings()
-                    .iter()
-                    .for_each(|warning| output.warn(warning));
-                let said = summary::write(&report);
+                output.warn_all(report.warnings());
+                let said = summary::report(&report);
                 writes.push(report);
                 said
             }
@@ -95,16 +92,18 @@ pub async fn run(writer: &Writer, output: Output, place: &str) -> Result<()> {
 async fn write(writer: &Writer, step: &Step, folder: &Path) -> Result<Report> {
     let path = folder.join(step.file);
     std::fs::write(&path, step.csv).map_err(no_file)?;
-    let start = ["write".as_ref(), TABLE.as_ref(), path.as_os_str()];
-    let options = WriteOptions::augment_args(Command::new("write"))
-        .try_get_matches_from(
-            start
-                .into_iter()
-                .chain(step.flags.iter().map(AsRef::as_ref)),
-        )
-        .and_then(|matches| WriteOptions::from_arg_matches(&matches))
-        .map_err(|error| invalid(error.to_string()))?;
+    let mut arguments = vec![TABLE.as_ref(), path.as_os_str()];
+    arguments.extend(step.flags.iter().map(OsStr::new));
+    let options: WriteOptions = parse(&arguments)?;
     writer.write(&options.load()?, options.source()?).await
+}
+
+/// Reads a command's options from the arguments that would follow its name.
+fn parse<Options: Args + FromArgMatches>(arguments: &[&OsStr]) -> Result<Options> {
+    Options::augment_args(Command::new("pgwright").no_binary_name(true))
+        .try_get_matches_from(arguments)
+        .and_then(|matches| Options::from_arg_matches(&matches))
+        .map_err(|error| invalid(error.to_string()))
 }
 
 /// The step as it would look in a shell.
@@ -129,12 +128,13 @@ fn changes(before: Option<&Description>, after: &Description) -> String {
     let rows = |description: &Description| -> BTreeSet<Vec<String>> {
         let cells = |row: &Vec<Option<String>>| {
             row.iter()
-                .map(|value| summary::cell(value.as_deref()))
+                .map(|value| text::cell(value.as_deref()))
                 .collect()
         };
         description.first_rows().iter().map(cells).collect()
     };
-    let (old, new) = (before.map(rows).unwrap_or_default(), rows(after));
+    let old = before.map(rows).unwrap_or_default();
+    let new = rows(after);
     let mut all: Vec<&Vec<String>> = old.union(&new).collect();
     all.sort_by_key(|row| {
         (

@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use clap::{Args, Command, FromArgMatches};
 use pgwright::{Result, Writer};
 
-use super::{changes, no_file};
-use crate::job::run::{Run, RunOptions};
-use crate::job::watch::{Watch, WatchOptions};
+use super::{changes, no_file, parse};
 use crate::output::Output;
-use crate::values::invalid;
+use crate::run::RunCommand;
+use crate::watch::{WatchCommand, WatchOptions};
 
 macro_rules! example {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../examples/pipeline/", $name)))),*] };
@@ -43,7 +41,7 @@ pub async fn run(
         let jobs = ["clean.toml", "daily.toml"]
             .map(|name| folder.join(name))
             .into();
-        let watch = Watch::new(WatchOptions {
+        let watch = WatchCommand::new(WatchOptions {
             jobs,
             once: true,
             backfill: false,
@@ -78,16 +76,11 @@ pub async fn run(
         output.narrate(format_args!(
             "\n{number}. {title}\n\n   $ pgwright run load.toml --set {set} {place}"
         ));
-        let options = RunOptions::augment_args(Command::new("run"))
-            .try_get_matches_from([
-                "run".as_ref(),
-                folder.join("load.toml").as_os_str(),
-                "--set".as_ref(),
-                set.as_ref(),
-            ])
-            .and_then(|matches| RunOptions::from_arg_matches(&matches))
-            .map_err(|error| invalid(error.to_string()))?;
-        Run::new(options)?.run(writer, output.within()).await?;
+        let job = folder.join("load.toml");
+        let options = parse(&[job.as_os_str(), "--set".as_ref(), set.as_ref()])?;
+        RunCommand::new(options)?
+            .run(writer, output.within())
+            .await?;
         output.narrate(format_args!(
             "   $ pgwright watch clean.toml daily.toml --once {place}"
         ));

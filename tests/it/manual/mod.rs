@@ -27,7 +27,10 @@ copies! {
     batch "batch.in" |db| close_day(&db.writer().await, &super::append("orders"), &super::append("totals"));
     transaction "transaction.in" |db| drain(&mut db.client().await, &super::append("orders"));
     ahead "ahead.in" |db| at_startup(&db.writer().await);
+    job "job.in" |db| backfill(&db.writer().await, &db.file("days.toml", super::DAYS));
 }
+
+const DAYS: &str = "[[write]]\ntable = 'days'\nquery = 'SELECT {{ run.day }}::date AS dt'";
 
 fn append(table: &str) -> Load {
     Load::new(Target::new(table).unwrap(), Mode::append())
@@ -82,6 +85,8 @@ async fn the_rust_examples_run() {
     );
     ahead::run(&db).await.unwrap();
     assert_eq!(db.leaves("events").await, 8);
+    job::run(&db).await.unwrap();
+    assert_eq!(db.rows("days").await, ["(2026-03-01)", "(2026-03-02)"]);
 }
 
 /// Runs shell commands in a folder with the files that the manual speaks of.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use pgwright::{Action, Clause};
 use serde::Deserialize;
+
+use crate::request::mode::{Action, Clause};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct When {
+pub(super) struct When {
     case: Case,
     r#if: Option<String>,
     then: Then,
@@ -33,6 +34,7 @@ enum Then {
 }
 
 impl When {
+    /// Its condition and its values, which may hold templates.
     pub fn sql(&mut self) -> impl Iterator<Item = &mut String> {
         self.r#if.iter_mut().chain(self.set.values_mut())
     }

@@ -1,0 +1,24 @@
+//! Job files: several writes and views that commit together, on demand or when a table is written.
+//!
+//! `parse` reads a [`Job`], whose writes are [`WriteOptions`]. `prepared` fills in their templates and
+//! runs them in a batch. [`JobRun`] does that once or for each value of a backfill, and [`Watcher`]
+//! for each event.
+
+mod cycles;
+mod file;
+mod notice;
+mod options;
+mod parse;
+mod prepared;
+mod report;
+mod run;
+mod running;
+mod watch;
+
+pub use file::Job;
+pub use notice::WatchNotice;
+pub use options::{WriteOptions, parse_duration};
+pub use report::JobReport;
+pub use run::JobRun;
+pub use running::RunningJob;
+pub use watch::Watcher;

@@ -1,0 +1,143 @@
+//! The words that an option chooses among, and what each means to the library.
+
+use serde::Deserialize;
+
+use crate::request::load::Strategy;
+use crate::request::mode::{NullKeys, OnDuplicate};
+use crate::source::{DateOrder, Format};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum ModeName {
+    #[default]
+    Append,
+    Overwrite,
+    RecreatePartition,
+    #[cfg_attr(feature = "cli", value(alias = "upsert-no-delete"))]
+    #[serde(alias = "upsert-no-delete")]
+    Upsert,
+    Merge,
+    Sync,
+}
+
+impl ModeName {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Append => "append",
+            Self::Overwrite => "overwrite",
+            Self::RecreatePartition => "recreate-partition",
+            Self::Upsert => "upsert",
+            Self::Merge => "merge",
+            Self::Sync => "sync",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum DuplicateRule {
+    Last,
+    Fail,
+}
+
+impl From<DuplicateRule> for OnDuplicate {
+    fn from(name: DuplicateRule) -> Self {
+        match name {
+            DuplicateRule::Last => Self::Last,
+            DuplicateRule::Fail => Self::Fail,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum NullRule {
+    Match,
+    Distinct,
+}
+
+impl From<NullRule> for NullKeys {
+    fn from(name: NullRule) -> Self {
+        match name {
+            NullRule::Match => Self::Match,
+            NullRule::Distinct => Self::Distinct,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum StrategyName {
+    Rows,
+    Swap,
+}
+
+impl From<StrategyName> for Strategy {
+    fn from(name: StrategyName) -> Self {
+        match name {
+            StrategyName::Rows => Self::Rows,
+            StrategyName::Swap => Self::Swap,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum FormatName {
+    Csv,
+    Tsv,
+    Json,
+    #[cfg_attr(feature = "cli", value(alias = "ndjson"))]
+    #[serde(alias = "ndjson")]
+    Jsonl,
+    Parquet,
+}
+
+impl From<FormatName> for Format {
+    fn from(name: FormatName) -> Self {
+        match name {
+            FormatName::Csv => Self::Csv,
+            FormatName::Tsv => Self::Tsv,
+            FormatName::Json | FormatName::Jsonl => Self::Json,
+            FormatName::Parquet => Self::Parquet,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum OrderName {
+    Dmy,
+    Mdy,
+}
+
+impl From<OrderName> for DateOrder {
+    fn from(name: OrderName) -> Self {
+        match name {
+            OrderName::Dmy => Self::Dmy,
+            OrderName::Mdy => Self::Mdy,
+        }
+    }
+}
+
+#[cfg(all(test, feature = "cli"))]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    #[test]
+    fn a_mode_has_one_name_in_flags_keys_and_messages() {
+        for mode in ModeName::value_variants() {
+            let name = mode.as_str();
+            assert_eq!(ModeName::from_str(name, false), Ok(*mode));
+            assert_eq!(serde_json::from_value(name.into()).ok(), Some(*mode));
+        }
+    }
+}

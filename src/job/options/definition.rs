@@ -1,0 +1,191 @@
+//! The one definition of a write's options. It gives a job file's keys and, with dashes, the flags.
+//!
+//! The comment on a field is that flag's text in `--help`.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::choices::{DuplicateRule, ModeName, NullRule, StrategyName};
+use super::files::FileOptions;
+#[cfg(feature = "cli")]
+use super::headings;
+use super::values::{List, MaxDelete, Timeout};
+use super::when::When;
+
+/// A write as plain data: the keys of a job file's `[[write]]`, read from any serde format.
+///
+/// An unknown key is refused. With the feature `cli` this is also a `clap::Args`, whose flags are
+/// those of `pgwright write`.
+///
+/// ```
+/// # use pgwright::*;
+/// let options: WriteOptions = serde_json::from_value(serde_json::json!({
+///     "table": "shop.orders",
+///     "query": "TABLE incoming",
+///     "mode": "upsert",
+///     "key": ["id"],
+/// }))?;
+/// let plan = options.load()?.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18)?;
+/// assert!(plan.to_string().contains("upsert"));
+///
+/// let misspelt = serde_json::from_str::<WriteOptions>(r#"{"tabel": "orders"}"#).unwrap_err();
+/// assert!(misspelt.to_string().starts_with("unknown field `tabel`"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+// Serde can refuse unknown keys through one level of `flatten` only, so the groups are headings
+// rather than structs.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "cli", command(about = None, long_about = None))]
+#[serde(default, deny_unknown_fields)]
+pub struct WriteOptions {
+    /// The table, named as in SQL: orders, shop.orders or '"My Shop"."Order"'
+    pub(in crate::job) table: String,
+
+    /// CSV, TSV, JSON or Parquet files, or folders of them, read as one input; - is standard input
+    #[cfg_attr(feature = "cli", arg(value_name = "FILE"))]
+    pub(super) files: Vec<PathBuf>,
+
+    /// Take the rows from this query, which runs on the server
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::INPUT))]
+    pub(super) query: Option<String>,
+
+    #[cfg_attr(feature = "cli", command(flatten))]
+    #[serde(flatten)]
+    pub(super) reading: FileOptions,
+
+    /// Input columns that conditions may read but the table does not store
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::INPUT))]
+    pub(super) exclude: Option<List>,
+
+    /// What to do with the rows
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t, help_heading = headings::MODE))]
+    pub(super) mode: ModeName,
+
+    /// Limit overwrite or sync to the rows where this is true. It must be true of every input row
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::MODE))]
+    pub(super) r#where: Option<String>,
+
+    /// For overwrite and recreate-partition: delete the old rows, or rebuild whole partitions aside and
+    /// exchange them [default: rows]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::MODE))]
+    pub(super) strategy: Option<StrategyName>,
+
+    /// The columns that identify a row, as a,b [default: the primary key]. For merge, id=old_id pairs
+    /// target.id with source.old_id. For recreate-partition, the columns that form a group
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::KEYS))]
+    pub(super) key: Option<List>,
+
+    /// For merge: match on this condition over target. and source., in place of a key
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::KEYS))]
+    pub(super) on: Option<String>,
+
+    /// When input rows share a key [default: last for upsert, fail for sync; a merge fails if they match one row]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "RULE", help_heading = headings::KEYS))]
+    pub(super) on_duplicate: Option<DuplicateRule>,
+
+    /// Of input rows that share a key, keep the first in this order, such as "updated_at DESC"
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::KEYS))]
+    pub(super) order_by: Option<String>,
+
+    /// Allow NULL in a key, and say whether it matches another NULL
+    #[cfg_attr(feature = "cli", arg(long, value_name = "RULE", help_heading = headings::KEYS))]
+    pub(super) null_keys: Option<NullRule>,
+
+    /// Delete the matched rows where this is true
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::CLAUSES))]
+    pub(super) delete_if: Option<String>,
+
+    /// Update only the matched rows where this is true. Upsert takes it too
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::CLAUSES))]
+    pub(super) update_if: Option<String>,
+
+    /// Insert only the unmatched input rows where this is true
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::CLAUSES))]
+    pub(super) insert_if: Option<String>,
+
+    /// Delete the table's rows that no input row matches
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::CLAUSES))]
+    pub(super) delete_missing: bool,
+
+    /// The same, only where this is true
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::CLAUSES))]
+    pub(super) delete_missing_if: Option<String>,
+
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(super) when: Vec<When>,
+
+    /// Partition levels, outermost first, as a,b. A column makes a LIST level; hour(ts), day(ts),
+    /// month(ts) or year(ts) a RANGE level in UTC; hash(id, 8) a HASH level
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LEVELS", help_heading = headings::TABLE))]
+    pub(super) partition_by: Option<List>,
+
+    /// On Citus: make a new table a distributed one, sharded by this column
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = headings::TABLE))]
+    pub(super) distribute_by: Option<String>,
+
+    /// On Citus: make a new table a reference table, copied to every node
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(super) reference: bool,
+
+    /// Types for some or all columns of a new table, such as "id int, zip text"
+    #[cfg_attr(feature = "cli", arg(long, value_name = "DEFINITIONS", help_heading = headings::TABLE))]
+    pub(super) columns: Option<String>,
+
+    /// Empty the table first
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(in crate::job) truncate_table: bool,
+
+    /// Drop the table and create it anew first. Its grants and indexes are lost
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(in crate::job) recreate_table: bool,
+
+    /// Run no DDL: a missing table or partition is an error
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(super) no_create: bool,
+
+    /// Convert input columns of another type, by Postgres's assignment rules
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(super) cast: bool,
+
+    /// Let the input lack columns: inserts take the default, and updates leave them alone
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(super) allow_missing_columns: bool,
+
+    /// Add the input's new columns to the table
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(super) add_columns: bool,
+
+    /// Do the write and roll it back, for exact counts
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::SAFETY))]
+    pub(in crate::job) dry_run: bool,
+
+    /// Apply the write once: a repeat with this id changes nothing, and reports the first run
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID", help_heading = headings::SAFETY))]
+    pub(in crate::job) run_id: Option<String>,
+
+    /// Keep the report in the ledger, for `pgwright history`
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::SAFETY))]
+    pub(super) record: bool,
+
+    /// Fail if the input has fewer rows
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = headings::SAFETY))]
+    pub(super) min_rows: Option<u64>,
+
+    /// Fail if the rows in the write's scope would shrink by more than this count or share
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N|P%", help_heading = headings::SAFETY))]
+    pub(super) max_delete: Option<MaxDelete>,
+
+    /// Fail if the write needs more new partitions [default: 1000]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = headings::SAFETY))]
+    pub(super) max_new_partitions: Option<usize>,
+
+    /// How long to wait for a lock, such as 200ms, 5s or 2min [default: 60s]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", help_heading = headings::SAFETY))]
+    pub(super) lock_timeout: Option<Timeout>,
+
+    /// Commit new partitions without waiting for open readers, which may then miss them
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::SAFETY))]
+    pub(super) no_commit_gate: bool,
+}

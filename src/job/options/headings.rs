@@ -1,0 +1,8 @@
+//! The groups of a write's flags in `--help`.
+
+pub const INPUT: &str = "Input";
+pub const MODE: &str = "Mode";
+pub const KEYS: &str = "Keys";
+pub const CLAUSES: &str = "Merge clauses (SQL over target. and source., tried in this order)";
+pub const TABLE: &str = "Table";
+pub const SAFETY: &str = "Safety";

@@ -1,0 +1,65 @@
+//! Fills in the templates in a write's options.
+
+use std::path::Path;
+
+use super::definition::WriteOptions;
+use super::source::is_stdin;
+use super::when::When;
+use crate::error::Result;
+use crate::request::variables::Variables;
+
+impl WriteOptions {
+    /// The same options with the templates filled in their SQL, files, table and run id. Relative paths
+    /// are taken to start at `folder`, which may be empty for the working folder.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let read = |json| serde_json::from_str::<WriteOptions>(json);
+    /// let options = read(r#"{"table": "orders_{{ run.shop }}", "files": ["{{ run.shop }}.csv"]}"#)?;
+    /// let mut variables = Variables::new();
+    /// variables.set("run.shop", Some("north"))?;
+    /// assert_eq!(
+    ///     options.filled(&variables, "feeds")?,
+    ///     read(r#"{"table": "orders_north", "files": ["feeds/north.csv"]}"#)?
+    /// );
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for a template that [`Variables`] refuses.
+    pub fn filled(&self, variables: &Variables, folder: impl AsRef<Path>) -> Result<Self> {
+        let mut filled = self.clone();
+        for sql in filled.sql() {
+            *sql = variables.sql(sql)?;
+        }
+        for file in filled.files.iter_mut().filter(|file| !is_stdin(file)) {
+            // A name that is not UTF-8 can only come from a shell, which has expanded it already.
+            if let Some(text) = file.to_str() {
+                *file = variables.path(text)?.into();
+            }
+            *file = folder.as_ref().join(&file);
+        }
+        filled.table = variables.name(&self.table)?;
+        if let Some(id) = &mut filled.run_id {
+            *id = variables.text(id)?;
+        }
+        Ok(filled)
+    }
+
+    /// Each piece of SQL that was given.
+    fn sql(&mut self) -> impl Iterator<Item = &mut String> {
+        let options = [
+            &mut self.query,
+            &mut self.r#where,
+            &mut self.on,
+            &mut self.order_by,
+            &mut self.delete_if,
+            &mut self.update_if,
+            &mut self.insert_if,
+            &mut self.delete_missing_if,
+            &mut self.columns,
+        ];
+        let clauses = self.when.iter_mut().flat_map(When::sql);
+        options.into_iter().flatten().chain(clauses)
+    }
+}

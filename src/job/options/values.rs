@@ -1,0 +1,247 @@
+//! Option values with a syntax of their own. Each reads from a flag's text and from serde.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+
+/// One or more names. In a flag, the commas outside parentheses separate them.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Names")]
+pub(in crate::job) struct List(Vec<String>);
+
+/// In a job file, a list of one needs no brackets.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or an array of strings")]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl TryFrom<Names> for List {
+    type Error = &'static str;
+
+    fn try_from(names: Names) -> Result<Self, Self::Error> {
+        match names {
+            Names::One(name) => vec![name].try_into(),
+            Names::Many(names) => names.try_into(),
+        }
+    }
+}
+
+impl FromStr for List {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut depth = 0_usize;
+        let separates = |character| {
+            match character {
+                '(' => depth += 1,
+                ')' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            character == ',' && depth == 0
+        };
+        text.split(separates)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+            .try_into()
+    }
+}
+
+impl TryFrom<Vec<String>> for List {
+    type Error = &'static str;
+
+    /// An empty list is refused, because an unset shell variable must not mean "use the default".
+    fn try_from(names: Vec<String>) -> Result<Self, Self::Error> {
+        if names.is_empty() || names.iter().any(|name| name.trim().is_empty()) {
+            return Err("a name is missing. Give one or more, as in a,b");
+        }
+        Ok(Self(names))
+    }
+}
+
+impl<'a> IntoIterator for &'a List {
+    type Item = &'a String;
+    type IntoIter = std::slice::Iter<'a, String>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
+
+/// A time with its unit, such as `200ms`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Scalar")]
+pub(super) struct Timeout(pub Duration);
+
+impl FromStr for Timeout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str =
+            "give a time with its unit (ms, s, min, h or d), such as 200ms or 5s";
+        let text = text.trim();
+        let number = text.trim_end_matches(char::is_alphabetic);
+        let unit = match &text[number.len()..] {
+            "ms" => 0.001,
+            "s" => 1.0,
+            // A bare m could be taken for months.
+            "min" => 60.0,
+            "h" => 3600.0,
+            "d" => 86_400.0,
+            // Postgres reads a bare number as milliseconds and most tools as seconds, so only 0 is clear.
+            "" if number == "0" => 0.0,
+            _ => return Err(EXPECTED),
+        };
+        let number: f64 = number.trim_end().parse().map_err(|_| EXPECTED)?;
+        Duration::try_from_secs_f64(number * unit)
+            .map(Self)
+            .map_err(|_| EXPECTED)
+    }
+}
+
+/// Reads a length of time as `lock_timeout` takes it: a number with the unit `ms`, `s`, `min`, `h` or `d`.
+///
+/// ```
+/// # use pgwright::*;
+/// assert_eq!(parse_duration("1.5min")?.as_secs(), 90);
+/// assert!(parse_duration("90").is_err());
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Errors
+/// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for any other text. Only `0` needs no unit.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let timeout: Timeout = text.parse().map_err(Error::invalid_options)?;
+    Ok(timeout.0)
+}
+
+/// One character, or the name of one that is awkward to type.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Mark(pub char);
+
+impl FromStr for Mark {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(match text {
+            "tab" | "\\t" => '\t',
+            "comma" => ',',
+            "semicolon" => ';',
+            "pipe" => '|',
+            "space" => ' ',
+            "dot" | "point" => '.',
+            _ => text.parse().map_err(|_| "give one character, or tab")?,
+        }))
+    }
+}
+
+impl TryFrom<String> for Mark {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// A count of rows, or a share such as `5%`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Scalar")]
+pub(super) enum MaxDelete {
+    Rows(u64),
+    Percent(f64),
+}
+
+impl FromStr for MaxDelete {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let limit = match text.trim().strip_suffix('%') {
+            Some(share) => share.trim_end().parse().ok().map(Self::Percent),
+            None => text.trim().parse().ok().map(Self::Rows),
+        };
+        limit.ok_or("give a number of rows, such as 100, or a percentage, such as 5%")
+    }
+}
+
+/// A value that a serde format may write with or without quotes.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a whole number or a string")]
+enum Scalar {
+    Number(u64),
+    Text(String),
+}
+
+impl Scalar {
+    fn parse<T: FromStr>(self) -> Result<T, T::Err> {
+        match self {
+            Self::Number(number) => number.to_string().parse(),
+            Self::Text(text) => text.parse(),
+        }
+    }
+}
+
+impl TryFrom<Scalar> for Timeout {
+    type Error = &'static str;
+
+    fn try_from(value: Scalar) -> Result<Self, Self::Error> {
+        value.parse()
+    }
+}
+
+impl TryFrom<Scalar> for MaxDelete {
+    type Error = &'static str;
+
+    fn try_from(value: Scalar) -> Result<Self, Self::Error> {
+        value.parse()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_inside_parentheses_do_not_split_a_list() {
+        assert_eq!(
+            "month(ts),hash(id, 8),a b".parse::<List>().unwrap().0,
+            ["month(ts)", "hash(id, 8)", "a b"]
+        );
+        for bad in ["", " ", "a,", "a,,b"] {
+            assert!(bad.parse::<List>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_time_needs_a_unit() {
+        for (text, millis) in [
+            ("200ms", 200),
+            ("1.5s", 1500),
+            ("2 min", 120_000),
+            ("1h", 3_600_000),
+            ("0", 0),
+        ] {
+            assert_eq!(
+                text.parse(),
+                Ok(Timeout(Duration::from_millis(millis))),
+                "{text}"
+            );
+        }
+        for bad in ["", "5", "s", "-1s", "5 weeks", "1e400s", "infs", "5µs"] {
+            assert!(bad.parse::<Timeout>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_delete_limit_is_rows_or_a_share() {
+        assert_eq!("10".parse(), Ok(MaxDelete::Rows(10)));
+        assert_eq!("2.5%".parse(), Ok(MaxDelete::Percent(2.5)));
+        for bad in ["", "%", "2.5", "-1", "ten"] {
+            assert!(bad.parse::<MaxDelete>().is_err(), "{bad}");
+        }
+    }
+}

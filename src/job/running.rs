@@ -1,0 +1,202 @@
+//! Runs a job, one transaction at a time.
+
+use std::ops::Range;
+
+use super::report::JobReport;
+use super::run::{EarlierWrites, JobRun};
+use crate::api::batch::Batch;
+use crate::api::writer::Writer;
+use crate::error::{Error, Result};
+use crate::report::Report;
+use crate::request::variables::Variables;
+
+/// A run that has begun. It holds no connection between its transactions, and dropping it stops there.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// let backfill = JobRun::new(Job::read("weekly.toml")?).each("run.week", 1..=52).commit_each();
+/// let mut running = backfill.start(&writer).await?;
+/// while let Some(reports) = running.next_transaction().await? {
+///     println!("{} is written", reports[0].table());
+/// }
+/// assert_eq!(running.into_report().status(), Status::Committed);
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+#[must_use = "nothing is written until `next_transaction` is called"]
+pub struct RunningJob<'a> {
+    run: &'a JobRun,
+    writer: &'a Writer,
+    /// These are made once, so that `fn.today()` stays the same if the run goes past midnight.
+    variables: Variables,
+    earlier: EarlierWrites,
+    passes_done: usize,
+    reports: Vec<Report>,
+}
+
+impl JobRun {
+    /// Runs the job's writes in order, and then its views. If a write is to be recorded, it first installs
+    /// the ledger as [`Writer::migrate`] does.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// let mut job = Job::read("daily.toml")?;
+    /// job.set("run.day", Some("2026-03-01"))?;
+    /// let report = JobRun::new(job).run(&writer).await?;
+    /// assert_eq!(report.writes()[0].table(), "mart.daily");
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`JobRun::check`], [`Writer::migrate`] and [`Writer::write`]. A failed write's message begins
+    /// with the backfill's value, the file and the line. Under [`JobRun::commit_each`] the values before
+    /// it stay committed.
+    pub async fn run(&self, writer: &Writer) -> Result<JobReport> {
+        let mut running = self.start(writer).await?;
+        while running.next_transaction().await?.is_some() {}
+        Ok(running.into_report())
+    }
+
+    /// Like [`JobRun::run`], but you ask for each transaction, to show progress or to stop between two.
+    ///
+    /// # Errors
+    /// Those of [`JobRun::check`] and [`Writer::migrate`].
+    pub async fn start<'a>(&'a self, writer: &'a Writer) -> Result<RunningJob<'a>> {
+        self.check()?;
+        if self.needs_ledger() {
+            writer.migrate().await?;
+        }
+        let variables = self.job.variables()?;
+        let earlier = self.earlier_writes(writer, &variables).await?;
+        Ok(RunningJob {
+            run: self,
+            writer,
+            variables,
+            earlier,
+            passes_done: 0,
+            reports: Vec::new(),
+        })
+    }
+
+    fn needs_ledger(&self) -> bool {
+        if self.dry_run {
+            return false;
+        }
+        let mut writes = self.job.writes.iter();
+        self.run_id.is_some() || writes.any(|write| write.options.needs_ledger())
+    }
+
+    /// Asks the server which writes go to the same table, and which tables a backfill with the same
+    /// run id has reloaded before. To reload one again would remove the rows of the values that are
+    /// then skipped as already applied.
+    async fn earlier_writes(&self, writer: &Writer, of_job: &Variables) -> Result<EarlierWrites> {
+        let variables = self.variables(of_job, 0)?;
+        let mut earlier = EarlierWrites::default();
+        let mut full_names = Vec::new();
+        for write in &self.job.writes {
+            let Some(id) = write.options.run_id.as_ref().or(self.run_id.as_ref()) else {
+                earlier.to_same_table.push(0);
+                continue;
+            };
+            let table = variables.name(&write.options.table)?;
+            let id = variables.text(id)?;
+            let full_name = writer.full_name(&table).await?;
+            let same = full_names.iter().filter(|other| **other == full_name);
+            earlier.to_same_table.push(same.count());
+            full_names.push(full_name);
+            if self.each.is_some() && backfill_has_begun(writer, &table, &id).await? {
+                earlier.reloaded.insert(table);
+            }
+        }
+        Ok(earlier)
+    }
+}
+
+async fn backfill_has_begun(writer: &Writer, table: &str, run_id: &str) -> Result<bool> {
+    let prefix = format!("{run_id}/");
+    let history = writer.history(Some(table)).await?;
+    let mut ids = history.iter().filter_map(Report::run_id);
+    Ok(ids.any(|id| id.starts_with(&prefix)))
+}
+
+impl RunningJob<'_> {
+    /// Runs the next transaction to its end, and returns the reports of its writes and views. There is
+    /// one for each value under [`JobRun::commit_each`], and otherwise one in all. After the last this
+    /// returns `None`.
+    ///
+    /// # Errors
+    /// Those of [`Writer::write`]. The next call then tries the same transaction again. After
+    /// [`CommitUnknown`](crate::ErrorKind::CommitUnknown), only a run id makes that safe.
+    pub async fn next_transaction(&mut self) -> Result<Option<&[Report]>> {
+        if self.passes_done == self.run.passes() {
+            return Ok(None);
+        }
+        let end = if self.run.commit_each {
+            self.passes_done + 1
+        } else {
+            self.run.passes()
+        };
+        // A transaction that fails has reloaded no table, so it works on a copy.
+        let mut earlier = self.earlier.clone();
+        let outcome = self.transaction(self.passes_done..end, &mut earlier).await;
+        let reports = outcome.map_err(|error| self.with_what_stays(error))?;
+        self.earlier = earlier;
+        self.passes_done = end;
+        let first = self.reports.len();
+        self.reports.extend(reports);
+        Ok(Some(&self.reports[first..]))
+    }
+
+    /// What the transactions so far have done.
+    pub fn into_report(self) -> JobReport {
+        JobReport::new(self.reports, self.run.dry_run)
+    }
+
+    async fn transaction(
+        &self,
+        passes: Range<usize>,
+        earlier: &mut EarlierWrites,
+    ) -> Result<Vec<Report>> {
+        let mut batch = self.writer.batch().await?;
+        if self.run.dry_run {
+            batch = batch.dry_run();
+        }
+        for pass in passes.clone() {
+            let written = self.write_pass(&mut batch, pass, earlier).await;
+            written.map_err(|error| self.with_value(pass, error))?;
+        }
+        let variables = self.run.variables(&self.variables, passes.end - 1)?;
+        self.run.job.define_views(&mut batch, &variables).await?;
+        batch.commit().await
+    }
+
+    async fn write_pass(
+        &self,
+        batch: &mut Batch,
+        pass: usize,
+        earlier: &mut EarlierWrites,
+    ) -> Result<()> {
+        let writes = self.run.writes(&self.variables, pass, earlier)?;
+        self.run.job.run_writes(batch, writes).await
+    }
+
+    fn with_value(&self, pass: usize, error: Error) -> Error {
+        match &self.run.each {
+            Some(each) => error.at(format_args!("{}={}", each.name, each.values[pass])),
+            None => error,
+        }
+    }
+
+    /// An error otherwise promises that nothing was written.
+    fn with_what_stays(&self, error: Error) -> Error {
+        let values = match self.passes_done {
+            0 => return error,
+            1 => "1 value".to_owned(),
+            many => format!("{many} values"),
+        };
+        let kind = error.kind();
+        error.advise(kind, format!("The {values} before it stay committed"))
+    }
+}
