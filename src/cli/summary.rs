@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use pgwright::{Event, Report, Status, WrittenPartition};
+use pgwright::{ChosenMethod, Event, Method, Report, Status, WrittenPartition};
 
 use crate::text::{brief, cell, counted, grouped, printable};
 
 /// How many written partitions are named.
 const NAMED_PARTITIONS: usize = 4;
+
+/// A write of fewer rows is quick by any method, so nobody needs to hear which one it took.
+const LARGE_WRITE_ROWS: u64 = 20_000;
 
 pub fn report(report: &Report) -> String {
     let table = printable(report.table());
@@ -25,6 +28,7 @@ pub fn report(report: &Report) -> String {
         format!("  {}", rows(report)),
     ];
     lines.extend(partitions(report.partitions()));
+    lines.extend(why_no_bulk_load(report));
     lines.join("\n")
 }
 
@@ -81,6 +85,28 @@ fn partitions(written: &[WrittenPartition]) -> Option<String> {
     ))
 }
 
+/// Why a large write took the slow method. Of several reasons it gives the one that cost most partitions.
+fn why_no_bulk_load(report: &Report) -> Option<String> {
+    if report.rows().read() < LARGE_WRITE_ROWS || report.status() == Status::AlreadyApplied {
+        return None;
+    }
+    let methods = report.methods();
+    let slow = methods
+        .iter()
+        .filter(|chosen| chosen.method() == Method::Dml && !chosen.why().is_empty())
+        .max_by_key(|chosen| chosen.partitions())?;
+    let all: u64 = methods.iter().map(ChosenMethod::partitions).sum();
+    let why = printable(slow.why());
+    if slow.partitions() == all {
+        return Some(format!("  no bulk load, because {why}"));
+    }
+    Some(format!(
+        "  no bulk load for {} of {}, because {why}",
+        grouped(slow.partitions()),
+        counted(all, "partition")
+    ))
+}
+
 /// `daily: shop.orders dt=2026-01-01`
 pub fn event(event: &Event) -> String {
     let text = format!(
@@ -101,5 +127,70 @@ fn time(elapsed: Duration) -> String {
     match elapsed.as_millis() {
         millis @ ..1000 => format!("{millis} ms"),
         _ => format!("{:.1} s", elapsed.as_secs_f64()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const TRIGGER: &str = "the table has the trigger audit_rows";
+
+    fn summary(status: &str, table: &str, read: u64, methods: &[(&str, u64, &str)]) -> String {
+        let methods: Vec<Value> = methods
+            .iter()
+            .map(|(method, partitions, why)| json!({"method": method, "partitions": partitions, "why": why}))
+            .collect();
+        let rows = json!({
+            "read": read, "inserted": read, "updated": 0, "deleted": 0, "unchanged": 0, "skipped": 0,
+        });
+        let stored = json!({
+            "status": status, "table": table, "mode": "append", "run_id": null, "seconds": 0.25,
+            "rows": rows, "partitions": [], "methods": methods, "warnings": [],
+        });
+        report(&serde_json::from_value(stored).unwrap())
+    }
+
+    #[test]
+    fn a_large_write_says_why_it_was_slow() {
+        assert_eq!(
+            summary("committed", "public.t", 20_000, &[("dml", 3, TRIGGER)]),
+            "public.t: append committed in 250 ms\n  \
+             20,000 rows read: 20,000 inserted\n  \
+             no bulk load, because the table has the trigger audit_rows"
+        );
+    }
+
+    #[test]
+    fn of_several_reasons_it_gives_that_of_most_partitions() {
+        let methods = [("dml", 1, "a"), ("dml", 2, "b"), ("copy", 4, "c")];
+        assert_eq!(
+            summary("rolled_back", "t", 20_000, &methods).lines().last(),
+            Some("  no bulk load for 2 of 7 partitions, because b")
+        );
+    }
+
+    #[test]
+    fn other_writes_say_nothing_of_methods() {
+        let summaries = [
+            summary("committed", "t", 19_999, &[("dml", 1, TRIGGER)]),
+            summary("committed", "t", 20_000, &[("copy", 1, TRIGGER)]),
+            summary("committed", "t", 20_000, &[("dml", 1, "")]),
+            summary("committed", "t", 20_000, &[]),
+            summary("already_applied", "t", 20_000, &[("dml", 1, TRIGGER)]),
+        ];
+        for summary in summaries {
+            assert_eq!(summary.lines().count(), 2, "{summary}");
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_drive_the_terminal() {
+        let why = "the table has the trigger a\n\x1b[2J";
+        let summary = summary("committed", "t\x1b[2J", 20_000, &[("dml", 1, why)]);
+        assert!(summary.starts_with(r"t\u{1b}[2J: append"), "{summary}");
+        assert!(summary.ends_with(r"trigger a\n\u{1b}[2J"), "{summary}");
     }
 }
