@@ -63,6 +63,7 @@ mod table;
 mod triggers;
 
 pub use api::batch::Batch;
+pub use api::compile::ServerVersion;
 pub use api::describe::{DescribedColumn, DescribedPartition, Description};
 pub use api::writer::Writer;
 pub use error::{Error, ErrorKind, OptionName, Result};
@@ -73,7 +74,9 @@ pub use job::{
 pub use ledger::ledger_sql;
 #[cfg(feature = "local")]
 pub use local::LocalServer;
-pub use plan::{Hazard, HazardKind, Plan, ServerVersion, Step};
+pub use plan::explain::Plan;
+pub use plan::hazard::{Hazard, HazardKind};
+pub use plan::step::Step;
 pub use report::{ChosenMethod, Method, Report, RowCounts, Status, WrittenPartition};
 pub use request::bulk::Bulk;
 pub use request::load::{Load, Strategy};

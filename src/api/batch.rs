@@ -4,9 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::time::Duration;
 
+use crate::catalog::CatalogCache;
+use crate::driver::public::Client;
 use crate::error::{Error, ErrorKind, Result};
-use crate::execute::{self, OwnTransaction, Session, Write};
-use crate::plan::{Goal, Host, citus, settings};
+use crate::execute::{self, Outcome, Output, OwnTransaction, Request, Session};
+use crate::plan::context::{Task, TransactionOwner};
+use crate::plan::{citus, settings};
 use crate::report::{Report, Status};
 use crate::request::bulk::Bulk;
 use crate::request::load::{DEFAULT_LOCK_TIMEOUT, Load};
@@ -34,11 +37,14 @@ use crate::syntax::name::TableName;
 #[must_use = "a batch that is dropped rolls back"]
 pub struct Batch {
     transaction: OwnTransaction,
+    catalog: CatalogCache,
     bulk: Bulk,
+    /// The tables to which a write has applied its pre-load flag.
     reloaded: HashSet<TableName>,
+    /// The tables that must pass the commit gate.
     gate: BTreeSet<TableName>,
     /// The shortest lock timeout among the writes that need the gate.
-    patience: Duration,
+    gate_timeout: Duration,
     reports: Vec<Report>,
     /// The positions of the reports whose writes reached other nodes.
     distributed: Vec<usize>,
@@ -48,16 +54,16 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub(crate) fn new(transaction: OwnTransaction, bulk: Bulk) -> Self {
-        let (reloaded, gate, reports, distributed) = Default::default();
+    pub(crate) fn new(transaction: OwnTransaction, catalog: CatalogCache, bulk: Bulk) -> Self {
         Self {
             transaction,
+            catalog,
             bulk,
-            reloaded,
-            gate,
-            patience: Duration::MAX,
-            reports,
-            distributed,
+            reloaded: HashSet::new(),
+            gate: BTreeSet::new(),
+            gate_timeout: Duration::MAX,
+            reports: Vec::new(),
+            distributed: Vec::new(),
             busy: false,
             dry_run: false,
         }
@@ -98,7 +104,7 @@ impl Batch {
         load: &Load,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        self.run(load, Goal::Rows, source.into().0).await
+        self.run(load, Task::Write, source.into().0).await
     }
 
     /// Like [`Writer::ensure_table`](crate::Writer::ensure_table). The first write does this anyway.
@@ -114,7 +120,7 @@ impl Batch {
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&mut self, load: &Load, schema: &Schema) -> Result<Report> {
-        self.run(load, Goal::Table, Input::Columns(schema.0.clone()))
+        self.run(load, Task::EnsureTable, Input::Columns(schema.0.clone()))
             .await
     }
 
@@ -136,7 +142,7 @@ impl Batch {
     ) -> Result<Report> {
         self.run(
             &Load::for_partitions(target),
-            Goal::Partitions,
+            Task::EnsurePartitions,
             source.into().0,
         )
         .await
@@ -155,15 +161,11 @@ impl Batch {
     /// Those of [`Writer::view`](crate::Writer::view).
     pub async fn view(&mut self, name: &str, query: &str) -> Result<Report> {
         self.enter()?;
-        let report = execute::view(
-            &mut Session::new(self.client(), DEFAULT_LOCK_TIMEOUT),
-            name,
-            query,
-        )
-        .await;
+        let report = execute::view(self.transaction.session(), name, query).await;
         self.busy = false;
-        self.reports.extend(report.as_ref().ok().cloned());
-        report.map_err(explain)
+        let report = report.map_err(explain)?;
+        self.reports.push(report.clone());
+        Ok(report)
     }
 
     /// The batch's connection, for statements of your own in its transaction. Do not end the
@@ -175,7 +177,7 @@ impl Batch {
     /// batch.client().execute("UPDATE offsets SET next = $1", &[&42_i64]).await?;
     /// # Ok(()) }
     /// ```
-    pub fn client(&self) -> &tokio_postgres::Client {
+    pub fn client(&self) -> &Client {
         self.transaction.client()
     }
 
@@ -195,28 +197,25 @@ impl Batch {
     pub async fn commit(mut self) -> Result<Vec<Report>> {
         self.enter()?;
         if self.dry_run {
-            let checked = self
-                .client()
-                .batch_execute(fixed!("session/check_constraints.sql"))
+            let connection = self.transaction.connection();
+            let checked = connection
+                .command(fixed!("session/check_constraints.sql"))
                 .await;
             self.busy = false;
             let reports = self.rollback().await;
-            return checked
-                .map(|()| reports)
-                .map_err(|error| explain(error.into()));
+            return checked.map(|()| reports).map_err(explain);
         }
-        let passed = match self.gate.into_iter().collect::<Vec<_>>() {
-            tables if tables.is_empty() => Ok(()),
-            tables => self.transaction.gate(tables, self.patience).await,
-        };
-        let ((), doubt) = self
-            .transaction
-            .end_everywhere(passed, !self.distributed.is_empty())
-            .await
-            .map_err(explain)?;
-        self.distributed
-            .iter()
-            .for_each(|at| self.reports[*at].warnings.extend(doubt.clone()));
+        let mut passed = Ok(());
+        if !self.gate.is_empty() {
+            let tables = self.gate.into_iter().collect();
+            passed = self.transaction.pass_gate(tables, self.gate_timeout).await;
+        }
+        let spans_nodes = !self.distributed.is_empty();
+        let ended = self.transaction.end_everywhere(passed, spans_nodes).await;
+        let ((), doubt) = ended.map_err(explain)?;
+        for at in self.distributed {
+            self.reports[at].warnings.extend(doubt.clone());
+        }
         Ok(self.reports.into_iter().map(Report::committed).collect())
     }
 
@@ -246,54 +245,72 @@ impl Batch {
         Ok(())
     }
 
-    async fn run(&mut self, load: &Load, goal: Goal, mut input: Input<'_>) -> Result<Report> {
+    async fn run(&mut self, load: &Load, task: Task, mut input: Input<'_>) -> Result<Report> {
         self.enter()?;
-        let write = Write {
-            bulk: self.bulk,
-            load,
-            goal,
-            host: Host::Batch,
-            version: self.transaction.version,
-            dry_run: self.dry_run || load.dry_run,
-            reloaded: &self.reloaded,
-            may_repeat: false,
-        };
-        let mut session = self.transaction.session(load.lock_timeout);
-        let mut outcome = match session
-            .set(&settings::of(Host::Batch, load.lock_timeout))
-            .await
-        {
-            Ok(()) => write.run(&mut session, &mut input).await,
-            Err(error) => Err(error),
-        };
-        // Views, the user's statements and the commit must not inherit one write's timeout, nor its weaker locks on Citus.
-        let mut usual = session
-            .before_citus
-            .take()
-            .map(citus::between_writes)
-            .unwrap_or_default();
-        if load.lock_timeout != DEFAULT_LOCK_TIMEOUT {
-            usual.insert(0, settings::lock_timeout(DEFAULT_LOCK_TIMEOUT));
-        }
-        if !usual.is_empty() {
-            let restored = session.set(&usual).await;
-            outcome = outcome.and_then(|outcome| restored.map(|()| outcome));
-        }
+        let outcome = self.run_with_settings(load, task, &mut input).await;
         self.busy = false;
         let outcome = outcome.map_err(explain)?;
         if !load.dry_run {
-            self.reloaded
-                .extend(load.target.reloads().then_some(outcome.table));
+            if load.target.reloads() {
+                self.reloaded.insert(outcome.table);
+            }
             if !outcome.gate.is_empty() {
-                self.patience = self.patience.min(load.lock_timeout);
+                self.gate_timeout = self.gate_timeout.min(load.lock_timeout);
             }
             self.gate.retain(|table| !outcome.dropped.contains(table));
             self.gate.extend(outcome.gate);
-            self.distributed
-                .extend(outcome.spans_nodes.then_some(self.reports.len()));
+            if outcome.spans_nodes {
+                self.distributed.push(self.reports.len());
+            }
         }
         self.reports.push(outcome.report.clone());
         Ok(outcome.report)
+    }
+
+    async fn run_with_settings(
+        &self,
+        load: &Load,
+        task: Task,
+        input: &mut Input<'_>,
+    ) -> Result<Outcome> {
+        let owner = TransactionOwner::Batch;
+        let session = Session {
+            lock_timeout: load.lock_timeout,
+            ..self.transaction.session()
+        };
+        session.set(&settings::of(owner, load.lock_timeout)).await?;
+        let request = Request {
+            load,
+            task,
+            output: Output::Report,
+            owner,
+            version: self.transaction.backend().version,
+            bulk: self.bulk,
+            dry_run: self.dry_run || load.dry_run,
+            reloaded: &self.reloaded,
+        };
+        let outcome = execute::write(session, &self.catalog, &request, input).await;
+
+        // Views, the user's statements and the commit must not inherit one write's timeout, nor its weaker locks on Citus.
+        let mut usual = Vec::new();
+        if load.lock_timeout != DEFAULT_LOCK_TIMEOUT {
+            usual.push(settings::lock_timeout(DEFAULT_LOCK_TIMEOUT));
+        }
+        if let Ok(outcome) = &outcome {
+            usual.extend(citus::session::between_writes(
+                outcome.citus_settings.clone(),
+            ));
+        }
+        if usual.is_empty() {
+            return outcome;
+        }
+        let restored = session.set(&usual).await;
+        outcome.and_then(|outcome| restored.map(|()| outcome))
+    }
+
+    /// The batch's connection, for the library's own statements.
+    pub(crate) fn session(&self) -> Session<'_> {
+        self.transaction.session()
     }
 }
 

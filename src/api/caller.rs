@@ -1,10 +1,9 @@
 //! A load's entry points for a transaction that the caller owns.
 
-use tokio_postgres::Transaction;
-
+use crate::driver::public::Transaction;
 use crate::error::Result;
-use crate::execute;
-use crate::plan::{Goal, Plan};
+use crate::execute::{Output, in_callers_transaction};
+use crate::plan::explain::Plan;
 use crate::report::Report;
 use crate::request::load::Load;
 use crate::source::Source;
@@ -32,11 +31,9 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        Ok(
-            execute::in_callers(transaction, self, Goal::Rows, &mut source.into().0)
-                .await?
-                .report,
-        )
+        let outcome =
+            in_callers_transaction(transaction, self, Output::Report, &mut source.into().0).await?;
+        Ok(outcome.report)
     }
 
     /// Like [`Writer::plan`](crate::Writer::plan), and it sees what your transaction has done so far.
@@ -56,7 +53,7 @@ impl Load {
         source: impl Into<Source<'a>>,
     ) -> Result<Plan> {
         let outcome =
-            execute::in_callers(transaction, self, Goal::Plan, &mut source.into().0).await?;
+            in_callers_transaction(transaction, self, Output::Plan, &mut source.into().0).await?;
         Ok(outcome.plan.expect("planning makes a plan"))
     }
 
@@ -77,7 +74,7 @@ impl Load {
         source: impl Into<Source<'a>>,
     ) -> Result<String> {
         let outcome =
-            execute::in_callers(transaction, self, Goal::Script, &mut source.into().0).await?;
+            in_callers_transaction(transaction, self, Output::Script, &mut source.into().0).await?;
         Ok(outcome.script.expect("scripting makes a script"))
     }
 }

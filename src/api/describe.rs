@@ -5,13 +5,11 @@ use std::cmp::Ordering;
 use askama::Template;
 use postgres_types::Type;
 use serde::Serialize;
-use tokio_postgres::{Client, SimpleQueryMessage};
 
 use crate::api::writer::Writer;
 use crate::catalog;
+use crate::driver::{Connection, Row};
 use crate::error::{Error, Result};
-use crate::execute::OwnTransaction;
-use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::{Bound, Datum, fixed};
 use crate::syntax::name::{GivenName, Ident, TableName, listed};
 use crate::table::layout::Level;
@@ -107,15 +105,15 @@ impl Writer {
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not read it.
     pub async fn describe(&self, table: &str) -> Result<Description> {
         let name = GivenName::parse(table)?;
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        let description = describe(transaction.client(), &name).await;
+        let transaction = self.begin().await?;
+        let description = describe(transaction.connection(), &name).await;
         transaction.rollback().await;
         description
     }
 }
 
-async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
-    let found = catalog::look_up(client, name, false).await?;
+async fn describe(connection: Connection<'_>, name: &GivenName) -> Result<Description> {
+    let found = catalog::look_up(connection, name, false).await?;
     let Some(table) = found.table else {
         let message = format!(
             "there is no table {}. Check the name and the database",
@@ -123,7 +121,7 @@ async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
         );
         return Err(Error::unsupported(message));
     };
-    let leaves = leaves(client, &table).await?;
+    let leaves = leaves(connection, &table).await?;
     let distribution = table
         .traits
         .distribution
@@ -147,7 +145,7 @@ async fn describe(client: &Client, name: &GivenName) -> Result<Description> {
         } else {
             Vec::new()
         },
-        first_rows: first_rows(client, &table).await?,
+        first_rows: first_rows(connection, &table).await?,
     })
 }
 
@@ -187,7 +185,7 @@ fn layout(table: &Table) -> Vec<String> {
     recorded.iter().enumerate().map(current).collect()
 }
 
-async fn leaves(client: &Client, table: &Table) -> Result<Vec<DescribedPartition>> {
+async fn leaves(connection: Connection<'_>, table: &Table) -> Result<Vec<DescribedPartition>> {
     let (tree, mut leaves) = (&table.tree, Vec::new());
     collect_leaves(tree, 0, &mut leaves);
     let oids: Vec<u32> = leaves.iter().map(|leaf| tree.nodes[*leaf].oid).collect();
@@ -196,18 +194,16 @@ async fn leaves(client: &Client, table: &Table) -> Result<Vec<DescribedPartition
     } else {
         fixed!("describe/sizes.sql")
     };
-    let sizes = client
-        .query_typed(sizes, &[(&oids, Type::OID_ARRAY)])
-        .await?;
-    let partition = |(leaf, size): (usize, tokio_postgres::Row)| {
+    let sizes = connection.query(sizes, &[(&oids, Type::OID_ARRAY)]).await?;
+    let partition = |(leaf, size): (usize, Row)| {
         let path = tree.path(leaf).into_iter();
         Ok(DescribedPartition {
             name: tree.nodes[leaf].name.plainly(),
             bounds: path
                 .map(|(key, node)| in_words(&tree.keys[key].label(), &node.bound))
                 .collect(),
-            bytes: size.try_get::<_, i64>(0)?.unsigned_abs(),
-            estimated_rows: size.try_get::<_, Option<i64>>(1)?.map(i64::unsigned_abs),
+            bytes: size.get::<i64>(0)?.unsigned_abs(),
+            estimated_rows: size.get::<Option<i64>>(1)?.map(i64::unsigned_abs),
         })
     };
     leaves.into_iter().zip(sizes).map(partition).collect()
@@ -253,7 +249,7 @@ fn in_words(key: &str, bound: &Bound) -> String {
 }
 
 /// The simple protocol returns every type as text, so the driver has none to look up.
-async fn first_rows(client: &Client, table: &Table) -> Result<Vec<Vec<Option<String>>>> {
+async fn first_rows(connection: Connection<'_>, table: &Table) -> Result<Vec<Vec<Option<String>>>> {
     let columns: Vec<&Ident> = table.columns.iter().map(|column| &column.name).collect();
     let query = FirstRows {
         table: &table.name,
@@ -261,20 +257,7 @@ async fn first_rows(client: &Client, table: &Table) -> Result<Vec<Vec<Option<Str
         limit: FIRST_ROWS,
     }
     .to_string();
-    let values = |message: SimpleQueryMessage| match message {
-        SimpleQueryMessage::Row(row) => Some(
-            (0..row.len())
-                .map(|at| Ok(row.try_get(at)?.map(str::to_owned)))
-                .collect(),
-        ),
-        _ => None,
-    };
-    client
-        .simple_query(&query)
-        .await?
-        .into_iter()
-        .filter_map(values)
-        .collect()
+    connection.query_text(&query).await
 }
 
 impl Description {

@@ -2,5 +2,6 @@
 
 pub(crate) mod batch;
 mod caller;
+pub(crate) mod compile;
 pub(crate) mod describe;
 pub(crate) mod writer;

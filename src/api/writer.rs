@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::fmt;
 use std::time::Instant;
 
-use deadpool_postgres::Pool;
-
-use crate::api::batch::Batch;
-use crate::driver::connect;
+use super::batch::Batch;
+use crate::catalog::CatalogCache;
+use crate::driver::{self, public::Pool};
 use crate::error::Result;
-use crate::execute::{self, Connections, Outcome, OwnTransaction, Quick, Session, Write};
-use crate::plan::{Goal, Host, Plan};
+use crate::execute::{self, Outcome, Output, OwnTransaction, PreparedWrites, Request, Session};
+use crate::plan::context::{Task, TransactionOwner};
+use crate::plan::explain::Plan;
 use crate::report::Report;
 use crate::request::bulk::Bulk;
 use crate::request::load::{DEFAULT_LOCK_TIMEOUT, Load};
@@ -35,7 +35,9 @@ use crate::source::{Input, Source};
 /// ```
 #[derive(Clone)]
 pub struct Writer {
-    pub(crate) connections: Connections,
+    pub(crate) pool: driver::Pool,
+    catalog: CatalogCache,
+    prepared: PreparedWrites,
     bulk: Bulk,
 }
 
@@ -54,13 +56,15 @@ impl Writer {
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached, and
     /// [`Permission`](crate::ErrorKind::Permission) if it refuses the role.
     pub async fn connect(url: &str) -> Result<Self> {
-        let (pool, connector) = connect::pool(url)?;
-        let connections = Connections::new(pool, connector);
-        connections.check().await?;
-        Ok(Self {
-            connections,
-            bulk: Bulk::from_environment(),
-        })
+        let pool = driver::Pool::open(url)?;
+        let lease = pool.lease().await?;
+        let session = Session {
+            connection: lease.connection(),
+            lock_timeout: DEFAULT_LOCK_TIMEOUT,
+        };
+        session.check_version().await?;
+        lease.give_back();
+        Ok(Self::on(pool))
     }
 
     /// Says when this writer and its batches take the bulk methods, in place of the variable `PGWRIGHT_BULK`.
@@ -86,7 +90,7 @@ impl Writer {
     /// # Ok(()) }
     /// ```
     pub fn pool(&self) -> &Pool {
-        &self.connections.pool
+        self.pool.inner()
     }
 
     /// Writes the source's rows in one transaction.
@@ -104,22 +108,22 @@ impl Writer {
     /// # Errors
     /// Any [`ErrorKind`](crate::ErrorKind). Unless it is `CommitUnknown`, nothing was written.
     pub async fn write<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
-        let (mut input, shortcuts) = (source.into().0, &self.connections.shortcuts);
-        let mut key = None;
-        if let Input::Feed(feed) = &mut input {
-            key = Quick::key(load, &mut **feed).await?;
-            if let Some(quick) = key.as_ref().and_then(|key| shortcuts.get(key))
-                && let Some(report) = quick.repeat(&self.connections, load, &mut **feed).await?
-            {
-                return Ok(report);
-            }
+        let mut input = source.into().0;
+        let Input::Feed(feed) = &mut input else {
+            return self.report(load, Task::Write, input).await;
+        };
+        let Some(key) = PreparedWrites::key(load, self.bulk, &mut **feed).await? else {
+            return self.report(load, Task::Write, input).await;
+        };
+        if let Some(prepared) = self.prepared.get(&key)
+            && let Some(report) = prepared.repeat(&self.pool, load, &mut **feed).await?
+        {
+            return Ok(report);
         }
-        let outcome = self.run(load, Goal::Rows, input, key.is_some()).await?;
-        match (key, outcome.quick) {
-            (Some(key), Some(quick)) => shortcuts.insert(key, quick.into()),
-            (Some(key), None) => shortcuts.remove(&key),
-            (None, _) => {}
-        }
+        let outcome = self
+            .run(load, Task::Write, Output::ReportAndPrepared, input)
+            .await?;
+        self.prepared.replace(key, outcome.prepared);
         Ok(outcome.report)
     }
 
@@ -136,11 +140,10 @@ impl Writer {
     /// # Errors
     /// Those of a write, except what only the table's own constraints would find.
     pub async fn plan<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Plan> {
-        Ok(self
-            .run(load, Goal::Plan, source.into().0, false)
-            .await?
-            .plan
-            .expect("planning makes a plan"))
+        let outcome = self
+            .run(load, Task::Write, Output::Plan, source.into().0)
+            .await?;
+        Ok(outcome.plan.expect("planning makes a plan"))
     }
 
     /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
@@ -157,11 +160,10 @@ impl Writer {
     /// Those of [`Writer::plan`], and [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for more
     /// than 100,000 rows or an option that a script cannot honour, such as a guard.
     pub async fn script<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<String> {
-        Ok(self
-            .run(load, Goal::Script, source.into().0, false)
-            .await?
-            .script
-            .expect("scripting makes a script"))
+        let outcome = self
+            .run(load, Task::Write, Output::Script, source.into().0)
+            .await?;
+        Ok(outcome.script.expect("scripting makes a script"))
     }
 
     /// Does to the table what a write would do first: creates it with the mode's key, applies the
@@ -178,10 +180,8 @@ impl Writer {
     /// # Errors
     /// Those of a write with no rows.
     pub async fn ensure_table(&self, load: &Load, schema: &Schema) -> Result<Report> {
-        Ok(self
-            .run(load, Goal::Table, Input::Columns(schema.0.clone()), false)
-            .await?
-            .report)
+        self.report(load, Task::EnsureTable, Input::Columns(schema.0.clone()))
+            .await
     }
 
     /// Makes the partitions that these rows would need, and writes none of them. The source needs only
@@ -202,15 +202,9 @@ impl Writer {
         target: &Target,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        Ok(self
-            .run(
-                &Load::for_partitions(target),
-                Goal::Partitions,
-                source.into().0,
-                false,
-            )
-            .await?
-            .report)
+        let load = Load::for_partitions(target);
+        self.report(&load, Task::EnsurePartitions, source.into().0)
+            .await
     }
 
     /// Creates a view, or replaces its query and keeps its grants and options.
@@ -227,13 +221,8 @@ impl Writer {
     /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if something else has that name.
     pub async fn view(&self, name: &str, query: &str) -> Result<Report> {
         let started = Instant::now();
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        let report = execute::view(
-            &mut Session::new(transaction.client(), DEFAULT_LOCK_TIMEOUT),
-            name,
-            query,
-        )
-        .await;
+        let transaction = self.begin().await?;
+        let report = execute::view(transaction.session(), name, query).await;
         Ok(transaction.end(report).await?.committed().since(started))
     }
 
@@ -251,8 +240,11 @@ impl Writer {
     /// # Errors
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached.
     pub async fn batch(&self) -> Result<Batch> {
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        Ok(Batch::new(transaction, self.bulk))
+        Ok(Batch::new(
+            self.begin().await?,
+            self.catalog.clone(),
+            self.bulk,
+        ))
     }
 
     /// Waits until the statements of dropped writes have been cancelled on the server. Call it before
@@ -265,54 +257,66 @@ impl Writer {
     /// # Ok(()) }
     /// ```
     pub async fn settle(&self) {
-        self.connections.settle().await;
+        self.pool.settle().await;
+    }
+
+    fn on(pool: driver::Pool) -> Self {
+        Self {
+            pool,
+            catalog: CatalogCache::default(),
+            prepared: PreparedWrites::default(),
+            bulk: Bulk::from_environment(),
+        }
+    }
+
+    /// A transaction for work that has no lock timeout of its own.
+    pub(crate) async fn begin(&self) -> Result<OwnTransaction> {
+        OwnTransaction::begin(&self.pool, DEFAULT_LOCK_TIMEOUT).await
+    }
+
+    async fn report(&self, load: &Load, task: Task, input: Input<'_>) -> Result<Report> {
+        Ok(self.run(load, task, Output::Report, input).await?.report)
     }
 
     async fn run(
         &self,
         load: &Load,
-        goal: Goal,
+        task: Task,
+        output: Output,
         mut input: Input<'_>,
-        may_repeat: bool,
     ) -> Result<Outcome> {
         let started = Instant::now();
-        let transaction = OwnTransaction::begin(&self.connections, load.lock_timeout).await?;
-        let write = Write {
-            bulk: self.bulk,
+        let transaction = OwnTransaction::begin(&self.pool, load.lock_timeout).await?;
+        let request = Request {
             load,
-            goal,
-            host: Host::Own,
-            version: transaction.version,
+            task,
+            output,
+            owner: TransactionOwner::Write,
+            version: transaction.backend().version,
+            bulk: self.bulk,
             dry_run: load.dry_run,
             reloaded: &HashSet::new(),
-            may_repeat,
         };
-        let outcome = write
-            .run(&mut transaction.session(load.lock_timeout), &mut input)
-            .await;
-        let outcome = if goal.rehearses() || load.dry_run {
-            transaction.rollback().await;
-            outcome?
-        } else {
+        let outcome =
+            execute::write(transaction.session(), &self.catalog, &request, &mut input).await;
+        let mut outcome = if output.executes() && !load.dry_run {
             let spans_nodes = outcome.as_ref().is_ok_and(|outcome| outcome.spans_nodes);
             let (mut outcome, doubt) = transaction.end_everywhere(outcome, spans_nodes).await?;
             outcome.report.warnings.extend(doubt);
             outcome
+        } else {
+            transaction.rollback().await;
+            outcome?
         };
-        Ok(Outcome {
-            report: outcome.report.committed().since(started),
-            ..outcome
-        })
+        outcome.report = outcome.report.committed().since(started);
+        Ok(outcome)
     }
 }
 
 /// A writer on a pool of your own.
 impl From<Pool> for Writer {
     fn from(pool: Pool) -> Self {
-        Self {
-            connections: Connections::new(pool, Default::default()),
-            bulk: Bulk::from_environment(),
-        }
+        Self::on(driver::Pool::adopt(pool))
     }
 }
 

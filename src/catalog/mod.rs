@@ -1,16 +1,16 @@
 //! Reads what the server knows of a table.
 
 mod cache;
-pub(crate) mod memo;
+
 mod types;
 
 use postgres_types::Type;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio_postgres::{Client, Row};
 
-pub(crate) use cache::{Cache, is_current};
+pub(crate) use cache::{CatalogCache, is_current};
 
+use crate::driver::{Connection, Row};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable, fixed};
 use crate::syntax::lexer;
@@ -79,7 +79,7 @@ struct KeyRow {
 
 /// Finds a relation, and keeps no lock on it. `dropping` also asks what a DROP would take with it.
 pub(crate) async fn look_up(
-    client: &Client,
+    connection: Connection<'_>,
     given: &GivenName,
     dropping: bool,
 ) -> Result<CatalogSnapshot> {
@@ -93,8 +93,8 @@ pub(crate) async fn look_up(
         (&dropping as _, Type::BOOL),
     ];
     let answer: Answer = parse(
-        &client
-            .query_typed_one(&ReadTable.to_string(), &params)
+        &connection
+            .query_one(&ReadTable.to_string(), &params)
             .await?,
     )?;
     let Some(schema) = answer.schema else {
@@ -107,15 +107,15 @@ pub(crate) async fn look_up(
         name: given.name.clone(),
     };
     let mut table = match answer.table {
-        Some(row) => Some(assemble(client, &name, row).await?),
+        Some(row) => Some(assemble(connection, &name, row).await?),
         None => None,
     };
     let mut citus = None;
     if answer.citus {
         let oid = table.as_ref().map_or(0, |table| table.tree.nodes[0].oid);
         let found: CitusAnswer = parse(
-            &client
-                .query_typed_one(fixed!("citus/table.sql"), &[(&oid, Type::OID)])
+            &connection
+                .query_one(fixed!("citus/table.sql"), &[(&oid, Type::OID)])
                 .await?,
         )?;
         citus = Some(if found.coordinator {
@@ -138,7 +138,7 @@ pub(crate) async fn look_up(
 }
 
 fn parse<T: DeserializeOwned>(row: &Row) -> Result<T> {
-    serde_json::from_str(row.try_get(0)?)
+    serde_json::from_str(row.get(0)?)
         .map_err(|cause| unreadable(&cause.to_string()).caused_by(cause))
 }
 
@@ -149,9 +149,9 @@ fn unreadable(what: &str) -> Error {
     )
 }
 
-async fn assemble(client: &Client, name: &TableName, row: TableRow) -> Result<Table> {
+async fn assemble(connection: Connection<'_>, name: &TableName, row: TableRow) -> Result<Table> {
     let wires = types::resolve(
-        client,
+        connection,
         row.columns.iter().map(|column| column.type_oid).collect(),
     )
     .await?;
@@ -173,7 +173,7 @@ async fn assemble(client: &Client, name: &TableName, row: TableRow) -> Result<Ta
         Some(json) => Some(RecordedLayout::read(&json).map_err(|error| error.at(name.plainly()))?),
         None => None,
     };
-    let tree = grow(client, name, &columns, row.nodes).await?;
+    let tree = grow(connection, name, &columns, row.nodes).await?;
     Ok(Table {
         name: name.clone(),
         columns,
@@ -184,7 +184,7 @@ async fn assemble(client: &Client, name: &TableName, row: TableRow) -> Result<Ta
 }
 
 async fn grow(
-    client: &Client,
+    connection: Connection<'_>,
     name: &TableName,
     columns: &[Column],
     rows: Vec<NodeRow>,
@@ -206,7 +206,7 @@ async fn grow(
         let key = match known.iter().find(|(row, _)| *row == wanted) {
             Some((_, key)) => *key,
             None => {
-                let key = tree.intern(key_of(client, columns, &wanted).await?);
+                let key = tree.intern(key_of(connection, columns, &wanted).await?);
                 known.push((wanted, key));
                 key
             }
@@ -216,7 +216,7 @@ async fn grow(
     Ok(tree)
 }
 
-async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key> {
+async fn key_of(connection: Connection<'_>, columns: &[Column], row: &KeyRow) -> Result<Key> {
     let expressions =
         lexer::split(row.expressions.as_deref().unwrap_or_default(), b',').map_err(unreadable)?;
     let mut expressions = expressions.into_iter().map(str::trim);
@@ -238,7 +238,7 @@ async fn key_of(client: &Client, columns: &[Column], row: &KeyRow) -> Result<Key
                     rows: &table::stand_in(columns),
                 }
                 .to_string();
-                let axis = Axis::of(client.query_typed_one(&ask, &[]).await?.try_get(0)?);
+                let axis = Axis::of(connection.query_one(&ask, &[]).await?.get(0)?);
                 KeyPart {
                     label,
                     column: None,

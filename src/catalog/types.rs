@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use postgres_types::{Field, Kind, Type};
 use serde::Deserialize;
-use tokio_postgres::Client;
 
+use crate::driver::Connection;
 use crate::error::Result;
 use crate::sql::fixed;
 
@@ -20,7 +20,7 @@ struct TypeRow {
     fields: Vec<(String, u32)>,
 }
 
-pub(super) async fn resolve(client: &Client, oids: Vec<u32>) -> Result<Vec<Type>> {
+pub(super) async fn resolve(connection: Connection<'_>, oids: Vec<u32>) -> Result<Vec<Type>> {
     let unknown: Vec<u32> = oids
         .iter()
         .copied()
@@ -30,8 +30,8 @@ pub(super) async fn resolve(client: &Client, oids: Vec<u32>) -> Result<Vec<Type>
     if !unknown.is_empty() {
         let params = [(&unknown as _, Type::OID_ARRAY)];
         rows = super::parse(
-            &client
-                .query_typed_one(fixed!("catalog/types.sql"), &params)
+            &connection
+                .query_one(fixed!("catalog/types.sql"), &params)
                 .await?,
         )?;
     }

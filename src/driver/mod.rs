@@ -1,3 +1,20 @@
 //! The only module that knows tokio-postgres and its pool.
+//!
+//! The rest of the library sends statements through a [`Connection`], and reads their answers from [`Row`]s.
 
-pub(crate) mod connect;
+mod connect;
+mod connection;
+mod errors;
+mod pipeline;
+mod pool;
+mod savepoint;
+
+pub(crate) use connection::{Connection, Encoded, Row};
+pub(crate) use pool::{Backend, Lease, Listening, Pool, supported_version};
+pub(crate) use savepoint::CallersSavepoint;
+
+/// The driver's types that the public API takes or hands out. The entry points only pass them on.
+pub(crate) mod public {
+    pub(crate) use deadpool_postgres::Pool;
+    pub(crate) use tokio_postgres::{Client, Transaction};
+}

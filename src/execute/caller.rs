@@ -2,52 +2,61 @@
 
 use std::collections::HashSet;
 
+use super::request::{Outcome, Output, Request};
 use super::session::Session;
-use super::write::{Outcome, Write};
+use super::write::write;
+use crate::catalog::CatalogCache;
+use crate::driver::{CallersSavepoint, public};
 use crate::error::Result;
-use crate::plan::{Goal, Host, settings};
+use crate::plan::context::{Task, TransactionOwner};
+use crate::plan::settings;
+use crate::request::bulk::Bulk;
 use crate::request::load::Load;
 use crate::source::Input;
 
-/// Writes in a caller's transaction, and leaves its settings as they were.
-pub(crate) async fn in_callers(
-    transaction: &mut tokio_postgres::Transaction<'_>,
+pub(crate) async fn in_callers_transaction(
+    transaction: &mut public::Transaction<'_>,
     load: &Load,
-    goal: Goal,
+    output: Output,
     input: &mut Input<'_>,
 ) -> Result<Outcome> {
-    // The driver's savepoint rolls back by itself if this future is dropped.
-    let savepoint = transaction.savepoint("pgwright").await?;
-    let written = async {
-        let mut session = Session::new(savepoint.client(), load.lock_timeout);
-        let (version, fixed) = session.about().await?;
-        let host = Host::Caller { fixed };
-        let theirs = session
-            .exchange(settings::of(host, load.lock_timeout))
-            .await?;
-        let outcome = Write {
-            bulk: crate::request::bulk::Bulk::from_environment(),
-            load,
-            goal,
-            host,
-            version,
-            dry_run: load.dry_run,
-            reloaded: &HashSet::new(),
-            may_repeat: false,
-        }
-        .run(&mut session, input)
-        .await?;
-        session.set(&theirs).await?;
-        if let Some(settings) = &session.before_citus {
-            session.set(settings).await?;
-        }
-        Ok(outcome)
+    let savepoint = CallersSavepoint::set(transaction).await?;
+    let session = Session {
+        connection: savepoint.connection(),
+        lock_timeout: load.lock_timeout,
     };
-    match written.await {
-        Ok(outcome) => Ok(savepoint.commit().await.map(|()| outcome)?),
-        Err(error) => {
-            let _ = savepoint.rollback().await;
-            Err(error)
-        }
+    let outcome = with_our_settings(session, load, output, input).await;
+    savepoint.end(outcome).await
+}
+
+/// A setting outlasts the release of a savepoint, so the caller's are put back.
+async fn with_our_settings(
+    session: Session<'_>,
+    load: &Load,
+    output: Output,
+    input: &mut Input<'_>,
+) -> Result<Outcome> {
+    let about = session.about().await?;
+    let owner = TransactionOwner::Caller {
+        fixed_snapshot: about.fixed_snapshot,
+    };
+    let theirs = session
+        .exchange(settings::of(owner, load.lock_timeout))
+        .await?;
+    let request = Request {
+        load,
+        task: Task::Write,
+        output,
+        owner,
+        version: about.version,
+        bulk: Bulk::from_environment(),
+        dry_run: load.dry_run,
+        reloaded: &HashSet::new(),
+    };
+    let outcome = write(session, &CatalogCache::default(), &request, input).await?;
+    session.set(&theirs).await?;
+    if !outcome.citus_settings.is_empty() {
+        session.set(&outcome.citus_settings).await?;
     }
+    Ok(outcome)
 }

@@ -1,34 +1,35 @@
-//! Runs a write's steps on a connection.
+//! Runs a write on a connection.
+//!
+//! Start at [`write`], which reads the source and retries, and at [`attempt`], which is the write itself.
 
-mod absorb;
-mod blockers;
-mod bulk;
+mod apply;
+mod attempt;
+mod bind;
 mod caller;
-mod cluster;
-mod copy;
-mod fields;
+mod citus;
+mod compile;
+mod diagnose;
+mod finish;
 mod gate;
-mod keys;
-mod lease;
-mod locate;
-mod order;
-mod packer;
-mod pipeline;
+mod ingest;
+mod lock;
+mod prepared;
 mod progress;
-mod quick;
-mod resolve;
-mod router;
+mod request;
+mod restart;
+mod route;
+mod runner;
 mod session;
-mod settings;
-mod stage;
 mod transaction;
 mod view;
 mod write;
 
-pub(crate) use caller::in_callers;
-pub(crate) use lease::Connections;
-pub(crate) use quick::Quick;
+pub(crate) use caller::in_callers_transaction;
+pub(crate) use compile::compile;
+pub(crate) use prepared::PreparedWrites;
+pub(crate) use request::{Outcome, Output, Request};
+pub(crate) use runner::Runner;
 pub(crate) use session::Session;
 pub(crate) use transaction::OwnTransaction;
 pub(crate) use view::view;
-pub(crate) use write::{Outcome, Write};
+pub(crate) use write::write;

@@ -1,179 +1,107 @@
-//! A connection inside a transaction, and the walk through a list of steps.
-//!
-//! Statements are unnamed, because a pooler hands named ones to other clients.
+//! A connection inside a transaction, with its savepoints and settings.
 
-use futures_util::future::join_all;
-use tokio_postgres::{Client, Row};
-use tracing::Instrument;
+use std::time::Duration;
 
-use super::blockers::Wanted;
-use super::{cluster, gate, progress};
-use crate::catalog::Cache;
-use crate::error::{Error, ErrorKind, Result, Retry};
+use postgres_types::Type;
+
+use crate::driver::{Connection, supported_version};
+use crate::error::Result;
 use crate::plan::settings::Settings;
-use crate::plan::{Effect, Step};
-use crate::request::target::Target;
-use crate::sql::{Release, Savepoint};
+use crate::sql::{Expr, Release, Savepoint, Set, fixed};
 use crate::syntax::name::Ident;
-use crate::table::CatalogSnapshot;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Session<'a> {
-    pub client: &'a Client,
-    pub(super) catalog: Cache,
-    /// The locks asked for so far, to find who held the one that was not given.
-    pub(super) wanted: Wanted,
-    /// How long the commit gate may take.
-    pub(super) patience: std::time::Duration,
-    /// Citus's settings as they were, once the transaction has been set up for its workers.
-    pub before_citus: Option<Settings>,
+    pub connection: Connection<'a>,
+    /// How long to wait for a lock, also where it is the client that waits.
+    pub lock_timeout: Duration,
 }
 
-/// What a step gave back.
-#[derive(Default)]
-pub(super) struct Answer {
-    pub rows: Vec<Row>,
-    /// The command tag's count, for a step that returns no rows.
-    pub count: u64,
+/// What a write must know of a transaction that it did not begin.
+pub(super) struct About {
+    /// As `server_version_num` gives it.
+    pub version: i32,
+    /// Whether the transaction keeps one snapshot throughout.
+    pub fixed_snapshot: bool,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(client: &'a Client, patience: std::time::Duration) -> Self {
-        Self {
-            client,
-            catalog: Cache::default(),
-            wanted: Wanted::default(),
-            patience,
-            before_citus: None,
-        }
-    }
-
-    pub(super) async fn look_up(&self, target: &Target) -> Result<CatalogSnapshot> {
-        self.catalog
-            .look_up(self.client, &target.name, target.recreate)
+impl Session<'_> {
+    pub async fn savepoint(self, name: &str) -> Result<()> {
+        self.connection
+            .command(
+                &Savepoint {
+                    name: &Ident::new(name),
+                }
+                .to_string(),
+            )
             .await
     }
 
-    /// Runs statements of our own that return nothing.
-    pub(super) async fn command(&self, sql: String) -> Result<()> {
-        Ok(self.client.batch_execute(&sql).await?)
-    }
-
-    pub(super) async fn savepoint(&self, name: &str) -> Result<()> {
-        self.command(
-            Savepoint {
-                name: &Ident::new(name),
-            }
-            .to_string(),
-        )
-        .await
-    }
-
-    pub(super) async fn release(&self, name: &str) -> Result<()> {
-        self.command(
-            Release {
-                name: &Ident::new(name),
-                undo: false,
-            }
-            .to_string(),
-        )
-        .await
+    pub async fn release(self, name: &str) -> Result<()> {
+        self.connection
+            .command(
+                &Release {
+                    name: &Ident::new(name),
+                    undo: false,
+                }
+                .to_string(),
+            )
+            .await
     }
 
     /// Rolls back to the savepoint, which frees the locks taken since, and releases it.
-    pub(super) async fn undo(&self, name: &str) -> Result<()> {
-        self.command(
-            Release {
-                name: &Ident::new(name),
-                undo: true,
-            }
-            .to_string(),
-        )
-        .await
-    }
-
-    /// Sends the steps without waiting between them. After one fails the rest do too, so each
-    /// result stands only if those before it do.
-    pub(super) async fn send<'s>(&mut self, steps: &'s [&'s Step]) -> Vec<Result<Answer>> {
-        steps.iter().for_each(|step| self.wanted.note(&step.effect));
-        let announce = |at: usize| steps.get(at).map(|step| progress::phase(&step.purpose));
-        announce(0);
-        let session = &*self;
-        let answer = |(at, step): (usize, &'s &'s Step)| async move {
-            let answer = session
-                .answer(step)
-                .instrument(tracing::debug_span!("step", purpose = step.purpose))
-                .await;
-            announce(at + 1);
-            let from_afar = |error| {
-                if session.before_citus.is_some() {
-                    cluster::explain(error)
-                } else {
-                    error
+    pub async fn undo(self, name: &str) -> Result<()> {
+        self.connection
+            .command(
+                &Release {
+                    name: &Ident::new(name),
+                    undo: true,
                 }
-            };
-            answer.map_err(|error| explain(from_afar(error), step))
-        };
-        join_all(steps.iter().enumerate().map(answer)).await
-    }
-
-    /// The same for steps whose answers do not matter.
-    pub(crate) async fn run(&mut self, steps: &[Step]) -> Result<()> {
-        self.send(&steps.iter().collect::<Vec<_>>())
+                .to_string(),
+            )
             .await
+    }
+
+    /// Changes settings for the rest of the transaction.
+    pub async fn set(self, settings: &[(&'static str, Expr)]) -> Result<()> {
+        self.connection.command(&Set { settings }.to_string()).await
+    }
+
+    /// The same, and returns what they were.
+    pub(super) async fn exchange(self, settings: Settings) -> Result<Settings> {
+        let names = settings.iter().map(|(name, _)| *name).collect();
+        let (before, ()) = tokio::try_join!(biased; self.current(names), self.set(&settings))?;
+        Ok(before)
+    }
+
+    pub(super) async fn current(self, names: Vec<&'static str>) -> Result<Settings> {
+        let values = self.show(&names).await?;
+        Ok(names
             .into_iter()
-            .try_for_each(|answer| answer.map(drop))
+            .zip(values.iter().map(|value| Expr::literal(value)))
+            .collect())
     }
 
-    async fn answer(&self, step: &Step) -> Result<Answer> {
-        let (sql, mut answer) = (
-            step.rehearsal.as_ref().unwrap_or(&step.sql),
-            Answer::default(),
-        );
-        match &step.effect {
-            Effect::Savepoint => self.client.batch_execute(sql).await?,
-            Effect::Gate(tables) => gate::pass(self, tables, sql).await?,
-            Effect::AwaitRecovery => self.await_recovery().await?,
-            effect if effect.returns_rows() => {
-                answer.rows = self.client.query_typed(sql, &[]).await?
-            }
-            _ => answer.count = self.client.execute_typed(sql, &[]).await?,
-        }
-        Ok(answer)
+    /// Fails unless pgwright can work with the server.
+    pub async fn check_version(self) -> Result<()> {
+        self.about().await.map(drop)
     }
-}
 
-/// Says which step failed, where the server's words do not.
-fn explain(error: Error, step: &Step) -> Error {
-    let defines = matches!(step.effect, Effect::Define);
-    let about_a_name = error
-        .server()
-        .is_some_and(|server| server.schema().is_none_or(|schema| schema == "pg_catalog"));
-    let error = match error.kind() {
-        ErrorKind::Database | ErrorKind::Permission => {
-            error.at(format_args!("cannot {}", step.purpose))
-        }
-        _ => error,
-    };
-    match error.code() {
-        "42501" if defines => error.advise(
-            ErrorKind::Permission,
-            "This needs the table's owner and CREATE on the schema. Have the owner run it, or make tables and partitions ahead",
-        ),
-        "42P17" if defines => error.advise(ErrorKind::PartitionMismatch, "Create that partition yourself").with_retry(Retry::Alone),
-        // The server's hint is CASCADE, which is just what must not happen.
-        "2BP01" => {
-            let objects = error.server().and_then(|server| server.detail()).unwrap_or_default().replace('\n', "; ");
-            let message = format!("cannot {}: {objects}. Drop those first, or use --truncate-table", step.purpose);
-            error.restated(ErrorKind::UnsupportedTarget, message)
-        }
-        "0A000" if matches!(step.effect, Effect::Write(_)) && error.kind() == ErrorKind::Database => error.advise(
-            ErrorKind::UnsupportedTarget,
-            "If the table's rules or triggers are the cause, only append, overwrite and recreate-partition can write it",
-        ),
-        // Someone who takes no lock of ours has just made something of the same name.
-        "42P06" | "42P07" | "42710" | "23505" if defines && about_a_name => {
-            error.advise(ErrorKind::Conflict, "Try again").with_retry(Retry::Alone)
-        }
-        _ => error,
+    pub(super) async fn about(self) -> Result<About> {
+        let values = self
+            .show(&["server_version_num", "transaction_isolation"])
+            .await?;
+        Ok(About {
+            version: supported_version(values[0].parse().unwrap_or_default())?,
+            fixed_snapshot: !values[1].starts_with("read"),
+        })
+    }
+
+    async fn show(self, names: &[&str]) -> Result<Vec<String>> {
+        let params = [(&names as _, Type::TEXT_ARRAY)];
+        self.connection
+            .query_one(fixed!("session/settings.sql"), &params)
+            .await?
+            .get(0)
     }
 }

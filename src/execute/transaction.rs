@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use postgres_types::Type;
-use tokio_postgres::error::SqlState;
 
-use super::cluster;
-use super::lease::{Backend, Connections, Lease};
+use super::citus;
+use super::runner::Runner;
 use super::session::Session;
-use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Host, locks, settings};
-use crate::sql::{Expr, fixed};
+use crate::driver::{Backend, Connection, Lease, Pool, public};
+use crate::error::{Error, ErrorKind, OptionName, Result, message};
+use crate::plan::context::TransactionOwner;
+use crate::plan::{locks, settings};
+use crate::sql::{Expr, Oids, fixed};
 use crate::syntax::name::{TableName, listed};
 
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
@@ -19,32 +20,32 @@ const LONGEST_INQUIRY: Duration = Duration::from_secs(30);
 
 pub(crate) struct OwnTransaction {
     lease: Lease,
-    pub version: i32,
-    trace: Trace,
-}
-
-/// What it takes to find a transaction from another connection.
-struct Trace {
-    connections: Connections,
+    backend: Backend,
     id: String,
-    /// Changes when the server restarts.
-    mark: String,
-    patience: Duration,
+    lock_timeout: Duration,
 }
 
 impl OwnTransaction {
-    pub async fn begin(connections: &Connections, lock_timeout: Duration) -> Result<Self> {
+    pub async fn begin(pool: &Pool, lock_timeout: Duration) -> Result<Self> {
+        let settings = settings::of(TransactionOwner::Write, lock_timeout);
         // The pool notices a dead connection only when it is used, and a restart leaves it full of them.
-        let mut spare = connections.pool.status().size;
+        let mut spare = pool.size();
         loop {
-            let lease = connections.lease().await?;
-            let session = Session::new(lease.client(), lock_timeout);
-            let settings = settings::of(Host::Own, lock_timeout);
-            let identify = Backend::identify(lease.client());
-            match tokio::try_join!(biased; session.command(fixed!("session/begin.sql").to_owned()), session.set(&settings), identify)
-            {
-                Ok((.., (backend, id))) => {
-                    return Ok(Self::of(connections, lease, backend, id, lock_timeout));
+            let lease = pool.lease().await?;
+            let connection = lease.connection();
+            let session = Session {
+                connection,
+                lock_timeout,
+            };
+            let begun = tokio::try_join!(
+                biased;
+                connection.command(fixed!("session/begin.sql")),
+                session.set(&settings),
+                Backend::identify(connection)
+            );
+            match begun {
+                Ok(((), (), (backend, id))) => {
+                    return Ok(Self::of(lease, backend, id, lock_timeout));
                 }
                 Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
                 Err(error) => return Err(error),
@@ -54,68 +55,52 @@ impl OwnTransaction {
 
     /// The transaction `id`, which has begun on `lease`.
     pub(super) fn of(
-        connections: &Connections,
         mut lease: Lease,
-        server: Backend,
+        backend: Backend,
         id: String,
-        patience: Duration,
+        lock_timeout: Duration,
     ) -> Self {
-        lease.running = Some((server.pid, id.clone()));
-        let patience = patience.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
+        lease.note_transaction(backend.clone(), Some(id.clone()));
         Self {
             lease,
-            version: server.version,
-            trace: Trace {
-                connections: connections.clone(),
-                id,
-                mark: server.mark,
-                patience,
-            },
+            backend,
+            id,
+            lock_timeout,
         }
     }
 
-    /// The server process that runs it.
-    pub(super) fn pid(&self) -> i32 {
-        self.lease.running.as_ref().map_or(0, |(pid, _)| *pid)
+    pub fn backend(&self) -> &Backend {
+        &self.backend
     }
 
-    pub fn client(&self) -> &tokio_postgres::Client {
+    pub fn connection(&self) -> Connection<'_> {
+        self.lease.connection()
+    }
+
+    /// The same for the user's own statements.
+    pub fn client(&self) -> &public::Client {
         self.lease.client()
     }
 
-    pub fn session(&self, patience: Duration) -> Session<'_> {
+    pub fn session(&self) -> Session<'_> {
         Session {
-            catalog: self.trace.connections.catalog.clone(),
-            ..Session::new(self.client(), patience)
+            connection: self.connection(),
+            lock_timeout: self.lock_timeout,
         }
     }
 
     pub async fn rollback(self) {
-        if self
-            .client()
-            .batch_execute(fixed!("session/rollback.sql"))
-            .await
-            .is_ok()
-        {
-            return self.lease.give_back();
-        }
-        drop(self.lease);
-        // A server that has not noticed the loss would keep the locks, and the next try would wait for them.
-        let _ = tokio::time::timeout(SHORTEST_INQUIRY, self.trace.ask(false)).await;
+        self.lease.roll_back().await;
     }
 
     /// Commits if `result` is good, and rolls back if not.
     pub async fn end<T>(self, result: Result<T>) -> Result<T> {
-        match result {
-            Ok(value) => self
-                .commit(fixed!("session/commit.sql"))
-                .await
-                .map(|()| value),
-            Err(error) => {
-                self.rollback().await;
-                Err(error)
-            }
+        if result.is_ok() {
+            self.commit(fixed!("session/commit.sql")).await?;
+        } else {
+            self.rollback().await;
         }
+        result
     }
 
     /// The same for a transaction whose writes may have reached other nodes. It also gives a warning if one of
@@ -125,102 +110,86 @@ impl OwnTransaction {
         result: Result<T>,
         spans_nodes: bool,
     ) -> Result<(T, Option<String>)> {
-        let (connections, pid) = (self.trace.connections.clone(), self.pid());
+        let pool = self.lease.pool().clone();
+        let pid = self.backend.pid;
         let value = self.end(result).await?;
-        Ok((
-            value,
-            if spans_nodes {
-                cluster::doubt(&connections, pid).await
-            } else {
-                None
-            },
-        ))
+        let doubt = if spans_nodes {
+            citus::doubt(&pool, pid).await
+        } else {
+            None
+        };
+        Ok((value, doubt))
     }
 
     /// The gate for tables that gained partitions in earlier writes.
-    pub async fn gate(&self, tables: Vec<TableName>, patience: Duration) -> Result<()> {
-        let mut session = Session::new(self.client(), patience);
-        let names = listed(tables.iter().map(TableName::plainly));
+    pub async fn pass_gate(&self, tables: Vec<TableName>, lock_timeout: Duration) -> Result<()> {
+        let session = Session {
+            lock_timeout,
+            ..self.session()
+        };
         let quoted: Vec<Expr> = tables
             .iter()
             .map(|table| Expr::literal(&table.to_string()))
             .collect();
-        let oids = crate::sql::Oids { tables: &quoted }.to_string();
-        session.wanted.relations = self
-            .client()
-            .query_typed_one(&oids, &[])
-            .await?
-            .try_get(0)?;
-        session
-            .command(fixed!("session/check_constraints.sql").to_owned())
+        let oids = self
+            .connection()
+            .query_one(&Oids { tables: &quoted }.to_string(), &[])
             .await?;
-        match session.run(&[locks::gate(tables)]).await {
+        let mut run = Runner::execute(session);
+        run.wanted_locks().subject = listed(tables.iter().map(TableName::plainly));
+        run.wanted_locks().relations = oids.get(0)?;
+        self.connection()
+            .command(fixed!("session/check_constraints.sql"))
+            .await?;
+        match run.run([locks::gate(tables)]).await {
             Ok(()) => Ok(()),
-            Err(error) => Err(session.name_blockers(error, &names).await),
+            Err(error) => Err(run.name_blockers(session, error).await),
         }
     }
 
     pub(super) async fn commit(self, sql: &str) -> Result<()> {
-        let error = match self.client().batch_execute(sql).await {
+        let error = match self.connection().command(sql).await {
             Ok(()) => {
                 self.lease.give_back();
                 return Ok(());
             }
             // Citus reports a worker that is lost here as an internal error.
-            Err(error) if error.code() == Some(&SqlState::INTERNAL_ERROR) => {
-                cluster::explain(error.into())
-            }
-            Err(error) => Error::from(error),
+            Err(error) if error.code() == "XX000" => citus::explain(error),
+            Err(error) => error,
         };
-        if error.kind() != ErrorKind::Connection {
-            self.rollback().await;
-            return Err(error);
+        if error.kind() == ErrorKind::Connection {
+            return self.settle_lost_commit(error).await;
         }
-        drop(self.lease);
-        match self.trace.inquire().await {
-            Some(true) => Ok(()),
-            Some(false) => Err(error.advise(
-                ErrorKind::Connection,
-                "The server says that nothing was written. Try again",
-            )),
-            None => {
-                let id = self.trace.id;
-                let remedy = format!(
-                    "That was during COMMIT, and the server could not say how transaction {id} ended. Look at the table \
-                     before you try again; with --run-id a second try is always safe"
-                );
-                Err(error.advise(ErrorKind::CommitUnknown, remedy))
-            }
-        }
-    }
-}
-
-impl Trace {
-    /// Ends the transaction's session if it lingers. Returns its status, and the server's mark.
-    async fn ask(&self, commit_sent: bool) -> Result<(Option<String>, String)> {
-        let lease = self.connections.lease().await?;
-        let params = [
-            (&self.id as _, Type::TEXT),
-            (&self.mark as _, Type::TEXT),
-            (&commit_sent as _, Type::BOOL),
-        ];
-        let row = lease
-            .client()
-            .query_typed_one(fixed!("session/outcome.sql"), &params)
-            .await?;
-        lease.give_back();
-        Ok((row.try_get(0)?, row.try_get(1)?))
+        self.rollback().await;
+        Err(error)
     }
 
-    /// Whether the transaction committed, if the server can be brought to say.
-    async fn inquire(&self) -> Option<bool> {
+    /// Asks the server what became of a COMMIT whose connection was lost with `error`.
+    async fn settle_lost_commit(self, error: Error) -> Result<()> {
+        let Self {
+            lease,
+            backend,
+            id,
+            lock_timeout,
+        } = self;
+        let pool = lease.pool().clone();
+        drop(lease);
+        let limit = lock_timeout.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
         let started = Instant::now();
-        while let Some(left) = self.patience.checked_sub(started.elapsed()) {
-            if let Ok(Ok((status, mark))) = tokio::time::timeout(left, self.ask(true)).await {
+        while let Some(left) = limit.checked_sub(started.elapsed()) {
+            if let Ok(Ok((status, mark))) =
+                tokio::time::timeout(left, status(&pool, &backend, &id)).await
+            {
                 match status.as_deref() {
-                    Some("aborted") => return Some(false),
+                    Some("aborted") => {
+                        return Err(error.advise(
+                            ErrorKind::Connection,
+                            "The server says that nothing was written. Try again",
+                        ));
+                    }
+                    Some("committed") if mark == backend.restart_mark => return Ok(()),
                     // After a crash, an id that never reached the log is given out again, to someone else.
-                    Some("committed") => return (mark == self.mark).then_some(true),
+                    Some("committed") => break,
                     _ => {}
                 }
             }
@@ -228,6 +197,26 @@ impl Trace {
                 (started.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
             tokio::time::sleep(pause).await;
         }
-        None
+        let remedy = message!(
+            "That was during COMMIT, and the server could not say how transaction {id} ended. Look \
+             at the table before you try again; with {} a second try is always safe",
+            OptionName::RunId
+        );
+        Err(error.advise(ErrorKind::CommitUnknown, remedy))
     }
+}
+
+/// The status of transaction `id`, and the server's restart mark. Ends its session if the COMMIT never reached it.
+async fn status(pool: &Pool, backend: &Backend, id: &str) -> Result<(Option<String>, String)> {
+    let lease = pool.lease().await?;
+    let params = [
+        (&id as _, Type::TEXT),
+        (&backend.restart_mark as _, Type::TEXT),
+    ];
+    let row = lease
+        .connection()
+        .query_one(fixed!("session/outcome.sql"), &params)
+        .await?;
+    lease.give_back();
+    Ok((row.get(0)?, row.get(1)?))
 }

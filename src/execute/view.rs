@@ -2,10 +2,12 @@
 
 use std::time::Instant;
 
+use super::runner::Runner;
 use super::session::Session;
 use crate::catalog;
-use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Effect, Step, ensure, locks};
+use crate::error::{Error, ErrorKind, OptionName, Result};
+use crate::plan::step::{Effect, Step};
+use crate::plan::{ddl, locks};
 use crate::report::Report;
 use crate::sql::{CreateView, Expr, expr};
 use crate::syntax::name::{GivenName, Ident};
@@ -13,49 +15,53 @@ use crate::syntax::name::{GivenName, Ident};
 const SAVEPOINT: &str = "pgwright_view";
 
 /// If it fails, the transaction is as it was before, and still usable.
-pub(crate) async fn view(session: &mut Session<'_>, name: &str, query: &str) -> Result<Report> {
-    let (given, query, started) = (
-        GivenName::parse(name)?,
-        expr::statement(query, "--query")?,
-        Instant::now(),
-    );
+pub(crate) async fn view(session: Session<'_>, name: &str, query: &str) -> Result<Report> {
+    let started = Instant::now();
+    let given = GivenName::parse(name)?;
+    let query = expr::statement(query, OptionName::Query)?;
+    let mut run = Runner::execute(session);
     session.savepoint(SAVEPOINT).await?;
-    match replace(session, &given, &query).await {
-        Ok(table) => {
+    match replace(&mut run, session, &given, &query).await {
+        Ok(view) => {
             session.release(SAVEPOINT).await?;
-            Ok(Report::new(table, "view").since(started))
+            Ok(Report::new(view, "view").since(started))
         }
         Err(error) if session.undo(SAVEPOINT).await.is_ok() => {
-            Err(session.name_blockers(error, name).await)
+            run.wanted_locks().subject = name.to_owned();
+            Err(run.name_blockers(session, error).await)
         }
         Err(error) => Err(error),
     }
 }
 
-async fn replace(session: &mut Session<'_>, given: &GivenName, query: &Expr) -> Result<String> {
-    let view = &catalog::look_up(session.client, given, false).await?.name;
-    session.run(&[locks::exclusive(view)]).await?;
-    let (lookup, name) = (
-        catalog::look_up(session.client, &view.into(), false).await?,
-        view.plainly(),
-    );
-    if lookup
+/// Returns the view's full name.
+async fn replace(
+    run: &mut Runner<'_>,
+    session: Session<'_>,
+    given: &GivenName,
+    query: &Expr,
+) -> Result<String> {
+    let view = &catalog::look_up(session.connection, given, false)
+        .await?
+        .name;
+    let name = view.plainly();
+    run.run([locks::exclusive(view)]).await?;
+    let found = catalog::look_up(session.connection, &view.into(), false).await?;
+    if found
         .table
         .as_ref()
-        .is_some_and(|found| found.traits.kind != 'v')
+        .is_some_and(|old| old.traits.kind != 'v')
     {
-        let message =
-            format!("{name} exists and is not a plain view. Drop it first, or choose another name");
-        return Err(Error::unsupported(message));
+        return Err(Error::unsupported(format!(
+            "{name} exists and is not a plain view. Drop it first, or choose another name"
+        )));
     }
-    session.wanted.relations = lookup
-        .table
-        .iter()
-        .flat_map(|old| old.tree.oids())
-        .collect();
-    session.wanted.note(&Effect::LockTable { readers: true });
+    run.wanted_locks().note_target(&found);
+    run.wanted_locks()
+        .note(&Effect::LockTable { readers: true });
+
     // OR REPLACE resets the options that it is not given, security_barrier among them.
-    let options = lookup
+    let options = found
         .table
         .iter()
         .flat_map(|old| &old.traits.options)
@@ -63,11 +69,10 @@ async fn replace(session: &mut Session<'_>, given: &GivenName, query: &Expr) -> 
     let options: Vec<_> = options
         .map(|(option, value)| (Ident::new(option), Expr::literal(value)))
         .collect();
-    let mut steps: Vec<Step> = (!lookup.schema_exists)
-        .then(|| ensure::schema(&view.schema))
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut steps = Vec::new();
+    if !found.schema_exists {
+        steps.extend(ddl::create_schema(&view.schema));
+    }
     steps.push(Step::new(
         format!("define view {name}"),
         CreateView {
@@ -77,15 +82,12 @@ async fn replace(session: &mut Session<'_>, given: &GivenName, query: &Expr) -> 
         },
         Effect::Define,
     ));
-    session
-        .run(&steps)
-        .await
-        .map_err(|error| match error.code() {
-            "42P16" => error.advise(
-                ErrorKind::SchemaMismatch,
-                "A view can only gain columns at its end. For any other change, drop it first",
-            ),
-            _ => error,
-        })?;
+    run.run(steps).await.map_err(|error| match error.code() {
+        "42P16" => error.advise(
+            ErrorKind::SchemaMismatch,
+            "A view can only gain columns at its end. For any other change, drop it first",
+        ),
+        _ => error,
+    })?;
     Ok(name)
 }

@@ -6,7 +6,7 @@ use super::file::Job;
 use super::prepared::PreparedWrite;
 use crate::api::writer::Writer;
 use crate::error::{Error, OptionName, Result, message};
-use crate::plan::Plan;
+use crate::plan::explain::Plan;
 use crate::request::variables::Variables;
 
 const UNDEFINED_TABLE: &str = "42P01";

@@ -163,15 +163,17 @@ impl Watcher {
     }
 
     async fn handle(&self, job: &Job, event: &Event, mut claim: Claim) -> Result<Vec<Report>> {
+        let spell = |error: &Error| {
+            if self.errors_with_flags {
+                error.message_with_flags().to_owned()
+            } else {
+                error.to_string()
+            }
+        };
         let Err(error) = run_for_event(job, event, claim.batch()).await else {
-            return claim.commit().await;
+            return claim.commit_noting(spell).await;
         };
-        let message = if self.errors_with_flags {
-            error.message_with_flags().to_owned()
-        } else {
-            error.to_string()
-        };
-        let noted = claim.fail(&message);
+        let noted = claim.fail(&spell(&error));
         noted.await?;
         Err(error)
     }

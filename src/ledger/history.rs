@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use postgres_types::Type;
-use tokio_postgres::{Client, Row};
 
 use crate::api::writer::Writer;
 use crate::catalog;
+use crate::driver::{Connection, Row};
 use crate::error::{Error, Result};
-use crate::execute::OwnTransaction;
-use crate::plan::record::grant;
+use crate::plan::ledger::grant;
 use crate::report::Report;
-use crate::request::load::DEFAULT_LOCK_TIMEOUT;
 use crate::sql::fixed;
 use crate::syntax::name::GivenName;
 
@@ -34,16 +32,16 @@ impl Writer {
     pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
         let report = |row: &Row| {
             let finished_at = row
-                .try_get::<_, DateTime<Utc>>(1)?
+                .get::<DateTime<Utc>>(1)?
                 .to_rfc3339_opts(SecondsFormat::Micros, true);
             Ok(Report {
                 finished_at: Some(finished_at),
-                ..Report::read(row.try_get(0)?)?
+                ..Report::read(row.get(0)?)?
             })
         };
-        self.on_runs(table, "SELECT", async |client, table| {
-            let rows = client
-                .query_typed(fixed!("ledger/history.sql"), &[(&table, Type::TEXT)])
+        self.on_runs(table, "SELECT", async |connection, table| {
+            let rows = connection
+                .query(fixed!("ledger/history.sql"), &[(&table, Type::TEXT)])
                 .await?;
             rows.iter().map(report).collect()
         })
@@ -66,10 +64,10 @@ impl Writer {
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not delete them.
     pub async fn prune_history(&self, table: Option<&str>, age: Duration) -> Result<u64> {
         let seconds = age.as_secs_f64();
-        self.on_runs(table, "SELECT, DELETE", async move |client, table| {
+        self.on_runs(table, "SELECT, DELETE", async move |connection, table| {
             let params = [(&table as _, Type::TEXT), (&seconds as _, Type::FLOAT8)];
-            Ok(client
-                .execute_typed(fixed!("ledger/prune.sql"), &params)
+            Ok(connection
+                .execute(fixed!("ledger/prune.sql"), &params)
                 .await?)
         })
         .await
@@ -80,13 +78,17 @@ impl Writer {
         &self,
         table: Option<&str>,
         privileges: &str,
-        work: impl AsyncFnOnce(&Client, Option<String>) -> Result<T>,
+        work: impl AsyncFnOnce(Connection<'_>, Option<String>) -> Result<T>,
     ) -> Result<T> {
         let given = GivenName::parse(table.unwrap_or("pgwright.runs"))?;
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        let result = match catalog::look_up(transaction.client(), &given, false).await {
+        let transaction = self.begin().await?;
+        let result = match catalog::look_up(transaction.connection(), &given, false).await {
             Ok(lookup) if lookup.ledger.runs => {
-                let result = work(transaction.client(), table.map(|_| lookup.name.plainly())).await;
+                let result = work(
+                    transaction.connection(),
+                    table.map(|_| lookup.name.plainly()),
+                )
+                .await;
                 result.map_err(|error: Error| error.if_denied(&grant(privileges, "runs", &lookup)))
             }
             other => other.map(|_| T::default()),

@@ -3,14 +3,15 @@
 use askama::Template;
 use refinery_core::traits::r#async::{AsyncMigrate, AsyncQuery, AsyncTransaction};
 use refinery_core::{Migration, Runner};
-use tokio_postgres::Client;
 
 use crate::api::writer::Writer;
 use crate::catalog;
+use crate::driver::{Connection, Row};
 use crate::error::{Error, ErrorKind, Result, with_causes};
-use crate::execute::{OwnTransaction, Session};
-use crate::plan::{Step, ensure, locks};
-use crate::request::load::DEFAULT_LOCK_TIMEOUT;
+use crate::execute::{self, Session};
+use crate::plan::step::Step;
+use crate::plan::{ddl, locks};
+
 use crate::sql::fixed;
 use crate::syntax::name::{GivenName, Ident, Literal};
 
@@ -35,12 +36,7 @@ fn migrations() -> Vec<Migration> {
 
 /// refinery takes no lock, so installers that race would fail.
 fn lock() -> Step {
-    locks::advisory(
-        "wait for others that install the ledger",
-        "ledger",
-        "",
-        false,
-    )
+    locks::advisory("wait for others that install the ledger", "ledger", "")
 }
 
 /// What [`Writer::migrate`] does, as one SQL statement for a migration tool or a DBA to run.
@@ -80,38 +76,37 @@ impl Writer {
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not create or alter schema `pgwright`.
     pub async fn migrate(&self) -> Result<Vec<String>> {
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        let applied = install(transaction.client()).await.map_err(|error| {
+        let transaction = self.begin().await?;
+        let applied = install(transaction.session()).await.map_err(|error| {
             error.if_denied("Have a role that may create it run `pgwright migrate`, or the SQL of `pgwright migrate --print`")
         });
         transaction.end(applied).await
     }
 }
 
-async fn install(client: &Client) -> Result<Vec<String>> {
+async fn install(session: Session<'_>) -> Result<Vec<String>> {
+    let connection = session.connection;
     let history = GivenName::parse(HISTORY)?;
-    if catalog::look_up(client, &history, false)
+    if catalog::look_up(connection, &history, false)
         .await?
         .table
         .is_some()
     {
-        let version: i64 = client
-            .query_typed_one(fixed!("ledger/version.sql"), &[])
+        let version: i64 = connection
+            .query_one(fixed!("ledger/version.sql"), &[])
             .await?
-            .try_get(0)?;
+            .get(0)?;
         if version >= MIGRATIONS.len() as i64 {
             return Ok(Vec::new());
         }
     }
-    let mut session = Session::new(client, DEFAULT_LOCK_TIMEOUT);
-    session.run(&[lock()]).await?;
-    if !catalog::look_up(client, &history, false)
+    let mut run = execute::Runner::execute(session);
+    run.run([lock()]).await?;
+    if !catalog::look_up(connection, &history, false)
         .await?
         .schema_exists
     {
-        session
-            .run(&ensure::schema(&Ident::new("pgwright")))
-            .await?;
+        run.run(ddl::create_schema(&Ident::new("pgwright"))).await?;
     }
     // A checksum depends on the width of refinery's versions, which any crate in a build can change.
     let mut runner = Runner::new(&migrations())
@@ -119,7 +114,7 @@ async fn install(client: &Client) -> Result<Vec<String>> {
         .set_abort_divergent(false);
     runner.set_migration_table_name(HISTORY);
     let mut inside = Inside {
-        client,
+        connection,
         failure: None,
     };
     match runner.run_async(&mut inside).await {
@@ -139,14 +134,14 @@ async fn install(client: &Client) -> Result<Vec<String>> {
 
 /// Has refinery work in our transaction and with unnamed statements. Its own driver does neither.
 struct Inside<'a> {
-    client: &'a Client,
+    connection: Connection<'a>,
     /// The error with its kind, which refinery would hide.
     failure: Option<Error>,
 }
 
 impl Inside<'_> {
-    fn fail(&mut self, error: tokio_postgres::Error) -> Error {
-        let error = self.failure.insert(error.into());
+    fn fail(&mut self, error: Error) -> Error {
+        let error = self.failure.insert(error);
         Error::new(error.kind(), error.to_string())
     }
 }
@@ -160,8 +155,8 @@ impl AsyncTransaction for Inside<'_> {
     ) -> Result<usize> {
         let mut count = 0;
         for query in queries {
-            self.client
-                .batch_execute(query)
+            self.connection
+                .command(query)
                 .await
                 .map_err(|error| self.fail(error))?;
             count += 1;
@@ -173,20 +168,17 @@ impl AsyncTransaction for Inside<'_> {
 impl AsyncQuery<Vec<Migration>> for Inside<'_> {
     async fn query<'a>(&'a mut self, query: &'a str) -> Result<Vec<Migration>> {
         let rows = self
-            .client
-            .query_typed(query, &[])
+            .connection
+            .query(query, &[])
             .await
             .map_err(|error| self.fail(error))?;
-        let applied = |row: &tokio_postgres::Row| {
+        let applied = |row: &Row| {
             // Another crate in the build may have widened refinery's versions, so either width can be stored.
-            let version = row
-                .try_get::<_, i32>(0)
-                .map(i64::from)
-                .or_else(|_| row.try_get(0))?;
-            let checksum = row.try_get::<_, &str>(3)?.parse().unwrap_or_default();
+            let version = row.get::<i32>(0).map(i64::from).or_else(|_| row.get(0))?;
+            let checksum = row.get::<&str>(3)?.parse().unwrap_or_default();
             Ok(Migration::applied(
                 version as _,
-                row.try_get(1)?,
+                row.get(1)?,
                 time::OffsetDateTime::UNIX_EPOCH,
                 checksum,
             ))

@@ -1,315 +1,325 @@
-//! The checks on a user's SQL and on the staged rows. They come before the write waits for any lock.
+//! The checks on the staged rows. They need no lock on the target.
 
-use super::draft::Draft;
-use super::intent::{Host, Intent, option_of};
-use super::step::{Effect, Fact, Refusal, Step};
-use super::{classify, stored};
-use crate::error::{Error, ErrorKind, Result};
-use crate::request::mode::{Case, Kind, NullKeys, OnDuplicate};
-use crate::request::predicate::Condition;
-use crate::sql::{
-    Analyze, CheckExpression, CheckOrder, Deduplicate, Duplicate, Expr, FirstRow, NullColumns,
-    fixed,
-};
-use crate::syntax::name::{Ident, listed};
-use crate::table::stand_in;
+use super::context::{Task, TransactionOwner};
+use super::logical::LogicalWrite;
+use super::origins::RowOrigins;
+use super::program::Program;
+use super::rules::KeyRule;
+use super::staging::UncheckedRows;
+use super::step::{Effect, InPlan, Step};
+use super::stored;
+use crate::driver::Row;
+use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
+use crate::request::mode::{NullKeys, OnDuplicate};
+use crate::source::shown;
+use crate::sql::{Analyze, Deduplicate, Duplicate, Expr, FirstRow, NullColumns, fixed};
+use crate::syntax::name::{Ident, TableName, listed};
 
 /// How many of a row's columns an error shows.
 const SHOWN_COLUMNS: usize = 12;
+/// From this many rows on, joins and sorts need more than the default `work_mem`.
+const MANY_ROWS: u64 = 50_000;
 
-/// For each piece of the user's SQL, its option and a statement that parses it and reads nothing.
-pub(crate) fn parses(intent: &Intent<'_>) -> Vec<(&'static str, String)> {
-    let (mode, table) = (&intent.load.mode, intent.table());
-    let (input, columns) = (stand_in(&intent.fit.input), stand_in(&table.columns));
-    let (source, target) = (input.named("source"), columns.named("target"));
-    let check = |from: &[Expr], expression: &Expr, given: Option<&str>, condition| {
-        let bare = given.map_or_else(|| expression.clone(), |sql| Expr::fragment(sql.trim()));
-        CheckExpression {
-            from,
-            expression,
-            bare: &bare,
-            condition,
-        }
-        .to_string()
-    };
-    let mut parses = Vec::new();
-    if let Some((scope, predicate)) = intent.scope.as_ref().zip(mode.scope.as_ref()) {
-        let given = if let Condition::Sql(sql) = &predicate.0 {
-            Some(sql.as_str())
-        } else {
-            None
-        };
-        parses.push((
-            "--where",
-            check(&[columns.named(&table.name.name)], scope, given, true),
-        ));
+/// The error for a row that a check finds.
+pub(super) struct Refusal {
+    pub kind: ErrorKind,
+    pub problem: Message,
+    /// The check returns the numbers of the rows at fault, and their values of these columns.
+    pub columns: Vec<Ident>,
+    pub remedy: Message,
+}
+
+impl Refusal {
+    /// The step that looks for such a row with `sql`.
+    pub fn step(&self, purpose: &str, sql: impl ToString) -> Step {
+        let raised = format!("{}: ({})", self.problem.with_flags, listed(&self.columns));
+        Step::new(purpose, sql.to_string(), Effect::Refuse(raised))
     }
-    let both = [source, target];
-    parses.extend(
-        intent
-            .on
-            .as_ref()
-            .map(|on| ("--on", check(&both, on, mode.on.as_deref(), true))),
-    );
-    for (given, clause) in mode.clauses().iter().zip(&intent.clauses) {
-        let from = match clause.case {
-            Case::Matched => &both[..],
-            Case::NotMatched => &both[..1],
-            Case::NotMatchedBySource => &both[1..],
-        };
-        let condition = clause.condition.as_ref();
-        parses.extend(condition.map(|sql| {
-            (
-                option_of(given),
-                check(from, sql, given.condition.as_deref(), true),
+
+    /// Fails the write if `step` finds a row.
+    pub fn enforce(self, step: Step, origins: &RowOrigins) -> Program<'_, ()> {
+        Program::query(step, (), move |rows| match rows.first() {
+            Some(row) => Err(self.error(row, origins)?.into()),
+            None => Ok(()),
+        })
+    }
+
+    fn error(self, row: &Row, origins: &RowOrigins) -> Result<Error> {
+        let numbers: Vec<i64> = row.get(0)?;
+        let values: Vec<Option<&str>> = row.get(1)?;
+        let places: Vec<String> = numbers
+            .into_iter()
+            .map(|number| origins.name(number))
+            .collect();
+        let places = places.join(" and ");
+        let pairs = listed(self.columns.iter().zip(values).map(|(column, value)| {
+            format!(
+                "{} = {}",
+                column.as_str(),
+                value.map_or("NULL".to_owned(), shown)
             )
         }));
-        let set = given.set.iter().zip(&clause.set);
-        parses.extend(
-            set.map(|((_, given), (_, value))| ("`set`", check(from, value, Some(given), false))),
+        Ok(Error::of(
+            self.kind,
+            message!("{places}: {}: {pairs}. {}", self.problem, self.remedy),
+        ))
+    }
+
+    /// For two input rows where there may be only one.
+    pub fn duplicate(problem: String, columns: Vec<Ident>) -> Self {
+        let remedy = message!(
+            "Remove one, or choose between them with {} last or {}",
+            OptionName::OnDuplicate,
+            OptionName::OrderBy
         );
+        Self {
+            kind: ErrorKind::DuplicateKey,
+            problem: problem.into(),
+            columns,
+            remedy,
+        }
     }
-    if mode.order_by.is_some() {
-        let order = &intent.order[..intent.order.len() - 1];
-        parses.push((
-            "--order-by",
-            CheckOrder {
-                rows: &input,
-                order,
-            }
-            .to_string(),
-        ));
-    }
-    parses
 }
 
-/// What happens to input rows with equal keys. `None` leaves it to what they match.
-pub(super) fn duplicate_rule(intent: &Intent<'_>) -> Option<OnDuplicate> {
-    let mode = &intent.load.mode;
-    mode.on_duplicate.or(match mode.kind {
-        _ if mode.order_by.is_some() => Some(OnDuplicate::Last),
-        Kind::Upsert => Some(OnDuplicate::Last),
-        Kind::Sync | Kind::Custom(_) => Some(OnDuplicate::Fail),
-        _ => None,
-    })
-}
-
-pub(super) fn shown(columns: impl IntoIterator<Item = Ident>) -> Vec<Ident> {
+/// As many of these columns as an error shows.
+pub(super) fn shown_columns(columns: impl IntoIterator<Item = Ident>) -> Vec<Ident> {
     columns.into_iter().take(SHOWN_COLUMNS).collect()
 }
 
-pub(super) fn input(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let (intent, read) = (draft.intent, draft.done.rows.read);
-    if let Some(least) = intent.load.min_rows.filter(|least| read < *least) {
-        let message =
-            format!("the input has {read} rows, and --min-rows asks for {least}. Check its source");
-        return Err(Error::new(ErrorKind::Guard, message));
-    }
-    let scope = intent.scope.iter().filter(|_| !scope_reads_table(intent));
-    let mut steps: Vec<Step> = scope
-        .map(|scope| inside(intent, scope, &stored::inserted(intent, &scope.to_string())))
-        .collect();
-    // A caller's transaction would keep the setting.
-    if draft.found.staged >= 50_000
-        && !draft.is_script()
-        && matches!(intent.context.host, Host::Own | Host::Batch)
+/// What the checks have seen of the keys.
+#[derive(Default)]
+pub(crate) struct KeyFacts {
+    pub has_null: Option<Vec<bool>>,
+    pub may_repeat: bool,
+}
+
+/// Refuses rows outside the predicate, and keys that the mode cannot take.
+pub(crate) fn input<'a>(
+    write: &'a LogicalWrite<'a>,
+    rows: &'a UncheckedRows,
+) -> Program<'a, KeyFacts> {
+    let mut checks = Program::nothing();
+    if let Some(scope) = &write.scope
+        && !scope_reads_table(write)
     {
-        steps.push(Step::new(
+        let as_stored = stored::inserted(write, &rows.table, scope);
+        checks = inside_scope(write, scope, &as_stored, InPlan::Runs, &rows.origins);
+    }
+    // A caller's transaction would keep the setting.
+    let may_set =
+        !write.context.is_script && !matches!(write.context.owner, TransactionOwner::Caller { .. });
+    if rows.count >= MANY_ROWS && may_set {
+        let step = Step::new(
             "make room for joins and sorts",
             fixed!("session/work_mem.sql"),
             Effect::Scratch,
-        ));
+        );
+        checks = checks.then(step.into());
     }
-    let (staging, key) = (&intent.staging(), &intent.key.source[..]);
+    let key = &write.key.source;
     if key.is_empty() {
-        return Ok(steps);
-    }
-    if draft.found.plain_keys {
-        (draft.found.null_keys, draft.found.duplicates) =
-            (Some(vec![false; key.len()]), Some(false));
-    }
-    match intent.key.nulls {
-        _ if draft.found.plain_keys => {}
-        None => {
-            let condition = &Expr::any(key.iter().map(|column| Expr::from(column).is("NULL")));
-            let refusal = Refusal {
-                kind: ErrorKind::NullKey,
-                problem: "the key has a NULL".to_owned(),
-                columns: key.to_vec(),
-                remedy: "Fill it in, or say what it means with --null-keys match or --null-keys distinct"
-                    .to_owned(),
-            };
-            let find = FirstRow {
-                rows: &staging.into(),
-                alias: &Ident::new("source"),
-                columns: key,
-                condition,
-            };
-            steps.push(Step::new(
-                "refuse NULL in the key",
-                find,
-                Effect::Refuse(refusal),
-            ));
-        }
-        Some(NullKeys::Match) if !draft.is_script() && !intent.on_conflict() => {
-            let find = NullColumns {
-                staging,
-                columns: key,
-            };
-            steps.push(Step::new(
-                "see which key columns hold NULL",
-                find,
-                Effect::Learn(Fact::NullKeys),
-            ));
-        }
-        Some(_) => {}
+        return checks.map(|()| KeyFacts::default());
     }
     // Autovacuum cannot see temporary tables, so without this the joins are planned on guesses.
-    steps.push(Step::new(
+    let analyze = Step::new(
         "gather statistics on the key",
         Analyze {
-            table: staging,
+            table: &rows.table,
             columns: key,
         },
         Effect::Scratch,
-    ));
-    let condition = comparable(intent);
-    let find = Duplicate {
-        staging,
-        key,
-        condition: condition.as_ref(),
-    };
-    match duplicate_rule(intent) {
-        _ if draft.found.plain_keys || matches!(intent.load.mode.kind, Kind::RecreatePartition) => {
-        }
-        Some(OnDuplicate::Fail) => {
-            let refusal = Refusal {
-                kind: ErrorKind::DuplicateKey,
-                problem: "two input rows have the same key".to_owned(),
-                columns: key.to_vec(),
-                remedy: PICK_ONE.to_owned(),
-            };
-            steps.push(Step::new(
-                "refuse duplicate keys",
-                find,
-                Effect::Refuse(refusal),
-            ));
-        }
-        _ if draft.is_script() => {}
-        _ => steps.push(Step::new(
-            "look for duplicate keys",
-            find,
-            Effect::Learn(Fact::Duplicates),
-        )),
+    );
+    if rows.has_distinct_keys {
+        let facts = KeyFacts {
+            has_null: Some(vec![false; key.len()]),
+            may_repeat: false,
+        };
+        return checks.then(analyze.into()).map(|()| facts);
     }
-    Ok(steps)
+    checks
+        .then(null_keys(write, rows))
+        .followed_by(analyze.into())
+        .zip(repeated_keys(write, rows))
+        .map(|(has_null, may_repeat)| KeyFacts {
+            has_null,
+            may_repeat,
+        })
 }
 
-pub(super) const PICK_ONE: &str =
-    "Remove one, or choose between them with --on-duplicate last or --order-by";
-
-pub(super) fn deduplicate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let intent = draft.intent;
-    let (key, order) = (&intent.key.source[..], &intent.order[..]);
-    if key.is_empty()
-        || duplicate_rule(intent) != Some(OnDuplicate::Last)
-        || draft.found.duplicates == Some(false)
-    {
-        return Ok(Vec::new());
+/// Refuses a NULL in the key, or says which key columns hold one where that makes the join cheaper.
+fn null_keys<'a>(
+    write: &LogicalWrite<'_>,
+    rows: &'a UncheckedRows,
+) -> Program<'a, Option<Vec<bool>>> {
+    let key = &write.key.source;
+    match write.key.nulls {
+        None => {
+            let refusal = Refusal {
+                kind: ErrorKind::NullKey,
+                problem: "the key has a NULL".into(),
+                columns: key.clone(),
+                remedy: message!(
+                    "Fill it in, or say what it means with {} match or {} distinct",
+                    OptionName::NullKeys,
+                    OptionName::NullKeys
+                ),
+            };
+            let step = refusal.step("refuse NULL in the key", first_with_null(&rows.table, key));
+            refusal.enforce(step, &rows.origins).map(|()| None)
+        }
+        Some(NullKeys::Match) if !write.context.is_script => {
+            let find = NullColumns {
+                staging: &rows.table,
+                columns: key,
+            };
+            let step = Step::new("see which key columns hold NULL", find, Effect::Probe);
+            Program::query(step, None, |rows| Ok(Some(Row::only(rows)?.get(0)?)))
+        }
+        Some(_) => Program::ready(None),
     }
-    let condition = comparable(intent);
+}
+
+/// The query for the first of `rows` with a NULL in one of `columns`.
+pub(super) fn first_with_null(rows: &TableName, columns: &[Ident]) -> String {
+    let condition = &Expr::any(columns.iter().map(|column| Expr::from(column).is("NULL")));
+    FirstRow {
+        rows: &rows.into(),
+        alias: &Ident::new("source"),
+        columns,
+        condition,
+    }
+    .to_string()
+}
+
+/// Refuses a repeated key, or says whether there may be one.
+fn repeated_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Program<'a, bool> {
+    if write.rules.key == KeyRule::Groups {
+        return Program::ready(true);
+    }
+    let find = first_duplicate(write, &rows.table);
+    if write.on_duplicate() == Some(OnDuplicate::Fail) {
+        let refusal = Refusal::duplicate(
+            "two input rows have the same key".to_owned(),
+            write.key.source.clone(),
+        );
+        let step = refusal.step("refuse duplicate keys", find);
+        return refusal.enforce(step, &rows.origins).map(|()| false);
+    }
+    if write.context.is_script {
+        return Program::ready(true);
+    }
+    Program::query(
+        Step::new("look for duplicate keys", find, Effect::Probe),
+        false,
+        |rows| Ok(!rows.is_empty()),
+    )
+}
+
+/// The query for two of `rows` that have the same key.
+pub(super) fn first_duplicate(write: &LogicalWrite<'_>, rows: &TableName) -> String {
+    Duplicate {
+        staging: rows,
+        key: &write.key.source,
+        condition: comparable(write).as_ref(),
+    }
+    .to_string()
+}
+
+/// Removes the rows that lose to a duplicate, and counts them.
+pub(crate) fn deduplicate(
+    write: &LogicalWrite<'_>,
+    rows: &TableName,
+    keys: &KeyFacts,
+) -> Program<'static, u64> {
+    if !keys.may_repeat || write.on_duplicate() != Some(OnDuplicate::Last) {
+        return Program::ready(0);
+    }
+    let key = &write.key.source;
+    let condition = comparable(write);
     let sql = Deduplicate {
-        staging: &intent.staging(),
+        staging: rows,
         key,
-        order,
+        order: &write.order,
         condition: condition.as_ref(),
     };
-    Ok(vec![Step::new(
-        format!("keep one row for each ({})", listed(key)),
-        sql,
-        Effect::Learn(Fact::Losers),
-    )])
+    Program::count(
+        Step::new(
+            format!("keep one row for each ({})", listed(key)),
+            sql,
+            Effect::Scratch,
+        ),
+        0,
+        Ok,
+    )
 }
 
 /// The rows that can be duplicates at all.
-fn comparable(intent: &Intent<'_>) -> Option<Expr> {
-    let present = intent
+fn comparable(write: &LogicalWrite<'_>) -> Option<Expr> {
+    let present = write
         .key
         .source
         .iter()
         .map(|column| Expr::from(column).is("NOT NULL"));
-    (intent.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
+    (write.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
 }
 
-/// Whether the predicate reads a column that the input lacks and that a matched row keeps.
-fn scope_reads_table(intent: &Intent<'_>) -> bool {
-    let lacks = |scope: &Expr| !stored::absent(intent, &scope.to_string())[0].is_empty();
-    intent.load.mode.matches_rows()
-        && intent.context.goal.writes()
-        && intent.scope.as_ref().is_some_and(lacks)
+/// Whether the predicate reads a column that the input lacks and that a matched row keeps. Its check must then wait
+/// for the table's lock.
+pub(super) fn scope_reads_table(write: &LogicalWrite<'_>) -> bool {
+    let reads_absent = |scope: &Expr| !stored::absent(write, scope).defaulted.is_empty();
+    write.rules.matches_rows()
+        && write.context.task == Task::Write
+        && write.scope.as_ref().is_some_and(reads_absent)
 }
 
-/// The check of such a predicate, which has to wait for the table's lock.
-pub(super) fn inside_as_merged(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let Some(step) = inside_when_merged_with(draft, || {
-        classify::addressed(draft, &(&draft.table.name).into())
-    }) else {
-        return Ok(Vec::new());
-    };
-    let rehearsal =
-        classify::as_if_ensured(draft).and_then(|table| inside_when_merged_with(draft, || table));
-    Ok(vec![Step {
-        rehearsal: rehearsal.map(|step| step.sql),
-        ..step
-    }])
-}
-
-pub(super) fn inside_when_merged_with(
-    draft: &Draft<'_>,
-    table: impl FnOnce() -> Expr,
-) -> Option<Step> {
-    let scope = draft
-        .intent
-        .scope
-        .as_ref()
-        .filter(|_| scope_reads_table(draft.intent))?;
-    Some(inside(
-        draft.intent,
-        scope,
-        &stored::merged(draft, &scope.to_string(), &table()),
-    ))
-}
-
-fn inside(intent: &Intent<'_>, scope: &Expr, rows: &Expr) -> Step {
-    let (table, sql) = (intent.table(), scope.to_string());
-    let read = table
-        .columns
-        .iter()
-        .filter(|column| column.appears_in(&sql))
-        .map(|column| &column.name);
-    let others = intent
-        .fit
-        .stored
-        .iter()
-        .filter(|name| !read.clone().any(|read| read == *name));
-    let columns = shown(read.clone().chain(others).cloned());
-    let find = FirstRow {
-        rows,
-        alias: &table.name.name,
-        columns: &columns,
-        condition: &scope.is("NOT TRUE"),
-    }
-    .to_string();
+/// Refuses the first of `rows` that lies outside `scope`.
+pub(super) fn inside_scope<'a>(
+    write: &LogicalWrite<'_>,
+    scope: &Expr,
+    rows: &Expr,
+    in_plan: InPlan,
+    origins: &'a RowOrigins,
+) -> Program<'a, ()> {
+    let sql = scope.to_string();
+    let predicate = sql.trim();
     let refusal = Refusal {
         kind: ErrorKind::OutsidePredicate,
-        problem: format!("the row does not satisfy --where {}", sql.trim()),
-        columns,
+        problem: message!("the row does not satisfy {} {predicate}", OptionName::Where),
+        columns: scope_columns(write, scope),
         remedy: "A later run could not replace it. Widen the predicate, or leave the row out"
-            .to_owned(),
+            .into(),
     };
-    Step::new(
+    let step = refusal.step(
         "refuse rows outside the predicate",
-        find,
-        Effect::Refuse(refusal),
-    )
+        first_outside(write, scope, rows),
+    );
+    refusal.enforce(step.in_plan(in_plan), origins)
+}
+
+/// The query for the first of `rows` that lies outside `scope`.
+pub(super) fn first_outside(write: &LogicalWrite<'_>, scope: &Expr, rows: &Expr) -> String {
+    let alias = &write.table().name.name;
+    FirstRow {
+        rows,
+        alias,
+        columns: &scope_columns(write, scope),
+        condition: &scope.is("NOT TRUE"),
+    }
+    .to_string()
+}
+
+/// The columns to show of such a row: first those that the predicate reads.
+fn scope_columns(write: &LogicalWrite<'_>, scope: &Expr) -> Vec<Ident> {
+    let sql = scope.to_string();
+    let columns = write.table().columns.iter();
+    let read: Vec<&Ident> = columns
+        .filter(|column| column.appears_in(&sql))
+        .map(|column| &column.name)
+        .collect();
+    let others = write
+        .columns
+        .stored
+        .iter()
+        .filter(|name| !read.contains(name));
+    shown_columns(read.iter().copied().chain(others).cloned())
 }

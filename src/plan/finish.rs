@@ -1,178 +1,160 @@
-//! What comes after the rows are written: guards, warnings, sequences and the commit gate.
+//! The last steps of a write: deferred constraints, sequences, temporary tables and the commit gate.
 
-use super::draft::Draft;
-use super::intent::{Goal, Host};
-use super::step::{Effect, Fact, Step};
-use super::{locks, merge};
-use crate::error::{Error, ErrorKind, Result};
-use crate::request::load::MaxDelete;
-use crate::request::mode::{Case, Kind};
-use crate::sql::{Count, MoveSequence, Release, Savepoint, fixed};
-use crate::syntax::name::{Ident, Literal};
+use std::collections::BTreeSet;
+
+use super::changes::Changes;
+use super::context::TransactionOwner;
+use super::locked::LockedTable;
+use super::logical::LogicalWrite;
+use super::program::Program;
+use super::staging::Staging;
+use super::step::{Effect, Step};
+use super::{ddl, locks, partitions};
+use crate::request::mode::Action;
+use crate::sql::{MoveSequence, Release, Savepoint, Truncate, fixed};
+use crate::syntax::name::{Ident, Literal, TableName};
 use crate::table::axis::Axis;
+use crate::table::{Sequence, Table};
 
-/// Whether the write deletes its whole scope, so that only what it does not put back is lost.
-fn wholesale(draft: &Draft<'_>) -> bool {
-    draft.intent.load.mode.replaces() || draft.intent.reloads()
-}
-
-/// Runs before the mode does.
-pub(super) fn measure_scope(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let needed =
-        matches!(draft.intent.load.max_delete, Some(MaxDelete::Percent(_))) && !wholesale(draft);
-    let count = Count {
-        table: &draft.table.name,
-        condition: draft.intent.scope.as_ref(),
-    };
-    Ok(needed
-        .then(|| {
-            Step::new(
-                "count the rows in scope",
-                count,
-                Effect::Review(Fact::ScopeRows),
-            )
-        })
-        .into_iter()
-        .collect())
-}
-
-pub(super) fn judge(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let (intent, rows, name) = (draft.intent, draft.done.rows, draft.table.name.plainly());
-    let by_source = merge::has_case(draft, Case::NotMatchedBySource);
-    if rows.read == 0
-        && (matches!(intent.load.mode.kind, Kind::Overwrite) || by_source || intent.reloads())
-    {
-        let warning = format!(
-            "the input has no rows, so none is left in the write's scope in {name}; --min-rows 1 refuses that"
-        );
-        draft.done.warnings.push(warning);
-    }
-    if draft.table.traits.row_security && (wholesale(draft) || by_source) {
-        draft.done.warnings.push(format!(
-            "row security is active on {name}, so rows that this role cannot see are kept"
-        ));
-    }
-    let pinned = draft.table.columns.iter().find(|column| {
-        let matched = intent
-            .key
-            .pairs()
-            .any(|pair| pair == (&column.name, &column.name));
-        column.traits.always_identity && intent.stores(&column.name) && !matched
-    });
-    if let Some(column) = pinned.filter(|_| rows.updated + rows.unchanged > 0) {
-        let warning = format!(
-            "{} is GENERATED ALWAYS, so matched rows keep their value, whatever the input gives",
-            column.name
-        );
-        draft.done.warnings.push(warning);
-    }
-    let lost = if wholesale(draft) {
-        rows.deleted.saturating_sub(rows.inserted)
+/// The tables whose readers the commit must wait for, because they gained a partition.
+pub(crate) fn tables_to_gate(
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+) -> BTreeSet<TableName> {
+    if write.load.commit_gate {
+        partitions::create::tables_to_gate(locked)
     } else {
-        rows.deleted
-    };
-    let scope = draft.found.scope_rows.unwrap_or(rows.deleted);
-    let passed = match intent.load.max_delete {
-        Some(MaxDelete::Rows(most)) if lost > most => {
-            format!("{lost} rows, and --max-delete allows {most}")
-        }
-        Some(MaxDelete::Percent(most)) if lost as f64 * 100.0 > most * scope as f64 => {
-            format!("{lost} of the {scope} rows in scope, and --max-delete allows {most}%")
-        }
-        _ => return Ok(Vec::new()),
-    };
-    Err(Error::new(
-        ErrorKind::Guard,
-        format!("{name} would lose {passed}. Check the input, or raise the limit"),
-    ))
+        BTreeSet::new()
+    }
+}
+
+/// The tables that are gone, so that the gate of a batch no longer waits for them.
+pub(crate) fn dropped_tables(write: &LogicalWrite<'_>, locked: &LockedTable) -> Vec<TableName> {
+    let nodes = ddl::dropped(write, locked)
+        .into_iter()
+        .flat_map(|old| &old.tree.nodes);
+    nodes.map(|node| node.name.clone()).collect()
 }
 
 /// Deferred constraints and triggers otherwise run in COMMIT: never in a dry run, after a sequence has
 /// moved, and behind the gate, where they would hold up readers.
-pub(super) fn constraints(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let needed = draft.intent.load.dry_run
-        || !draft.done.gate.is_empty()
-        || given_sequences(draft).next().is_some();
-    let step = Step::new(
+pub(crate) fn check_constraints(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    gate: &BTreeSet<TableName>,
+) -> Program<'static, ()> {
+    let is_needed =
+        write.load.dry_run || !gate.is_empty() || !given_sequences(write, table).is_empty();
+    if !is_needed || write.context.owner != TransactionOwner::Write || write.context.is_script {
+        return Program::nothing();
+    }
+    Step::new(
         "check deferred constraints",
         fixed!("session/check_constraints.sql"),
         Effect::Define,
-    );
-    Ok(
-        (needed && draft.intent.context.host == Host::Own && !draft.is_script())
-            .then_some(step)
-            .into_iter()
-            .collect(),
     )
+    .into()
 }
 
-fn given_sequences<'d>(
-    draft: &'d Draft<'_>,
-) -> impl Iterator<Item = (&'d Ident, &'d crate::table::Sequence)> {
-    let given = draft.table.columns.iter().filter(|column| {
-        draft.intent.stores(&column.name)
-            && Axis::of(&column.traits.bare_name) == Some(Axis::Number)
+/// The columns that have a sequence, and that the input gives values for.
+fn given_sequences<'t>(
+    write: &LogicalWrite<'_>,
+    table: &'t Table,
+) -> Vec<(&'t Ident, &'t Sequence)> {
+    let given = table.columns.iter().filter(|column| {
+        write.stores(&column.name) && Axis::of(&column.traits.bare_name) == Some(Axis::Number)
     });
-    given.filter_map(|column| Some((&column.name, column.traits.sequence.as_ref()?)))
+    given
+        .filter_map(|column| Some((&column.name, column.traits.sequence.as_ref()?)))
+        .collect()
 }
 
+/// Moves each sequence past the values that the input gave. Returns a warning for each that the role may not move.
+///
 /// No rollback moves a sequence back, so this comes as late as it can.
-pub(super) fn sequences(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let (mut steps, mut warnings) = (Vec::new(), Vec::new());
-    let idle = draft.intent.context.goal == Goal::Rows
-        && draft.done.rows.inserted + draft.done.rows.updated == 0;
-    let (rows, name) = (&draft.intent.staging(), &Ident::new("pgwright_sequence"));
-    for (column, sequence) in
-        given_sequences(draft).filter(|_| !idle && !draft.intent.context.dry_run)
-    {
-        let (plainly, quoted) = (sequence.name.plainly(), sequence.name.to_string());
+pub(crate) fn move_sequences(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    rows: &TableName,
+    changes: &Changes,
+) -> Program<'static, Vec<String>> {
+    if write.context.dry_run || !changes.may_include(&[Action::Insert, Action::Update]) {
+        return Program::ready(Vec::new());
+    }
+    let savepoint = &Ident::new("pgwright_sequence");
+    let mut steps = Vec::new();
+    let mut warnings = Vec::new();
+    for (column, sequence) in given_sequences(write, table) {
+        let name = sequence.name.plainly();
         if !sequence.movable {
             warnings.push(format!(
-                "sequence {plainly} was not moved past the given values of {column}, and may repeat one. To allow \
-                 it: GRANT SELECT, UPDATE ON SEQUENCE {plainly}"
+                "sequence {name} was not moved past the given values of {column}, and may repeat \
+                 one. To allow it: GRANT SELECT, UPDATE ON SEQUENCE {name}"
             ));
             continue;
         }
         let sql = MoveSequence {
             sequence: &sequence.name,
-            literal: Literal(&quoted),
+            literal: Literal(&sequence.name.to_string()),
             column,
             rows,
             ascending: sequence.ascending,
         };
         // The lock keeps a slower writer from moving it back. Rolling back frees the lock, and leaves the sequence.
         steps.extend([
-            Step::new("set a savepoint", Savepoint { name }, Effect::Savepoint),
-            locks::advisory(
-                "wait for others that move the sequence",
-                "sequence",
-                &plainly,
-                false,
-            ),
             Step::new(
-                format!("move sequence {plainly} past the given values"),
+                "set a savepoint",
+                Savepoint { name: savepoint },
+                Effect::Savepoint,
+            ),
+            locks::advisory("wait for others that move the sequence", "sequence", &name),
+            Step::new(
+                format!("move sequence {name} past the given values"),
                 sql,
                 Effect::Call,
             ),
             Step::new(
                 "free the sequence's lock",
-                Release { name, undo: true },
+                Release {
+                    name: savepoint,
+                    undo: true,
+                },
                 Effect::Savepoint,
             ),
         ]);
     }
-    draft.done.warnings.extend(warnings);
-    Ok(steps)
+    Program::of(steps).map(|()| warnings)
 }
 
-/// A batch passes one gate for all its writes, when it commits.
-pub(super) fn gate(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    if draft.intent.context.host == Host::Batch
-        || draft.intent.load.dry_run
-        || draft.done.gate.is_empty()
-    {
-        return Ok(Vec::new());
+/// Empties the staging tables and the table of `changes`, where the transaction may go on to use them again.
+pub(crate) fn empty_temporary_tables(
+    write: &LogicalWrite<'_>,
+    changes: Option<&TableName>,
+) -> Program<'static, ()> {
+    if write.context.owner == TransactionOwner::Write && !write.context.is_script {
+        return Program::nothing();
     }
-    let tables: Vec<_> = std::mem::take(&mut draft.done.gate).into_iter().collect();
-    Ok(vec![locks::gate(tables)])
+    let staging = Staging::new(write);
+    let mut tables = vec![&staging.table.name];
+    tables.extend(staging.raw.as_ref().map(|raw| &raw.name));
+    // On Citus the changes are on the workers, and were dropped.
+    tables.extend(changes.filter(|_| !write.is_distributed()));
+    Program::of(tables.into_iter().map(|table| {
+        Step::new(
+            "empty a temporary table",
+            Truncate { table },
+            Effect::Scratch,
+        )
+    }))
+}
+
+/// Passes the commit gate for these tables. A batch passes one gate for all its writes, when it commits.
+pub(crate) fn pass_gate(
+    write: &LogicalWrite<'_>,
+    tables: &BTreeSet<TableName>,
+) -> Program<'static, ()> {
+    if tables.is_empty() || write.load.dry_run || write.context.owner == TransactionOwner::Batch {
+        return Program::nothing();
+    }
+    locks::gate(tables.iter().cloned().collect()).into()
 }

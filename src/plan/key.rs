@@ -1,13 +1,14 @@
 //! The columns on which input rows meet the table's, and the index that goes with them.
 
-use postgres_types::Kind as TypeKind;
+use postgres_types::Kind;
 
-use super::fit::Fit;
-use crate::error::{Error, Result};
-use crate::request::mode::{Kind, Mode, NullKeys};
+use super::columns::ColumnMap;
+use super::rules::{Conditions, IndexRule, KeyRule, ModeRules};
+use crate::error::{Error, Message, OptionName, Result, message};
+use crate::request::mode::{Mode, NullKeys};
 use crate::sql::Expr;
 use crate::syntax::name::{self, Ident, listed};
-use crate::table::{Column, Table};
+use crate::table::Table;
 
 #[derive(Debug, Default)]
 pub(crate) struct MatchKey {
@@ -27,169 +28,199 @@ pub(crate) enum KeyIndex {
     Plain,
 }
 
+/// The condition on `target` and `source` under which two rows match.
+pub(crate) struct Matching {
+    pub condition: Expr,
+    /// Whether Postgres can hash or merge on it, as a full join needs.
+    pub is_joinable: bool,
+}
+
 impl MatchKey {
     /// `old` is the table as it stands, even if it is about to be dropped.
-    pub fn new(mode: &Mode, fit: &Fit, old: Option<&Table>) -> Result<Self> {
-        let table = &fit.table;
-        let mut given = mode.key.clone();
-        let by_default = given.is_empty() && mode.matches_rows() && mode.on.is_none();
-        if by_default {
-            let primary = table
-                .primary_key()
-                .or_else(|| old?.primary_key())
-                .ok_or_else(|| {
-                    let why = if old.is_some() {
-                        "has no primary key"
-                    } else {
-                        "does not exist yet"
-                    };
-                    Error::invalid_options(format!(
-                        "mode {} needs --key, because {} {why}",
-                        mode.name(),
-                        table.name.plainly()
-                    ))
-                })?;
-            given = primary
-                .iter()
-                .map(|name| (name.as_str().to_owned(), name.as_str().to_owned()))
-                .collect();
-        }
+    pub fn new(
+        mode: &Mode,
+        rules: &ModeRules,
+        columns: &ColumnMap,
+        old: Option<&Table>,
+    ) -> Result<Self> {
+        let table = &columns.table;
         let mut key = Self {
             nulls: mode.null_keys,
             ..Self::default()
         };
-        for (target, source) in &given {
-            let option = if by_default {
-                "the primary key, which stands in for --key,"
-            } else {
-                "--key"
-            };
-            let missing = |name: &str, place: &str, columns: String| {
-                Error::invalid_options(format!(
-                    "{option} names {name}, but the columns of the {place} are {columns}"
-                ))
-            };
-            let inputs = || fit.input.iter().map(|column| column.name.as_str());
-            let source = name::find(source, inputs())
-                .ok_or_else(|| missing(source, "input", name::choices(source, inputs())))?;
-            let target = table
-                .find(target)
-                .ok_or_else(|| missing(target, "table", table.choices(target)))?;
-            if key.target.contains(&target.name) {
-                return Err(Error::invalid_options(format!(
-                    "--key names {} twice",
-                    target.name
-                )));
+        if mode.key.is_empty() && rules.matches_rows() && mode.on.is_none() {
+            let origin = message!("the primary key, which stands in for {},", OptionName::Key);
+            for name in primary_key(mode, table, old)? {
+                key.add(name.as_str(), name.as_str(), &origin, rules, columns)?;
             }
-            if !fit.stored.contains(&target.name) && !matches!(mode.kind, Kind::Merge) {
-                return Err(Error::invalid_options(format!(
-                    "{} is in the key, so it cannot be excluded",
-                    target.name
-                )));
+        }
+        for (target, source) in &mode.key {
+            key.add(target, source, &OptionName::Key.into(), rules, columns)?;
+        }
+        if key.is_empty() {
+            return Ok(key);
+        }
+
+        let index_rule = match rules.key {
+            KeyRule::None | KeyRule::Groups => {
+                return Ok(Self {
+                    nulls: Some(NullKeys::Match),
+                    ..key
+                });
             }
-            key.target.push(target.name.clone());
-            key.source.push(fit.input[source].name.clone());
+            KeyRule::Identifies => IndexRule::Plain,
+            KeyRule::Matches(index_rule) => index_rule,
+        };
+        if columns.creates {
+            key.index = key.new_index(index_rule, table)?;
         }
-        match mode.kind {
-            _ if key.target.is_empty() => {}
-            Kind::RecreatePartition => key.nulls = Some(NullKeys::Match),
-            _ if fit.creates => key.index = key.new_index(mode, table)?,
-            _ => {}
-        }
-        if matches!(mode.kind, Kind::Upsert) && key.index.is_none() {
-            key.follow_index(table)?;
+        if index_rule == IndexRule::Arbiter && key.index.is_none() {
+            key.nulls = key.nulls_of_arbiter(table)?;
         }
         Ok(key)
+    }
+
+    /// Adds a pair of columns, which `origin` has named.
+    fn add(
+        &mut self,
+        target: &str,
+        source: &str,
+        origin: &Message,
+        rules: &ModeRules,
+        columns: &ColumnMap,
+    ) -> Result<()> {
+        let missing = |name: &str, place: &str, choices: String| {
+            Error::invalid_options(message!(
+                "{} names {name}, but the columns of the {place} are {choices}",
+                origin.clone()
+            ))
+        };
+        let inputs = columns.input.iter().map(|column| column.name.as_str());
+        let Some(position) = name::find(source, inputs.clone()) else {
+            return Err(missing(source, "input", name::choices(source, inputs)));
+        };
+        let Some(column) = columns.table.find(target) else {
+            return Err(missing(target, "table", columns.table.choices(target)));
+        };
+        let target = &column.name;
+        if self.target.contains(target) {
+            return Err(Error::invalid_options(message!(
+                "{} names {target} twice",
+                OptionName::Key
+            )));
+        }
+        if !columns.stored.contains(target) && rules.conditions != Conditions::Any {
+            return Err(Error::invalid_options(format!(
+                "{target} is in the key, so it cannot be excluded"
+            )));
+        }
+        self.target.push(target.clone());
+        self.source.push(columns.input[position].name.clone());
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.target.is_empty()
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&Ident, &Ident)> {
         self.target.iter().zip(&self.source)
     }
 
+    /// Whether this column of the table is matched with the input's of the same name.
+    pub fn matches_itself(&self, column: &Ident) -> bool {
+        self.pairs().any(|pair| pair == (column, column))
+    }
+
+    pub fn pairs_different_columns(&self) -> bool {
+        self.target != self.source
+    }
+
     /// Whether at most one row of `table` can match an input row.
     pub fn is_unique_in(&self, table: &Table) -> bool {
         table.traits.unique.iter().any(|index| {
-            let nulls_safe =
+            let nulls_are_safe =
                 index.nulls_match || index.primary || self.nulls != Some(NullKeys::Match);
-            index.plain
-                && index.immediate
-                && nulls_safe
-                && index
-                    .columns()
-                    .iter()
-                    .all(|name| self.target.contains(name))
+            let is_within_key = index
+                .columns()
+                .iter()
+                .all(|name| self.target.contains(name));
+            index.plain && index.immediate && nulls_are_safe && is_within_key
         })
     }
 
-    /// The condition on `target` and `source`, and whether Postgres can hash or merge on it.
-    /// `nulls` says which of the input's key columns hold a NULL, if that is known.
-    pub fn condition(&self, fit: &Fit, nulls: Option<&[bool]>) -> (Expr, bool) {
-        let mut joinable = false;
+    /// `has_null` says which of the input's key columns hold a NULL, if that is known.
+    pub fn matching(&self, columns: &ColumnMap, has_null: Option<&[bool]>) -> Matching {
+        let mut is_joinable = false;
         let mut terms = Vec::new();
         for (at, (target, source)) in self.pairs().enumerate() {
-            let (left, right) = (Expr::field("target", target), Expr::field("source", source));
-            let null_safe =
-                self.nulls == Some(NullKeys::Match) && nulls.is_none_or(|nulls| nulls[at]);
+            let left = Expr::field("target", target);
+            let right = Expr::field("source", source);
+            let column = columns.table.column(target);
+            let input = columns.input.iter().find(|column| column.name == *source);
+            let must_match_null =
+                self.nulls == Some(NullKeys::Match) && has_null.is_none_or(|has_null| has_null[at]);
             // One-element arrays compare NULLs as equal and can still be hashed, but only within one
             // type, and an array of arrays confuses NULL with the empty array.
-            let input = fit.input.iter().find(|column| column.name == *source);
-            let wraps = fit.table.column(target).zip(input).is_some_and(
-                |(column, input): (&Column, &Column)| {
-                    column.ty.name == input.ty.name
-                        && !matches!(column.ty.base().kind(), TypeKind::Array(_))
-                },
-            );
-            joinable |= !null_safe || wraps;
-            terms.push(match (null_safe, wraps) {
-                (false, _) => left.compare(
+            let can_wrap = column.zip(input).is_some_and(|(column, input)| {
+                column.ty.name == input.ty.name
+                    && !matches!(column.ty.base().kind(), Kind::Array(_))
+            });
+            is_joinable |= !must_match_null || can_wrap;
+            terms.push(if !must_match_null {
+                left.compare(
                     "=",
-                    fit.table
-                        .column(target)
-                        .and_then(|column| column.traits.operators.as_ref()),
+                    column.and_then(|column| column.traits.operators.as_ref()),
                     right,
-                ),
-                (true, true) => Expr::array([left]).op("=", Expr::array([right])),
-                (true, false) => left.op("IS NOT DISTINCT FROM", right),
+                )
+            } else if can_wrap {
+                Expr::array([left]).op("=", Expr::array([right]))
+            } else {
+                left.op("IS NOT DISTINCT FROM", right)
             });
         }
-        (Expr::all(terms), joinable)
+        Matching {
+            condition: Expr::all(terms),
+            is_joinable,
+        }
     }
 
-    fn new_index(&self, mode: &Mode, table: &Table) -> Result<Option<KeyIndex>> {
-        let outside = table
+    fn new_index(&self, rule: IndexRule, table: &Table) -> Result<Option<KeyIndex>> {
+        if table
+            .traits
+            .unique
+            .iter()
+            .any(|index| index.is_on(&self.target))
+        {
+            return Ok(None);
+        }
+        let outside_key = table
             .partition_columns()
             .into_iter()
             .find(|column| !self.target.contains(&column.name));
-        Ok(match (&mode.kind, outside) {
-            _ if table
-                .traits
-                .unique
-                .iter()
-                .any(|index| index.is_on(&self.target)) =>
-            {
-                None
-            }
-            (Kind::Upsert, Some(column)) => {
-                return Err(Error::unsupported(format!(
-                    "an upsert needs a unique index on ({}), and Postgres allows none without the partition column \
-                     {}. Use --mode merge, which needs no index, or add that column to --key",
-                    listed(&self.target),
-                    column.name
+        let can_be_primary = self.nulls.is_none() && table.primary_key().is_none();
+        Ok(Some(match (rule, outside_key) {
+            (IndexRule::Arbiter, Some(column)) => {
+                let key = listed(&self.target);
+                let column = &column.name;
+                return Err(Error::unsupported(message!(
+                    "an upsert needs a unique index on ({key}), and Postgres allows none without \
+                     the partition column {column}. Use {} merge, which needs no index, or add \
+                     that column to {}",
+                    OptionName::Mode,
+                    OptionName::Key
                 )));
             }
-            (Kind::Upsert | Kind::Sync, None)
-                if self.nulls.is_none() && table.primary_key().is_none() =>
-            {
-                Some(KeyIndex::Primary)
-            }
-            (Kind::Upsert | Kind::Sync, None) => Some(KeyIndex::Unique),
-            _ => Some(KeyIndex::Plain),
-        })
+            (IndexRule::Plain, _) | (IndexRule::UniqueIfPossible, Some(_)) => KeyIndex::Plain,
+            (_, None) if can_be_primary => KeyIndex::Primary,
+            (_, None) => KeyIndex::Unique,
+        }))
     }
 
     /// ON CONFLICT matches rows as the index does, so the index decides what NULL means.
-    fn follow_index(&mut self, table: &Table) -> Result<()> {
-        let (name, key) = (table.name.plainly(), listed(&self.target));
+    fn nulls_of_arbiter(&self, table: &Table) -> Result<Option<NullKeys>> {
+        let name = table.name.plainly();
+        let key = listed(&self.target);
         let indexes: Vec<_> = table
             .traits
             .unique
@@ -197,27 +228,46 @@ impl MatchKey {
             .filter(|index| index.is_on(&self.target))
             .collect();
         let nulls_match = indexes.iter().any(|index| index.nulls_match);
-        let fault = match (self.nulls, nulls_match) {
-            _ if indexes.is_empty() => {
-                format!("an upsert needs a unique index on exactly ({key}), and {name} has none")
-            }
-            (Some(NullKeys::Match), false) => {
-                format!(
-                    "--null-keys match needs a unique index on ({key}) with NULLS NOT DISTINCT, and {name} has none"
-                )
-            }
-            (Some(NullKeys::Distinct), true) => {
-                format!(
-                    "--null-keys distinct contradicts the index of {name} on ({key}), which has NULLS NOT DISTINCT"
-                )
-            }
-            _ => {
-                self.nulls = self.nulls.or(nulls_match.then_some(NullKeys::Match));
-                return Ok(());
-            }
+        let fault = if indexes.is_empty() {
+            message!("an upsert needs a unique index on exactly ({key}), and {name} has none")
+        } else if self.nulls == Some(NullKeys::Match) && !nulls_match {
+            message!(
+                "{} match needs a unique index on ({key}) with NULLS NOT DISTINCT, and {name} has \
+                 none",
+                OptionName::NullKeys
+            )
+        } else if self.nulls == Some(NullKeys::Distinct) && nulls_match {
+            message!(
+                "{} distinct contradicts the index of {name} on ({key}), which has NULLS NOT \
+                 DISTINCT",
+                OptionName::NullKeys
+            )
+        } else {
+            return Ok(self.nulls.or(nulls_match.then_some(NullKeys::Match)));
         };
-        Err(Error::unsupported(format!(
-            "{fault}. Use --mode merge, which needs no index"
+        Err(Error::unsupported(message!(
+            "{}. Use {} merge, which needs no index",
+            fault,
+            OptionName::Mode
         )))
     }
+}
+
+fn primary_key<'t>(mode: &Mode, table: &'t Table, old: Option<&'t Table>) -> Result<&'t [Ident]> {
+    table
+        .primary_key()
+        .or_else(|| old?.primary_key())
+        .ok_or_else(|| {
+            let mode = mode.name();
+            let name = table.name.plainly();
+            let why = if old.is_some() {
+                "has no primary key"
+            } else {
+                "does not exist yet"
+            };
+            Error::invalid_options(message!(
+                "mode {mode} needs {}, because {name} {why}",
+                OptionName::Key
+            ))
+        })
 }

@@ -1,120 +1,49 @@
 //! Decides what a write runs. Nothing here touches a server.
 //!
-//! A write is a list of phases. Each is a pure function from what is known so far to the next steps,
-//! and the results of those steps are what the next phase knows. A write runs every step, a plan
-//! only the harmless ones, and [`Load::compile`](crate::Load::compile) none.
+//! Each builder is a pure function from typed values to a [`Program`](program::Program): some steps, with the code
+//! that reads their answers. `execute::attempt` calls the builders in order, and passes each one's result to the next.
 
-mod apply;
-pub(crate) mod aside;
-mod checks;
+pub(crate) mod bind;
+pub(crate) mod bulk;
+pub(crate) mod changes;
+pub(crate) mod checks;
+pub(crate) mod chooser;
 pub(crate) mod citus;
-mod classify;
-mod compile;
-mod draft;
-pub(crate) mod ensure;
-pub(crate) mod fast;
-mod finish;
-mod fit;
-mod intent;
+pub(crate) mod columns;
+pub(crate) mod context;
+pub(crate) mod ddl;
+pub(crate) mod dml;
+pub(crate) mod explain;
+pub(crate) mod failure;
+pub(crate) mod finish;
+#[cfg(test)]
+mod fixtures;
+pub(crate) mod guards;
+pub(crate) mod hazard;
 mod key;
-mod listing;
+pub(crate) mod ledger;
+pub(crate) mod locked;
 pub(crate) mod locks;
-mod merge;
-mod offer;
-mod partitions;
-mod prune;
-pub(crate) mod quick;
-pub(crate) mod record;
-mod refusals;
-mod replace;
+pub(crate) mod logical;
+pub(crate) mod modes;
+pub(crate) mod obstacles;
+pub(crate) mod origins;
+pub(crate) mod partitions;
+pub(crate) mod physical;
+pub(crate) mod prepared;
+pub(crate) mod program;
+pub(crate) mod refusals;
+mod resolve;
+pub(crate) mod routing;
+pub(crate) mod rules;
 pub(crate) mod script;
 pub(crate) mod settings;
-mod staging;
-mod step;
+pub(crate) mod sharing;
+pub(crate) mod staging;
+pub(crate) mod step;
 mod stored;
-pub(crate) mod straight;
-mod survey;
-mod swap;
+pub(crate) mod syntax_checks;
 pub(crate) mod tally;
-
-pub(crate) use checks::parses;
-pub use compile::ServerVersion;
-pub(crate) use draft::{Caution, Done, Draft, Route};
-pub(crate) use intent::{Context, Goal, Host, Intent};
-pub use listing::Plan;
-pub(crate) use offer::Offer;
-pub(crate) use refusals::check_target;
-pub(crate) use staging::Staging;
-pub(crate) use step::{Counted, Effect, Fact, Refusal};
-pub use step::{Hazard, HazardKind, Step};
-
-use crate::error::Result;
-
-pub(crate) type Phase = fn(&mut Draft<'_>) -> Result<Vec<Step>>;
-
-const CHECK: &[Phase] = &[checks::input, checks::deduplicate];
-const TABLE: &[Phase] = &[locks::table, ensure::clear, ensure::create];
-const ASIDE: &[Phase] = &[aside::look, swap::candidates, swap::wholly_replaced];
-const PARTITIONS: &[Phase] = &[
-    checks::inside_as_merged,
-    classify::classify,
-    survey::first,
-    locks::creators,
-    survey::again,
-    partitions::plan,
-    locks::partitions,
-    aside::fill,
-    partitions::create,
-];
-const ROWS: &[Phase] = &[
-    finish::measure_scope,
-    apply::mode,
-    swap::prepare,
-    aside::attach,
-    finish::judge,
-    record::subscribers,
-    record::record,
-    finish::constraints,
-    finish::sequences,
-    swap::gate,
-    swap::exchange,
-];
-const END: &[Phase] = &[staging::tidy, finish::gate];
-
-/// The same phases for rows that are sorted into side tables as they are read: those before that, and those after.
-pub(crate) fn sorted_attempt() -> [Vec<Phase>; 2] {
-    [
-        [TABLE, ASIDE, &[straight::clear]].concat(),
-        [
-            CHECK,
-            &[aside::check, straight::check],
-            PARTITIONS,
-            ROWS,
-            END,
-        ]
-        .concat(),
-    ]
-}
-
-impl Intent<'_> {
-    /// The phases that need only the staged rows.
-    pub(crate) fn checks(&self) -> &'static [Phase] {
-        match self.context.goal.writes() {
-            true if self.is_distributed() => citus::CHECK,
-            true => CHECK,
-            false => &[],
-        }
-    }
-
-    /// The phases from the first lock on. They can be undone and run again on the same staged rows.
-    pub(crate) fn attempt(&self) -> Vec<Phase> {
-        match self.context.goal {
-            goal if self.is_distributed() => citus::attempt(goal),
-            Goal::Table => [TABLE, &[record::subscribers, record::record], END].concat(),
-            Goal::Partitions => [TABLE, PARTITIONS, END].concat(),
-            Goal::Rows | Goal::Plan | Goal::Script => {
-                [TABLE, ASIDE, PARTITIONS, ROWS, END].concat()
-            }
-        }
-    }
-}
+pub(crate) mod topology;
+pub(crate) mod validate;
+pub(crate) mod warnings;

@@ -1,80 +1,94 @@
 //! A whole write as one statement, to review and run as a migration.
 
-use super::draft::Draft;
-use super::intent::{Host, Intent};
-use super::listing::one_line;
-use super::step::{Effect, Fact, Step};
+use super::context::TransactionOwner;
+use super::explain::one_line;
+use super::logical::LogicalWrite;
+use super::rules::Deletes;
+use super::step::{Effect, Step};
 use super::{citus, settings};
-use crate::error::{Error, Result};
+use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
-use crate::request::mode::Kind;
 use crate::sql::{Expr, Fingerprint, Script, ScriptExpect, ScriptStep, Values};
-use crate::syntax::name::listed;
+use crate::syntax::name::{Ident, TableName};
 
 /// Nobody reviews more, and the server parses a script in one piece.
-pub(crate) const MOST_ROWS: u64 = 100_000;
+const MOST_ROWS: u64 = 100_000;
 
 /// Refuses the options that only a running pgwright can honour.
-pub(crate) fn check(load: &Load) -> Result<()> {
+pub(crate) fn check_options(load: &Load) -> Result<()> {
     let options = [
-        ("--dry-run", load.dry_run),
-        ("--run-id", load.run_id.is_some()),
-        ("--record", load.record),
-        ("--min-rows", load.min_rows.is_some()),
-        ("--max-delete", load.max_delete.is_some()),
+        (OptionName::DryRun, load.dry_run),
+        (OptionName::RunId, load.run_id.is_some()),
+        (OptionName::Record, load.record),
+        (OptionName::MinRows, load.min_rows.is_some()),
+        (OptionName::MaxDelete, load.max_delete.is_some()),
     ];
-    match options.into_iter().find(|(_, given)| *given) {
-        Some((option, _)) => Err(Error::invalid_options(format!(
-            "{option} does not apply to a script. Leave it out"
+    match options.into_iter().find(|(_, is_given)| *is_given) {
+        Some((option, _)) => Err(Error::invalid_options(message!(
+            "{} does not apply to a script. Leave it out",
+            option
         ))),
         None => Ok(()),
     }
 }
 
+/// Refuses to inline too many rows.
+pub(crate) fn check_size(rows: u64) -> Result<()> {
+    if rows > MOST_ROWS {
+        return Err(Error::invalid_options(format!(
+            "a script holds at most {MOST_ROWS} rows, and the input has {rows}. Use write, or a \
+             query"
+        )));
+    }
+    Ok(())
+}
+
 /// Stages these rows, which are the staging table's as text.
-pub(crate) fn inline(intent: &Intent<'_>, rows: &[Vec<Option<String>>]) -> Option<Step> {
-    let row = |row: &Vec<Option<String>>| {
+pub(crate) fn inline(staging: &TableName, rows: &[Vec<Option<String>>]) -> Option<Step> {
+    let literals = |row: &Vec<Option<String>>| {
         row.iter()
             .map(|value| Expr::nullable(value.as_deref()))
             .collect()
     };
-    let values = Values {
-        staging: &intent.staging(),
-        rows: &rows.iter().map(row).collect::<Vec<_>>(),
-    };
-    (!rows.is_empty()).then(|| Step::new("stage the rows", values, Effect::Scratch))
+    let rows: Vec<Vec<Expr>> = rows.iter().map(literals).collect();
+    (!rows.is_empty()).then(|| {
+        Step::new(
+            "stage the rows",
+            Values {
+                staging,
+                rows: &rows,
+            },
+            Effect::Scratch,
+        )
+    })
 }
 
-/// Recreate-partition's deletes name the partition values that the query gave when the script was made.
-/// For such a write, this is a query whose one value changes when those do.
-pub(crate) fn fingerprint(intent: &Intent<'_>) -> Option<String> {
-    let by_partition =
-        matches!(intent.load.mode.kind, Kind::RecreatePartition) && intent.key.target.is_empty();
-    let placing: Vec<_> = intent
+/// Where whole partitions are replaced, the DELETEs name the partition values that the query gave when the script was
+/// made. For such a write, this is a query whose one value changes when those do.
+pub(crate) fn fingerprint(write: &LogicalWrite<'_>, staging: &TableName) -> Option<String> {
+    if write.rules.deletes != Deletes::Groups || !write.key.is_empty() || write.creates() {
+        return None;
+    }
+    let placing: Vec<Ident> = write
         .table()
         .partition_columns()
         .iter()
         .map(|column| column.name.clone())
         .collect();
     // A generated partition column may follow from any other.
-    let columns = if placing.iter().all(|name| intent.stores(name)) {
+    let columns = if placing.iter().all(|name| write.stores(name)) {
         &placing
     } else {
-        &intent.fit.stored
+        &write.columns.stored
     };
-    (by_partition && !intent.fit.creates).then(|| {
-        Fingerprint {
-            staging: &intent.staging(),
-            columns,
-        }
-        .to_string()
-    })
+    Some(Fingerprint { staging, columns }.to_string())
 }
 
 /// Stops the script unless [`fingerprint`]'s query still gives `seen`.
 pub(crate) fn expect(query: &str, seen: &str) -> Step {
     let message = &Expr::literal(
-        "the query gives other partition values than when this script was made. Make it again, or name the partition columns with --key",
+        "the query gives other partition values than when this script was made. Make it again, or \
+         name the partition columns with --key",
     );
     let sql = ScriptExpect {
         query,
@@ -88,58 +102,32 @@ pub(crate) fn expect(query: &str, seen: &str) -> Step {
     )
 }
 
-pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
-    let acts = |step: &&Step| match step.effect {
-        Effect::Learn(fact) => fact == Fact::Losers,
-        Effect::Review(_) | Effect::Savepoint | Effect::AwaitRecovery => false,
-        _ => true,
-    };
-    let steps: Vec<ScriptStep<'_>> = (steps.iter().filter(acts))
-        .map(|step| ScriptStep {
-            purpose: one_line(&step.purpose),
-            sql: &step.sql,
-            returns_rows: step.effect.returns_rows(),
-            refusal: match &step.effect {
-                Effect::Refuse(refusal) => Some(Expr::literal(&format!(
-                    "{}: ({})",
-                    refusal.problem,
-                    listed(&refusal.columns)
-                ))),
-                _ => None,
-            },
-        })
-        .collect();
-    let load = draft.intent.load;
+pub(crate) fn render(write: &LogicalWrite<'_>, steps: &[Step], warnings: &[String]) -> String {
+    let load = write.load;
+    let steps: Vec<ScriptStep<'_>> = steps.iter().filter_map(script_step).collect();
     let title = &one_line(&format!(
         "{} into {}",
         load.mode.name(),
-        draft.table.name.plainly()
+        write.table().name.plainly()
     ));
-    let of_citus = draft
-        .intent
-        .is_distributed()
-        .then(|| citus::settings(load, Host::Own, &draft.lookup));
-    let settings = &[
-        of_citus.unwrap_or_default(),
-        settings::of(Host::Own, load.lock_timeout),
-    ]
-    .concat();
-    let warnings = &draft
-        .done
-        .warnings
-        .iter()
-        .map(|warning| one_line(warning))
-        .collect::<Vec<_>>();
+    let warnings: Vec<String> = warnings.iter().map(|warning| one_line(warning)).collect();
+    let mut settings = Vec::new();
+    if write.is_distributed() {
+        settings = citus::session::settings(load, TransactionOwner::Write, &write.catalog);
+    }
+    settings.extend(settings::of(TransactionOwner::Write, load.lock_timeout));
+
     let script = |quote: &str| {
         Script {
             title,
-            warnings,
+            warnings: &warnings,
             quote,
-            settings,
+            settings: &settings,
             steps: &steps,
         }
         .to_string()
     };
+    // The dollar quote around the body must not occur inside it.
     let body = script("");
     let mut quotes = (0..).map(|length| format!("$pgwright{}$", "_".repeat(length)));
     script(
@@ -147,4 +135,19 @@ pub(crate) fn render(draft: &Draft<'_>, steps: &[Step]) -> String {
             .find(|quote| !body.contains(quote.as_str()))
             .unwrap_or_default(),
     )
+}
+
+/// `None` for a step that only tells pgwright something, or that a DO block cannot run.
+fn script_step(step: &Step) -> Option<ScriptStep<'_>> {
+    let refusal = match &step.effect {
+        Effect::Probe | Effect::Inspect | Effect::Savepoint | Effect::AwaitRecovery => return None,
+        Effect::Refuse(raised) => Some(Expr::literal(raised)),
+        _ => None,
+    };
+    Some(ScriptStep {
+        purpose: one_line(&step.purpose),
+        sql: &step.sql,
+        returns_rows: step.returns_rows,
+        refusal,
+    })
 }

@@ -1,84 +1,85 @@
 //! The temporary tables that hold a write's rows before they touch the target.
 
-use super::draft::Draft;
-use super::intent::{Host, Intent};
+use super::logical::LogicalWrite;
+use super::origins::RowOrigins;
 use super::step::{Effect, Step};
-use crate::error::Result;
-use crate::sql::{CopyIn, CreateTemporary, Expr, Fill, Truncate};
+use crate::sql::{CopyIn, CreateTemporary, Expr, Fill};
 use crate::syntax::name::{TableName, stable_hash};
 use crate::table::Column;
 
-/// A temporary table's name and definitions. The name follows from the definitions, so that the writes of
-/// one transaction share a table, and a thousand of them do not fill the server's lock table.
-pub(super) fn named(role: &str, definitions: Vec<Expr>) -> (TableName, Vec<Expr>) {
-    let hash = stable_hash(&Expr::array(definitions.clone()).to_string()) >> 16;
-    (
-        TableName::temporary(format!("pgwright_{role}_{hash:012x}")),
-        definitions,
-    )
+pub(crate) struct TemporaryTable {
+    pub name: TableName,
+    pub definitions: Vec<Expr>,
 }
 
-/// A table for these columns, after one that numbers the rows.
-pub(super) fn table(role: &str, columns: &[Column]) -> (TableName, Vec<Expr>) {
-    named(
-        role,
-        [Expr::word("pgwright_row bigint")]
-            .into_iter()
-            .chain(columns.iter().map(Column::definition))
-            .collect(),
-    )
-}
+impl TemporaryTable {
+    /// The name follows from the definitions, so that the writes of one transaction share a table, and a thousand of
+    /// them do not fill the server's lock table.
+    pub fn new(role: &str, definitions: Vec<Expr>) -> Self {
+        let hash = stable_hash(&Expr::array(definitions.clone()).to_string()) >> 16;
+        Self {
+            name: TableName::temporary(format!("pgwright_{role}_{hash:012x}")),
+            definitions,
+        }
+    }
 
-pub(super) fn create(purpose: &str, (table, columns): &(TableName, Vec<Expr>)) -> Step {
-    Step::new(purpose, CreateTemporary { table, columns }, Effect::Scratch)
+    /// A table for these columns, after one that numbers the rows.
+    pub fn for_rows(role: &str, columns: &[Column]) -> Self {
+        let mut definitions = vec![Expr::word("pgwright_row bigint")];
+        definitions.extend(columns.iter().map(Column::definition));
+        Self::new(role, definitions)
+    }
+
+    pub fn create(&self, purpose: &str) -> Step {
+        Step::new(
+            purpose,
+            CreateTemporary {
+                table: &self.name,
+                columns: &self.definitions,
+            },
+            Effect::Scratch,
+        )
+    }
 }
 
 /// How the rows get into the staging table.
 pub(crate) struct Staging {
-    pub create: Vec<Step>,
-    /// The table that the source fills.
-    pub entry: TableName,
-    /// Takes the rows from there to the staging table, if those differ.
-    pub convert: Option<Step>,
+    /// It has the target's types.
+    pub table: TemporaryTable,
+    /// Where the rows go first if the server has to convert them.
+    pub raw: Option<TemporaryTable>,
 }
 
 impl Staging {
-    pub fn new(intent: &Intent<'_>) -> Self {
-        let staging = table("staging", &intent.fit.input);
-        let mut create = vec![create("make the staging table", &staging)];
-        let Some(raw) = intent.fit.raw.as_deref().map(|raw| table("raw", raw)) else {
-            return Self {
-                create,
-                entry: staging.0,
-                convert: None,
-            };
-        };
-        create.push(self::create(
-            "make a table for the rows in their own types",
-            &raw,
-        ));
-        let fill = Fill {
-            staging: &staging.0,
-            rows: &Expr::from(&raw.0),
-            numbered: false,
-        };
-        let convert = Step::new(
-            "convert the rows to the table's types",
-            fill,
-            Effect::Scratch,
-        );
+    pub fn new(write: &LogicalWrite<'_>) -> Self {
+        let columns = &write.columns;
         Self {
-            create,
-            entry: raw.0,
-            convert: Some(convert),
+            table: TemporaryTable::for_rows("staging", &columns.input),
+            raw: columns
+                .raw
+                .as_deref()
+                .map(|raw| TemporaryTable::for_rows("raw", raw)),
         }
+    }
+
+    /// The table that the source fills.
+    pub fn entry(&self) -> &TableName {
+        &self.raw.as_ref().unwrap_or(&self.table).name
+    }
+
+    pub fn create(&self) -> Vec<Step> {
+        let mut steps = vec![self.table.create("make the staging table")];
+        if let Some(raw) = &self.raw {
+            steps.push(raw.create("make a table for the rows in their own types"));
+        }
+        steps
     }
 
     pub fn copy(&self) -> Step {
         Step::new(
             "stage the rows",
             CopyIn {
-                table: &self.entry,
+                table: self.entry(),
                 columns: &[],
                 binary: true,
             },
@@ -88,28 +89,52 @@ impl Staging {
 
     pub fn query(&self, query: &Expr) -> Step {
         let fill = Fill {
-            staging: &self.entry,
+            staging: self.entry(),
             rows: &query.parenthesized(),
             numbered: true,
         };
         Step::new("stage the query's rows", fill, Effect::Scratch)
     }
+
+    /// Takes the rows from the raw table to the staging table.
+    pub fn convert(&self) -> Option<Step> {
+        let rows = &Expr::from(&self.raw.as_ref()?.name);
+        let fill = Fill {
+            staging: &self.table.name,
+            rows,
+            numbered: false,
+        };
+        Some(Step::new(
+            "convert the rows to the table's types",
+            fill,
+            Effect::Scratch,
+        ))
+    }
 }
 
-/// Empties the temporary tables where the transaction may go on to use them again.
-pub(super) fn tidy(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
-    let intent = draft.intent;
-    if intent.context.host == Host::Own && !draft.is_script() {
-        return Ok(Vec::new());
-    }
-    let raw = intent.fit.raw.as_deref().map(|raw| table("raw", raw).0);
-    let tables = [Some(intent.staging()), raw, draft.found.changes.clone()];
-    let empty = |table| {
-        Step::new(
-            "empty a temporary table",
-            Truncate { table: &table },
-            Effect::Scratch,
-        )
-    };
-    Ok(tables.into_iter().flatten().map(empty).collect())
+/// The rows in the staging table, as the source gave them.
+pub(crate) struct UncheckedRows {
+    pub table: TableName,
+    pub origins: RowOrigins,
+    pub count: u64,
+    /// The size of the whole input, with any rows that went past the staging table. `None` if no input was seen.
+    pub read: Option<u64>,
+    /// Whether the client has seen that the keys all differ, and hold no NULL.
+    pub has_distinct_keys: bool,
+}
+
+/// The same once they have passed their checks. They never change again, so every attempt can start from them.
+pub(crate) struct StagedRows {
+    pub table: TableName,
+    pub origins: RowOrigins,
+    /// How many are left once the duplicates are out.
+    pub count: u64,
+    /// How many lost to a duplicate.
+    pub skipped: u64,
+    /// As in [`UncheckedRows`].
+    pub read: Option<u64>,
+    /// For each key column, whether it holds a NULL. `None` if nobody has looked.
+    pub has_null: Option<Vec<bool>>,
+    /// Whether two rows may have had the same key.
+    pub may_repeat_keys: bool,
 }

@@ -1,81 +1,104 @@
 //! The staged rows as the table would store them, with the columns that the input lacks.
 
-use super::draft::Draft;
-use super::intent::Intent;
-use super::{classify, merge};
+use super::logical::LogicalWrite;
 use crate::sql::{self, Expr};
 use crate::syntax::name::TableName;
 use crate::table::Column;
 
-/// The absent columns that `sql` may depend on: those with a default, then the generated ones.
-pub(super) fn absent<'i>(intent: &'i Intent<'_>, sql: &str) -> [Vec<&'i Column>; 2] {
-    let absent = intent
+/// The columns that the input lacks, and that some SQL may depend on.
+pub(super) struct Absent<'w> {
+    pub defaulted: Vec<&'w Column>,
+    pub generated: Vec<&'w Column>,
+}
+
+pub(super) fn absent<'w>(write: &'w LogicalWrite<'_>, reader: &Expr) -> Absent<'w> {
+    let sql = reader.to_string();
+    let absent = write
         .table()
         .columns
         .iter()
-        .filter(|column| !intent.stores(&column.name));
-    let (mut generated, mut plain): (Vec<&Column>, Vec<&Column>) =
+        .filter(|column| !write.stores(&column.name));
+    let (mut generated, mut defaulted): (Vec<&Column>, Vec<&Column>) =
         absent.partition(|column| column.traits.generated);
-    generated.retain(|column| column.appears_in(sql));
+    generated.retain(|column| column.appears_in(&sql));
     let formulas = generated.iter().flat_map(|column| &column.traits.default);
-    plain.retain(|column| {
-        column.appears_in(sql) || formulas.clone().any(|formula| column.appears_in(formula))
+    defaulted.retain(|column| {
+        column.appears_in(&sql) || formulas.clone().any(|formula| column.appears_in(formula))
     });
-    [plain, generated]
+    Absent {
+        defaulted,
+        generated,
+    }
 }
 
-/// As an insert would store them, with each column that `sql` may refer to.
-pub(super) fn inserted(intent: &Intent<'_>, sql: &str) -> Expr {
-    complete(intent, &intent.staging(), sql, None, Column::default)
+/// The `rows` as an insert would store them, with each column that `reader` may refer to.
+pub(super) fn inserted(write: &LogicalWrite<'_>, rows: &TableName, reader: &Expr) -> Expr {
+    complete(write, rows, reader, None, Column::default)
 }
 
-/// The same where a row that matches one of `table` keeps that row's values.
-pub(super) fn merged(draft: &Draft<'_>, sql: &str, table: &Expr) -> Expr {
-    let join = table.named("target").op("ON", merge::matching(draft).0);
+/// The same where a row that matches one of `target` keeps that row's values. The rows of `target` have addresses.
+pub(super) fn merged(
+    write: &LogicalWrite<'_>,
+    rows: &TableName,
+    reader: &Expr,
+    target: &Expr,
+    on: &Expr,
+) -> Expr {
+    let join = target.named("target").op("ON", on);
     let kept = |column: &Column| {
         Expr::case(
-            [(classify::unmatched(), column.default())],
+            [(is_unmatched(), column.default())],
             Expr::field("target", &column.name),
         )
     };
-    complete(draft.intent, &draft.rows(), sql, Some(join), kept)
+    complete(write, rows, reader, Some(join), kept)
+}
+
+/// True for an input row that the join gave no target row.
+pub(super) fn is_unmatched() -> Expr {
+    Expr::word("target.pgwright_tid").is("NULL")
 }
 
 fn complete(
-    intent: &Intent<'_>,
-    staging: &TableName,
-    sql: &str,
+    write: &LogicalWrite<'_>,
+    rows: &TableName,
+    reader: &Expr,
     join: Option<Expr>,
     value: impl Fn(&Column) -> Expr,
 ) -> Expr {
-    let ([plain, generated], mut rows) = (absent(intent, sql), Expr::from(staging));
-    if !(plain.is_empty() && generated.is_empty()) {
-        let given = intent
-            .fit
-            .stored
-            .iter()
-            .map(|name| Expr::field("source", name))
-            .chain([Expr::word("source.pgwright_row")]);
-        let columns: Vec<Expr> = given
-            .chain(plain.iter().map(|column| value(column).named(&column.name)))
-            .collect();
-        let from = join.into_iter().fold(rows.named("source"), |from, join| {
-            from.op("LEFT JOIN", join)
-        });
-        rows = sql::subquery(&columns, Some(&from), None);
+    let Absent {
+        defaulted,
+        generated,
+    } = absent(write, reader);
+    let rows = Expr::from(rows);
+    if defaulted.is_empty() && generated.is_empty() {
+        return rows;
     }
-    if !generated.is_empty() {
-        let computed = generated
+    let mut columns: Vec<Expr> = write
+        .columns
+        .stored
+        .iter()
+        .map(|name| Expr::field("source", name))
+        .collect();
+    columns.push(Expr::word("source.pgwright_row"));
+    columns.extend(
+        defaulted
             .iter()
-            .map(|column| column.default().named(&column.name));
-        rows = sql::subquery(
-            &[Expr::word("*")]
-                .into_iter()
-                .chain(computed)
-                .collect::<Vec<_>>(),
-            Some(&rows.named("source")),
-            None,
-        );
+            .map(|column| value(column).named(&column.name)),
+    );
+    let from = match join {
+        Some(join) => rows.named("source").op("LEFT JOIN", join),
+        None => rows.named("source"),
+    };
+    let rows = sql::subquery(&columns, Some(&from), None);
+    if generated.is_empty() {
+        return rows;
     }
-    rows
+    let mut columns = vec![Expr::word("*")];
+    columns.extend(
+        generated
+            .iter()
+            .map(|column| column.default().named(&column.name)),
+    );
+    sql::subquery(&columns, Some(&rows.named("source")), None)
 }

@@ -70,6 +70,22 @@ impl ChosenMethod {
     }
 }
 
+/// Such as `dml for 3 partitions, because the table has the trigger audit_rows`.
+impl fmt::Display for ChosenMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.method)?;
+        match self.partitions {
+            0 => {}
+            1 => write!(f, " for 1 partition")?,
+            count => write!(f, " for {count} partitions")?,
+        }
+        if !self.why.is_empty() {
+            write!(f, ", because {}", self.why)?;
+        }
+        Ok(())
+    }
+}
+
 /// Reads the methods of a stored report, and leaves out any that only a later version knows.
 pub(super) fn known_methods<'de, D: Deserializer<'de>>(
     deserializer: D,

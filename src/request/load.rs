@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::{Error, Result};
-use crate::request::mode::{Action, Kind, Mode};
+use crate::request::mode::Mode;
 use crate::request::target::Target;
 
 pub(crate) const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -52,7 +51,7 @@ pub enum Strategy {
     /// Deletes them.
     #[default]
     Rows,
-    /// Rebuilds each wholly replaced partition aside, and exchanges it just before the commit. That is
+    /// Rebuilds each wholly replaced partition in a new table, and exchanges it just before the commit. That is
     /// faster and leaves no dead rows. It needs the table's owner, and a reader with an older REPEATABLE READ
     /// snapshot sees those partitions empty. Where a partition cannot be rebuilt just as it is, its rows are
     /// deleted, with a warning.
@@ -233,60 +232,5 @@ impl Load {
             ..target.clone()
         };
         Self::new(target.allow_missing_columns(), Mode::append())
-    }
-
-    /// Refuses what is wrong whatever the source and the table are.
-    pub(crate) fn validate(&self) -> Result<()> {
-        self.mode.validate()?;
-        let target = &self.target;
-        let by_clause = self
-            .mode
-            .clauses()
-            .iter()
-            .any(|clause| clause.action == Action::Delete);
-        let deletes = by_clause
-            || self.mode.replaces()
-            || target.reloads()
-            || matches!(self.mode.kind, Kind::Custom(_));
-        let faults = [
-            (
-                self.strategy == Strategy::Swap && !self.mode.replaces(),
-                "--strategy swap does not apply to this mode, only to overwrite and recreate-partition",
-            ),
-            (
-                self.run_id
-                    .as_ref()
-                    .is_some_and(|id| id.trim().is_empty() || id.len() > 1000 || id.contains('\0')),
-                "--run-id takes text of 1 to 1,000 bytes that is not blank",
-            ),
-            (
-                target.recreate && target.truncate,
-                "--truncate-table and --recreate-table contradict each other. Give one",
-            ),
-            (
-                target.distribute_by.is_some() && target.reference,
-                "--distribute-by and --reference contradict each other. Give one",
-            ),
-            (
-                target.no_create && target.recreate,
-                "--no-create forbids the DDL of --recreate-table. Give one of them",
-            ),
-            (
-                target.no_create && target.add_columns,
-                "--no-create forbids the DDL of --add-columns. Give one of them",
-            ),
-            (
-                self.max_delete.is_some() && !deletes,
-                "--max-delete does not apply to a write that deletes nothing: append, upsert, or merge with no delete clause",
-            ),
-            (
-                matches!(self.max_delete, Some(MaxDelete::Percent(share)) if !(0.0..=100.0).contains(&share)),
-                "--max-delete takes a percentage from 0 to 100",
-            ),
-        ];
-        faults
-            .into_iter()
-            .find(|(found, _)| *found)
-            .map_or(Ok(()), |(_, fault)| Err(Error::invalid_options(fault)))
     }
 }

@@ -85,6 +85,15 @@ pub(crate) struct Chunk {
     pub origin: Arc<Origin>,
 }
 
+impl Chunk {
+    pub fn rows(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = std::iter::once(&0).chain(&self.ends);
+        starts
+            .zip(&self.ends)
+            .map(|(start, end)| &self.data[*start..*end])
+    }
+}
+
 /// Where rows came from, for error messages.
 #[derive(Debug)]
 pub(crate) struct Origin {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, Result, message};
 use crate::syntax::lexer;
 use crate::syntax::name::{Ident, Literal, TableName};
 
@@ -34,7 +34,7 @@ impl Expr {
     }
 
     /// A user's SQL expression, which `option` gave.
-    pub fn user(sql: &str, option: &str) -> Result<Self> {
+    pub fn user(sql: &str, option: impl Into<Message>) -> Result<Self> {
         Ok(Self::fragment(one(sql, option, "one SQL expression")?).parenthesized())
     }
 
@@ -160,26 +160,39 @@ impl Expr {
 }
 
 /// Checks that `sql`, which `option` gave, is a list of `what`, and cuts it up.
-pub(crate) fn list<'a>(sql: &'a str, option: &str, what: &str) -> Result<Vec<&'a str>> {
+pub(crate) fn list<'a>(
+    sql: &'a str,
+    option: impl Into<Message>,
+    what: &str,
+) -> Result<Vec<&'a str>> {
     lexer::list(sql).map_err(|fault| {
-        Error::invalid_options(format!("{option} must be {what}, but {fault}: {sql}"))
+        Error::invalid_options(message!(
+            "{} must be {what}, but {fault}: {sql}",
+            option.into()
+        ))
     })
 }
 
 /// Checks that `sql`, which `option` gave, is a single `what`.
-pub(crate) fn one<'a>(sql: &'a str, option: &str, what: &str) -> Result<&'a str> {
-    match list(sql, option, what)?[..] {
+pub(crate) fn one<'a>(sql: &'a str, option: impl Into<Message>, what: &str) -> Result<&'a str> {
+    let option = option.into();
+    match list(sql, &option, what)?[..] {
         [only] => Ok(only),
-        _ => Err(Error::invalid_options(format!(
-            "{option} must be {what}, but it is a list: {sql}"
+        _ => Err(Error::invalid_options(message!(
+            "{} must be {what}, but it is a list: {sql}",
+            option
         ))),
     }
 }
 
 /// Checks that `sql`, which `option` gave, is one statement.
-pub(crate) fn statement(sql: &str, option: &str) -> Result<Expr> {
-    let fault =
-        |fault| Error::invalid_options(format!("{option} must be one SQL statement, but {fault}"));
+pub(crate) fn statement(sql: &str, option: impl Into<Message>) -> Result<Expr> {
+    let fault = |fault| {
+        Error::invalid_options(message!(
+            "{} must be one SQL statement, but {fault}",
+            option.into()
+        ))
+    };
     lexer::statement(sql).map(Expr::fragment).map_err(fault)
 }
 

@@ -79,6 +79,8 @@ templates! {
     CreateIndex "table/index.sql" { table: &'a TableName, columns: &'a [Ident] }
     AddColumns "table/add_columns.sql" { table: &'a TableName, columns: &'a [Expr] }
     DropTable "table/drop.sql" { table: &'a TableName }
+    Rename "table/rename.sql" { table: &'a TableName, name: &'a Ident }
+    AnalyzeAll "table/analyze.sql" { table: &'a TableName }
     Truncate "table/truncate.sql" { table: &'a TableName }
     /// Locks out writers, or `readers` too.
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, readers: bool }
@@ -87,7 +89,7 @@ templates! {
     }
     CreateView "table/view.sql" { view: &'a TableName, options: &'a [(Ident, Expr)], query: &'a Expr }
 
-    Survey "partition/survey.sql" {
+    RouteRows "partition/route.sql" {
         route: &'a Expr, values: &'a [Expr], keys: &'a [Expr], rows: &'a Expr, groups: &'a [Expr], results: &'a [Expr],
         limit: Option<usize>,
     }
@@ -101,25 +103,26 @@ templates! {
     /// The body of a DO block, because only the server knows what it named a partition's index.
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
 
-    Watcher "aside/watcher.sql" { family: &'a [u32] }
-    MoveAside "aside/move.sql" { staging: &'a TableName, side: &'a TableName, columns: &'a [Ident], condition: &'a Expr }
-    Rename "aside/rename.sql" { table: &'a TableName, name: &'a Ident }
-    AnalyzeAll "aside/analyze.sql" { table: &'a TableName }
-    CreateTwin "aside/twin.sql" { table: &'a TableName, like: &'a TableName }
-    Obstacles "aside/obstacles.sql" { leaves: &'a [u32] }
-    Cut "aside/cut.sql" { leaves: &'a [(u32, Expr)], alias: &'a Ident, scope: &'a Expr }
-    OneRow "aside/one_row.sql" { table: &'a TableName }
-    Census "aside/census.sql" { leaf: &'a TableName, alias: &'a Ident, scope: &'a Expr }
-    /// The bodies of DO blocks, because the definitions to copy are in the catalog.
-    Equip "aside/equip.sql" { leaf: &'a Expr, side: &'a Expr }
-    Exchange "aside/exchange.sql" { leaf: &'a Expr, side: &'a Expr }
-    QuickOpen "quick/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
-    QuickWrite "quick/write.sql" {
+    LoadBlockers "bulk/load_blockers.sql" { family: &'a [u32] }
+    MoveRows "bulk/move.sql" {
+        staging: &'a TableName, load_table: &'a TableName, columns: &'a [Ident], condition: &'a Expr,
+    }
+    CreateLike "bulk/create_like.sql" { table: &'a TableName, like: &'a TableName }
+    SwapBlockers "bulk/swap_blockers.sql" { leaves: &'a [u32] }
+    PredicateCoverage "bulk/predicate_coverage.sql" { leaves: &'a [(u32, Expr)], alias: &'a Ident, scope: &'a Expr }
+    OneRow "bulk/one_row.sql" { table: &'a TableName }
+    CountReplaced "bulk/count_replaced.sql" { leaf: &'a TableName, alias: &'a Ident, scope: &'a Expr }
+    /// This and the next are bodies of DO blocks, because the definitions to copy are in the catalog.
+    CloneIndexesAndGrants "bulk/clone_indexes_and_grants.sql" { leaf: &'a Expr, load_table: &'a Expr }
+    Exchange "bulk/exchange.sql" { leaf: &'a Expr, load_table: &'a Expr }
+
+    PreparedOpen "prepared/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
+    PreparedWrite "prepared/write.sql" {
         statement: &'a str, returned: &'a [Expr], keys: &'a [Expr], given: Literal<'a>, oid: u32, table: Literal<'a>,
         events: bool, nested: bool,
     }
     /// One array parameter for each column, from the second on, as rows.
-    Unnest "quick/rows.sql" { columns: &'a [Ident] }
+    Unnest "prepared/rows.sql" { columns: &'a [Ident] }
 
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
     Subscribed "events/subscribed.sql" { tables: &'a [Expr] }
@@ -135,7 +138,7 @@ templates! {
         table: &'a TableName, staging: &'a TableName, on: &'a Expr, condition: Option<&'a Expr>,
     }
     Upsert "mode/upsert.sql" {
-        insert: Insert<'a>, key: &'a [Ident], updated: &'a [Ident], condition: Option<&'a Expr>, changed: &'a Expr,
+        insert: &'a str, key: &'a [Ident], updated: &'a [Ident], condition: Option<&'a Expr>, changed: &'a Expr,
         counted: bool,
     }
     UpdateFirst "mode/update_first.sql" {
@@ -147,7 +150,7 @@ templates! {
         changes: &'a TableName, staging: &'a TableName, join: &'static str, target: &'a Expr, on: &'a Expr,
         choice: &'a Expr, values: &'a [Expr], keep: &'a Expr,
     }
-    Classified "mode/classified.sql" { changes: &'a TableName, clauses: usize }
+    CountChanges "mode/count_changes.sql" { changes: &'a TableName, clauses: usize }
     Returning "mode/returning.sql" { statement: &'a str, returned: &'a [Expr], tallies: &'a [String] }
     Tally "mode/tally.sql" { action: &'a Expr, table: &'a Expr, keys: &'a [Expr], count: &'a Expr, rows: &'a Expr }
 }

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// Postgres silently cuts a longer name.
+pub(crate) const MAX_NAME_BYTES: usize = 63;
+
 /// What a stretch of SQL text is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Region {
@@ -113,11 +116,18 @@ fn quoted(bytes: &[u8], backslash: bool) -> Option<usize> {
 }
 
 fn block_comment(bytes: &[u8]) -> Option<usize> {
-    let (mut depth, mut at) = (1, 2);
+    let mut depth = 1;
+    let mut at = 2;
     while depth > 0 {
         match bytes.get(at..at + 2)? {
-            b"/*" => (depth, at) = (depth + 1, at + 2),
-            b"*/" => (depth, at) = (depth - 1, at + 2),
+            b"/*" => {
+                depth += 1;
+                at += 2;
+            }
+            b"*/" => {
+                depth -= 1;
+                at += 2;
+            }
             _ => at += 1,
         }
     }
@@ -139,7 +149,9 @@ pub(crate) fn split(sql: &str, separator: u8) -> Result<Vec<&str>, &'static str>
     if sql.contains('\0') {
         return Err("it holds a NUL character");
     }
-    let (mut parts, mut open, mut start) = (Vec::new(), Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut open = Vec::new();
+    let mut start = 0;
     for at in code(sql)? {
         match sql.as_bytes()[at] {
             b'(' => open.push(b')'),
@@ -180,7 +192,10 @@ pub(crate) fn conjuncts(sql: &str) -> Vec<&str> {
     {
         return conjuncts(inner);
     }
-    let (bytes, mut depth, mut start, mut terms) = (sql.as_bytes(), 0, 0, Vec::new());
+    let bytes = sql.as_bytes();
+    let mut depth = 0;
+    let mut start = 0;
+    let mut terms = Vec::new();
     for at in code(sql).into_iter().flatten() {
         depth += i32::from(matches!(bytes[at], b'(' | b'['))
             - i32::from(matches!(bytes[at], b')' | b']'));
@@ -204,6 +219,51 @@ pub(crate) fn conjuncts(sql: &str) -> Vec<&str> {
     } else {
         [terms, conjuncts(&sql[start..])].concat()
     }
+}
+
+/// The bare words of `sql` in lower case, each with its position. Those in quotes and comments are none.
+pub(crate) fn words(sql: &str) -> Vec<(usize, String)> {
+    let bytes = sql.as_bytes();
+    let mut words = Vec::new();
+    let mut end = 0;
+    for at in code(sql).into_iter().flatten() {
+        if at >= end && starts_word(bytes[at]) {
+            end = at
+                + bytes[at..]
+                    .iter()
+                    .take_while(|byte| continues_word(**byte))
+                    .count();
+            words.push((at, sql[at..end].to_ascii_lowercase()));
+        }
+    }
+    words
+}
+
+/// Whether `sql` has one of these lower-case keywords.
+pub(crate) fn has_keyword(sql: &str, keywords: &[&str]) -> bool {
+    words(sql)
+        .iter()
+        .any(|(_, word)| keywords.contains(&word.as_str()))
+}
+
+/// Whether `sql` has this name, bare or quoted. Where the text cannot tell, the answer is yes.
+pub(crate) fn mentions(sql: &str, name: &str) -> bool {
+    // Postgres cuts a longer name to this length.
+    let is_name = |found: &str| found[..found.floor_char_boundary(MAX_NAME_BYTES)] == *name;
+    let Ok(regions) = regions(sql) else {
+        return true;
+    };
+    for (region, range) in regions {
+        if region != Region::Identifier {
+            continue;
+        }
+        // `U&"..."` spells a name with escapes.
+        let escaped = sql[..range.start].ends_with("U&") || sql[..range.start].ends_with("u&");
+        if escaped || is_name(&sql[range.start + 1..range.end - 1].replace("\"\"", "\"")) {
+            return true;
+        }
+    }
+    words(sql).iter().any(|(_, word)| is_name(word))
 }
 
 /// Whether there is nothing but white space and comments.
@@ -274,6 +334,30 @@ mod tests {
             "E'a'\n'\\'",
         ] {
             assert!(list(sql).is_err(), "{sql}");
+        }
+    }
+
+    #[test]
+    fn keywords_count_only_as_whole_words_in_code() {
+        let subquery = |sql| has_keyword(sql, &["select", "table"]);
+        assert!(subquery("id IN (Select 1)") && subquery("id IN(TABLE t)"));
+        assert!(!subquery(
+            "kind = 'vegetable' AND \"table\" = $$select$$ AND selected -- select"
+        ));
+    }
+
+    #[test]
+    fn names_follow_the_rules_of_sql() {
+        let cases = [
+            ("t.ID > 0", "id", true),
+            ("t.ID > 0", "ID", false),
+            (r#""a""B" > 0"#, "a\"B", true),
+            ("valid AND kind = 'id' /* id */", "id", false),
+            (r#"U&"\0069d" > 0"#, "id", true),
+            (&"n".repeat(70), &"n".repeat(63), true),
+        ];
+        for (sql, name, expected) in cases {
+            assert_eq!(mentions(sql, name), expected, "{name} in {sql}");
         }
     }
 

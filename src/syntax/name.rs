@@ -5,10 +5,7 @@ use std::fmt::{self, Write};
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::syntax::lexer::{self, Region};
-
-/// Postgres silently cuts a longer name.
-pub(crate) const MAX_NAME_BYTES: usize = 63;
+use crate::syntax::lexer::{self, MAX_NAME_BYTES, Region};
 
 /// One SQL name. It displays in double quotes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]

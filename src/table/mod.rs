@@ -14,9 +14,10 @@ use postgres_types::Type;
 use serde::Deserialize;
 
 pub(crate) use distribution::Distribution;
-pub(crate) use tree::{Growth, Key, KeyPart, PartitionStrategy, PartitionTree};
+pub(crate) use tree::{Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree};
 
 use crate::sql::{self, Expr};
+use crate::syntax::lexer;
 use crate::syntax::name::{self, Ident, TableName};
 use crate::table::layout::Level;
 use crate::table::types::ColumnType;
@@ -210,8 +211,7 @@ impl Column {
 
     /// Whether `sql` may refer to this column. It errs towards yes.
     pub fn appears_in(&self, sql: &str) -> bool {
-        sql.to_lowercase()
-            .contains(&self.name.as_str().replace('"', "\"\"").to_lowercase())
+        lexer::mentions(sql, self.name.as_str())
     }
 
     /// Whether the server always supplies a value.

@@ -124,7 +124,7 @@ impl Key {
     pub fn reads(&self, column: &Column) -> bool {
         self.parts.iter().any(|part| match &part.column {
             Some(name) => *name == column.name,
-            None => column.appears_in(&part.label),
+            None => column.appears_in(&part.sql.to_string()),
         })
     }
 

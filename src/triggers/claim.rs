@@ -3,15 +3,15 @@
 use std::fmt::Display;
 
 use postgres_types::Type;
-use tokio_postgres::Client;
 
 use super::Event;
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
+
 use crate::error::{Error, ErrorKind, Result};
-use crate::execute::{OwnTransaction, Session};
+use crate::execute::Session;
 use crate::report::Report;
-use crate::request::load::DEFAULT_LOCK_TIMEOUT;
+
 use crate::sql::{Expr, fixed};
 
 /// One worker's view of a subscriber's events. Any number may work for the same subscriber.
@@ -103,12 +103,11 @@ impl Subscriber {
     /// # Errors
     /// [`Permission`](crate::ErrorKind::Permission) if the role may not add events.
     pub async fn backfill(&self) -> Result<u64> {
-        let transaction =
-            OwnTransaction::begin(&self.writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let transaction = self.writer.begin().await?;
         let mut added = Ok(0);
         for table in &self.tables {
             if let Ok(so_far) = added {
-                added = super::subscribe::backfill(transaction.client(), &self.name, table)
+                added = super::subscribe::backfill(transaction.session(), &self.name, table)
                     .await
                     .map(|more| so_far + more);
             }
@@ -132,7 +131,7 @@ impl Subscriber {
     /// may not take events.
     pub async fn claim(&mut self) -> Result<Option<Claim>> {
         let batch = self.writer.batch().await?;
-        let mut events = match self.take(batch.client()).await {
+        let mut events = match self.take(batch.session()).await {
             Ok(events) if !events.is_empty() => events,
             none => {
                 batch.rollback().await;
@@ -155,8 +154,8 @@ impl Subscriber {
         }))
     }
 
-    async fn take(&mut self, client: &Client) -> Result<Vec<Event>> {
-        let session = Session::new(client, DEFAULT_LOCK_TIMEOUT);
+    async fn take(&mut self, session: Session<'_>) -> Result<Vec<Event>> {
+        let connection = session.connection;
         // A queue's statistics are always stale, and a sort would read all of it for each claim.
         let sorting = |value| {
             vec![
@@ -178,8 +177,8 @@ impl Subscriber {
                 (&once as _, Type::BOOL),
                 (&tried as _, Type::INT8_ARRAY),
             ];
-            let Some(next) = client
-                .query_typed_opt(fixed!("events/next.sql"), &params)
+            let Some(next) = connection
+                .query_opt(fixed!("events/next.sql"), &params)
                 .await?
             else {
                 // Ids commit out of order, and failed events come due again.
@@ -190,17 +189,15 @@ impl Subscriber {
                 return Ok(Vec::new());
             };
             let (table, values, ends): (&str, &str, &str) =
-                (next.try_get(1)?, next.try_get(2)?, next.try_get(3)?);
+                (next.get(1)?, next.get(2)?, next.get(3)?);
             let params = [
                 (&self.name as _, Type::TEXT),
                 (&table as _, Type::TEXT),
                 (&values as _, Type::TEXT),
                 (&ends as _, Type::TEXT),
             ];
-            let rows = client
-                .query_typed(fixed!("events/take.sql"), &params)
-                .await?;
-            self.cursor = next.try_get(0)?;
+            let rows = connection.query(fixed!("events/take.sql"), &params).await?;
+            self.cursor = next.get(0)?;
             // With none, another worker finished with them between our snapshot and our lock.
             if !rows.is_empty() {
                 session.set(&restored).await?;
@@ -233,10 +230,18 @@ impl Claim {
     /// # Errors
     /// Those of [`Batch::commit`]. The event has then failed as by [`Claim::fail`].
     pub async fn commit(self) -> Result<Vec<Report>> {
+        self.commit_noting(Error::to_string).await
+    }
+
+    /// The same, and `spell` gives the text that the event keeps of an error.
+    pub(crate) async fn commit_noting(
+        self,
+        spell: impl FnOnce(&Error) -> String,
+    ) -> Result<Vec<Report>> {
         match self.batch.commit().await {
             Err(error) if error.kind() != ErrorKind::CommitUnknown => {
                 // Without the note the event is only tried again sooner, and the caller needs the first error.
-                let _ = note_failure(&self.writer, &self.event, &self.ids, error.to_string()).await;
+                let _ = note_failure(&self.writer, &self.event, &self.ids, spell(&error)).await;
                 Err(error)
             }
             result => result,
@@ -265,7 +270,7 @@ impl Claim {
 }
 
 async fn note_failure(writer: &Writer, event: &Event, ids: &[i64], error: String) -> Result<()> {
-    let transaction = OwnTransaction::begin(&writer.connections, DEFAULT_LOCK_TIMEOUT).await?;
+    let transaction = writer.begin().await?;
     let (subscriber, error) = (event.subscriber(), error.replace('\0', " "));
     let params = [
         (&subscriber as _, Type::TEXT),
@@ -273,8 +278,8 @@ async fn note_failure(writer: &Writer, event: &Event, ids: &[i64], error: String
         (&error as _, Type::TEXT),
     ];
     let noted = transaction
-        .client()
-        .execute_typed(fixed!("events/fail.sql"), &params)
+        .connection()
+        .execute(fixed!("events/fail.sql"), &params)
         .await;
-    transaction.end(noted.map(drop).map_err(Error::from)).await
+    transaction.end(noted.map(drop)).await
 }

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
-use tokio_postgres::Row;
 
+use crate::driver::Row;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::PartitionValues;
 
@@ -34,7 +34,7 @@ pub struct Event {
 impl Event {
     pub(super) fn read(row: &Row) -> Result<Self> {
         let values = |column: usize| {
-            serde_json::from_str(row.try_get(column)?).map_err(|cause| {
+            serde_json::from_str(row.get(column)?).map_err(|cause| {
                 Error::new(
                     ErrorKind::Database,
                     format!("a row of pgwright.events cannot be read: {cause}"),
@@ -42,16 +42,16 @@ impl Event {
             })
         };
         Ok(Self {
-            id: row.try_get(0)?,
-            subscriber: row.try_get(1)?,
-            table: row.try_get(2)?,
+            id: row.get(0)?,
+            subscriber: row.get(1)?,
+            table: row.get(2)?,
             values: values(3)?,
             ends: values(4)?,
             created_at: row
-                .try_get::<_, DateTime<Utc>>(5)?
+                .get::<DateTime<Utc>>(5)?
                 .to_rfc3339_opts(SecondsFormat::Micros, true),
-            attempts: row.try_get::<_, i32>(6)?.unsigned_abs(),
-            error: row.try_get(7)?,
+            attempts: row.get::<i32>(6)?.unsigned_abs(),
+            error: row.get(7)?,
         })
     }
 

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use deadpool_postgres::{ClientWrapper, Object};
 use tokio::sync::watch;
 
 use crate::api::writer::Writer;
-use crate::driver::connect::Request;
+use crate::driver::Listening;
 use crate::error::Result;
 use crate::sql::fixed;
 
@@ -27,7 +26,7 @@ pub struct Listener {
     writer: Writer,
     /// `None` once it is clear that no notification can come.
     bell: Option<watch::Receiver<()>>,
-    connection: Option<ClientWrapper>,
+    connection: Option<Listening>,
 }
 
 impl Writer {
@@ -42,7 +41,7 @@ impl Writer {
     pub fn listener(&self) -> Listener {
         Listener {
             writer: self.clone(),
-            bell: self.connections.connector.bell(),
+            bell: self.pool.bell(),
             connection: None,
         }
     }
@@ -72,26 +71,9 @@ impl Listener {
     }
 
     async fn listen(&mut self) -> Result<()> {
-        let connections = &self.writer.connections;
-        let client = Object::take(
-            connections
-                .pool
-                .get()
-                .await
-                .map_err(|error| connections.connector.explain(error))?,
-        );
-        let pid: i32 = client
-            .query_typed_one(fixed!("session/pid.sql"), &[])
-            .await?
-            .try_get(0)?;
-        if Request::of(&client)
-            .await
-            .is_some_and(|request| request.pid() == pid)
-        {
-            client.batch_execute(fixed!("events/listen.sql")).await?;
-            self.connection = Some(client);
-        } else {
-            // A pooler would leave the LISTEN on a server connection that others use.
+        self.connection = self.writer.pool.listen(fixed!("events/listen.sql")).await?;
+        if self.connection.is_none() {
+            // Behind a pooler there is only polling.
             self.bell = None;
         }
         Ok(())

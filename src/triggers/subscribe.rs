@@ -1,15 +1,15 @@
 //! Registers and removes subscribers, and lists what waits for them.
 
 use postgres_types::Type;
-use tokio_postgres::Client;
 
 use super::{Event, Subscriber};
 use crate::api::writer::Writer;
 use crate::catalog;
+use crate::driver::Connection;
 use crate::error::{Error, Result};
-use crate::execute::{OwnTransaction, Session};
-use crate::plan::{locks, record, tally};
-use crate::request::load::DEFAULT_LOCK_TIMEOUT;
+use crate::execute::{OwnTransaction, Runner, Session};
+use crate::plan::{ledger, locks, tally};
+
 use crate::sql::{Bound, fixed};
 use crate::syntax::name::GivenName;
 use crate::table::{CatalogSnapshot, Table};
@@ -50,7 +50,7 @@ impl Writer {
             ));
         }
         let transaction = self.on_events().await?;
-        let tables = register(transaction.client(), name, &given).await;
+        let tables = register(transaction.session(), name, &given).await;
         Ok(Subscriber::new(
             self.clone(),
             name,
@@ -74,8 +74,8 @@ impl Writer {
     pub async fn unsubscribe(&self, name: &str) -> Result<bool> {
         let transaction = self.on_events().await?;
         let removed = async {
-            let tables = tables_of(transaction.client(), name).await?;
-            register(transaction.client(), name, &[])
+            let tables = tables_of(transaction.connection(), name).await?;
+            register(transaction.session(), name, &[])
                 .await
                 .map(|_| !tables.is_empty())
         };
@@ -98,11 +98,11 @@ impl Writer {
     pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
         let transaction = self.on_events().await?;
         let rows = transaction
-            .client()
-            .query_typed(fixed!("events/list.sql"), &[(&subscriber, Type::TEXT)])
+            .connection()
+            .query(fixed!("events/list.sql"), &[(&subscriber, Type::TEXT)])
             .await;
         transaction
-            .end(rows.map_err(Error::from))
+            .end(rows)
             .await?
             .iter()
             .map(Event::read)
@@ -122,15 +122,15 @@ impl Writer {
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name.
     pub async fn full_name(&self, table: &str) -> Result<String> {
         let given = GivenName::parse(table)?;
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
-        let lookup = catalog::look_up(transaction.client(), &given, false).await;
+        let transaction = self.begin().await?;
+        let lookup = catalog::look_up(transaction.connection(), &given, false).await;
         Ok(transaction.end(lookup).await?.name.plainly())
     }
 
     async fn on_events(&self) -> Result<OwnTransaction> {
-        let transaction = OwnTransaction::begin(&self.connections, DEFAULT_LOCK_TIMEOUT).await?;
+        let transaction = self.begin().await?;
         if catalog::look_up(
-            transaction.client(),
+            transaction.connection(),
             &GivenName::parse("pgwright.events")?,
             false,
         )
@@ -147,22 +147,23 @@ impl Writer {
     }
 }
 
-async fn tables_of(client: &Client, subscriber: &str) -> Result<Vec<String>> {
-    Ok(client
-        .query_typed_one(fixed!("events/tables.sql"), &[(&subscriber, Type::TEXT)])
+async fn tables_of(connection: Connection<'_>, subscriber: &str) -> Result<Vec<String>> {
+    Ok(connection
+        .query_one(fixed!("events/tables.sql"), &[(&subscriber, Type::TEXT)])
         .await?
-        .try_get(0)?)
+        .get(0)?)
 }
 
-async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Vec<String>> {
-    let before = tables_of(client, name).await?;
+async fn register(session: Session<'_>, name: &str, given: &[GivenName]) -> Result<Vec<String>> {
+    let connection = session.connection;
+    let before = tables_of(connection, name).await?;
     let left: Vec<GivenName> = before
         .iter()
         .map(|table| GivenName::parse(table))
         .collect::<Result<_>>()?;
     let mut lookups: Vec<CatalogSnapshot> = Vec::new();
     for table in given.iter().chain(&left) {
-        lookups.push(catalog::look_up(client, table, false).await?);
+        lookups.push(catalog::look_up(connection, table, false).await?);
     }
     let mut tables: Vec<String> = lookups[..given.len()]
         .iter()
@@ -181,45 +182,44 @@ async fn register(client: &Client, name: &str, given: &[GivenName]) -> Result<Ve
     names.sort();
     if let Some(lookup) = lookups.first() {
         let steps: Vec<_> = names.into_iter().map(locks::exclusive).collect();
-        Session::new(client, DEFAULT_LOCK_TIMEOUT)
-            .run(&steps)
-            .await?;
-        let remedy = record::grant(
+        Runner::execute(session).run(steps).await?;
+        let remedy = ledger::grant(
             "SELECT, INSERT, UPDATE, DELETE",
             "subscriptions, pgwright.events",
             lookup,
         );
-        let left = client
-            .query_typed_opt(
+        let left = connection
+            .query_opt(
                 fixed!("events/left.sql"),
                 &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)],
             )
             .await;
         if let Some(row) = left
-            .map_err(|error| Error::from(error).if_denied(&remedy))?
+            .map_err(|error| error.if_denied(&remedy))?
             .filter(|_| !tables.is_empty())
         {
             return Err(Error::invalid_options(format!(
                 "subscriber {name} still has events for {}, which it would no longer follow. Handle them first, \
                  choose another name, or drop them with `pgwright unsubscribe`",
-                row.try_get::<_, &str>(0)?
+                row.get::<&str>(0)?
             )));
         }
-        let changed = client
-            .execute_typed(
+        let changed = connection
+            .execute(
                 fixed!("events/subscribe.sql"),
                 &[(&name, Type::TEXT), (&tables, Type::TEXT_ARRAY)],
             )
             .await;
 
-        changed.map_err(|error| Error::from(error).if_denied(&remedy))?;
+        changed.map_err(|error| error.if_denied(&remedy))?;
     }
     Ok(tables)
 }
 
 /// Adds an event for each partition that `table` has now.
-pub(super) async fn backfill(client: &Client, subscriber: &str, table: &str) -> Result<u64> {
-    let lookup = catalog::look_up(client, &GivenName::parse(table)?, false).await?;
+pub(super) async fn backfill(session: Session<'_>, subscriber: &str, table: &str) -> Result<u64> {
+    let connection = session.connection;
+    let lookup = catalog::look_up(connection, &GivenName::parse(table)?, false).await?;
     let Some(table) = &lookup.table else {
         return Ok(0);
     };
@@ -229,20 +229,18 @@ pub(super) async fn backfill(client: &Client, subscriber: &str, table: &str) -> 
         .iter()
         .any(|node| node.bound == Bound::Default)
     {
-        for row in client.query_typed(&tally::of_table(table), &[]).await? {
-            let (oid, values) = (row.try_get(1)?, row.try_get(2)?);
-            places.extend(table.tree.find(oid).map(|leaf| (leaf, values)));
+        for row in connection.query(&tally::of_table(table), &[]).await? {
+            let entry = tally::Entry::read(&row)?;
+            places.extend(table.tree.find(entry.oid).map(|leaf| (leaf, entry.values)));
         }
     }
     let partitions: std::collections::BTreeSet<_> = places
         .iter()
         .map(|(leaf, values)| (table.tree.report(*leaf, values), table.tree.ends(*leaf)))
         .collect();
-    let steps: Vec<_> = record::events(&lookup, partitions.iter(), Some(subscriber))
+    let steps: Vec<_> = ledger::events(&lookup, partitions.iter(), Some(subscriber))
         .into_iter()
         .collect();
-    Session::new(client, DEFAULT_LOCK_TIMEOUT)
-        .run(&steps)
-        .await?;
+    Runner::execute(session).run(steps).await?;
     Ok(partitions.len() as u64)
 }

@@ -1,4 +1,4 @@
-//! The fast paths: side tables, swapped partitions, and repeated small writes. Each must show only in speed.
+//! The fast paths: load tables, swapped partitions, and repeated small writes. Each must show only in speed.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ const DAYS: &str = "CREATE TABLE t (id int, day int, v text, PRIMARY KEY (id, da
     CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
     INSERT INTO t VALUES (1, 1, 'old'), (0, 1, 'gone'), (2, 2, 'old')";
 
-/// Enough rows for side tables, on days 1, 3 and 4, as a file and as a query.
+/// Enough rows for load tables, on days 1, 3 and 4, as a file and as a query.
 fn large() -> [String; 2] {
     let day = |id: usize| [1, 3, 4][(id - 1) % 3];
     let rows: String = (1..=45_000)
@@ -20,11 +20,11 @@ fn large() -> [String; 2] {
     [format!("id,day,v\n{rows}"), query.to_owned()]
 }
 
-/// Only a partition that was loaded aside has statistics at once.
+/// Only a partition that was attached full has statistics at once.
 const ANALYZED: &str = "SELECT DISTINCT tablename FROM pg_stats WHERE tablename LIKE 't\\__' AND schemaname = 'public'";
 
 #[tokio::test]
-async fn large_inputs_load_new_partitions_aside_in_every_mode() {
+async fn large_inputs_attach_new_partitions_in_every_mode() {
     let cases = [
         (Mode::overwrite_where(col("day").ne(2)), (45_000, 0, 2)),
         (Mode::recreate_partition(), (45_000, 0, 2)),
@@ -126,7 +126,7 @@ async fn straight_copies_are_in_the_order_of_the_key() {
 }
 
 #[tokio::test]
-async fn what_a_side_table_cannot_settle_goes_the_general_way() {
+async fn what_a_load_table_cannot_settle_falls_back_to_dml() {
     let (db, [rows, _]) = (Db::with(DAYS).await, large());
     let last = |row: &str| format!("{rows}{row}\n");
     let upsert = load(Mode::upsert(["id", "day"]));
@@ -222,7 +222,7 @@ async fn a_swap_that_would_lose_something_replaces_rows_and_says_so() {
         (
             "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
             "day = 1",
-            "triggers",
+            "the trigger same",
         ),
     ];
     let db = Db::new().await;

@@ -56,7 +56,7 @@ impl Tap {
             text += &abbreviate(statement.sql.trim());
             text += ";\n\n";
         }
-        let text = self.without_oids(&without_random_names(&text)).await;
+        let text = self.without_oids(&without_hashes(&text)).await;
         insta::with_settings!({ omit_expression => true }, {
             insta::assert_snapshot!(name, text);
         });
@@ -96,15 +96,15 @@ fn abbreviate(sql: &str) -> String {
     sql.to_owned()
 }
 
-/// Numbers the tables that are loaded aside, in the order in which they first appear.
-fn without_random_names(text: &str) -> String {
+/// Numbers the load tables, in the order in which they first appear.
+fn without_hashes(text: &str) -> String {
     const PREFIX: &str = "pgwright_load_";
-    let mut text = text.replace("pgwright_side_", PREFIX);
+    let mut text = text.to_owned();
     let mut count = 0;
     while let Some(start) = text.find(PREFIX) {
         let name = text[start..][..PREFIX.len() + 16].to_owned();
         count += 1;
-        text = text.replace(&name, &format!("<side table {count}>"));
+        text = text.replace(&name, &format!("<load table {count}>"));
     }
     text
 }

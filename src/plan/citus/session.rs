@@ -1,8 +1,6 @@
 //! What a transaction that reaches the workers needs before its first statement there.
 
-use crate::error::Result;
-use crate::plan::draft::Draft;
-use crate::plan::intent::Host;
+use crate::plan::context::TransactionOwner;
 use crate::plan::settings::Settings;
 use crate::plan::step::{Effect, Step};
 use crate::request::load::Load;
@@ -13,40 +11,42 @@ use crate::table::{CatalogSnapshot, Distribution};
 const LONGEST_NAME: usize = 50;
 const CONNECTIONS: &str = "citus.multi_shard_modify_mode";
 
-fn distribution(lookup: &CatalogSnapshot) -> Option<&Distribution> {
-    lookup.table.as_ref()?.traits.distribution.as_ref()
+fn distribution(catalog: &CatalogSnapshot) -> Option<&Distribution> {
+    catalog.table.as_ref()?.traits.distribution.as_ref()
 }
 
 /// Whether the write's rows go to other nodes.
-pub(crate) fn spans_nodes(load: &Load, lookup: &CatalogSnapshot) -> bool {
-    distribution(lookup).is_some() || (lookup.citus.is_some() && load.target.distributes())
+pub(crate) fn spans_nodes(load: &Load, catalog: &CatalogSnapshot) -> bool {
+    distribution(catalog).is_some() || (catalog.citus.is_some() && load.target.distributes())
 }
 
 /// Citus's own settings. Once they are made, each further SET LOCAL reaches the workers.
-pub(crate) fn settings(load: &Load, host: Host, lookup: &CatalogSnapshot) -> Settings {
+pub(crate) fn settings(
+    load: &Load,
+    owner: TransactionOwner,
+    catalog: &CatalogSnapshot,
+) -> Settings {
+    let mut settings = Vec::new();
     // Once a transaction has used several connections to a worker, Citus refuses a new schema or view, and DDL
     // near a foreign key. What else a batch or a caller will do is not known.
-    let sequential = host != Host::Own
-        || !lookup.schema_exists
-        || lookup.name.name.as_str().len() > LONGEST_NAME
+    let needs_one_connection = owner != TransactionOwner::Write
+        || !catalog.schema_exists
+        || catalog.name.name.as_str().len() > LONGEST_NAME
         || load.target.columns.is_some()
-        || distribution(lookup).is_some_and(|distribution| distribution.foreign_keys);
+        || distribution(catalog).is_some_and(|distribution| distribution.foreign_keys);
+    if needs_one_connection {
+        settings.push((CONNECTIONS, Expr::literal("sequential")));
+    }
     // Our advisory locks order the writers. Citus's would also queue those of different partitions.
-    let commutative =
-        distribution(lookup).is_some_and(|table| table.column.is_some() && !table.replicated);
-    let settings = [
-        sequential.then_some((CONNECTIONS, "sequential")),
-        Some((
-            "citus.all_modifications_commutative",
-            if commutative { "on" } else { "off" },
-        )),
-        Some(("citus.propagate_set_commands", "local")),
-    ];
+    let is_commutative =
+        distribution(catalog).is_some_and(|table| table.column.is_some() && !table.replicated);
+    let commutative = if is_commutative { "on" } else { "off" };
+    settings.push((
+        "citus.all_modifications_commutative",
+        Expr::literal(commutative),
+    ));
+    settings.push(("citus.propagate_set_commands", Expr::literal("local")));
     settings
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| (name, Expr::literal(value)))
-        .collect()
 }
 
 /// Of the settings as they were `before` a write, those that a batch gets back. It stays on one connection to a worker,
@@ -67,14 +67,9 @@ pub(crate) fn await_recovery() -> Step {
 }
 
 /// Citus distributes no table over one connection to a worker once the transaction has used several.
-pub(super) fn second_try(draft: &mut Draft<'_>) -> Result<Vec<Step>> {
+pub(crate) fn use_parallel_workers() -> Step {
     let set = Set {
         settings: &[(CONNECTIONS, Expr::literal("parallel"))],
     };
-    Ok(draft
-        .caution
-        .parallel
-        .then(|| Step::new("use several connections to a worker", set, Effect::Scratch))
-        .into_iter()
-        .collect())
+    Step::new("use several connections to a worker", set, Effect::Scratch)
 }

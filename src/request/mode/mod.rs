@@ -2,7 +2,6 @@
 
 mod clause;
 mod custom;
-mod validate;
 
 use std::fmt;
 use std::sync::Arc;
@@ -37,19 +36,20 @@ pub struct Mode {
     /// Pairs of a target column and a source column.
     pub(crate) key: Vec<(String, String)>,
     /// Whether a list of key columns was empty, which is more likely a slip than a wish.
-    empty_key: bool,
+    pub(crate) empty_key: bool,
     pub(crate) on: Option<String>,
     pub(crate) on_duplicate: Option<OnDuplicate>,
     pub(crate) order_by: Option<String>,
     pub(crate) null_keys: Option<NullKeys>,
     pub(crate) update_if: Option<String>,
-    delete_if: Option<String>,
-    insert_if: Option<String>,
-    delete_missing: bool,
-    delete_missing_if: Option<String>,
-    when: Vec<Clause>,
+    pub(crate) delete_if: Option<String>,
+    pub(crate) insert_if: Option<String>,
+    pub(crate) delete_missing: bool,
+    pub(crate) delete_missing_if: Option<String>,
+    pub(crate) when: Vec<Clause>,
 }
 
+/// Which mode it is. Only `plan::modes` decides anything by this.
 #[derive(Clone)]
 pub(crate) enum Kind {
     Append,
@@ -62,7 +62,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Append => "append",
             Self::Overwrite => "overwrite",
@@ -359,48 +359,29 @@ impl Mode {
         self.kind.name()
     }
 
-    /// Whether the mode deletes its whole scope and inserts the input.
-    pub(crate) fn replaces(&self) -> bool {
-        matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition)
-    }
-
-    pub(crate) fn never_deletes(&self) -> bool {
-        matches!(self.kind, Kind::Append | Kind::Upsert)
-    }
-
-    /// Whether the mode matches input rows with target rows.
-    pub(crate) fn matches_rows(&self) -> bool {
-        matches!(self.kind, Kind::Upsert | Kind::Merge | Kind::Sync)
-    }
-
-    /// The clauses of a mode that matches rows, in the order that they are tried.
+    /// The WHEN clauses that the settings spell out, in the order that they are tried. With no setting they update
+    /// the matched rows and insert the rest.
     pub(crate) fn clauses(&self) -> Vec<Clause> {
-        if !self.when.is_empty() || !self.matches_rows() {
+        if !self.when.is_empty() {
             return self.when.clone();
         }
-        let given = |clause: Clause, condition: &Option<String>| Clause {
+        let with = |clause: Clause, condition: &Option<String>| Clause {
             condition: condition.clone(),
             ..clause
         };
-        let deletes_missing = self.delete_missing
-            || self.delete_missing_if.is_some()
-            || matches!(self.kind, Kind::Sync);
-        [
-            self.delete_if
-                .is_some()
-                .then(|| given(Clause::matched(Action::Delete), &self.delete_if)),
-            Some(given(Clause::matched(Action::Update), &self.update_if)),
-            Some(given(Clause::not_matched(Action::Insert), &self.insert_if)),
-            deletes_missing.then(|| {
-                given(
-                    Clause::not_matched_by_source(Action::Delete),
-                    &self.delete_missing_if,
-                )
-            }),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let mut clauses = Vec::new();
+        if self.delete_if.is_some() {
+            clauses.push(with(Clause::matched(Action::Delete), &self.delete_if));
+        }
+        clauses.push(with(Clause::matched(Action::Update), &self.update_if));
+        clauses.push(with(Clause::not_matched(Action::Insert), &self.insert_if));
+        if self.delete_missing || self.delete_missing_if.is_some() {
+            clauses.push(with(
+                Clause::not_matched_by_source(Action::Delete),
+                &self.delete_missing_if,
+            ));
+        }
+        clauses
     }
 
     fn of(kind: Kind) -> Self {

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use crate::error::{Error, Result};
 use crate::source::chunk::shown;
-use crate::syntax::name::{MAX_NAME_BYTES, find};
+use crate::syntax::lexer::MAX_NAME_BYTES;
+use crate::syntax::name::find;
 
 pub(super) fn check(names: &[String]) -> Result<()> {
     let mut seen = HashSet::new();

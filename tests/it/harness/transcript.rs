@@ -16,9 +16,9 @@ pub struct Statement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FastPath {
     DirectCopy,
-    /// The client copies rows into a side table.
+    /// The client copies rows into a load table.
     RoutedOnClient,
-    /// The server moves staged rows into a side table.
+    /// The server moves staged rows into a load table.
     MovedOnServer,
     Attach,
     Swap,
@@ -31,14 +31,14 @@ impl Statement {
     fn fast_path(&self) -> Option<FastPath> {
         let has = |words: &str| self.sql.contains(words);
         let opens = |words: &str| self.sql.starts_with(words);
-        let aside = has("pgwright_side_") || has("pgwright_load_");
-        if aside && opens("COPY ") {
+        let names_load_table = has("pgwright_load_");
+        if names_load_table && opens("COPY ") {
             Some(FastPath::RoutedOnClient)
-        } else if aside && has("INSERT INTO ") {
+        } else if names_load_table && has("INSERT INTO ") {
             Some(FastPath::MovedOnServer)
-        } else if aside && has("DROP TABLE ") {
+        } else if names_load_table && has("DROP TABLE ") {
             Some(FastPath::Swap)
-        } else if aside && has(" RENAME TO ") {
+        } else if names_load_table && has(" RENAME TO ") {
             Some(FastPath::Attach)
         } else if opens(r#"COPY "public"."#) {
             Some(FastPath::DirectCopy)

@@ -1,0 +1,173 @@
+//! The write itself, from its first lock to its commit gate.
+//!
+//! Every mode, method and topology runs through [`Attempt::write_rows`], and so do plans, scripts and `compile`. An
+//! attempt changes nothing that it is given, so after a rollback the next can start from the same values.
+
+use std::time::Instant;
+
+use super::apply::{self, Applied};
+use super::finish::{self, Finished};
+use super::ingest::{Ingested, Rows};
+use super::lock;
+use super::route::{self, Preview};
+use super::runner::Runner;
+use crate::plan::changes::Changes;
+use crate::plan::chooser::Chooser;
+use crate::plan::context::Task;
+use crate::plan::dml::operands::Operands;
+use crate::plan::failure::{Escalation, Failure};
+use crate::plan::logical::LogicalWrite;
+use crate::plan::physical::PhysicalPlan;
+use crate::plan::topology::Topology;
+use crate::plan::{modes, sharing, warnings};
+
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub write: &'a LogicalWrite<'a>,
+    pub escalation: &'a Escalation,
+    /// Whether the write took the table's exclusive lock before it read its source.
+    pub holds_lock: bool,
+    /// When the first attempt began.
+    pub started: Instant,
+}
+
+impl Attempt<'_> {
+    pub async fn run(self, run: &mut Runner<'_>, rows: Rows<'_>) -> Result<Finished, Failure> {
+        match (self.write.context.task, rows) {
+            (Task::EnsureTable, _) => self.ensure_table(run).await,
+            (Task::EnsurePartitions, Rows::Staged(rows)) => self.ensure_partitions(run, rows).await,
+            (_, rows) => self.write_rows(run, rows).await,
+        }
+    }
+
+    async fn write_rows(self, run: &mut Runner<'_>, rows: Rows<'_>) -> Result<Finished, Failure> {
+        let Self {
+            write,
+            escalation,
+            holds_lock,
+            started,
+        } = self;
+        let chooser = Chooser::new(write, escalation, rows.delivery());
+
+        // Lock the table, and make it ready.
+        let lock = sharing::table_lock(write, escalation, holds_lock);
+        let preview = Preview::of(write, lock, &rows);
+        let (lock, foreseen) = route::foresee(run, write, lock, preview).await?;
+        let locked = lock::take(run, write, escalation, lock, holds_lock).await?;
+        let indexes_now = !chooser.loads_own_table();
+        let (locked, cleared) = lock::make_ready(run, write, locked, indexes_now).await?;
+        let chooser = lock::probe(run, write, &locked, chooser).await?;
+
+        // Read the rows, unless they are staged already. Streamed rows go straight to where the chooser says.
+        let streamed;
+        let rows = match rows {
+            Rows::Staged(rows) => rows,
+            Rows::Stream(stream) => {
+                streamed = stream.ingest(run, write, &locked, &chooser).await?;
+                &streamed
+            }
+        };
+
+        // Find the partition of each row, and plan those that are missing.
+        let staged = &rows.staged;
+        let input = &run
+            .send(Topology::of(write).ship(write, &staged.table))
+            .await?;
+        let operands = Operands {
+            write,
+            locked: &locked,
+            staged,
+            input,
+        };
+        let classified = run
+            .send(modes::of(&write.load.mode).classify(operands))
+            .await?;
+        let classified = classified.as_ref();
+        let (locked, routes) = route::route(run, write, locked, rows, classified, foreseen).await?;
+
+        // Choose a method for each partition.
+        let chooser = chooser.with_routes(&locked, routes.as_deref(), classified.is_some());
+        let physical = PhysicalPlan::new(&chooser, &locked, routes);
+        let or_fall_back = |failure: Failure| {
+            if physical.has_bulk_method() {
+                failure.during_bulk_load()
+            } else {
+                failure
+            }
+        };
+
+        // Write the rows.
+        run.send(sharing::lock_partitions(&locked, physical.dml_leaves()))
+            .await?;
+        let empty = physical.empty_partitions(&locked);
+        let locked = route::create_partitions(run, locked, empty).await?;
+        let operands = Operands {
+            write,
+            locked: &locked,
+            staged,
+            input,
+        };
+        let streamed = rows.streamed.as_ref();
+        let Applied {
+            changes,
+            rows_in_scope,
+        } = apply::apply(run, operands, classified, streamed, &chooser, &physical)
+            .await
+            .map_err(or_fall_back)?;
+
+        // Judge the result, record it, and wait for the table's readers.
+        let mut warnings = rows.warnings.clone();
+        warnings.extend(warnings::of_dropped_table(write, &locked));
+        warnings.extend(warnings::of_swap(write, &locked, &chooser, &physical));
+        let written = finish::Written {
+            staged,
+            classified,
+            physical: &physical,
+            changes: cleared.plus(changes),
+            rows_in_scope,
+            warnings,
+        };
+        finish::after_write(run, write, locked, written, started)
+            .await
+            .map_err(or_fall_back)
+    }
+
+    /// Only the table, with the pre-load flags.
+    async fn ensure_table(self, run: &mut Runner<'_>) -> Result<Finished, Failure> {
+        let Self {
+            write,
+            escalation,
+            holds_lock,
+            started,
+        } = self;
+        let lock = sharing::table_lock(write, escalation, holds_lock);
+        let locked = lock::take(run, write, escalation, lock, holds_lock).await?;
+        let (locked, cleared) = lock::make_ready(run, write, locked, true).await?;
+        finish::after_table(run, write, locked, cleared, started).await
+    }
+
+    /// Only the partitions that the rows would need.
+    async fn ensure_partitions(
+        self,
+        run: &mut Runner<'_>,
+        rows: &Ingested,
+    ) -> Result<Finished, Failure> {
+        let Self {
+            write,
+            escalation,
+            holds_lock,
+            started,
+        } = self;
+        let lock = sharing::table_lock(write, escalation, holds_lock);
+        let preview = Preview::of(write, lock, &Rows::Staged(rows));
+        let (lock, foreseen) = route::foresee(run, write, lock, preview).await?;
+        let locked = lock::take(run, write, escalation, lock, holds_lock).await?;
+        let (locked, routes) = route::route(run, write, locked, rows, None, foreseen).await?;
+        let added = (locked.first_added..locked.table.tree.nodes.len()).collect();
+        let locked = route::create_partitions(run, locked, added).await?;
+
+        let mut changes = Changes::default();
+        changes.mark_routes(&locked, routes.iter().flatten());
+        finish::after_partitions(run, write, locked, rows, changes, started).await
+    }
+}

@@ -1,0 +1,265 @@
+//! Learns the source's columns and their types, and has the server parse the user's SQL.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use postgres_types::Type;
+
+use super::progress;
+use super::request::Request;
+use super::runner::Runner;
+use super::session::Session;
+use crate::catalog;
+use crate::error::{Error, ErrorKind, OptionName, Result};
+use crate::plan::bind::logical_write;
+use crate::plan::columns::{ColumnBinder, SourceSchema};
+use crate::plan::failure::{Escalation, Failure};
+use crate::plan::logical::LogicalWrite;
+use crate::plan::rules::ModeRules;
+use crate::plan::{citus, locks, modes, refusals, syntax_checks};
+use crate::source::{Input, Query};
+use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr, fixed};
+use crate::syntax::name::{Ident, TableName};
+use crate::table::{CatalogSnapshot, Column, Table};
+
+const SAVEPOINT: &str = "pgwright_probe";
+/// The types to try for [`ColumnBinder::adaptable`] columns, and for how many of those.
+const ADAPTED: [&str; 4] = ["text", "boolean", "numeric", "timestamptz"];
+const MOST_ADAPTED: usize = 4;
+
+pub(super) struct Bound<'a> {
+    pub write: LogicalWrite<'a>,
+    /// Whether the table's exclusive lock had to be taken before the source is read.
+    pub holds_lock: bool,
+    /// False for an input that has no rows, and cannot name any column.
+    pub has_columns: bool,
+}
+
+pub(super) async fn bind<'a>(
+    run: &mut Runner<'_>,
+    session: Session<'_>,
+    request: &Request<'a>,
+    escalation: &Escalation,
+    mut catalog: Arc<CatalogSnapshot>,
+    input: &mut Input<'_>,
+) -> Result<Bound<'a>, Failure> {
+    let load = request.load;
+    let rules = modes::of(&load.mode).rules(&load.mode);
+    let is_query = matches!(input, Input::Query(_));
+    let mut locked: Option<TableName> = None;
+    // Whoever held the lock before us may have changed the table, so after taking it this looks again.
+    let (source, holds_lock) = loop {
+        refusals::check_target(load, request.task, &catalog)?;
+        if citus::session::spans_nodes(load, &catalog) || (is_query && catalog.citus.is_some()) {
+            run.reach_workers(session, load, request.owner, &catalog)
+                .await?;
+        }
+        let (source, reads_target) = describe(session, input, &catalog).await?;
+
+        // The lock comes first where what is staged depends on what other writers do.
+        let is_alone = escalation.exclusive || load.target.reloads() || !rules.can_share;
+        let replaces_table = load.target.recreate && catalog.table.is_some();
+        let shapes_table =
+            !replaces_table && binder(request, &rules, &catalog, &source)?.changes_schema();
+        let needs_lock = shapes_table || reads_target || (is_alone && is_query);
+        let name = catalog
+            .table
+            .as_ref()
+            .map_or(&catalog.name, Table::lock_name);
+        let holds_lock = locked.as_ref() == Some(name);
+        if holds_lock || !needs_lock {
+            break (source, holds_lock);
+        }
+        run.send(locks::exclusive(name).into()).await?;
+        if !run.executes() {
+            break (source, true);
+        }
+        locked = Some(name.clone());
+        catalog = run.look_up(session, &load.target).await?;
+    };
+
+    progress::phase("find the columns' types");
+    let mut binder = binder(request, &rules, &catalog, &source)?;
+    let inferred = match input {
+        Input::Feed(feed) if !source.is_empty() => feed.infer(&binder.to_infer()).await?,
+        _ => vec!["text".to_owned(); binder.to_infer().len()],
+    };
+    let defined = learn_types(session, &mut binder, inferred).await?;
+    let write = first_that_parses(session, request, &catalog, binder, defined.as_ref()).await?;
+    Ok(Bound {
+        write,
+        holds_lock,
+        has_columns: !source.is_empty(),
+    })
+}
+
+fn binder<'a>(
+    request: &Request<'a>,
+    rules: &ModeRules,
+    catalog: &'a CatalogSnapshot,
+    source: &SourceSchema,
+) -> Result<ColumnBinder<'a>> {
+    let is_dropped = request.load.target.recreate && request.reloads(catalog);
+    let kept = catalog.table.as_ref().filter(|_| !is_dropped);
+    source.binder(request.load, rules.own_columns.as_deref(), kept)
+}
+
+/// The source's columns, and whether it reads the target.
+async fn describe(
+    session: Session<'_>,
+    input: &mut Input<'_>,
+    catalog: &CatalogSnapshot,
+) -> Result<(SourceSchema, bool)> {
+    match input {
+        Input::Feed(feed) => Ok((SourceSchema::Client(feed.open().await?), false)),
+        Input::Columns(columns) => Ok((SourceSchema::Client(columns.clone()), false)),
+        Input::Query(query) => describe_query(session, query, catalog).await,
+    }
+}
+
+async fn describe_query(
+    session: Session<'_>,
+    query: &Query<'_>,
+    catalog: &CatalogSnapshot,
+) -> Result<(SourceSchema, bool)> {
+    let sql = expr::statement(&query.sql, OptionName::Query)?.parenthesized();
+    let describe = DescribeQuery {
+        table: &probe_table(),
+        query: &sql,
+    }
+    .to_string();
+    session.savepoint(SAVEPOINT).await?;
+    session
+        .connection
+        .execute_untyped(&describe, &query.params)
+        .await
+        .map_err(|error| match error.code() {
+            "42701" => error.advise(
+                ErrorKind::InvalidOptions,
+                "Give each column of the query a name of its own with AS",
+            ),
+            _ => error.at("the query"),
+        })?;
+    let oids = catalog
+        .table
+        .as_ref()
+        .map(|table| table.tree.oids())
+        .unwrap_or_default();
+    let params = [(&oids as _, Type::OID_ARRAY)];
+    let reads_target = session
+        .connection
+        .query_one(fixed!("catalog/touched.sql"), &params)
+        .await?
+        .get(0)?;
+    Ok((
+        SourceSchema::Query(read_probe(session).await?.columns),
+        reads_target,
+    ))
+}
+
+/// Tells the binder the types that only the server knows. Returns what the server makes of the user's definitions.
+async fn learn_types(
+    session: Session<'_>,
+    binder: &mut ColumnBinder<'_>,
+    inferred: Vec<String>,
+) -> Result<Option<Table>> {
+    let unknown = binder.name_types(inferred)?;
+    if !unknown.is_empty() {
+        let define = |(at, ty): &(usize, Expr)| Expr::from(&Ident::new(at.to_string())).then(ty);
+        let columns: Vec<Expr> = unknown.iter().map(define).collect();
+        let probed = probe(session, &columns)
+            .await
+            .map_err(|error| error.blame("a source column's type"))?;
+        for ((at, _), column) in unknown.iter().zip(&probed.columns) {
+            binder.learn(*at, column);
+        }
+    }
+    let Some(columns) = binder.definitions() else {
+        return Ok(None);
+    };
+    let defined = probe(session, &columns)
+        .await
+        .map_err(|error| error.blame(OptionName::Columns))?;
+    Ok(Some(defined))
+}
+
+/// Tries each choice of types for the adaptable columns, until the server can parse the user's SQL with one.
+async fn first_that_parses<'a>(
+    session: Session<'_>,
+    request: &Request<'a>,
+    catalog: &Arc<CatalogSnapshot>,
+    mut binder: ColumnBinder<'_>,
+    defined: Option<&Table>,
+) -> Result<LogicalWrite<'a>> {
+    let adaptable: Vec<usize> = binder.adaptable().into_iter().take(MOST_ADAPTED).collect();
+    let mut first_refusal = None;
+    for choice in 0..ADAPTED.len().pow(adaptable.len() as u32) {
+        for (digit, at) in (0..).zip(&adaptable) {
+            let name = ADAPTED[choice / ADAPTED.len().pow(digit) % ADAPTED.len()];
+            binder.learn(*at, &Column::assumed(Ident::new(""), name));
+        }
+        let columns = binder.fit(&catalog.name, defined)?;
+        let write = logical_write(
+            request.load,
+            request.context(),
+            catalog,
+            request.reloads(catalog),
+            columns,
+        )?;
+        match check_syntax(session, &write).await {
+            Ok(()) => return Ok(write),
+            Err(error) if error.kind() == ErrorKind::InvalidOptions => {
+                first_refusal.get_or_insert(error)
+            }
+            Err(error) => return Err(error),
+        };
+    }
+    Err(first_refusal.expect("there is always a first choice"))
+}
+
+async fn check_syntax(session: Session<'_>, write: &LogicalWrite<'_>) -> Result<()> {
+    let checks = syntax_checks::of(write);
+    if checks.is_empty() {
+        return Ok(());
+    }
+    // A subquery may lock the target, which must not be held while the write waits for its turn.
+    session.savepoint(SAVEPOINT).await?;
+    let answers: Vec<_> = checks
+        .iter()
+        .map(|check| session.connection.execute(&check.sql, &[]))
+        .collect();
+    let answers = join_all(answers).await;
+    session.undo(SAVEPOINT).await?;
+    for (check, answer) in checks.iter().zip(answers) {
+        answer.map_err(|error| error.blame(&check.option))?;
+    }
+    Ok(())
+}
+
+fn probe_table() -> TableName {
+    TableName::temporary("pgwright_probe")
+}
+
+/// What the server makes of these definitions.
+async fn probe(session: Session<'_>, columns: &[Expr]) -> Result<Table> {
+    let create = CreateTemporary {
+        table: &probe_table(),
+        columns,
+    }
+    .to_string();
+    session.savepoint(SAVEPOINT).await?;
+    session.connection.execute(&create, &[]).await?;
+    read_probe(session).await
+}
+
+/// Reads the probe table, and undoes it.
+async fn read_probe(session: Session<'_>) -> Result<Table> {
+    let found = catalog::look_up(session.connection, &(&probe_table()).into(), false).await?;
+    session.undo(SAVEPOINT).await?;
+    found.table.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Database,
+            "a temporary table is gone as soon as it was made",
+        )
+    })
+}

@@ -1,0 +1,83 @@
+//! A write's steps with no server at hand. Each question that a write would ask gets its assumed answer.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+
+use super::attempt::Attempt;
+use super::ingest::{self, Rows};
+use super::runner::Runner;
+use crate::error::Result;
+use crate::plan::bind::logical_write;
+use crate::plan::columns::{SourceSchema, assume_columns};
+use crate::plan::context::{Context, Task, TransactionOwner};
+use crate::plan::explain::Plan;
+use crate::plan::failure::{Escalation, Failure};
+use crate::plan::logical::LogicalWrite;
+use crate::plan::{ledger, modes, validate};
+use crate::request::bulk::Bulk;
+use crate::request::load::Load;
+use crate::request::schema::Schema;
+use crate::syntax::name::{Ident, TableName};
+use crate::table::{CatalogSnapshot, CitusNode, Ledger};
+
+/// The plan of a load's first write. `version` is as `server_version_num` gives it.
+pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan> {
+    validate::load(load)?;
+    let catalog = Arc::new(without_the_table(load));
+    let rules = modes::of(&load.mode).rules(&load.mode);
+    let binder =
+        SourceSchema::Client(schema.0.clone()).binder(load, rules.own_columns.as_deref(), None)?;
+    let columns = assume_columns(binder, &catalog.name)?;
+    let context = Context {
+        task: Task::Write,
+        owner: TransactionOwner::Write,
+        version,
+        bulk: Bulk::Auto,
+        dry_run: load.dry_run,
+        is_script: false,
+    };
+    let write = logical_write(load, context, &catalog, load.target.reloads(), columns)?;
+    let plan = plan(&write)
+        .now_or_never()
+        .expect("an offline runner never waits");
+    plan.map_err(Failure::into_error)
+}
+
+async fn plan(write: &LogicalWrite<'_>) -> Result<Plan, Failure> {
+    let mut run = Runner::offline();
+    run.send(ledger::claim(write.load, &write.catalog)).await?;
+    let rows = ingest::suppose(&mut run, write).await?;
+    let attempt = Attempt {
+        write,
+        escalation: &Escalation::default(),
+        holds_lock: false,
+        started: Instant::now(),
+    };
+    let finished = attempt.run(&mut run, Rows::Staged(&rows)).await?;
+    Ok(Plan::new(
+        finished.report,
+        &finished.locked.table,
+        run.take_listed(),
+    ))
+}
+
+/// A database that has the schema and the ledger, and Citus if the load needs it.
+fn without_the_table(load: &Load) -> CatalogSnapshot {
+    let given = &load.target.name;
+    CatalogSnapshot {
+        name: TableName {
+            schema: given.schema.clone().unwrap_or_else(|| Ident::new("public")),
+            name: given.name.clone(),
+        },
+        schema_exists: true,
+        table: None,
+        role: Ident::new(""),
+        ledger: Ledger {
+            runs: true,
+            events: false,
+        },
+        citus: load.target.distributes().then_some(CitusNode::Coordinator),
+    }
+}

@@ -1,0 +1,184 @@
+//! What comes after the rows are written: the guards, the ledger, the sequences and the commit gate.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use super::ingest::Ingested;
+use super::runner::Runner;
+use crate::plan::bulk::swap;
+use crate::plan::changes::Changes;
+use crate::plan::context::Task;
+use crate::plan::dml::operands::Classified;
+use crate::plan::failure::Failure;
+use crate::plan::locked::LockedTable;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::physical::PhysicalPlan;
+use crate::plan::staging::StagedRows;
+use crate::plan::topology::Topology;
+use crate::plan::{finish, guards, ledger, warnings};
+use crate::report::{Report, Status};
+use crate::syntax::name::TableName;
+
+/// What a write has done by the time that its rows are in.
+pub(super) struct Written<'a> {
+    pub staged: &'a StagedRows,
+    pub classified: Option<&'a Classified>,
+    pub physical: &'a PhysicalPlan,
+    pub changes: Changes,
+    pub rows_in_scope: Option<u64>,
+    pub warnings: Vec<String>,
+}
+
+/// An attempt that needs only the COMMIT.
+pub(super) struct Finished {
+    pub locked: LockedTable,
+    pub report: Report,
+    /// The tables that pass the commit gate.
+    pub gate: BTreeSet<TableName>,
+    pub has_subscribers: bool,
+}
+
+pub(super) async fn after_write(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: LockedTable,
+    written: Written<'_>,
+    started: Instant,
+) -> Result<Finished, Failure> {
+    let Written {
+        staged,
+        classified,
+        physical,
+        changes,
+        rows_in_scope,
+        mut warnings,
+    } = written;
+    let table = &locked.table;
+    if run.executes() {
+        guards::max_delete(write, changes.rows, rows_in_scope)?;
+    }
+    warnings.extend(warnings::of_changes(write, &locked, staged.read, &changes));
+    let mut report = report(write, &changes, warnings, started);
+    report.rows.read = staged.read.unwrap_or_default();
+    report.methods = physical.methods();
+    let (mut report, has_subscribers) = record(run, write, &locked, &changes, report).await?;
+
+    let mut gate = finish::tables_to_gate(write, &locked);
+    gate.extend(Topology::of(write).tables_to_gate(write, &changes));
+    run.send(finish::check_constraints(write, table, &gate))
+        .await?;
+    report.warnings.extend(
+        run.send(finish::move_sequences(
+            write,
+            table,
+            &staged.table,
+            &changes,
+        ))
+        .await?,
+    );
+
+    // From here on readers may be waiting.
+    let classified = classified.map(|classified| &classified.table);
+    let last = finish::empty_temporary_tables(write, classified)
+        .then(swap::exchange(write, table, &physical.load_tables))
+        .then(finish::pass_gate(write, &gate));
+    run.send(last).await?;
+    Ok(Finished {
+        locked,
+        report,
+        gate,
+        has_subscribers,
+    })
+}
+
+/// `cleared` are the rows that a pre-load flag removed.
+pub(super) async fn after_table(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: LockedTable,
+    cleared: Changes,
+    started: Instant,
+) -> Result<Finished, Failure> {
+    let warnings = Vec::from_iter(warnings::of_dropped_table(write, &locked));
+    let report = report(write, &cleared, warnings, started);
+    let (report, has_subscribers) = record(run, write, &locked, &cleared, report).await?;
+    run.send(finish::empty_temporary_tables(write, None))
+        .await?;
+    Ok(Finished {
+        locked,
+        report,
+        gate: BTreeSet::new(),
+        has_subscribers,
+    })
+}
+
+/// `changes` name the partitions that the rows would go to. No row is written, so there are no events.
+pub(super) async fn after_partitions(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: LockedTable,
+    rows: &Ingested,
+    changes: Changes,
+    started: Instant,
+) -> Result<Finished, Failure> {
+    let mut report = report(write, &changes, rows.warnings.clone(), started);
+    report.rows.read = rows.staged.read.unwrap_or_default();
+    let gate = finish::tables_to_gate(write, &locked);
+    run.send(finish::empty_temporary_tables(write, None).then(finish::pass_gate(write, &gate)))
+        .await?;
+    Ok(Finished {
+        locked,
+        report,
+        gate,
+        has_subscribers: false,
+    })
+}
+
+fn report(
+    write: &LogicalWrite<'_>,
+    changes: &Changes,
+    warnings: Vec<String>,
+    started: Instant,
+) -> Report {
+    let load = write.load;
+    let report = Report {
+        status: if load.dry_run {
+            Status::RolledBack
+        } else {
+            Status::Pending
+        },
+        run_id: load
+            .run_id
+            .clone()
+            .filter(|_| write.context.task == Task::Write),
+        rows: changes.rows,
+        partitions: changes.written_partitions(),
+        warnings,
+        ..Report::new(write.table().name.plainly(), load.mode.name())
+    };
+    report.since(started)
+}
+
+/// Tells the ledger of the write. Returns the report as it was recorded, and whether the table has subscribers.
+async fn record(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+    changes: &Changes,
+    mut report: Report,
+) -> Result<(Report, bool), Failure> {
+    let subscribers = run.send(ledger::subscribers(write, locked)).await?;
+    report.warnings.extend(subscribers.warning.clone());
+    run.send(ledger::record(
+        write,
+        locked,
+        &subscribers,
+        changes,
+        &report,
+    ))
+    .await?;
+    Ok((
+        report,
+        subscribers.are_told || subscribers.warning.is_some(),
+    ))
+}

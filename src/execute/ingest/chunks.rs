@@ -1,0 +1,71 @@
+//! A source's chunks, with a look ahead at the first of them.
+
+use std::collections::VecDeque;
+
+use crate::error::Result;
+use crate::source::feed::{Chunk, Feed};
+use crate::table::types::ColumnType;
+
+pub(crate) struct Chunks<'a> {
+    feed: &'a mut dyn Feed,
+    /// The types to encode for, until the feed has been started.
+    types: Option<Vec<ColumnType>>,
+    /// Those that were read ahead.
+    held: VecDeque<Chunk>,
+    has_ended: bool,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(feed: &'a mut dyn Feed, types: Vec<ColumnType>) -> Self {
+        Self {
+            feed,
+            types: Some(types),
+            held: VecDeque::new(),
+            has_ended: false,
+        }
+    }
+
+    /// Reads ahead, to see whether there are at least so many bytes.
+    pub async fn has_bytes(&mut self, least: usize) -> Result<bool> {
+        while self
+            .held
+            .iter()
+            .map(|chunk| chunk.data.len())
+            .sum::<usize>()
+            < least
+        {
+            let Some(chunk) = self.read().await? else {
+                return Ok(false);
+            };
+            self.held.push_back(chunk);
+        }
+        Ok(true)
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Chunk> {
+        self.held.iter()
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Chunk>> {
+        match self.held.pop_front() {
+            Some(chunk) => Ok(Some(chunk)),
+            None => self.read().await,
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.feed.warnings()
+    }
+
+    async fn read(&mut self) -> Result<Option<Chunk>> {
+        if let Some(types) = self.types.take() {
+            self.feed.start(&types)?;
+        }
+        if self.has_ended {
+            return Ok(None);
+        }
+        let chunk = self.feed.next().await?;
+        self.has_ended = chunk.is_none();
+        Ok(chunk)
+    }
+}

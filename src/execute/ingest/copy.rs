@@ -1,0 +1,161 @@
+//! Sends a source's rows by COPY.
+
+use std::pin::pin;
+
+use super::buffers::{CopyBatch, CopyBuffers, TupleRouting};
+use super::chunks::Chunks;
+use super::convert::convert;
+use super::destinations::Destinations;
+use super::keys::Keys;
+use super::locate::locate;
+use crate::error::Result;
+use crate::execute::progress;
+use crate::execute::runner::Runner;
+use crate::execute::session::Session;
+use crate::plan::context::TransactionOwner;
+use crate::plan::failure::Failure;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::origins::RowOrigins;
+use crate::plan::settings;
+use crate::plan::staging::{Staging, UncheckedRows};
+use crate::source::feed::CopyFormat;
+use crate::sql::CopyIn;
+use crate::syntax::name::{Ident, TableName};
+
+/// It is rolled back to if the server rejects a value, so that the value can still be shown.
+const SAVEPOINT: &str = "pgwright_stage";
+
+/// What has reached the staging table.
+pub(super) struct Copied {
+    pub rows: UncheckedRows,
+    /// The partition values of those rows, if the client routed them.
+    pub staged_values: Vec<Vec<Option<String>>>,
+    pub warnings: Vec<String>,
+}
+
+impl Copied {
+    /// Rows that the client has not seen.
+    pub fn counted(staging: &Staging, count: u64) -> Self {
+        let rows = UncheckedRows {
+            table: staging.table.name.clone(),
+            origins: RowOrigins::default(),
+            count,
+            read: Some(count),
+            has_distinct_keys: false,
+        };
+        Self {
+            rows,
+            staged_values: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// Copies every row into the staging table, except those that `routing` sends to one of its destinations.
+pub(super) async fn copy(
+    run: &mut Runner<'_>,
+    session: Session<'_>,
+    write: &LogicalWrite<'_>,
+    staging: &Staging,
+    chunks: Chunks<'_>,
+    routing: Option<(TupleRouting<'_>, &mut Destinations<'_>)>,
+) -> Result<Copied, Failure> {
+    session.savepoint(SAVEPOINT).await?;
+    // A time with no offset means UTC, whatever the caller's zone is.
+    let callers_zone = match write.context.owner {
+        TransactionOwner::Caller { .. } => Some(session.exchange(vec![settings::utc()]).await?),
+        TransactionOwner::Write | TransactionOwner::Batch => None,
+    };
+    let (routing, mut destinations) = routing.unzip();
+    let mut buffers = CopyBuffers::new(chunks, routing, Keys::new(write.bytewise_key()));
+    let mut staged = 0;
+    let mut read = 0;
+    let mut bytes = 0;
+    let mut next = buffers.next().await?;
+    while let Some(batch) = next {
+        let (table, columns) = match batch.destination.as_ref().zip(destinations.as_mut()) {
+            Some((destination, destinations)) => (
+                destinations
+                    .table_for(run, destination, batch.count)
+                    .await?,
+                &write.columns.stored[..],
+            ),
+            None => {
+                staged += batch.count;
+                (staging.entry(), &[][..])
+            }
+        };
+        next = match send_while_reading(session, table, columns, &batch, &mut buffers).await {
+            Ok(read_next) => read_next?,
+            Err(error) if batch.destination.is_some() => return Err(error.into()),
+            Err(error) => {
+                return Err(locate(
+                    session,
+                    error,
+                    table,
+                    write.columns.sent(),
+                    &batch,
+                    &buffers.origins,
+                    SAVEPOINT,
+                )
+                .await
+                .into());
+            }
+        };
+        read += batch.count;
+        bytes += batch.data.len() as u64;
+        progress::staged(read, bytes);
+    }
+
+    let warnings = buffers.warnings();
+    let CopyBuffers {
+        origins,
+        staged_values,
+        keys,
+        ..
+    } = { buffers };
+    convert(session, write, staging, &origins).await?;
+    if let Some(settings) = callers_zone {
+        session.set(&settings).await?;
+    }
+    session.release(SAVEPOINT).await?;
+    let rows = UncheckedRows {
+        table: staging.table.name.clone(),
+        origins,
+        count: staged,
+        read: Some(read),
+        has_distinct_keys: write.context.is_large(staged) && keys.differ(),
+    };
+    Ok(Copied {
+        rows,
+        staged_values,
+        warnings,
+    })
+}
+
+/// Reads and encodes the next batch while the server works on this one. The outer error is the server's.
+async fn send_while_reading(
+    session: Session<'_>,
+    table: &TableName,
+    columns: &[Ident],
+    batch: &CopyBatch,
+    buffers: &mut CopyBuffers<'_, '_>,
+) -> Result<Result<Option<CopyBatch>, Failure>> {
+    let sql = CopyIn {
+        table,
+        columns,
+        binary: batch.format == CopyFormat::Binary,
+    }
+    .to_string();
+    let mut sending = pin!(session.connection.copy_in(&sql, &batch.data));
+    let mut reading = pin!(buffers.next());
+    // A COPY is never dropped half way, since that upsets a pooler.
+    tokio::select! {
+        biased;
+        sent = &mut sending => {
+            sent?;
+            Ok(reading.await)
+        }
+        next = &mut reading => sending.await.map(|()| next),
+    }
+}

@@ -1,0 +1,188 @@
+//! Makes each place ready that streamed rows go to, when its first row comes.
+
+use std::collections::HashMap;
+
+use super::buffers::Destination;
+use super::rows::Streamed;
+use crate::execute::runner::Runner;
+use crate::plan::bulk::load_table::LoadTable;
+use crate::plan::bulk::{copy, recheck};
+use crate::plan::changes::Changes;
+use crate::plan::chooser::Chooser;
+use crate::plan::failure::{Failure, Remedy};
+use crate::plan::locked::LockedTable;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::program::Program;
+use crate::plan::routing::Route;
+use crate::plan::sharing;
+use crate::plan::staging::Staging;
+use crate::report::Method;
+use crate::syntax::name::TableName;
+
+pub(super) struct Destinations<'a> {
+    write: &'a LogicalWrite<'a>,
+    locked: &'a LockedTable,
+    chooser: &'a Chooser<'a>,
+    staging: &'a TableName,
+    /// Where a plan sends the rows instead.
+    stand_in: Option<TableName>,
+    /// The table to COPY into, for each destination that is ready.
+    tables: HashMap<usize, TableName>,
+    load_tables: Vec<LoadTable>,
+    /// The routes of the rows that are copied into the target itself.
+    copied: Vec<Route>,
+    copied_rows: u64,
+    loaded_rows: u64,
+    deleted: Changes,
+}
+
+impl<'a> Destinations<'a> {
+    /// Does what must come before the first row.
+    pub async fn open(
+        run: &mut Runner<'_>,
+        write: &'a LogicalWrite<'a>,
+        locked: &'a LockedTable,
+        chooser: &'a Chooser<'a>,
+        staging: &'a Staging,
+    ) -> Result<Self, Failure> {
+        let mut stand_in = None;
+        if !run.executes() {
+            let table = recheck::stand_in(write);
+            run.send_unlisted(table.create("make a table for the streamed rows").into())
+                .await?;
+            stand_in = Some(table.name);
+        }
+        let mut deleted = Changes::default();
+        if chooser.copies_directly() {
+            deleted = run.send(copy::clear_scope(write, locked)).await?;
+        }
+        Ok(Self {
+            write,
+            locked,
+            chooser,
+            staging: &staging.table.name,
+            stand_in,
+            tables: HashMap::new(),
+            load_tables: Vec::new(),
+            copied: Vec::new(),
+            copied_rows: 0,
+            loaded_rows: 0,
+            deleted,
+        })
+    }
+
+    /// The table that so many `rows` for this destination are to be copied into.
+    pub async fn table_for(
+        &mut self,
+        run: &mut Runner<'_>,
+        destination: &Destination,
+        rows: u64,
+    ) -> Result<&TableName, Failure> {
+        if !self.tables.contains_key(&destination.id) {
+            let table = self.make_ready(run, destination).await?;
+            run.list([copy::step(
+                self.write,
+                self.locked,
+                &table,
+                &destination.route,
+            )]);
+            self.tables.insert(destination.id, table);
+        }
+        match destination.method {
+            Method::Copy => self.copied_rows += rows,
+            _ => self.loaded_rows += rows,
+        }
+        Ok(self
+            .stand_in
+            .as_ref()
+            .unwrap_or(&self.tables[&destination.id]))
+    }
+
+    async fn make_ready(
+        &mut self,
+        run: &mut Runner<'_>,
+        destination: &Destination,
+    ) -> Result<TableName, Failure> {
+        let table = &self.locked.table;
+        let route = destination.route.clone();
+        if destination.method == Method::Copy {
+            if self.chooser.copies_directly() {
+                let program =
+                    copy::open(self.write, self.locked, self.staging, &route, &self.copied)?;
+                let deleted = run.send(program).await?;
+                self.deleted = std::mem::take(&mut self.deleted).plus(deleted);
+            }
+            self.copied.push(route);
+            return Ok(table.name.clone());
+        }
+        if self.load_tables.is_empty() {
+            join_creators(run, self.write, self.locked).await?;
+        }
+        let load_table = LoadTable::new(table, route, destination.method == Method::Swap);
+        run.send(load_table.create(table).into()).await?;
+        let name = load_table.name.clone();
+        self.load_tables.push(load_table);
+        Ok(name)
+    }
+
+    /// Checks the rows that went past the staging table.
+    pub async fn close(
+        self,
+        run: &mut Runner<'_>,
+        staged_values: Vec<Vec<Option<String>>>,
+    ) -> Result<Streamed, Failure> {
+        let write = self.write;
+        let table = &self.locked.table;
+        if let Some(stand_in) = &self.stand_in {
+            run.send_unlisted(recheck::in_plan(write, stand_in)).await?;
+        }
+        let of_target: Program<'_, ()> = if self.chooser.loads_own_table() {
+            recheck::loaded(write, table, &table.name)
+        } else {
+            recheck::copied(write, self.copied_rows)
+        };
+        run.send(recheck::load_tables(write, table, &self.load_tables).then(of_target))
+            .await?;
+
+        let mut bulk_routes = self.copied;
+        bulk_routes.extend(
+            self.load_tables
+                .into_iter()
+                .map(|load_table| load_table.route),
+        );
+        Ok(Streamed {
+            relies_on_partitions: self.chooser.copies_directly() || !bulk_routes.is_empty(),
+            bulk_routes,
+            rows: self.copied_rows + self.loaded_rows,
+            deleted: self.deleted,
+            staged_values,
+        })
+    }
+}
+
+/// Takes the creators' lock for rows that were routed before it. Nobody may have added a partition meanwhile.
+pub(crate) async fn join_creators(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+) -> Result<(), Failure> {
+    let Some(lock) = sharing::lock_creators(write, locked)? else {
+        return Ok(());
+    };
+    run.send(lock.into()).await?;
+    let Some(now) = run.look_again(&write.load.target).await? else {
+        return Ok(());
+    };
+    if now
+        .table
+        .as_ref()
+        .is_some_and(|table| table.tree.oids() == locked.table.tree.oids())
+    {
+        return Ok(());
+    }
+    let name = locked.table.name.plainly();
+    Err(Failure::conflict(
+        Remedy::ExcludeWriters,
+        format!("{name} gained a partition. Try again"),
+    ))
+}

@@ -1,0 +1,26 @@
+//! Gets a source's rows to the server.
+//!
+//! Most are [staged](stage) before the table is locked. A large input from the client is [streamed](stream) under the
+//! lock instead, so that its rows can go straight to where they belong.
+
+mod buffers;
+mod check;
+mod chunks;
+mod convert;
+mod copy;
+mod destinations;
+pub(super) mod fields;
+mod keys;
+mod locate;
+mod open;
+mod order;
+mod router;
+mod rows;
+mod stage;
+mod stream;
+
+pub(super) use destinations::join_creators;
+pub(super) use open::{Opened, Rows, open};
+pub(super) use router::Router;
+pub(super) use rows::{Ingested, Streamed};
+pub(super) use stage::suppose;

@@ -1,0 +1,183 @@
+//! Gets all of a source's rows into the staging table, before anything is done to the target.
+//!
+//! A source that fails has then touched nothing, the locks are held only for work on the server, and an attempt can
+//! start over even if the source was a stream.
+
+use super::check::check;
+use super::chunks::Chunks;
+use super::convert::convert;
+use super::copy::{self, Copied};
+use super::rows::Ingested;
+use crate::error::{OptionName, Result};
+use crate::execute::progress;
+use crate::execute::runner::Runner;
+use crate::execute::session::Session;
+use crate::plan::chooser::Delivery;
+use crate::plan::failure::Failure;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::Reason;
+use crate::plan::origins::RowOrigins;
+use crate::plan::program::Program;
+use crate::plan::staging::{Staging, UncheckedRows};
+use crate::plan::step::Step;
+use crate::plan::{citus, script};
+use crate::source::Query;
+use crate::sql::{Expr, ReadStaged, expr, fixed};
+
+const SAVEPOINT: &str = "pgwright_stage";
+
+pub(crate) struct ToStage<'a> {
+    pub(super) content: Content<'a>,
+    /// Why the rows are not streamed.
+    pub(super) because: Reason,
+}
+
+pub(super) enum Content<'a> {
+    Query(&'a Query<'a>),
+    Chunks(Chunks<'a>),
+    Nothing,
+}
+
+impl ToStage<'_> {
+    pub async fn stage(
+        self,
+        run: &mut Runner<'_>,
+        session: Session<'_>,
+        write: &LogicalWrite<'_>,
+    ) -> Result<Ingested, Failure> {
+        if matches!(self.content, Content::Query(_)) && write.catalog.citus.is_some() {
+            // The query could see half of a write that is in doubt.
+            run.send_unlisted(citus::session::await_recovery().into())
+                .await?;
+        }
+        let staging = Staging::new(write);
+        run.send(Program::of(staging.create())).await?;
+        // On no rows, the conversion only shows whether it is possible at all.
+        convert(session, write, &staging, &RowOrigins::default()).await?;
+
+        progress::phase("stage the rows");
+        // A script can hold a query as it is, unless that has parameters.
+        let is_bare_query =
+            matches!(self.content, Content::Query(query) if query.params.is_empty());
+        let (copied, fill) = match self.content {
+            Content::Query(query) => {
+                let fill = staging.query(&expr::statement(&query.sql, OptionName::Query)?);
+                let count =
+                    run_query(session, write, &staging, &fill, query, !run.executes()).await?;
+                (Copied::counted(&staging, count), Some(fill))
+            }
+            Content::Chunks(chunks) => (
+                copy::copy(run, session, write, &staging, chunks, None).await?,
+                Some(staging.copy()),
+            ),
+            Content::Nothing => (Copied::counted(&staging, 0), None),
+        };
+
+        if write.context.is_script && !is_bare_query {
+            run.list(inlined(session, write, &copied.rows).await?);
+        } else {
+            run.list(fill.into_iter().chain(staging.convert()));
+        }
+        if write.context.is_script && is_bare_query {
+            run.list(same_partition_values(session, write, &staging).await?);
+        }
+        let staged = check(run, write, copied.rows).await?;
+        let delivery = Delivery::Staged {
+            rows: staged.count,
+            because: self.because,
+        };
+        Ok(Ingested {
+            staged,
+            delivery,
+            streamed: None,
+            warnings: copied.warnings,
+        })
+    }
+}
+
+/// Lists the steps that would stage and check rows, where there are none to look at.
+pub(crate) async fn suppose(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+) -> Result<Ingested, Failure> {
+    let staging = Staging::new(write);
+    run.list(staging.create());
+    run.list([staging.copy()].into_iter().chain(staging.convert()));
+    let rows = UncheckedRows {
+        read: None,
+        ..Copied::counted(&staging, 0).rows
+    };
+    Ok(Ingested {
+        staged: check(run, write, rows).await?,
+        delivery: Delivery::Staged {
+            rows: 0,
+            because: Reason::new("there are no rows to look at"),
+        },
+        streamed: None,
+        warnings: Vec::new(),
+    })
+}
+
+/// Runs the step that `fill`s the staging table from the query, and returns the number of rows.
+async fn run_query(
+    session: Session<'_>,
+    write: &LogicalWrite<'_>,
+    staging: &Staging,
+    fill: &Step,
+    query: &Query<'_>,
+    read_only: bool,
+) -> Result<u64> {
+    session.savepoint(SAVEPOINT).await?;
+    if read_only {
+        // This lasts until the savepoint is released.
+        session
+            .connection
+            .command(fixed!("session/read_only.sql"))
+            .await?;
+    }
+    let count = session
+        .connection
+        .execute_untyped(&fill.sql, &query.params)
+        .await
+        .map_err(|error| error.at("the query"))?;
+    convert(session, write, staging, &RowOrigins::default()).await?;
+    session.release(SAVEPOINT).await?;
+    Ok(count)
+}
+
+/// A script's step that stages these rows.
+async fn inlined(
+    session: Session<'_>,
+    write: &LogicalWrite<'_>,
+    rows: &UncheckedRows,
+) -> Result<Option<Step>> {
+    script::check_size(rows.count)?;
+    // Only this style's text means the same under every other.
+    session
+        .set(&[("IntervalStyle", Expr::literal("postgres"))])
+        .await?;
+    let read = ReadStaged {
+        staging: &rows.table,
+        columns: &write.columns.input_names(),
+    }
+    .to_string();
+    let found = session.connection.query(&read, &[]).await?;
+    let values = found
+        .iter()
+        .map(|row| row.get(0))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(script::inline(&rows.table, &values))
+}
+
+/// A script's step that fails if its query gives other partition values than it does now, where that would matter.
+async fn same_partition_values(
+    session: Session<'_>,
+    write: &LogicalWrite<'_>,
+    staging: &Staging,
+) -> Result<Option<Step>> {
+    let Some(query) = script::fingerprint(write, &staging.table.name) else {
+        return Ok(None);
+    };
+    let seen = session.connection.query_one(&query, &[]).await?;
+    Ok(Some(script::expect(&query, seen.get(0)?)))
+}

@@ -1,0 +1,88 @@
+//! Locks the table, makes it ready, and asks what only holds under that lock.
+
+use super::runner::Runner;
+use crate::plan::bulk::{limits, swap};
+use crate::plan::changes::Changes;
+use crate::plan::chooser::Chooser;
+use crate::plan::failure::{Escalation, Failure};
+use crate::plan::locked::{LockedTable, TableLock};
+use crate::plan::logical::LogicalWrite;
+use crate::plan::program::Program;
+use crate::plan::topology::Topology;
+use crate::plan::{ddl, sharing};
+
+/// Takes the table's lock unless it `is_held`, and sees what other writers have done before it.
+pub(super) async fn take(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    escalation: &Escalation,
+    lock: TableLock,
+    is_held: bool,
+) -> Result<LockedTable, Failure> {
+    let topology = Topology::of(write);
+    let steps = sharing::lock_table(write, lock, is_held);
+    let may_wait = !steps.is_empty();
+    run.send(topology.before_lock(escalation).then(Program::of(steps)))
+        .await?;
+    let now = if may_wait {
+        run.look_again(&write.load.target).await?
+    } else {
+        None
+    };
+    let locked = LockedTable::new(write, lock, now)?;
+    run.send(topology.after_lock()).await?;
+    Ok(locked)
+}
+
+/// Applies the pre-load flags, and creates the table or adds to it. The changes are the rows that a flag removed.
+///
+/// A new table gets its index here only if it `indexes_now`.
+pub(super) async fn make_ready(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: LockedTable,
+    indexes_now: bool,
+) -> Result<(LockedTable, Changes), Failure> {
+    let mut program = ddl::clear(write, &locked).followed_by(ddl::create_or_alter(write, &locked));
+    if indexes_now {
+        program = program.followed_by(ddl::index_key(write));
+    }
+    let cleared = run
+        .send(Topology::of(write).around_ddl(write, &locked, program))
+        .await?;
+    if !write.creates() && !write.adds_columns() {
+        return Ok((locked, cleared));
+    }
+    let now = run.look_again(&write.load.target).await?;
+    match now.as_ref().and_then(|now| now.table.as_ref()) {
+        Some(defined) => Ok((locked.redefined(write, defined)?, cleared)),
+        None => Ok((locked, cleared)),
+    }
+}
+
+/// Tells the chooser what the catalog has against the bulk methods.
+pub(super) async fn probe<'a>(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+    chooser: Chooser<'a>,
+) -> Result<Chooser<'a>, Failure> {
+    let table = &locked.table;
+    let chooser = chooser.with_table(locked);
+    if !chooser.needs_observer() {
+        return Ok(chooser);
+    }
+    let chooser = chooser.with_observer(run.send(limits::observer(table)).await?);
+    let blocked = run
+        .send(swap::blockers(table, &chooser.swap_candidates(locked)))
+        .await?;
+    let chooser = chooser.with_unswappable(blocked);
+    let uncovered = run
+        .send(swap::predicate_coverage(
+            write,
+            table,
+            &chooser.swap_candidates(locked),
+        ))
+        .await?;
+    Ok(chooser.with_unswappable(uncovered))
+}

@@ -1,0 +1,99 @@
+//! What an entry point asks of [`write`](super::write), and what it gets back.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::prepared::PreparedWrite;
+use crate::plan::context::{Context, Task, TransactionOwner};
+use crate::plan::explain::Plan;
+use crate::plan::settings::Settings;
+use crate::report::Report;
+use crate::request::bulk::Bulk;
+use crate::request::load::Load;
+use crate::syntax::name::TableName;
+use crate::table::CatalogSnapshot;
+
+/// What a call makes of a write's steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Output {
+    /// It runs them.
+    Report,
+    /// The same, and prepares the next write of the same load.
+    ReportAndPrepared,
+    Plan,
+    Script,
+}
+
+pub(crate) struct Request<'a> {
+    pub load: &'a Load,
+    pub task: Task,
+    pub output: Output,
+    pub owner: TransactionOwner,
+    /// As `server_version_num` gives it.
+    pub version: i32,
+    pub bulk: Bulk,
+    /// Whether the write, or its whole batch, is to be rolled back.
+    pub dry_run: bool,
+    /// The tables to which the transaction has applied pre-load flags.
+    pub reloaded: &'a HashSet<TableName>,
+}
+
+pub(crate) struct Outcome {
+    pub table: TableName,
+    pub report: Report,
+    /// What the gate of a batch must lock.
+    pub gate: BTreeSet<TableName>,
+    /// The tables that are gone.
+    pub dropped: Vec<TableName>,
+    /// Whether the commit has to reach other nodes.
+    pub spans_nodes: bool,
+    /// Citus's settings as they were, if the write has changed them. A transaction that goes on gets them back.
+    pub citus_settings: Settings,
+    /// Each of these is made only for its [`Output`].
+    pub plan: Option<Plan>,
+    pub script: Option<String>,
+    pub prepared: Option<PreparedWrite>,
+}
+
+impl Output {
+    /// Whether the steps that change something are run.
+    pub fn executes(self) -> bool {
+        matches!(self, Self::Report | Self::ReportAndPrepared)
+    }
+}
+
+impl Request<'_> {
+    pub(super) fn context(&self) -> Context {
+        Context {
+            task: self.task,
+            owner: self.owner,
+            version: self.version,
+            bulk: self.bulk,
+            dry_run: self.dry_run,
+            is_script: self.output == Output::Script,
+        }
+    }
+
+    /// Whether this write is the one to apply the load's pre-load flag.
+    pub(super) fn reloads(&self, catalog: &CatalogSnapshot) -> bool {
+        self.load.target.reloads()
+            && self.task != Task::EnsurePartitions
+            && !self.reloaded.contains(&catalog.name)
+    }
+}
+
+impl Outcome {
+    /// That of a write which has changed nothing.
+    pub(super) fn new(table: TableName, report: Report) -> Self {
+        Self {
+            table,
+            report,
+            gate: BTreeSet::new(),
+            dropped: Vec::new(),
+            spans_nodes: false,
+            citus_settings: Settings::new(),
+            plan: None,
+            script: None,
+            prepared: None,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Decides whether a write starts over.
+
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::plan::failure::{Escalation, Failure};
+
+/// How many times a write is tried in all. Each try after the first keeps more writers out.
+const MOST_TRIES: u32 = 5;
+
+/// What outlasts a failed attempt.
+#[derive(Default)]
+pub(super) struct Restarts {
+    retries: u32,
+    pub escalation: Escalation,
+}
+
+impl Restarts {
+    /// Makes ready for the next attempt, or gives the error that ends the write.
+    pub async fn admit(&mut self, failure: Failure) -> Result<(), Error> {
+        match failure {
+            // With no bulk method left, there is nothing to fall back from a second time.
+            Failure::FallBack(reason) if self.escalation.no_bulk.is_none() => {
+                tracing::debug!(%reason, "going on without bulk methods");
+                self.escalation.no_bulk = Some(reason);
+            }
+            Failure::Retry {
+                cause: error,
+                remedy,
+            } if self.retries + 1 < MOST_TRIES => {
+                tracing::debug!(%error, "trying the write again");
+                // Two writers that gave way to each other must not come back in step.
+                let pause = fastrand::u64(..5 << (2 * self.retries));
+                tokio::time::sleep(Duration::from_millis(pause)).await;
+                self.retries += 1;
+                self.escalation.apply(remedy);
+            }
+            failure => return Err(failure.into_error()),
+        }
+        Ok(())
+    }
+}
+
+/// The error for a `failure` whose work could not be undone, which takes a lost connection.
+pub(super) fn not_undone(failure: Failure, undoing: Error) -> Error {
+    match failure {
+        Failure::FallBack(_) => undoing,
+        failure => failure.into_error(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::failure::Remedy;
+    use crate::plan::obstacles::Reason;
+
+    #[tokio::test]
+    async fn a_fallback_uses_up_no_try() {
+        let mut restarts = Restarts::default();
+        let conflict = || Failure::conflict(Remedy::ExcludeWriters, "in the way".to_owned());
+        restarts
+            .admit(Failure::FallBack(Reason::repeated_key()))
+            .await
+            .unwrap();
+        assert!(!restarts.escalation.exclusive);
+        for _ in 1..MOST_TRIES {
+            restarts.admit(conflict()).await.unwrap();
+        }
+        assert_eq!(
+            restarts.admit(conflict()).await.unwrap_err().to_string(),
+            "in the way"
+        );
+    }
+}

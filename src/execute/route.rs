@@ -1,0 +1,166 @@
+//! Finds the partitions that the rows go to, and makes those that are missing.
+
+use super::ingest::{Ingested, Rows, join_creators};
+use super::runner::Runner;
+use crate::plan::context::Task;
+use crate::plan::dml::operands::Classified;
+use crate::plan::failure::Failure;
+use crate::plan::locked::{LockedTable, Sharing, TableLock};
+use crate::plan::logical::LogicalWrite;
+use crate::plan::partitions::{create, grow, names};
+use crate::plan::program::Program;
+use crate::plan::routing::{self, Route};
+use crate::plan::sharing;
+use crate::syntax::name::TableName;
+use crate::table::Table;
+
+/// The routes of the rows. `None` if there is no server to ask.
+type Routes = Option<Vec<Route>>;
+
+/// What can be seen of the rows before the table is locked.
+pub(super) enum Preview<'a> {
+    /// Whatever partitions they need, the lock will do.
+    Needless,
+    Staged(&'a TableName),
+    /// The routes of a stream's first rows.
+    FirstRoutes(Vec<Route>),
+}
+
+impl<'a> Preview<'a> {
+    pub fn of(write: &LogicalWrite<'_>, lock: TableLock, rows: &Rows<'a>) -> Self {
+        let tree = &write.table().tree;
+        if !sharing::cannot_add_partitions(write, lock) || !tree.is_partitioned() {
+            return Self::Needless;
+        }
+        match rows {
+            Rows::Staged(rows) => Self::Staged(&rows.staged.table),
+            Rows::Stream(stream) => Self::FirstRoutes(stream.first_routes(tree)),
+        }
+    }
+}
+
+/// Makes `lock` exclusive from the start if the rows are seen to need a partition that it could not add. Also returns
+/// the staged rows' routes, if it had to find them for that.
+pub(super) async fn foresee(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    lock: TableLock,
+    preview: Preview<'_>,
+) -> Result<(TableLock, Routes), Failure> {
+    let table = write.table();
+    let (needs_partition, routes) = match preview {
+        Preview::Needless => (false, None),
+        Preview::FirstRoutes(routes) => (lacks_partition(table, &Some(routes)), None),
+        Preview::Staged(staging) => {
+            let routes = run.send(routing::of_staged(write, table, staging)).await?;
+            (lacks_partition(table, &routes), routes)
+        }
+    };
+    let sharing = if needs_partition {
+        Sharing::Exclusive
+    } else {
+        lock.sharing
+    };
+    Ok((TableLock { sharing, ..lock }, routes))
+}
+
+/// Returns the table with a named node for each partition to make, and routes that all end in leaves.
+pub(super) async fn route(
+    run: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    mut locked: LockedTable,
+    rows: &Ingested,
+    classified: Option<&Classified>,
+    foreseen: Routes,
+) -> Result<(LockedTable, Routes), Failure> {
+    let is_unchanged = locked.table.traits.stamp == write.table().traits.stamp;
+    let mut routes = match foreseen.filter(|_| is_unchanged) {
+        Some(routes) => Some(routes),
+        None => {
+            run.send(staged_routes(write, &locked.table, rows, classified))
+                .await?
+        }
+    };
+    if lacks_partition(&locked.table, &routes) {
+        let has_loaded = rows
+            .streamed
+            .as_ref()
+            .is_some_and(|streamed| streamed.relies_on_partitions);
+        if has_loaded {
+            join_creators(run, write, &locked).await?;
+        } else if let Some(lock) = sharing::lock_creators(write, &locked)? {
+            run.send(lock.into()).await?;
+            // Whoever held that lock may have made some of the partitions.
+            if let Some(now) = run.look_again(&write.load.target).await? {
+                locked = LockedTable::new(write, locked.lock, Some(now))?;
+                routes = run
+                    .send(staged_routes(write, &locked.table, rows, classified))
+                    .await?;
+            }
+        }
+    }
+
+    let Some(mut routes) = routes else {
+        return Ok((locked, None));
+    };
+    routes.extend(
+        rows.streamed
+            .iter()
+            .flat_map(|streamed| streamed.bulk_routes.clone()),
+    );
+    let (locked, routes) = grow::grow(&write.load.target, locked, routes)?;
+    let taken = run.send(names::taken(&locked)).await?;
+    Ok((names::make_unique(locked, taken), Some(routes)))
+}
+
+fn lacks_partition(table: &Table, routes: &Routes) -> bool {
+    routes
+        .iter()
+        .flatten()
+        .any(|route| route.lacks_partition(&table.tree))
+}
+
+/// The routes of the rows that the mode's statements will insert or update.
+fn staged_routes(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    rows: &Ingested,
+    classified: Option<&Classified>,
+) -> Program<'static, Routes> {
+    let staged = &rows.staged;
+    let has_no_rows = staged.count == 0 && staged.read.is_some();
+    if has_no_rows && !table.tree.is_partitioned() && write.context.task == Task::Write {
+        return Program::ready(Some(Vec::new()));
+    }
+    if let Some(arriving) = classified.and_then(|classified| classified.arriving.as_ref()) {
+        return routing::of_rows(write, table, arriving);
+    }
+    // The client has read the values already, unless the table has gained a level since.
+    let read = rows
+        .streamed
+        .as_ref()
+        .map(|streamed| &streamed.staged_values);
+    match read.filter(|values| {
+        values
+            .iter()
+            .all(|values| values.len() == table.tree.keys.len())
+    }) {
+        Some(values) => {
+            let route = |values: &Vec<_>| Route::of_values(&table.tree, values.clone());
+            Program::ready(Some(values.iter().map(route).collect()))
+        }
+        None => routing::of_staged(write, table, &staged.table),
+    }
+}
+
+/// Makes these nodes of the tree as empty partitions.
+pub(super) async fn create_partitions(
+    run: &mut Runner<'_>,
+    mut locked: LockedTable,
+    nodes: Vec<usize>,
+) -> Result<LockedTable, Failure> {
+    for (node, oid) in run.send(create::empty(&locked.table, nodes)).await? {
+        locked.table.tree.identify(node, oid);
+    }
+    Ok(locked)
+}

@@ -1,0 +1,228 @@
+//! Sends a program's steps, or lists them.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tracing::Instrument;
+
+use super::diagnose::{self, WantedLocks};
+use super::session::Session;
+use super::{citus, gate, progress};
+use crate::catalog::CatalogCache;
+use crate::error::{Error, Result};
+use crate::plan::context::TransactionOwner;
+use crate::plan::failure::Failure;
+use crate::plan::program::{Answer, Program};
+use crate::plan::settings::Settings;
+use crate::plan::step::{Effect, InPlan, Step};
+use crate::request::load::Load;
+use crate::request::target::Target;
+use crate::table::CatalogSnapshot;
+
+/// The one thing in which a write, a plan, a script and `compile` differ.
+#[derive(Clone, Copy)]
+enum Sending<'a> {
+    /// Every step is run.
+    Execute(Session<'a>),
+    /// Every step is listed, and those that change nothing are run.
+    Explain(Session<'a>),
+    /// Every step is listed, and none is run.
+    Offline,
+}
+
+pub(crate) struct Runner<'a> {
+    sending: Sending<'a>,
+    catalog: CatalogCache,
+    listed: Vec<Step>,
+    wanted: WantedLocks,
+    /// Citus's settings as they were, once the transaction has been set up for its workers.
+    before_citus: Option<Settings>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn execute(session: Session<'a>) -> Self {
+        Self::new(Sending::Execute(session))
+    }
+
+    pub(super) fn explain(session: Session<'a>) -> Self {
+        Self::new(Sending::Explain(session))
+    }
+
+    pub(super) fn offline() -> Self {
+        Self::new(Sending::Offline)
+    }
+
+    fn new(sending: Sending<'a>) -> Self {
+        Self {
+            sending,
+            catalog: CatalogCache::default(),
+            listed: Vec::new(),
+            wanted: WantedLocks::default(),
+            before_citus: None,
+        }
+    }
+
+    /// Shares what earlier writes have read of the catalog.
+    pub(super) fn with_catalog(self, catalog: &CatalogCache) -> Self {
+        Self {
+            catalog: catalog.clone(),
+            ..self
+        }
+    }
+
+    /// Whether the steps that change something are run.
+    pub(super) fn executes(&self) -> bool {
+        matches!(self.sending, Sending::Execute(_))
+    }
+
+    /// Runs or lists a program, and reads its answers.
+    pub(super) async fn send<'p, T: Send + 'p>(
+        &mut self,
+        program: Program<'p, T>,
+    ) -> Result<T, Failure> {
+        self.list(program.steps().iter().cloned());
+        self.send_unlisted(program).await
+    }
+
+    /// The same for steps that only a plan needs, and that the write would not run.
+    pub(super) async fn send_unlisted<'p, T: Send + 'p>(
+        &mut self,
+        program: Program<'p, T>,
+    ) -> Result<T, Failure> {
+        let (steps, decode) = program.into_parts();
+        let mut answers = Vec::with_capacity(steps.len());
+        // A step that waits has statements of its own, and so travels alone.
+        let waits = |step: &Step| matches!(step.effect, Effect::Gate(_) | Effect::AwaitRecovery);
+        let flights: Vec<&[Step]> = steps
+            .chunk_by(|one, next| !waits(one) && !waits(next))
+            .collect();
+        for flight in flights {
+            answers.extend(self.fly(flight).await);
+            if answers.iter().any(Result::is_err) {
+                break;
+            }
+        }
+        decode(answers)
+    }
+
+    /// Runs steps that are no part of a write, and so are never tried again.
+    pub async fn run(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
+        self.send(Program::of(steps))
+            .await
+            .map_err(Failure::into_error)
+    }
+
+    /// Lists steps that the caller runs itself, such as a COPY.
+    pub(super) fn list(&mut self, steps: impl IntoIterator<Item = Step>) {
+        if !self.executes() {
+            self.listed.extend(steps);
+        }
+    }
+
+    /// The steps that were listed since the last call.
+    pub(super) fn take_listed(&mut self) -> Vec<Step> {
+        std::mem::take(&mut self.listed)
+    }
+
+    /// Reads the catalog for the first time, or again after a failure.
+    pub(super) async fn look_up(
+        &mut self,
+        session: Session<'_>,
+        target: &Target,
+    ) -> Result<Arc<CatalogSnapshot>> {
+        let snapshot = self
+            .catalog
+            .look_up(session.connection, &target.name, target.recreate)
+            .await?;
+        self.wanted.note_target(&snapshot);
+        Ok(snapshot)
+    }
+
+    /// Reads it again after a lock or DDL. `None` for a plan, which has done neither.
+    pub(super) async fn look_again(
+        &mut self,
+        target: &Target,
+    ) -> Result<Option<Arc<CatalogSnapshot>>> {
+        let Sending::Execute(session) = self.sending else {
+            return Ok(None);
+        };
+        self.catalog
+            .look_up(session.connection, &target.name, target.recreate)
+            .await
+            .map(Some)
+    }
+
+    pub(super) fn forget(&self, target: &Target) {
+        self.catalog.forget(&target.name);
+    }
+
+    /// Has Citus's workers run this transaction's statements under the coordinator's settings.
+    pub(super) async fn reach_workers(
+        &mut self,
+        session: Session<'_>,
+        load: &Load,
+        owner: TransactionOwner,
+        catalog: &CatalogSnapshot,
+    ) -> Result<()> {
+        let before = citus::propagate_settings(session, load, owner, catalog).await?;
+        self.before_citus.get_or_insert(before);
+        Ok(())
+    }
+
+    /// The settings to put back afterwards, if [`Runner::reach_workers`] has changed any.
+    pub(super) fn into_citus_settings(self) -> Settings {
+        self.before_citus.unwrap_or_default()
+    }
+
+    pub(super) fn wanted_locks(&mut self) -> &mut WantedLocks {
+        &mut self.wanted
+    }
+
+    /// Adds to a lock timeout who holds the lock. The failed statement must have been rolled back.
+    pub(super) async fn name_blockers(&self, session: Session<'_>, error: Error) -> Error {
+        diagnose::name_blockers(session, &self.wanted, self.before_citus.is_some(), error).await
+    }
+
+    /// Sends the steps without waiting between them. After one fails the rest do too, so each answer stands only if
+    /// those before it do.
+    async fn fly(&mut self, steps: &[Step]) -> Vec<Result<Answer, Failure>> {
+        for step in steps {
+            self.wanted.note(&step.effect);
+        }
+        progress::phase(&steps[0].purpose);
+        let answers: Vec<_> = (0..steps.len())
+            .map(|at| self.answer(&steps[at], steps.get(at + 1)))
+            .collect();
+        join_all(answers).await
+    }
+
+    async fn answer(&self, step: &Step, next: Option<&Step>) -> Result<Answer, Failure> {
+        let (session, sql) = match (self.sending, &step.in_plan) {
+            (Sending::Execute(session), _) | (Sending::Explain(session), InPlan::Runs) => {
+                (session, &step.sql)
+            }
+            (Sending::Explain(session), InPlan::RunsInstead(sql)) => (session, sql),
+            (Sending::Explain(_), InPlan::Skips) | (Sending::Offline, _) => {
+                return Ok(Answer::NotRun);
+            }
+        };
+        let span = tracing::debug_span!("step", purpose = step.purpose);
+        let answer = run_step(session, step, sql).instrument(span).await;
+        if let Some(next) = next {
+            progress::phase(&next.purpose);
+        }
+        answer.map_err(|failure| diagnose::explain(failure, step, self.before_citus.is_some()))
+    }
+}
+
+async fn run_step(session: Session<'_>, step: &Step, sql: &str) -> Result<Answer, Failure> {
+    let connection = session.connection;
+    match &step.effect {
+        Effect::Savepoint => connection.command(sql).await?,
+        Effect::Gate(tables) => gate::pass(session, tables, sql).await?,
+        Effect::AwaitRecovery => citus::await_recovery(session).await?,
+        _ if step.returns_rows => return Ok(Answer::Rows(connection.query(sql, &[]).await?)),
+        _ => return Ok(Answer::Count(connection.execute(sql, &[]).await?)),
+    }
+    Ok(Answer::Count(0))
+}

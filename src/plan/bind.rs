@@ -1,0 +1,87 @@
+//! Makes a logical write from a load, a table and a source's columns, or says why there can be none.
+
+use std::sync::Arc;
+
+use super::columns::ColumnMap;
+use super::context::{Context, TransactionOwner};
+use super::key::MatchKey;
+use super::locked::Sharing;
+use super::logical::LogicalWrite;
+use super::{citus, modes, refusals, resolve};
+use crate::error::{Error, OptionName, Result};
+use crate::request::load::Load;
+use crate::sql::Expr;
+use crate::table::CatalogSnapshot;
+
+/// `reloads` says whether this write applies the load's pre-load flag.
+pub(crate) fn logical_write<'a>(
+    load: &'a Load,
+    context: Context,
+    catalog: &Arc<CatalogSnapshot>,
+    reloads: bool,
+    mut columns: ColumnMap,
+) -> Result<LogicalWrite<'a>> {
+    let mode = &load.mode;
+    let operation = modes::of(mode);
+    let rules = operation.rules(mode);
+
+    let levels = resolve::levels(load, &columns)?;
+    if columns.creates {
+        columns.table.partition(&levels)?;
+    } else {
+        columns.table.settle(&levels)?;
+    }
+    columns.table.traits.distribution = citus::rules::distribution(load, catalog, &columns)?;
+
+    let key = MatchKey::new(mode, &rules, &columns, catalog.table.as_ref())?;
+    let scope = mode
+        .scope
+        .as_ref()
+        .map(|predicate| resolve::predicate(&predicate.0, &columns.table))
+        .transpose()?;
+    let on = mode
+        .on
+        .as_deref()
+        .map(|on| Expr::user(on, OptionName::On))
+        .transpose()?;
+    let order = resolve::order(mode.order_by.as_deref(), &columns.input)?;
+    let clauses = rules
+        .clauses
+        .iter()
+        .map(|clause| resolve::clause(clause, &columns, &key))
+        .collect::<Result<_>>()?;
+    let catalog = Arc::clone(catalog);
+    let write = LogicalWrite {
+        load,
+        context,
+        rules,
+        catalog,
+        reloads,
+        columns,
+        levels,
+        key,
+        scope,
+        on,
+        clauses,
+        order,
+    };
+    let write = citus::rules::adapt(write)?;
+
+    refusals::check(&write)?;
+    operation.check(&write)?;
+    let reads_table = operation.sharing(&write) != Sharing::AddsRows || reloads;
+    if reads_table
+        && context.owner
+            == (TransactionOwner::Caller {
+                fixed_snapshot: true,
+            })
+    {
+        return Err(Error::invalid_options(format!(
+            "this {} cannot run under REPEATABLE READ or SERIALIZABLE: the transaction's snapshot \
+             may predate another writer's commit, and rows would be doubled or missed. \
+             Use READ COMMITTED",
+            mode.name()
+        )));
+    }
+    Ok(write)
+}

@@ -1,0 +1,125 @@
+//! Direct COPY into the partitions that exist, where the mode needs no look at its rows.
+//!
+//! COPY fills pages in bulk, which INSERT cannot, and the rows are written once instead of twice. The old rows must
+//! then go first, and the predicate is [checked afterwards](super::recheck).
+
+use crate::error::Result;
+use crate::plan::changes::Changes;
+use crate::plan::dml::counter::{Counter, Reach};
+use crate::plan::dml::{insert, replace};
+use crate::plan::locked::LockedTable;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::program::Program;
+use crate::plan::routing::Route;
+use crate::plan::rules::Deletes;
+use crate::plan::sharing;
+use crate::plan::step::{Effect, Step};
+use crate::sql::{self, CopyIn, Delete, Expr};
+use crate::syntax::name::{TableName, listed};
+
+/// Runs before the source is read.
+pub(crate) fn clear_scope<'a>(
+    write: &'a LogicalWrite<'a>,
+    locked: &'a LockedTable,
+) -> Program<'a, Changes> {
+    if write.rules.deletes != Deletes::Scope {
+        return Program::ready(Changes::default());
+    }
+    replace::delete_scope(
+        Counter {
+            write,
+            locked,
+            routes: &[],
+        },
+        &[],
+    )
+}
+
+/// What must come before the first COPY of the rows on `route`, given the routes that were opened `earlier`.
+pub(crate) fn open<'a>(
+    write: &'a LogicalWrite<'a>,
+    locked: &'a LockedTable,
+    staging: &TableName,
+    route: &Route,
+    earlier: &[Route],
+) -> Result<Program<'a, Changes>> {
+    let table = &locked.table;
+    let mut program = sharing::lock_partitions(locked, route.nodes.iter().copied());
+    if earlier.is_empty() {
+        // A COPY that is refused before it starts would cost the connection. An INSERT is refused for the same reasons.
+        let no_rows = sql_of_no_rows(write, staging);
+        program =
+            program.then(Step::new("see that rows may be inserted", no_rows, Effect::Write).into());
+    }
+    if write.rules.deletes != Deletes::Groups {
+        return Ok(program.map(|()| Changes::default()));
+    }
+
+    let rows_of = |route: &Route| replace::partition_rows(table, route.nodes[0], &route.values);
+    let condition = rows_of(route)?;
+    // Several routes can lead into one range. A second DELETE would take the rows that were copied after the first.
+    let mut neighbours = earlier.iter().filter(|other| other.nodes == route.nodes);
+    if neighbours.any(|other| rows_of(other).is_ok_and(|other| other == condition)) {
+        return Ok(program.map(|()| Changes::default()));
+    }
+    let sql = Delete {
+        table: &table.name,
+        condition: Some(&condition),
+    };
+    let counter = Counter {
+        write,
+        locked,
+        routes: &[],
+    };
+    Ok(program.then(replace::delete(
+        counter,
+        sql,
+        &table.name.name,
+        Reach::Routes,
+    )))
+}
+
+fn sql_of_no_rows(write: &LogicalWrite<'_>, staging: &TableName) -> String {
+    let none = sql::subquery(
+        &[Expr::word("*")],
+        Some(&staging.into()),
+        Some(&Expr::word("false")),
+    );
+    insert::sql(write, &none, &[])
+}
+
+/// The positions among the input's columns of those to sort each COPY by.
+pub(crate) fn sort_columns(write: &LogicalWrite<'_>, locked: &LockedTable) -> Vec<usize> {
+    let position = |column| write.columns.stored.iter().position(|name| name == column);
+    insert::index_order(write, &locked.table)
+        .iter()
+        .filter_map(position)
+        .collect()
+}
+
+/// How a plan lists the COPYs of the streamed rows on `route` into `table`.
+pub(crate) fn step(
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+    table: &TableName,
+    route: &Route,
+) -> Step {
+    let keys = locked.table.tree.keys.iter().zip(&route.values);
+    let values: Vec<String> = keys
+        .map(|(key, value)| format!("{} = {}", key.label(), value.as_deref().unwrap_or("NULL")))
+        .collect();
+    let purpose = if values.is_empty() {
+        "copy the rows".to_owned()
+    } else {
+        format!("copy the rows for {}", listed(values))
+    };
+    Step::new(
+        purpose,
+        CopyIn {
+            table,
+            columns: &write.columns.stored,
+            binary: true,
+        },
+        Effect::Write,
+    )
+}

@@ -1,0 +1,161 @@
+//! What the load and the table's shape say against the bulk methods, in any mode.
+
+use crate::driver::Row;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::{Obstacles, Reason};
+use crate::plan::program::Program;
+use crate::plan::step::{Effect, Step};
+use crate::report::Method;
+use crate::request::bulk::Bulk;
+use crate::sql::{Bound, Expr, LoadBlockers};
+use crate::syntax::lexer;
+use crate::table::{Column, PartitionStrategy, PartitionTree, Table};
+
+/// Why the write takes no bulk method at all, whatever its mode and its rows.
+pub(crate) fn switched_off(write: &LogicalWrite<'_>) -> Option<Reason> {
+    let why = if write.context.is_script {
+        "a script holds only the mode's own statements"
+    } else if write.context.bulk == Bulk::Never {
+        "bulk methods are switched off"
+    } else if write.is_distributed() {
+        "Citus manages the table"
+    } else {
+        return None;
+    };
+    Some(Reason::new(why))
+}
+
+pub(crate) fn of_table(write: &LogicalWrite<'_>, table: &Table) -> Obstacles {
+    let mut obstacles = against_all(write, table).map_or(Obstacles::NONE, Obstacles::all);
+    if !table.tree.is_partitioned() {
+        let reason = Reason::new("the table has no partitions");
+        obstacles.add(Obstacles::against(Method::Swap, reason.clone()));
+        // A new table stands in for its own load table.
+        if !write.creates() {
+            obstacles.add(Obstacles::against(Method::Attach, reason));
+        }
+    }
+    if let Some(reason) = against_copy(write) {
+        obstacles.add(Obstacles::against(Method::Copy, reason));
+    }
+    if let Some(reason) = against_swap(write) {
+        obstacles.add(Obstacles::against(Method::Swap, reason));
+    }
+    obstacles
+}
+
+fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
+    let tree = &table.tree;
+    // Sorted into partitions, the rows would draw their numbers in another order than the input's.
+    let is_drawn = |column: &&Column| {
+        column.traits.sequence.is_some()
+            && (tree.is_partitioned()
+                || write.stores(&column.name)
+                || column.traits.default.is_none())
+    };
+    // The server can name the constraints of any other table, but a plan has not made this one.
+    let refers = |definition: &Expr| lexer::has_keyword(&definition.to_string(), &["references"]);
+
+    let why = if write.load.target.no_create {
+        "--no-create is given".to_owned()
+    } else if table.traits.root.is_some() {
+        "the table is a partition itself".to_owned()
+    } else if tree
+        .keys
+        .iter()
+        .any(|key| key.strategy == PartitionStrategy::Hash)
+    {
+        "the table has a HASH level".to_owned()
+    } else if !has_even_levels(tree) {
+        "the table's partitions differ in their levels".to_owned()
+    } else if let Some(column) = table
+        .partition_columns()
+        .into_iter()
+        .find(|column| !write.stores(&column.name))
+    {
+        format!("the input lacks the partition column {}", column.name)
+    } else if let Some(column) = table.columns.iter().find(is_drawn) {
+        format!(
+            "the table has the identity or serial column {}",
+            column.name
+        )
+    } else if !write.key.is_empty() && !write.creates() && !write.key_fixes_partition(table) {
+        "the key does not hold the partition columns".to_owned()
+    } else if (tree.is_partitioned() || !write.creates())
+        && write.columns.definitions.iter().any(refers)
+    {
+        "the table gets a foreign key".to_owned()
+    } else {
+        return None;
+    };
+    Some(Reason::new(why))
+}
+
+/// Whether every way down the tree passes the same keys in the same order.
+fn has_even_levels(tree: &PartitionTree) -> bool {
+    let keys_follow_depth = tree
+        .rules
+        .iter()
+        .map(|rule| rule.key)
+        .eq(0..tree.keys.len());
+    keys_follow_depth
+        && tree.nodes.iter().all(|node| {
+            node.key.is_some() || node.depth == tree.keys.len() || node.bound == Bound::Default
+        })
+}
+
+fn against_copy(write: &LogicalWrite<'_>) -> Option<Reason> {
+    // The predicate is checked once the rows are in. A subquery might read the target, and mean something else by then.
+    let has_subquery = |scope: &Expr| lexer::has_keyword(&scope.to_string(), &["select", "table"]);
+    let why = if write.creates() {
+        "the table is new"
+    } else if write.asks_for_swap() {
+        "--strategy swap is given"
+    } else if write.scope.as_ref().is_some_and(has_subquery) {
+        "the predicate has a subquery"
+    } else {
+        return None;
+    };
+    Some(Reason::new(why))
+}
+
+fn against_swap(write: &LogicalWrite<'_>) -> Option<Reason> {
+    if !write.asks_for_swap() {
+        return Some(Reason::new("only --strategy swap exchanges partitions"));
+    }
+    let is_absent = |column: &&Column| !write.stores(&column.name) && !column.traits.generated;
+    let absent = write.table().columns.iter().find(is_absent)?;
+    Some(Reason::new(format!(
+        "the input lacks the column {}",
+        absent.name
+    )))
+}
+
+/// Why the rows need the staging table, and so cannot be streamed past it.
+pub(crate) fn against_streaming(write: &LogicalWrite<'_>) -> Option<Reason> {
+    let why = if write.columns.raw.is_some() {
+        "the server has to convert some of the input's types"
+    } else if !write.load.exclude.is_empty() {
+        "--exclude leaves columns out"
+    } else if write.on_duplicate().is_some() && !write.has_unique_key() {
+        "no unique index would find a repeated key"
+    } else {
+        return None;
+    };
+    Some(Reason::new(why))
+}
+
+/// Asks what would notice rows that do not come in through the table, such as a trigger or a publication.
+pub(crate) fn observer(table: &Table) -> Program<'static, Option<Reason>> {
+    let sql = LoadBlockers {
+        family: &table.tree.oids(),
+    };
+    let step = Step::new(
+        "see what would miss rows that are loaded in bulk",
+        sql,
+        Effect::Probe,
+    );
+    Program::query(step, None, |rows| {
+        Ok(Row::only(rows)?.get::<Option<&str>>(0)?.map(Reason::new))
+    })
+}

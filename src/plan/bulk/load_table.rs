@@ -1,0 +1,160 @@
+//! A bare table that is filled with a partition's rows, and then becomes that partition.
+
+use crate::error::Result;
+use crate::plan::dml::replace;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::program::Program;
+use crate::plan::routing::Route;
+use crate::plan::step::{Effect, InPlan, Step};
+use crate::sql::{self, AnalyzeAll, CreateLike, CreatePartition, Delete, Expr, MoveRows, OneRow};
+use crate::syntax::lexer;
+use crate::syntax::name::{Ident, TableName, stable_hash};
+use crate::table::{Column, Key, PartitionStrategy, Table};
+
+const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
+
+pub(crate) struct LoadTable {
+    pub name: TableName,
+    /// The route of its rows.
+    pub route: Route,
+    /// Whether it replaces the partition that the route ends in. If not, that partition is new.
+    pub is_swapped_in: bool,
+}
+
+impl LoadTable {
+    /// Only one write at a time adds or swaps partitions of a table, so the name need not be random.
+    pub fn new(table: &Table, route: Route, is_swapped_in: bool) -> Self {
+        let hash = stable_hash(&format!("{} {:?}", table.name, route.values));
+        let beside = if is_swapped_in {
+            &table.tree.nodes[route.nodes[0]].name
+        } else {
+            &table.name
+        };
+        let name = TableName {
+            schema: beside.schema.clone(),
+            name: Ident::new(format!("pgwright_load_{hash:016x}")),
+        };
+        Self {
+            name,
+            route,
+            is_swapped_in,
+        }
+    }
+
+    /// The position in the tree of the partition that it becomes, once the tree has that.
+    pub fn leaf(&self) -> usize {
+        self.route.nodes[0]
+    }
+
+    pub fn create(&self, root: &Table) -> Step {
+        let table = &self.name;
+        let sql = if self.is_swapped_in {
+            CreateLike {
+                table,
+                like: &root.tree.nodes[self.leaf()].name,
+            }
+            .to_string()
+        } else {
+            let tablespace = root.traits.inherited.tablespace.as_ref();
+            CreatePartition {
+                table,
+                like: &root.name,
+                key: None,
+                tablespace,
+            }
+            .to_string()
+        };
+        Step::new("make a load table", sql, Effect::Define)
+    }
+}
+
+/// Makes the load tables, and moves their rows out of `staging`. Returns how many it moved.
+pub(crate) fn fill_from_staging(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    staging: &TableName,
+    load_tables: &[LoadTable],
+) -> Result<Program<'static, u64>> {
+    let mut programs = Vec::new();
+    for load_table in load_tables {
+        let condition =
+            &replace::partition_rows(table, load_table.leaf(), &load_table.route.values)?;
+        let sql = MoveRows {
+            staging,
+            load_table: &load_table.name,
+            columns: &write.columns.stored,
+            condition,
+        };
+        let in_plan = InPlan::RunsInstead(
+            Delete {
+                table: staging,
+                condition: Some(condition),
+            }
+            .to_string(),
+        );
+        let step = Step::new("move rows to the load table", sql, Effect::Write).in_plan(in_plan);
+        programs.push(Program::from(load_table.create(table)).then(Program::count(step, 0, Ok)));
+    }
+    Ok(Program::all(programs).map(|moved| moved.iter().sum()))
+}
+
+pub(super) fn analyze(table: &TableName) -> Step {
+    Step::new("gather statistics", AnalyzeAll { table }, Effect::Define)
+}
+
+/// The rows of a partition or a load table that the predicate must be tried on. One stands for all if it reads only
+/// columns that are the same throughout.
+pub(super) fn sample_rows(table: &Table, scope: &Expr, rows: &TableName) -> Expr {
+    if varies_within_partition(table, scope) {
+        rows.into()
+    } else {
+        Expr::trusted(OneRow { table: rows }.to_string())
+    }
+}
+
+fn varies_within_partition(table: &Table, scope: &Expr) -> bool {
+    let sql = scope.to_string();
+    let is_fixed = |column: &Column| {
+        let lists_it = |key: &Key| {
+            key.strategy == PartitionStrategy::List
+                && key.parts[0].column.as_ref() == Some(&column.name)
+        };
+        column.equal_means_identical() && table.tree.keys.iter().any(lists_it)
+    };
+    // The table's own name may stand for the whole row.
+    let mut whole_row = SYSTEM_COLUMNS.into_iter().chain([table.name.name.as_str()]);
+    whole_row.any(|name| lexer::mentions(&sql, name))
+        || table
+            .columns
+            .iter()
+            .any(|column| !is_fixed(column) && column.appears_in(&sql))
+}
+
+/// These rows with the number that a check expects them to have.
+pub(super) fn numbered(rows: &Expr) -> Expr {
+    sql::subquery(
+        &[Expr::word("0::int8 AS pgwright_row, *")],
+        Some(&rows.named("loaded")),
+        None,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixtures::days;
+
+    #[test]
+    fn one_row_stands_for_a_partition_only_if_the_predicate_reads_just_its_key() {
+        let varies = |sql: &str| varies_within_partition(&days(), &Expr::trusted(sql));
+        assert!(!varies("day = 1 AND 'v' <> 'valid' /* id */"));
+        for sql in [
+            "day = 1 AND V = 'a'",
+            "t IS NOT NULL",
+            "xmin <> '0'",
+            "\"id\" > 0",
+        ] {
+            assert!(varies(sql), "{sql}");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The checks on streamed rows, which have gone past the staging table.
+//!
+//! Such rows have no line numbers. So a doubt only makes the write fall back to the staging table, which can then
+//! word the error or find that there is none.
+
+use super::load_table::{self, LoadTable};
+use crate::driver::Row;
+use crate::plan::failure::Failure;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::Reason;
+use crate::plan::program::Program;
+use crate::plan::staging::TemporaryTable;
+use crate::plan::step::{Effect, Step};
+use crate::plan::{checks, stored};
+use crate::sql::{Count, Expr, FirstRow};
+use crate::syntax::name::{Ident, TableName};
+use crate::table::Table;
+
+fn doubt() -> Reason {
+    Reason::new("a row has NULL in its key, or lies outside the predicate")
+}
+
+/// Falls back if the step returns a row.
+fn unless_found(step: Step, reason: Reason) -> Program<'static, ()> {
+    Program::query(step, (), |rows| {
+        if rows.is_empty() {
+            Ok(())
+        } else {
+            Err(Failure::FallBack(reason))
+        }
+    })
+}
+
+/// Checks the rows of one load table, or of a new table that is its own. A repeated key shows when it is indexed.
+pub(crate) fn loaded(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    rows: &TableName,
+) -> Program<'static, ()> {
+    let is_nullable = |name: &&Ident| {
+        write.rules.matches_rows()
+            && table
+                .column(name)
+                .is_some_and(|column| !column.traits.not_null)
+    };
+    let nulls: Vec<Expr> = write
+        .key
+        .target
+        .iter()
+        .filter(is_nullable)
+        .map(|name| Expr::from(name).is("NULL"))
+        .collect();
+    let rows = match &write.scope {
+        None if nulls.is_empty() => return Program::nothing(),
+        Some(scope) if nulls.is_empty() => load_table::sample_rows(table, scope, rows),
+        _ => rows.into(),
+    };
+    let outside = write.scope.iter().map(|scope| scope.is("NOT TRUE"));
+    let find = FirstRow {
+        rows: &load_table::numbered(&rows),
+        alias: &table.name.name,
+        columns: &write.columns.stored[..1],
+        condition: &Expr::any(outside.chain(nulls)),
+    };
+    unless_found(
+        Step::new("check the loaded rows", find, Effect::Inspect),
+        doubt(),
+    )
+}
+
+pub(crate) fn load_tables(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    load_tables: &[LoadTable],
+) -> Program<'static, ()> {
+    Program::all(
+        load_tables
+            .iter()
+            .map(|load_table| loaded(write, table, &load_table.name)),
+    )
+    .map(drop)
+}
+
+/// Checks the `rows` that were copied straight in. The scope was emptied, so it now holds them all unless one of them
+/// lies outside it.
+pub(crate) fn copied(write: &LogicalWrite<'_>, rows: u64) -> Program<'static, ()> {
+    let Some(scope) = write.scope.as_ref().filter(|_| rows > 0) else {
+        return Program::nothing();
+    };
+    let count = Count {
+        table: &write.table().name,
+        condition: Some(scope),
+    };
+    let step = Step::new("count the copied rows in scope", count, Effect::Inspect);
+    Program::query(step, (), move |found| {
+        if Row::only(found)?.count(0)? == rows {
+            Ok(())
+        } else {
+            Err(Failure::FallBack(doubt()))
+        }
+    })
+}
+
+/// A plan may fill no real table, so it copies the streamed rows into this one.
+pub(crate) fn stand_in(write: &LogicalWrite<'_>) -> TemporaryTable {
+    TemporaryTable::for_rows("streamed", &write.columns.input)
+}
+
+/// Falls back wherever the write would, going by the rows in the [`stand_in`].
+pub(crate) fn in_plan(write: &LogicalWrite<'_>, rows: &TableName) -> Program<'static, ()> {
+    let check = |sql: String, reason| {
+        unless_found(
+            Step::new("check the streamed rows", sql, Effect::Probe),
+            reason,
+        )
+    };
+    let mut checks = Vec::new();
+    if let Some(scope) = &write.scope {
+        checks.push(check(
+            checks::first_outside(write, scope, &stored::inserted(write, rows, scope)),
+            doubt(),
+        ));
+    }
+    if write.rules.matches_rows() {
+        checks.push(check(
+            checks::first_with_null(rows, &write.key.source),
+            doubt(),
+        ));
+    }
+    if !write.key.is_empty() && write.has_unique_key() {
+        checks.push(check(
+            checks::first_duplicate(write, rows),
+            Reason::repeated_key(),
+        ));
+    }
+    Program::all(checks).map(drop)
+}

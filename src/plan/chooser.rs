@@ -1,0 +1,363 @@
+//! Picks the method for each partition, and knows why it passes over the faster ones.
+//!
+//! It starts with every method open, and collects reasons against them as the write learns more: from the load and the
+//! table's shape, from how the rows arrive, from the catalog under the lock, and from the routes.
+
+use std::collections::BTreeSet;
+
+use super::bulk::limits;
+use super::bulk::swap::Unswappable;
+use super::failure::Escalation;
+use super::locked::LockedTable;
+use super::logical::LogicalWrite;
+use super::modes;
+use super::obstacles::{Obstacles, Reason};
+use super::routing::Route;
+use crate::report::Method;
+use crate::sql::Bound;
+use crate::table::PartitionTree;
+
+/// Moving rows to a load table reads all the staged rows, so it pays only for a few.
+const MOST_MOVES: usize = 32;
+
+/// How the rows reach the server.
+#[derive(Clone, Debug)]
+pub(crate) enum Delivery {
+    /// The client routes them as it reads them, under the table's lock.
+    Streamed,
+    /// They all go to the staging table first.
+    Staged { rows: u64, because: Reason },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Choice {
+    pub method: Method,
+    /// What ruled out a faster one.
+    pub why: Option<Reason>,
+}
+
+pub(crate) struct Chooser<'a> {
+    write: &'a LogicalWrite<'a>,
+    obstacles: Obstacles,
+    unswappable: Unswappable,
+    is_streamed: bool,
+    /// Whether the input is large, and the write is free to make use of that.
+    is_large: bool,
+    /// Whether the server has said that nothing would notice how the rows come in.
+    is_unobserved: bool,
+}
+
+/// The reason for an input that is too small to gain from a bulk method.
+pub(crate) fn small_input() -> Reason {
+    Reason::new("the input is small")
+}
+
+/// What is known against the bulk methods before any row is read.
+fn known_obstacles(write: &LogicalWrite<'_>, escalation: &Escalation) -> Obstacles {
+    if let Some(reason) = escalation
+        .no_bulk
+        .clone()
+        .or_else(|| limits::switched_off(write))
+    {
+        return Obstacles::all(reason);
+    }
+    let mut obstacles = modes::of(&write.load.mode).obstacles(write);
+    obstacles.add(limits::of_table(write, write.table()));
+    obstacles
+}
+
+/// Why the rows are to be staged, whatever their source and however many they are.
+pub(crate) fn against_streaming(
+    write: &LogicalWrite<'_>,
+    escalation: &Escalation,
+) -> Option<Reason> {
+    let obstacles = known_obstacles(write, escalation);
+    if obstacles.leave_any() {
+        limits::against_streaming(write)
+    } else {
+        obstacles.attach
+    }
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(write: &'a LogicalWrite<'a>, escalation: &Escalation, delivery: Delivery) -> Self {
+        let mut obstacles = known_obstacles(write, escalation);
+        let mut is_large = escalation.no_bulk.is_none() && limits::switched_off(write).is_none();
+        if let Delivery::Staged { rows, because } = &delivery {
+            is_large &= write.context.is_large(*rows);
+            obstacles.add(Obstacles::against(Method::Copy, because.clone()));
+            if !write.table().tree.is_partitioned() {
+                obstacles.add(Obstacles::all(because.clone()));
+            } else if !is_large && !write.asks_for_swap() {
+                // With no rows at all, that is the better reason.
+                obstacles.add(Obstacles::all(if *rows == 0 {
+                    because.clone()
+                } else {
+                    small_input()
+                }));
+            }
+        }
+        Self {
+            write,
+            obstacles,
+            unswappable: Unswappable::new(),
+            is_streamed: matches!(delivery, Delivery::Streamed),
+            is_large,
+            is_unobserved: false,
+        }
+    }
+
+    /// Whether the table is new, has no partitions, and takes its rows by COPY before it is indexed.
+    pub fn loads_own_table(&self) -> bool {
+        self.write.creates()
+            && !self.write.table().tree.is_partitioned()
+            && self.obstacles.attach.is_none()
+    }
+
+    /// Takes the table as it is under the lock, where it may have gained partitions of another shape.
+    pub fn with_table(mut self, locked: &LockedTable) -> Self {
+        if self.obstacles.leave_any() {
+            self.obstacles
+                .add(limits::of_table(self.write, &locked.table));
+        }
+        self
+    }
+
+    /// Whether the choice depends on [`limits::observer`].
+    pub fn needs_observer(&self) -> bool {
+        let is_plain_new_table = self.write.creates() && !self.write.table().tree.is_partitioned();
+        !is_plain_new_table && (self.is_large || self.obstacles.leave_any())
+    }
+
+    /// Takes the answer of [`limits::observer`].
+    pub fn with_observer(mut self, observer: Option<Reason>) -> Self {
+        self.is_unobserved = observer.is_none();
+        self.obstacles
+            .add(observer.map_or(Obstacles::NONE, Obstacles::all));
+        self
+    }
+
+    /// The leaves that would be swapped as things stand, if rows went there.
+    pub fn swap_candidates(&self, locked: &LockedTable) -> Vec<usize> {
+        if self.obstacles.swap.is_some() {
+            return Vec::new();
+        }
+        let nodes = 0..locked.table.tree.nodes.len();
+        nodes
+            .filter(|node| self.choose(locked, *node).method == Method::Swap)
+            .collect()
+    }
+
+    pub fn with_unswappable(mut self, leaves: Unswappable) -> Self {
+        self.unswappable.extend(leaves);
+        self
+    }
+
+    /// Takes the routes of the rows, which `are_classified` if a merge has looked at them already.
+    pub fn with_routes(
+        mut self,
+        locked: &LockedTable,
+        routes: Option<&[Route]>,
+        are_classified: bool,
+    ) -> Self {
+        // Streamed rows are where they belong by now.
+        if self.is_streamed {
+            return self;
+        }
+        let leaves = routes.into_iter().flatten().flat_map(|route| &route.nodes);
+        let new_leaves: BTreeSet<&usize> = leaves.filter(|leaf| locked.is_new(**leaf)).collect();
+        if are_classified {
+            self.obstacles.add(Obstacles::all(Reason::new(
+                "the merge has had to classify the staged rows",
+            )));
+        } else if new_leaves.len() > MOST_MOVES && !self.write.asks_for_swap() {
+            self.obstacles.add(Obstacles::all(Reason::new(format!(
+                "the staged rows need more than {MOST_MOVES} new partitions"
+            ))));
+        }
+        self
+    }
+
+    /// The method for the rows whose route ends at `node`: a leaf, or the parent of a partition that is missing.
+    pub fn choose(&self, locked: &LockedTable, node: usize) -> Choice {
+        let tree = &locked.table.tree;
+        let is_new = tree.nodes[node].key.is_some() || locked.is_new(node);
+        // A load table is for the rows of one value or range at each level.
+        let mixed = |why: &str| (!has_one_value_or_range(tree, node)).then(|| Reason::new(why));
+        let (method, obstacle) = if is_new && !tree.is_partitioned() {
+            (Method::Copy, self.obstacles.attach.clone())
+        } else if is_new {
+            let obstacle = self.obstacles.attach.clone();
+            (
+                Method::Attach,
+                obstacle.or_else(|| mixed("the new partition's parent holds several values")),
+            )
+        } else if self.write.asks_for_swap() {
+            let obstacle = self
+                .obstacles
+                .swap
+                .as_ref()
+                .or(self.unswappable.get(&node))
+                .cloned();
+            (
+                Method::Swap,
+                obstacle.or_else(|| mixed("the partition can hold other values too")),
+            )
+        } else {
+            (Method::Copy, self.obstacles.copy.clone())
+        };
+        if obstacle.is_some() {
+            return Choice {
+                method: Method::Dml,
+                why: obstacle,
+            };
+        }
+        let swap_is_faster = method == Method::Copy && !is_new && self.write.rules.replaces();
+        Choice {
+            method,
+            why: self.obstacles.swap.clone().filter(|_| swap_is_faster),
+        }
+    }
+
+    /// Why an input with no rows, or none that were seen, takes DML.
+    pub fn why_no_bulk(&self) -> Reason {
+        let obstacle = if self.write.creates() {
+            &self.obstacles.attach
+        } else {
+            &self.obstacles.copy
+        };
+        obstacle
+            .clone()
+            .unwrap_or_else(|| Reason::new("there are no rows to write"))
+    }
+
+    /// Why no partition at all is swapped, though the load asks for it.
+    pub fn why_no_swap(&self) -> Option<&Reason> {
+        self.obstacles
+            .swap
+            .as_ref()
+            .filter(|_| self.write.asks_for_swap())
+    }
+
+    /// Whether every partition that exists takes its rows by direct COPY, in place of the mode's statements.
+    pub fn copies_directly(&self) -> bool {
+        self.obstacles.copy.is_none()
+    }
+
+    /// Whether these `rows` are many, and nothing would notice which statement writes them.
+    pub fn is_large_and_unobserved(&self, rows: u64) -> bool {
+        self.is_large && self.is_unobserved && self.write.context.is_large(rows)
+    }
+}
+
+fn has_one_value_or_range(tree: &PartitionTree, node: usize) -> bool {
+    tree.path(node).iter().all(|(_, node)| match &node.bound {
+        Bound::List(values) => values.len() == 1,
+        Bound::Range(..) => true,
+        Bound::Hash { .. } | Bound::Default => false,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixtures::{bind, days, load, locked};
+    use crate::request::load::{Load, Strategy};
+    use crate::request::mode::Mode;
+    use crate::request::predicate::Predicate;
+
+    fn from_query(rows: u64) -> Delivery {
+        Delivery::Staged {
+            rows,
+            because: Reason::new("a query"),
+        }
+    }
+
+    /// The choice for a new partition, for one of a single day and for one of two days.
+    fn choices(load: &Load, delivery: Delivery, observer: Option<&str>) -> [String; 3] {
+        let write = bind(load, days());
+        let chooser = Chooser::new(&write, &Escalation::default(), delivery)
+            .with_observer(observer.map(Reason::new));
+        [0, 1, 2].map(|node| {
+            let choice = chooser.choose(&locked(&write), node);
+            match choice.why {
+                Some(why) => format!("{}: {why}", choice.method),
+                None => choice.method.to_string(),
+            }
+        })
+    }
+
+    #[test]
+    fn each_partition_gets_the_fastest_method_that_nothing_rules_out() {
+        let append = load(Mode::append());
+        assert_eq!(
+            choices(&append, Delivery::Streamed, None),
+            ["attach", "copy", "copy"]
+        );
+        assert_eq!(
+            choices(&append, from_query(20_000), None),
+            ["attach", "dml: a query", "dml: a query"]
+        );
+        assert_eq!(
+            choices(&append, from_query(19_999), None)[0],
+            "dml: the input is small"
+        );
+        assert_eq!(
+            choices(&append, Delivery::Streamed, Some("a trigger")),
+            ["dml: a trigger"; 3]
+        );
+
+        let upsert = choices(&load(Mode::upsert(["day", "id"])), Delivery::Streamed, None);
+        assert_eq!(
+            upsert[..2],
+            [
+                "attach",
+                "dml: mode upsert compares each row with the table's"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_swap_takes_any_number_of_rows_but_only_a_partition_of_one_value() {
+        let swap = load(Mode::recreate_partition()).strategy(Strategy::Swap);
+        assert_eq!(
+            choices(&swap, from_query(1), None),
+            [
+                "attach",
+                "swap",
+                "dml: the partition can hold other values too"
+            ]
+        );
+    }
+
+    #[test]
+    fn only_a_real_subquery_rules_out_direct_copy() {
+        let existing = |sql: &str| {
+            let overwrite = load(Mode::overwrite_where(Predicate::sql(sql)));
+            choices(&overwrite, Delivery::Streamed, None)[1].clone()
+        };
+        assert_eq!(
+            existing("v = 'vegetable'"),
+            "copy: only --strategy swap exchanges partitions"
+        );
+        assert_eq!(
+            existing("day IN (TABLE days)"),
+            "dml: the predicate has a subquery"
+        );
+    }
+
+    #[test]
+    fn after_a_fallback_nothing_is_streamed() {
+        let append = load(Mode::append());
+        let write = bind(&append, days());
+        assert_eq!(against_streaming(&write, &Escalation::default()), None);
+        let escalation = Escalation {
+            no_bulk: Some(Reason::repeated_key()),
+            ..Escalation::default()
+        };
+        assert_eq!(
+            against_streaming(&write, &escalation),
+            Some(Reason::repeated_key())
+        );
+    }
+}

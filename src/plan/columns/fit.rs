@@ -1,0 +1,257 @@
+//! Compares the bound columns with the table's, and lists every difference.
+
+use postgres_types::{Kind, Type};
+
+use super::binder::{ColumnBinder, ExtraColumn, InputColumn};
+use super::map::ColumnMap;
+use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
+use crate::source::feed::Declared;
+use crate::syntax::name::{Ident, TableName, closest, listed};
+use crate::table::types::base_of;
+use crate::table::{Column, Table};
+
+impl ColumnBinder<'_> {
+    /// `defined` is what the server made of [`ColumnBinder::definitions`].
+    pub fn fit(&self, name: &TableName, defined: Option<&Table>) -> Result<ColumnMap> {
+        let mut table = self
+            .kept
+            .cloned()
+            .unwrap_or_else(|| Table::planned(name.clone(), Vec::new()));
+        let mut differences = Vec::new();
+        let mut input = Vec::new();
+        let mut raw = Vec::new();
+        let mut definitions = Vec::new();
+        for given in &self.columns {
+            let name = &given.name;
+            if given.is_new() && !self.changes_schema() {
+                differences.push(self.unknown_column(name, &table));
+                continue;
+            }
+            let stated = defined
+                .filter(|_| given.definition.is_some())
+                .and_then(|table| table.column(name));
+            let Some(column) = given.column.as_ref().or(stated).or(given.own.as_ref()) else {
+                return Err(Error::invalid_options(message!(
+                    "no Postgres type is known for {name}. State one in record! or with {}",
+                    OptionName::Columns
+                )));
+            };
+            differences.extend(retyped(stated, column));
+            if column.traits.generated {
+                differences.push(message!(
+                    "{name} is generated, so the input must not bring it ({} drops it)",
+                    OptionName::Exclude
+                ));
+            }
+            match self.travels_as(given, column) {
+                Ok(travelling) => raw.push(travelling.alike(name.clone())),
+                Err(difference) => differences.push(difference),
+            }
+            let staged = column.alike(name.clone());
+            if given.is_new() {
+                definitions.extend(given.defined());
+                table.columns.push(if stated.is_some() {
+                    column.clone()
+                } else {
+                    staged.clone()
+                });
+            }
+            input.push(staged);
+        }
+
+        let may_add = self.kept.is_none() || self.load.target.add_columns;
+        for extra in &self.extras {
+            let name = &extra.name;
+            let stated = defined.and_then(|table| table.column(name));
+            match (table.find(name.as_str()), stated) {
+                (Some(column), _) => differences.extend(retyped(stated, column)),
+                (None, Some(stated)) if may_add => {
+                    self.check_filled(extra, stated)?;
+                    definitions.push(extra.defined());
+                    table.columns.push(stated.clone());
+                }
+                (None, _) => differences.push(message!(
+                    "the table has no column {name} ({} adds it)",
+                    OptionName::AddColumns
+                )),
+            }
+        }
+        for column in table.columns.iter().filter(|column| !self.supplies(column)) {
+            let name = &column.name;
+            differences.push(message!(
+                "the input lacks {name} ({} lets it)",
+                OptionName::AllowMissingColumns
+            ));
+        }
+        if !differences.is_empty() {
+            let name = name.plainly();
+            let message = message!(
+                "the input does not fit {name}: {}",
+                Message::join(&differences, "; ")
+            );
+            return Err(Error::of(ErrorKind::SchemaMismatch, message));
+        }
+
+        let stored: Vec<Ident> = self.stored().map(|column| column.name.clone()).collect();
+        if stored.is_empty() {
+            return Err(Error::invalid_options(
+                "the input has no column for the table to store",
+            ));
+        }
+        if self.kept.is_none() {
+            definitions = self.definitions_of(self.stored());
+            table.traits.unique = defined
+                .map(|table| table.traits.unique.clone())
+                .unwrap_or_default();
+        }
+        name_sequences(&mut table, self.kept.map_or(0, |kept| kept.columns.len()));
+        let converts = raw
+            .iter()
+            .zip(&input)
+            .any(|(raw, staged)| raw.ty.name != staged.ty.name);
+        Ok(ColumnMap {
+            table,
+            input,
+            raw: converts.then_some(raw),
+            stored,
+            definitions,
+            creates: self.kept.is_none(),
+        })
+    }
+
+    fn stored(&self) -> impl Iterator<Item = &InputColumn> {
+        self.columns.iter().filter(|column| !column.excluded)
+    }
+
+    /// Whether the table's column gets its values from somewhere, or may go without.
+    fn supplies(&self, column: &Column) -> bool {
+        self.stored().any(|given| given.name == column.name)
+            || self
+                .extras
+                .iter()
+                .any(|extra| extra.of_mode && extra.name == column.name)
+            || column.fills_itself()
+            || self.load.target.allow_missing_columns
+    }
+
+    fn unknown_column(&self, name: &Ident, table: &Table) -> Message {
+        let is_unfilled =
+            |column: &&Column| self.columns.iter().all(|given| given.name != column.name);
+        let unfilled = table
+            .columns
+            .iter()
+            .filter(is_unfilled)
+            .map(|column| column.name.as_str());
+        let guess = closest(name.as_str(), unfilled)
+            .map(|meant| format!("did you mean {meant}? Else "))
+            .unwrap_or_default();
+        message!(
+            "the table has no column {name} ({guess}{} adds it, {} drops it)",
+            OptionName::AddColumns,
+            OptionName::Exclude
+        )
+    }
+
+    /// A definition of a column that nothing fills is most likely a misspelt name.
+    fn check_filled(&self, extra: &ExtraColumn, stated: &Column) -> Result<()> {
+        if extra.of_mode || stated.fills_itself() || self.load.target.allow_missing_columns {
+            return Ok(());
+        }
+        let name = &extra.name;
+        let input = listed(self.columns.iter().map(|column| &column.name));
+        Err(Error::invalid_options(message!(
+            "{} names {name}, but the input's columns are {input}. If the table should have it all \
+             the same, pass {}",
+            OptionName::Columns,
+            OptionName::AllowMissingColumns
+        )))
+    }
+
+    /// The column whose type `given` travels in on its way to `column`, or why it cannot.
+    fn travels_as<'c>(
+        &self,
+        given: &'c InputColumn,
+        column: &'c Column,
+    ) -> Result<&'c Column, Message> {
+        let own = given.own.as_ref();
+        let agrees = || own.is_some_and(|own| counts_as(own, column, !self.on_server));
+        let fits = match given.declared {
+            Declared::Text => true,
+            Declared::Typed(_) => agrees(),
+            Declared::Rust { fits, stated, .. } => {
+                fits(&column.ty.wire) && (stated.is_none() || agrees())
+            }
+        };
+        if fits && !self.on_server {
+            return Ok(column);
+        }
+        let name = &given.name;
+        let wanted = &column.ty.name;
+        let Some(own) = own.filter(|own| fits || own.ty.name != *wanted) else {
+            return Err(message!(
+                "the Rust type of {name} cannot be written as {wanted}"
+            ));
+        };
+        // Defining a new column is as plain a request as asking for a cast.
+        if fits || self.load.target.cast || given.definition.is_some() {
+            return Ok(own);
+        }
+        // No assignment cast leads from a string to another type, and a bare NULL or 'literal' in a query is one.
+        let remedy = if own.traits.string {
+            message!("convert it in the source")
+        } else {
+            message!("{} converts it", OptionName::Cast)
+        };
+        let found = &own.ty.name;
+        Err(message!(
+            "{name} is {found} in the input and {wanted} in the table ({})",
+            remedy
+        ))
+    }
+}
+
+/// The difference, if a definition gives the table's column another type.
+fn retyped(stated: Option<&Column>, column: &Column) -> Option<Message> {
+    let name = &column.name;
+    let stated = &stated?.ty.name;
+    let found = &column.ty.name;
+    (stated != found).then(|| {
+        message!(
+            "{name} is {stated} in {} and {found} in the table",
+            OptionName::Columns
+        )
+    })
+}
+
+/// Whether a source that says `own` says nothing against `column`. `encoded` values go through our encoders.
+fn counts_as(own: &Column, column: &Column, encoded: bool) -> bool {
+    let element = |column: &Column| match column.ty.base().kind() {
+        Kind::Array(element) => (true, base_of(element).clone()),
+        _ => (false, column.ty.base().clone()),
+    };
+    let (from_array, from) = element(own);
+    let (to_array, to) = element(column);
+    let is_parsed =
+        matches!(to, Type::UUID | Type::JSON | Type::JSONB) || matches!(to.kind(), Kind::Enum(_));
+    let is_close = (own.traits.string && (column.traits.string || (encoded && is_parsed)))
+        || (encoded && from == Type::JSONB && to == Type::JSON)
+        || (own.ty.modifier < 0 && from == to && from != Type::UNKNOWN);
+    own.ty.base_name == column.ty.base_name || (from_array == to_array && is_close)
+}
+
+/// Gives the sequences of the columns from `first` on the names that Postgres will most likely choose.
+fn name_sequences(table: &mut Table, first: usize) {
+    for column in &mut table.columns[first..] {
+        if let Some(sequence) = &mut column.traits.sequence {
+            let name = Ident::new(format!(
+                "{}_{}_seq",
+                table.name.name.as_str(),
+                column.name.as_str()
+            ));
+            sequence.name = TableName {
+                schema: table.name.schema.clone(),
+                name,
+            };
+        }
+    }
+}

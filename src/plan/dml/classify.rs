@@ -1,0 +1,352 @@
+//! Joins the staged rows with the table once, and keeps what each clause is to do in a table of changes.
+//!
+//! A change has the number of its clause, the input row's number, the target row's address and old
+//! partition values, and the new values. Emulating BY SOURCE with a DELETE before or after a MERGE
+//! would be wrong in either order, because each would see what the other did.
+
+use super::clauses;
+use super::merge_form::MergeForm;
+use super::operands::{Classified, Operands};
+use crate::driver::Row;
+use crate::plan::changes::Changes;
+use crate::plan::checks::{self, Refusal};
+use crate::plan::program::Program;
+use crate::plan::staging::TemporaryTable;
+use crate::plan::step::{Effect, InPlan, Step};
+use crate::plan::{stored, tally};
+use crate::request::mode::{Action, Case, OnDuplicate};
+use crate::sql::{self, Analyze, Cardinality, Classify, CountChanges, Expr, KeepOneMatch};
+use crate::syntax::name::{Ident, TableName};
+
+/// A part of a target row's address: our name for it, its type and its system column.
+pub(super) const ADDRESS: [(&str, &str, &str); 3] = [
+    ("pgwright_table", "oid", "tableoid"),
+    ("pgwright_tid", "tid", "ctid"),
+    ("pgwright_xmin", "xid", "xmin"),
+];
+
+/// Checks the predicate if that had to wait for the lock, and classifies the rows if the merge needs that.
+pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>> {
+    let target = addressed(operands, &Expr::from(&operands.table().name));
+    let in_plan = as_if_created(operands);
+    let in_scope = check_scope(operands, &target, |sql| match &in_plan {
+        Some(target) => InPlan::RunsInstead(sql(target)),
+        None => InPlan::Runs,
+    });
+    let form = MergeForm::of(operands);
+    if form == MergeForm::Direct {
+        return in_scope.map(|()| None);
+    }
+
+    let write = operands.write;
+    let is_applied = form != MergeForm::Checked;
+    let table = table_of_changes(operands, is_applied);
+    let changes = &table.name;
+    let mut fill = vec![table.create("make the table of changes")];
+    fill.extend(joins(
+        operands,
+        changes,
+        is_applied,
+        &target,
+        in_plan.as_ref(),
+    ));
+
+    let address = ["pgwright_table", "pgwright_tid"].map(Ident::new);
+    let one_match = if !operands.may_match_twice() {
+        Program::nothing()
+    } else if write.on_duplicate() == Some(OnDuplicate::Last) {
+        let keep = KeepOneMatch {
+            changes,
+            staging: &operands.staged.table,
+            order: &write.order,
+        };
+        Step::new(
+            "keep one input row for each target row",
+            keep,
+            Effect::Scratch,
+        )
+        .into()
+    } else {
+        refuse_second_match(operands, changes, &address, InPlan::Runs)
+    };
+
+    let columns = &["pgwright_clause", "pgwright_table", "pgwright_tid"].map(Ident::new);
+    let analyze = Step::new(
+        "gather statistics on the changes",
+        Analyze {
+            table: changes,
+            columns,
+        },
+        Effect::Scratch,
+    );
+    let leaving = clauses::doing(write, &[Action::Update, Action::Delete]);
+    let departures = tally::of_old(
+        operands.table(),
+        &changes.into(),
+        "pgwright_table",
+        &leaving,
+    );
+    let arriving = arriving(operands, changes, is_applied);
+    in_scope
+        .then(Program::of(fill))
+        .then(one_match)
+        .then(analyze.into())
+        .then(summary(operands, table.name, Effect::Probe, departures))
+        .map(|classified| {
+            Some(Classified {
+                arriving: Some(arriving),
+                ..classified
+            })
+        })
+}
+
+/// The check of a predicate that reads a column which only the matched row has. `in_plan` gets the check's SQL for
+/// any target, and says what a plan runs.
+pub(crate) fn check_scope<'a>(
+    operands: Operands<'a>,
+    target: &Expr,
+    in_plan: impl FnOnce(&dyn Fn(&Expr) -> String) -> InPlan,
+) -> Program<'a, ()> {
+    let write = operands.write;
+    let Some(scope) = write
+        .scope
+        .as_ref()
+        .filter(|_| checks::scope_reads_table(write))
+    else {
+        return Program::nothing();
+    };
+    let on = operands.matching().condition;
+    let merged = |target: &Expr| stored::merged(write, operands.input, scope, target, &on);
+    let in_plan = in_plan(&|target| checks::first_outside(write, scope, &merged(target)));
+    checks::inside_scope(
+        write,
+        scope,
+        &merged(target),
+        in_plan,
+        &operands.staged.origins,
+    )
+}
+
+fn table_of_changes(operands: Operands<'_>, is_applied: bool) -> TemporaryTable {
+    let table = operands.table();
+    let mut definitions = vec![
+        Expr::word("pgwright_clause integer"),
+        Expr::word("pgwright_row bigint"),
+    ];
+    definitions.extend(ADDRESS.map(|(name, ty, _)| Expr::word(name).then(&Expr::word(ty))));
+    let old = table
+        .partition_columns()
+        .into_iter()
+        .enumerate()
+        .map(|(at, column)| (column, tally::old_column(at)));
+    // A row has no value for the columns that its clause leaves alone, and a domain might refuse NULL.
+    for (column, name) in old.chain(clauses::carried(operands.write, table, is_applied)) {
+        definitions.push(Expr::from(&name).then(&column.base_type_sql()));
+    }
+    TemporaryTable::new("changes", definitions)
+}
+
+/// The statements that fill the table of changes. A plan joins with `in_plan` if there is one.
+fn joins(
+    operands: Operands<'_>,
+    changes: &TableName,
+    is_applied: bool,
+    target: &Expr,
+    in_plan: Option<&Expr>,
+) -> Vec<Step> {
+    let write = operands.write;
+    let table = operands.table();
+    let matching = operands.matching();
+    let keep = clauses::worth_keeping(operands.may_match_twice());
+    let joins = if !write.has_case(Case::NotMatchedBySource) {
+        vec![("LEFT", keep)]
+    } else if matching.is_joinable {
+        vec![("FULL", keep)]
+    } else {
+        let has_no_source = Expr::word("source.pgwright_row").is("NULL");
+        vec![
+            ("LEFT", keep.clone()),
+            ("RIGHT", Expr::all([has_no_source, keep])),
+        ]
+    };
+
+    let mut values: Vec<Expr> = table
+        .partition_columns()
+        .into_iter()
+        .map(|column| Expr::field("target", &column.name))
+        .collect();
+    for (column, _) in clauses::carried(write, table, is_applied) {
+        values.push(clauses::new_value(
+            write,
+            table,
+            column,
+            &Expr::word("pgwright_clause"),
+            false,
+        ));
+    }
+    let choice = &clauses::choice(write, table);
+    let step = |(join, keep): &(&'static str, Expr)| {
+        let staging = &operands.staged.table;
+        let on = &matching.condition;
+        let sql = |target| {
+            Classify {
+                changes,
+                staging,
+                join,
+                target,
+                on,
+                choice,
+                values: &values,
+                keep,
+            }
+            .to_string()
+        };
+        let step = Step::new(
+            "decide what happens to each row",
+            sql(target),
+            Effect::Scratch,
+        );
+        step.in_plan(in_plan.map_or(InPlan::Runs, |target| InPlan::RunsInstead(sql(target))))
+    };
+    joins.iter().map(step).collect()
+}
+
+/// `address` is the columns of the changes that tell one target row from another.
+pub(crate) fn refuse_second_match<'a>(
+    operands: Operands<'a>,
+    changes: &TableName,
+    address: &[Ident],
+    in_plan: InPlan,
+) -> Program<'a, ()> {
+    let write = operands.write;
+    let columns = if write.on.is_some() {
+        &write.columns.stored
+    } else {
+        &write.key.source
+    };
+    let problem = format!(
+        "two input rows match one row of {}",
+        operands.table().name.plainly()
+    );
+    let refusal = Refusal::duplicate(problem, checks::shown_columns(columns.clone()));
+    let find = Cardinality {
+        changes,
+        staging: &operands.staged.table,
+        address,
+        columns: &refusal.columns,
+    };
+    let step = refusal
+        .step("refuse two matches of one row", find)
+        .in_plan(in_plan);
+    refusal.enforce(step, &operands.staged.origins)
+}
+
+/// Counts the changes in `table` by a step with this `effect`, and runs `departures`: a tally of the partitions that
+/// rows leave or are changed in.
+pub(crate) fn summary(
+    operands: Operands<'_>,
+    table: TableName,
+    effect: Effect,
+    departures: String,
+) -> Program<'_, Classified> {
+    let clauses = operands.write.clauses.len();
+    let step = Step::new(
+        "count the changes",
+        CountChanges {
+            changes: &table,
+            clauses,
+        },
+        effect,
+    );
+    let counts = Program::query(step, (Vec::new(), Changes::unknown()), move |rows| {
+        let row = Row::only(rows)?;
+        let per_clause: Vec<i64> = row.get(0)?;
+        let taken = row.count(1)?;
+        let differing = row.count(2)?;
+        let mut changes = Changes::default();
+        changes.rows.skipped = differing - taken;
+        changes.rows.unchanged = operands.staged.count - differing;
+        Ok((
+            per_clause.into_iter().map(i64::unsigned_abs).collect(),
+            changes,
+        ))
+    });
+    let departures = if operands.table().tree.is_partitioned() {
+        let step = Step::new(
+            "find the partitions of the rows to change",
+            departures,
+            Effect::Inspect,
+        );
+        Program::query(step, Changes::default(), move |rows| {
+            tally::read(operands.locked, rows)
+        })
+    } else {
+        Program::ready(Changes::default())
+    };
+    counts
+        .zip(departures)
+        .map(|((per_clause, changes), departures)| Classified {
+            table,
+            per_clause,
+            arriving: None,
+            changes: changes.plus(departures),
+        })
+}
+
+/// The partition values of the rows that are inserted or updated.
+pub(crate) fn arriving(operands: Operands<'_>, changes: &TableName, is_applied: bool) -> Expr {
+    let carried = clauses::carried(operands.write, operands.table(), is_applied);
+    let columns: Vec<Expr> = carried
+        .iter()
+        .map(|(column, name)| Expr::from(name).named(&column.name))
+        .collect();
+    let arrives = clauses::doing(operands.write, &[Action::Insert, Action::Update]);
+    sql::subquery(&columns, Some(&changes.into()), Some(&arrives))
+}
+
+/// Those of `rows` that are in scope, each with its address.
+fn addressed(operands: Operands<'_>, rows: &Expr) -> Expr {
+    let mut columns = ADDRESS
+        .map(|(name, _, system)| Expr::word(system).named(name))
+        .to_vec();
+    columns.push(Expr::word("*"));
+    sql::subquery(&columns, Some(rows), operands.write.scope.as_ref())
+}
+
+/// The same for the table as it would be after the DDL that a plan leaves undone, if there is any.
+fn as_if_created(operands: Operands<'_>) -> Option<Expr> {
+    let write = operands.write;
+    let is_emptied = write.creates() || write.reloads;
+    if !is_emptied && !write.adds_columns() {
+        return None;
+    }
+    let old = operands
+        .locked
+        .catalog
+        .table
+        .as_ref()
+        .filter(|_| !is_emptied);
+    let mut columns = Vec::new();
+    for (_, ty, system) in ADDRESS {
+        columns.push(if is_emptied {
+            Expr::word("NULL").cast(ty).named(system)
+        } else {
+            Expr::word(system)
+        });
+    }
+    for column in &operands.table().columns {
+        let exists = old.is_some_and(|old| old.column(&column.name).is_some());
+        columns.push(if exists {
+            Expr::from(&column.name)
+        } else {
+            column.default().named(&column.name)
+        });
+    }
+    let from = old.map(|old| Expr::from(&old.name));
+    let no_rows = is_emptied.then(|| Expr::word("false"));
+    let rows = sql::subquery(&columns, from.as_ref(), no_rows.as_ref());
+    Some(addressed(
+        operands,
+        &rows.named(&operands.table().name.name),
+    ))
+}

@@ -1,0 +1,132 @@
+//! Chooses the statements that a merge is made of.
+//!
+//! One MERGE does it all where the server can both run the clauses and say what they did. Otherwise the rows are first
+//! classified, which gives the counts and the partitions on any version.
+
+use super::operands::Operands;
+use crate::plan::logical::LogicalWrite;
+use crate::request::mode::{Action, Case};
+use crate::syntax::name::Ident;
+use crate::table::UniqueIndex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MergeForm {
+    /// One MERGE of the staged rows, which returns what it did.
+    Direct,
+    /// The same MERGE, after a classification that says what it will do.
+    Checked,
+    /// A MERGE of the classified rows, which finds each target row by its address.
+    Addressed,
+    /// The same in three statements: deletes, updates, inserts.
+    Stepwise,
+}
+
+impl MergeForm {
+    pub fn of(operands: Operands<'_>) -> Self {
+        let write = operands.write;
+        let table = operands.table();
+        if operands.locked.lock.excludes_everyone
+            || table
+                .traits
+                .unique
+                .iter()
+                .any(|index| may_collide(write, index))
+        {
+            return Self::Stepwise;
+        }
+
+        // RETURNING and BY SOURCE came with Postgres 17. BY SOURCE is a full join, which needs an equality and reads
+        // every partition, whatever the scope.
+        let by_source = write.has_case(Case::NotMatchedBySource);
+        let full_join_suits = operands.matching().is_joinable
+            && !(write.scope.is_some() && table.tree.is_partitioned());
+        if write.context.version < 170_000 || write.on.is_some() || (by_source && !full_join_suits)
+        {
+            return Self::Addressed;
+        }
+
+        let can_be_routed = table
+            .partition_columns()
+            .iter()
+            .all(|column| write.stores(&column.name));
+        // Only Postgres 18 returns the partition that a row has left.
+        let can_be_traced =
+            write.key_fixes_partition_values(table) || write.context.version >= 180_000;
+        if write.stores_rows_as_given()
+            && can_be_routed
+            && can_be_traced
+            && !operands.may_match_twice()
+        {
+            Self::Direct
+        } else if by_source {
+            Self::Checked
+        } else {
+            Self::Addressed
+        }
+    }
+}
+
+/// One MERGE acts in no set order, so a new row could meet a value of `index` whose old row is yet to go.
+fn may_collide(write: &LogicalWrite<'_>, index: &UniqueIndex) -> bool {
+    let key = &write.key;
+    let is_updated = |name: &Ident| {
+        write
+            .clauses
+            .iter()
+            .any(|clause| clause.action == Action::Update && clause.sets(name))
+    };
+    let holds_key = index.plain
+        && !key.is_empty()
+        && key.target.iter().all(|name| index.columns().contains(name));
+    let changes_key = key.pairs_different_columns()
+        || (write.has_assignments() && key.target.iter().any(is_updated));
+    let is_written = !index.plain
+        || index
+            .columns()
+            .iter()
+            .any(|name| write.stores(name) || is_updated(name));
+    is_written && (!holds_key || changes_key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixtures::{bind, days, load, locked, staged};
+    use crate::request::mode::Mode;
+    use crate::request::predicate::col;
+
+    #[test]
+    fn one_merge_is_enough_only_where_the_server_can_say_what_it_did() {
+        let key = ["day", "id"];
+        let cases = [
+            (Mode::sync(key), 170_000, MergeForm::Direct),
+            (Mode::sync(key), 160_000, MergeForm::Addressed),
+            (
+                Mode::sync_where(key, col("day").eq(1)),
+                180_000,
+                MergeForm::Addressed,
+            ),
+            (Mode::sync(["id"]), 170_000, MergeForm::Checked),
+            (Mode::sync(["id"]), 180_000, MergeForm::Direct),
+            (
+                Mode::merge(key).update_if("true"),
+                180_000,
+                MergeForm::Addressed,
+            ),
+            (Mode::merge(["v"]), 180_000, MergeForm::Stepwise),
+        ];
+        for (mode, version, expected) in cases {
+            let load = load(mode);
+            let mut write = bind(&load, days());
+            write.context.version = version;
+            let staged = staged(1);
+            let operands = Operands {
+                write: &write,
+                locked: &locked(&write),
+                staged: &staged,
+                input: &staged.table,
+            };
+            assert_eq!(MergeForm::of(operands), expected, "{version}: {load:?}");
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The statements that write staged rows. The [modes](super::modes) are put together from them.
+
+pub(crate) mod classify;
+pub(crate) mod clauses;
+pub(crate) mod counter;
+pub(crate) mod insert;
+pub(crate) mod merge;
+pub(crate) mod merge_form;
+pub(crate) mod on_conflict;
+pub(crate) mod operands;
+mod prune;
+pub(crate) mod replace;

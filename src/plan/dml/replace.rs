@@ -1,0 +1,200 @@
+//! The DELETEs of the modes that replace rows wholesale.
+
+use super::counter::{Counter, Reach};
+use super::insert::target_alias;
+use super::operands::Dml;
+use super::prune;
+use crate::error::{Error, OptionName, Result, message};
+use crate::plan::changes::Changes;
+use crate::plan::hazard::HazardKind;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::program::Program;
+use crate::plan::rules::Deletes;
+use crate::request::mode::Action;
+use crate::sql::{Bound, Datum, Delete, DeleteGroups, Expr};
+use crate::syntax::name::{Ident, TableName, listed};
+use crate::table::{Growth, Key, PartitionStrategy, PartitionTree, Table};
+
+pub(crate) const PURPOSE: &str = "delete the rows to replace";
+/// Postgres tests each partition against every term of an OR, so a long one takes quadratic time.
+const MOST_TERMS: usize = 32;
+
+/// Which rows go, for a person.
+pub(crate) fn hazard(write: &LogicalWrite<'_>) -> String {
+    let name = write.table().name.plainly();
+    match &write.scope {
+        Some(scope) => format!("the rows of {name} where {scope} are replaced"),
+        None if write.rules.deletes == Deletes::Scope => format!("every row of {name} is replaced"),
+        None if write.key.is_empty() => {
+            format!("the partitions of {name} that the input has rows for are replaced")
+        }
+        None => format!(
+            "the rows of {name} that share ({}) with an input row are replaced",
+            listed(&write.key.target)
+        ),
+    }
+}
+
+pub(crate) fn delete<'a>(
+    counter: Counter<'a>,
+    sql: impl ToString,
+    alias: &Ident,
+    reach: Reach,
+) -> Program<'a, Changes> {
+    counter
+        .statement(PURPOSE, &sql.to_string(), alias, Action::Delete, reach)
+        .hazard(HazardKind::DeletesRows, hazard(counter.write))
+}
+
+/// Deletes the rows in scope, except those of the partitions that are `swapped`.
+pub(crate) fn delete_scope<'a>(
+    counter: Counter<'a>,
+    swapped: &[TableName],
+) -> Program<'a, Changes> {
+    let table = &counter.locked.table.name;
+    let lies_elsewhere = |leaf: &TableName| {
+        Expr::word("tableoid").op("<>", Expr::literal(&leaf.to_string()).cast("regclass"))
+    };
+    let mut terms: Vec<Expr> = counter.write.scope.iter().cloned().collect();
+    terms.extend(swapped.iter().map(lies_elsewhere));
+    let condition = (!terms.is_empty()).then(|| Expr::all(terms));
+    delete(
+        counter,
+        Delete {
+            table,
+            condition: condition.as_ref(),
+        },
+        &table.name,
+        Reach::Unknown,
+    )
+}
+
+/// Deletes the rows that share their key with a staged row.
+pub(crate) fn delete_groups(dml: Dml<'_>) -> Program<'_, Changes> {
+    let operands = dml.operands;
+    let stays_in_routes = operands.write.key_fixes_partition_values(operands.table());
+    let pruned = if stays_in_routes {
+        prune::to_routes(dml)
+    } else {
+        None
+    };
+    let sql = DeleteGroups {
+        table: &operands.table().name,
+        staging: &operands.staged.table,
+        on: &operands.matching().condition,
+        condition: pruned.as_ref(),
+    };
+    let reach = if stays_in_routes {
+        Reach::Routes
+    } else {
+        Reach::Unknown
+    };
+    delete(dml.counter(), sql, &target_alias(), reach)
+}
+
+/// Deletes the rows that share a partition value or range with a staged row.
+pub(crate) fn delete_partitions(dml: Dml<'_>) -> Result<Program<'_, Changes>> {
+    let locked = dml.operands.locked;
+    let table = &locked.table.name;
+    let Some(routes) = dml.routes else {
+        let on = &same_partition(&locked.table.tree);
+        let sql = DeleteGroups {
+            table,
+            staging: &dml.operands.staged.table,
+            on,
+            condition: None,
+        };
+        return Ok(delete(dml.counter(), sql, &target_alias(), Reach::Routes));
+    };
+    let mut terms = Vec::new();
+    for route in routes {
+        for leaf in route.nodes.iter().filter(|leaf| !locked.is_new(**leaf)) {
+            terms.push(partition_rows(&locked.table, *leaf, &route.values)?);
+        }
+    }
+    terms.sort();
+    terms.dedup();
+    let deletes = terms.chunks(MOST_TERMS).map(|terms| {
+        let sql = Delete {
+            table,
+            condition: Some(&Expr::any(terms.to_vec())),
+        };
+        delete(dml.counter(), sql, &table.name, Reach::Routes)
+    });
+    Ok(Program::all(deletes).map(Changes::sum))
+}
+
+/// True for the rows that share a partition value or range with those that go to `leaf`. A leaf may hold others too.
+pub(crate) fn partition_rows(
+    table: &Table,
+    leaf: usize,
+    values: &[Option<String>],
+) -> Result<Expr> {
+    let tree = &table.tree;
+    let mut terms = Vec::new();
+    for (at, child) in tree.path(leaf) {
+        let key = &tree.keys[at];
+        if key.strategy == PartitionStrategy::Hash {
+            continue;
+        }
+        let value = values[at].as_deref();
+        let is_default = child.bound == Bound::Default;
+        let is_one_value =
+            key.strategy == PartitionStrategy::List || (is_default && value.is_none());
+        let bound = if is_one_value && key.parts.len() == 1 {
+            Bound::List(vec![Datum::of(value)])
+        } else if is_default {
+            terms.push(table.lies_in(leaf));
+            let growth = tree.growth(child.parent.unwrap_or_default());
+            range_in_default(key, growth, value, &child.name)?
+        } else {
+            child.bound.clone()
+        };
+        terms.push(key.inside(&bound, &key.sql()));
+    }
+    Ok(Expr::all(terms))
+}
+
+/// The range that `value` would have if the DEFAULT `partition` did not take it.
+fn range_in_default(
+    key: &Key,
+    growth: Growth,
+    value: Option<&str>,
+    partition: &TableName,
+) -> Result<Bound> {
+    if let Growth::Range(interval) = growth
+        && let Some((axis, value)) = key.axis().zip(value)
+        && let Some(bound) = interval.bound(axis, value)
+    {
+        return Ok(bound);
+    }
+    let label = key.label();
+    let value = value.unwrap_or("NULL");
+    let partition = partition.plainly();
+    Err(Error::invalid_options(message!(
+        "{label} = {value} falls in the DEFAULT partition {partition}, which has no range to \
+         replace. Say which rows to replace with {}, or with {} overwrite {}",
+        OptionName::Key,
+        OptionName::Mode,
+        OptionName::Where
+    )))
+}
+
+/// Like [`partition_rows`] for rows that nobody has seen yet, as a condition on `target` and `source`.
+fn same_partition(tree: &PartitionTree) -> Expr {
+    Expr::all(tree.rules.iter().filter_map(|rule| {
+        let key = &tree.keys[rule.key];
+        let column = key.parts[0].column.as_ref()?;
+        let target = Expr::field("target", column);
+        let source = Expr::field("source", column);
+        match (rule.growth, key.axis()) {
+            (Growth::List, _) => Some(target.op("IS NOT DISTINCT FROM", source)),
+            (Growth::Range(interval), Some(axis)) => Some(
+                interval
+                    .bucket(axis, &target)
+                    .op("=", interval.bucket(axis, &source)),
+            ),
+            _ => None,
+        }
+    }))
+}

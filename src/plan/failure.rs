@@ -1,0 +1,155 @@
+//! How an attempt at a write ends early, and what the next one does differently.
+
+use super::obstacles::Reason;
+use crate::error::{Error, ErrorKind};
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The write fails.
+    Fatal(Error),
+    /// Another session was in the way. The write is tried again, a few times at most, and then fails with `cause`.
+    Retry { cause: Error, remedy: Remedy },
+    /// A bulk method met something that it cannot settle. That is no error, and uses up no try: the write goes on
+    /// with DML, which can settle anything or say what is wrong.
+    FallBack(Reason),
+}
+
+/// What makes another try worth while.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// Keep other pgwright writers out.
+    ExcludeWriters,
+    /// Keep out the sessions that ignore our advisory locks, too.
+    LockTable,
+    /// Read the source again, because the table is no longer the one that the rows were staged for.
+    Rebind,
+    /// Let Citus use several connections to a worker, since the transaction has used them already.
+    ParallelWorkers,
+}
+
+/// What earlier attempts have taught. It only ever grows.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Escalation {
+    /// Keep other pgwright writers out.
+    pub exclusive: bool,
+    /// Keep every other writer out.
+    pub lock_table: bool,
+    /// Why no bulk method is to be taken.
+    pub no_bulk: Option<Reason>,
+    pub parallel_workers: bool,
+}
+
+impl Failure {
+    /// A conflict that is worth another try before the caller hears of it.
+    pub fn conflict(remedy: Remedy, message: String) -> Self {
+        Self::Retry {
+            cause: Error::new(ErrorKind::Conflict, message),
+            remedy,
+        }
+    }
+
+    /// For a failure while a bulk method is at work. The server's refusal would name a table of ours and no line of
+    /// the input, and may be one that DML does not meet.
+    pub fn during_bulk_load(self) -> Self {
+        let Self::Fatal(error) = &self else {
+            return self;
+        };
+        let was_cancelled = error.code() == "57014";
+        let is_transient = matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Connection);
+        if error.server().is_none() || was_cancelled || is_transient {
+            return self;
+        }
+        Self::FallBack(match error.code() {
+            "23505" => Reason::repeated_key(),
+            code => Reason::new(format!(
+                "the server refused the bulk load, with SQLSTATE {code}"
+            )),
+        })
+    }
+
+    /// The error to give where there is no further attempt.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Fatal(error) | Self::Retry { cause: error, .. } => error,
+            Self::FallBack(reason) => Error::new(
+                ErrorKind::Conflict,
+                format!("the write had to start over, because {reason}. Try again"),
+            ),
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let remedy = match error.code() {
+            // A deadlock.
+            "40P01" => Remedy::ExcludeWriters,
+            // A row was moved to another partition under the statement.
+            "40001" => Remedy::LockTable,
+            _ => return Self::Fatal(error),
+        };
+        Self::Retry {
+            cause: error,
+            remedy,
+        }
+    }
+}
+
+impl Escalation {
+    pub fn apply(&mut self, remedy: Remedy) {
+        match remedy {
+            // If that did not help, the other session is not one of ours.
+            Remedy::ExcludeWriters if self.exclusive => self.lock_table = true,
+            Remedy::ExcludeWriters => self.exclusive = true,
+            Remedy::LockTable => {
+                self.exclusive = true;
+                self.lock_table = true;
+            }
+            Remedy::Rebind => {}
+            Remedy::ParallelWorkers => self.parallel_workers = true,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::ServerError;
+
+    fn raised(code: &str) -> Failure {
+        Error::of_server(ServerError {
+            code: code.to_owned(),
+            ..ServerError::default()
+        })
+        .into()
+    }
+
+    #[test]
+    fn a_second_deadlock_locks_out_everyone() {
+        let mut escalation = Escalation::default();
+        escalation.apply(Remedy::ExcludeWriters);
+        assert!(escalation.exclusive && !escalation.lock_table);
+        escalation.apply(Remedy::ExcludeWriters);
+        assert!(escalation.lock_table);
+    }
+
+    #[test]
+    fn only_a_refusal_ends_a_bulk_load_in_a_fallback() {
+        assert!(matches!(
+            raised("23502").during_bulk_load(),
+            Failure::FallBack(_)
+        ));
+        assert!(matches!(
+            raised("40P01").during_bulk_load(),
+            Failure::Retry { .. }
+        ));
+        for code in ["55P03", "57014", "57P01"] {
+            assert!(
+                matches!(raised(code).during_bulk_load(), Failure::Fatal(_)),
+                "{code}"
+            );
+        }
+        let ours = Failure::from(Error::new(ErrorKind::Guard, "too few rows"));
+        assert!(matches!(ours.during_bulk_load(), Failure::Fatal(_)));
+    }
+}

@@ -1,0 +1,154 @@
+//! What a write is to do, with every name resolved against its table and its source.
+
+use std::sync::Arc;
+
+use super::columns::ColumnMap;
+use super::context::{Context, Task};
+use super::key::{KeyIndex, MatchKey};
+use super::rules::ModeRules;
+use crate::request::load::{Load, Strategy};
+use crate::request::mode::{Action, Case, OnDuplicate};
+use crate::sql::{Expr, When};
+use crate::syntax::name::Ident;
+use crate::table::layout::Level;
+use crate::table::{CatalogSnapshot, Column, PartitionStrategy, Table};
+
+/// It says nothing of how the rows get there, and never changes once it is made.
+#[derive(Debug)]
+pub(crate) struct LogicalWrite<'a> {
+    pub load: &'a Load,
+    pub context: Context,
+    pub rules: ModeRules,
+    /// The catalog that the names were resolved against.
+    pub catalog: Arc<CatalogSnapshot>,
+    /// Whether this write empties or drops the table first. In a batch, only the first with such a flag does.
+    pub reloads: bool,
+    pub columns: ColumnMap,
+    pub levels: Vec<Level>,
+    pub key: MatchKey,
+    /// The predicate, over the table's unqualified column names.
+    pub scope: Option<Expr>,
+    /// The match condition, if one is given in place of a key.
+    pub on: Option<Expr>,
+    pub clauses: Vec<When>,
+    /// Which duplicate to keep: the first in this order.
+    pub order: Vec<Expr>,
+}
+
+impl LogicalWrite<'_> {
+    /// The table as it is once the write has created it or added to it.
+    pub fn table(&self) -> &Table {
+        &self.columns.table
+    }
+
+    pub fn creates(&self) -> bool {
+        self.columns.creates
+    }
+
+    /// Whether it adds columns to a table that it keeps.
+    pub fn adds_columns(&self) -> bool {
+        !self.creates() && !self.columns.definitions.is_empty()
+    }
+
+    /// Whether the load asks for partitions to be swapped, and there can be any.
+    pub fn asks_for_swap(&self) -> bool {
+        self.load.strategy == Strategy::Swap
+            && self.context.task == Task::Write
+            && !self.creates()
+            && !self.reloads
+    }
+
+    /// Whether a unique index, old or new, would find two input rows with the same key.
+    pub fn has_unique_key(&self) -> bool {
+        self.key.is_unique_in(self.table())
+            || self.key.index.is_some_and(|index| index != KeyIndex::Plain)
+    }
+
+    /// Whether the table is, or will be, a distributed or a reference table of Citus.
+    pub fn is_distributed(&self) -> bool {
+        self.table().traits.distribution.is_some()
+    }
+
+    /// Whether the table stores this column from the input.
+    pub fn stores(&self, column: &Ident) -> bool {
+        self.columns.stored.contains(column)
+    }
+
+    /// What happens to input rows with equal keys. `None` leaves it to what they match.
+    pub fn on_duplicate(&self) -> Option<OnDuplicate> {
+        let mode = &self.load.mode;
+        let by_order = mode.order_by.as_ref().map(|_| OnDuplicate::Last);
+        mode.on_duplicate.or(by_order).or(self.rules.on_duplicate)
+    }
+
+    pub fn has_case(&self, case: Case) -> bool {
+        self.clauses.iter().any(|clause| clause.case == case)
+    }
+
+    /// The action that every row of this case gets, if they all get the same.
+    pub fn sure_action(&self, case: Case) -> Option<Action> {
+        let first = self.clauses.iter().find(|clause| clause.case == case)?;
+        first.condition.is_none().then_some(first.action)
+    }
+
+    /// Whether the user gave a clause values of its own.
+    pub fn has_assignments(&self) -> bool {
+        self.rules
+            .clauses
+            .iter()
+            .any(|clause| !clause.set.is_empty())
+    }
+
+    /// Whether the clauses store each input row as it is, in place of the row that it matches if there is one.
+    pub fn stores_rows_as_given(&self) -> bool {
+        self.sure_action(Case::Matched) == Some(Action::Update)
+            && self.sure_action(Case::NotMatched) == Some(Action::Insert)
+            && !self.has_assignments()
+            && self.on.is_none()
+    }
+
+    /// Whether rows with equal keys lie in the same partition of `table`.
+    pub fn key_fixes_partition(&self, table: &Table) -> bool {
+        table
+            .partition_columns()
+            .iter()
+            .all(|column| self.key.matches_itself(&column.name))
+    }
+
+    /// The same for the LIST and RANGE levels alone.
+    pub fn key_fixes_partition_values(&self, table: &Table) -> bool {
+        let decides = |column: &&Column| {
+            let mut keys = table.tree.keys.iter();
+            keys.any(|key| key.strategy != PartitionStrategy::Hash && key.reads(column))
+        };
+        table
+            .columns
+            .iter()
+            .filter(decides)
+            .all(|column| self.key.matches_itself(&column.name))
+    }
+
+    /// The positions of the key's columns in the input, if equal keys are sure to be encoded alike.
+    pub fn bytewise_key(&self) -> Option<Vec<usize>> {
+        let is_bytewise = |column: &Column| {
+            column.equal_means_identical() && column.ty.modifier < 0 && self.columns.raw.is_none()
+        };
+        let position = |name: &Ident| {
+            self.columns
+                .input
+                .iter()
+                .position(|column| column.name == *name && is_bytewise(column))
+        };
+        self.key.source.iter().map(position).collect()
+    }
+
+    /// Whether an insert has to say that it means its values for an identity column.
+    pub fn overrides_identity(&self) -> bool {
+        let is_given =
+            |name: &Ident| self.stores(name) || self.clauses.iter().any(|clause| clause.sets(name));
+        self.table()
+            .columns
+            .iter()
+            .any(|column| column.traits.always_identity && is_given(&column.name))
+    }
+}

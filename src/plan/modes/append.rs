@@ -1,0 +1,54 @@
+//! Adds the rows.
+
+use super::operation::Operation;
+use crate::error::Result;
+use crate::plan::changes::Changes;
+use crate::plan::dml::insert;
+use crate::plan::dml::operands::{Classified, Dml, Operands};
+use crate::plan::locked::Sharing;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::Obstacles;
+use crate::plan::program::Program;
+use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
+use crate::request::mode::Mode;
+use crate::sql::Expr;
+
+pub(super) struct Append;
+
+impl Operation for Append {
+    fn rules(&self, _: &Mode) -> ModeRules {
+        ModeRules {
+            key: KeyRule::None,
+            on_duplicate: None,
+            conditions: Conditions::None,
+            clauses: Vec::new(),
+            deletes: Deletes::Nothing,
+            can_share: true,
+            own_columns: None,
+        }
+    }
+
+    fn check(&self, _: &LogicalWrite<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn sharing(&self, _: &LogicalWrite<'_>) -> Sharing {
+        Sharing::AddsRows
+    }
+
+    fn obstacles(&self, _: &LogicalWrite<'_>) -> Obstacles {
+        Obstacles::NONE
+    }
+
+    fn classify<'a>(&self, _: Operands<'a>) -> Program<'a, Option<Classified>> {
+        Program::ready(None)
+    }
+
+    fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
+        Ok(insert::staged_rows(dml))
+    }
+
+    fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String> {
+        Some(insert::sql(write, rows, &[]))
+    }
+}

@@ -1,0 +1,73 @@
+//! Matches input rows with the table's, and does with each what its clauses say.
+
+use super::operation::Operation;
+use crate::error::Result;
+use crate::plan::changes::Changes;
+use crate::plan::citus;
+use crate::plan::dml::operands::{Classified, Dml, Operands};
+use crate::plan::dml::{classify, merge};
+use crate::plan::locked::Sharing;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::{Obstacles, Reason};
+use crate::plan::program::Program;
+use crate::plan::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
+use crate::report::Method;
+use crate::request::mode::Mode;
+use crate::sql::Expr;
+
+pub(super) struct Merge;
+
+impl Operation for Merge {
+    fn rules(&self, mode: &Mode) -> ModeRules {
+        ModeRules {
+            key: KeyRule::Matches(IndexRule::Plain),
+            on_duplicate: None,
+            conditions: Conditions::Any,
+            clauses: mode.clauses(),
+            deletes: Deletes::ByClause,
+            can_share: false,
+            own_columns: None,
+        }
+    }
+
+    fn check(&self, _: &LogicalWrite<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn sharing(&self, _: &LogicalWrite<'_>) -> Sharing {
+        Sharing::Exclusive
+    }
+
+    fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
+        if write.key.pairs_different_columns() {
+            return Obstacles::all(Reason::new("the key pairs different columns"));
+        }
+        if !write.stores_rows_as_given() {
+            return Obstacles::all(Reason::new("the mode has conditions or clauses"));
+        }
+        // The rows of a new partition can match nothing, so those may still be attached.
+        let mode = write.load.mode.name();
+        let reason = Reason::new(format!("mode {mode} compares each row with the table's"));
+        Obstacles::against(Method::Copy, reason)
+    }
+
+    fn classify<'a>(&self, operands: Operands<'a>) -> Program<'a, Option<Classified>> {
+        if operands.write.is_distributed() {
+            citus::classify::classify(operands)
+        } else {
+            classify::classify(operands)
+        }
+    }
+
+    fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
+        Ok(if dml.operands.write.is_distributed() {
+            citus::merge::statements(dml)
+        } else {
+            merge::statements(dml)
+        })
+    }
+
+    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,60 @@
+//! Replaces all rows, or those inside a predicate.
+
+use super::operation::Operation;
+use crate::error::Result;
+use crate::plan::changes::Changes;
+use crate::plan::citus;
+use crate::plan::dml::operands::{Classified, Dml, Operands};
+use crate::plan::dml::{insert, replace};
+use crate::plan::locked::Sharing;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::Obstacles;
+use crate::plan::program::Program;
+use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
+use crate::request::mode::Mode;
+use crate::sql::Expr;
+
+pub(super) struct Overwrite;
+
+impl Operation for Overwrite {
+    fn rules(&self, _: &Mode) -> ModeRules {
+        ModeRules {
+            key: KeyRule::None,
+            on_duplicate: None,
+            conditions: Conditions::None,
+            clauses: Vec::new(),
+            deletes: Deletes::Scope,
+            can_share: false,
+            own_columns: None,
+        }
+    }
+
+    fn check(&self, _: &LogicalWrite<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn sharing(&self, _: &LogicalWrite<'_>) -> Sharing {
+        Sharing::Exclusive
+    }
+
+    fn obstacles(&self, _: &LogicalWrite<'_>) -> Obstacles {
+        Obstacles::NONE
+    }
+
+    fn classify<'a>(&self, _: Operands<'a>) -> Program<'a, Option<Classified>> {
+        Program::ready(None)
+    }
+
+    fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
+        let delete = if dml.operands.write.is_distributed() {
+            citus::replace::delete_scope(dml)
+        } else {
+            replace::delete_scope(dml.counter(), dml.swapped)
+        };
+        Ok(delete.plus(insert::staged_rows(dml)))
+    }
+
+    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
+        None
+    }
+}

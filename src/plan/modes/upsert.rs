@@ -1,0 +1,67 @@
+//! Updates by a unique key and inserts the rest. It is INSERT ON CONFLICT where that can do it, and else a merge.
+
+use super::merge::Merge;
+use super::operation::Operation;
+use crate::error::Result;
+use crate::plan::changes::Changes;
+use crate::plan::dml::on_conflict;
+use crate::plan::dml::operands::{Classified, Dml, Operands};
+use crate::plan::locked::Sharing;
+use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::Obstacles;
+use crate::plan::program::Program;
+use crate::plan::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
+use crate::request::mode::{Mode, OnDuplicate};
+use crate::sql::Expr;
+
+pub(super) struct Upsert;
+
+impl Operation for Upsert {
+    fn rules(&self, mode: &Mode) -> ModeRules {
+        ModeRules {
+            key: KeyRule::Matches(IndexRule::Arbiter),
+            on_duplicate: Some(OnDuplicate::Last),
+            conditions: Conditions::UpdateIf,
+            clauses: mode.clauses(),
+            deletes: Deletes::Nothing,
+            can_share: true,
+            own_columns: None,
+        }
+    }
+
+    fn check(&self, _: &LogicalWrite<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn sharing(&self, write: &LogicalWrite<'_>) -> Sharing {
+        if on_conflict::is_possible(write) {
+            Sharing::AddsRows
+        } else {
+            Sharing::Exclusive
+        }
+    }
+
+    fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
+        Merge.obstacles(write)
+    }
+
+    fn classify<'a>(&self, operands: Operands<'a>) -> Program<'a, Option<Classified>> {
+        if on_conflict::is_possible(operands.write) {
+            Program::ready(None)
+        } else {
+            Merge.classify(operands)
+        }
+    }
+
+    fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
+        if on_conflict::is_possible(dml.operands.write) {
+            Ok(on_conflict::statements(dml))
+        } else {
+            Merge.statements(dml)
+        }
+    }
+
+    fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String> {
+        on_conflict::is_possible(write).then(|| on_conflict::sql(write, rows))
+    }
+}

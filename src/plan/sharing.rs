@@ -1,0 +1,151 @@
+//! Decides which locks of the protocol in [`locks`] a write takes.
+
+use super::context::{Task, TransactionOwner};
+use super::failure::{Escalation, Failure, Remedy};
+use super::locked::{LockedTable, Sharing, TableLock};
+use super::logical::LogicalWrite;
+use super::program::Program;
+use super::step::{Effect, Step};
+use super::topology::Topology;
+use super::{locks, modes};
+use crate::sql::LockTables;
+use crate::table::Table;
+
+/// The weakest lock that is safe. `is_held` says that the write took the exclusive one before it read its source.
+pub(crate) fn table_lock(
+    write: &LogicalWrite<'_>,
+    escalation: &Escalation,
+    is_held: bool,
+) -> TableLock {
+    let alters_table =
+        write.creates() || write.adds_columns() || write.reloads || write.asks_for_swap();
+    let must_be_alone = escalation.exclusive
+        || is_held
+        || write.context.is_script
+        || Topology::of(write).queues_writers(write);
+    let sharing = if alters_table || must_be_alone {
+        Sharing::Exclusive
+    } else if write.context.task == Task::Write {
+        modes::of(&write.load.mode).sharing(write)
+    } else {
+        Sharing::AddsRows
+    };
+    TableLock {
+        sharing,
+        excludes_everyone: escalation.lock_table,
+    }
+}
+
+/// Whether the lock would have to be exclusive if the rows needed a new partition.
+///
+/// A sharing writer may come to wait for our rows while our gate waits for it. A write that owns its transaction then
+/// starts over. One that does not cannot, and must keep such writers out from the start.
+pub(crate) fn cannot_add_partitions(write: &LogicalWrite<'_>, lock: TableLock) -> bool {
+    lock.sharing != Sharing::Exclusive && write.context.owner != TransactionOwner::Write
+}
+
+/// The steps that take the table's lock. There are none if it `is_held` and needs no strengthening.
+pub(crate) fn lock_table(write: &LogicalWrite<'_>, lock: TableLock, is_held: bool) -> Vec<Step> {
+    let catalog = &write.catalog;
+    let name = catalog
+        .table
+        .as_ref()
+        .map_or(&catalog.name, Table::lock_name);
+    let mut steps = Vec::new();
+    if lock.sharing != Sharing::Exclusive {
+        steps.push(locks::shared(name));
+    } else if !is_held {
+        steps.push(locks::exclusive(name));
+    }
+    if lock.excludes_everyone && catalog.table.is_some() && write.rules.matches_rows() {
+        let lock = LockTables {
+            tables: std::slice::from_ref(&catalog.name),
+            only: false,
+            readers: false,
+        };
+        steps.push(Step::new(
+            "keep every other writer out",
+            lock,
+            Effect::LockTable { readers: false },
+        ));
+    }
+    steps
+}
+
+/// The lock to take before adding a partition, unless the write has the table to itself.
+pub(crate) fn lock_creators(
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+) -> Result<Option<Step>, Failure> {
+    let name = locked.table.lock_name();
+    if cannot_add_partitions(write, locked.lock) {
+        // This was not to be foreseen: the partition was dropped just now, or its rows came late in a long input.
+        return Err(Failure::conflict(
+            Remedy::ExcludeWriters,
+            format!("{} needs a new partition. Try again", name.plainly()),
+        ));
+    }
+    Ok((locked.lock.sharing != Sharing::Exclusive).then(|| locks::creators(name)))
+}
+
+/// Locks these leaves of the tree, unless the write has the table to itself.
+pub(crate) fn lock_partitions(
+    locked: &LockedTable,
+    leaves: impl IntoIterator<Item = usize>,
+) -> Program<'static, ()> {
+    let table = &locked.table;
+    let shared = match locked.lock.sharing {
+        Sharing::AddsRows => true,
+        Sharing::ReplacesPartitions => false,
+        Sharing::Exclusive => return Program::nothing(),
+    };
+    let existing = leaves.into_iter().filter(|leaf| !locked.is_new(*leaf));
+    let mut oids: Vec<u32> = existing.map(|leaf| table.tree.nodes[leaf].oid).collect();
+    oids.sort_unstable();
+    oids.dedup();
+    let is_among_partitions = table.tree.is_partitioned() || table.traits.root.is_some();
+    if oids.is_empty() || !is_among_partitions {
+        return Program::nothing();
+    }
+    locks::partitions(&oids, shared).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixtures::{bind, days, load};
+    use crate::request::load::Strategy;
+    use crate::request::mode::Mode;
+
+    #[test]
+    fn a_write_shares_its_table_only_if_its_rows_name_all_that_it_touches() {
+        let swap = load(Mode::recreate_partition()).strategy(Strategy::Swap);
+        let cases = [
+            (load(Mode::append()), Sharing::AddsRows),
+            (load(Mode::upsert(["day", "id"])), Sharing::AddsRows),
+            (
+                load(Mode::recreate_partition()),
+                Sharing::ReplacesPartitions,
+            ),
+            (
+                load(Mode::recreate_partition().key(["id"])),
+                Sharing::Exclusive,
+            ),
+            (load(Mode::overwrite()), Sharing::Exclusive),
+            (load(Mode::sync(["day", "id"])), Sharing::Exclusive),
+            (swap, Sharing::Exclusive),
+        ];
+        for (load, expected) in cases {
+            let write = bind(&load, days());
+            assert_eq!(
+                table_lock(&write, &Escalation::default(), false).sharing,
+                expected,
+                "{load:?}"
+            );
+            assert_eq!(
+                table_lock(&write, &Escalation::default(), true).sharing,
+                Sharing::Exclusive
+            );
+        }
+    }
+}

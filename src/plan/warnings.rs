@@ -1,0 +1,112 @@
+//! What a person should know about a write that succeeds.
+//!
+//! Warnings are part of the report, which is also the command line's JSON. So they spell an option as its flag.
+
+use super::changes::Changes;
+use super::chooser::Chooser;
+use super::locked::LockedTable;
+use super::logical::LogicalWrite;
+use super::physical::PhysicalPlan;
+use super::rules::Deletes;
+use super::{ddl, guards};
+use crate::request::mode::{Action, Case};
+use crate::table::Column;
+
+/// What was lost with a table that the write has dropped.
+pub(crate) fn of_dropped_table(write: &LogicalWrite<'_>, locked: &LockedTable) -> Option<String> {
+    let old = ddl::dropped(write, locked)?;
+    let losses = ddl::losses(write, old);
+    (!losses.is_empty()).then(|| ddl::dropping(old, &losses))
+}
+
+/// Why a swap that was asked for did not happen, or not everywhere.
+pub(crate) fn of_swap(
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+    chooser: &Chooser<'_>,
+    physical: &PhysicalPlan,
+) -> Option<String> {
+    if !write.asks_for_swap() {
+        return None;
+    }
+    let for_all = chooser.why_no_swap().map(|why| (0, why));
+    let (node, why) = for_all.or_else(|| physical.first_passed_over(locked))?;
+    let table = locked.table.tree.nodes[node].name.plainly();
+    Some(format!(
+        "{table} was not swapped, but replaced row by row, because {why}"
+    ))
+}
+
+/// `read` is the size of the input, if one was seen.
+pub(crate) fn of_changes(
+    write: &LogicalWrite<'_>,
+    locked: &LockedTable,
+    read: Option<u64>,
+    changes: &Changes,
+) -> Vec<String> {
+    let table = &locked.table;
+    let mut warnings = Vec::new();
+    if read == Some(0) {
+        warnings.extend(of_empty_input(write, changes));
+    }
+    if table.traits.row_security
+        && (guards::deletes_wholesale(write) || write.has_case(Case::NotMatchedBySource))
+    {
+        let name = table.name.plainly();
+        warnings.push(format!(
+            "row security is active on {name}, so rows that this role cannot see are kept"
+        ));
+    }
+    let is_pinned = |column: &&Column| {
+        column.traits.always_identity
+            && write.stores(&column.name)
+            && !write.key.matches_itself(&column.name)
+    };
+    if changes.rows.updated + changes.rows.unchanged > 0
+        && let Some(column) = table.columns.iter().find(is_pinned)
+    {
+        let name = &column.name;
+        warnings.push(format!(
+            "{name} is GENERATED ALWAYS, so matched rows keep their value, whatever the input gives"
+        ));
+    }
+    warnings
+}
+
+fn of_empty_input(write: &LogicalWrite<'_>, changes: &Changes) -> Option<String> {
+    let name = write.table().name.plainly();
+    let deletes_all_missing = write.sure_action(Case::NotMatchedBySource) == Some(Action::Delete);
+    let outcome = if write.reloads || write.rules.deletes == Deletes::Scope || deletes_all_missing {
+        format!("none is left in the write's scope in {name}")
+    } else if write.has_case(Case::NotMatchedBySource)
+        && changes.may_include(&[Action::Update, Action::Delete])
+    {
+        format!("every row of {name} counts as missing from it")
+    } else {
+        return None;
+    };
+    Some(format!(
+        "the input has no rows, so {outcome}; --min-rows 1 refuses that"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixtures::{bind, days, load};
+    use crate::request::mode::Mode;
+
+    #[test]
+    fn an_empty_input_is_said_to_leave_nothing_only_if_it_does() {
+        let warning = |mode: Mode, deleted| {
+            let mut changes = Changes::default();
+            changes.rows.deleted = deleted;
+            of_empty_input(&bind(&load(mode), days()), &changes).unwrap_or_default()
+        };
+        let conditional = || Mode::merge(["id"]).delete_missing_if("target.day < 5");
+        assert!(warning(Mode::sync(["id"]), 2).contains("none is left"));
+        assert!(warning(conditional(), 1).contains("counts as missing"));
+        assert_eq!(warning(conditional(), 0), "");
+        assert_eq!(warning(Mode::recreate_partition(), 0), "");
+    }
+}

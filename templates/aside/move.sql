@@ -1,2 +1,0 @@
-WITH moved AS (DELETE FROM {{ staging }} WHERE {{ condition }} RETURNING {% for column in columns %}{{ column }}{% if !loop.last %}, {% endif %}{% endfor %})
-INSERT INTO {{ side }} ({{ columns|join(", ") }}) TABLE moved

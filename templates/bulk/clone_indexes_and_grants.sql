@@ -1,0 +1,34 @@
+DECLARE old regclass := {{ leaf }}; new regclass := {{ load_table }}; statement text; BEGIN
+    FOR statement IN
+        {#- With its bound as a constraint, ATTACH need not read it while readers wait. #}
+        SELECT format('ALTER TABLE %s ADD CONSTRAINT pgwright_bound CHECK (%s)', new, coalesce(pg_get_partition_constraintdef(old), 'true'))
+        UNION ALL
+        SELECT CASE WHEN k.oid IS NULL THEN
+                format('CREATE %sINDEX pgwright_index_%s ON %s %s', kind, x.oid, new, substr(pg_get_indexdef(x.oid),
+                    1 + length(format('CREATE %sINDEX %I ON %I.%I ', kind, x.relname, n.nspname, c.relname))))
+            ELSE format('ALTER TABLE %s ADD CONSTRAINT pgwright_index_%s %s', new, x.oid, pg_get_constraintdef(k.oid)) END
+        FROM pg_catalog.pg_index i
+        JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid
+        JOIN pg_catalog.pg_class c ON c.oid = i.indrelid
+        JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+        LEFT JOIN pg_catalog.pg_constraint k ON k.conindid = x.oid AND k.conrelid = old,
+        LATERAL (SELECT CASE WHEN i.indisunique THEN 'UNIQUE ' ELSE '' END) AS words (kind)
+        WHERE i.indrelid = old
+        UNION ALL
+        SELECT unnest(ARRAY[format('ALTER TABLE %s OWNER TO %s', new, relowner::regrole),
+            format('COMMENT ON TABLE %s IS %L', new, obj_description(old, 'pg_class'))])
+        FROM pg_catalog.pg_class WHERE oid = old
+        UNION ALL
+        SELECT format('ALTER TABLE %s SET (%I = %L)', new, option_name, option_value)
+        FROM pg_catalog.pg_class, pg_options_to_table(reloptions) WHERE oid = old
+    LOOP EXECUTE statement; END LOOP;
+    {#- Default privileges may have given the new table grants that the old one lacks. #}
+    FOR statement IN
+        SELECT CASE c.oid WHEN new THEN format('REVOKE ALL ON %s FROM %s', new, who)
+            ELSE format('GRANT %s ON %s TO %s%s', privilege_type, new, who, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) END
+        FROM pg_catalog.pg_class c, aclexplode(coalesce(relacl, acldefault('r', relowner))),
+        LATERAL (SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) AS words (who)
+        WHERE c.oid IN (old, new) AND EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN (old, new) AND relacl IS NOT NULL)
+        ORDER BY c.oid = old
+    LOOP EXECUTE statement; END LOOP;
+END

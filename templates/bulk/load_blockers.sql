@@ -1,0 +1,21 @@
+{#- The first thing that would notice if rows did not come in through the table, in words. NULL if nothing would. -#}
+SELECT coalesce(
+    (SELECT CASE WHEN k.contype = 'f' THEN format('the table is part of the foreign key %I', k.conname)
+                 ELSE format('the table has the trigger %I', t.tgname) END
+     FROM pg_catalog.pg_trigger t LEFT JOIN pg_catalog.pg_constraint k ON k.oid = t.tgconstraint
+     WHERE t.tgrelid = ANY (family) ORDER BY t.oid LIMIT 1),
+    (SELECT CASE WHEN relrowsecurity THEN 'the table has row security' ELSE 'the table has rules' END
+     FROM pg_catalog.pg_class WHERE oid = ANY (family) AND (relrowsecurity OR relhasrules) LIMIT 1),
+    (SELECT format('the table is in the publication %I', pubname) FROM pg_catalog.pg_publication
+     WHERE puballtables
+        OR oid IN (SELECT prpubid FROM pg_catalog.pg_publication_rel WHERE prrelid = ANY (family))
+        OR oid IN (SELECT pnpubid FROM pg_catalog.pg_publication_namespace
+                   JOIN pg_catalog.pg_class c ON relnamespace = pnnspid WHERE c.oid = ANY (family))
+     ORDER BY pubname LIMIT 1),
+    (SELECT 'a subscription writes to the table' FROM pg_catalog.pg_subscription_rel WHERE srrelid = ANY (family) LIMIT 1),
+    (SELECT format('the database has the logical replication slot %I', slot_name) FROM pg_catalog.pg_replication_slots
+     WHERE database = current_database() ORDER BY slot_name LIMIT 1),
+    (SELECT CASE WHEN NOT pg_has_role(relowner, 'USAGE') THEN 'the role does not own the table'
+                 WHEN NOT has_schema_privilege(relnamespace, 'CREATE') THEN 'the role lacks CREATE on the table''s schema' END
+     FROM pg_catalog.pg_class WHERE oid = family[1]))
+FROM CAST('{{ "{" }}{{ family|join(",") }}}' AS oid[]) AS family
