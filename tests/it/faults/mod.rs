@@ -372,6 +372,24 @@ async fn prepared_small_append() {
     case.cut_everywhere().await;
 }
 
+/// A later repeat, whose statements are prepared. A cut that the server misses leaves its rows locked.
+#[tokio::test]
+async fn repeated_small_upsert() {
+    let case = Case {
+        setup: KEY,
+        bulk: Bulk::Auto,
+        source: || INPUT_THAT_FITS.into(),
+        earlier_writes: 2,
+        fast_paths: &[FastPath::SmallWrite],
+        ..Case::dml(
+            Mode::upsert(["p", "k"]),
+            "11a 12y 21x 22c / 2 / 0",
+            (1, 1, 0),
+        )
+    };
+    case.cut_everywhere().await;
+}
+
 #[tokio::test]
 async fn a_commit_is_unknown_if_the_server_cannot_be_asked() {
     let mut bench = Bench::new(Case::dml(Mode::append(), APPENDED, (2, 0, 0))).await;
