@@ -12,7 +12,7 @@ use std::time::Duration;
 use harness::{Db, assert_error, counts, load, t, written};
 use model::runner::Runner;
 use model::table::Spread;
-use pgwright::{ErrorKind, Load, Mode, Predicate, Status, Strategy, Target, col};
+use pgwright::{ErrorKind, Load, Method, Mode, Predicate, Status, Strategy, Target, col};
 use tokio::sync::RwLock;
 
 /// A write waits for any that is in doubt, so the test that leaves one runs alone.
@@ -45,7 +45,7 @@ async fn agrees_with_the_model(spread: Spread, shards: u32) {
         Strategy::Rows,
     )
     .await
-    .run(25)
+    .run(25, &[Method::Dml])
     .await;
 }
 

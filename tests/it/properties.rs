@@ -1,6 +1,6 @@
 //! Random writes against the model.
 
-use pgwright::{Bulk, Strategy};
+use pgwright::{Bulk, Method, Strategy};
 
 use crate::harness::Db;
 use crate::model::runner::Runner;
@@ -14,23 +14,30 @@ async fn runner(strategy: Strategy, bulk: Bulk) -> Runner {
 #[tokio::test]
 async fn random_writes_agree_with_the_model() {
     let runner = runner(Strategy::Rows, Bulk::Auto).await;
-    runner.run(100).await;
+    runner.run(100, &[Method::Dml]).await;
 }
 
 #[tokio::test]
 async fn random_writes_agree_with_the_model_in_bulk() {
     let runner = runner(Strategy::Rows, Bulk::Always).await;
-    runner.run(100).await;
+    runner
+        .run(100, &[Method::Dml, Method::Copy, Method::Attach])
+        .await;
 }
 
 #[tokio::test]
 async fn random_writes_agree_with_the_model_when_partitions_are_swapped() {
     let runner = runner(Strategy::Swap, Bulk::Auto).await;
-    runner.run(60).await;
+    runner.run(60, &[Method::Dml, Method::Swap]).await;
 }
 
 #[tokio::test]
 async fn random_writes_agree_with_the_model_when_partitions_are_swapped_in_bulk() {
     let runner = runner(Strategy::Swap, Bulk::Always).await;
-    runner.run(60).await;
+    runner
+        .run(
+            60,
+            &[Method::Dml, Method::Copy, Method::Attach, Method::Swap],
+        )
+        .await;
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pgwright::{Batch, Bulk, ErrorKind, Report, Status, Strategy, Writer};
+use pgwright::{Batch, Bulk, ChosenMethod, ErrorKind, Method, Report, Status, Strategy, Writer};
 use tokio_postgres::Client;
 
 use super::dice::{Dice, seeds};
@@ -16,6 +16,8 @@ use crate::harness::{Db, announce, written};
 pub struct Runner {
     pub db: Db,
     pub writer: Writer,
+    /// Apart from `writer`, so that a plan does not refresh what that one remembers of the table.
+    planner: Writer,
     pub client: Client,
     pub state: State,
     /// For the modes that have one. It must change no result.
@@ -24,15 +26,19 @@ pub struct Runner {
     log: Vec<String>,
     /// How many writes ended in each way.
     outcomes: BTreeMap<&'static str, u64>,
+    /// How many writes that were no dry runs put rows in by each method.
+    reached: BTreeMap<Method, u64>,
 }
 
 impl Runner {
     pub async fn new(db: Db, spread: Spread, strategy: Strategy) -> Self {
         let writer = db.writer().await;
+        let planner = db.writer().await;
         let client = db.client().await;
         Self {
             db,
             writer,
+            planner,
             client,
             state: State {
                 spread,
@@ -42,17 +48,21 @@ impl Runner {
             seed: 0,
             log: Vec::new(),
             outcomes: BTreeMap::new(),
+            reached: BTreeMap::new(),
         }
     }
 
     /// Says when the writer takes the bulk methods. It must change no result.
     pub fn bulk(mut self, bulk: Bulk) -> Self {
         self.writer = self.writer.bulk(bulk);
+        self.planner = self.planner.bulk(bulk);
         self
     }
 
     /// Runs `cases` random sequences of writes, unless the environment gives another number.
-    pub async fn run(mut self, cases: u64) {
+    ///
+    /// Together they must reach each of `methods`. That is not asked of fewer cases, as when one is replayed.
+    pub async fn run(mut self, cases: u64, methods: &[Method]) {
         for seed in seeds(cases) {
             let dice = &mut self.start(seed).await;
             for _ in 0..5 {
@@ -64,11 +74,20 @@ impl Runner {
                 }
             }
         }
-        let (version, spread) = (self.db.version(), self.state.spread);
+        let version = self.db.version();
+        let spread = self.state.spread;
         announce(&format!(
-            "the model agreed on Postgres {version}, {spread:?}: {:?}",
-            self.outcomes
+            "the model agreed on Postgres {version}, {spread:?}: {:?}, by {:?}",
+            self.outcomes, self.reached
         ));
+        if seeds(cases).count() as u64 >= cases {
+            for method in methods {
+                assert!(
+                    self.reached.contains_key(method),
+                    "no write went by {method}"
+                );
+            }
+        }
     }
 
     /// Begins a case, with a hand-made table or none.
@@ -147,6 +166,11 @@ impl Runner {
             "{options:?}\n  table {before}\n  input {}",
             show(&write.input)
         ));
+        // A plan would not see what an open batch has done.
+        let plan = match batch {
+            Some(_) => None,
+            None => Some(self.planner.plan(&load, source::of(write)).await),
+        };
         let result = match &mut batch {
             Some(batch) => batch.write(&load, source::of(write)).await,
             None => self.writer.write(&load, source::of(write)).await,
@@ -170,7 +194,20 @@ impl Runner {
                         done
                     },
                 );
+                let methods = partitions_by_method(report.methods());
+                self.same("whether a method is named", !methods.is_empty(), true);
+                if let Some(plan) = plan {
+                    let planned = plan
+                        .map(|plan| partitions_by_method(plan.methods()))
+                        .map_err(|error| error.to_string());
+                    self.same("the plan's methods", planned, Ok(methods.clone()));
+                }
                 if !write.dry_run {
+                    for (method, partitions) in methods {
+                        if partitions > 0 {
+                            *self.reached.entry(method).or_default() += 1;
+                        }
+                    }
                     self.state = expected.after;
                     self.state.reloaded &= batch.is_some();
                 }
@@ -240,6 +277,14 @@ pub async fn rows(client: &Client, table: &str) -> Vec<Row> {
         .collect();
     rows.sort();
     rows
+}
+
+fn partitions_by_method(methods: &[ChosenMethod]) -> BTreeMap<Method, u64> {
+    let mut partitions = BTreeMap::new();
+    for chosen in methods {
+        *partitions.entry(chosen.method()).or_default() += chosen.partitions();
+    }
+    partitions
 }
 
 fn counts(report: &Report) -> Counts {
