@@ -419,7 +419,7 @@ async fn conditions_that_prune_shards_still_see_every_input_row() {
     let swap = load(Mode::overwrite_where(Predicate::sql("false"))).strategy(Strategy::Swap);
     let report = db.write(&swap, "id,day,v\n").await;
     assert!(
-        counts(&report) == (0, 0, 0) && report.warnings()[0].contains("Citus manages it"),
+        counts(&report) == (0, 0, 0) && report.warnings()[0].contains("Citus manages the table"),
         "{report:?}"
     );
 }

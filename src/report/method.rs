@@ -59,7 +59,8 @@ impl ChosenMethod {
         self.method
     }
 
-    /// How many partitions get their input rows this way. A table with no partitions counts as one.
+    /// How many partitions get their input rows this way. A table with no partitions counts as one. A merge may
+    /// leave out those where it finds nothing to write.
     pub fn partitions(&self) -> u64 {
         self.partitions
     }

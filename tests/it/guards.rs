@@ -103,3 +103,33 @@ async fn a_write_that_loses_nothing_passes_a_limit_of_zero() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn an_error_names_its_option_as_a_value() {
+    let db = Db::with("CREATE TABLE t (id int); INSERT INTO t VALUES (1), (2)").await;
+    let guarded = load(Mode::sync(["id"])).max_delete(0);
+    let error = db.try_write(&guarded, "id\n1\n").await.unwrap_err();
+    assert_eq!(error.options(), [pgwright::OptionName::MaxDelete]);
+    assert!(
+        error.to_string().contains("and `max_delete` allows 0"),
+        "{error}"
+    );
+    assert!(
+        error
+            .message_with_flags()
+            .contains("and --max-delete allows 0")
+    );
+}
+
+#[tokio::test]
+async fn an_empty_merge_warns_only_of_what_it_did() {
+    let db = Db::with("CREATE TABLE t (id int); INSERT INTO t VALUES (1), (2)").await;
+    let deleting = |condition| load(Mode::merge(["id"]).delete_missing_if(condition));
+    assert_eq!(
+        db.write(&deleting("false"), "id\n").await.warnings(),
+        [""; 0]
+    );
+    let report = db.write(&deleting("target.id = 1"), "id\n").await;
+    assert!(matches!(report.warnings(), [only] if only.contains("counts as missing")));
+    assert_eq!(db.rows("t").await, ["(2)"]);
+}

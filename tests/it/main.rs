@@ -37,6 +37,8 @@ mod local;
 mod locks;
 #[cfg(feature = "cli")]
 mod manual;
+#[cfg(feature = "files")]
+mod methods;
 mod model;
 #[cfg(feature = "files")]
 mod modes;
@@ -51,6 +53,7 @@ mod privileges;
 mod properties;
 #[cfg(feature = "files")]
 mod readers;
+mod restarts;
 mod rows;
 #[cfg(feature = "files")]
 mod scripts;

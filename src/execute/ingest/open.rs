@@ -66,7 +66,7 @@ pub(crate) async fn open<'a>(
     } else if !can_read_again {
         Reason::new("the input can be read only once")
     } else if let Some(router) = Router::new(write.table(), &write.columns.input) {
-        if write.context.bulk == Bulk::Always || chunks.has_bytes(LARGE_BYTES).await? {
+        if chunks.has_bytes(LARGE_BYTES).await? || write.context.bulk == Bulk::Always {
             return Ok(Opened::Stream(Stream {
                 session,
                 chunks,

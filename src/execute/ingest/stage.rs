@@ -66,10 +66,11 @@ impl ToStage<'_> {
                     run_query(session, write, &staging, &fill, query, !run.executes()).await?;
                 (Copied::counted(&staging, count), Some(fill))
             }
-            Content::Chunks(chunks) => (
-                copy::copy(run, session, write, &staging, chunks, None).await?,
-                Some(staging.copy()),
-            ),
+            Content::Chunks(chunks) => {
+                let copied = copy::copy(run, session, write, &staging, chunks, None).await?;
+                let fill = (copied.rows.count > 0).then(|| staging.copy());
+                (copied, fill)
+            }
             Content::Nothing => (Copied::counted(&staging, 0), None),
         };
 

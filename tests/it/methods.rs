@@ -1,0 +1,349 @@
+//! Plans and reports name the methods of a write, and a plan's steps and hazards are theirs.
+
+use pgwright::{
+    Bulk, ChosenMethod, CustomMode, ErrorKind, HazardKind, Load, Mode, ModeContext, Plan,
+    Predicate, Report, Result, Statement, Strategy, Writer, col,
+};
+
+use crate::harness::proxy::Proxy;
+use crate::harness::{Db, assert_error, counts, load, t};
+
+const DAYS: &str = "DROP TABLE IF EXISTS t CASCADE;
+    CREATE TABLE t (day int, id int, v text, PRIMARY KEY (day, id)) PARTITION BY LIST (day);
+    CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+    CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
+    INSERT INTO t VALUES (1, 1, 'old'), (2, 1, 'old')";
+const KEY: [&str; 2] = ["day", "id"];
+
+/// Over a megabyte of rows for these days.
+fn large(days: &[i32]) -> String {
+    let row = |id: usize| format!("{},{id},new{id:020}\n", days[id % days.len()]);
+    format!("day,id,v\n{}", (1..=30_000).map(row).collect::<String>())
+}
+
+fn large_query(day: i32) -> String {
+    format!("SELECT {day} AS day, id, 'new' AS v FROM generate_series(1, 20000) AS id")
+}
+
+fn swap(mode: Mode) -> Load {
+    load(mode).strategy(Strategy::Swap)
+}
+
+/// Such as `copy 1, attach 2`.
+fn summary(methods: &[ChosenMethod]) -> String {
+    let each = methods
+        .iter()
+        .map(|chosen| format!("{} {}", chosen.method(), chosen.partitions()));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+fn hazards(plan: &Plan) -> Vec<HazardKind> {
+    plan.hazards().iter().map(|hazard| hazard.kind()).collect()
+}
+
+/// Plans the write and then does it. Both must name the same methods, for the same reasons.
+async fn plan_and_write(db: &Db, writer: &Writer, load: &Load, input: &str) -> (Plan, Report) {
+    let plan = writer.plan(load, db.source(input)).await.unwrap();
+    let report = writer.write(load, db.source(input)).await.unwrap();
+    assert_eq!(plan.methods(), report.methods(), "{load:?}");
+    (plan, report)
+}
+
+#[tokio::test]
+async fn a_plan_lists_the_statements_that_each_method_sends() {
+    let new_table = Load::new(t().recreate_table(), Mode::upsert(["id"]));
+    let cases = [
+        (
+            load(Mode::append()),
+            "day,id,v\n1,2,new\n".to_owned(),
+            "dml 1",
+        ),
+        (load(Mode::overwrite()), "day,id,v\n".to_owned(), "dml 0"),
+        (
+            load(Mode::overwrite()),
+            large(&[1, 2, 3]),
+            "copy 2, attach 1",
+        ),
+        (
+            load(Mode::overwrite_where(col("day").eq(1))),
+            large(&[1]),
+            "copy 1",
+        ),
+        (
+            load(Mode::recreate_partition()),
+            large(&[2, 3]),
+            "copy 1, attach 1",
+        ),
+        (load(Mode::append()), large_query(3), "attach 1"),
+        (load(Mode::upsert(KEY)), large(&[1]), "dml 1"),
+        (load(Mode::sync(KEY)), large(&[1, 3, 4]), "dml 1, attach 2"),
+        (
+            swap(Mode::recreate_partition()),
+            "day,id,v\n1,2,new\n".to_owned(),
+            "swap 1",
+        ),
+        (swap(Mode::overwrite()), large(&[1, 3]), "attach 1, swap 1"),
+        (new_table, large(&[1]), "copy 1"),
+    ];
+    let db = Db::new().await;
+    let proxy = Proxy::to(db.url()).await;
+    let writer = Writer::connect(proxy.url()).await.unwrap().bulk(Bulk::Auto);
+    for (load, input, expected) in cases {
+        db.sql(DAYS).await;
+        let before = db.state().await;
+        let plan = writer.plan(&load, db.source(&input)).await.unwrap();
+        assert_eq!(db.state().await, before);
+        proxy.take_transcript();
+        let report = writer.write(&load, db.source(&input)).await.unwrap();
+        assert_eq!(summary(report.methods()), expected, "{load:?}");
+        assert_eq!(plan.methods(), report.methods(), "{load:?}");
+
+        let transcript = proxy.take_transcript();
+        let sent: Vec<&str> = transcript
+            .statements
+            .iter()
+            .map(|statement| statement.sql.as_str())
+            .collect();
+        let planned: Vec<&str> = plan.steps().iter().map(|step| step.sql()).collect();
+        for sql in &planned {
+            assert!(sent.contains(sql), "not sent: {sql}\n\n{plan}");
+        }
+        let verbs = [
+            "INSERT",
+            "DELETE",
+            "MERGE",
+            "WITH",
+            "COPY",
+            "CREATE TABLE",
+            "ALTER",
+            "DROP",
+            "DO",
+            "LOCK",
+        ];
+        let changes = |sql: &&str| verbs.iter().any(|verb| sql.starts_with(verb));
+        for sql in sent.into_iter().filter(changes) {
+            assert!(planned.contains(&sql), "not planned: {sql}\n\n{plan}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn dml_says_what_ruled_out_a_faster_method() {
+    let trigger = "CREATE TRIGGER audit_rows BEFORE UPDATE ON t
+        FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()";
+    let foreign_key = "CREATE TABLE days AS SELECT generate_series(1, 3) AS day;
+        ALTER TABLE days ADD UNIQUE (day);
+        ALTER TABLE t ADD CONSTRAINT known_day FOREIGN KEY (day) REFERENCES days (day)";
+    let cases = [
+        (trigger, "the trigger audit_rows"),
+        (foreign_key, "the foreign key known_day"),
+        (
+            "CREATE PUBLICATION feed FOR TABLE t",
+            "the publication feed",
+        ),
+        ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "row security"),
+        ("ALTER TABLE t ADD n serial", "serial column \"n\""),
+    ];
+    let db = Db::new().await;
+    let writer = db.writer().await.bulk(Bulk::Auto);
+    for (sql, why) in cases {
+        db.sql(&format!("{DAYS}; {sql}")).await;
+        let (_, report) = plan_and_write(
+            &db,
+            &writer,
+            &load(Mode::recreate_partition()),
+            &large(&[1, 3]),
+        )
+        .await;
+        assert_eq!(summary(report.methods()), "dml 2");
+        assert!(
+            report.methods()[0].why().contains(why),
+            "{:?}",
+            report.methods()
+        );
+    }
+}
+
+#[tokio::test]
+async fn each_writer_has_its_own_setting() {
+    let db = Db::with(DAYS).await;
+    let writer = db.writer().await;
+    let overwrite = load(Mode::overwrite());
+    let cases = [
+        (Bulk::Always, "day,id,v\n1,1,new\n".to_owned(), "copy 1"),
+        (Bulk::Auto, "day,id,v\n1,1,new\n".to_owned(), "dml 1"),
+        (Bulk::Never, large(&[1, 3]), "dml 2"),
+    ];
+    for (bulk, input, expected) in cases {
+        let writer = writer.clone().bulk(bulk);
+        let (_, report) = plan_and_write(&db, &writer, &overwrite, &input).await;
+        assert_eq!(summary(report.methods()), expected);
+        let mut batch = writer.batch().await.unwrap();
+        let report = batch.write(&overwrite, db.source(&input)).await.unwrap();
+        assert_eq!(summary(report.methods()), expected);
+        batch.rollback().await;
+    }
+}
+
+#[tokio::test]
+async fn a_repeated_small_write_and_a_recorded_run_keep_their_methods() {
+    let db = Db::with(DAYS).await;
+    let writer = db.writer().await.bulk(Bulk::Auto);
+    let upsert = load(Mode::upsert(KEY));
+    for _ in 0..3 {
+        let (_, report) = plan_and_write(&db, &writer, &upsert, "day,id,v\n1,1,a\n2,1,a\n").await;
+        assert_eq!(summary(report.methods()), "dml 2");
+    }
+    writer.migrate().await.unwrap();
+    let report = writer
+        .write(&upsert.record(), db.source(&large(&[1, 3])))
+        .await
+        .unwrap();
+    assert_eq!(
+        writer.history(None).await.unwrap()[0].methods(),
+        report.methods()
+    );
+
+    // A later version may store a method that this one does not know.
+    db.sql("UPDATE pgwright.runs SET report = replace(report::text, 'attach', 'beam')::json")
+        .await;
+    assert_eq!(
+        summary(writer.history(None).await.unwrap()[0].methods()),
+        "dml 1"
+    );
+}
+
+#[tokio::test]
+async fn a_plan_foresees_a_fallback() {
+    let db = Db::with(DAYS).await;
+    let writer = db.writer().await.bulk(Bulk::Auto);
+    let repeated = large(&[3]) + "3,7,again\n";
+    let (_, report) = plan_and_write(&db, &writer, &load(Mode::upsert(KEY)), &repeated).await;
+    assert_eq!(
+        report.methods()[0].to_string(),
+        "dml for 1 partition, because the input repeats a key"
+    );
+    assert_eq!(db.rows("t WHERE id = 7").await, ["(3,7,again)"]);
+
+    let stray = large(&[1]) + "2,7,stray\n";
+    let one_day = load(Mode::overwrite_where(col("day").eq(1)));
+    assert_error(
+        writer.plan(&one_day, db.source(&stray)).await,
+        ErrorKind::OutsidePredicate,
+        &["line 30002"],
+    );
+}
+
+#[tokio::test]
+async fn the_plan_of_a_swap_has_its_hazards_and_no_warning() {
+    use HazardKind::{BlocksReaders, BlocksWriters, DeletesRows};
+    let db = Db::with(DAYS).await;
+    let writer = db.writer().await;
+    let swap = swap(Mode::recreate_partition());
+    let input = "day,id,v\n1,2,new\n";
+    let plan = writer.plan(&swap, db.source(input)).await.unwrap();
+    assert_eq!(
+        hazards(&plan),
+        [BlocksWriters, BlocksWriters, BlocksReaders, DeletesRows]
+    );
+    assert_eq!(plan.warnings(), [""; 0]);
+
+    let script = writer.script(&swap, db.source(input)).await.unwrap();
+    assert!(
+        script.contains("-- Warning: public.t was not swapped"),
+        "{script}"
+    );
+}
+
+#[tokio::test]
+async fn a_custom_modes_delete_is_a_hazard() {
+    struct Forget;
+    impl CustomMode for Forget {
+        fn name(&self) -> &str {
+            "forget"
+        }
+
+        fn statements(&self, context: &ModeContext) -> Result<Vec<Statement>> {
+            Ok(vec![Statement::delete(format!(
+                "DELETE FROM {} AS target",
+                context.target()
+            ))])
+        }
+    }
+    let db = Db::with(DAYS).await;
+    let forget = load(Mode::custom(Forget));
+    let plan = db
+        .writer()
+        .await
+        .plan(&forget, db.source("day,id,v\n1,1,a\n"))
+        .await
+        .unwrap();
+    assert!(hazards(&plan).contains(&HazardKind::DeletesRows), "{plan}");
+}
+
+#[tokio::test]
+async fn only_a_real_subquery_rules_out_direct_copy() {
+    let db = Db::with(DAYS).await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    for (predicate, expected) in [
+        ("v <> 'select a vegetable' -- table", "copy 1"),
+        ("day IN (SELECT 1)", "dml 1"),
+    ] {
+        let overwrite = load(Mode::overwrite_where(Predicate::sql(predicate)));
+        let (_, report) = plan_and_write(&db, &writer, &overwrite, "day,id,v\n1,2,new\n").await;
+        assert_eq!(summary(report.methods()), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_error_names_no_load_table() {
+    let db = Db::with(&format!(
+        "{DAYS}; ALTER TABLE t ADD CONSTRAINT short CHECK (length(v) < 4)"
+    ))
+    .await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    let before = db.state().await;
+    for (day, partition) in [(1, "one"), (3, "t_3")] {
+        for input in [
+            format!("SELECT {day} AS day, NULL::int AS id, 'a' AS v"),
+            format!("SELECT {day} AS day, 1 AS id, 'too long' AS v"),
+            format!("SELECT {day} AS day, 1 AS id, 'a' AS v FROM generate_series(1, 2)"),
+            format!("day,id,v\n{day},1,too long\n"),
+        ] {
+            let written = writer
+                .write(&swap(Mode::recreate_partition()), db.source(&input))
+                .await;
+            let error = assert_error(written, ErrorKind::Constraint, &[partition]);
+            assert!(!error.to_string().contains("pgwright_"), "{error}");
+        }
+    }
+    assert_eq!(db.state().await, before);
+}
+
+#[tokio::test]
+async fn values_that_share_a_new_partition_are_all_kept() {
+    let table = "DROP TABLE IF EXISTS t;
+        CREATE TABLE t (day int, id int, v text) PARTITION BY LIST (day);
+        CREATE TABLE early PARTITION OF t FOR VALUES IN (1, 2) PARTITION BY LIST (v);
+        CREATE TABLE early_a PARTITION OF early FOR VALUES IN ('a');
+        INSERT INTO t VALUES (1, 0, 'a')";
+    let file = "day,id,v\n1,1,a\n1,2,b\n2,3,b\n5,4,b\n";
+    let query = "SELECT * FROM (VALUES (1, 1, 'a'), (1, 2, 'b'), (2, 3, 'b'), (5, 4, 'b')) AS r (day, id, v)";
+    let db = Db::new().await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    for (input, expected) in [
+        (file, "dml 1, copy 1, attach 1"),
+        (query, "dml 1, dml 1, attach 1"),
+    ] {
+        for mode in [Mode::overwrite(), Mode::recreate_partition()] {
+            db.sql(table).await;
+            let (_, report) = plan_and_write(&db, &writer, &load(mode), input).await;
+            assert_eq!(summary(report.methods()), expected);
+            assert_eq!(counts(&report), (4, 0, 1));
+            assert_eq!(
+                db.rows("t").await,
+                ["(1,1,a)", "(1,2,b)", "(2,3,b)", "(5,4,b)"]
+            );
+        }
+    }
+}
