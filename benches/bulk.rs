@@ -1,4 +1,5 @@
-//! Large loads through the binary, beside the SQL that people write by hand. With `scale`, memory and growth instead.
+//! Large loads through the binary, beside the SQL that people write by hand. With `scale`, memory
+//! and growth instead.
 
 mod common;
 
@@ -21,7 +22,8 @@ const INDEXES: &str = "ALTER TABLE t ADD PRIMARY KEY (id, day); CREATE INDEX ON 
 const STAGE: &str = "CREATE TEMP TABLE s (LIKE t) ON COMMIT DROP";
 const UPSERT: &str = "INSERT INTO t TABLE s ON CONFLICT (id, day) DO UPDATE SET customer = excluded.customer, note = excluded.note";
 
-/// Writes the rows `ids` in no order, as CSV and as Parquet. One in `every` differs from what the table holds.
+/// Writes the rows `ids` in no order, as CSV and as Parquet. One in `every` differs from what the
+/// table holds.
 fn files(
     folder: &Path,
     ids: std::ops::Range<i64>,
@@ -29,21 +31,17 @@ fn files(
     day: impl Fn(i64) -> i64,
 ) -> Outcome<[PathBuf; 2]> {
     let paths = ["rows.csv", "rows.parquet"].map(|name| folder.join(name));
-    let (mut csv, mut parquet, count) = (
-        BufWriter::new(File::create(&paths[0])?),
-        None,
-        ids.end - ids.start,
-    );
+    let mut csv = BufWriter::new(File::create(&paths[0])?);
+    let mut parquet = None;
+    let count = ids.end - ids.start;
     writeln!(csv, "id,customer,note,day")?;
     for first in (0..count).step_by(50_000) {
         let ids: Vec<i64> = (first..first + 50_000)
             .map(|step| ids.start + step * 15_485_863 % count)
             .collect();
         let note = |id: &i64| format!("{}{id:032x}", if id % every == 0 { "new" } else { "" });
-        let (customer, day) = (
-            |id: &i64| (id * 7919 % 100_003) as i32,
-            |id: &i64| day(*id) as i32,
-        );
+        let customer = |id: &i64| (id * 7919 % 100_003) as i32;
+        let day = |id: &i64| day(*id) as i32;
         ids.iter()
             .try_for_each(|id| writeln!(csv, "{id},{},{},{}", customer(id), note(id), day(id)))?;
         let batch = RecordBatch::try_from_iter([
@@ -102,7 +100,8 @@ async fn reset(client: &Client, days: i64) -> Outcome {
 
 /// The time of one run, and its peak memory in kB where Linux tells it.
 fn pgwright(url: &str, file: &Path, flags: &[&str]) -> Outcome<(Duration, u64)> {
-    let (started, mut peak) = (Instant::now(), 0);
+    let started = Instant::now();
+    let mut peak = 0;
     let mut command = Command::new(env!("CARGO_BIN_EXE_pgwright"));
     let mut child = command
         .args(["write", "t", "--url", url])
@@ -150,18 +149,17 @@ async fn compare(url: &str, client: &Client, folder: &Path) -> Outcome {
     let sync = format!(
         "ANALYZE s; DELETE FROM t WHERE NOT EXISTS (SELECT FROM s WHERE (s.id, s.day) = (t.id, t.day)); {UPSERT}"
     );
-    let (delete, replace) = (
-        "DELETE FROM t WHERE day >= 5",
-        [
-            "--mode",
-            "overwrite",
-            "--where",
-            "day >= 5",
-            "--strategy",
-            "swap",
-        ],
-    );
-    // The name, the ids, how many rows there are for each one that differs, the days that exist, flags, and the SQL around COPY.
+    let delete = "DELETE FROM t WHERE day >= 5";
+    let replace = [
+        "--mode",
+        "overwrite",
+        "--where",
+        "day >= 5",
+        "--strategy",
+        "swap",
+    ];
+    // The name, the ids, how many rows there are for each one that differs, the days that exist,
+    // flags, and the SQL around COPY.
     let workloads = [
         (
             "append, new partitions",
@@ -210,7 +208,8 @@ async fn compare(url: &str, client: &Client, folder: &Path) -> Outcome {
     };
     for (name, ids, every, days, flags, before, after) in workloads {
         let [csv, _] = files(folder, ids, every, |id| id / 100_000)?;
-        let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+        let mut theirs = Vec::new();
+        let mut ours = Vec::new();
         for _ in 0..runs {
             reset(client, 20).await?;
             theirs.push(by_hand(client, &csv, before, after).await?);
@@ -221,7 +220,8 @@ async fn compare(url: &str, client: &Client, folder: &Path) -> Outcome {
                 return Err(format!("{name}: the tables differ").into());
             }
         }
-        let (theirs, ours) = (median(theirs), median(ours));
+        let theirs = median(theirs);
+        let ours = median(ours);
         println!(
             "{name}: by hand {theirs:.2?}, pgwright {ours:.2?}, {:.2} times as fast",
             theirs.div_duration_f64(ours)
@@ -249,7 +249,8 @@ async fn scale(url: &str, client: &Client, folder: &Path) -> Outcome {
 #[tokio::main]
 async fn main() -> Outcome {
     let url = common::database().await?;
-    let (client, folder) = (common::connect(&url).await?, tempfile::tempdir()?);
+    let client = common::connect(&url).await?;
+    let folder = tempfile::tempdir()?;
     match std::env::args().any(|argument| argument == "scale") {
         true => scale(&url, &client, folder.path()).await,
         false => compare(&url, &client, folder.path()).await,

@@ -63,7 +63,8 @@ async fn timed(workers: impl Iterator<Item = impl Future<Output = Outcome>>) -> 
 #[tokio::main]
 async fn main() -> Outcome {
     let url = common::database().await?;
-    let (admin, writer) = (common::connect(&url).await?, Writer::connect(&url).await?);
+    let admin = common::connect(&url).await?;
+    let writer = Writer::connect(&url).await?;
     for (table, partitions) in [("hand", 10), ("few", 10), ("many", 2000)] {
         let columns = "id bigint, shop int, status text, amount bigint, PRIMARY KEY (id, shop)";
         admin

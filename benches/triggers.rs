@@ -13,11 +13,9 @@ const JOB: &str = "name = 'copy'\non_update = 'up'\n[[write]]\ntable = 'down'\nq
 #[tokio::main]
 async fn main() -> Outcome {
     let url = common::database().await?;
-    let (client, writer, folder) = (
-        common::connect(&url).await?,
-        Writer::connect(&url).await?,
-        tempfile::tempdir()?,
-    );
+    let client = common::connect(&url).await?;
+    let writer = Writer::connect(&url).await?;
+    let folder = tempfile::tempdir()?;
     // A DEFAULT partition gives an event for each value, without a table for each.
     let tables = "CREATE TABLE up (k int) PARTITION BY LIST (k); CREATE TABLE rest PARTITION OF up DEFAULT; CREATE TABLE down (k int, at timestamptz)";
     client.batch_execute(tables).await?;
@@ -37,7 +35,8 @@ async fn main() -> Outcome {
     let values =
         |count: i32| Source::query(format!("SELECT generate_series(1, {count}) AS k"), &[]);
 
-    let (mut watcher, mut delays) = (watch().spawn()?, Vec::new());
+    let mut watcher = watch().spawn()?;
+    let mut delays = Vec::new();
     for _ in 0..21 {
         tokio::time::sleep(Duration::from_millis(330)).await;
         let mut batch = writer.batch().await?;
@@ -73,10 +72,8 @@ async fn main() -> Outcome {
         writer.write(&up, values(count)).await?;
         let started = Instant::now();
         watch().arg("--once").status()?;
-        let (took, runs) = (
-            started.elapsed(),
-            client.execute("DELETE FROM down", &[]).await?,
-        );
+        let took = started.elapsed();
+        let runs = client.execute("DELETE FROM down", &[]).await?;
         println!(
             "{runs} runs for {count} events: {took:.1?}, {:.2?} each",
             took / count.unsigned_abs()

@@ -1,6 +1,7 @@
 //! A mode of your own: a type 2 slowly changing dimension, which keeps every version of a row.
 //!
-//! `cargo run --example history -- postgres://localhost/scratch` writes the table `customer_history`.
+//! `cargo run --example history -- postgres://localhost/scratch` writes the table
+//! `customer_history`.
 
 use pgwright::{
     CustomMode, Error, ErrorKind, Load, Mode, ModeContext, Result, Statement, Target, Writer,
@@ -27,11 +28,9 @@ impl CustomMode for History {
                 "mode history needs a key. Give it Mode::key",
             ));
         }
-        let (target, staging, columns) = (
-            context.target(),
-            context.staging(),
-            context.columns().join(", "),
-        );
+        let target = context.target();
+        let staging = context.staging();
+        let columns = context.columns().join(", ");
         let of = |alias: &str, names: &[String]| {
             names
                 .iter()
@@ -46,14 +45,13 @@ impl CustomMode for History {
                 of("source", context.key())
             )
         };
-        let (old, new) = (
-            of("target", context.columns()),
-            of("source", context.columns()),
-        );
-        let (matched, earlier) = (same_key("target"), same_key("earlier"));
+        let old = of("target", context.columns());
+        let new = of("source", context.columns());
+        let matched = same_key("target");
+        let earlier = same_key("earlier");
 
-        // Rows are compared as text, which also works for NULL and for types with no `=`, such as json.
-        // The time is not now(): a write that waited for another may have begun before it.
+        // Rows are compared as text, which also works for NULL and for types with no `=`, such as
+        // json. The time is not now(): a write that waited for another may have begun before it.
         let close = format!(
             "UPDATE {target} AS target SET valid_to = statement_timestamp()
              FROM {staging} AS source

@@ -54,14 +54,16 @@ pub(crate) async fn consume(writer: &Writer) -> Result<u64> {
         )
         .await?;
 
-    let (mut from, mut landed) = (stored_offset(writer).await?, 0);
+    let mut from = stored_offset(writer).await?;
+    let mut landed = 0;
     loop {
         let messages = poll(from);
         let Some(next) = messages.last().map(|last| last.position + 1) else {
             return Ok(landed);
         };
         let mut batch = writer.batch().await?;
-        // This comes first, so a rival waits here holding nothing, and then finds the offset changed.
+        // This comes first, so a rival waits here holding nothing, and then finds the offset
+        // changed.
         let advance = "UPDATE consumer_offsets SET next = $3 WHERE consumer = $1 AND next = $2";
         let params = [
             (&CONSUMER as _, Type::TEXT),

@@ -57,7 +57,8 @@ async fn begin(client: &mut Client) -> Result<(Transaction<'_>, Load)> {
     ))
 }
 
-/// The whole migration as SQL, with its hazards in comments. The transaction is dropped, so nothing changes.
+/// The whole migration as SQL, with its hazards in comments. The transaction is dropped, so nothing
+/// changes.
 pub(crate) async fn review(client: &mut Client) -> Result<String> {
     let (mut transaction, sync) = begin(client).await?;
     let plan = sync.plan_in(&mut transaction, CURRENCIES).await?;

@@ -1,6 +1,7 @@
 //! An integration suite on testcontainers, which puts its tables in a known state before each test.
 //!
-//! `cargo run --example seeded_tests` needs Docker. It runs `postgres:18`, or the image that you name.
+//! `cargo run --example seeded_tests` needs Docker. It runs `postgres:18`, or the image that you
+//! name.
 
 use std::error::Error;
 use std::time::Duration;
@@ -44,7 +45,8 @@ async fn reset(writer: &Writer, orders: &[Order]) -> Outcome {
     batch
         .write(&of_orders(Mode::overwrite())?, &orders[..0])
         .await?;
-    // A table that a foreign key refers to is synced, not reloaded. Its identity moves past the given ids.
+    // A table that a foreign key refers to is synced, not reloaded. Its identity moves past the
+    // given ids.
     batch
         .write(
             &Load::new(Target::new("customers")?, Mode::sync(PRIMARY_KEY)),
@@ -128,10 +130,8 @@ async fn main() -> Outcome {
         .with_env_var("POSTGRES_HOST_AUTH_METHOD", "trust")
         .start()
         .await?;
-    let (host, port) = (
-        container.get_host().await?,
-        container.get_host_port_ipv4(5432).await?,
-    );
+    let host = container.get_host().await?;
+    let port = container.get_host_port_ipv4(5432).await?;
     suite(&connect(&format!("postgres://postgres@{host}:{port}/postgres")).await?).await?;
     println!("2 tests passed");
     Ok(())

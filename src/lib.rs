@@ -1,6 +1,6 @@
-//! Lands rows in partitioned Postgres tables. A write is a [`Target`], a [`Mode`] and a [`Source`]. It runs in one
-//! transaction, so it happens whole or not at all. The first write creates the table, and partitions are made as rows
-//! need them.
+//! Lands rows in partitioned Postgres tables. A write is a [`Target`], a [`Mode`] and a [`Source`].
+//! It runs in one transaction, so it happens whole or not at all. The first write creates the
+//! table, and partitions are made as rows need them.
 //!
 //! ```no_run
 //! use pgwright::{Load, Mode, Target, Writer};
@@ -25,12 +25,13 @@
 //! | Act on each written partition | [`Writer::subscribe`] |
 //! | Add a mode | [`CustomMode`] |
 //!
-//! An error names an option as the library does: `max_delete` is [`Load::max_delete`]. [`Error::options`] gives those
-//! names as values.
+//! An error names an option as the library does: `max_delete` is [`Load::max_delete`].
+//! [`Error::options`] gives those names as values.
 //!
 //! # Features
 //!
-//! The default is `cli`, which switches all the others on. With none, the sources are Rust rows and queries.
+//! The default is `cli`, which switches all the others on. With none, the sources are Rust rows and
+//! queries.
 //!
 //! | Feature | Adds |
 //! |---|---|

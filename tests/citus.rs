@@ -1,4 +1,5 @@
-//! The same writes on Citus. They need a coordinator with two workers, so they run only when asked for:
+//! The same writes on Citus. They need a coordinator with two workers, so they run only when asked
+//! for:
 //!
 //!     PGWRIGHT_TEST_CITUS_URL=postgres://postgres@127.0.0.1:54330/postgres cargo test --test citus -- --ignored
 
@@ -34,9 +35,9 @@ async fn sharded() -> Db {
     db
 }
 
-/// Each caller needs a number of `shards` that no other test uses. Citus co-locates a new table with any that has as
-/// many, in whatever schema, and locks that one. Two tests that each drop their table and distribute the next in one
-/// transaction would then wait for each other.
+/// Each caller needs a number of `shards` that no other test uses. Citus co-locates a new table
+/// with any that has as many, in whatever schema, and locks that one. Two tests that each drop
+/// their table and distribute the next in one transaction would then wait for each other.
 async fn agrees_with_the_model(spread: Spread, shards: u32) {
     let _shared = CLUSTER.read().await;
     Runner::new(
@@ -71,7 +72,8 @@ async fn a_reference_table_agrees_with_the_model() {
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn what_citus_cannot_do_is_refused_with_the_reason() {
     use ErrorKind::{Constraint, InvalidOptions, NullKey, PartitionMismatch, UnsupportedTarget};
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
     let (new, append) = (
         || Target::new("new").unwrap(),
         |target| Load::new(target, Mode::append()),
@@ -145,7 +147,8 @@ async fn what_citus_cannot_do_is_refused_with_the_reason() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn recreating_keeps_the_distribution_and_the_neighbours() {
-    let (_shared, db) = (CLUSTER.read().await, Db::on_citus().await);
+    let _shared = CLUSTER.read().await;
+    let db = Db::on_citus().await;
     db.sql("CREATE TABLE t (id int); SELECT create_distributed_table('t', 'id', shard_count => 3)")
         .await;
     let recreate = Load::new(t().recreate_table(), Mode::append());
@@ -174,7 +177,8 @@ async fn recreating_keeps_the_distribution_and_the_neighbours() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn the_table_is_never_pulled_to_the_coordinator() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
     db.write(
         &load(Mode::append()),
         "SELECT id, 1 AS day, 'old' AS v FROM generate_series(9, 20000) id",
@@ -182,10 +186,8 @@ async fn the_table_is_never_pulled_to_the_coordinator() {
     .await;
     // Whatever passes through the coordinator counts against this limit.
     let url = format!("{}%20-ccitus.max_intermediate_result_size%3D8kB", db.url());
-    let (writer, row) = (
-        pgwright::Writer::connect(&url).await.unwrap(),
-        "SELECT 1 AS id, 1 AS day, 'new' AS v",
-    );
+    let writer = pgwright::Writer::connect(&url).await.unwrap();
+    let row = "SELECT 1 AS id, 1 AS day, 'new' AS v";
     for (mode, expected) in [
         (Mode::upsert(["id", "day"]), (0, 1, 0)),
         (
@@ -213,12 +215,11 @@ async fn the_table_is_never_pulled_to_the_coordinator() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn readers_see_whole_writes_of_several_writers() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
-    let (writer, reader, done) = (
-        db.writer().await,
-        db.client().await,
-        std::cell::Cell::new(false),
-    );
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
+    let writer = db.writer().await;
+    let reader = db.client().await;
+    let done = std::cell::Cell::new(false);
     let write = async |mode: Mode| {
         for round in 0..25 {
             let rows = ROWS.replace("old", &format!("{mode:?} {round}").replace('\'', ""));
@@ -251,7 +252,8 @@ async fn readers_see_whole_writes_of_several_writers() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn no_write_overtakes_one_that_is_in_doubt() {
-    let (_alone, db) = (CLUSTER.write().await, sharded().await);
+    let _alone = CLUSTER.write().await;
+    let db = sharded().await;
     let on_workers = async |sql: &str| {
         db.value(&format!(
             "SELECT bool_and(success) FROM run_command_on_workers($${sql}$$)"
@@ -284,12 +286,11 @@ async fn no_write_overtakes_one_that_is_in_doubt() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn the_lock_timeout_and_the_time_zone_reach_the_workers() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
     let zoned = format!("{}%20-cTimeZone%3DAsia/Tokyo", db.url());
-    let (writer, mut client) = (
-        pgwright::Writer::connect(&zoned).await.unwrap(),
-        harness::connect(&zoned).await,
-    );
+    let writer = pgwright::Writer::connect(&zoned).await.unwrap();
+    let mut client = harness::connect(&zoned).await;
     let hours = Load::new(Target::new("hours").unwrap(), Mode::overwrite());
     let query = "SELECT DISTINCT extract(hour FROM to_timestamp(id))::int AS hour FROM t";
     writer.write(&hours, db.source(query)).await.unwrap();
@@ -326,14 +327,14 @@ async fn the_lock_timeout_and_the_time_zone_reach_the_workers() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn run_ids_events_plans_and_scripts_work_as_elsewhere() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
-    let (writer, name) = (db.writer().await, harness::unique_name());
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
+    let writer = db.writer().await;
+    let name = harness::unique_name();
     writer.migrate().await.unwrap();
     let subscriber = writer.subscribe(&name, ["t"]).await.unwrap();
-    let (sync, rows) = (
-        load(Mode::sync(["id"])),
-        "id,day,v\n1,1,old\n2,5,moved\n3,1,old\n5,1,old\n7,1,old\n",
-    );
+    let sync = load(Mode::sync(["id"]));
+    let rows = "id,day,v\n1,1,old\n2,5,moved\n3,1,old\n5,1,old\n7,1,old\n";
     let plan = writer.plan(&sync, db.source(rows)).await.unwrap();
     assert!(plan.to_string().contains("ATTACH PARTITION"), "{plan}");
     let script = writer.script(&sync, db.source(rows)).await.unwrap();
@@ -358,8 +359,10 @@ async fn run_ids_events_plans_and_scripts_work_as_elsewhere() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn a_batch_makes_schemas_and_views_after_distributed_writes() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
-    let (writer, schema) = (db.writer().await, harness::unique_name());
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
+    let writer = db.writer().await;
+    let schema = harness::unique_name();
     let long = Target::new(&format!("{schema}.{}", "long".repeat(15)))
         .unwrap()
         .distribute_by("id")
@@ -386,7 +389,8 @@ async fn a_batch_makes_schemas_and_views_after_distributed_writes() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn every_copy_of_a_reference_table_gets_the_same_rows() {
-    let (_shared, db) = (CLUSTER.read().await, Db::on_citus().await);
+    let _shared = CLUSTER.read().await;
+    let db = Db::on_citus().await;
     db.sql("CREATE TABLE t (n bigserial, id int, v json, at timestamptz DEFAULT now()); SELECT create_reference_table('t')").await;
     let sync = Load::new(t().allow_missing_columns(), Mode::sync(["id"]));
     db.write(&sync, "id,v\n1,1\n2,2\n3,3\n").await;
@@ -402,7 +406,8 @@ async fn every_copy_of_a_reference_table_gets_the_same_rows() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn conditions_that_prune_shards_still_see_every_input_row() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
     let narrow = load(Mode::merge_on("target.id = source.id AND target.id = 1"));
     assert_eq!(
         counts(
@@ -427,7 +432,8 @@ async fn conditions_that_prune_shards_still_see_every_input_row() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn a_local_table_that_refers_to_a_reference_table_takes_every_mode() {
-    let (_shared, db) = (CLUSTER.read().await, Db::on_citus().await);
+    let _shared = CLUSTER.read().await;
+    let db = Db::on_citus().await;
     db.write(
         &Load::new(
             Target::new("days").unwrap().reference(),
@@ -469,7 +475,8 @@ async fn a_local_table_that_refers_to_a_reference_table_takes_every_mode() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn quoted_names_and_constraints_behave_as_on_plain_postgres() {
-    let (_shared, db) = (CLUSTER.read().await, Db::on_citus().await);
+    let _shared = CLUSTER.read().await;
+    let db = Db::on_citus().await;
     db.sql(r#"CREATE TABLE t ("Id" int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 9)); SELECT create_distributed_table('t', 'Id')"#).await;
     for mode in [Mode::upsert(["Id"]), Mode::sync(["Id"])] {
         db.write(&load(mode.clone()), "Id,n\n1,1\n2,2\n").await;
@@ -493,7 +500,8 @@ async fn quoted_names_and_constraints_behave_as_on_plain_postgres() {
 #[tokio::test]
 #[ignore = "needs PGWRIGHT_TEST_CITUS_URL"]
 async fn a_batchs_own_statements_keep_the_usual_locks() {
-    let (_shared, db) = (CLUSTER.read().await, sharded().await);
+    let _shared = CLUSTER.read().await;
+    let db = sharded().await;
     let mut batch = db.writer().await.batch().await.unwrap();
     for _ in 0..2 {
         batch

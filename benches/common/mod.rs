@@ -7,7 +7,8 @@ use tokio_postgres::{Client, NoTls};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Makes the database `pgwright_bench` anew on the server at `PGWRIGHT_BENCH_URL`, and returns its URL.
+/// Makes the database `pgwright_bench` anew on the server at `PGWRIGHT_BENCH_URL`, and returns its
+/// URL.
 pub async fn database() -> Outcome<String> {
     let url = std::env::var("PGWRIGHT_BENCH_URL")
         .map_err(|_| "set PGWRIGHT_BENCH_URL to postgres://USER@HOST:PORT/postgres")?;

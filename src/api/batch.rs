@@ -69,8 +69,8 @@ impl Batch {
         }
     }
 
-    /// Makes [`Batch::commit`] check deferred constraints and then roll back. Unlike dry runs of their own,
-    /// the writes see each other's rows.
+    /// Makes [`Batch::commit`] check deferred constraints and then roll back. Unlike dry runs of
+    /// their own, the writes see each other's rows.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -107,7 +107,8 @@ impl Batch {
         self.run(load, Task::Write, source.into().0).await
     }
 
-    /// Like [`Writer::ensure_table`](crate::Writer::ensure_table). The first write does this anyway.
+    /// Like [`Writer::ensure_table`](crate::Writer::ensure_table). The first write does this
+    /// anyway.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -193,7 +194,8 @@ impl Batch {
     /// ```
     ///
     /// # Errors
-    /// Those of [`Writer::write`](crate::Writer::write). Unless it is `CommitUnknown`, nothing was written.
+    /// Those of [`Writer::write`](crate::Writer::write). Unless it is `CommitUnknown`, nothing was
+    /// written.
     pub async fn commit(mut self) -> Result<Vec<Report>> {
         self.enter()?;
         if self.dry_run {
@@ -239,7 +241,8 @@ impl Batch {
 
     fn enter(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.busy, true) {
-            let message = "an earlier call on this batch was dropped half way, so it can only roll back. Begin a new one";
+            let message = "an earlier call on this batch was dropped half way, so it can only \
+                           roll back. Begin a new one";
             return Err(Error::new(ErrorKind::InvalidOptions, message));
         }
         Ok(())
@@ -291,7 +294,8 @@ impl Batch {
         };
         let outcome = execute::write(session, &self.catalog, &request, input).await;
 
-        // Views, the user's statements and the commit must not inherit one write's timeout, nor its weaker locks on Citus.
+        // Views, the user's statements and the commit must not inherit one write's timeout, nor its
+        // weaker locks on Citus.
         let mut usual = Vec::new();
         if load.lock_timeout != DEFAULT_LOCK_TIMEOUT {
             usual.push(settings::lock_timeout(DEFAULT_LOCK_TIMEOUT));
@@ -314,12 +318,14 @@ impl Batch {
     }
 }
 
-/// Our own failures are undone to a savepoint, so only a statement of the user's aborts the transaction.
+/// Our own failures are undone to a savepoint, so only a statement of the user's aborts the
+/// transaction.
 fn explain(error: Error) -> Error {
     if error.code() != "25P02" {
         return error;
     }
-    let message = "a statement run on Batch::client failed, so nothing in this batch can commit. Begin a new one";
+    let message = "a statement run on Batch::client failed, so nothing in this batch can commit. \
+                   Begin a new one";
     error.restated(ErrorKind::Database, message.to_owned())
 }
 

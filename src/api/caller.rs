@@ -13,7 +13,8 @@ impl Load {
     /// transaction is as it was, and still usable.
     ///
     /// The write's locks last until you commit. If it adds a partition, one of them holds up the
-    /// table's readers, so commit soon or make partitions ahead with [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
+    /// table's readers, so commit soon or make partitions ahead with
+    /// [`Writer::ensure_partitions`](crate::Writer::ensure_partitions).
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -24,8 +25,9 @@ impl Load {
     /// ```
     ///
     /// # Errors
-    /// Those of [`Writer::write`](crate::Writer::write). Above READ COMMITTED only append and upsert are allowed, and the
-    /// other modes are [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
+    /// Those of [`Writer::write`](crate::Writer::write). Above READ COMMITTED only append and
+    /// upsert are allowed, and the other modes are
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
     pub async fn write_in<'a>(
         &self,
         transaction: &mut Transaction<'_>,
@@ -36,7 +38,8 @@ impl Load {
         Ok(outcome.report)
     }
 
-    /// Like [`Writer::plan`](crate::Writer::plan), and it sees what your transaction has done so far.
+    /// Like [`Writer::plan`](crate::Writer::plan), and it sees what your transaction has done so
+    /// far.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -57,7 +60,8 @@ impl Load {
         Ok(outcome.plan.expect("planning makes a plan"))
     }
 
-    /// Like [`Writer::script`](crate::Writer::script), and it sees what your transaction has done so far.
+    /// Like [`Writer::script`](crate::Writer::script), and it sees what your transaction has done
+    /// so far.
     ///
     /// ```no_run
     /// # use pgwright::*;

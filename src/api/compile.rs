@@ -27,7 +27,8 @@ pub enum ServerVersion {
 
 impl Load {
     /// The steps of this load's first write, with no server: the table does not exist yet, and an
-    /// unqualified name is in `public`. Steps that depend on the rows, such as each new partition's, are left out.
+    /// unqualified name is in `public`. Steps that depend on the rows, such as each new
+    /// partition's, are left out.
     ///
     /// ```
     /// use pgwright::{Load, Mode, Schema, ServerVersion, Target};
@@ -39,7 +40,8 @@ impl Load {
     /// ```
     ///
     /// # Errors
-    /// Those of a write whose options contradict each other or the schema. Only a server can check SQL.
+    /// Those of a write whose options contradict each other or the schema. Only a server can check
+    /// SQL.
     pub fn compile(&self, schema: &Schema, version: ServerVersion) -> Result<Plan> {
         execute::compile(self, schema, version as i32 * 10_000)
     }

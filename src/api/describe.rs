@@ -25,7 +25,8 @@ struct FirstRows<'a> {
     limit: usize,
 }
 
-/// A table or a view as [`Writer::describe`] found it. It serializes to the JSON of `pgwright show`.
+/// A table or a view as [`Writer::describe`] found it. It serializes to the JSON of
+/// `pgwright show`.
 ///
 /// ```no_run
 /// # use pgwright::*;
@@ -186,7 +187,8 @@ fn layout(table: &Table) -> Vec<String> {
 }
 
 async fn leaves(connection: Connection<'_>, table: &Table) -> Result<Vec<DescribedPartition>> {
-    let (tree, mut leaves) = (&table.tree, Vec::new());
+    let tree = &table.tree;
+    let mut leaves = Vec::new();
     collect_leaves(tree, 0, &mut leaves);
     let oids: Vec<u32> = leaves.iter().map(|leaf| tree.nodes[*leaf].oid).collect();
     let sizes = if table.traits.distribution.is_some() {
@@ -271,8 +273,9 @@ impl Description {
         &self.columns
     }
 
-    /// The partition levels, outermost first: as [`Target::partition_by`](crate::Target::partition_by)
-    /// took them if pgwright made the table, else in Postgres's words, such as `RANGE ("ts")`.
+    /// The partition levels, outermost first: as
+    /// [`Target::partition_by`](crate::Target::partition_by) took them if pgwright made the table,
+    /// else in Postgres's words, such as `RANGE ("ts")`.
     pub fn partition_by(&self) -> &[String] {
         &self.partition_by
     }
@@ -336,7 +339,8 @@ impl DescribedPartition {
         &self.name
     }
 
-    /// Which rows it takes at each level, outermost first, in words for people: `dt = '2026-03-01'`.
+    /// Which rows it takes at each level, outermost first, in words for people:
+    /// `dt = '2026-03-01'`.
     pub fn bounds(&self) -> &[String] {
         &self.bounds
     }

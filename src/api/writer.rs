@@ -67,7 +67,8 @@ impl Writer {
         Ok(Self::on(pool))
     }
 
-    /// Says when this writer and its batches take the bulk methods, in place of the variable `PGWRIGHT_BULK`.
+    /// Says when this writer and its batches take the bulk methods, in place of the variable
+    /// `PGWRIGHT_BULK`.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -95,7 +96,8 @@ impl Writer {
 
     /// Writes the source's rows in one transaction.
     ///
-    /// If the future is dropped, the statement is cancelled and the write happens whole or not at all.
+    /// If the future is dropped, the statement is cancelled and the write happens whole or not at
+    /// all.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -127,8 +129,8 @@ impl Writer {
         Ok(outcome.report)
     }
 
-    /// Checks that the source fits, and lists what a write would run. It reads the whole source into
-    /// a temporary table, changes nothing, and takes only read locks.
+    /// Checks that the source fits, and lists what a write would run. It reads the whole source
+    /// into a temporary table, changes nothing, and takes only read locks.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -146,8 +148,9 @@ impl Writer {
         Ok(outcome.plan.expect("planning makes a plan"))
     }
 
-    /// The whole write as one SQL statement with the rows inlined, to review and run as a migration.
-    /// It is for a database whose table and partitions are as in this one. Any warnings are comments at its top.
+    /// The whole write as one SQL statement with the rows inlined, to review and run as a
+    /// migration. It is for a database whose table and partitions are as in this one. Any warnings
+    /// are comments at its top.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -184,8 +187,9 @@ impl Writer {
             .await
     }
 
-    /// Makes the partitions that these rows would need, and writes none of them. The source needs only
-    /// the partition columns. A write that finds its partitions made need not wait for readers at its commit.
+    /// Makes the partitions that these rows would need, and writes none of them. The source needs
+    /// only the partition columns. A write that finds its partitions made need not wait for readers
+    /// at its commit.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -196,7 +200,8 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// Those of a write, and [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if the table does not exist.
+    /// Those of a write, and [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if the
+    /// table does not exist.
     pub async fn ensure_partitions<'a>(
         &self,
         target: &Target,
@@ -217,8 +222,9 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) unless the query keeps the view's columns, and
-    /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if something else has that name.
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) unless the query keeps the view's
+    /// columns, and [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) if something else
+    /// has that name.
     pub async fn view(&self, name: &str, query: &str) -> Result<Report> {
         let started = Instant::now();
         let transaction = self.begin().await?;
@@ -247,8 +253,8 @@ impl Writer {
         ))
     }
 
-    /// Waits until the statements of dropped writes have been cancelled on the server. Call it before
-    /// the program exits, or they run on with their locks.
+    /// Waits until the statements of dropped writes have been cancelled on the server. Call it
+    /// before the program exits, or they run on with their locks.
     ///
     /// ```no_run
     /// # use pgwright::*;

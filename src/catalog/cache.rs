@@ -43,7 +43,8 @@ impl CatalogCache {
         Ok(snapshot)
     }
 
-    /// For after a failure, in case its cause is a change that no stamp covers, such as to a composite type.
+    /// For after a failure, in case its cause is a change that no stamp covers, such as to a
+    /// composite type.
     pub fn forget(&self, given: &GivenName) {
         self.0.remove(given);
     }

@@ -83,10 +83,8 @@ pub(crate) async fn look_up(
     given: &GivenName,
     dropping: bool,
 ) -> Result<CatalogSnapshot> {
-    let (schema, name) = (
-        given.schema.as_ref().map(Ident::as_str),
-        given.name.as_str(),
-    );
+    let schema = given.schema.as_ref().map(Ident::as_str);
+    let name = given.name.as_str();
     let params = [
         (&schema as _, Type::TEXT),
         (&name as _, Type::TEXT),

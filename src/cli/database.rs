@@ -22,8 +22,8 @@ const LOCATING_VARIABLES: [&str; 6] = [
 
 #[derive(Debug, Args)]
 pub struct DatabaseOptions {
-    /// The database, as postgres://user@host/name or "host=... dbname=..." [default: DATABASE_URL, else
-    /// the PG* variables]
+    /// The database, as postgres://user@host/name or "host=... dbname=..." [default: DATABASE_URL,
+    /// else the PG* variables]
     #[arg(long, global = true, help_heading = EVERY_COMMAND, display_order = 100)]
     url: Option<String>,
 

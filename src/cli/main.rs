@@ -63,7 +63,8 @@ async fn run(cli: Cli, output: Output) -> Result<ExitCode, Failure> {
     let mut interrupts = Interrupts::listen().map_err(cannot_start)?;
     let database = choice.open();
     if database.is_err() {
-        // Ctrl-C also ends `initdb`. Give the signal a moment to arrive, so that it is named as the cause.
+        // Ctrl-C also ends `initdb`. Give the signal a moment to arrive, so that it is named as the
+        // cause.
         interrupts
             .unless(tokio::time::sleep(Duration::from_millis(50)))
             .await?;

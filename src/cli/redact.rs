@@ -1,5 +1,5 @@
-//! Takes passwords out of messages. A connection string in the wrong place on the command line would
-//! otherwise be quoted back as an unexpected argument or a missing file.
+//! Takes passwords out of messages. A connection string in the wrong place on the command line
+//! would otherwise be quoted back as an unexpected argument or a missing file.
 
 const MASK: &str = "***";
 
@@ -10,7 +10,8 @@ pub fn without_passwords(message: &str) -> String {
         .collect()
 }
 
-/// `scheme://user:password@host`. People leave `@`, `/` and spaces unescaped, so the last `@` ends it.
+/// `scheme://user:password@host`. People leave `@`, `/` and spaces unescaped, so the last `@` ends
+/// it.
 fn mask_url(line: &str) -> String {
     let masked = || {
         let (scheme, rest) = line.split_once("://")?;

@@ -85,7 +85,8 @@ fn partitions(written: &[WrittenPartition]) -> Option<String> {
     ))
 }
 
-/// Why a large write took the slow method. Of several reasons it gives the one that cost most partitions.
+/// Why a large write took the slow method. Of several reasons it gives the one that cost most
+/// partitions.
 fn why_no_bulk_load(report: &Report) -> Option<String> {
     if report.rows().read() < LARGE_WRITE_ROWS || report.status() == Status::AlreadyApplied {
         return None;

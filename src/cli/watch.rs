@@ -105,7 +105,8 @@ impl WatchCommand {
                     output.narrate(format_args!("  {table}: {}", summary::rows(write)));
                 }
             }
-            // If the job did not commit, its event is still there and will run again. So this is no failure.
+            // If the job did not commit, its event is still there and will run again. So this is no
+            // failure.
             WatchNotice::Failed { error, .. }
                 if error.kind() == ErrorKind::CommitUnknown && !self.once =>
             {

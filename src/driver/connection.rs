@@ -1,7 +1,7 @@
 //! Sends statements and COPY data, and reads rows.
 //!
-//! Statements are unnamed, because a pooler hands named ones to other clients. A request is sent when its future is
-//! first polled, so futures that are polled together share one round trip.
+//! Statements are unnamed, because a pooler hands named ones to other clients. A request is sent
+//! when its future is first polled, so futures that are polled together share one round trip.
 
 use std::pin::pin;
 
@@ -12,7 +12,8 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// The server holds a whole message before it reads any of it, so COPY data goes in pieces of this size.
+/// The server holds a whole message before it reads any of it, so COPY data goes in pieces of this
+/// size.
 const COPY_MESSAGE_BYTES: usize = 1 << 16;
 
 /// A statement's parameters, each with its type.
@@ -35,8 +36,8 @@ impl Connection<'_> {
         Ok(self.0.execute_typed(sql, params).await?)
     }
 
-    /// The same with a user's parameters. Only the server can say what types they have. The driver asks it with a
-    /// named statement, which it closes before the transaction ends.
+    /// The same with a user's parameters. Only the server can say what types they have. The driver
+    /// asks it with a named statement, which it closes before the transaction ends.
     pub async fn execute_untyped(self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<u64> {
         if params.is_empty() {
             return self.execute(sql, &[]).await;
@@ -44,7 +45,8 @@ impl Connection<'_> {
         Ok(self.0.execute(sql, params).await?)
     }
 
-    /// The query must select only built-in types. For any other, the driver runs named lookups of its own.
+    /// The query must select only built-in types. For any other, the driver runs named lookups of
+    /// its own.
     pub async fn query(self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
         let rows = self.0.query_typed(sql, params).await?;
         Ok(rows.into_iter().map(Row).collect())
@@ -70,7 +72,8 @@ impl Connection<'_> {
         Ok(rows)
     }
 
-    /// Runs `COPY ... FROM STDIN`. If the server refuses it before it starts, the connection is lost.
+    /// Runs `COPY ... FROM STDIN`. If the server refuses it before it starts, the connection is
+    /// lost.
     pub async fn copy_in(self, sql: &str, data: &Bytes) -> Result<()> {
         let mut sink = pin!(self.0.copy_in::<_, Bytes>(sql).await?);
         for start in (0..data.len()).step_by(COPY_MESSAGE_BYTES) {

@@ -4,8 +4,8 @@ use tokio_postgres::error::{DbError, SqlState};
 
 use crate::error::{Error, ErrorKind, ServerError, with_causes};
 
-/// For your own statements in a batch. Do not convert the error of your own COMMIT: a connection that is lost
-/// there would be [`ErrorKind::Connection`], though the commit may have happened.
+/// For your own statements in a batch. Do not convert the error of your own COMMIT: a connection
+/// that is lost there would be [`ErrorKind::Connection`], though the commit may have happened.
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let ours = match error.as_db_error() {
@@ -19,7 +19,8 @@ impl From<tokio_postgres::Error> for Error {
 impl Error {
     /// The server's SQLSTATE, if the server raised this error.
     pub fn sqlstate(&self) -> Option<&SqlState> {
-        // The cause may also be the failure of a stream's own query, which says nothing about the write's session.
+        // The cause may also be the failure of a stream's own query, which says nothing about the
+        // write's session.
         self.server()?;
         self.cause()?
             .downcast_ref::<tokio_postgres::Error>()?

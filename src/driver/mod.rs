@@ -1,6 +1,7 @@
 //! The only module that knows tokio-postgres and its pool.
 //!
-//! The rest of the library sends statements through a [`Connection`], and reads their answers from [`Row`]s.
+//! The rest of the library sends statements through a [`Connection`], and reads their answers from
+//! [`Row`]s.
 
 mod connect;
 mod connection;

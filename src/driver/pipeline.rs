@@ -16,7 +16,8 @@ type Statement<'a> = (&'a str, &'a Params<'a>);
 impl Lease {
     /// Begins a transaction, and runs `opening` and then `work` in it. Returns the row of each.
     ///
-    /// The statements are prepared once for each connection, unless a pooler could hand them to another client.
+    /// The statements are prepared once for each connection, unless a pooler could hand them to
+    /// another client.
     pub async fn begin_with(
         &mut self,
         opening: Statement<'_>,
@@ -27,7 +28,8 @@ impl Lease {
         let begins_early = known.is_none();
         let (backend, transaction) = match known {
             Some(backend) => (backend, None),
-            // Behind a pooler, a statement can be cancelled only by the process and the transaction that run it.
+            // Behind a pooler, a statement can be cancelled only by the process and the transaction
+            // that run it.
             None => {
                 let connection = self.connection();
                 let identify = Backend::identify(connection);

@@ -46,7 +46,8 @@ pub(crate) struct Backend {
     seen_at: SystemTime,
 }
 
-/// A pooled connection. If it is dropped before [`Lease::give_back`], its statement is cancelled and it is closed.
+/// A pooled connection. If it is dropped before [`Lease::give_back`], its statement is cancelled
+/// and it is closed.
 pub(crate) struct Lease {
     object: Option<Object>,
     pool: Pool,
@@ -129,13 +130,14 @@ impl Pool {
         })
     }
 
-    /// Changes when one of the pool's connections gets a notification, or ends. A user's pool has none.
+    /// Changes when one of the pool's connections gets a notification, or ends. A user's pool has
+    /// none.
     pub fn bell(&self) -> Option<watch::Receiver<()>> {
         self.connector.bell()
     }
 
-    /// Takes a connection out of the pool, and runs `listen` on it. `None` behind a pooler, which would leave the
-    /// LISTEN on a server connection that others use.
+    /// Takes a connection out of the pool, and runs `listen` on it. `None` behind a pooler, which
+    /// would leave the LISTEN on a server connection that others use.
     pub async fn listen(&self, listen: &str) -> Result<Option<Listening>> {
         let client = Object::take(self.get().await?);
         let connection = Connection(&client);
@@ -209,8 +211,8 @@ impl Pool {
         Ok(())
     }
 
-    /// Ends the transaction of a connection that is being closed. Closing the socket alone would leave the statement
-    /// running, with its locks.
+    /// Ends the transaction of a connection that is being closed. Closing the socket alone would
+    /// leave the statement running, with its locks.
     async fn abandon(self, client: ClientWrapper, running: Option<Running>) {
         let mut rollback = std::pin::pin!(client.batch_execute(fixed!("session/rollback.sql")));
         let mut wait = FIRST_WAIT;
@@ -263,7 +265,8 @@ impl Lease {
         };
         let pool = self.pool.clone();
         drop(self);
-        // A server that has not noticed the loss would keep the locks, and the next try would wait for them.
+        // A server that has not noticed the loss would keep the locks, and the next try would wait
+        // for them.
         let _ = tokio::time::timeout(ENDING_LOST_SESSION, pool.end_lost(&lost)).await;
     }
 

@@ -15,8 +15,9 @@ pub(crate) struct Message {
     pub options: Vec<OptionName>,
 }
 
-/// Like `format!`, except that each `{}` takes an [`OptionName`], a [`Message`] or an error. Put any other value
-/// between the braces by its name: `message!("{} allows {most} rows", OptionName::MaxDelete)`.
+/// Like `format!`, except that each `{}` takes an [`OptionName`], a [`Message`] or an error. Put
+/// any other value between the braces by its name:
+/// `message!("{} allows {most} rows", OptionName::MaxDelete)`.
 macro_rules! message {
     ($text:literal $(, $part:expr)* $(,)?) => {
         $crate::error::Message::compose(

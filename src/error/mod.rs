@@ -75,7 +75,8 @@ impl Error {
         self.0.kind
     }
 
-    /// The options that the message names, in order: the one at fault, or one that gets past the error.
+    /// The options that the message names, in order: the one at fault, or one that gets past the
+    /// error.
     ///
     /// ```
     /// # use pgwright::*;

@@ -1,7 +1,8 @@
 //! The write itself, from its first lock to its commit gate.
 //!
-//! Every mode, method and topology runs through [`Attempt::write_rows`], and so do plans, scripts and `compile`. An
-//! attempt changes nothing that it is given, so after a rollback the next can start from the same values.
+//! Every mode, method and topology runs through [`Attempt::write_rows`], and so do plans, scripts
+//! and `compile`. An attempt changes nothing that it is given, so after a rollback the next can
+//! start from the same values.
 
 use std::time::Instant;
 
@@ -58,7 +59,8 @@ impl Attempt<'_> {
         let (locked, cleared) = lock::make_ready(run, write, locked, indexes_now).await?;
         let chooser = lock::probe(run, write, &locked, chooser).await?;
 
-        // Read the rows, unless they are staged already. Streamed rows go straight to where the chooser says.
+        // Read the rows, unless they are staged already. Streamed rows go straight to where the
+        // chooser says.
         let streamed;
         let rows = match rows {
             Rows::Staged(rows) => rows,

@@ -47,7 +47,8 @@ pub(super) async fn bind<'a>(
     let rules = modes::of(&load.mode).rules(&load.mode);
     let is_query = matches!(input, Input::Query(_));
     let mut locked: Option<TableName> = None;
-    // Whoever held the lock before us may have changed the table, so after taking it this looks again.
+    // Whoever held the lock before us may have changed the table, so after taking it this looks
+    // again.
     let (source, holds_lock) = loop {
         refusals::check_target(load, request.task, &catalog)?;
         if citus::session::spans_nodes(load, &catalog) || (is_query && catalog.citus.is_some()) {
@@ -157,7 +158,8 @@ async fn describe_query(
     ))
 }
 
-/// Tells the binder the types that only the server knows. Returns what the server makes of the user's definitions.
+/// Tells the binder the types that only the server knows. Returns what the server makes of the
+/// user's definitions.
 async fn learn_types(
     session: Session<'_>,
     binder: &mut ColumnBinder<'_>,
@@ -183,7 +185,8 @@ async fn learn_types(
     Ok(Some(defined))
 }
 
-/// Tries each choice of types for the adaptable columns, until the server can parse the user's SQL with one.
+/// Tries each choice of types for the adaptable columns, until the server can parse the user's SQL
+/// with one.
 async fn first_that_parses<'a>(
     session: Session<'_>,
     request: &Request<'a>,

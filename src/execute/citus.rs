@@ -1,4 +1,5 @@
-//! What a write must mind on a Citus cluster: settings for the workers, commits in doubt, and errors from afar.
+//! What a write must mind on a Citus cluster: settings for the workers, commits in doubt, and
+//! errors from afar.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -35,7 +36,8 @@ pub(super) async fn propagate_settings(
     let before = session
         .exchange(citus::session::settings(load, owner, catalog))
         .await?;
-    // A caller's time zone is not among the settings that we change, and the workers need it as well.
+    // A caller's time zone is not among the settings that we change, and the workers need it as
+    // well.
     let ours = settings::of(TransactionOwner::Write, load.lock_timeout);
     let names = ours.iter().map(|(name, _)| *name).collect();
     // Citus replays a whole message on the workers for each SET in it.
@@ -94,8 +96,8 @@ async fn prepared(connection: Connection<'_>) -> Result<HashSet<Prepared>> {
     Ok(found)
 }
 
-/// A warning, if a worker may not have finished what server process `pid` has just committed. Citus's own warning is a
-/// notice, which a pool of the user's would swallow.
+/// A warning, if a worker may not have finished what server process `pid` has just committed.
+/// Citus's own warning is a notice, which a pool of the user's would swallow.
 pub(super) async fn doubt(pool: &Pool, pid: i32) -> Option<String> {
     let ask = async {
         let lease = pool.lease().await?;
@@ -117,7 +119,8 @@ pub(super) async fn doubt(pool: &Pool, pid: i32) -> Option<String> {
     ))
 }
 
-/// Whether Citus refused to keep to one connection to a worker, because the transaction has used several.
+/// Whether Citus refused to keep to one connection to a worker, because the transaction has used
+/// several.
 pub(super) fn needs_parallel_workers(error: &Error) -> bool {
     error.server().is_some_and(|server| {
         server

@@ -1,4 +1,5 @@
-//! A write's steps with no server at hand. Each question that a write would ask gets its assumed answer.
+//! A write's steps with no server at hand. Each question that a write would ask gets its assumed
+//! answer.
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -49,7 +49,8 @@ pub(super) fn explain(failure: Failure, step: &Step, reaches_workers: bool) -> F
     })
 }
 
-/// The kind of error to give if someone who takes no lock of ours may just have made what the step was to make.
+/// The kind of error to give if someone who takes no lock of ours may just have made what the step
+/// was to make.
 fn lost_race(error: &Error, step: &Step) -> Option<ErrorKind> {
     let server = error
         .server()

@@ -1,4 +1,5 @@
-//! What comes after the rows are written: the guards, the ledger, the sequences and the commit gate.
+//! What comes after the rows are written: the guards, the ledger, the sequences and the commit
+//! gate.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -112,7 +113,8 @@ pub(super) async fn after_table(
     })
 }
 
-/// `changes` name the partitions that the rows would go to. No row is written, so there are no events.
+/// `changes` name the partitions that the rows would go to. No row is written, so there are no
+/// events.
 pub(super) async fn after_partitions(
     run: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
@@ -159,7 +161,8 @@ fn report(
     report.since(started)
 }
 
-/// Tells the ledger of the write. Returns the report as it was recorded, and whether the table has subscribers.
+/// Tells the ledger of the write. Returns the report as it was recorded, and whether the table has
+/// subscribers.
 async fn record(
     run: &mut Runner<'_>,
     write: &LogicalWrite<'_>,

@@ -1,11 +1,12 @@
 //! The commit gate: locks readers out of a table for the instant of COMMIT.
 //!
-//! New readers queue behind a lock that is waited for, so each try is short, and the next is made only once
-//! everyone who stood in the way of the last has gone.
+//! New readers queue behind a lock that is waited for, so each try is short, and the next is made
+//! only once everyone who stood in the way of the last has gone.
 //!
-//! Postgres cannot see that wait, so it finds no deadlock in it. A writer gives way when a session that it
-//! waits for is queued behind it. Where gates wait for each other, nobody is queued, so the lowest pid joins
-//! the queue: the next then gives way, and cannot take its lock back before the first has passed.
+//! Postgres cannot see that wait, so it finds no deadlock in it. A writer gives way when a session
+//! that it waits for is queued behind it. Where gates wait for each other, nobody is queued, so the
+//! lowest pid joins the queue: the next then gives way, and cannot take its lock back before the
+//! first has passed.
 
 use std::time::{Duration, Instant};
 
@@ -59,7 +60,8 @@ pub(super) async fn pass(
         .await?;
     let mut length = FIRST_TRY;
     while let Some(timeout) = try_lock(session, lock, length).await? {
-        // Those who come after this try do not count, or steady readers would keep us waiting for ever.
+        // Those who come after this try do not count, or steady readers would keep us waiting for
+        // ever.
         let mut in_the_way: Option<Vec<String>> = None;
         while in_the_way
             .as_ref()

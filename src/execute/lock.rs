@@ -34,7 +34,8 @@ pub(super) async fn take(
     Ok(locked)
 }
 
-/// Applies the pre-load flags, and creates the table or adds to it. The changes are the rows that a flag removed.
+/// Applies the pre-load flags, and creates the table or adds to it. The changes are the rows that a
+/// flag removed.
 ///
 /// A new table gets its index here only if it `indexes_now`.
 pub(super) async fn make_ready(

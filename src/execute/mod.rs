@@ -1,6 +1,7 @@
 //! Runs a write on a connection.
 //!
-//! Start at [`write`], which reads the source and retries, and at [`attempt`], which is the write itself.
+//! Start at [`write`], which reads the source and retries, and at [`attempt`], which is the write
+//! itself.
 
 mod apply;
 mod attempt;

@@ -46,7 +46,8 @@ pub(crate) struct Outcome {
     pub dropped: Vec<TableName>,
     /// Whether the commit has to reach other nodes.
     pub spans_nodes: bool,
-    /// Citus's settings as they were, if the write has changed them. A transaction that goes on gets them back.
+    /// Citus's settings as they were, if the write has changed them. A transaction that goes on
+    /// gets them back.
     pub citus_settings: Settings,
     /// Each of these is made only for its [`Output`].
     pub plan: Option<Plan>,

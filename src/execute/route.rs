@@ -39,8 +39,8 @@ impl<'a> Preview<'a> {
     }
 }
 
-/// Makes `lock` exclusive from the start if the rows are seen to need a partition that it could not add. Also returns
-/// the staged rows' routes, if it had to find them for that.
+/// Makes `lock` exclusive from the start if the rows are seen to need a partition that it could not
+/// add. Also returns the staged rows' routes, if it had to find them for that.
 pub(super) async fn foresee(
     run: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
@@ -64,7 +64,8 @@ pub(super) async fn foresee(
     Ok((TableLock { sharing, ..lock }, routes))
 }
 
-/// Returns the table with a named node for each partition to make, and routes that all end in leaves.
+/// Returns the table with a named node for each partition to make, and routes that all end in
+/// leaves.
 pub(super) async fn route(
     run: &mut Runner<'_>,
     write: &LogicalWrite<'_>,

@@ -183,8 +183,8 @@ impl<'a> Runner<'a> {
         diagnose::name_blockers(session, &self.wanted, self.before_citus.is_some(), error).await
     }
 
-    /// Sends the steps without waiting between them. After one fails the rest do too, so each answer stands only if
-    /// those before it do.
+    /// Sends the steps without waiting between them. After one fails the rest do too, so each
+    /// answer stands only if those before it do.
     async fn fly(&mut self, steps: &[Step]) -> Vec<Result<Answer, Failure>> {
         for step in steps {
             self.wanted.note(&step.effect);

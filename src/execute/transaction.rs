@@ -14,7 +14,8 @@ use crate::plan::{locks, settings};
 use crate::sql::{Expr, Oids, fixed};
 use crate::syntax::name::{TableName, listed};
 
-/// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within these bounds.
+/// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within
+/// these bounds.
 const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);
 const LONGEST_INQUIRY: Duration = Duration::from_secs(30);
 
@@ -28,7 +29,8 @@ pub(crate) struct OwnTransaction {
 impl OwnTransaction {
     pub async fn begin(pool: &Pool, lock_timeout: Duration) -> Result<Self> {
         let settings = settings::of(TransactionOwner::Write, lock_timeout);
-        // The pool notices a dead connection only when it is used, and a restart leaves it full of them.
+        // The pool notices a dead connection only when it is used, and a restart leaves it full of
+        // them.
         let mut spare = pool.size();
         loop {
             let lease = pool.lease().await?;
@@ -103,8 +105,8 @@ impl OwnTransaction {
         result
     }
 
-    /// The same for a transaction whose writes may have reached other nodes. It also gives a warning if one of
-    /// those has not finished the commit.
+    /// The same for a transaction whose writes may have reached other nodes. It also gives a
+    /// warning if one of those has not finished the commit.
     pub async fn end_everywhere<T>(
         self,
         result: Result<T>,
@@ -188,7 +190,8 @@ impl OwnTransaction {
                         ));
                     }
                     Some("committed") if mark == backend.restart_mark => return Ok(()),
-                    // After a crash, an id that never reached the log is given out again, to someone else.
+                    // After a crash, an id that never reached the log is given out again, to
+                    // someone else.
                     Some("committed") => break,
                     _ => {}
                 }
@@ -206,7 +209,8 @@ impl OwnTransaction {
     }
 }
 
-/// The status of transaction `id`, and the server's restart mark. Ends its session if the COMMIT never reached it.
+/// The status of transaction `id`, and the server's restart mark. Ends its session if the COMMIT
+/// never reached it.
 async fn status(pool: &Pool, backend: &Backend, id: &str) -> Result<(Option<String>, String)> {
     let lease = pool.lease().await?;
     let params = [

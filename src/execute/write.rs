@@ -1,5 +1,5 @@
-//! One write inside an open transaction: it reads the source, makes its [attempts](super::attempt), and starts over
-//! where that can help.
+//! One write inside an open transaction: it reads the source, makes its [attempts](super::attempt),
+//! and starts over where that can help.
 
 use std::time::Instant;
 
@@ -61,7 +61,8 @@ pub(crate) async fn write(
         started: Instant::now(),
     };
     writing.run.wanted_locks().subject = load.target.name.name.as_str().to_owned();
-    // The future is large and deeply nested. In a box, it costs a caller neither stack nor compile time.
+    // The future is large and deeply nested. In a box, it costs a caller neither stack nor compile
+    // time.
     let outcome = writing.until_done(input).boxed().await?;
     Ok(Outcome {
         citus_settings: writing.run.into_citus_settings(),

@@ -1,8 +1,8 @@
 //! Job files: several writes and views that commit together, on demand or when a table is written.
 //!
-//! `parse` reads a [`Job`], whose writes are [`WriteOptions`]. `prepared` fills in their templates and
-//! runs them in a batch. [`JobRun`] does that once or for each value of a backfill, and [`Watcher`]
-//! for each event.
+//! `parse` reads a [`Job`], whose writes are [`WriteOptions`]. `prepared` fills in their templates
+//! and runs them in a batch. [`JobRun`] does that once or for each value of a backfill, and
+//! [`Watcher`] for each event.
 
 mod cycles;
 mod file;

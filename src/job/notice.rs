@@ -17,7 +17,8 @@ pub enum WatchNotice<'a> {
         reports: &'a [Report],
     },
     /// A job failed, and its event is kept to be tried again. After
-    /// [`CommitUnknown`](crate::ErrorKind::CommitUnknown), it is kept only if the job did not commit.
+    /// [`CommitUnknown`](crate::ErrorKind::CommitUnknown), it is kept only if the job did not
+    /// commit.
     #[non_exhaustive]
     Failed {
         /// The event. Its subscriber is the job's name.

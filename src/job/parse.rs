@@ -39,7 +39,8 @@ impl Job {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if it cannot be read, and those of [`Job::parse`].
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if it cannot be read, and those of
+    /// [`Job::parse`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let name = path.display();
@@ -55,8 +56,8 @@ impl Job {
         Self::parse(&text, path)
     }
 
-    /// Reads a job from its text. `path` need not exist: errors name it, and the job's relative paths
-    /// start at its folder.
+    /// Reads a job from its text. `path` need not exist: errors name it, and the job's relative
+    /// paths start at its folder.
     ///
     /// ```
     /// # use pgwright::*;
@@ -65,9 +66,9 @@ impl Job {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for bad TOML, an unknown key, a value of the
-    /// wrong kind, or a job with nothing to run. [`JobRun::check`](crate::JobRun::check) finds the faults
-    /// that depend on the templates' values.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for bad TOML, an unknown key, a value
+    /// of the wrong kind, or a job with nothing to run. [`JobRun::check`](crate::JobRun::check)
+    /// finds the faults that depend on the templates' values.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         // Otherwise a query's strings would depend on who last saved the file.
@@ -128,7 +129,8 @@ impl Parser<'_> {
     fn write(&self, keys: Spanned<WriteKeys>) -> Result<JobWrite> {
         let start = keys.span().start;
         let mut all = Table::new();
-        // Each key is first read alone, because serde forgets where a value was once it flattens a struct.
+        // Each key is first read alone, because serde forgets where a value was once it flattens a
+        // struct.
         for (key, value) in keys.into_inner() {
             let alone = Table::from_iter([(key.get_ref().clone(), value)]);
             if let Err(error) = alone.clone().try_into::<WriteOptions>() {

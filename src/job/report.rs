@@ -43,13 +43,14 @@ impl JobReport {
         }
     }
 
-    /// How the run ended. It is [`Status::AlreadyApplied`] if every write was, and [`Status::RolledBack`]
-    /// for a dry run or a job of nothing but dry runs.
+    /// How the run ended. It is [`Status::AlreadyApplied`] if every write was, and
+    /// [`Status::RolledBack`] for a dry run or a job of nothing but dry runs.
     pub fn status(&self) -> Status {
         self.status
     }
 
-    /// The reports of the writes, in the order in which they ran. A backfill has them for each value.
+    /// The reports of the writes, in the order in which they ran. A backfill has them for each
+    /// value.
     pub fn writes(&self) -> &[Report] {
         &self.writes
     }

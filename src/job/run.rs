@@ -11,7 +11,8 @@ use crate::request::variables::Variables;
 
 const UNDEFINED_TABLE: &str = "42P01";
 
-/// A [`Job`] with the options of `pgwright run`. It is a plain value, and can be run any number of times.
+/// A [`Job`] with the options of `pgwright run`. It is a plain value, and can be run any number of
+/// times.
 ///
 /// ```no_run
 /// # use pgwright::*;
@@ -84,15 +85,15 @@ impl JobRun {
         self
     }
 
-    /// Gives each value of [`JobRun::each`] its own transaction. If one fails, those before it stay.
-    /// With a [run id](JobRun::run_id), the next run goes on from there.
+    /// Gives each value of [`JobRun::each`] its own transaction. If one fails, those before it
+    /// stay. With a [run id](JobRun::run_id), the next run goes on from there.
     pub fn commit_each(mut self) -> Self {
         self.commit_each = true;
         self
     }
 
-    /// Applies each write once, under this id unless it has its own. A second write to one table gets
-    /// `ID#2`, and in a backfill `/VALUE` follows the id.
+    /// Applies each write once, under this id unless it has its own. A second write to one table
+    /// gets `ID#2`, and in a backfill `/VALUE` follows the id.
     pub fn run_id(mut self, id: impl Into<String>) -> Self {
         self.run_id = Some(id.into());
         self
@@ -109,8 +110,9 @@ impl JobRun {
         &self.job
     }
 
-    /// Finds what is wrong with the run's options, and with the writes' templates and inputs for the
-    /// first value, as far as that needs no database. Running and planning begin with the same check.
+    /// Finds what is wrong with the run's options, and with the writes' templates and inputs for
+    /// the first value, as far as that needs no database. Running and planning begin with the same
+    /// check.
     ///
     /// ```
     /// # use pgwright::*;
@@ -121,12 +123,14 @@ impl JobRun {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions). A fault in a write names its file and line.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions). A fault in a write names its file and
+    /// line.
     pub fn check(&self) -> Result<()> {
         self.first_writes().map(drop)
     }
 
-    /// What a person should know before the run: each variable that has a value, but is nowhere in the file.
+    /// What a person should know before the run: each variable that has a value, but is nowhere in
+    /// the file.
     ///
     /// ```
     /// # use pgwright::*;
@@ -157,8 +161,8 @@ impl JobRun {
     /// ```
     ///
     /// # Errors
-    /// Those of [`JobRun::check`] and [`Writer::plan`]. Since nothing is written, it fails for a write
-    /// that reads a table which an earlier one would create.
+    /// Those of [`JobRun::check`] and [`Writer::plan`]. Since nothing is written, it fails for a
+    /// write that reads a table which an earlier one would create.
     pub async fn plan(&self, writer: &Writer) -> Result<Vec<Plan>> {
         let mut plans = Vec::new();
         for PreparedWrite { line, load, source } in self.first_writes()? {
@@ -242,7 +246,8 @@ impl JobRun {
         })
     }
 
-    /// A run id applies once for each table, so each value and each write to one table needs its own.
+    /// A run id applies once for each table, so each value and each write to one table needs its
+    /// own.
     fn id_of(&self, own_id: Option<String>, to_same_table: usize, pass: usize) -> Option<String> {
         let id = match (own_id, &self.run_id) {
             (Some(id), _) => id,

@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::report::Report;
 use crate::request::variables::Variables;
 
-/// A run that has begun. It holds no connection between its transactions, and dropping it stops there.
+/// A run that has begun. It holds no connection between its transactions, and dropping it stops
+/// there.
 ///
 /// ```no_run
 /// # use pgwright::*;
@@ -36,8 +37,8 @@ pub struct RunningJob<'a> {
 }
 
 impl JobRun {
-    /// Runs the job's writes in order, and then its views. If a write is to be recorded, it first installs
-    /// the ledger as [`Writer::migrate`] does.
+    /// Runs the job's writes in order, and then its views. If a write is to be recorded, it first
+    /// installs the ledger as [`Writer::migrate`] does.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -50,16 +51,17 @@ impl JobRun {
     /// ```
     ///
     /// # Errors
-    /// Those of [`JobRun::check`], [`Writer::migrate`] and [`Writer::write`]. A failed write's message begins
-    /// with the backfill's value, the file and the line. Under [`JobRun::commit_each`] the values before
-    /// it stay committed.
+    /// Those of [`JobRun::check`], [`Writer::migrate`] and [`Writer::write`]. A failed write's
+    /// message begins with the backfill's value, the file and the line. Under
+    /// [`JobRun::commit_each`] the values before it stay committed.
     pub async fn run(&self, writer: &Writer) -> Result<JobReport> {
         let mut running = self.start(writer).await?;
         while running.next_transaction().await?.is_some() {}
         Ok(running.into_report())
     }
 
-    /// Like [`JobRun::run`], but you ask for each transaction, to show progress or to stop between two.
+    /// Like [`JobRun::run`], but you ask for each transaction, to show progress or to stop between
+    /// two.
     ///
     /// # Errors
     /// Those of [`JobRun::check`] and [`Writer::migrate`].
@@ -122,9 +124,9 @@ async fn backfill_has_begun(writer: &Writer, table: &str, run_id: &str) -> Resul
 }
 
 impl RunningJob<'_> {
-    /// Runs the next transaction to its end, and returns the reports of its writes and views. There is
-    /// one for each value under [`JobRun::commit_each`], and otherwise one in all. After the last this
-    /// returns `None`.
+    /// Runs the next transaction to its end, and returns the reports of its writes and views. There
+    /// is one for each value under [`JobRun::commit_each`], and otherwise one in all. After the
+    /// last this returns `None`.
     ///
     /// # Errors
     /// Those of [`Writer::write`]. The next call then tries the same transaction again. After

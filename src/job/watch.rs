@@ -55,8 +55,8 @@ impl Watcher {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if a job has no `on_update`, has the name
-    /// of another, or has a write with `dry_run`.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if a job has no `on_update`, has the
+    /// name of another, or has a write with `dry_run`.
     pub fn new(jobs: impl IntoIterator<Item = Job>) -> Result<Self> {
         let jobs: Vec<Job> = jobs.into_iter().collect();
         for (position, job) in jobs.iter().enumerate() {
@@ -89,15 +89,17 @@ impl Watcher {
         self
     }
 
-    /// Installs the ledger, subscribes each job under its name, and handles events. `notify` hears of each.
+    /// Installs the ledger, subscribes each job under its name, and handles events. `notify` hears
+    /// of each.
     ///
-    /// Without [`Watcher::once`] it goes on until the future is dropped, which rolls back the job that
-    /// is running and keeps its event.
+    /// Without [`Watcher::once`] it goes on until the future is dropped, which rolls back the job
+    /// that is running and keeps its event.
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the jobs form a cycle, and those of
-    /// [`Writer::migrate`], [`Writer::subscribe`] and [`Subscriber::claim`]. A job's own failure is only
-    /// a notice. So is a lost connection once the jobs are subscribed, except under [`Watcher::once`].
+    /// [`Writer::migrate`], [`Writer::subscribe`] and [`Subscriber::claim`]. A job's own failure is
+    /// only a notice. So is a lost connection once the jobs are subscribed, except under
+    /// [`Watcher::once`].
     pub async fn run(
         &self,
         writer: &Writer,

@@ -28,7 +28,8 @@ impl Writer {
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, and
-    /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not read them.
+    /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not
+    /// read them.
     pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
         let report = |row: &Row| {
             let finished_at = row
@@ -48,8 +49,8 @@ impl Writer {
         .await
     }
 
-    /// Forgets the runs of one table or of all that are older than `age`, and says how many those were.
-    /// A run id that is forgotten can be applied again.
+    /// Forgets the runs of one table or of all that are older than `age`, and says how many those
+    /// were. A run id that is forgotten can be applied again.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -61,7 +62,8 @@ impl Writer {
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, and
-    /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not delete them.
+    /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not
+    /// delete them.
     pub async fn prune_history(&self, table: Option<&str>, age: Duration) -> Result<u64> {
         let seconds = age.as_secs_f64();
         self.on_runs(table, "SELECT, DELETE", async move |connection, table| {
@@ -83,13 +85,14 @@ impl Writer {
         let given = GivenName::parse(table.unwrap_or("pgwright.runs"))?;
         let transaction = self.begin().await?;
         let result = match catalog::look_up(transaction.connection(), &given, false).await {
-            Ok(lookup) if lookup.ledger.runs => {
+            Ok(snapshot) if snapshot.ledger.runs => {
                 let result = work(
                     transaction.connection(),
-                    table.map(|_| lookup.name.plainly()),
+                    table.map(|_| snapshot.name.plainly()),
                 )
                 .await;
-                result.map_err(|error: Error| error.if_denied(&grant(privileges, "runs", &lookup)))
+                result
+                    .map_err(|error: Error| error.if_denied(&grant(privileges, "runs", &snapshot)))
             }
             other => other.map(|_| T::default()),
         };

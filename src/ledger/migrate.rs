@@ -62,8 +62,8 @@ pub fn ledger_sql() -> String {
 impl Writer {
     /// Installs or upgrades the ledger, and returns the names of the migrations that it applied.
     ///
-    /// If the ledger is current, or newer than this version, it does nothing and needs no privilege.
-    /// Any number of processes may call it at once.
+    /// If the ledger is current, or newer than this version, it does nothing and needs no
+    /// privilege. Any number of processes may call it at once.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -74,11 +74,15 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`Permission`](crate::ErrorKind::Permission) if the role may not create or alter schema `pgwright`.
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not create or alter schema
+    /// `pgwright`.
     pub async fn migrate(&self) -> Result<Vec<String>> {
         let transaction = self.begin().await?;
         let applied = install(transaction.session()).await.map_err(|error| {
-            error.if_denied("Have a role that may create it run `pgwright migrate`, or the SQL of `pgwright migrate --print`")
+            error.if_denied(
+                "Have a role that may create it run `pgwright migrate`, or the SQL of \
+                 `pgwright migrate --print`",
+            )
         });
         transaction.end(applied).await
     }
@@ -108,7 +112,8 @@ async fn install(session: Session<'_>) -> Result<Vec<String>> {
     {
         run.run(ddl::create_schema(&Ident::new("pgwright"))).await?;
     }
-    // A checksum depends on the width of refinery's versions, which any crate in a build can change.
+    // A checksum depends on the width of refinery's versions, which any crate in a build can
+    // change.
     let mut runner = Runner::new(&migrations())
         .set_abort_missing(false)
         .set_abort_divergent(false);
@@ -173,7 +178,8 @@ impl AsyncQuery<Vec<Migration>> for Inside<'_> {
             .await
             .map_err(|error| self.fail(error))?;
         let applied = |row: &Row| {
-            // Another crate in the build may have widened refinery's versions, so either width can be stored.
+            // Another crate in the build may have widened refinery's versions, so either width can
+            // be stored.
             let version = row.get::<i32>(0).map(i64::from).or_else(|_| row.get(0))?;
             let checksum = row.get::<&str>(3)?.parse().unwrap_or_default();
             Ok(Migration::applied(

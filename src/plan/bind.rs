@@ -1,4 +1,5 @@
-//! Makes a logical write from a load, a table and a source's columns, or says why there can be none.
+//! Makes a logical write from a load, a table and a source's columns, or says why there can be
+//! none.
 
 use std::sync::Arc;
 

@@ -9,8 +9,8 @@ use crate::report::{PartitionValues, RowCounts, WrittenPartition};
 use crate::request::mode::Action;
 use crate::table::PartitionTree;
 
-/// A partition as reports and events name it: by its values, and by its upper bounds. Only those tell a range with no
-/// lower bound from the DEFAULT partition.
+/// A partition as reports and events name it: by its values, and by its upper bounds. Only those
+/// tell a range with no lower bound from the DEFAULT partition.
 pub(crate) type PartitionId = (PartitionValues, PartitionValues);
 
 /// Each statement gives its own, and they add up to the write's.

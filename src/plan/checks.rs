@@ -263,8 +263,8 @@ fn comparable(write: &LogicalWrite<'_>) -> Option<Expr> {
     (write.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
 }
 
-/// Whether the predicate reads a column that the input lacks and that a matched row keeps. Its check must then wait
-/// for the table's lock.
+/// Whether the predicate reads a column that the input lacks and that a matched row keeps. Its
+/// check must then wait for the table's lock.
 pub(super) fn scope_reads_table(write: &LogicalWrite<'_>) -> bool {
     let reads_absent = |scope: &Expr| !stored::absent(write, scope).defaulted.is_empty();
     write.rules.matches_rows()

@@ -1,7 +1,8 @@
 //! Picks the method for each partition, and knows why it passes over the faster ones.
 //!
-//! It starts with every method open, and collects reasons against them as the write learns more: from the load and the
-//! table's shape, from how the rows arrive, from the catalog under the lock, and from the routes.
+//! It starts with every method open, and collects reasons against them as the write learns more:
+//! from the load and the table's shape, from how the rows arrive, from the catalog under the lock,
+//! and from the routes.
 
 use std::collections::BTreeSet;
 
@@ -107,14 +108,16 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// Whether the table is new, has no partitions, and takes its rows by COPY before it is indexed.
+    /// Whether the table is new, has no partitions, and takes its rows by COPY before it is
+    /// indexed.
     pub fn loads_own_table(&self) -> bool {
         self.write.creates()
             && !self.write.table().tree.is_partitioned()
             && self.obstacles.attach.is_none()
     }
 
-    /// Takes the table as it is under the lock, where it may have gained partitions of another shape.
+    /// Takes the table as it is under the lock, where it may have gained partitions of another
+    /// shape.
     pub fn with_table(mut self, locked: &LockedTable) -> Self {
         if self.obstacles.leave_any() {
             self.obstacles
@@ -178,7 +181,8 @@ impl<'a> Chooser<'a> {
         self
     }
 
-    /// The method for the rows whose route ends at `node`: a leaf, or the parent of a partition that is missing.
+    /// The method for the rows whose route ends at `node`: a leaf, or the parent of a partition
+    /// that is missing.
     pub fn choose(&self, locked: &LockedTable, node: usize) -> Choice {
         let tree = &locked.table.tree;
         let is_new = tree.nodes[node].key.is_some() || locked.is_new(node);
@@ -239,7 +243,8 @@ impl<'a> Chooser<'a> {
             .filter(|_| self.write.asks_for_swap())
     }
 
-    /// Whether every partition that exists takes its rows by direct COPY, in place of the mode's statements.
+    /// Whether every partition that exists takes its rows by direct COPY, in place of the mode's
+    /// statements.
     pub fn copies_directly(&self) -> bool {
         self.obstacles.copy.is_none()
     }

@@ -37,7 +37,8 @@ pub(crate) struct Context {
     pub bulk: Bulk,
     /// Whether the write, or its whole batch, is to be rolled back.
     pub dry_run: bool,
-    /// Whether the steps are to be run later and elsewhere. They can then rest on no answer that depends on the rows.
+    /// Whether the steps are to be run later and elsewhere. They can then rest on no answer that
+    /// depends on the rows.
     pub is_script: bool,
 }
 

@@ -29,7 +29,8 @@ pub(crate) fn clear<'a>(write: &LogicalWrite<'_>, locked: &'a LockedTable) -> Pr
         Step::new("drop the table", DropTable { table }, Effect::Define)
             .hazard(HazardKind::DropsTable, hazard)
     } else {
-        // TRUNCATE refuses a table that even a deferred foreign key refers to, and ignores row security.
+        // TRUNCATE refuses a table that even a deferred foreign key refers to, and ignores row
+        // security.
         let must_delete =
             old.traits.row_security || old.traits.referrers.iter().any(|key| !key.own);
         let sql = if must_delete {

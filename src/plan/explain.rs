@@ -80,7 +80,8 @@ impl Plan {
         &self.methods
     }
 
-    /// The statements between BEGIN and COMMIT, less those that only read the catalog or set up the session.
+    /// The statements between BEGIN and COMMIT, less those that only read the catalog or set up the
+    /// session.
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

@@ -7,10 +7,11 @@ use crate::error::{Error, ErrorKind};
 pub(crate) enum Failure {
     /// The write fails.
     Fatal(Error),
-    /// Another session was in the way. The write is tried again, a few times at most, and then fails with `cause`.
+    /// Another session was in the way. The write is tried again, a few times at most, and then
+    /// fails with `cause`.
     Retry { cause: Error, remedy: Remedy },
-    /// A bulk method met something that it cannot settle. That is no error, and uses up no try: the write goes on
-    /// with DML, which can settle anything or say what is wrong.
+    /// A bulk method met something that it cannot settle. That is no error, and uses up no try: the
+    /// write goes on with DML, which can settle anything or say what is wrong.
     FallBack(Reason),
 }
 
@@ -48,8 +49,8 @@ impl Failure {
         }
     }
 
-    /// For a failure while a bulk method is at work. The server's refusal would name a table of ours and no line of
-    /// the input, and may be one that DML does not meet.
+    /// For a failure while a bulk method is at work. The server's refusal would name a table of
+    /// ours and no line of the input, and may be one that DML does not meet.
     pub fn during_bulk_load(self) -> Self {
         let Self::Fatal(error) = &self else {
             return self;

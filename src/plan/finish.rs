@@ -1,4 +1,5 @@
-//! The last steps of a write: deferred constraints, sequences, temporary tables and the commit gate.
+//! The last steps of a write: deferred constraints, sequences, temporary tables and the commit
+//! gate.
 
 use std::collections::BTreeSet;
 
@@ -36,8 +37,8 @@ pub(crate) fn dropped_tables(write: &LogicalWrite<'_>, locked: &LockedTable) -> 
     nodes.map(|node| node.name.clone()).collect()
 }
 
-/// Deferred constraints and triggers otherwise run in COMMIT: never in a dry run, after a sequence has
-/// moved, and behind the gate, where they would hold up readers.
+/// Deferred constraints and triggers otherwise run in COMMIT: never in a dry run, after a sequence
+/// has moved, and behind the gate, where they would hold up readers.
 pub(crate) fn check_constraints(
     write: &LogicalWrite<'_>,
     table: &Table,
@@ -69,7 +70,8 @@ fn given_sequences<'t>(
         .collect()
 }
 
-/// Moves each sequence past the values that the input gave. Returns a warning for each that the role may not move.
+/// Moves each sequence past the values that the input gave. Returns a warning for each that the
+/// role may not move.
 ///
 /// No rollback moves a sequence back, so this comes as late as it can.
 pub(crate) fn move_sequences(
@@ -100,7 +102,8 @@ pub(crate) fn move_sequences(
             rows,
             ascending: sequence.ascending,
         };
-        // The lock keeps a slower writer from moving it back. Rolling back frees the lock, and leaves the sequence.
+        // The lock keeps a slower writer from moving it back. Rolling back frees the lock, and
+        // leaves the sequence.
         steps.extend([
             Step::new(
                 "set a savepoint",
@@ -126,7 +129,8 @@ pub(crate) fn move_sequences(
     Program::of(steps).map(|()| warnings)
 }
 
-/// Empties the staging tables and the table of `changes`, where the transaction may go on to use them again.
+/// Empties the staging tables and the table of `changes`, where the transaction may go on to use
+/// them again.
 pub(crate) fn empty_temporary_tables(
     write: &LogicalWrite<'_>,
     changes: Option<&TableName>,
@@ -148,7 +152,8 @@ pub(crate) fn empty_temporary_tables(
     }))
 }
 
-/// Passes the commit gate for these tables. A batch passes one gate for all its writes, when it commits.
+/// Passes the commit gate for these tables. A batch passes one gate for all its writes, when it
+/// commits.
 pub(crate) fn pass_gate(
     write: &LogicalWrite<'_>,
     tables: &BTreeSet<TableName>,

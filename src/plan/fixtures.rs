@@ -28,7 +28,8 @@ fn public(name: &str) -> TableName {
     }
 }
 
-/// `t (day, id, v)` with the primary key `(day, id)`. Partition `one` holds day 1, and `late` days 8 and 9.
+/// `t (day, id, v)` with the primary key `(day, id)`. Partition `one` holds day 1, and `late` days
+/// 8 and 9.
 pub(crate) fn days() -> Table {
     let columns = COLUMNS.map(|(name, ty)| Column::assumed(Ident::new(name), ty));
     let mut table = Table::planned(public("t"), columns.into());

@@ -25,7 +25,8 @@ pub(super) fn deletes_wholesale(write: &LogicalWrite<'_>) -> bool {
     write.rules.replaces() || write.reloads
 }
 
-/// Counts the rows in scope before the mode's statements run, if [`max_delete`] cannot tell that from the counts.
+/// Counts the rows in scope before the mode's statements run, if [`max_delete`] cannot tell that
+/// from the counts.
 pub(crate) fn rows_in_scope(write: &LogicalWrite<'_>) -> Program<'static, Option<u64>> {
     if deletes_wholesale(write) || !matches!(write.load.max_delete, Some(MaxDelete::Percent(_))) {
         return Program::ready(None);

@@ -160,8 +160,8 @@ impl MatchKey {
             let input = columns.input.iter().find(|column| column.name == *source);
             let must_match_null =
                 self.nulls == Some(NullKeys::Match) && has_null.is_none_or(|has_null| has_null[at]);
-            // One-element arrays compare NULLs as equal and can still be hashed, but only within one
-            // type, and an array of arrays confuses NULL with the empty array.
+            // One-element arrays compare NULLs as equal and can still be hashed, but only within
+            // one type, and an array of arrays confuses NULL with the empty array.
             let can_wrap = column.zip(input).is_some_and(|(column, input)| {
                 column.ty.name == input.ty.name
                     && !matches!(column.ty.base().kind(), Kind::Array(_))

@@ -34,7 +34,8 @@ pub(crate) fn require(load: &Load, catalog: &CatalogSnapshot) -> Result<()> {
     Ok(())
 }
 
-/// Comes before all other steps. Returns the report of an earlier run with this write's id, if there was one.
+/// Comes before all other steps. Returns the report of an earlier run with this write's id, if
+/// there was one.
 pub(crate) fn claim(load: &Load, catalog: &CatalogSnapshot) -> Program<'static, Option<Report>> {
     let Some(run_id) = load.run_id.as_deref().filter(|_| catalog.ledger.runs) else {
         return Program::ready(None);

@@ -11,7 +11,8 @@ use crate::table::{CatalogSnapshot, Table};
 /// What a write lets other pgwright writers of its table do meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sharing {
-    /// It only adds or changes rows of its own, and reads no others. So it shares the table and its partitions.
+    /// It only adds or changes rows of its own, and reads no others. So it shares the table and its
+    /// partitions.
     AddsRows,
     /// It shares the table, and has the partitions that its rows go to for itself.
     ReplacesPartitions,
@@ -39,7 +40,8 @@ pub(crate) struct LockedTable {
 }
 
 impl LockedTable {
-    /// `now` is the catalog under the lock. It is `None` if that needed no second look, or if this is a plan.
+    /// `now` is the catalog under the lock. It is `None` if that needed no second look, or if this
+    /// is a plan.
     pub fn new(
         write: &LogicalWrite<'_>,
         lock: TableLock,

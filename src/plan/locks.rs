@@ -4,11 +4,11 @@
 //! 2. The creators' lock, if a sharing write has to add partitions.
 //! 3. Its partitions, by oid: exclusive to replace one, shared to add to it.
 //!
-//! They are advisory locks, so they need no privilege, and a name can be locked before its table exists.
-//! The keys are shared with every other version of pgwright, and can never change.
+//! They are advisory locks, so they need no privilege, and a name can be locked before its table
+//! exists. The keys are shared with every other version of pgwright, and can never change.
 //!
-//! A write that routes its rows on the client takes the last two as its rows come, and relies on a retry after a
-//! deadlock.
+//! A write that routes its rows on the client takes the last two as its rows come, and relies on a
+//! retry after a deadlock.
 
 use super::hazard::HazardKind;
 use super::step::{Effect, Step};

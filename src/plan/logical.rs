@@ -21,7 +21,8 @@ pub(crate) struct LogicalWrite<'a> {
     pub rules: ModeRules,
     /// The catalog that the names were resolved against.
     pub catalog: Arc<CatalogSnapshot>,
-    /// Whether this write empties or drops the table first. In a batch, only the first with such a flag does.
+    /// Whether this write empties or drops the table first. In a batch, only the first with such a
+    /// flag does.
     pub reloads: bool,
     pub columns: ColumnMap,
     pub levels: Vec<Level>,
@@ -99,7 +100,8 @@ impl LogicalWrite<'_> {
             .any(|clause| !clause.set.is_empty())
     }
 
-    /// Whether the clauses store each input row as it is, in place of the row that it matches if there is one.
+    /// Whether the clauses store each input row as it is, in place of the row that it matches if
+    /// there is one.
     pub fn stores_rows_as_given(&self) -> bool {
         self.sure_action(Case::Matched) == Some(Action::Update)
             && self.sure_action(Case::NotMatched) == Some(Action::Insert)

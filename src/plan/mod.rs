@@ -1,7 +1,8 @@
 //! Decides what a write runs. Nothing here touches a server.
 //!
-//! Each builder is a pure function from typed values to a [`Program`](program::Program): some steps, with the code
-//! that reads their answers. `execute::attempt` calls the builders in order, and passes each one's result to the next.
+//! Each builder is a pure function from typed values to a [`Program`](program::Program): some
+//! steps, with the code that reads their answers. `execute::attempt` calls the builders in order,
+//! and passes each one's result to the next.
 
 pub(crate) mod bind;
 pub(crate) mod bulk;

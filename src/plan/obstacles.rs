@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::report::Method;
 
-/// Why a method is passed over, as a clause that can follow "because". It goes into reports, so like a warning it
-/// spells an option as its flag.
+/// Why a method is passed over, as a clause that can follow "because". It goes into reports, so
+/// like a warning it spells an option as its flag.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Reason(String);
 
@@ -14,7 +14,8 @@ impl Reason {
         Self(clause.into())
     }
 
-    /// A unique index finds this when it is built. Only the staging table can then say which row wins.
+    /// A unique index finds this when it is built. Only the staging table can then say which row
+    /// wins.
     pub fn repeated_key() -> Self {
         Self::new("the input repeats a key")
     }

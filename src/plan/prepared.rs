@@ -17,8 +17,8 @@ use crate::syntax::name::{Ident, Literal};
 pub(crate) struct PreparedStatements {
     /// Sets the session up and takes the locks.
     pub opening: String,
-    /// Writes rows that come as one array for each column. Its one row says where they went, and whether the table
-    /// may have changed.
+    /// Writes rows that come as one array for each column. Its one row says where they went, and
+    /// whether the table may have changed.
     pub write: String,
     /// Why such a write takes DML.
     pub why: Reason,
@@ -35,7 +35,8 @@ pub(crate) fn suits(load: &Load, bulk: Bulk) -> bool {
         && rules.deletes == Deletes::Nothing
 }
 
-/// The statements for the next write like this one, if it can be one INSERT into the table as this one found it.
+/// The statements for the next write like this one, if it can be one INSERT into the table as this
+/// one found it.
 pub(crate) fn after(write: &LogicalWrite<'_>, locked: &LockedTable) -> Option<PreparedStatements> {
     let table = &locked.table;
     let has_changed =

@@ -94,7 +94,8 @@ pub(super) fn check_dependents(write: &LogicalWrite<'_>, table: &Table) -> Resul
     Ok(())
 }
 
-/// Making partitions lets the source lack columns, but without one of these it would make NULL's partition.
+/// Making partitions lets the source lack columns, but without one of these it would make NULL's
+/// partition.
 fn require_partition_columns(write: &LogicalWrite<'_>) -> Result<()> {
     let table = write.table();
     let mut columns = table.partition_columns().into_iter();

@@ -112,7 +112,8 @@ fn order_item(item: &str, input: &[Column]) -> Result<Expr> {
     Ok(Expr::fragment(item))
 }
 
-/// The clause with a value for each column that it writes: first the user's, then those copied from the input.
+/// The clause with a value for each column that it writes: first the user's, then those copied from
+/// the input.
 pub(super) fn clause(clause: &Clause, columns: &ColumnMap, key: &MatchKey) -> Result<When> {
     let mut set = assignments(clause, &columns.table)?;
     for column in &columns.table.columns {

@@ -15,7 +15,8 @@ use crate::table::{Column, Key, PartitionStrategy, PartitionTree, Table};
 /// Where the rows with some partition values go.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Route {
-    /// Positions in the tree: leaves, or nodes that lack the child for these rows. Several where a hash decides.
+    /// Positions in the tree: leaves, or nodes that lack the child for these rows. Several where a
+    /// hash decides.
     pub nodes: Vec<usize>,
     /// For each of the tree's keys, the rows' value or one of their values.
     pub values: Vec<Option<String>>,
@@ -103,12 +104,14 @@ pub(crate) fn of_rows(
     })
 }
 
-/// One partition key's part in the query. An inner query finds the distinct keys, and an outer one their routes.
+/// One partition key's part in the query. An inner query finds the distinct keys, and an outer one
+/// their routes.
 struct KeyQuery {
     /// What the inner query selects, and groups the rows by.
     selected: Vec<Expr>,
     row_groups: Vec<Expr>,
-    /// The names that the outer query knows the key's parts by. There are none if any child may get the rows.
+    /// The names that the outer query knows the key's parts by. There are none if any child may get
+    /// the rows.
     names: Vec<Expr>,
     /// The route's value for the key, and what else the outer query groups by.
     value: Expr,
@@ -208,7 +211,8 @@ fn descent(tree: &PartitionTree, keys: &[KeyQuery], node: usize) -> Expr {
     Expr::case(bounded.into_iter().map(branch), otherwise)
 }
 
-/// Where each result is a partition of its own, more results than this mean that the cap on new ones is passed.
+/// Where each result is a partition of its own, more results than this mean that the cap on new
+/// ones is passed.
 fn limit(tree: &PartitionTree, max_new_partitions: usize) -> Option<usize> {
     let has_one_value_each = tree.nodes[1..].iter().all(|node| {
         let has_one_value = matches!(&node.bound, Bound::List(values) if values.len() == 1);

@@ -6,14 +6,15 @@ use crate::request::mode::{Clause, OnDuplicate};
 #[derive(Debug)]
 pub(crate) struct ModeRules {
     pub key: KeyRule,
-    /// What happens to input rows with equal keys unless the load says. `None` leaves it to what they match.
+    /// What happens to input rows with equal keys unless the load says. `None` leaves it to what
+    /// they match.
     pub on_duplicate: Option<OnDuplicate>,
     pub conditions: Conditions,
     /// The WHEN clauses that it amounts to, if it matches rows.
     pub clauses: Vec<Clause>,
     pub deletes: Deletes,
-    /// Whether it can ever run beside other writers of the table. If not, a source query runs under the table's lock:
-    /// of two such writes, the later must also have read later.
+    /// Whether it can ever run beside other writers of the table. If not, a source query runs under
+    /// the table's lock: of two such writes, the later must also have read later.
     pub can_share: bool,
     /// Columns that it fills itself, as in CREATE TABLE.
     pub own_columns: Option<String>,
@@ -26,7 +27,8 @@ pub(crate) enum KeyRule {
     None,
     /// An optional key marks groups of rows. Keys may repeat, and NULL is a value like any other.
     Groups,
-    /// An optional key tells the input's rows apart, for statements that pgwright knows nothing about.
+    /// An optional key tells the input's rows apart, for statements that pgwright knows nothing
+    /// about.
     Identifies,
     /// The key, by default the primary key, matches input rows with the table's.
     Matches(IndexRule),

@@ -63,8 +63,9 @@ pub(crate) fn inline(staging: &TableName, rows: &[Vec<Option<String>>]) -> Optio
     })
 }
 
-/// Where whole partitions are replaced, the DELETEs name the partition values that the query gave when the script was
-/// made. For such a write, this is a query whose one value changes when those do.
+/// Where whole partitions are replaced, the DELETEs name the partition values that the query gave
+/// when the script was made. For such a write, this is a query whose one value changes when those
+/// do.
 pub(crate) fn fingerprint(write: &LogicalWrite<'_>, staging: &TableName) -> Option<String> {
     if write.rules.deletes != Deletes::Groups || !write.key.is_empty() || write.creates() {
         return None;

@@ -16,7 +16,8 @@ pub(crate) fn of(owner: TransactionOwner, timeout: Duration) -> Settings {
         ("array_nulls", Expr::literal("on")),
         // Our lexer and the server must agree on where a string ends.
         ("standard_conforming_strings", Expr::literal("on")),
-        // A statement over many partitions looks dear enough to compile, which takes longer than running it.
+        // A statement over many partitions looks dear enough to compile, which takes longer than
+        // running it.
         ("jit", Expr::literal("off")),
         // A small sample is enough for a first plan. Autovacuum takes a full one after the commit.
         ("default_statistics_target", Expr::literal("10")),

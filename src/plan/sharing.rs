@@ -11,7 +11,8 @@ use super::{locks, modes};
 use crate::sql::LockTables;
 use crate::table::Table;
 
-/// The weakest lock that is safe. `is_held` says that the write took the exclusive one before it read its source.
+/// The weakest lock that is safe. `is_held` says that the write took the exclusive one before it
+/// read its source.
 pub(crate) fn table_lock(
     write: &LogicalWrite<'_>,
     escalation: &Escalation,
@@ -38,8 +39,9 @@ pub(crate) fn table_lock(
 
 /// Whether the lock would have to be exclusive if the rows needed a new partition.
 ///
-/// A sharing writer may come to wait for our rows while our gate waits for it. A write that owns its transaction then
-/// starts over. One that does not cannot, and must keep such writers out from the start.
+/// A sharing writer may come to wait for our rows while our gate waits for it. A write that owns
+/// its transaction then starts over. One that does not cannot, and must keep such writers out from
+/// the start.
 pub(crate) fn cannot_add_partitions(write: &LogicalWrite<'_>, lock: TableLock) -> bool {
     lock.sharing != Sharing::Exclusive && write.context.owner != TransactionOwner::Write
 }
@@ -79,7 +81,8 @@ pub(crate) fn lock_creators(
 ) -> Result<Option<Step>, Failure> {
     let name = locked.table.lock_name();
     if cannot_add_partitions(write, locked.lock) {
-        // This was not to be foreseen: the partition was dropped just now, or its rows came late in a long input.
+        // This was not to be foreseen: the partition was dropped just now, or its rows came late in
+        // a long input.
         return Err(Failure::conflict(
             Remedy::ExcludeWriters,
             format!("{} needs a new partition. Try again", name.plainly()),

@@ -13,8 +13,8 @@ pub(crate) struct TemporaryTable {
 }
 
 impl TemporaryTable {
-    /// The name follows from the definitions, so that the writes of one transaction share a table, and a thousand of
-    /// them do not fill the server's lock table.
+    /// The name follows from the definitions, so that the writes of one transaction share a table,
+    /// and a thousand of them do not fill the server's lock table.
     pub fn new(role: &str, definitions: Vec<Expr>) -> Self {
         let hash = stable_hash(&Expr::array(definitions.clone()).to_string()) >> 16;
         Self {
@@ -117,13 +117,15 @@ pub(crate) struct UncheckedRows {
     pub table: TableName,
     pub origins: RowOrigins,
     pub count: u64,
-    /// The size of the whole input, with any rows that went past the staging table. `None` if no input was seen.
+    /// The size of the whole input, with any rows that went past the staging table. `None` if no
+    /// input was seen.
     pub read: Option<u64>,
     /// Whether the client has seen that the keys all differ, and hold no NULL.
     pub has_distinct_keys: bool,
 }
 
-/// The same once they have passed their checks. They never change again, so every attempt can start from them.
+/// The same once they have passed their checks. They never change again, so every attempt can start
+/// from them.
 pub(crate) struct StagedRows {
     pub table: TableName,
     pub origins: RowOrigins,

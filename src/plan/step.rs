@@ -34,7 +34,8 @@ pub struct Step {
     pub(crate) remedy: Option<String>,
 }
 
-/// What a statement does. That decides whether a plan may run it, whether a script keeps it, and how its error is worded.
+/// What a statement does. That decides whether a plan may run it, whether a script keeps it, and
+/// how its error is worded.
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
     /// Sets or ends a savepoint.

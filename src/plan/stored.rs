@@ -36,7 +36,8 @@ pub(super) fn inserted(write: &LogicalWrite<'_>, rows: &TableName, reader: &Expr
     complete(write, rows, reader, None, Column::default)
 }
 
-/// The same where a row that matches one of `target` keeps that row's values. The rows of `target` have addresses.
+/// The same where a row that matches one of `target` keeps that row's values. The rows of `target`
+/// have addresses.
 pub(super) fn merged(
     write: &LogicalWrite<'_>,
     rows: &TableName,

@@ -1,4 +1,5 @@
-//! Queries that say what a statement did, in rows of an action, a partition, its LIST values and a count.
+//! Queries that say what a statement did, in rows of an action, a partition, its LIST values and a
+//! count.
 
 use super::changes::Changes;
 use super::failure::{Failure, Remedy};

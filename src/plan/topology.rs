@@ -43,8 +43,8 @@ impl Topology {
         }
     }
 
-    /// Whether every write must have the table to itself. Two that pass the gate while they share it would each stand
-    /// in the other's way.
+    /// Whether every write must have the table to itself. Two that pass the gate while they share
+    /// it would each stand in the other's way.
     pub fn queues_writers(self, write: &LogicalWrite<'_>) -> bool {
         write.context.task == Task::Write && self.always_gates(write)
     }
@@ -79,7 +79,8 @@ impl Topology {
         }
     }
 
-    /// Brings the staged rows to where they can be joined with the table's. Returns the table that then has them.
+    /// Brings the staged rows to where they can be joined with the table's. Returns the table that
+    /// then has them.
     pub fn ship(
         self,
         write: &LogicalWrite<'_>,
@@ -103,7 +104,8 @@ impl Topology {
         }
     }
 
-    /// The tables that must pass the commit gate for these changes, whether or not they gained a partition.
+    /// The tables that must pass the commit gate for these changes, whether or not they gained a
+    /// partition.
     pub fn tables_to_gate(
         self,
         write: &LogicalWrite<'_>,
@@ -121,7 +123,8 @@ impl Topology {
     fn always_gates(self, write: &LogicalWrite<'_>) -> bool {
         match self {
             Self::Local => false,
-            // Citus has no snapshot across shards, so a reader would see a commit on one worker before another.
+            // Citus has no snapshot across shards, so a reader would see a commit on one worker
+            // before another.
             Self::Citus => {
                 write.load.commit_gate && rules::shard_column(write).is_some() && !write.creates()
             }

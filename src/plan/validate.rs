@@ -1,4 +1,5 @@
-//! Refuses the options that do not apply to a mode or contradict each other, whatever the source and the table are.
+//! Refuses the options that do not apply to a mode or contradict each other, whatever the source
+//! and the table are.
 
 use super::modes;
 use super::rules::{Conditions, Deletes, KeyRule, ModeRules};

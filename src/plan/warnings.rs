@@ -1,6 +1,7 @@
 //! What a person should know about a write that succeeds.
 //!
-//! Warnings are part of the report, which is also the command line's JSON. So they spell an option as its flag.
+//! Warnings are part of the report, which is also the command line's JSON. So they spell an option
+//! as its flag.
 
 use super::changes::Changes;
 use super::chooser::Chooser;

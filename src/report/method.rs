@@ -14,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {
-    /// The mode's own statements: INSERT, UPDATE, DELETE or MERGE. It is always possible, and the slowest.
+    /// The mode's own statements: INSERT, UPDATE, DELETE or MERGE. It is always possible, and the
+    /// slowest.
     Dml,
     /// COPY straight into the partition.
     Copy,
@@ -59,8 +60,8 @@ impl ChosenMethod {
         self.method
     }
 
-    /// How many partitions get their input rows this way. A table with no partitions counts as one. A merge may
-    /// leave out those where it finds nothing to write.
+    /// How many partitions get their input rows this way. A table with no partitions counts as one.
+    /// A merge may leave out those where it finds nothing to write.
     pub fn partitions(&self) -> u64 {
         self.partitions
     }

@@ -1,9 +1,11 @@
 //! Whether a write may take the bulk methods.
 
-/// When a write takes the bulk methods: direct COPY, attach and swap. The result is the same either way.
+/// When a write takes the bulk methods: direct COPY, attach and swap. The result is the same either
+/// way.
 ///
-/// A [`Writer`](crate::Writer) starts with what the variable `PGWRIGHT_BULK` says, `always` or `never`, and with
-/// `Auto` if it says neither. A write in your own transaction has no `Writer`, and follows the variable.
+/// A [`Writer`](crate::Writer) starts with what the variable `PGWRIGHT_BULK` says, `always` or
+/// `never`, and with `Auto` if it says neither. A write in your own transaction has no `Writer`,
+/// and follows the variable.
 ///
 /// ```no_run
 /// # use pgwright::*;

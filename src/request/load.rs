@@ -51,10 +51,10 @@ pub enum Strategy {
     /// Deletes them.
     #[default]
     Rows,
-    /// Rebuilds each wholly replaced partition in a new table, and exchanges it just before the commit. That is
-    /// faster and leaves no dead rows. It needs the table's owner, and a reader with an older REPEATABLE READ
-    /// snapshot sees those partitions empty. Where a partition cannot be rebuilt just as it is, its rows are
-    /// deleted, with a warning.
+    /// Rebuilds each wholly replaced partition in a new table, and exchanges it just before the
+    /// commit. That is faster and leaves no dead rows. It needs the table's owner, and a reader
+    /// with an older REPEATABLE READ snapshot sees those partitions empty. Where a partition cannot
+    /// be rebuilt just as it is, its rows are deleted, with a warning.
     Swap,
 }
 
@@ -110,8 +110,8 @@ impl Load {
         self
     }
 
-    /// How long to wait for any one lock before failing with [`Conflict`](crate::ErrorKind::Conflict).
-    /// The default is a minute; zero does not wait.
+    /// How long to wait for any one lock before failing with
+    /// [`Conflict`](crate::ErrorKind::Conflict). The default is a minute; zero does not wait.
     ///
     /// ```
     /// # use pgwright::*;
@@ -178,8 +178,9 @@ impl Load {
         self
     }
 
-    /// Applies the write once per table. Another with the same id, even at the same time, writes nothing and
-    /// reports [`AlreadyApplied`](crate::Status::AlreadyApplied) with the first one's counts.
+    /// Applies the write once per table. Another with the same id, even at the same time, writes
+    /// nothing and reports [`AlreadyApplied`](crate::Status::AlreadyApplied) with the first one's
+    /// counts.
     ///
     /// It needs the ledger: see [`Writer::migrate`](crate::Writer::migrate).
     ///
@@ -194,7 +195,8 @@ impl Load {
         self
     }
 
-    /// Keeps the write's report in the ledger, for [`Writer::history`](crate::Writer::history), as a run id does.
+    /// Keeps the write's report in the ledger, for [`Writer::history`](crate::Writer::history), as
+    /// a run id does.
     ///
     /// ```
     /// # use pgwright::*;

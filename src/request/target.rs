@@ -37,7 +37,8 @@ impl Target {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name, or a part is over 63 bytes.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name, or a part is over
+    /// 63 bytes.
     pub fn new(name: &str) -> Result<Self> {
         Ok(Self {
             name: GivenName::parse(name)?,
@@ -55,8 +56,8 @@ impl Target {
         })
     }
 
-    /// Nests partition levels in this order: `dt` is a LIST level; `hour(ts)`, `day(ts)`, `month(ts)`
-    /// and `year(ts)` are RANGE levels in UTC; `hash(id, 8)` is a HASH level.
+    /// Nests partition levels in this order: `dt` is a LIST level; `hour(ts)`, `day(ts)`,
+    /// `month(ts)` and `year(ts)` are RANGE levels in UTC; `hash(id, 8)` is a HASH level.
     ///
     /// Once the table exists its layout is fixed, and this may be left out.
     ///
@@ -70,7 +71,8 @@ impl Target {
         self
     }
 
-    /// On Citus, makes a new table a distributed one, sharded by this column. An existing table must be so already.
+    /// On Citus, makes a new table a distributed one, sharded by this column. An existing table
+    /// must be so already.
     ///
     /// ```
     /// # use pgwright::*;
@@ -82,7 +84,8 @@ impl Target {
         self
     }
 
-    /// On Citus, makes a new table a reference table, with a copy on every node. An existing table must be one already.
+    /// On Citus, makes a new table a reference table, with a copy on every node. An existing table
+    /// must be one already.
     ///
     /// ```
     /// # use pgwright::*;
@@ -168,7 +171,8 @@ impl Target {
         self
     }
 
-    /// Adds the source's new columns to the table. Readers wait until the commit when there are any.
+    /// Adds the source's new columns to the table. Readers wait until the commit when there are
+    /// any.
     ///
     /// ```
     /// # use pgwright::*;

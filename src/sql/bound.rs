@@ -55,7 +55,8 @@ impl Bound {
         }
     }
 
-    /// True for the rows whose `key` is inside a LIST or RANGE bound, in a form that prunes partitions.
+    /// True for the rows whose `key` is inside a LIST or RANGE bound, in a form that prunes
+    /// partitions.
     pub fn condition(&self, key: &[Expr], operators: Option<&Ident>) -> Expr {
         match self {
             Self::List(values) => {

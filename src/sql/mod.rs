@@ -37,9 +37,16 @@ templates! {
     PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
     MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
     Do "session/do.sql" { body: Literal<'a> }
-    ScriptExpect "session/script_expect.sql" { query: &'a str, expected: &'a Expr, message: &'a Expr }
+    ScriptExpect "session/script_expect.sql" {
+        query: &'a str,
+        expected: &'a Expr,
+        message: &'a Expr,
+    }
     Script "session/script.sql" {
-        title: &'a str, warnings: &'a [String], quote: &'a str, settings: &'a [(&'static str, Expr)],
+        title: &'a str,
+        warnings: &'a [String],
+        quote: &'a str,
+        settings: &'a [(&'static str, Expr)],
         steps: &'a [ScriptStep<'a>],
     }
 
@@ -49,33 +56,71 @@ templates! {
     DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
     CopyIn "stage/copy.sql" { table: &'a TableName, columns: &'a [Ident], binary: bool }
     Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
-    /// The body of a DO block that fails on the first value that cannot be converted. Its hint is the
-    /// row's number, the column's and the value.
+    /// The body of a DO block that fails on the first value that cannot be converted. Its hint is
+    /// the row's number, the column's and the value.
     Misfit "stage/misfit.sql" { staging: &'a TableName, raw: &'a TableName, columns: &'a [Ident] }
     Values "stage/values.sql" { staging: &'a TableName, rows: &'a [Vec<Expr>] }
     ReadStaged "stage/read.sql" { staging: &'a TableName, columns: &'a [Ident] }
     Fingerprint "stage/fingerprint.sql" { staging: &'a TableName, columns: &'a [Ident] }
     Analyze "stage/analyze.sql" { table: &'a TableName, columns: &'a [Ident] }
     /// A subquery in parentheses.
-    Select "stage/select.sql" { columns: &'a [Expr], from: Option<&'a Expr>, condition: Option<&'a Expr> }
+    Select "stage/select.sql" {
+        columns: &'a [Expr],
+        from: Option<&'a Expr>,
+        condition: Option<&'a Expr>,
+    }
 
-    CheckExpression "check/expression.sql" { from: &'a [Expr], expression: &'a Expr, bare: &'a Expr, condition: bool }
+    CheckExpression "check/expression.sql" {
+        from: &'a [Expr],
+        expression: &'a Expr,
+        bare: &'a Expr,
+        condition: bool,
+    }
     CheckOrder "check/order.sql" { rows: &'a Expr, order: &'a [Expr] }
-    FirstRow "check/first_row.sql" { rows: &'a Expr, alias: &'a Ident, columns: &'a [Ident], condition: &'a Expr }
+    FirstRow "check/first_row.sql" {
+        rows: &'a Expr,
+        alias: &'a Ident,
+        columns: &'a [Ident],
+        condition: &'a Expr,
+    }
     NullColumns "check/null_columns.sql" { staging: &'a TableName, columns: &'a [Ident] }
-    Duplicate "check/duplicate.sql" { staging: &'a TableName, key: &'a [Ident], condition: Option<&'a Expr> }
+    Duplicate "check/duplicate.sql" {
+        staging: &'a TableName,
+        key: &'a [Ident],
+        condition: Option<&'a Expr>,
+    }
     Deduplicate "check/deduplicate.sql" {
-        staging: &'a TableName, key: &'a [Ident], order: &'a [Expr], condition: Option<&'a Expr>,
+        staging: &'a TableName,
+        key: &'a [Ident],
+        order: &'a [Expr],
+        condition: Option<&'a Expr>,
     }
     Cardinality "check/cardinality.sql" {
-        changes: &'a TableName, staging: &'a TableName, address: &'a [Ident], columns: &'a [Ident],
+        changes: &'a TableName,
+        staging: &'a TableName,
+        address: &'a [Ident],
+        columns: &'a [Ident],
     }
-    KeepOneMatch "check/keep_one_match.sql" { changes: &'a TableName, staging: &'a TableName, order: &'a [Expr] }
+    KeepOneMatch "check/keep_one_match.sql" {
+        changes: &'a TableName,
+        staging: &'a TableName,
+        order: &'a [Expr],
+    }
     Count "check/count.sql" { table: &'a TableName, condition: Option<&'a Expr> }
 
     CreateSchema "table/create_schema.sql" { schema: &'a Ident }
-    CreateTable "table/create.sql" { table: &'a TableName, columns: &'a [Expr], key: Option<Expr>, layout: Option<Expr> }
-    AddKey "table/add_key.sql" { table: &'a TableName, columns: &'a [Ident], primary: bool, nulls_match: bool }
+    CreateTable "table/create.sql" {
+        table: &'a TableName,
+        columns: &'a [Expr],
+        key: Option<Expr>,
+        layout: Option<Expr>,
+    }
+    AddKey "table/add_key.sql" {
+        table: &'a TableName,
+        columns: &'a [Ident],
+        primary: bool,
+        nulls_match: bool,
+    }
     CreateIndex "table/index.sql" { table: &'a TableName, columns: &'a [Ident] }
     AddColumns "table/add_columns.sql" { table: &'a TableName, columns: &'a [Expr] }
     DropTable "table/drop.sql" { table: &'a TableName }
@@ -85,18 +130,34 @@ templates! {
     /// Locks out writers, or `readers` too.
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, readers: bool }
     MoveSequence "table/sequence.sql" {
-        sequence: &'a TableName, literal: Literal<'a>, column: &'a Ident, rows: &'a TableName, ascending: bool,
+        sequence: &'a TableName,
+        literal: Literal<'a>,
+        column: &'a Ident,
+        rows: &'a TableName,
+        ascending: bool,
     }
-    CreateView "table/view.sql" { view: &'a TableName, options: &'a [(Ident, Expr)], query: &'a Expr }
+    CreateView "table/view.sql" {
+        view: &'a TableName,
+        options: &'a [(Ident, Expr)],
+        query: &'a Expr,
+    }
 
     RouteRows "partition/route.sql" {
-        route: &'a Expr, values: &'a [Expr], keys: &'a [Expr], rows: &'a Expr, groups: &'a [Expr], results: &'a [Expr],
+        route: &'a Expr,
+        values: &'a [Expr],
+        keys: &'a [Expr],
+        rows: &'a Expr,
+        groups: &'a [Expr],
+        results: &'a [Expr],
         limit: Option<usize>,
     }
     Oids "partition/oids.sql" { tables: &'a [Expr] }
     TakenNames "partition/taken.sql" { schema: Literal<'a>, names: &'a [Expr] }
     CreatePartition "partition/create.sql" {
-        table: &'a TableName, like: &'a TableName, key: Option<Expr>, tablespace: Option<&'a Ident>,
+        table: &'a TableName,
+        like: &'a TableName,
+        key: Option<Expr>,
+        tablespace: Option<&'a Ident>,
     }
     Attach "partition/attach.sql" { parent: &'a TableName, table: &'a TableName, bound: &'a Bound }
     Inherit "partition/inherit.sql" { table: &'a TableName, quality: &'a Quality }
@@ -105,21 +166,42 @@ templates! {
 
     LoadBlockers "bulk/load_blockers.sql" { family: &'a [u32] }
     MoveRows "bulk/move.sql" {
-        staging: &'a TableName, load_table: &'a TableName, columns: &'a [Ident], condition: &'a Expr,
+        staging: &'a TableName,
+        load_table: &'a TableName,
+        columns: &'a [Ident],
+        condition: &'a Expr,
     }
     CreateLike "bulk/create_like.sql" { table: &'a TableName, like: &'a TableName }
     SwapBlockers "bulk/swap_blockers.sql" { leaves: &'a [u32] }
-    PredicateCoverage "bulk/predicate_coverage.sql" { leaves: &'a [(u32, Expr)], alias: &'a Ident, scope: &'a Expr }
+    PredicateCoverage "bulk/predicate_coverage.sql" {
+        leaves: &'a [(u32, Expr)],
+        alias: &'a Ident,
+        scope: &'a Expr,
+    }
     OneRow "bulk/one_row.sql" { table: &'a TableName }
-    CountReplaced "bulk/count_replaced.sql" { leaf: &'a TableName, alias: &'a Ident, scope: &'a Expr }
-    /// This and the next are bodies of DO blocks, because the definitions to copy are in the catalog.
-    CloneIndexesAndGrants "bulk/clone_indexes_and_grants.sql" { leaf: &'a Expr, load_table: &'a Expr }
+    CountReplaced "bulk/count_replaced.sql" {
+        leaf: &'a TableName,
+        alias: &'a Ident,
+        scope: &'a Expr,
+    }
+    /// This and the next are bodies of DO blocks, because the definitions to copy are in the
+    /// catalog.
+    CloneIndexesAndGrants "bulk/clone_indexes_and_grants.sql" {
+        leaf: &'a Expr,
+        load_table: &'a Expr,
+    }
     Exchange "bulk/exchange.sql" { leaf: &'a Expr, load_table: &'a Expr }
 
     PreparedOpen "prepared/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
     PreparedWrite "prepared/write.sql" {
-        statement: &'a str, returned: &'a [Expr], keys: &'a [Expr], given: Literal<'a>, oid: u32, table: Literal<'a>,
-        events: bool, nested: bool,
+        statement: &'a str,
+        returned: &'a [Expr],
+        keys: &'a [Expr],
+        given: Literal<'a>,
+        oid: u32,
+        table: Literal<'a>,
+        events: bool,
+        nested: bool,
     }
     /// One array parameter for each column, from the second on, as rows.
     Unnest "prepared/rows.sql" { columns: &'a [Ident] }
@@ -127,32 +209,76 @@ templates! {
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
     Subscribed "events/subscribed.sql" { tables: &'a [Expr] }
     /// Each partition is an array of its values and its ends.
-    AddEvents "events/add.sql" { table: Literal<'a>, partitions: &'a [Expr], subscriber: Option<Literal<'a>> }
+    AddEvents "events/add.sql" {
+        table: Literal<'a>,
+        partitions: &'a [Expr],
+        subscriber: Option<Literal<'a>>,
+    }
     RecordRun "ledger/record.sql" { table: Literal<'a>, run_id: &'a Expr, report: Literal<'a> }
 
     Insert "mode/insert.sql" {
-        table: &'a TableName, alias: &'a Ident, columns: &'a [Ident], rows: &'a Expr, order: &'a [Ident], overriding: bool,
+        table: &'a TableName,
+        alias: &'a Ident,
+        columns: &'a [Ident],
+        rows: &'a Expr,
+        order: &'a [Ident],
+        overriding: bool,
     }
     Delete "mode/delete.sql" { table: &'a TableName, condition: Option<&'a Expr> }
     DeleteGroups "mode/delete_groups.sql" {
-        table: &'a TableName, staging: &'a TableName, on: &'a Expr, condition: Option<&'a Expr>,
+        table: &'a TableName,
+        staging: &'a TableName,
+        on: &'a Expr,
+        condition: Option<&'a Expr>,
     }
     Upsert "mode/upsert.sql" {
-        insert: &'a str, key: &'a [Ident], updated: &'a [Ident], condition: Option<&'a Expr>, changed: &'a Expr,
+        insert: &'a str,
+        key: &'a [Ident],
+        updated: &'a [Ident],
+        condition: Option<&'a Expr>,
+        changed: &'a Expr,
         counted: bool,
     }
     UpdateFirst "mode/update_first.sql" {
-        table: &'a TableName, only: bool, staging: &'a TableName, key: &'a [Ident], updated: &'a [Ident],
-        condition: &'a Expr, returned: &'a [Expr], tally: &'a str,
+        table: &'a TableName,
+        only: bool,
+        staging: &'a TableName,
+        key: &'a [Ident],
+        updated: &'a [Ident],
+        condition: &'a Expr,
+        returned: &'a [Expr],
+        tally: &'a str,
     }
-    Merge "mode/merge.sql" { table: &'a TableName, rows: &'a Expr, on: &'a Expr, clauses: &'a [When], overriding: bool }
+    Merge "mode/merge.sql" {
+        table: &'a TableName,
+        rows: &'a Expr,
+        on: &'a Expr,
+        clauses: &'a [When],
+        overriding: bool,
+    }
     Classify "mode/classify.sql" {
-        changes: &'a TableName, staging: &'a TableName, join: &'static str, target: &'a Expr, on: &'a Expr,
-        choice: &'a Expr, values: &'a [Expr], keep: &'a Expr,
+        changes: &'a TableName,
+        staging: &'a TableName,
+        join: &'static str,
+        target: &'a Expr,
+        on: &'a Expr,
+        choice: &'a Expr,
+        values: &'a [Expr],
+        keep: &'a Expr,
     }
     CountChanges "mode/count_changes.sql" { changes: &'a TableName, clauses: usize }
-    Returning "mode/returning.sql" { statement: &'a str, returned: &'a [Expr], tallies: &'a [String] }
-    Tally "mode/tally.sql" { action: &'a Expr, table: &'a Expr, keys: &'a [Expr], count: &'a Expr, rows: &'a Expr }
+    Returning "mode/returning.sql" {
+        statement: &'a str,
+        returned: &'a [Expr],
+        tallies: &'a [String],
+    }
+    Tally "mode/tally.sql" {
+        action: &'a Expr,
+        table: &'a Expr,
+        keys: &'a [Expr],
+        count: &'a Expr,
+        rows: &'a Expr,
+    }
 }
 
 #[derive(Template)]

@@ -79,7 +79,8 @@ pub(crate) fn regions(sql: &str) -> Result<Vec<(Region, Range<usize>)>, &'static
     Ok(found)
 }
 
-/// Postgres joins strings that only white space with a newline separates, in the first one's syntax.
+/// Postgres joins strings that only white space with a newline separates, in the first one's
+/// syntax.
 fn continues_escape_string(sql: &str, found: &[(Region, Range<usize>)]) -> bool {
     let mut newline = false;
     for (region, range) in found.iter().rev() {
@@ -182,7 +183,8 @@ fn code(sql: &str) -> Result<impl Iterator<Item = usize>, &'static str> {
         .flat_map(|(_, range)| range))
 }
 
-/// The terms that must all be true for the condition `sql` to be. It errs towards fewer and longer ones.
+/// The terms that must all be true for the condition `sql` to be. It errs towards fewer and longer
+/// ones.
 pub(crate) fn conjuncts(sql: &str) -> Vec<&str> {
     let sql = sql.trim();
     if let Some(inner) = sql
@@ -221,7 +223,8 @@ pub(crate) fn conjuncts(sql: &str) -> Vec<&str> {
     }
 }
 
-/// The bare words of `sql` in lower case, each with its position. Those in quotes and comments are none.
+/// The bare words of `sql` in lower case, each with its position. Those in quotes and comments are
+/// none.
 pub(crate) fn words(sql: &str) -> Vec<(usize, String)> {
     let bytes = sql.as_bytes();
     let mut words = Vec::new();

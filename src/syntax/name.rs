@@ -28,7 +28,8 @@ impl Ident {
                 Some(format!("the name {:?} holds a NUL character", self.0))
             }
             length if length > MAX_NAME_BYTES => Some(format!(
-                "the name {self} has {length} bytes, and Postgres keeps only {MAX_NAME_BYTES}. Shorten it"
+                "the name {self} has {length} bytes, and Postgres keeps only {MAX_NAME_BYTES}. \
+                 Shorten it"
             )),
             _ => None,
         }
@@ -85,8 +86,8 @@ impl GivenName {
     pub fn parse(text: &str) -> Result<Self> {
         let malformed = || {
             Error::invalid_options(format!(
-                "{text:?} is not a table name. Write name or schema.name, with double quotes around a part \
-                 that has capitals, spaces or punctuation: \"My Shop\".\"Order\""
+                "{text:?} is not a table name. Write name or schema.name, with double quotes \
+                 around a part that has capitals, spaces or punctuation: \"My Shop\".\"Order\""
             ))
         };
         let mut parts = Vec::new();

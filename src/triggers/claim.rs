@@ -36,8 +36,8 @@ pub struct Subscriber {
 
 /// An event, and the batch that is to handle it. If this is dropped, the event stays as it was.
 ///
-/// It stands for all the subscriber's waiting events of one partition, and its batch sees all their writes.
-/// No other worker gets that partition until it ends.
+/// It stands for all the subscriber's waiting events of one partition, and its batch sees all their
+/// writes. No other worker gets that partition until it ends.
 ///
 /// ```no_run
 /// # use pgwright::*;
@@ -127,8 +127,8 @@ impl Subscriber {
     /// ```
     ///
     /// # Errors
-    /// [`Connection`](crate::ErrorKind::Connection), or [`Permission`](crate::ErrorKind::Permission) if the role
-    /// may not take events.
+    /// [`Connection`](crate::ErrorKind::Connection), or
+    /// [`Permission`](crate::ErrorKind::Permission) if the role may not take events.
     pub async fn claim(&mut self) -> Result<Option<Claim>> {
         let batch = self.writer.batch().await?;
         let mut events = match self.take(batch.session()).await {
@@ -163,14 +163,13 @@ impl Subscriber {
                 ("enable_seqscan", Expr::word(value)),
             ]
         };
-        let (off, restored) = (sorting("off"), sorting("DEFAULT"));
+        let off = sorting("off");
+        let restored = sorting("DEFAULT");
         let mut may_wrap = self.tried.is_none() && self.cursor > 0;
         session.set(&off).await?;
         loop {
-            let (once, tried) = (
-                self.tried.is_some(),
-                self.tried.as_deref().unwrap_or_default(),
-            );
+            let once = self.tried.is_some();
+            let tried = self.tried.as_deref().unwrap_or_default();
             let params = [
                 (&self.name as _, Type::TEXT),
                 (&self.cursor as _, Type::INT8),
@@ -188,8 +187,9 @@ impl Subscriber {
                 }
                 return Ok(Vec::new());
             };
-            let (table, values, ends): (&str, &str, &str) =
-                (next.get(1)?, next.get(2)?, next.get(3)?);
+            let table: &str = next.get(1)?;
+            let values: &str = next.get(2)?;
+            let ends: &str = next.get(3)?;
             let params = [
                 (&self.name as _, Type::TEXT),
                 (&table as _, Type::TEXT),
@@ -240,7 +240,8 @@ impl Claim {
     ) -> Result<Vec<Report>> {
         match self.batch.commit().await {
             Err(error) if error.kind() != ErrorKind::CommitUnknown => {
-                // Without the note the event is only tried again sooner, and the caller needs the first error.
+                // Without the note the event is only tried again sooner, and the caller needs the
+                // first error.
                 let _ = note_failure(&self.writer, &self.event, &self.ids, spell(&error)).await;
                 Err(error)
             }
@@ -248,8 +249,8 @@ impl Claim {
         }
     }
 
-    /// Rolls the batch back, and keeps the event with this error. It comes due after a second, and twice as
-    /// long after each further failure, up to 17 minutes. It holds up no other partition.
+    /// Rolls the batch back, and keeps the event with this error. It comes due after a second, and
+    /// twice as long after each further failure, up to 17 minutes. It holds up no other partition.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -271,7 +272,8 @@ impl Claim {
 
 async fn note_failure(writer: &Writer, event: &Event, ids: &[i64], error: String) -> Result<()> {
     let transaction = writer.begin().await?;
-    let (subscriber, error) = (event.subscriber(), error.replace('\0', " "));
+    let subscriber = event.subscriber();
+    let error = error.replace('\0', " ");
     let params = [
         (&subscriber as _, Type::TEXT),
         (&ids as _, Type::INT8_ARRAY),

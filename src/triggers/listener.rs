@@ -48,8 +48,8 @@ impl Writer {
 }
 
 impl Listener {
-    /// Returns when events may have been added since the last call, and after `at_most` in any case.
-    /// It reconnects by itself.
+    /// Returns when events may have been added since the last call, and after `at_most` in any
+    /// case. It reconnects by itself.
     pub async fn wait(&mut self, at_most: Duration) {
         if self.bell.is_some()
             && self

@@ -15,8 +15,9 @@ use crate::syntax::name::GivenName;
 use crate::table::{CatalogSnapshot, Table};
 
 impl Writer {
-    /// Registers a subscriber, or finds the one of that name, and makes these its tables. From now on each
-    /// write to one of them leaves it an [`Event`] for each written partition. A table need not exist yet.
+    /// Registers a subscriber, or finds the one of that name, and makes these its tables. From now
+    /// on each write to one of them leaves it an [`Event`] for each written partition. A table need
+    /// not exist yet.
     ///
     /// ```no_run
     /// # async fn example(writer: pgwright::Writer, count: pgwright::Load) -> pgwright::Result<()> {
@@ -32,9 +33,10 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]),
-    /// or if events wait for a table that is left out.
-    /// [`Conflict`](crate::ErrorKind::Conflict) if a write to a new table of its own takes over a minute.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see
+    /// [`Writer::migrate`]), or if events wait for a table that is left out.
+    /// [`Conflict`](crate::ErrorKind::Conflict) if a write to a new table of its own takes over a
+    /// minute.
     pub async fn subscribe(
         &self,
         name: &str,
@@ -58,8 +60,8 @@ impl Writer {
         ))
     }
 
-    /// Removes a subscriber with its waiting events, and says whether there was one. Until then its events
-    /// pile up, whether or not anyone claims them.
+    /// Removes a subscriber with its waiting events, and says whether there was one. Until then its
+    /// events pile up, whether or not anyone claims them.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -69,8 +71,9 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]), and
-    /// [`Permission`](crate::ErrorKind::Permission) if the role may not use it.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see
+    /// [`Writer::migrate`]), and [`Permission`](crate::ErrorKind::Permission) if the role may not
+    /// use it.
     pub async fn unsubscribe(&self, name: &str) -> Result<bool> {
         let transaction = self.on_events().await?;
         let removed = async {
@@ -83,7 +86,8 @@ impl Writer {
         transaction.end(removed).await
     }
 
-    /// The events that wait for one subscriber or for any, oldest first. Those that failed have an [`Event::error`].
+    /// The events that wait for one subscriber or for any, oldest first. Those that failed have an
+    /// [`Event::error`].
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -93,8 +97,9 @@ impl Writer {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see [`Writer::migrate`]), and
-    /// [`Permission`](crate::ErrorKind::Permission) if the role may not use it.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see
+    /// [`Writer::migrate`]), and [`Permission`](crate::ErrorKind::Permission) if the role may not
+    /// use it.
     pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
         let transaction = self.on_events().await?;
         let rows = transaction
@@ -109,7 +114,8 @@ impl Writer {
             .collect()
     }
 
-    /// A table's name as reports and events give it: with the schema that it is in, or would be created in.
+    /// A table's name as reports and events give it: with the schema that it is in, or would be
+    /// created in.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -123,8 +129,8 @@ impl Writer {
     pub async fn full_name(&self, table: &str) -> Result<String> {
         let given = GivenName::parse(table)?;
         let transaction = self.begin().await?;
-        let lookup = catalog::look_up(transaction.connection(), &given, false).await;
-        Ok(transaction.end(lookup).await?.name.plainly())
+        let snapshot = catalog::look_up(transaction.connection(), &given, false).await;
+        Ok(transaction.end(snapshot).await?.name.plainly())
     }
 
     async fn on_events(&self) -> Result<OwnTransaction> {
@@ -161,32 +167,38 @@ async fn register(session: Session<'_>, name: &str, given: &[GivenName]) -> Resu
         .iter()
         .map(|table| GivenName::parse(table))
         .collect::<Result<_>>()?;
-    let mut lookups: Vec<CatalogSnapshot> = Vec::new();
+    let mut snapshots: Vec<CatalogSnapshot> = Vec::new();
     for table in given.iter().chain(&left) {
-        lookups.push(catalog::look_up(connection, table, false).await?);
+        snapshots.push(catalog::look_up(connection, table, false).await?);
     }
-    let mut tables: Vec<String> = lookups[..given.len()]
+    let mut tables: Vec<String> = snapshots[..given.len()]
         .iter()
-        .map(|lookup| lookup.name.plainly())
+        .map(|snapshot| snapshot.name.plainly())
         .collect();
     tables.sort();
     tables.dedup();
-    // A write that has read the subscribers already must commit first, or its events would be missed, or left behind.
-    lookups.retain(|lookup| {
-        tables.contains(&lookup.name.plainly()) != before.contains(&lookup.name.plainly())
+    // A write that has read the subscribers already must commit first, or its events would be
+    // missed, or left behind.
+    snapshots.retain(|snapshot| {
+        tables.contains(&snapshot.name.plainly()) != before.contains(&snapshot.name.plainly())
     });
-    let mut names: Vec<_> = lookups
+    let mut names: Vec<_> = snapshots
         .iter()
-        .map(|lookup| lookup.table.as_ref().map_or(&lookup.name, Table::lock_name))
+        .map(|snapshot| {
+            snapshot
+                .table
+                .as_ref()
+                .map_or(&snapshot.name, Table::lock_name)
+        })
         .collect();
     names.sort();
-    if let Some(lookup) = lookups.first() {
+    if let Some(snapshot) = snapshots.first() {
         let steps: Vec<_> = names.into_iter().map(locks::exclusive).collect();
         Runner::execute(session).run(steps).await?;
         let remedy = ledger::grant(
             "SELECT, INSERT, UPDATE, DELETE",
             "subscriptions, pgwright.events",
-            lookup,
+            snapshot,
         );
         let left = connection
             .query_opt(
@@ -199,8 +211,9 @@ async fn register(session: Session<'_>, name: &str, given: &[GivenName]) -> Resu
             .filter(|_| !tables.is_empty())
         {
             return Err(Error::invalid_options(format!(
-                "subscriber {name} still has events for {}, which it would no longer follow. Handle them first, \
-                 choose another name, or drop them with `pgwright unsubscribe`",
+                "subscriber {name} still has events for {}, which it would no longer follow. \
+                 Handle them first, choose another name, or drop them with \
+                 `pgwright unsubscribe`",
                 row.get::<&str>(0)?
             )));
         }
@@ -219,8 +232,8 @@ async fn register(session: Session<'_>, name: &str, given: &[GivenName]) -> Resu
 /// Adds an event for each partition that `table` has now.
 pub(super) async fn backfill(session: Session<'_>, subscriber: &str, table: &str) -> Result<u64> {
     let connection = session.connection;
-    let lookup = catalog::look_up(connection, &GivenName::parse(table)?, false).await?;
-    let Some(table) = &lookup.table else {
+    let snapshot = catalog::look_up(connection, &GivenName::parse(table)?, false).await?;
+    let Some(table) = &snapshot.table else {
         return Ok(0);
     };
     let mut places = table.tree.bounded_places();
@@ -238,7 +251,7 @@ pub(super) async fn backfill(session: Session<'_>, subscriber: &str, table: &str
         .iter()
         .map(|(leaf, values)| (table.tree.report(*leaf, values), table.tree.ends(*leaf)))
         .collect();
-    let steps: Vec<_> = ledger::events(&lookup, partitions.iter(), Some(subscriber))
+    let steps: Vec<_> = ledger::events(&snapshot, partitions.iter(), Some(subscriber))
         .into_iter()
         .collect();
     Runner::execute(session).run(steps).await?;

@@ -30,7 +30,8 @@ async fn tables_chunks_and_intervals_commit_together() {
         )
     };
     db.write(&day(1), "day,n\n1,100").await;
-    let (before, mut batch) = (db.state().await, begin(&db).await);
+    let before = db.state().await;
+    let mut batch = begin(&db).await;
     for (load, rows) in [
         (day(1), "1,1"),
         (day(2), "2,2\n2,3"),
@@ -94,10 +95,8 @@ async fn a_preload_flag_applies_once_for_each_table() {
 #[tokio::test]
 async fn a_failed_write_or_a_dry_run_leaves_no_trace_in_the_batch() {
     let db = Db::with(OLD).await;
-    let (reload, mut batch) = (
-        Load::new(t().truncate_table(), Mode::append()),
-        begin(&db).await,
-    );
+    let reload = Load::new(t().truncate_table(), Mode::append());
+    let mut batch = begin(&db).await;
     for (input, kind) in [
         ("id,v\n7,a\n7,b", ErrorKind::Constraint),
         ("id,v\n7,a\nx,b", ErrorKind::InvalidInput),
@@ -134,7 +133,8 @@ async fn a_failed_write_or_a_dry_run_leaves_no_trace_in_the_batch() {
 #[tokio::test]
 async fn rollback_and_drop_undo_everything_and_free_the_locks() {
     let db = Db::with(OLD).await;
-    let (writer, before) = (db.writer().await, db.state().await);
+    let writer = db.writer().await;
+    let before = db.state().await;
     let reload = Load::new(t().recreate_table(), Mode::append());
     for dropped in [true, false, true] {
         let mut batch = writer.batch().await.unwrap();
@@ -160,7 +160,8 @@ async fn rollback_and_drop_undo_everything_and_free_the_locks() {
 #[tokio::test]
 async fn a_call_that_is_dropped_half_way_fails_the_commit() {
     let db = Db::with(OLD).await;
-    let (append, mut batch) = (load(Mode::append()), begin(&db).await);
+    let append = load(Mode::append());
+    let mut batch = begin(&db).await;
     batch.write(&append, [Row { id: 3, v: "x" }]).await.unwrap();
     let endless = Source::stream(stream::pending::<std::io::Result<Row>>());
     tokio::time::timeout(Duration::from_millis(100), batch.write(&append, endless))
@@ -189,7 +190,8 @@ async fn a_users_statement_commits_with_the_batch_or_fails_it() {
             .unwrap();
         batch.commit().await.unwrap();
 
-        let (before, mut batch) = (db.state().await, begin(&db).await);
+        let before = db.state().await;
+        let mut batch = begin(&db).await;
         batch.write(&append, db.source("id\n2")).await.unwrap();
         batch
             .client()
@@ -214,10 +216,8 @@ async fn a_users_statement_commits_with_the_batch_or_fails_it() {
 #[tokio::test]
 async fn a_writes_lock_timeout_ends_with_that_write() {
     let db = Db::with(OLD).await;
-    let (hasty, mut batch) = (
-        load(Mode::append()).lock_timeout(Duration::from_secs(2)),
-        begin(&db).await,
-    );
+    let hasty = load(Mode::append()).lock_timeout(Duration::from_secs(2));
+    let mut batch = begin(&db).await;
     for fails in [false, true] {
         assert_eq!(
             batch.write(&hasty, [Row { id: 3, v: "x" }]).await.is_err(),
@@ -242,7 +242,8 @@ async fn many_writes_hold_no_more_locks_than_ten() {
         Mode::merge(["id"]),
     ];
     let loads = modes.map(|mode| Load::new(t().partition_by(["v"]), mode));
-    let (mut batch, mut locks) = (begin(&db).await, Vec::new());
+    let mut batch = begin(&db).await;
+    let mut locks = Vec::new();
     for (id, load) in (1..=200).zip(loads.iter().cycle()) {
         let source = match id % 2 {
             0 => Source::from([Row { id, v: "a" }]),
@@ -269,7 +270,8 @@ async fn many_writes_hold_no_more_locks_than_ten() {
 #[tokio::test]
 async fn ensure_table_makes_the_table_and_its_key_and_keeps_the_rows() {
     let db = Db::new().await;
-    let (writer, schema) = (db.writer().await, Schema::of::<Row>());
+    let writer = db.writer().await;
+    let schema = Schema::of::<Row>();
     let upsert = Load::new(t().partition_by(["v"]), Mode::upsert(["id", "v"]));
     assert_eq!(
         writer
@@ -319,10 +321,8 @@ async fn ensure_table_makes_the_table_and_its_key_and_keeps_the_rows() {
 #[tokio::test]
 async fn ensure_table_in_a_batch_takes_the_preload_flag() {
     let db = Db::with(OLD).await;
-    let (reload, mut batch) = (
-        Load::new(t().truncate_table(), Mode::append()),
-        begin(&db).await,
-    );
+    let reload = Load::new(t().truncate_table(), Mode::append());
+    let mut batch = begin(&db).await;
     assert_eq!(
         counts(
             &batch
@@ -345,7 +345,8 @@ async fn ensure_table_in_a_batch_takes_the_preload_flag() {
 #[tokio::test]
 async fn ensure_partitions_makes_what_rows_would_need_and_writes_none() {
     let db = Db::new().await;
-    let (writer, target) = (db.writer().await, t().partition_by(["day(dt)", "shop"]));
+    let writer = db.writer().await;
+    let target = t().partition_by(["day(dt)", "shop"]);
     let ahead = || {
         db.source("SELECT DATE '2026-01-01' + n AS dt, 'a' AS shop FROM generate_series(0, 2) n")
     };

@@ -30,7 +30,8 @@ async fn compare(bulk: Bulk) {
     let runner = Runner::new(Db::new().await, Spread::Local, Strategy::Rows).await;
     let mut runner = runner.bulk(bulk);
     let has_native = runner.db.version() >= 17;
-    let (mut cases, mut native) = (0, 0);
+    let mut cases = 0;
+    let mut native = 0;
     for seed in seeds(60) {
         let dice = &mut runner.start(seed).await;
         while runner
@@ -69,7 +70,8 @@ async fn compare(bulk: Bulk) {
                 );
                 native += 1;
             }
-            let (before, mut batch) = (runner.state.clone(), runner.begin().await);
+            let before = runner.state.clone();
+            let mut batch = runner.begin().await;
             if let Some((after, actions)) = &reference {
                 let report = batch
                     .write(
@@ -146,7 +148,8 @@ fn by_source_write(dice: &mut Dice, state: &State) -> Write {
 /// The same write as a merge, with its key and scope spelled as conditions.
 fn as_condition(write: &Write) -> Write {
     let equal = |(target, source): &(Col, Col)| {
-        let (target, source) = (Term::Target(*target), Term::Source(*source));
+        let target = Term::Target(*target);
+        let source = Term::Source(*source);
         let equal = Cond::Compare(target.clone(), "=", source.clone());
         match write.null_keys {
             Some(NullKeys::Match) => equal.or(Cond::IsNull(target).and(Cond::IsNull(source))),
@@ -178,7 +181,8 @@ fn as_condition(write: &Write) -> Write {
 async fn by_hand(runner: &Runner, write: &Write) -> (Vec<Row>, [u64; 3]) {
     // A full join needs an equality, so a number that no row has stands in for NULL.
     let equal = |(target, source): &(Col, Col)| {
-        let (left, right) = (Term::Target(*target).sql(), Term::Source(*source).sql());
+        let left = Term::Target(*target).sql();
+        let right = Term::Source(*source).sql();
         match (write.null_keys, target.literal(Some(-1))) {
             (Some(NullKeys::Match), null) => {
                 format!("coalesce({left}, {null}) = coalesce({right}, {null})")
@@ -231,7 +235,8 @@ fn clause(write: &Write, when: &When) -> String {
         }
     };
     let (columns, values): (Vec<_>, Vec<_>) = STORED.into_iter().filter_map(value).unzip();
-    let (columns, values) = (names(&columns), values.join(", "));
+    let columns = names(&columns);
+    let values = values.join(", ");
     let action = match when.action {
         Action::Insert => format!("INSERT ({columns}) VALUES ({values})"),
         Action::Update => format!("UPDATE SET ({columns}) = ROW({values})"),

@@ -192,7 +192,8 @@ async fn a_dropped_write_leaves_the_transaction_usable() {
     let db = Db::with(OLD).await;
     let mut client = db.client().await;
     let mut transaction = client.transaction().await.unwrap();
-    let (before, overwrite) = (settings(&transaction).await, load(Mode::overwrite()));
+    let before = settings(&transaction).await;
+    let overwrite = load(Mode::overwrite());
     let endless = Source::stream(stream::pending::<std::io::Result<Row>>());
     let write = overwrite.write_in(&mut transaction, endless);
     tokio::time::timeout(Duration::from_millis(200), write)
@@ -236,7 +237,8 @@ async fn a_pooled_transaction_works_and_every_future_is_send() {
     let db = Db::new().await;
     let writer = db.writer().await;
     let task = tokio::spawn(async move {
-        let (target, schema) = (t().partition_by(["v"]), Schema::of::<Row>());
+        let target = t().partition_by(["v"]);
+        let schema = Schema::of::<Row>();
         let append = Load::new(target.clone(), Mode::append());
         writer.ensure_table(&append, &schema).await?;
         writer

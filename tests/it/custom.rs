@@ -95,10 +95,8 @@ async fn a_custom_mode_follows_the_rules_for_keys() {
 #[tokio::test]
 async fn racing_writes_of_a_custom_mode_take_turns() {
     let db = Db::new().await;
-    let (history, inputs) = (
-        load(by_id()),
-        ["a", "b", "c", "d"].map(|v| format!("id,v\n1,{v}")),
-    );
+    let history = load(by_id());
+    let inputs = ["a", "b", "c", "d"].map(|v| format!("id,v\n1,{v}"));
     futures_util::future::join_all(inputs.iter().map(|input| db.write(&history, input))).await;
     let versions = "SELECT count(*), count(valid_to), bool_and(valid_from < valid_to) FROM t";
     assert_eq!(db.select(versions).await, ["(4,3,t)"]);

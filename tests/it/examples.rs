@@ -29,7 +29,8 @@ async fn post(address: SocketAddr, sensors: &[i32], value: f64) -> String {
     let request = format!(
         "POST /readings HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n\r\n{body}"
     );
-    let (mut stream, mut reply) = (TcpStream::connect(address).await.unwrap(), String::new());
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    let mut reply = String::new();
     stream.write_all(request.as_bytes()).await.unwrap();
     stream.read_to_string(&mut reply).await.unwrap();
     format!(
@@ -111,8 +112,10 @@ async fn rival_consumers_land_each_message_once_after_a_failure() {
 async fn the_reviewed_migration_does_what_the_tool_does() {
     let old = "CREATE TABLE currencies (code text PRIMARY KEY, name text NOT NULL);
         INSERT INTO currencies VALUES ('DEM', 'Mark'), ('EUR', 'Euro'), ('JPY', 'Yen')";
-    let (db, other) = (Db::with(old).await, Db::with(old).await);
-    let (mut client, before) = (db.client().await, db.state().await);
+    let db = Db::with(old).await;
+    let other = Db::with(old).await;
+    let mut client = db.client().await;
+    let before = db.state().await;
     let script = reference_data::review(&mut client).await.unwrap();
     assert!(
         script.contains("-- Hazard: rows of public.currencies that the input lacks are deleted"),

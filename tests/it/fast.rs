@@ -1,4 +1,5 @@
-//! The fast paths: load tables, swapped partitions, and repeated small writes. Each must show only in speed.
+//! The fast paths: load tables, swapped partitions, and repeated small writes. Each must show only
+//! in speed.
 
 use std::time::Duration;
 
@@ -175,14 +176,16 @@ async fn a_swap_exchanges_the_storage_and_keeps_all_else() {
             (SELECT inhparent::regclass FROM pg_inherits WHERE inhrelid = c.oid), ARRAY(SELECT unnest(relacl)::text ORDER BY 1),
             ARRAY(SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid ORDER BY 1))
         FROM pg_class c WHERE relnamespace = 'public'::regnamespace";
-    let (before, storage) = (db.select(facts).await, "SELECT pg_relation_filenode('one')");
+    let before = db.select(facts).await;
+    let storage = "SELECT pg_relation_filenode('one')";
     let modes = [
         (Mode::recreate_partition(), 2),
         (Mode::overwrite_where(col("day").lt(2)), 1),
         (Mode::overwrite(), 2),
     ];
     for (mode, deleted) in modes {
-        let (old, swap) = (db.value(storage).await, load(mode).strategy(Strategy::Swap));
+        let old = db.value(storage).await;
+        let swap = load(mode).strategy(Strategy::Swap);
         assert_eq!(
             counts(
                 &db.write(&swap.clone().dry_run(), "id,day,v\n7,1,new\n")
@@ -264,10 +267,8 @@ pgwright::record!(Row { id, day, v });
 #[tokio::test]
 async fn a_repeated_small_write_needs_no_temporary_table_and_notices_every_change() {
     let db = Db::with(DAYS).await;
-    let (writer, upsert) = (
-        db.writer().await,
-        Load::new(t(), Mode::upsert(["id", "day"])),
-    );
+    let writer = db.writer().await;
+    let upsert = Load::new(t(), Mode::upsert(["id", "day"]));
     let write = async |rows: &[(i32, i32, &'static str)]| {
         writer
             .write(
@@ -348,7 +349,8 @@ async fn a_repeated_small_write_needs_no_temporary_table_and_notices_every_chang
 #[tokio::test]
 async fn an_empty_input_can_be_written_again() {
     let db = Db::with(DAYS).await;
-    let (writer, empty) = (db.writer().await, db.file("none.json", "[]"));
+    let writer = db.writer().await;
+    let empty = db.file("none.json", "[]");
     for _ in 0..3 {
         let report = writer
             .write(&load(Mode::append()), Source::file(&empty))
@@ -364,10 +366,8 @@ async fn a_repeated_write_waits_its_whole_timeout_for_a_deferred_constraint() {
         CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
         CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()";
     let db = Db::with(table).await;
-    let (writer, append) = (
-        db.writer().await,
-        load(Mode::append()).lock_timeout(Duration::from_secs(10)),
-    );
+    let writer = db.writer().await;
+    let append = load(Mode::append()).lock_timeout(Duration::from_secs(10));
     let rows = [Row {
         id: 1,
         day: 1,

@@ -57,10 +57,8 @@ async fn max_delete_measures_the_loss_in_each_scope() {
         (Load::new(t().truncate_table(), Mode::append()), 8, 80.0),
         (Load::new(t().recreate_table(), Mode::upsert(KEY)), 8, 80.0),
     ] {
-        let (data, words) = (
-            &csv("1,a,0 11,a,0"),
-            &[&format!("would lose {lost} ")[..], "--max-delete"],
-        );
+        let data = &csv("1,a,0 11,a,0");
+        let words = &[&format!("would lose {lost} ")[..], "--max-delete"];
         db.refuses(
             &load.clone().max_delete(lost - 1),
             data,

@@ -33,7 +33,8 @@ async fn drops_a_database_after_a_panic() {
 #[tokio::test]
 async fn sweeps_the_databases_of_dead_runs_only() {
     let db = Db::new().await;
-    let (live, dead) = (unique_name(), unique_name());
+    let live = unique_name();
+    let dead = unique_name();
     db.sql(&format!("SET application_name = {live}")).await;
     for run in [&live, &dead] {
         db.sql(&format!("CREATE DATABASE {run}_0 TEMPLATE template0"))

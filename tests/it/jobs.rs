@@ -273,7 +273,8 @@ async fn a_watcher_outlives_its_connections_and_stops_on_a_signal() {
 #[tokio::test(flavor = "multi_thread")]
 async fn killed_watchers_lose_no_event_and_repeat_none() {
     let db = Db::with("CREATE TABLE orders (dt date, n int) PARTITION BY LIST (dt)").await;
-    // Each event is one row, so a day's total at any run is the number of events that it has had by then.
+    // Each event is one row, so a day's total at any run is the number of events that it has had by
+    // then.
     let log =
         "[[write]]\ntable = 'log'\nquery = \"SELECT * FROM daily WHERE dt = '{{ run.day }}'\"";
     db.file("daily.toml", format!("{DAILY}\n{log}"));

@@ -71,7 +71,8 @@ pub async fn pid(client: &Client) -> String {
 
 /// A write that runs in the background.
 pub async fn start(db: &Db, load: Load, data: &str) -> JoinHandle<Result<Report>> {
-    let (writer, source) = (db.writer().await, db.source(data));
+    let writer = db.writer().await;
+    let source = db.source(data);
     tokio::spawn(async move { writer.write(&load, source).await })
 }
 
@@ -96,11 +97,9 @@ pgwright::record!(Row { id, p, v });
 #[tokio::test]
 async fn only_writes_that_can_conflict_wait_and_they_name_the_holder() {
     let db = Db::with(TABLE).await;
-    let (append, upsert, replace) = (
-        &Mode::append(),
-        &Mode::upsert(KEY),
-        &Mode::recreate_partition(),
-    );
+    let append = &Mode::append();
+    let upsert = &Mode::upsert(KEY);
+    let replace = &Mode::recreate_partition();
     for (first, second, rows, waits) in [
         (append, append, "4,a,1", false),
         (append, upsert, "4,a,1", false),
@@ -222,7 +221,8 @@ async fn a_table_that_changes_after_staging_gets_a_file_again_and_refuses_a_stre
         db.sql("ALTER TABLE t ALTER v TYPE text").await;
         go_on.send(()).unwrap();
     };
-    let (writer, append) = (db.writer().await, load(Mode::append()));
+    let writer = db.writer().await;
+    let append = load(Mode::append());
     let (result, ()) = tokio::join!(writer.write(&append, Source::stream(rows.boxed())), alter);
     assert_error(result, ErrorKind::Conflict, &["altered"]);
     assert_eq!(db.rows("t").await.len(), 2);
@@ -413,7 +413,8 @@ async fn a_dropped_write_is_cancelled_and_leaves_a_pool_of_one_healthy() {
         .max_size(1)
         .build()
         .unwrap();
-    let (writer, overwrite) = (Writer::from(pool), load(Mode::overwrite()));
+    let writer = Writer::from(pool);
+    let overwrite = load(Mode::overwrite());
     let other = outsider(&db, "SELECT FROM t_b FOR UPDATE").await;
     tokio::select! {
         result = writer.write(&overwrite, db.source(&csv("3,a,1"))) => panic!("did not wait: {result:?}"),

@@ -24,7 +24,8 @@ pub fn every_mode() -> Vec<Mode> {
 #[tokio::test]
 async fn each_mode_leaves_its_rows_and_counts_them() {
     let newer = "source.v > target.v";
-    // The mode, its input, the table afterwards, and inserted, updated, deleted, unchanged, skipped.
+    // The mode, its input, the table afterwards, and inserted, updated, deleted, unchanged,
+    // skipped.
     let cases = [
         (Mode::append(), "4,d", "1a 2b 3c 4d", [1, 0, 0, 0, 0]),
         (Mode::overwrite(), "3,x 4,y", "3x 4y", [2, 0, 3, 0, 0]),
@@ -343,7 +344,8 @@ async fn rows_are_compared_as_stored_and_not_rewritten() {
     ] {
         db.sql("DROP TABLE IF EXISTS t; CREATE TABLE t (id int PRIMARY KEY, j json, f float8, n numeric)")
             .await;
-        let (load, rows) = (load(mode), "id,j,f,n\n1,[],NaN,\n2,{},0,1.0\n");
+        let load = load(mode);
+        let rows = "id,j,f,n\n1,[],NaN,\n2,{},0,1.0\n";
         db.write(&load, rows).await;
         let versions = db.select("SELECT id, xmin FROM t").await;
         let report = db.write(&load, rows).await;
@@ -660,7 +662,8 @@ async fn keys_use_their_types_own_equality_wherever_it_lives() {
 async fn an_index_that_ignores_case_is_no_key_for_a_column_that_does_not() {
     let table = "CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE TABLE t (name text, n int); CREATE UNIQUE INDEX ON t (name COLLATE loose)";
-    let (db, rows) = (Db::with(table).await, "name,n\na,1\nA,2\n");
+    let db = Db::with(table).await;
+    let rows = "name,n\na,1\nA,2\n";
     db.refuses(
         &load(Mode::upsert(["name"])),
         rows,

@@ -13,7 +13,8 @@ const PARTED: &str = "DROP TABLE IF EXISTS t;
 
 /// Writes to [`PARTED`] that need a new partition, and most of them more DDL.
 fn writes() -> Vec<(Load, &'static str)> {
-    let (rows, wider) = ("id,v\n3,a\n9,b", "id,v,n\n3,a,1\n9,b,2");
+    let rows = "id,v\n3,a\n9,b";
+    let wider = "id,v,n\n3,a,1\n9,b,2";
     let mut writes = Vec::new();
     for mode in [
         Mode::append(),
@@ -40,7 +41,8 @@ fn writes() -> Vec<(Load, &'static str)> {
 #[tokio::test]
 async fn a_plan_changes_nothing_and_takes_only_read_locks() {
     let db = Db::with(PARTED).await;
-    let (writer, before) = (db.writer().await, db.state().await);
+    let writer = db.writer().await;
+    let before = db.state().await;
     // Holds the writers' locks on both tables, and one that lets nothing but a plain SELECT by.
     let mut holder = writer.batch().await.unwrap();
     for table in ["t", "fresh.t"] {
@@ -86,14 +88,10 @@ async fn a_plans_steps_are_the_ones_that_the_server_logs_for_the_write() {
     if lacks_binaries() {
         return;
     }
-    let (server, db) = (
-        PrivateServer::start(&["log_statement=all"]).unwrap(),
-        Db::new().await,
-    );
-    let (client, writer) = (
-        connect(&server.url()).await,
-        Writer::connect(&server.url()).await.unwrap(),
-    );
+    let server = PrivateServer::start(&["log_statement=all"]).unwrap();
+    let db = Db::new().await;
+    let client = connect(&server.url()).await;
+    let writer = Writer::connect(&server.url()).await.unwrap();
     let log = || std::fs::read_to_string(server.data().with_file_name("server.log")).unwrap();
     for (load, input) in writes() {
         client
@@ -105,7 +103,8 @@ async fn a_plans_steps_are_the_ones_that_the_server_logs_for_the_write() {
         writer.write(&load, db.source(input)).await.unwrap();
         let ran = log()[start..].replace("\n\t", "\n");
 
-        let (mut rest, mut unplanned) = (&ran[..], String::new());
+        let mut rest = &ran[..];
+        let mut unplanned = String::new();
         for step in plan.steps() {
             let (skipped, after) = (rest.split_once(step.sql())).unwrap_or_else(|| {
                 panic!(
@@ -226,10 +225,8 @@ fn each_mode_compiles_to_its_snapshot() {
 fn each_mode_compiles_for_citus_to_its_snapshot() {
     let schema = Schema::new([("id", "bigint"), ("Ship Date", "date"), ("it's", "json")]);
     let table = || Target::new(r#"shop."Order ""Items""""#).unwrap();
-    let (sharded, day) = (
-        || table().distribute_by("id").partition_by(["Ship Date"]),
-        || col("Ship Date").eq("2026-01-01"),
-    );
+    let sharded = || table().distribute_by("id").partition_by(["Ship Date"]);
+    let day = || col("Ship Date").eq("2026-01-01");
     for (name, target, mode) in [
         ("append", sharded(), Mode::append()),
         ("overwrite_where", sharded(), Mode::overwrite_where(day())),
@@ -259,7 +256,8 @@ fn each_mode_compiles_for_citus_to_its_snapshot() {
 
 #[tokio::test]
 async fn what_needs_citus_or_is_beyond_it_is_refused() {
-    let (db, schema) = (Db::new().await, Schema::new([("id", "int"), ("v", "text")]));
+    let db = Db::new().await;
+    let schema = Schema::new([("id", "int"), ("v", "text")]);
     db.refuses(
         &Load::new(t().reference(), Mode::append()),
         "id\n1",

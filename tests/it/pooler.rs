@@ -77,10 +77,8 @@ async fn a_failed_copy_parameters_and_a_batch_leave_nothing_behind() {
     let Some(pooler) = Pooler::start(&db, 1) else {
         return;
     };
-    let (writer, append) = (
-        Writer::connect(&pooler.url).await.unwrap(),
-        load(Mode::append()),
-    );
+    let writer = Writer::connect(&pooler.url).await.unwrap();
+    let append = load(Mode::append());
     assert_error(
         writer
             .write(&append, db.source("id,p,m,s\n1,1,odd,1\n"))

@@ -95,7 +95,8 @@ async fn a_long_reader_delays_the_write_and_nobody_else() {
 async fn a_timeout_names_the_reader_at_a_gate_a_batchs_commit_and_a_view() {
     let db = Db::with(&format!("{TABLE} CREATE VIEW v AS TABLE t")).await;
     let reader = outsider(&db, "TABLE v").await;
-    let (append, named) = (load(Mode::append()).lock_timeout(BRIEF), pid(&reader).await);
+    let append = load(Mode::append()).lock_timeout(BRIEF);
+    let named = pid(&reader).await;
     db.refuses(&append, &csv("3,c,1"), ErrorKind::Conflict, &[&named])
         .await;
     assert_error(
@@ -155,10 +156,8 @@ async fn writes_that_gate_on_each_others_sources_both_commit() {
 async fn of_batches_that_gate_on_each_others_sources_just_one_gives_way() {
     let db = Db::with(&format!("{TABLE} {OTHER}")).await;
     let [one, other] = crossed();
-    let (one, other) = (
-        hold(&db, &one.0, &one.1).await,
-        hold(&db, &other.0, &other.1).await,
-    );
+    let one = hold(&db, &one.0, &one.1).await;
+    let other = hold(&db, &other.0, &other.1).await;
     let ((Ok(_), lost) | (lost, Ok(_))) = tokio::join!(one.commit(), other.commit()) else {
         panic!("both gave way")
     };

@@ -1,4 +1,5 @@
-//! A write does not start over for what it could have foreseen, nor run a query again for a fallback.
+//! A write does not start over for what it could have foreseen, nor run a query again for a
+//! fallback.
 
 use pgwright::{Bulk, ErrorKind, HazardKind, Method, Mode, Source, Strategy, Writer};
 

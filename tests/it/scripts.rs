@@ -118,10 +118,8 @@ async fn every_mode_on_new_and_existing_tables() {
 #[tokio::test]
 async fn flags_clauses_duplicates_and_queries() {
     let db = Db::new().await;
-    let (twins, query) = (
-        "id,v\n2,z\n2,y\n8,m\n8,n",
-        "SELECT id + 1 AS id, v || '!' AS v FROM t; -- moved",
-    );
+    let twins = "id,v\n2,z\n2,y\n8,m\n8,n";
+    let query = "SELECT id + 1 AS id, v || '!' AS v FROM t; -- moved";
     let clauses = Mode::merge(["id"])
         .delete_if("source.v IS NULL")
         .delete_missing_if("target.v = 'kept'");
@@ -243,7 +241,8 @@ async fn inlined_values_do_not_depend_on_the_settings_that_they_were_read_under(
 #[tokio::test]
 async fn scripts_share_a_transaction_and_leave_its_settings() {
     let db = Db::with(PLAIN).await;
-    let (writer, append) = (db.writer().await, load(Mode::append()));
+    let writer = db.writer().await;
+    let append = load(Mode::append());
     let first = writer
         .script(&append, db.source("id,v\n7,x"))
         .await
@@ -273,7 +272,8 @@ async fn scripts_share_a_transaction_and_leave_its_settings() {
 async fn a_script_checks_the_rows_that_it_finds_when_it_runs() {
     let db = Db::with(PLAIN).await;
     db.sql("CREATE TABLE incoming (id bigint, v text)").await;
-    let (writer, client) = (db.writer().await, db.client().await);
+    let writer = db.writer().await;
+    let client = db.client().await;
     for (mode, rows, words) in [
         (
             Mode::sync(["id"]),
@@ -322,7 +322,8 @@ async fn a_script_does_not_depend_on_the_rows_that_were_there_when_it_was_made()
     let rows =
         "TRUNCATE t, incoming; INSERT INTO t VALUES (1, 'a', 0), (2, 'b', 0), (3, 'c', 0), (4, 'b', 0);
         INSERT INTO incoming VALUES (2, 'b', 1), (3, 'b', 1), (5, 'c', 1)";
-    let (writer, query) = (db.writer().await, "SELECT * FROM incoming");
+    let writer = db.writer().await;
+    let query = "SELECT * FROM incoming";
     for mode in [
         Mode::overwrite(),
         Mode::recreate_partition().key(["v"]),
@@ -374,7 +375,8 @@ async fn a_script_does_not_depend_on_the_rows_that_were_there_when_it_was_made()
 #[tokio::test]
 async fn a_script_refuses_what_it_cannot_honour() {
     let db = Db::new().await;
-    let (writer, append) = (db.writer().await, || load(Mode::append()));
+    let writer = db.writer().await;
+    let append = || load(Mode::append());
     for (load, option) in [
         (append().dry_run(), "--dry-run"),
         (append().min_rows(1), "--min-rows"),

@@ -180,7 +180,8 @@ async fn a_role_that_may_not_add_events_may_not_write() {
         .batch_execute("SET ROLE pg_signal_backend")
         .await
         .unwrap();
-    let (mut transaction, append) = (client.transaction().await.unwrap(), load(Mode::append()));
+    let mut transaction = client.transaction().await.unwrap();
+    let append = load(Mode::append());
     let error = assert_error(
         append.write_in(&mut transaction, db.source("k\na\n")).await,
         ErrorKind::Permission,

@@ -52,7 +52,8 @@ async fn a_view_that_cannot_be_replaced_stays() {
     let db = Db::with(TABLE).await;
     db.sql("CREATE VIEW v AS TABLE t; CREATE MATERIALIZED VIEW m AS TABLE t")
         .await;
-    let (writer, before) = (db.writer().await, db.state().await);
+    let writer = db.writer().await;
+    let before = db.state().await;
     for (name, query, kind, words) in [
         (
             "v",

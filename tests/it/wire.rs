@@ -62,7 +62,8 @@ impl Tap {
         });
     }
 
-    /// Puts `<oid>` for each number that is the oid of a relation, or was that of one that a swap dropped.
+    /// Puts `<oid>` for each number that is the oid of a relation, or was that of one that a swap
+    /// dropped.
     async fn without_oids(&self, text: &str) -> String {
         let first = "SELECT 't'::regclass::oid";
         let last = "SELECT max(oid) FROM pg_class";
@@ -81,7 +82,8 @@ impl Tap {
     }
 }
 
-/// Cuts a fixed catalog query down to one line: its opening comment if it has one, or else its two ends.
+/// Cuts a fixed catalog query down to one line: its opening comment if it has one, or else its two
+/// ends.
 fn abbreviate(sql: &str) -> String {
     let lines: Vec<&str> = sql.lines().collect();
     let [first, .., last] = lines[..] else {

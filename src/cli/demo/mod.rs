@@ -1,4 +1,5 @@
-//! A tour of every mode. Each step goes through the parser, so the command shown is the one that runs.
+//! A tour of every mode. Each step goes through the parser, so the command shown is the one that
+//! runs.
 
 mod pipeline;
 mod tour;

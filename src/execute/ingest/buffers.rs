@@ -1,4 +1,5 @@
-//! Gathers a source's rows into COPY-sized batches: for the staging table, or each for a destination of its own.
+//! Gathers a source's rows into COPY-sized batches: for the staging table, or each for a
+//! destination of its own.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -19,8 +20,8 @@ use crate::plan::routing::Route;
 use crate::report::Method;
 use crate::source::feed::{Chunk, CopyFormat};
 
-/// The server reports a bad row only when its COPY ends, so a long input is cut into many. Each may leave
-/// some pages unused, so they are not small.
+/// The server reports a bad row only when its COPY ends, so a long input is cut into many. Each may
+/// leave some pages unused, so they are not small.
 const COPY_BYTES: usize = 4 << 20;
 /// The most that waits for all tables together.
 const HELD_BYTES: usize = 32 << 20;

@@ -51,7 +51,8 @@ impl Copied {
     }
 }
 
-/// Copies every row into the staging table, except those that `routing` sends to one of its destinations.
+/// Copies every row into the staging table, except those that `routing` sends to one of its
+/// destinations.
 pub(super) async fn copy(
     run: &mut Runner<'_>,
     session: Session<'_>,
@@ -133,7 +134,8 @@ pub(super) async fn copy(
     })
 }
 
-/// Reads and encodes the next batch while the server works on this one. The outer error is the server's.
+/// Reads and encodes the next batch while the server works on this one. The outer error is the
+/// server's.
 async fn send_while_reading(
     session: Session<'_>,
     table: &TableName,

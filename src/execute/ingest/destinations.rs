@@ -160,7 +160,8 @@ impl<'a> Destinations<'a> {
     }
 }
 
-/// Takes the creators' lock for rows that were routed before it. Nobody may have added a partition meanwhile.
+/// Takes the creators' lock for rows that were routed before it. Nobody may have added a partition
+/// meanwhile.
 pub(crate) async fn join_creators(
     run: &mut Runner<'_>,
     write: &LogicalWrite<'_>,

@@ -14,7 +14,8 @@ use crate::sql::fixed;
 use crate::syntax::name::TableName;
 use crate::table::Column;
 
-/// Restates the server's refusal of a value in terms of the source. It may roll back to `savepoint` for that.
+/// Restates the server's refusal of a value in terms of the source. It may roll back to `savepoint`
+/// for that.
 pub(super) async fn locate(
     session: Session<'_>,
     error: Error,
@@ -67,8 +68,8 @@ pub(super) async fn locate(
     error.restated(ErrorKind::InvalidInput, message)
 }
 
-/// Reads a context such as `COPY t, line 3, column c: "x"`, in the server's language. Returns the line, and the text
-/// from the column's name on.
+/// Reads a context such as `COPY t, line 3, column c: "x"`, in the server's language. Returns the
+/// line, and the text from the column's name on.
 fn line_and_column<'c>(context: &'c str, table: &TableName) -> Option<(usize, &'c str)> {
     let (_, after_table) = context.split_once(table.name.as_str())?;
     let from_line = after_table.trim_start_matches(|c: char| !c.is_ascii_digit());

@@ -1,7 +1,8 @@
 //! Gets a source's rows to the server.
 //!
-//! Most are [staged](stage) before the table is locked. A large input from the client is [streamed](stream) under the
-//! lock instead, so that its rows can go straight to where they belong.
+//! Most are [staged](stage) before the table is locked. A large input from the client is
+//! [streamed](stream) under the lock instead, so that its rows can go straight to where they
+//! belong.
 
 mod buffers;
 mod check;

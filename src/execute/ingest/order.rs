@@ -5,7 +5,8 @@ use super::fields::{binary_field, fields};
 /// Fewer rows gain nothing.
 const FEWEST_ROWS: usize = 1000;
 
-/// Sorts binary rows by the bytes of their fields at `positions`. That keeps near values together, whatever the type.
+/// Sorts binary rows by the bytes of their fields at `positions`. That keeps near values together,
+/// whatever the type.
 pub(super) fn sort(data: &mut [u8], count: usize, positions: &[usize]) {
     if positions.is_empty() || count < FEWEST_ROWS {
         return;

@@ -1,7 +1,7 @@
 //! Gets all of a source's rows into the staging table, before anything is done to the target.
 //!
-//! A source that fails has then touched nothing, the locks are held only for work on the server, and an attempt can
-//! start over even if the source was a stream.
+//! A source that fails has then touched nothing, the locks are held only for work on the server,
+//! and an attempt can start over even if the source was a stream.
 
 use super::check::check;
 use super::chunks::Chunks;
@@ -170,7 +170,8 @@ async fn inlined(
     Ok(script::inline(&rows.table, &values))
 }
 
-/// A script's step that fails if its query gives other partition values than it does now, where that would matter.
+/// A script's step that fails if its query gives other partition values than it does now, where
+/// that would matter.
 async fn same_partition_values(
     session: Session<'_>,
     write: &LogicalWrite<'_>,

@@ -29,8 +29,8 @@ const MOST_ROWS: usize = 2000;
 const MOST_GROUPS_KEPT: usize = 100_000;
 const MOST_ANALYSES_KEPT: usize = 256;
 
-/// The columns of the row that the write's statement returns. The written rows' LIST values follow, an array for each
-/// partition key.
+/// The columns of the row that the write's statement returns. The written rows' LIST values follow,
+/// an array for each partition key.
 mod returned {
     pub const ANALYZED_AT: usize = 0;
     pub const IS_SAME_TABLE: usize = 1;
@@ -51,7 +51,8 @@ pub(crate) struct PreparedWrite {
     router: Router,
     /// Where the way down the tree ends for each of the router's groups.
     nodes: Cache<Vec<u8>, usize>,
-    /// Each server process and time at which the statement was analyzed, if the table was then found unchanged.
+    /// Each server process and time at which the statement was analyzed, if the table was then
+    /// found unchanged.
     checked: Cache<(i32, String), ()>,
 }
 
@@ -193,8 +194,8 @@ impl PreparedWrite {
         Some(leaves)
     }
 
-    /// The nodes below the first level on the way to the rows' partitions. DDL on those does not make the server analyze
-    /// the statement again.
+    /// The nodes below the first level on the way to the rows' partitions. DDL on those does not
+    /// make the server analyze the statement again.
     fn nested_nodes(&self, arrays: &Arrays) -> Vec<&Node> {
         let paths = arrays
             .leaves
@@ -250,7 +251,8 @@ impl PreparedWrite {
         }
     }
 
-    /// Whether the table is as we know it. The write has it locked, so the answer stands until the commit.
+    /// Whether the table is as we know it. The write has it locked, so the answer stands until the
+    /// commit.
     async fn is_unchanged(
         &self,
         transaction: &OwnTransaction,

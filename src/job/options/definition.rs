@@ -67,13 +67,13 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::MODE))]
     pub(super) r#where: Option<String>,
 
-    /// For overwrite and recreate-partition: delete the old rows, or rebuild whole partitions aside and
-    /// exchange them [default: rows]
+    /// For overwrite and recreate-partition: delete the old rows, or rebuild whole partitions aside
+    /// and exchange them [default: rows]
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::MODE))]
     pub(super) strategy: Option<StrategyName>,
 
-    /// The columns that identify a row, as a,b [default: the primary key]. For merge, id=old_id pairs
-    /// target.id with source.old_id. For recreate-partition, the columns that form a group
+    /// The columns that identify a row, as a,b [default: the primary key]. For merge, id=old_id
+    /// pairs target.id with source.old_id. For recreate-partition, the columns that form a group
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::KEYS))]
     pub(super) key: Option<List>,
 
@@ -81,7 +81,8 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::KEYS))]
     pub(super) on: Option<String>,
 
-    /// When input rows share a key [default: last for upsert, fail for sync; a merge fails if they match one row]
+    /// When input rows share a key [default: last for upsert, fail for sync; a merge fails if they
+    /// match one row]
     #[cfg_attr(feature = "cli", arg(long, value_name = "RULE", help_heading = headings::KEYS))]
     pub(super) on_duplicate: Option<DuplicateRule>,
 

@@ -22,8 +22,9 @@ impl WriteOptions {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, or if the mode does not
-    /// take `where` or `on`. The write itself refuses any other option that does not apply.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if `table` is no name, or if the mode
+    /// does not take `where` or `on`. The write itself refuses any other option that does not
+    /// apply.
     pub fn load(&self) -> Result<Load> {
         let lock_timeout = self.lock_timeout.map(|timeout| timeout.0);
         Ok(Load::new(self.target()?, self.mode()?)
@@ -46,8 +47,8 @@ impl WriteOptions {
         self.dry_run
     }
 
-    /// Whether to call [`Writer::migrate`](crate::Writer::migrate) first, because the write is to be recorded.
-    /// A dry run records nothing.
+    /// Whether to call [`Writer::migrate`](crate::Writer::migrate) first, because the write is to
+    /// be recorded. A dry run records nothing.
     ///
     /// ```
     /// # use pgwright::*;
@@ -74,7 +75,8 @@ impl WriteOptions {
             .with(self.max_new_partitions, Target::max_new_partitions))
     }
 
-    /// Every setting is passed on whatever the mode, so that the write refuses those that do not apply.
+    /// Every setting is passed on whatever the mode, so that the write refuses those that do not
+    /// apply.
     fn mode(&self) -> Result<Mode> {
         let mut mode = self.bare_mode()?;
         for column in self.key.iter().flatten() {
@@ -98,7 +100,8 @@ impl WriteOptions {
             .with(self.delete_missing_if.as_ref(), Mode::delete_missing_if))
     }
 
-    /// `where` and `on` choose the mode's constructor, so they must be refused here for any other mode.
+    /// `where` and `on` choose the mode's constructor, so they must be refused here for any other
+    /// mode.
     fn bare_mode(&self) -> Result<Mode> {
         let refuse = |option: OptionName, modes: &str| {
             let mode = self.mode.as_str();

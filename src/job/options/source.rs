@@ -7,7 +7,8 @@ use crate::error::{Error, OptionName, Result, message};
 use crate::source::{Files, Source};
 
 impl WriteOptions {
-    /// The rows to write: those of `files`, where `-` is standard input, or of `query`. Nothing is read yet.
+    /// The rows to write: those of `files`, where `-` is standard input, or of `query`. Nothing is
+    /// read yet.
     ///
     /// ```
     /// # use pgwright::*;
@@ -18,8 +19,8 @@ impl WriteOptions {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) unless exactly one of the two is given, and
-    /// for a query with an option that says how to read files.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) unless exactly one of the two is given,
+    /// and for a query with an option that says how to read files.
     pub fn source(&self) -> Result<Source<'static>> {
         match &self.query {
             Some(query) => self.query_source(query),

@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::request::variables::Variables;
 
 impl WriteOptions {
-    /// The same options with the templates filled in their SQL, files, table and run id. Relative paths
-    /// are taken to start at `folder`, which may be empty for the working folder.
+    /// The same options with the templates filled in their SQL, files, table and run id. Relative
+    /// paths are taken to start at `folder`, which may be empty for the working folder.
     ///
     /// ```
     /// # use pgwright::*;
@@ -26,7 +26,8 @@ impl WriteOptions {
     /// ```
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for a template that [`Variables`] refuses.
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for a template that [`Variables`]
+    /// refuses.
     pub fn filled(&self, variables: &Variables, folder: impl AsRef<Path>) -> Result<Self> {
         let mut filled = self.clone();
         for sql in filled.sql() {

@@ -92,7 +92,8 @@ impl FromStr for Timeout {
             "min" => 60.0,
             "h" => 3600.0,
             "d" => 86_400.0,
-            // Postgres reads a bare number as milliseconds and most tools as seconds, so only 0 is clear.
+            // Postgres reads a bare number as milliseconds and most tools as seconds, so only 0 is
+            // clear.
             "" if number == "0" => 0.0,
             _ => return Err(EXPECTED),
         };
@@ -103,7 +104,8 @@ impl FromStr for Timeout {
     }
 }
 
-/// Reads a length of time as `lock_timeout` takes it: a number with the unit `ms`, `s`, `min`, `h` or `d`.
+/// Reads a length of time as `lock_timeout` takes it: a number with the unit `ms`, `s`, `min`, `h`
+/// or `d`.
 ///
 /// ```
 /// # use pgwright::*;

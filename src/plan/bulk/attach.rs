@@ -6,8 +6,8 @@ use crate::plan::program::Program;
 use crate::plan::{ddl, partitions};
 use crate::table::Table;
 
-/// ATTACH builds the indexes. It runs after the mode's statements, which must not see these rows: a sync would delete
-/// them.
+/// ATTACH builds the indexes. It runs after the mode's statements, which must not see these rows: a
+/// sync would delete them.
 pub(crate) fn partitions(table: &Table, load_tables: &[LoadTable]) -> Program<'static, ()> {
     let new = load_tables
         .iter()

@@ -1,7 +1,7 @@
 //! Direct COPY into the partitions that exist, where the mode needs no look at its rows.
 //!
-//! COPY fills pages in bulk, which INSERT cannot, and the rows are written once instead of twice. The old rows must
-//! then go first, and the predicate is [checked afterwards](super::recheck).
+//! COPY fills pages in bulk, which INSERT cannot, and the rows are written once instead of twice.
+//! The old rows must then go first, and the predicate is [checked afterwards](super::recheck).
 
 use crate::error::Result;
 use crate::plan::changes::Changes;
@@ -35,7 +35,8 @@ pub(crate) fn clear_scope<'a>(
     )
 }
 
-/// What must come before the first COPY of the rows on `route`, given the routes that were opened `earlier`.
+/// What must come before the first COPY of the rows on `route`, given the routes that were opened
+/// `earlier`.
 pub(crate) fn open<'a>(
     write: &'a LogicalWrite<'a>,
     locked: &'a LockedTable,
@@ -46,7 +47,8 @@ pub(crate) fn open<'a>(
     let table = &locked.table;
     let mut program = sharing::lock_partitions(locked, route.nodes.iter().copied());
     if earlier.is_empty() {
-        // A COPY that is refused before it starts would cost the connection. An INSERT is refused for the same reasons.
+        // A COPY that is refused before it starts would cost the connection. An INSERT is refused
+        // for the same reasons.
         let no_rows = sql_of_no_rows(write, staging);
         program =
             program.then(Step::new("see that rows may be inserted", no_rows, Effect::Write).into());
@@ -57,7 +59,8 @@ pub(crate) fn open<'a>(
 
     let rows_of = |route: &Route| replace::partition_rows(table, route.nodes[0], &route.values);
     let condition = rows_of(route)?;
-    // Several routes can lead into one range. A second DELETE would take the rows that were copied after the first.
+    // Several routes can lead into one range. A second DELETE would take the rows that were copied
+    // after the first.
     let mut neighbours = earlier.iter().filter(|other| other.nodes == route.nodes);
     if neighbours.any(|other| rows_of(other).is_ok_and(|other| other == condition)) {
         return Ok(program.map(|()| Changes::default()));

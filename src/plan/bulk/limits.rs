@@ -105,7 +105,8 @@ fn has_even_levels(tree: &PartitionTree) -> bool {
 }
 
 fn against_copy(write: &LogicalWrite<'_>) -> Option<Reason> {
-    // The predicate is checked once the rows are in. A subquery might read the target, and mean something else by then.
+    // The predicate is checked once the rows are in. A subquery might read the target, and mean
+    // something else by then.
     let has_subquery = |scope: &Expr| lexer::has_keyword(&scope.to_string(), &["select", "table"]);
     let why = if write.creates() {
         "the table is new"
@@ -145,7 +146,8 @@ pub(crate) fn against_streaming(write: &LogicalWrite<'_>) -> Option<Reason> {
     Some(Reason::new(why))
 }
 
-/// Asks what would notice rows that do not come in through the table, such as a trigger or a publication.
+/// Asks what would notice rows that do not come in through the table, such as a trigger or a
+/// publication.
 pub(crate) fn observer(table: &Table) -> Program<'static, Option<Reason>> {
     let sql = LoadBlockers {
         family: &table.tree.oids(),

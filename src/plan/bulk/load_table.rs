@@ -22,7 +22,8 @@ pub(crate) struct LoadTable {
 }
 
 impl LoadTable {
-    /// Only one write at a time adds or swaps partitions of a table, so the name need not be random.
+    /// Only one write at a time adds or swaps partitions of a table, so the name need not be
+    /// random.
     pub fn new(table: &Table, route: Route, is_swapped_in: bool) -> Self {
         let hash = stable_hash(&format!("{} {:?}", table.name, route.values));
         let beside = if is_swapped_in {
@@ -102,8 +103,8 @@ pub(super) fn analyze(table: &TableName) -> Step {
     Step::new("gather statistics", AnalyzeAll { table }, Effect::Define)
 }
 
-/// The rows of a partition or a load table that the predicate must be tried on. One stands for all if it reads only
-/// columns that are the same throughout.
+/// The rows of a partition or a load table that the predicate must be tried on. One stands for all
+/// if it reads only columns that are the same throughout.
 pub(super) fn sample_rows(table: &Table, scope: &Expr, rows: &TableName) -> Expr {
     if varies_within_partition(table, scope) {
         rows.into()

@@ -1,7 +1,7 @@
 //! The checks on streamed rows, which have gone past the staging table.
 //!
-//! Such rows have no line numbers. So a doubt only makes the write fall back to the staging table, which can then
-//! word the error or find that there is none.
+//! Such rows have no line numbers. So a doubt only makes the write fall back to the staging table,
+//! which can then word the error or find that there is none.
 
 use super::load_table::{self, LoadTable};
 use crate::driver::Row;
@@ -31,7 +31,8 @@ fn unless_found(step: Step, reason: Reason) -> Program<'static, ()> {
     })
 }
 
-/// Checks the rows of one load table, or of a new table that is its own. A repeated key shows when it is indexed.
+/// Checks the rows of one load table, or of a new table that is its own. A repeated key shows when
+/// it is indexed.
 pub(crate) fn loaded(
     write: &LogicalWrite<'_>,
     table: &Table,
@@ -81,8 +82,8 @@ pub(crate) fn load_tables(
     .map(drop)
 }
 
-/// Checks the `rows` that were copied straight in. The scope was emptied, so it now holds them all unless one of them
-/// lies outside it.
+/// Checks the `rows` that were copied straight in. The scope was emptied, so it now holds them all
+/// unless one of them lies outside it.
 pub(crate) fn copied(write: &LogicalWrite<'_>, rows: u64) -> Program<'static, ()> {
     let Some(scope) = write.scope.as_ref().filter(|_| rows > 0) else {
         return Program::nothing();

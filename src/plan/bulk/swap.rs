@@ -108,7 +108,8 @@ fn do_block(purpose: String, body: impl ToString) -> Step {
     )
 }
 
-/// All that can be done while readers still read the old partitions. The changes are the rows that will go.
+/// All that can be done while readers still read the old partitions. The changes are the rows that
+/// will go.
 pub(crate) fn prepare(
     write: &LogicalWrite<'_>,
     table: &Table,
@@ -148,7 +149,8 @@ pub(crate) fn prepare(
     Program::all(programs).map(Changes::sum)
 }
 
-/// Runs under the partition's lock, so it also finds a row that came in after the predicate's coverage was seen.
+/// Runs under the partition's lock, so it also finds a row that came in after the predicate's
+/// coverage was seen.
 fn count_replaced(write: &LogicalWrite<'_>, leaf: &TableName) -> Program<'static, Changes> {
     let scope = &Expr::all(write.scope.clone());
     let count = CountReplaced {
@@ -173,8 +175,8 @@ fn count_replaced(write: &LogicalWrite<'_>, leaf: &TableName) -> Program<'static
     )
 }
 
-/// Drops the old partitions and attaches the new. Dropping one locks out the readers of its table, so that lock is
-/// first taken in short tries.
+/// Drops the old partitions and attaches the new. Dropping one locks out the readers of its table,
+/// so that lock is first taken in short tries.
 pub(crate) fn exchange(
     write: &LogicalWrite<'_>,
     table: &Table,

@@ -1,7 +1,8 @@
-//! Classifies a merge's rows on the workers, into a table of changes that is co-located with the target.
+//! Classifies a merge's rows on the workers, into a table of changes that is co-located with the
+//! target.
 //!
-//! A row's address differs between the copies of a shard, so a change keeps all of its old values instead. Rows that
-//! agree in all of those have the same fate anyway.
+//! A row's address differs between the copies of a shard, so a change keeps all of its old values
+//! instead. Rows that agree in all of those have the same fate anyway.
 
 use super::rules::{shard_column, shard_source};
 use super::ship;
@@ -99,8 +100,8 @@ pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>
         })
 }
 
-/// The table's rows in scope, each with a stand-in for its address where two matches of it must be found. Citus fails on
-/// a system column of a table whose shards it has pruned.
+/// The table's rows in scope, each with a stand-in for its address where two matches of it must be
+/// found. Citus fails on a system column of a table whose shards it has pruned.
 fn in_scope(operands: Operands<'_>) -> Expr {
     let table = operands.table();
     let address = if operands.may_match_twice() {

@@ -1,6 +1,7 @@
 //! Applies a merge's [classified](super::classify) changes with DELETE, UPDATE and INSERT.
 //!
-//! Citus's MERGE refuses reference tables and defaults such as `now()`, and its ON CONFLICT cannot be counted.
+//! Citus's MERGE refuses reference tables and defaults such as `now()`, and its ON CONFLICT cannot
+//! be counted.
 
 use super::classify::{SHARD, is_updated, old_values};
 use super::rules::{shard_column, shard_source};
@@ -49,7 +50,8 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
             Applies::Action(Action::Delete),
         );
     }
-    // One statement for all clauses, since a second could take a row that the first had made for its own.
+    // One statement for all clauses, since a second could take a row that the first had made for
+    // its own.
     let carried = clauses::carried(write, operands.table(), true);
     let updated = carried
         .iter()
@@ -120,7 +122,8 @@ fn insert(operands: Operands<'_>, changes: &TableName, position: usize) -> Strin
     insert.to_string()
 }
 
-/// True for the `target` row that a change in `source` of this action was made for, unless someone has changed it since.
+/// True for the `target` row that a change in `source` of this action was made for, unless someone
+/// has changed it since.
 fn finds_its_row(operands: Operands<'_>, action: Action) -> Expr {
     let write = operands.write;
     let table = operands.table();

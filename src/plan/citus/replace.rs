@@ -1,7 +1,7 @@
 //! The DELETEs of the modes that replace rows wholesale.
 //!
-//! The partitions are found first and by a query. Rows that a DELETE returned would all pass through the
-//! coordinator, and Citus fails on such a DELETE if its condition is always false.
+//! The partitions are found first and by a query. Rows that a DELETE returned would all pass
+//! through the coordinator, and Citus fails on such a DELETE if its condition is always false.
 
 use crate::plan::changes::Changes;
 use crate::plan::dml::insert::target_alias;

@@ -1,4 +1,5 @@
-//! How a write's table is distributed, and the writes that Citus could not do, or not on the workers.
+//! How a write's table is distributed, and the writes that Citus could not do, or not on the
+//! workers.
 
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::plan::columns::ColumnMap;
@@ -160,7 +161,8 @@ fn field(sql: &str) -> Option<(Ident, Ident)> {
     lexer::is_blank(rest).then(|| (fold(alias, alias_quoted), fold(column, quoted)))
 }
 
-/// Refuses what Citus cannot do, and takes the distribution column out of the updates that would leave it as it is.
+/// Refuses what Citus cannot do, and takes the distribution column out of the updates that would
+/// leave it as it is.
 pub(crate) fn adapt(mut write: LogicalWrite<'_>) -> Result<LogicalWrite<'_>> {
     if write
         .table()

@@ -7,7 +7,8 @@ use crate::request::load::Load;
 use crate::sql::{Expr, Set, fixed};
 use crate::table::{CatalogSnapshot, Distribution};
 
-/// With a shard's number behind it, a longer name is cut, which Citus can do only over one connection.
+/// With a shard's number behind it, a longer name is cut, which Citus can do only over one
+/// connection.
 const LONGEST_NAME: usize = 50;
 const CONNECTIONS: &str = "citus.multi_shard_modify_mode";
 
@@ -27,8 +28,8 @@ pub(crate) fn settings(
     catalog: &CatalogSnapshot,
 ) -> Settings {
     let mut settings = Vec::new();
-    // Once a transaction has used several connections to a worker, Citus refuses a new schema or view, and DDL
-    // near a foreign key. What else a batch or a caller will do is not known.
+    // Once a transaction has used several connections to a worker, Citus refuses a new schema or
+    // view, and DDL near a foreign key. What else a batch or a caller will do is not known.
     let needs_one_connection = owner != TransactionOwner::Write
         || !catalog.schema_exists
         || catalog.name.name.as_str().len() > LONGEST_NAME
@@ -49,8 +50,8 @@ pub(crate) fn settings(
     settings
 }
 
-/// Of the settings as they were `before` a write, those that a batch gets back. It stays on one connection to a worker,
-/// for the sake of its later writes.
+/// Of the settings as they were `before` a write, those that a batch gets back. It stays on one
+/// connection to a worker, for the sake of its later writes.
 pub(crate) fn between_writes(before: Settings) -> Settings {
     before
         .into_iter()
@@ -66,7 +67,8 @@ pub(crate) fn await_recovery() -> Step {
     )
 }
 
-/// Citus distributes no table over one connection to a worker once the transaction has used several.
+/// Citus distributes no table over one connection to a worker once the transaction has used
+/// several.
 pub(crate) fn use_parallel_workers() -> Step {
     let set = Set {
         settings: &[(CONNECTIONS, Expr::literal("parallel"))],

@@ -13,7 +13,8 @@ use crate::sql::{AnalyzeAll, DropTable, Expr, Fill};
 use crate::syntax::name::{Ident, Literal, TableName, stable_hash};
 use crate::table::Column;
 
-/// Between co-located tables, Citus drops a row with NULL in the distribution column, and says nothing.
+/// Between co-located tables, Citus drops a row with NULL in the distribution column, and says
+/// nothing.
 pub(crate) fn refuse_null<'a>(
     write: &LogicalWrite<'_>,
     rows: &'a UncheckedRows,
@@ -32,7 +33,8 @@ pub(crate) fn refuse_null<'a>(
     refusal.enforce(step, &rows.origins)
 }
 
-/// The distribution column of a table that is recreated, if its shards can stay beside their neighbours.
+/// The distribution column of a table that is recreated, if its shards can stay beside their
+/// neighbours.
 fn lasting_column<'w>(write: &'w LogicalWrite<'_>, locked: &LockedTable) -> Option<&'w Column> {
     let old = locked.catalog.table.as_ref().filter(|_| write.creates())?;
     let was = old.column(old.traits.distribution.as_ref()?.column.as_ref()?)?;
@@ -40,7 +42,8 @@ fn lasting_column<'w>(write: &'w LogicalWrite<'_>, locked: &LockedTable) -> Opti
     (was.name == is.name && was.ty.wire == is.ty.wire).then_some(is)
 }
 
-/// Holds the place of a table that is about to be dropped. Any other table of its group might be dropped too.
+/// Holds the place of a table that is about to be dropped. Any other table of its group might be
+/// dropped too.
 pub(crate) fn hold_colocation(
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
@@ -83,7 +86,8 @@ pub(crate) fn distribute(write: &LogicalWrite<'_>, locked: &LockedTable) -> Prog
     Program::of(steps)
 }
 
-/// Citus cannot distribute a temporary table. The write has its target to itself, so no other takes this name.
+/// Citus cannot distribute a temporary table. The write has its target to itself, so no other takes
+/// this name.
 pub(super) fn beside(write: &LogicalWrite<'_>, role: &str) -> TableName {
     let table = &write.table().name;
     let hash = stable_hash(&table.plainly()) >> 16;
@@ -132,7 +136,8 @@ pub(super) fn colocate(
     ]
 }
 
-/// ANALYZE of a reference table fails in the transaction that made it, and Citus sends a list of columns unquoted.
+/// ANALYZE of a reference table fails in the transaction that made it, and Citus sends a list of
+/// columns unquoted.
 pub(super) fn analyze(write: &LogicalWrite<'_>, table: &TableName) -> Option<Step> {
     shard_column(write)
         .map(|_| Step::new("gather statistics", AnalyzeAll { table }, Effect::Remote))

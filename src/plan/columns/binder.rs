@@ -27,7 +27,8 @@ pub(crate) struct ColumnBinder<'a> {
     /// Definitions of other columns than the source's.
     pub(super) extras: Vec<ExtraColumn>,
     pub(super) constraints: Vec<Expr>,
-    /// Whether a query brings the columns, so that no encoder of ours stands between them and the table.
+    /// Whether a query brings the columns, so that no encoder of ours stands between them and the
+    /// table.
     pub(super) on_server: bool,
 }
 
@@ -210,8 +211,8 @@ impl<'a> ColumnBinder<'a> {
         Ok(unknown)
     }
 
-    /// The excluded columns that were inferred to be text, as a column with no values is. Only conditions
-    /// read them, so they may as well have the type that those need.
+    /// The excluded columns that were inferred to be text, as a column with no values is. Only
+    /// conditions read them, so they may as well have the type that those need.
     pub fn adaptable(&self) -> Vec<usize> {
         self.positions(|column| {
             let is_text = column.own.as_ref().is_some_and(|own| own.ty.name == "text");

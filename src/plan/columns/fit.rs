@@ -196,7 +196,8 @@ impl ColumnBinder<'_> {
         if fits || self.load.target.cast || given.definition.is_some() {
             return Ok(own);
         }
-        // No assignment cast leads from a string to another type, and a bare NULL or 'literal' in a query is one.
+        // No assignment cast leads from a string to another type, and a bare NULL or 'literal' in a
+        // query is one.
         let remedy = if own.traits.string {
             message!("convert it in the source")
         } else {
@@ -223,7 +224,8 @@ fn retyped(stated: Option<&Column>, column: &Column) -> Option<Message> {
     })
 }
 
-/// Whether a source that says `own` says nothing against `column`. `encoded` values go through our encoders.
+/// Whether a source that says `own` says nothing against `column`. `encoded` values go through our
+/// encoders.
 fn counts_as(own: &Column, column: &Column, encoded: bool) -> bool {
     let element = |column: &Column| match column.ty.base().kind() {
         Kind::Array(element) => (true, base_of(element).clone()),
@@ -239,7 +241,8 @@ fn counts_as(own: &Column, column: &Column, encoded: bool) -> bool {
     own.ty.base_name == column.ty.base_name || (from_array == to_array && is_close)
 }
 
-/// Gives the sequences of the columns from `first` on the names that Postgres will most likely choose.
+/// Gives the sequences of the columns from `first` on the names that Postgres will most likely
+/// choose.
 fn name_sequences(table: &mut Table, first: usize) {
     for column in &mut table.columns[first..] {
         if let Some(sequence) = &mut column.traits.sequence {

@@ -1,6 +1,7 @@
 //! The schema rule: whether a source's columns fit the table, and what the table needs if so.
 //!
-//! A [`SourceSchema`] starts a [`ColumnBinder`]. Once that has learnt every type, it gives a [`ColumnMap`].
+//! A [`SourceSchema`] starts a [`ColumnBinder`]. Once that has learnt every type, it gives a
+//! [`ColumnMap`].
 
 mod binder;
 mod fit;

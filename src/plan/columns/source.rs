@@ -7,14 +7,16 @@ use crate::source::feed::{Declared, SourceColumn};
 use crate::table::{Column, Table};
 
 pub(crate) enum SourceSchema {
-    /// Those of rows that the client encodes. There are none if the input has no rows and cannot name any.
+    /// Those of rows that the client encodes. There are none if the input has no rows and cannot
+    /// name any.
     Client(Vec<SourceColumn>),
     /// Those of a query, as the server describes them.
     Query(Vec<Column>),
 }
 
 impl SourceSchema {
-    /// `kept` is the table, unless it is missing or about to be dropped. `own_columns` are the mode's.
+    /// `kept` is the table, unless it is missing or about to be dropped. `own_columns` are the
+    /// mode's.
     pub fn binder<'a>(
         &self,
         load: &'a Load,
@@ -46,7 +48,8 @@ impl SourceSchema {
     }
 }
 
-/// With no rows and no columns, an input says nothing against the table's. So it is taken to have just those.
+/// With no rows and no columns, an input says nothing against the table's. So it is taken to have
+/// just those.
 fn columns_of(table: &Table, load: &Load) -> Vec<SourceColumn> {
     let stored = table
         .columns

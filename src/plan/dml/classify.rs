@@ -1,4 +1,5 @@
-//! Joins the staged rows with the table once, and keeps what each clause is to do in a table of changes.
+//! Joins the staged rows with the table once, and keeps what each clause is to do in a table of
+//! changes.
 //!
 //! A change has the number of its clause, the input row's number, the target row's address and old
 //! partition values, and the new values. Emulating BY SOURCE with a DELETE before or after a MERGE
@@ -25,7 +26,8 @@ pub(super) const ADDRESS: [(&str, &str, &str); 3] = [
     ("pgwright_xmin", "xid", "xmin"),
 ];
 
-/// Checks the predicate if that had to wait for the lock, and classifies the rows if the merge needs that.
+/// Checks the predicate if that had to wait for the lock, and classifies the rows if the merge
+/// needs that.
 pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>> {
     let target = addressed(operands, &Expr::from(&operands.table().name));
     let in_plan = as_if_created(operands);
@@ -100,8 +102,8 @@ pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>
         })
 }
 
-/// The check of a predicate that reads a column which only the matched row has. `in_plan` gets the check's SQL for
-/// any target, and says what a plan runs.
+/// The check of a predicate that reads a column which only the matched row has. `in_plan` gets the
+/// check's SQL for any target, and says what a plan runs.
 pub(crate) fn check_scope<'a>(
     operands: Operands<'a>,
     target: &Expr,
@@ -139,7 +141,8 @@ fn table_of_changes(operands: Operands<'_>, is_applied: bool) -> TemporaryTable 
         .into_iter()
         .enumerate()
         .map(|(at, column)| (column, tally::old_column(at)));
-    // A row has no value for the columns that its clause leaves alone, and a domain might refuse NULL.
+    // A row has no value for the columns that its clause leaves alone, and a domain might refuse
+    // NULL.
     for (column, name) in old.chain(clauses::carried(operands.write, table, is_applied)) {
         definitions.push(Expr::from(&name).then(&column.base_type_sql()));
     }
@@ -241,8 +244,8 @@ pub(crate) fn refuse_second_match<'a>(
     refusal.enforce(step, &operands.staged.origins)
 }
 
-/// Counts the changes in `table` by a step with this `effect`, and runs `departures`: a tally of the partitions that
-/// rows leave or are changed in.
+/// Counts the changes in `table` by a step with this `effect`, and runs `departures`: a tally of
+/// the partitions that rows leave or are changed in.
 pub(crate) fn summary(
     operands: Operands<'_>,
     table: TableName,

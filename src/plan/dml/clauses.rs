@@ -92,7 +92,8 @@ pub(crate) fn would_change(table: &Table, set: &[(Ident, Expr)]) -> Expr {
             new.push(cast(value));
         }
     }
-    // Equality misses 1.0 against 1.00, and json has none. Comparing the stored bytes works for every type.
+    // Equality misses 1.0 against 1.00, and json has none. Comparing the stored bytes works for
+    // every type.
     if !old.is_empty() {
         terms.push(Expr::call(
             "record_image_ne",
@@ -102,8 +103,9 @@ pub(crate) fn would_change(table: &Table, set: &[(Ident, Expr)]) -> Expr {
     Expr::any(terms)
 }
 
-/// The columns whose new values a table of changes carries, each with its name there. Those that decide the partition
-/// always are. The others are needed only if the changes are to be `applied` from that table.
+/// The columns whose new values a table of changes carries, each with its name there. Those that
+/// decide the partition always are. The others are needed only if the changes are to be `applied`
+/// from that table.
 pub(crate) fn carried<'t>(
     write: &LogicalWrite<'_>,
     table: &'t Table,
@@ -121,8 +123,8 @@ pub(crate) fn carried<'t>(
         .collect()
 }
 
-/// What `column` holds once the clause numbered `chosen` has run. Unless it decides the partition, it is NULL where
-/// the clause leaves it alone, except that an update `keeps` it.
+/// What `column` holds once the clause numbered `chosen` has run. Unless it decides the partition,
+/// it is NULL where the clause leaves it alone, except that an update `keeps` it.
 pub(crate) fn new_value(
     write: &LogicalWrite<'_>,
     table: &Table,

@@ -28,7 +28,8 @@ pub(crate) struct Counter<'a> {
 }
 
 impl<'a> Counter<'a> {
-    /// A statement of one action, which calls the table `alias`. It gets a RETURNING clause if its tag is not enough.
+    /// A statement of one action, which calls the table `alias`. It gets a RETURNING clause if its
+    /// tag is not enough.
     pub fn statement(
         self,
         purpose: &str,
@@ -68,8 +69,8 @@ impl<'a> Counter<'a> {
         })
     }
 
-    /// For rows whose statement did not say where they lie. Inserted and updated ones went where they were routed.
-    /// Whoever deletes rows of a partitioned table accounts for their partitions.
+    /// For rows whose statement did not say where they lie. Inserted and updated ones went where
+    /// they were routed. Whoever deletes rows of a partitioned table accounts for their partitions.
     pub fn credit(self, action: Action, rows: u64) -> Changes {
         let mut changes = Changes::default();
         if rows == 0 {

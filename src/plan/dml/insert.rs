@@ -48,8 +48,9 @@ pub(crate) fn staged_rows(dml: Dml<'_>) -> Program<'_, Changes> {
     )
 }
 
-/// The columns to sort many rows by, because they go into an index faster in its own order. There are none where a
-/// sequence, a default or a trigger could tell that the rows have left the input's order.
+/// The columns to sort many rows by, because they go into an index faster in its own order. There
+/// are none where a sequence, a default or a trigger could tell that the rows have left the input's
+/// order.
 pub(crate) fn index_order<'t>(write: &LogicalWrite<'_>, table: &'t Table) -> &'t [Ident] {
     let is_complete = table
         .columns

@@ -75,8 +75,8 @@ pub(crate) fn with_hazard<'a>(dml: Dml<'_>, program: Program<'a, Changes>) -> Pr
     program.hazard(HazardKind::DeletesRows, hazard)
 }
 
-/// A step that applies classified changes, so that its command tag is known beforehand. Any other tag means that
-/// another session has changed a row since.
+/// A step that applies classified changes, so that its command tag is known beforehand. Any other
+/// tag means that another session has changed a row since.
 pub(crate) fn as_classified(dml: Dml<'_>, step: Step, applies: Applies) -> Program<'_, Changes> {
     Program::count(step, Changes::unknown(), move |written| {
         let clauses = &dml.operands.write.clauses;

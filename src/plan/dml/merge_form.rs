@@ -1,7 +1,7 @@
 //! Chooses the statements that a merge is made of.
 //!
-//! One MERGE does it all where the server can both run the clauses and say what they did. Otherwise the rows are first
-//! classified, which gives the counts and the partitions on any version.
+//! One MERGE does it all where the server can both run the clauses and say what they did. Otherwise
+//! the rows are first classified, which gives the counts and the partitions on any version.
 
 use super::operands::Operands;
 use crate::plan::logical::LogicalWrite;
@@ -35,8 +35,8 @@ impl MergeForm {
             return Self::Stepwise;
         }
 
-        // RETURNING and BY SOURCE came with Postgres 17. BY SOURCE is a full join, which needs an equality and reads
-        // every partition, whatever the scope.
+        // RETURNING and BY SOURCE came with Postgres 17. BY SOURCE is a full join, which needs an
+        // equality and reads every partition, whatever the scope.
         let by_source = write.has_case(Case::NotMatchedBySource);
         let full_join_suits = operands.matching().is_joinable
             && !(write.scope.is_some() && table.tree.is_partitioned());
@@ -66,7 +66,8 @@ impl MergeForm {
     }
 }
 
-/// One MERGE acts in no set order, so a new row could meet a value of `index` whose old row is yet to go.
+/// One MERGE acts in no set order, so a new row could meet a value of `index` whose old row is yet
+/// to go.
 fn may_collide(write: &LogicalWrite<'_>, index: &UniqueIndex) -> bool {
     let key = &write.key;
     let is_updated = |name: &Ident| {

@@ -120,7 +120,8 @@ pub(crate) struct Counters {
 }
 
 impl Counters {
-    /// The rows that ON CONFLICT writes all come back as inserted. This says what became of all the `input` rows.
+    /// The rows that ON CONFLICT writes all come back as inserted. This says what became of all the
+    /// `input` rows.
     pub fn split(&self, mut rows: RowCounts, input: u64) -> RowCounts {
         rows.unchanged = input.saturating_sub(rows.inserted + rows.updated + self.skipped);
         let updated = self.updated.min(rows.inserted);
@@ -145,8 +146,9 @@ fn may_update_first(dml: Dml<'_>) -> bool {
         && table.traits.unique.len() == 1
 }
 
-/// ON CONFLICT probes an index and locks a row before it updates it. For many rows a join is faster, and leaves it only
-/// the new and the unchanged ones. It takes its row locks in no set order, so it relies on a retry after a deadlock.
+/// ON CONFLICT probes an index and locks a row before it updates it. For many rows a join is
+/// faster, and leaves it only the new and the unchanged ones. It takes its row locks in no set
+/// order, so it relies on a retry after a deadlock.
 fn update_first(dml: Dml<'_>) -> Program<'_, Changes> {
     if !dml.is_large_and_unobserved || !may_update_first(dml) {
         return Program::ready(Changes::default());

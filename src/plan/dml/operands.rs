@@ -17,7 +17,8 @@ pub(crate) struct Operands<'a> {
     pub write: &'a LogicalWrite<'a>,
     pub locked: &'a LockedTable,
     pub staged: &'a StagedRows,
-    /// The table of input rows to join with the target: the staging table, or its copy on Citus's workers.
+    /// The table of input rows to join with the target: the staging table, or its copy on Citus's
+    /// workers.
     pub input: &'a TableName,
 }
 
@@ -51,7 +52,8 @@ pub(crate) struct Classified {
     pub table: TableName,
     /// For each clause, how many rows it takes.
     pub per_clause: Vec<u64>,
-    /// The partition values of the rows that are inserted or updated. `None` if a plan could not fill the table.
+    /// The partition values of the rows that are inserted or updated. `None` if a plan could not
+    /// fill the table.
     pub arriving: Option<Expr>,
     /// The rows that are left alone, and the partitions that rows leave.
     pub changes: Changes,

@@ -1,4 +1,5 @@
-//! Lets Postgres skip the partitions that a join cannot match. It prunes on constants, never on a join.
+//! Lets Postgres skip the partitions that a join cannot match. It prunes on constants, never on a
+//! join.
 
 use super::operands::Dml;
 use crate::plan::key::MatchKey;
@@ -8,7 +9,8 @@ use crate::table::{Key, PartitionStrategy, PartitionTree};
 /// Past this many, the terms cost more than the partitions that they save.
 const MOST_TERMS: usize = 64;
 
-/// True for every row of `target` that shares its key with a staged row, if the routes say that much.
+/// True for every row of `target` that shares its key with a staged row, if the routes say that
+/// much.
 pub(super) fn to_routes(dml: Dml<'_>) -> Option<Expr> {
     let write = dml.operands.write;
     let tree = &dml.operands.table().tree;

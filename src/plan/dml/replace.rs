@@ -124,7 +124,8 @@ pub(crate) fn delete_partitions(dml: Dml<'_>) -> Result<Program<'_, Changes>> {
     Ok(Program::all(deletes).map(Changes::sum))
 }
 
-/// True for the rows that share a partition value or range with those that go to `leaf`. A leaf may hold others too.
+/// True for the rows that share a partition value or range with those that go to `leaf`. A leaf may
+/// hold others too.
 pub(crate) fn partition_rows(
     table: &Table,
     leaf: usize,
@@ -180,7 +181,8 @@ fn range_in_default(
     )))
 }
 
-/// Like [`partition_rows`] for rows that nobody has seen yet, as a condition on `target` and `source`.
+/// Like [`partition_rows`] for rows that nobody has seen yet, as a condition on `target` and
+/// `source`.
 fn same_partition(tree: &PartitionTree) -> Expr {
     Expr::all(tree.rules.iter().filter_map(|rule| {
         let key = &tree.keys[rule.key];

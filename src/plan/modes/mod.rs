@@ -1,4 +1,5 @@
-//! The modes. Each is one file that answers the questions of [`Operation`], and no other code asks which mode it has.
+//! The modes. Each is one file that answers the questions of [`Operation`], and no other code asks
+//! which mode it has.
 
 mod append;
 mod custom;
@@ -29,7 +30,8 @@ pub(crate) fn of_kind(kind: &Kind) -> &dyn Operation {
     }
 }
 
-/// The modes that an error lists when it says which ones take an option. Keep it in step with the match above.
+/// The modes that an error lists when it says which ones take an option. Keep it in step with the
+/// match above.
 pub(crate) static BUILT_IN: &[Kind] = &[
     Kind::Append,
     Kind::Overwrite,

@@ -11,7 +11,8 @@ use crate::plan::rules::ModeRules;
 use crate::request::mode::Mode;
 use crate::sql::Expr;
 
-/// In the order that a write asks them. None has a default, so that a new mode inherits nothing unseen.
+/// In the order that a write asks them. None has a default, so that a new mode inherits nothing
+/// unseen.
 pub(crate) trait Operation: Sync {
     /// What holds for any table.
     fn rules(&self, mode: &Mode) -> ModeRules;
@@ -22,17 +23,18 @@ pub(crate) trait Operation: Sync {
     /// What other writers may do beside it. [`Sharing::Exclusive`] is always safe.
     fn sharing(&self, write: &LogicalWrite<'_>) -> Sharing;
 
-    /// The bulk methods that would not give what its statements give. [`Obstacles::all`] is always safe.
+    /// The bulk methods that would not give what its statements give. [`Obstacles::all`] is always
+    /// safe.
     fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles;
 
-    /// Runs under the table's lock, before any partition is made. With `None`, the write makes the partitions of all
-    /// the staged rows.
+    /// Runs under the table's lock, before any partition is made. With `None`, the write makes the
+    /// partitions of all the staged rows.
     fn classify<'a>(&self, operands: Operands<'a>) -> Program<'a, Option<Classified>>;
 
     /// The statements that write the staged rows.
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>>;
 
-    /// The whole write as one INSERT of `rows`, if it can be one. A small write that is repeated then needs no
-    /// staging table. `None` is always safe.
+    /// The whole write as one INSERT of `rows`, if it can be one. A small write that is repeated
+    /// then needs no staging table. `None` is always safe.
     fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String>;
 }

@@ -1,4 +1,5 @@
-//! Updates by a unique key and inserts the rest. It is INSERT ON CONFLICT where that can do it, and else a merge.
+//! Updates by a unique key and inserts the rest. It is INSERT ON CONFLICT where that can do it, and
+//! else a merge.
 
 use super::merge::Merge;
 use super::operation::Operation;

@@ -1,6 +1,7 @@
 //! Makes new partitions.
 //!
-//! PARTITION OF would lock out readers until the commit. A table that is made by itself and then attached does not.
+//! PARTITION OF would lock out readers until the commit. A table that is made by itself and then
+//! attached does not.
 
 use std::collections::BTreeSet;
 

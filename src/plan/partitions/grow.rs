@@ -12,7 +12,8 @@ use crate::syntax::name::TableName;
 use crate::table::axis::Axis;
 use crate::table::{Growth, Key, PartitionStrategy, PartitionTree};
 
-/// Returns the table with a node for each partition to make, and the routes with only leaves for their ends.
+/// Returns the table with a node for each partition to make, and the routes with only leaves for
+/// their ends.
 pub(crate) fn grow(
     target: &Target,
     mut locked: LockedTable,

@@ -12,7 +12,8 @@ pub use custom::{CustomMode, ModeContext, Statement};
 
 use crate::request::predicate::Predicate;
 
-/// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`. Its content is no column's name, and may change.
+/// Stands for the table's primary key: `Mode::upsert(PRIMARY_KEY)`. Its content is no column's
+/// name, and may change.
 ///
 /// ```
 /// # use pgwright::*;
@@ -359,8 +360,8 @@ impl Mode {
         self.kind.name()
     }
 
-    /// The WHEN clauses that the settings spell out, in the order that they are tried. With no setting they update
-    /// the matched rows and insert the rest.
+    /// The WHEN clauses that the settings spell out, in the order that they are tried. With no
+    /// setting they update the matched rows and insert the rest.
     pub(crate) fn clauses(&self) -> Vec<Clause> {
         if !self.when.is_empty() {
             return self.when.clone();

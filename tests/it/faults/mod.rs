@@ -1,7 +1,7 @@
 //! Cuts a write's connection at every point, in every mode and on every fast path.
 //!
-//! By default the messages that travel together share a cut. With `PGWRIGHT_FAULTS=all` each has its own.
-//! The server notices every other cut, and a cut at COMMIT is tried both ways.
+//! By default the messages that travel together share a cut. With `PGWRIGHT_FAULTS=all` each has
+//! its own. The server notices every other cut, and a cut at COMMIT is tried both ways.
 
 use std::time::Duration;
 
@@ -32,7 +32,8 @@ const RESET: &str = "
     END $$;
     DELETE FROM t; DELETE FROM pgwright.runs;
     INSERT INTO t VALUES (1, 1, 'a'), (2, 1, 'b'), (2, 2, 'c')";
-/// The rows, the number of partitions and the number of recorded runs. Then any table that was left behind.
+/// The rows, the number of partitions and the number of recorded runs. Then any table that was left
+/// behind.
 const STATE: &str = "
     SELECT concat_ws(' / ', string_agg(concat(p, k, v), ' ' ORDER BY p, k, v),
                      (SELECT count(*) FROM pg_inherits WHERE inhparent = 't'::regclass),
@@ -54,8 +55,8 @@ struct Case {
     bulk: Bulk,
     load: Load,
     source: fn() -> Source<'static>,
-    /// How often a new `Writer` makes the same write first. A write that repeats others has no run id, which would rule
-    /// out the path for small writes.
+    /// How often a new `Writer` makes the same write first. A write that repeats others has no run
+    /// id, which would rule out the path for small writes.
     earlier_writes: usize,
     fast_paths: &'static [FastPath],
     /// The [`STATE`] afterwards.
@@ -155,7 +156,8 @@ impl Bench {
         assert_eq!(self.db.value(STATE).await, self.case.new, "{cut:?}");
     }
 
-    /// Checks one cut and the retry. Says whether the cut write landed, or nothing if it ended before the cut.
+    /// Checks one cut and the retry. Says whether the cut write landed, or nothing if it ended
+    /// before the cut.
     async fn survive(&mut self, cut: Cut) -> Option<bool> {
         let (result, was_cut) = self.write_with_cut(cut).await;
         match &result {
@@ -174,7 +176,8 @@ impl Bench {
 
     async fn cut_everywhere(mut self) {
         let all = std::env::var("PGWRIGHT_FAULTS").is_ok_and(|value| value == "all");
-        // A small write has so few turns that each message can always have its own cut, tried both ways.
+        // A small write has so few turns that each message can always have its own cut, tried both
+        // ways.
         let small = self.case.earlier_writes > 0;
         let place = if all || small {
             Place::Message
@@ -346,7 +349,8 @@ async fn large_upsert() {
     case.cut_everywhere().await;
 }
 
-/// The first repeat, which prepares its statements. With no key, rows that were written twice would show.
+/// The first repeat, which prepares its statements. With no key, rows that were written twice would
+/// show.
 #[tokio::test]
 async fn repeated_small_append() {
     let case = Case {
@@ -372,7 +376,8 @@ async fn prepared_small_append() {
     case.cut_everywhere().await;
 }
 
-/// A later repeat, whose statements are prepared. A cut that the server misses leaves its rows locked.
+/// A later repeat, whose statements are prepared. A cut that the server misses leaves its rows
+/// locked.
 #[tokio::test]
 async fn repeated_small_upsert() {
     let case = Case {

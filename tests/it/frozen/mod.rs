@@ -1,4 +1,5 @@
-//! What earlier releases stored must open whole. A change that breaks this needs a migration, not a new expectation.
+//! What earlier releases stored must open whole. A change that breaks this needs a migration, not a
+//! new expectation.
 
 use pgwright::{ErrorKind, Load, Mode, Schema, ServerVersion, Status, Target};
 
@@ -9,10 +10,8 @@ const FORMAT_1: &str = include_str!("format_1.sql");
 #[tokio::test]
 async fn the_first_ledger_keeps_its_runs_subscribers_and_events() {
     let db = Db::with(FORMAT_1).await;
-    let (writer, append) = (
-        db.writer().await,
-        Load::new(Target::new("shop.orders").unwrap(), Mode::append()),
-    );
+    let writer = db.writer().await;
+    let append = Load::new(Target::new("shop.orders").unwrap(), Mode::append());
     writer.migrate().await.unwrap();
     let row = "SELECT 2::bigint AS id, 'us' AS region, timestamptz '2026-03-09 00:00+00' AS at";
     let repeat = db.write(&append.clone().run_id("first"), row).await;
@@ -51,9 +50,8 @@ async fn the_first_ledger_keeps_its_runs_subscribers_and_events() {
 
 #[tokio::test]
 async fn the_first_layouts_still_shape_an_empty_table() {
-    let (db, empty) = (Db::with(FORMAT_1).await, || {
-        Target::new("shop.empty").unwrap()
-    });
+    let db = Db::with(FORMAT_1).await;
+    let empty = || Target::new("shop.empty").unwrap();
     let row = "SELECT 1 AS id, timestamp '2026-03-09 05:30' AS a, date '2026-03-09' AS b, date '2026-03-09' AS c";
     let other = Load::new(empty().partition_by(["year(c)"]), Mode::append());
     assert_error(
@@ -71,7 +69,8 @@ async fn the_first_layouts_still_shape_an_empty_table() {
 
 #[tokio::test]
 async fn no_released_migration_is_edited() {
-    let (stored, new) = (Db::with(FORMAT_1).await, Db::new().await);
+    let stored = Db::with(FORMAT_1).await;
+    let new = Db::new().await;
     new.writer().await.migrate().await.unwrap();
     let checksums = "SELECT name, checksum FROM pgwright.schema_history WHERE version <= 2";
     assert_eq!(new.select(checksums).await, stored.select(checksums).await);

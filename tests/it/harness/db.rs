@@ -47,7 +47,8 @@ impl Db {
         }
     }
 
-    /// Only a schema of the test's own, first on the search path. A new database would not be in a Citus cluster.
+    /// Only a schema of the test's own, first on the search path. A new database would not be in a
+    /// Citus cluster.
     pub async fn on_citus() -> Self {
         Self::on_citus_with_shards(4).await
     }
@@ -138,7 +139,8 @@ impl Db {
         path
     }
 
-    /// The `pgwright` binary with `args` and this database's `--url`, to be run in the test's folder.
+    /// The `pgwright` binary with `args` and this database's `--url`, to be run in the test's
+    /// folder.
     #[cfg(feature = "cli")]
     pub fn command(
         &self,

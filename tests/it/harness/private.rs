@@ -1,4 +1,5 @@
-//! A throwaway server from the installed binaries, for tests that must configure or crash their own.
+//! A throwaway server from the installed binaries, for tests that must configure or crash their
+//! own.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -14,8 +15,9 @@ use super::postgres::{
 };
 use super::{announce, temp_dir};
 
-/// Whether the calling test must give up because this machine has Postgres only in Docker or at a URL.
-/// It says so in the output. With `PGWRIGHT_PG_BIN` set, as under `make test`, it is never true.
+/// Whether the calling test must give up because this machine has Postgres only in Docker or at a
+/// URL. It says so in the output. With `PGWRIGHT_PG_BIN` set, as under `make test`, it is never
+/// true.
 pub fn lacks_binaries() -> bool {
     let Some(error) = Binaries::find(None)
         .err()
@@ -76,9 +78,11 @@ impl PrivateServer {
         self.folder.path().join("data")
     }
 
-    /// Writes a file, such as `pg_hba.conf` or `server.key`, in the data directory as the server's own.
+    /// Writes a file, such as `pg_hba.conf` or `server.key`, in the data directory as the server's
+    /// own.
     pub fn put(&self, name: &str, bytes: impl AsRef<[u8]>) -> io::Result<()> {
-        let (path, owner) = (self.data().join(name), fs::metadata(self.data())?);
+        let path = self.data().join(name);
+        let owner = fs::metadata(self.data())?;
         fs::write(&path, bytes)?;
         fs::set_permissions(&path, Permissions::from_mode(0o600))?;
         chown(path, Some(owner.uid()), None)
@@ -92,7 +96,8 @@ impl PrivateServer {
         Ok(())
     }
 
-    /// Like [`PrivateServer::restart`], but it also listens on 127.0.0.1, on the free port returned.
+    /// Like [`PrivateServer::restart`], but it also listens on 127.0.0.1, on the free port
+    /// returned.
     pub fn restart_on_tcp(&mut self, settings: &[&str]) -> io::Result<u16> {
         self.stop()?;
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();

@@ -1,4 +1,5 @@
-//! A TCP proxy that reads the protocol's framing. It notes the SQL, and can cut a connection at a chosen message.
+//! A TCP proxy that reads the protocol's framing. It notes the SQL, and can cut a connection at a
+//! chosen message.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -25,7 +26,8 @@ pub enum Direction {
 pub enum Place {
     /// The one after so many.
     Message(usize),
-    /// The first of a turn, after so many turns. A turn is all that one side says before the other speaks.
+    /// The first of a turn, after so many turns. A turn is all that one side says before the other
+    /// speaks.
     Turn(usize),
     /// COMMIT, or the first of its reply.
     Commit,

@@ -34,7 +34,8 @@ pub fn written(report: &Report) -> Vec<String> {
     written
 }
 
-/// Asserts that `result` is an error of this kind whose message has all these words. Options are spelt as flags.
+/// Asserts that `result` is an error of this kind whose message has all these words. Options are
+/// spelt as flags.
 #[track_caller]
 pub fn assert_error<T: std::fmt::Debug>(
     result: Result<T>,

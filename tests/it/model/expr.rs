@@ -104,7 +104,8 @@ impl Cond {
     pub fn as_built(&self) -> Predicate {
         match self {
             Self::Compare(Term::Target(column), operator, Term::Value(_, Some(value))) => {
-                let (left, value) = (col(column.name()), column.text(*value));
+                let left = col(column.name());
+                let value = column.text(*value);
                 match *operator {
                     "=" => left.eq(value),
                     "<>" => left.ne(value),

@@ -72,7 +72,8 @@ pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
 
 /// A write of one of these kinds. Most random writes are faulty, so it is usually one that is not.
 pub fn write(dice: &mut Dice, state: &State, kinds: &[Kind]) -> Write {
-    let (kind, tries) = (dice.pick(kinds), if dice.chance(85) { 20 } else { 0 });
+    let kind = dice.pick(kinds);
+    let tries = if dice.chance(85) { 20 } else { 0 };
     let size = if dice.chance(8) { 0 } else { 1 + dice.below(7) };
     for _ in 0..tries {
         let write = any_write(dice, state, kind, size);
@@ -370,7 +371,9 @@ fn cell(dice: &mut Dice, column: Col, null_percent: usize) -> Cell {
 
 /// New rows, and copies of the table's and of each other with some cells changed.
 fn input(dice: &mut Dice, write: &Write, existing: &[Row], size: usize) -> Vec<Row> {
-    let (nulls, duplicates, strays) = (dice.pick(&[0, 5, 25]), dice.chance(50), dice.chance(15));
+    let nulls = dice.pick(&[0, 5, 25]);
+    let duplicates = dice.chance(50);
+    let strays = dice.chance(15);
     let key: Vec<Col> = write.key.iter().map(|(_, source)| *source).collect();
     let key = if key.is_empty() { vec![Col::Id] } else { key };
     let mut rows: Vec<Row> = Vec::new();

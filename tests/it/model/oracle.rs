@@ -32,7 +32,8 @@ pub struct Counts {
 pub struct Expected {
     /// If there are any, the write fails with one of them. No rule says which fault is found first.
     pub faults: Vec<ErrorKind>,
-    /// Postgres checks constraints row by row, so some writes fail or not by the order of their rows.
+    /// Postgres checks constraints row by row, so some writes fail or not by the order of their
+    /// rows.
     pub may_break_constraint: bool,
     pub counts: Counts,
     pub written: Vec<String>,
@@ -156,8 +157,8 @@ impl Run<'_> {
             .iter()
             .all(|column| columns.contains(column));
         if creates && allowed && matches!(write.kind, Kind::Upsert | Kind::Sync) {
-            let (primary, nulls_match) =
-                (self.nulls.is_none(), self.nulls == Some(NullKeys::Match));
+            let primary = self.nulls.is_none();
+            let nulls_match = self.nulls == Some(NullKeys::Match);
             self.table.unique.push(Unique {
                 columns: columns.clone(),
                 primary,

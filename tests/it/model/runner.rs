@@ -61,7 +61,8 @@ impl Runner {
 
     /// Runs `cases` random sequences of writes, unless the environment gives another number.
     ///
-    /// Together they must reach each of `methods`. That is not asked of fewer cases, as when one is replayed.
+    /// Together they must reach each of `methods`. That is not asked of fewer cases, as when one is
+    /// replayed.
     pub async fn run(mut self, cases: u64, methods: &[Method]) {
         for seed in seeds(cases) {
             let dice = &mut self.start(seed).await;
@@ -121,7 +122,8 @@ impl Runner {
     }
 
     async fn random_batch(&mut self, dice: &mut Dice) {
-        let (before, mut batch) = (self.state.clone(), self.begin().await);
+        let before = self.state.clone();
+        let mut batch = self.begin().await;
         let mut preload = None;
         for _ in 0..2 + dice.below(2) {
             let mut write = generate::write(dice, &self.state, &generate::KINDS);
@@ -148,10 +150,8 @@ impl Runner {
 
     /// Does one write, and compares its outcome and the table with the model's.
     pub async fn check(&mut self, write: &Write, mut batch: Option<&mut Batch>) {
-        let (load, mut expected) = (
-            write.load(self.state.spread, self.strategy),
-            expect(&self.state, write),
-        );
+        let load = write.load(self.state.spread, self.strategy);
+        let mut expected = expect(&self.state, write);
         let before = self
             .state
             .table
@@ -201,7 +201,8 @@ impl Runner {
                         .map(|plan| partitions_by_method(plan.methods()))
                         .map_err(|error| error.to_string());
                     let mut expected = methods.clone();
-                    // A plan cannot classify rows on Citus, so it also counts the partitions of unchanged ones.
+                    // A plan cannot classify rows on Citus, so it also counts the partitions of
+                    // unchanged ones.
                     if self.state.spread != Spread::Local
                         && let Ok(planned) = &planned
                     {

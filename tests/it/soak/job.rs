@@ -5,7 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pgwright::{Load, Mode, Predicate, Target};
 
-/// A row of `t`, which is partitioned by `p` and has the key `(p, k)`. `v` is the job that wrote it.
+/// A row of `t`, which is partitioned by `p` and has the key `(p, k)`. `v` is the job that wrote
+/// it.
 pub struct Row {
     p: i32,
     k: i32,
@@ -83,10 +84,8 @@ impl Job {
             .iter()
             .map(|group| format!("{group}, -{group}"))
             .collect();
-        let (key, scope) = (
-            ["p", "k"],
-            Predicate::sql(format!("p IN ({})", list.join(", "))),
-        );
+        let key = ["p", "k"];
+        let scope = Predicate::sql(format!("p IN ({})", list.join(", ")));
         let mode = match self.kind {
             Kind::Append => Mode::append(),
             Kind::Upsert => Mode::upsert(key),

@@ -23,8 +23,9 @@ const WRITERS: usize = 16;
 const READERS: usize = 2;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// In one snapshot: the rows that lack their twin, and the rows beyond what the ledger accounts for.
-/// The first finds a write that shows in only some partitions, the second one that shows only some of its steps.
+/// In one snapshot: the rows that lack their twin, and the rows beyond what the ledger accounts
+/// for. The first finds a write that shows in only some partitions, the second one that shows only
+/// some of its steps.
 const TORN: &str = "
     SELECT count(*) FILTER (WHERE copies <> 2),
            (coalesce(sum(copies), 0) - (
@@ -62,7 +63,8 @@ impl Soak {
 
     /// Tries the job until it is in the table, unless its client is killed and does not come back.
     async fn land(&self, writer: &Writer, job: &Job) {
-        let (id, load) = (job.id, job.load().lock_timeout(LOCK_TIMEOUT));
+        let id = job.id;
+        let load = job.load().lock_timeout(LOCK_TIMEOUT);
         let mut may_have_landed = false;
         for attempt in 0..2000 {
             let life = match roll((id, attempt, "doomed"), 10) {
@@ -138,10 +140,12 @@ impl Soak {
         }
     }
 
-    /// Kills by the writers' progress and not by the clock, so that a slow machine still gets through.
+    /// Kills by the writers' progress and not by the clock, so that a slow machine still gets
+    /// through.
     async fn kill(self: Arc<Self>, mut server: Server) -> Server {
         let between_crashes = (self.writes / 20).max(80);
-        let (mut next_kill, mut next_crash) = (0, between_crashes);
+        let mut next_kill = 0;
+        let mut next_crash = between_crashes;
         let mut client = reconnect(&self.url).await;
         while !self.over.load(SeqCst) {
             let progress = self.next.load(SeqCst).min(self.writes - 1);
@@ -182,7 +186,8 @@ impl Soak {
             .unwrap();
 
         let mut acknowledged = self.acknowledged.lock().unwrap();
-        let (mut replayed, mut seen) = (Table::new(), BTreeSet::new());
+        let mut replayed = Table::new();
+        let mut seen = BTreeSet::new();
         for job in runs.iter().map(|run| Job::new(run.get(0))) {
             assert!(seen.insert(job.id), "job {} was applied twice", job.id);
             let expected = job.replay(&mut replayed);
@@ -242,7 +247,8 @@ async fn the_table_is_a_serial_replay_of_the_committed_runs() {
         .unwrap();
 
     let started = Instant::now();
-    let (mut writers, mut readers) = (JoinSet::new(), JoinSet::new());
+    let mut writers = JoinSet::new();
+    let mut readers = JoinSet::new();
     for _ in 0..WRITERS {
         writers.spawn(
             soak.clone()
@@ -261,7 +267,8 @@ async fn the_table_is_a_serial_replay_of_the_committed_runs() {
         tokio::join!(writing, readers.join_all(), async { killer.await.unwrap() });
     soak.verify().await;
 
-    let (figures, seconds) = (soak.figures.lock().unwrap(), started.elapsed().as_secs());
+    let figures = soak.figures.lock().unwrap();
+    let seconds = started.elapsed().as_secs();
     announce(&format!(
         "soaked Postgres {version} with {writes} writes in {seconds} s: {figures:?}"
     ));

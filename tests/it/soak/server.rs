@@ -35,7 +35,8 @@ impl Server {
 
     pub fn url(&self) -> String {
         let config = self.config();
-        let (user, database) = (config.get_user().unwrap(), config.get_dbname().unwrap());
+        let user = config.get_user().unwrap();
+        let database = config.get_dbname().unwrap();
         let port = config.get_ports().first().unwrap_or(&5432);
         format!(
             "host='{}/run' port={port} user={user} dbname={database}",
@@ -54,7 +55,8 @@ impl Server {
     }
 
     fn link(&self) {
-        let (config, link) = (self.config(), self.folder.path().join("run"));
+        let config = self.config();
+        let link = self.folder.path().join("run");
         let [Host::Unix(socket)] = config.get_hosts() else {
             panic!("a private server is on a socket")
         };
