@@ -164,7 +164,7 @@ impl Batch {
         self.enter()?;
         let report = execute::view(self.transaction.session(), name, query).await;
         self.busy = false;
-        let report = report.map_err(explain)?;
+        let report = report.map_err(reword)?;
         self.reports.push(report.clone());
         Ok(report)
     }
@@ -205,7 +205,7 @@ impl Batch {
                 .await;
             self.busy = false;
             let reports = self.rollback().await;
-            return checked.map(|()| reports).map_err(explain);
+            return checked.map(|()| reports).map_err(reword);
         }
         let mut passed = Ok(());
         if !self.gate.is_empty() {
@@ -214,7 +214,7 @@ impl Batch {
         }
         let spans_nodes = !self.distributed.is_empty();
         let ended = self.transaction.end_everywhere(passed, spans_nodes).await;
-        let ((), doubt) = ended.map_err(explain)?;
+        let ((), doubt) = ended.map_err(reword)?;
         for at in self.distributed {
             self.reports[at].warnings.extend(doubt.clone());
         }
@@ -252,7 +252,7 @@ impl Batch {
         self.enter()?;
         let outcome = self.run_with_settings(load, task, &mut input).await;
         self.busy = false;
-        let outcome = outcome.map_err(explain)?;
+        let outcome = outcome.map_err(reword)?;
         if !load.dry_run {
             if load.target.reloads() {
                 self.reloaded.insert(outcome.table);
@@ -289,7 +289,7 @@ impl Batch {
             owner,
             version: self.transaction.backend().version,
             bulk: self.bulk,
-            dry_run: self.dry_run || load.dry_run,
+            will_roll_back: self.dry_run || load.dry_run,
             reloaded: &self.reloaded,
         };
         let outcome = execute::write(session, &self.catalog, &request, input).await;
@@ -320,7 +320,7 @@ impl Batch {
 
 /// Our own failures are undone to a savepoint, so only a statement of the user's aborts the
 /// transaction.
-fn explain(error: Error) -> Error {
+fn reword(error: Error) -> Error {
     if error.code() != "25P02" {
         return error;
     }

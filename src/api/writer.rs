@@ -300,7 +300,7 @@ impl Writer {
             owner: TransactionOwner::Write,
             version: transaction.backend().version,
             bulk: self.bulk,
-            dry_run: load.dry_run,
+            will_roll_back: load.dry_run,
             reloaded: &HashSet::new(),
         };
         let outcome =

@@ -98,3 +98,22 @@ Examples:
   pgwright completions bash > ~/.local/share/bash-completion/completions/pgwright
   pgwright completions zsh > ~/.zfunc/_pgwright
   pgwright completions fish > ~/.config/fish/completions/pgwright.fish";
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command};
+    use pgwright::WriteOptions;
+
+    #[test]
+    fn the_help_describes_every_mode() {
+        let command = WriteOptions::augment_args(Command::new("write"));
+        let mode = command.get_arguments().find(|flag| flag.get_id() == "mode");
+        let modes = mode.unwrap().get_possible_values();
+        assert!(!modes.is_empty());
+        for mode in modes {
+            let name = mode.get_name();
+            assert!(super::WRITE.contains(&format!("\n  {name}  ")), "{name}");
+            assert!(super::MAIN.contains(name), "{name}");
+        }
+    }
+}

@@ -94,10 +94,10 @@ fn why_no_bulk_load(report: &Report) -> Option<String> {
     let methods = report.methods();
     let slow = methods
         .iter()
-        .filter(|chosen| chosen.method() == Method::Dml && !chosen.why().is_empty())
+        .filter(|chosen| chosen.method() == Method::Dml && chosen.why().is_some())
         .max_by_key(|chosen| chosen.partitions())?;
     let all: u64 = methods.iter().map(ChosenMethod::partitions).sum();
-    let why = printable(slow.why());
+    let why = printable(slow.why()?);
     if slow.partitions() == all {
         return Some(format!("  no bulk load, because {why}"));
     }

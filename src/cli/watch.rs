@@ -55,7 +55,7 @@ impl WatchCommand {
             }
             jobs.push(job);
         }
-        let mut watcher = Watcher::new(jobs)?.errors_with_flags();
+        let mut watcher = Watcher::new(jobs)?;
         if options.once {
             watcher = watcher.once();
         }

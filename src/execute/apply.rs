@@ -2,17 +2,15 @@
 
 use super::ingest::Streamed;
 use super::runner::Runner;
-use crate::error::Result;
 use crate::plan::bulk::{attach, load_table, swap};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
-use crate::plan::dml::insert;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
 use crate::plan::failure::Failure;
+use crate::plan::guards;
+use crate::plan::obstacles::Reason;
 use crate::plan::physical::PhysicalPlan;
-use crate::plan::program::Program;
 use crate::plan::topology::Topology;
-use crate::plan::{guards, modes};
 
 pub(super) struct Applied {
     pub changes: Changes,
@@ -22,7 +20,7 @@ pub(super) struct Applied {
 
 /// Does all but the exchange of swapped partitions, which has to wait for the commit.
 pub(super) async fn apply(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     operands: Operands<'_>,
     classified: Option<&Classified>,
     streamed: Option<&Streamed>,
@@ -38,13 +36,21 @@ pub(super) async fn apply(
     let table = &locked.table;
     let load_tables = &physical.load_tables;
 
+    // A load table that was filled and never attached would lose its rows without a word.
+    let mut filled = streamed.iter().flat_map(|streamed| &streamed.load_tables);
+    if !filled.all(|name| physical.makes_use_of(name)) {
+        return Err(Failure::FallBack(Reason::new(
+            "several values share a new partition",
+        )));
+    }
+
     // Streamed rows are in their load tables already.
     let unfilled = if streamed.is_some() {
         &[][..]
     } else {
         load_tables
     };
-    let moved = run
+    let moved = runner
         .send(load_table::fill_from_staging(
             write,
             table,
@@ -53,7 +59,7 @@ pub(super) async fn apply(
         )?)
         .await?;
 
-    let rows_in_scope = run.send(guards::rows_in_scope(write)).await?;
+    let rows_in_scope = runner.send(guards::rows_in_scope(write)).await?;
     let rows = staged.count - moved;
     let dml = Dml {
         operands,
@@ -63,14 +69,14 @@ pub(super) async fn apply(
         swapped: &physical.swapped,
         is_large_and_unobserved: chooser.is_large_and_unobserved(rows),
     };
-    let mut changes = run.send(statements(dml, chooser, physical)?).await?;
+    let mut changes = runner.send(physical.statements(dml)?).await?;
 
     let mut program = swap::prepare(write, table, load_tables)
         .followed_by(attach::partitions(table, load_tables));
     if chooser.loads_own_table() {
         program = program.followed_by(attach::own_table(write));
     }
-    let replaced = run
+    let replaced = runner
         .send(program.followed_by(Topology::of(write).discard(write, classified)))
         .await?;
 
@@ -83,23 +89,4 @@ pub(super) async fn apply(
         changes: Changes::sum(parts),
         rows_in_scope,
     })
-}
-
-/// The statements for the rows that are still staged.
-fn statements<'a>(
-    dml: Dml<'a>,
-    chooser: &Chooser<'_>,
-    physical: &PhysicalPlan,
-) -> Result<Program<'a, Changes>> {
-    let write = dml.operands.write;
-    let has_rows = physical.dml_leaves().next().is_some();
-    // Direct COPY has deleted what the mode replaces, and a new table has nothing to delete.
-    let may_delete = !chooser.copies_directly() && !(write.creates() && physical.has_bulk_method());
-    if !has_rows && !may_delete {
-        return Ok(Program::ready(Changes::default()));
-    }
-    if chooser.copies_directly() {
-        return Ok(insert::staged_rows(dml));
-    }
-    modes::of(&write.load.mode).statements(dml)
 }

@@ -33,15 +33,21 @@ pub(super) struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    pub async fn run(self, run: &mut Runner<'_>, rows: Rows<'_>) -> Result<Finished, Failure> {
+    pub async fn run(self, runner: &mut Runner<'_>, rows: Rows<'_>) -> Result<Finished, Failure> {
         match (self.write.context.task, rows) {
-            (Task::EnsureTable, _) => self.ensure_table(run).await,
-            (Task::EnsurePartitions, Rows::Staged(rows)) => self.ensure_partitions(run, rows).await,
-            (_, rows) => self.write_rows(run, rows).await,
+            (Task::EnsureTable, _) => self.ensure_table(runner).await,
+            (Task::EnsurePartitions, Rows::Staged(rows)) => {
+                self.ensure_partitions(runner, rows).await
+            }
+            (_, rows) => self.write_rows(runner, rows).await,
         }
     }
 
-    async fn write_rows(self, run: &mut Runner<'_>, rows: Rows<'_>) -> Result<Finished, Failure> {
+    async fn write_rows(
+        self,
+        runner: &mut Runner<'_>,
+        rows: Rows<'_>,
+    ) -> Result<Finished, Failure> {
         let Self {
             write,
             escalation,
@@ -53,11 +59,11 @@ impl Attempt<'_> {
         // Lock the table, and make it ready.
         let lock = sharing::table_lock(write, escalation, holds_lock);
         let preview = Preview::of(write, lock, &rows);
-        let (lock, foreseen) = route::foresee(run, write, lock, preview).await?;
-        let locked = lock::take(run, write, escalation, lock, holds_lock).await?;
+        let (lock, foreseen) = route::foresee(runner, write, lock, preview).await?;
+        let locked = lock::take(runner, write, escalation, lock, holds_lock).await?;
         let indexes_now = !chooser.loads_own_table();
-        let (locked, cleared) = lock::make_ready(run, write, locked, indexes_now).await?;
-        let chooser = lock::probe(run, write, &locked, chooser).await?;
+        let (locked, cleared) = lock::make_ready(runner, write, locked, indexes_now).await?;
+        let chooser = lock::probe(runner, write, &locked, chooser).await?;
 
         // Read the rows, unless they are staged already. Streamed rows go straight to where the
         // chooser says.
@@ -65,14 +71,14 @@ impl Attempt<'_> {
         let rows = match rows {
             Rows::Staged(rows) => rows,
             Rows::Stream(stream) => {
-                streamed = stream.ingest(run, write, &locked, &chooser).await?;
+                streamed = stream.ingest(runner, write, &locked, &chooser).await?;
                 &streamed
             }
         };
 
         // Find the partition of each row, and plan those that are missing.
         let staged = &rows.staged;
-        let input = &run
+        let input = &runner
             .send(Topology::of(write).ship(write, &staged.table))
             .await?;
         let operands = Operands {
@@ -81,11 +87,12 @@ impl Attempt<'_> {
             staged,
             input,
         };
-        let classified = run
+        let classified = runner
             .send(modes::of(&write.load.mode).classify(operands))
             .await?;
         let classified = classified.as_ref();
-        let (locked, routes) = route::route(run, write, locked, rows, classified, foreseen).await?;
+        let (locked, routes) =
+            route::route(runner, write, locked, rows, classified, foreseen).await?;
 
         // Choose a method for each partition.
         let chooser = chooser.with_routes(&locked, routes.as_deref(), classified.is_some());
@@ -99,10 +106,11 @@ impl Attempt<'_> {
         };
 
         // Write the rows.
-        run.send(sharing::lock_partitions(&locked, physical.dml_leaves()))
+        runner
+            .send(sharing::lock_partitions(&locked, physical.dml_leaves()))
             .await?;
         let empty = physical.empty_partitions(&locked);
-        let locked = route::create_partitions(run, locked, empty).await?;
+        let locked = route::create_partitions(runner, locked, empty).await?;
         let operands = Operands {
             write,
             locked: &locked,
@@ -113,7 +121,7 @@ impl Attempt<'_> {
         let Applied {
             changes,
             rows_in_scope,
-        } = apply::apply(run, operands, classified, streamed, &chooser, &physical)
+        } = apply::apply(runner, operands, classified, streamed, &chooser, &physical)
             .await
             .map_err(or_fall_back)?;
 
@@ -129,13 +137,13 @@ impl Attempt<'_> {
             rows_in_scope,
             warnings,
         };
-        finish::after_write(run, write, locked, written, started)
+        finish::after_write(runner, write, locked, written, started)
             .await
             .map_err(or_fall_back)
     }
 
     /// Only the table, with the pre-load flags.
-    async fn ensure_table(self, run: &mut Runner<'_>) -> Result<Finished, Failure> {
+    async fn ensure_table(self, runner: &mut Runner<'_>) -> Result<Finished, Failure> {
         let Self {
             write,
             escalation,
@@ -143,15 +151,15 @@ impl Attempt<'_> {
             started,
         } = self;
         let lock = sharing::table_lock(write, escalation, holds_lock);
-        let locked = lock::take(run, write, escalation, lock, holds_lock).await?;
-        let (locked, cleared) = lock::make_ready(run, write, locked, true).await?;
-        finish::after_table(run, write, locked, cleared, started).await
+        let locked = lock::take(runner, write, escalation, lock, holds_lock).await?;
+        let (locked, cleared) = lock::make_ready(runner, write, locked, true).await?;
+        finish::after_table(runner, write, locked, cleared, started).await
     }
 
     /// Only the partitions that the rows would need.
     async fn ensure_partitions(
         self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         rows: &Ingested,
     ) -> Result<Finished, Failure> {
         let Self {
@@ -162,14 +170,14 @@ impl Attempt<'_> {
         } = self;
         let lock = sharing::table_lock(write, escalation, holds_lock);
         let preview = Preview::of(write, lock, &Rows::Staged(rows));
-        let (lock, foreseen) = route::foresee(run, write, lock, preview).await?;
-        let locked = lock::take(run, write, escalation, lock, holds_lock).await?;
-        let (locked, routes) = route::route(run, write, locked, rows, None, foreseen).await?;
+        let (lock, foreseen) = route::foresee(runner, write, lock, preview).await?;
+        let locked = lock::take(runner, write, escalation, lock, holds_lock).await?;
+        let (locked, routes) = route::route(runner, write, locked, rows, None, foreseen).await?;
         let added = (locked.first_added..locked.table.tree.nodes.len()).collect();
-        let locked = route::create_partitions(run, locked, added).await?;
+        let locked = route::create_partitions(runner, locked, added).await?;
 
         let mut changes = Changes::default();
         changes.mark_routes(&locked, routes.iter().flatten());
-        finish::after_partitions(run, write, locked, rows, changes, started).await
+        finish::after_partitions(runner, write, locked, rows, changes, started).await
     }
 }

@@ -16,6 +16,7 @@ use crate::plan::columns::{ColumnBinder, SourceSchema};
 use crate::plan::failure::{Escalation, Failure};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::rules::ModeRules;
+use crate::plan::sharing::{self, Binding};
 use crate::plan::{citus, locks, modes, refusals, syntax_checks};
 use crate::source::{Input, Query};
 use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr, fixed};
@@ -27,7 +28,7 @@ const SAVEPOINT: &str = "pgwright_probe";
 const ADAPTED: [&str; 4] = ["text", "boolean", "numeric", "timestamptz"];
 const MOST_ADAPTED: usize = 4;
 
-pub(super) struct Bound<'a> {
+pub(super) struct BoundWrite<'a> {
     pub write: LogicalWrite<'a>,
     /// Whether the table's exclusive lock had to be taken before the source is read.
     pub holds_lock: bool,
@@ -36,13 +37,13 @@ pub(super) struct Bound<'a> {
 }
 
 pub(super) async fn bind<'a>(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     session: Session<'_>,
     request: &Request<'a>,
     escalation: &Escalation,
     mut catalog: Arc<CatalogSnapshot>,
     input: &mut Input<'_>,
-) -> Result<Bound<'a>, Failure> {
+) -> Result<BoundWrite<'a>, Failure> {
     let load = request.load;
     let rules = modes::of(&load.mode).rules(&load.mode);
     let is_query = matches!(input, Input::Query(_));
@@ -52,17 +53,20 @@ pub(super) async fn bind<'a>(
     let (source, holds_lock) = loop {
         refusals::check_target(load, request.task, &catalog)?;
         if citus::session::spans_nodes(load, &catalog) || (is_query && catalog.citus.is_some()) {
-            run.reach_workers(session, load, request.owner, &catalog)
+            runner
+                .reach_workers(session, load, request.owner, &catalog)
                 .await?;
         }
         let (source, reads_target) = describe(session, input, &catalog).await?;
 
-        // The lock comes first where what is staged depends on what other writers do.
-        let is_alone = escalation.exclusive || load.target.reloads() || !rules.can_share;
         let replaces_table = load.target.recreate && catalog.table.is_some();
-        let shapes_table =
-            !replaces_table && binder(request, &rules, &catalog, &source)?.changes_schema();
-        let needs_lock = shapes_table || reads_target || (is_alone && is_query);
+        let binding = Binding {
+            is_query,
+            reads_target,
+            shapes_table: !replaces_table
+                && binder(request, &rules, &catalog, &source)?.changes_schema(),
+        };
+        let needs_lock = sharing::locks_before_reading(load, &rules, escalation, binding);
         let name = catalog
             .table
             .as_ref()
@@ -71,12 +75,12 @@ pub(super) async fn bind<'a>(
         if holds_lock || !needs_lock {
             break (source, holds_lock);
         }
-        run.send(locks::exclusive(name).into()).await?;
-        if !run.executes() {
+        runner.send(locks::exclusive(name).into()).await?;
+        if !runner.executes() {
             break (source, true);
         }
         locked = Some(name.clone());
-        catalog = run.look_up(session, &load.target).await?;
+        catalog = runner.look_up(session, &load.target).await?;
     };
 
     progress::phase("find the columns' types");
@@ -87,7 +91,7 @@ pub(super) async fn bind<'a>(
     };
     let defined = learn_types(session, &mut binder, inferred).await?;
     let write = first_that_parses(session, request, &catalog, binder, defined.as_ref()).await?;
-    Ok(Bound {
+    Ok(BoundWrite {
         write,
         holds_lock,
         has_columns: !source.is_empty(),

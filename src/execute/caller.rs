@@ -50,7 +50,7 @@ async fn with_our_settings(
         owner,
         version: about.version,
         bulk: Bulk::from_environment(),
-        dry_run: load.dry_run,
+        will_roll_back: load.dry_run,
         reloaded: &HashSet::new(),
     };
     let outcome = write(session, &CatalogCache::default(), &request, input).await?;

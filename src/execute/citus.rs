@@ -130,7 +130,7 @@ pub(super) fn needs_parallel_workers(error: &Error) -> bool {
 }
 
 /// An error from a worker often has lost its SQLSTATE, and names a shard.
-pub(super) fn explain(error: Error) -> Error {
+pub(super) fn reword(error: Error) -> Error {
     let Some(server) = error.server() else {
         return error;
     };

@@ -36,7 +36,7 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
         owner: TransactionOwner::Write,
         version,
         bulk: Bulk::Auto,
-        dry_run: load.dry_run,
+        will_roll_back: load.dry_run,
         is_script: false,
     };
     let write = logical_write(load, context, &catalog, load.target.reloads(), columns)?;
@@ -47,20 +47,22 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
 }
 
 async fn plan(write: &LogicalWrite<'_>) -> Result<Plan, Failure> {
-    let mut run = Runner::offline();
-    run.send(ledger::claim(write.load, &write.catalog)).await?;
-    let rows = ingest::suppose(&mut run, write).await?;
+    let mut runner = Runner::offline();
+    runner
+        .send(ledger::claim(write.load, &write.catalog))
+        .await?;
+    let rows = ingest::suppose(&mut runner, write).await?;
     let attempt = Attempt {
         write,
         escalation: &Escalation::default(),
         holds_lock: false,
         started: Instant::now(),
     };
-    let finished = attempt.run(&mut run, Rows::Staged(&rows)).await?;
+    let finished = attempt.run(&mut runner, Rows::Staged(&rows)).await?;
     Ok(Plan::new(
         finished.report,
         &finished.locked.table,
-        run.take_listed(),
+        runner.take_listed(),
     ))
 }
 

@@ -15,7 +15,7 @@ use crate::table::CatalogSnapshot;
 const SAVEPOINT: &str = "pgwright_blockers";
 
 /// Says which step failed where the server's words do not, and whether another try could help.
-pub(super) fn explain(failure: Failure, step: &Step, reaches_workers: bool) -> Failure {
+pub(super) fn reword(failure: Failure, step: &Step, reaches_workers: bool) -> Failure {
     let Failure::Fatal(mut error) = failure else {
         return failure;
     };
@@ -26,7 +26,7 @@ pub(super) fn explain(failure: Failure, step: &Step, reaches_workers: bool) -> F
                 remedy: Remedy::ParallelWorkers,
             };
         }
-        error = citus::explain(error);
+        error = citus::reword(error);
     }
     if matches!(error.kind(), ErrorKind::Database | ErrorKind::Permission) {
         error = error.at(format_args!("cannot {}", step.purpose));

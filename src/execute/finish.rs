@@ -40,7 +40,7 @@ pub(super) struct Finished {
 }
 
 pub(super) async fn after_write(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: LockedTable,
     written: Written<'_>,
@@ -55,27 +55,29 @@ pub(super) async fn after_write(
         mut warnings,
     } = written;
     let table = &locked.table;
-    if run.executes() {
+    if runner.executes() {
         guards::max_delete(write, changes.rows, rows_in_scope)?;
     }
     warnings.extend(warnings::of_changes(write, &locked, staged.read, &changes));
     let mut report = report(write, &changes, warnings, started);
     report.rows.read = staged.read.unwrap_or_default();
     report.methods = physical.methods();
-    let (mut report, has_subscribers) = record(run, write, &locked, &changes, report).await?;
+    let (mut report, has_subscribers) = record(runner, write, &locked, &changes, report).await?;
 
     let mut gate = finish::tables_to_gate(write, &locked);
     gate.extend(Topology::of(write).tables_to_gate(write, &changes));
-    run.send(finish::check_constraints(write, table, &gate))
+    runner
+        .send(finish::check_constraints(write, table, &gate))
         .await?;
     report.warnings.extend(
-        run.send(finish::move_sequences(
-            write,
-            table,
-            &staged.table,
-            &changes,
-        ))
-        .await?,
+        runner
+            .send(finish::move_sequences(
+                write,
+                table,
+                &staged.table,
+                &changes,
+            ))
+            .await?,
     );
 
     // From here on readers may be waiting.
@@ -83,7 +85,7 @@ pub(super) async fn after_write(
     let last = finish::empty_temporary_tables(write, classified)
         .then(swap::exchange(write, table, &physical.load_tables))
         .then(finish::pass_gate(write, &gate));
-    run.send(last).await?;
+    runner.send(last).await?;
     Ok(Finished {
         locked,
         report,
@@ -94,7 +96,7 @@ pub(super) async fn after_write(
 
 /// `cleared` are the rows that a pre-load flag removed.
 pub(super) async fn after_table(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: LockedTable,
     cleared: Changes,
@@ -102,8 +104,9 @@ pub(super) async fn after_table(
 ) -> Result<Finished, Failure> {
     let warnings = Vec::from_iter(warnings::of_dropped_table(write, &locked));
     let report = report(write, &cleared, warnings, started);
-    let (report, has_subscribers) = record(run, write, &locked, &cleared, report).await?;
-    run.send(finish::empty_temporary_tables(write, None))
+    let (report, has_subscribers) = record(runner, write, &locked, &cleared, report).await?;
+    runner
+        .send(finish::empty_temporary_tables(write, None))
         .await?;
     Ok(Finished {
         locked,
@@ -116,7 +119,7 @@ pub(super) async fn after_table(
 /// `changes` name the partitions that the rows would go to. No row is written, so there are no
 /// events.
 pub(super) async fn after_partitions(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: LockedTable,
     rows: &Ingested,
@@ -126,7 +129,8 @@ pub(super) async fn after_partitions(
     let mut report = report(write, &changes, rows.warnings.clone(), started);
     report.rows.read = rows.staged.read.unwrap_or_default();
     let gate = finish::tables_to_gate(write, &locked);
-    run.send(finish::empty_temporary_tables(write, None).then(finish::pass_gate(write, &gate)))
+    runner
+        .send(finish::empty_temporary_tables(write, None).then(finish::pass_gate(write, &gate)))
         .await?;
     Ok(Finished {
         locked,
@@ -164,22 +168,23 @@ fn report(
 /// Tells the ledger of the write. Returns the report as it was recorded, and whether the table has
 /// subscribers.
 async fn record(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
     changes: &Changes,
     mut report: Report,
 ) -> Result<(Report, bool), Failure> {
-    let subscribers = run.send(ledger::subscribers(write, locked)).await?;
+    let subscribers = runner.send(ledger::subscribers(write, locked)).await?;
     report.warnings.extend(subscribers.warning.clone());
-    run.send(ledger::record(
-        write,
-        locked,
-        &subscribers,
-        changes,
-        &report,
-    ))
-    .await?;
+    runner
+        .send(ledger::record(
+            write,
+            locked,
+            &subscribers,
+            changes,
+            &report,
+        ))
+        .await?;
     Ok((
         report,
         subscribers.are_told || subscribers.warning.is_some(),

@@ -13,7 +13,7 @@ use crate::plan::{ddl, sharing};
 
 /// Takes the table's lock unless it `is_held`, and sees what other writers have done before it.
 pub(super) async fn take(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     escalation: &Escalation,
     lock: TableLock,
@@ -22,15 +22,16 @@ pub(super) async fn take(
     let topology = Topology::of(write);
     let steps = sharing::lock_table(write, lock, is_held);
     let may_wait = !steps.is_empty();
-    run.send(topology.before_lock(escalation).then(Program::of(steps)))
+    runner
+        .send(topology.before_lock(escalation).then(Program::of(steps)))
         .await?;
     let now = if may_wait {
-        run.look_again(&write.load.target).await?
+        runner.look_again(&write.load.target).await?
     } else {
         None
     };
     let locked = LockedTable::new(write, lock, now)?;
-    run.send(topology.after_lock()).await?;
+    runner.send(topology.after_lock()).await?;
     Ok(locked)
 }
 
@@ -39,7 +40,7 @@ pub(super) async fn take(
 ///
 /// A new table gets its index here only if it `indexes_now`.
 pub(super) async fn make_ready(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: LockedTable,
     indexes_now: bool,
@@ -48,13 +49,13 @@ pub(super) async fn make_ready(
     if indexes_now {
         program = program.followed_by(ddl::index_key(write));
     }
-    let cleared = run
+    let cleared = runner
         .send(Topology::of(write).around_ddl(write, &locked, program))
         .await?;
     if !write.creates() && !write.adds_columns() {
         return Ok((locked, cleared));
     }
-    let now = run.look_again(&write.load.target).await?;
+    let now = runner.look_again(&write.load.target).await?;
     match now.as_ref().and_then(|now| now.table.as_ref()) {
         Some(defined) => Ok((locked.redefined(write, defined)?, cleared)),
         None => Ok((locked, cleared)),
@@ -63,7 +64,7 @@ pub(super) async fn make_ready(
 
 /// Tells the chooser what the catalog has against the bulk methods.
 pub(super) async fn probe<'a>(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
     chooser: Chooser<'a>,
@@ -73,12 +74,12 @@ pub(super) async fn probe<'a>(
     if !chooser.needs_observer() {
         return Ok(chooser);
     }
-    let chooser = chooser.with_observer(run.send(limits::observer(table)).await?);
-    let blocked = run
+    let chooser = chooser.with_observer(runner.send(limits::observer(table)).await?);
+    let blocked = runner
         .send(swap::blockers(table, &chooser.swap_candidates(locked)))
         .await?;
     let chooser = chooser.with_unswappable(blocked);
-    let uncovered = run
+    let uncovered = runner
         .send(swap::predicate_coverage(
             write,
             table,

@@ -32,7 +32,7 @@ pub(crate) struct Request<'a> {
     pub version: i32,
     pub bulk: Bulk,
     /// Whether the write, or its whole batch, is to be rolled back.
-    pub dry_run: bool,
+    pub will_roll_back: bool,
     /// The tables to which the transaction has applied pre-load flags.
     pub reloaded: &'a HashSet<TableName>,
 }
@@ -69,7 +69,7 @@ impl Request<'_> {
             owner: self.owner,
             version: self.version,
             bulk: self.bulk,
-            dry_run: self.dry_run,
+            will_roll_back: self.will_roll_back,
             is_script: self.output == Output::Script,
         }
     }

@@ -34,7 +34,7 @@ impl<'a> Preview<'a> {
         }
         match rows {
             Rows::Staged(rows) => Self::Staged(&rows.staged.table),
-            Rows::Stream(stream) => Self::FirstRoutes(stream.first_routes(tree)),
+            Rows::Stream(stream) => Self::FirstRoutes(stream.first_routes(write)),
         }
     }
 }
@@ -42,7 +42,7 @@ impl<'a> Preview<'a> {
 /// Makes `lock` exclusive from the start if the rows are seen to need a partition that it could not
 /// add. Also returns the staged rows' routes, if it had to find them for that.
 pub(super) async fn foresee(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     lock: TableLock,
     preview: Preview<'_>,
@@ -52,7 +52,9 @@ pub(super) async fn foresee(
         Preview::Needless => (false, None),
         Preview::FirstRoutes(routes) => (lacks_partition(table, &Some(routes)), None),
         Preview::Staged(staging) => {
-            let routes = run.send(routing::of_staged(write, table, staging)).await?;
+            let routes = runner
+                .send(routing::of_staged(write, table, staging))
+                .await?;
             (lacks_partition(table, &routes), routes)
         }
     };
@@ -67,7 +69,7 @@ pub(super) async fn foresee(
 /// Returns the table with a named node for each partition to make, and routes that all end in
 /// leaves.
 pub(super) async fn route(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     mut locked: LockedTable,
     rows: &Ingested,
@@ -78,7 +80,8 @@ pub(super) async fn route(
     let mut routes = match foreseen.filter(|_| is_unchanged) {
         Some(routes) => Some(routes),
         None => {
-            run.send(staged_routes(write, &locked.table, rows, classified))
+            runner
+                .send(staged_routes(write, &locked.table, rows, classified))
                 .await?
         }
     };
@@ -88,13 +91,13 @@ pub(super) async fn route(
             .as_ref()
             .is_some_and(|streamed| streamed.relies_on_partitions);
         if has_loaded {
-            join_creators(run, write, &locked).await?;
+            join_creators(runner, write, &locked).await?;
         } else if let Some(lock) = sharing::lock_creators(write, &locked)? {
-            run.send(lock.into()).await?;
+            runner.send(lock.into()).await?;
             // Whoever held that lock may have made some of the partitions.
-            if let Some(now) = run.look_again(&write.load.target).await? {
+            if let Some(now) = runner.look_again(&write.load.target).await? {
                 locked = LockedTable::new(write, locked.lock, Some(now))?;
-                routes = run
+                routes = runner
                     .send(staged_routes(write, &locked.table, rows, classified))
                     .await?;
             }
@@ -110,7 +113,7 @@ pub(super) async fn route(
             .flat_map(|streamed| streamed.bulk_routes.clone()),
     );
     let (locked, routes) = grow::grow(&write.load.target, locked, routes)?;
-    let taken = run.send(names::taken(&locked)).await?;
+    let taken = runner.send(names::taken(&locked)).await?;
     Ok((names::make_unique(locked, taken), Some(routes)))
 }
 
@@ -156,11 +159,11 @@ fn staged_routes(
 
 /// Makes these nodes of the tree as empty partitions.
 pub(super) async fn create_partitions(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     mut locked: LockedTable,
     nodes: Vec<usize>,
 ) -> Result<LockedTable, Failure> {
-    for (node, oid) in run.send(create::empty(&locked.table, nodes)).await? {
+    for (node, oid) in runner.send(create::empty(&locked.table, nodes)).await? {
         locked.table.tree.identify(node, oid);
     }
     Ok(locked)

@@ -19,7 +19,7 @@ use crate::request::load::Load;
 use crate::request::target::Target;
 use crate::table::CatalogSnapshot;
 
-/// The one thing in which a write, a plan, a script and `compile` differ.
+/// What becomes of a step in a write, in a plan or a script, and in `compile`.
 #[derive(Clone, Copy)]
 enum Sending<'a> {
     /// Every step is run.
@@ -102,7 +102,7 @@ impl<'a> Runner<'a> {
                 break;
             }
         }
-        decode(answers)
+        decode(&mut answers.into_iter())
     }
 
     /// Runs steps that are no part of a write, and so are never tried again.
@@ -211,7 +211,7 @@ impl<'a> Runner<'a> {
         if let Some(next) = next {
             progress::phase(&next.purpose);
         }
-        answer.map_err(|failure| diagnose::explain(failure, step, self.before_citus.is_some()))
+        answer.map_err(|failure| diagnose::reword(failure, step, self.before_citus.is_some()))
     }
 }
 

@@ -137,15 +137,15 @@ impl OwnTransaction {
             .connection()
             .query_one(&Oids { tables: &quoted }.to_string(), &[])
             .await?;
-        let mut run = Runner::execute(session);
-        run.wanted_locks().subject = listed(tables.iter().map(TableName::plainly));
-        run.wanted_locks().relations = oids.get(0)?;
+        let mut runner = Runner::execute(session);
+        runner.wanted_locks().subject = listed(tables.iter().map(TableName::plainly));
+        runner.wanted_locks().relations = oids.get(0)?;
         self.connection()
             .command(fixed!("session/check_constraints.sql"))
             .await?;
-        match run.run([locks::gate(tables)]).await {
+        match runner.run([locks::gate(tables)]).await {
             Ok(()) => Ok(()),
-            Err(error) => Err(run.name_blockers(session, error).await),
+            Err(error) => Err(runner.name_blockers(session, error).await),
         }
     }
 
@@ -156,7 +156,7 @@ impl OwnTransaction {
                 return Ok(());
             }
             // Citus reports a worker that is lost here as an internal error.
-            Err(error) if error.code() == "XX000" => citus::explain(error),
+            Err(error) if error.code() == "XX000" => citus::reword(error),
             Err(error) => error,
         };
         if error.kind() == ErrorKind::Connection {

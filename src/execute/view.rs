@@ -19,16 +19,16 @@ pub(crate) async fn view(session: Session<'_>, name: &str, query: &str) -> Resul
     let started = Instant::now();
     let given = GivenName::parse(name)?;
     let query = expr::statement(query, OptionName::Query)?;
-    let mut run = Runner::execute(session);
+    let mut runner = Runner::execute(session);
     session.savepoint(SAVEPOINT).await?;
-    match replace(&mut run, session, &given, &query).await {
+    match replace(&mut runner, session, &given, &query).await {
         Ok(view) => {
             session.release(SAVEPOINT).await?;
             Ok(Report::new(view, "view").since(started))
         }
         Err(error) if session.undo(SAVEPOINT).await.is_ok() => {
-            run.wanted_locks().subject = name.to_owned();
-            Err(run.name_blockers(session, error).await)
+            runner.wanted_locks().subject = name.to_owned();
+            Err(runner.name_blockers(session, error).await)
         }
         Err(error) => Err(error),
     }
@@ -36,7 +36,7 @@ pub(crate) async fn view(session: Session<'_>, name: &str, query: &str) -> Resul
 
 /// Returns the view's full name.
 async fn replace(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     session: Session<'_>,
     given: &GivenName,
     query: &Expr,
@@ -45,7 +45,7 @@ async fn replace(
         .await?
         .name;
     let name = view.plainly();
-    run.run([locks::exclusive(view)]).await?;
+    runner.run([locks::exclusive(view)]).await?;
     let found = catalog::look_up(session.connection, &view.into(), false).await?;
     if found
         .table
@@ -56,8 +56,9 @@ async fn replace(
             "{name} exists and is not a plain view. Drop it first, or choose another name"
         )));
     }
-    run.wanted_locks().note_target(&found);
-    run.wanted_locks()
+    runner.wanted_locks().note_target(&found);
+    runner
+        .wanted_locks()
         .note(&Effect::LockTable { readers: true });
 
     // OR REPLACE resets the options that it is not given, security_barrier among them.
@@ -82,12 +83,15 @@ async fn replace(
         },
         Effect::Define,
     ));
-    run.run(steps).await.map_err(|error| match error.code() {
-        "42P16" => error.advise(
-            ErrorKind::SchemaMismatch,
-            "A view can only gain columns at its end. For any other change, drop it first",
-        ),
-        _ => error,
-    })?;
+    runner
+        .run(steps)
+        .await
+        .map_err(|error| match error.code() {
+            "42P16" => error.advise(
+                ErrorKind::SchemaMismatch,
+                "A view can only gain columns at its end. For any other change, drop it first",
+            ),
+            _ => error,
+        })?;
     Ok(name)
 }

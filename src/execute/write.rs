@@ -6,7 +6,7 @@ use std::time::Instant;
 use futures_util::FutureExt;
 
 use super::attempt::Attempt;
-use super::bind::{Bound, bind};
+use super::bind::{BoundWrite, bind};
 use super::finish::Finished;
 use super::ingest::{self, Ingested, Opened, Rows};
 use super::prepared::PreparedWrite;
@@ -48,31 +48,31 @@ pub(crate) async fn write(
     if request.output == Output::Script {
         script::check_options(load)?;
     }
-    let run = if request.output.executes() {
+    let runner = if request.output.executes() {
         Runner::execute(session)
     } else {
         Runner::explain(session)
     };
     let mut writing = Writing {
         session,
-        run: run.with_catalog(catalog),
+        runner: runner.with_catalog(catalog),
         request,
         restarts: Restarts::default(),
         started: Instant::now(),
     };
-    writing.run.wanted_locks().subject = load.target.name.name.as_str().to_owned();
+    writing.runner.wanted_locks().subject = load.target.name.name.as_str().to_owned();
     // The future is large and deeply nested. In a box, it costs a caller neither stack nor compile
     // time.
     let outcome = writing.until_done(input).boxed().await?;
     Ok(Outcome {
-        citus_settings: writing.run.into_citus_settings(),
+        citus_settings: writing.runner.into_citus_settings(),
         ..outcome
     })
 }
 
 struct Writing<'a> {
     session: Session<'a>,
-    run: Runner<'a>,
+    runner: Runner<'a>,
     request: &'a Request<'a>,
     restarts: Restarts,
     started: Instant,
@@ -81,7 +81,7 @@ struct Writing<'a> {
 impl Writing<'_> {
     async fn until_done(&mut self, input: &mut Input<'_>) -> Result<Outcome> {
         let session = self.session;
-        let is_kept = self.run.executes() && !self.request.load.dry_run;
+        let is_kept = self.runner.executes() && !self.request.load.dry_run;
         loop {
             session.savepoint(WRITE).await?;
             let failure = match self.start_at_source(input).await {
@@ -89,8 +89,8 @@ impl Writing<'_> {
                 Ok(outcome) => return session.undo(WRITE).await.map(|()| outcome),
                 Err(failure) => failure,
             };
-            self.run.forget(&self.request.load.target);
-            self.run.take_listed();
+            self.runner.forget(&self.request.load.target);
+            self.runner.take_listed();
             if let Err(error) = session.undo(WRITE).await {
                 return Err(not_undone(failure, error));
             }
@@ -101,7 +101,7 @@ impl Writing<'_> {
                 Err(failure.into_error())
             };
             if let Err(error) = admitted {
-                return Err(self.run.name_blockers(session, error).await);
+                return Err(self.runner.name_blockers(session, error).await);
             }
         }
     }
@@ -111,19 +111,27 @@ impl Writing<'_> {
         let request = self.request;
         let load = request.load;
         progress::phase("open the source");
-        let catalog = self.run.look_up(session, &load.target).await?;
+        let catalog = self.runner.look_up(session, &load.target).await?;
         if request.task == Task::Write {
-            if self.run.executes() && !request.dry_run {
+            if self.runner.executes() && !request.will_roll_back {
                 ledger::require(load, &catalog)?;
             }
-            if let Some(earlier) = self.run.send(ledger::claim(load, &catalog)).await? {
+            if let Some(earlier) = self.runner.send(ledger::claim(load, &catalog)).await? {
                 return Ok(Outcome::new(catalog.name.clone(), earlier));
             }
         }
 
         let escalation = &self.restarts.escalation;
         let is_query = matches!(input, Input::Query(_));
-        let bound = bind(&mut self.run, session, request, escalation, catalog, input).await?;
+        let bound = bind(
+            &mut self.runner,
+            session,
+            request,
+            escalation,
+            catalog,
+            input,
+        )
+        .await?;
         let write = &bound.write;
         let finished =
             match ingest::open(session, write, escalation, input, bound.has_columns).await? {
@@ -134,10 +142,10 @@ impl Writing<'_> {
                         holds_lock: bound.holds_lock,
                         started: self.started,
                     };
-                    attempt.run(&mut self.run, Rows::Stream(stream)).await?
+                    attempt.run(&mut self.runner, Rows::Stream(stream)).await?
                 }
                 Opened::ToStage(source) => {
-                    let rows = source.stage(&mut self.run, session, write).await?;
+                    let rows = source.stage(&mut self.runner, session, write).await?;
                     self.start_at_staged_rows(&bound, &rows, is_query).await?
                 }
             };
@@ -147,7 +155,7 @@ impl Writing<'_> {
     /// Makes attempts for as long as they need not read the source again.
     async fn start_at_staged_rows(
         &mut self,
-        bound: &Bound<'_>,
+        bound: &BoundWrite<'_>,
         rows: &Ingested,
         is_query: bool,
     ) -> Result<Finished, Failure> {
@@ -159,7 +167,7 @@ impl Writing<'_> {
                 holds_lock: bound.holds_lock,
                 started: self.started,
             };
-            let failure = match attempt.run(&mut self.run, Rows::Staged(rows)).await {
+            let failure = match attempt.run(&mut self.runner, Rows::Staged(rows)).await {
                 Ok(finished) => return Ok(finished),
                 Err(failure) => failure,
             };
@@ -173,7 +181,7 @@ impl Writing<'_> {
                 Failure::Retry { .. } => !is_query,
                 Failure::FallBack(_) => true,
             };
-            if !can_keep_rows || !self.run.executes() {
+            if !can_keep_rows || !self.runner.executes() {
                 return Err(failure);
             }
             if let Err(error) = self.session.undo(ATTEMPT).await {
@@ -190,7 +198,7 @@ impl Writing<'_> {
             gate,
             has_subscribers,
         } = finished;
-        let steps = self.run.take_listed();
+        let steps = self.runner.take_listed();
         let mut outcome = Outcome {
             gate,
             dropped: finish::dropped_tables(write, &locked),

@@ -9,7 +9,7 @@ use crate::request::variables::Variables;
 use crate::source::Source;
 
 /// A write whose templates are filled in, and whose options have been checked.
-pub(super) struct PreparedWrite {
+pub(super) struct FilledWrite {
     pub line: usize,
     pub load: Load,
     pub source: Source<'static>,
@@ -22,7 +22,7 @@ impl Job {
         &self,
         variables: &Variables,
         mut adjust: impl FnMut(usize, &mut WriteOptions),
-    ) -> Result<Vec<PreparedWrite>> {
+    ) -> Result<Vec<FilledWrite>> {
         let mut prepared = Vec::new();
         for (position, write) in self.writes.iter().enumerate() {
             let located = |error| self.at_line(write.line, error);
@@ -31,7 +31,7 @@ impl Job {
                 .filled(variables, self.folder())
                 .map_err(located)?;
             adjust(position, &mut options);
-            prepared.push(PreparedWrite {
+            prepared.push(FilledWrite {
                 line: write.line,
                 load: options.load().map_err(located)?,
                 source: options.source().map_err(located)?,
@@ -43,9 +43,9 @@ impl Job {
     pub(super) async fn run_writes(
         &self,
         batch: &mut Batch,
-        writes: Vec<PreparedWrite>,
+        writes: Vec<FilledWrite>,
     ) -> Result<()> {
-        for PreparedWrite { line, load, source } in writes {
+        for FilledWrite { line, load, source } in writes {
             let written = batch.write(&load, source).await;
             written.map_err(|error| self.at_line(line, error))?;
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::file::Job;
-use super::prepared::PreparedWrite;
+use super::prepared::FilledWrite;
 use crate::api::writer::Writer;
 use crate::error::{Error, OptionName, Result, message};
 use crate::plan::explain::Plan;
@@ -165,7 +165,7 @@ impl JobRun {
     /// write that reads a table which an earlier one would create.
     pub async fn plan(&self, writer: &Writer) -> Result<Vec<Plan>> {
         let mut plans = Vec::new();
-        for PreparedWrite { line, load, source } in self.first_writes()? {
+        for FilledWrite { line, load, source } in self.first_writes()? {
             match writer.plan(&load, source).await {
                 Ok(plan) => plans.push(plan),
                 Err(error) if error.code() == UNDEFINED_TABLE && !plans.is_empty() => {
@@ -182,7 +182,7 @@ impl JobRun {
         Ok(plans)
     }
 
-    fn first_writes(&self) -> Result<Vec<PreparedWrite>> {
+    fn first_writes(&self) -> Result<Vec<FilledWrite>> {
         self.refuse_contradictions()?;
         self.writes(&self.job.variables()?, 0, &mut EarlierWrites::default())
     }
@@ -233,7 +233,7 @@ impl JobRun {
         of_job: &Variables,
         pass: usize,
         earlier: &mut EarlierWrites,
-    ) -> Result<Vec<PreparedWrite>> {
+    ) -> Result<Vec<FilledWrite>> {
         let variables = self.variables(of_job, pass)?;
         self.job.prepare(&variables, |position, write| {
             let reloads = write.truncate_table || write.recreate_table;

@@ -40,7 +40,6 @@ pub struct Watcher {
     jobs: Vec<Job>,
     once: bool,
     backfill: bool,
-    errors_with_flags: bool,
 }
 
 impl Watcher {
@@ -66,7 +65,6 @@ impl Watcher {
             jobs,
             once: false,
             backfill: false,
-            errors_with_flags: false,
         })
     }
 
@@ -79,13 +77,6 @@ impl Watcher {
     /// Makes [`Watcher::run`] first add an event for each partition that the upstream tables have.
     pub fn backfill(mut self) -> Self {
         self.backfill = true;
-        self
-    }
-
-    /// Stores a failed event's [error](Event::error) as [`Error::message_with_flags`] gives it, for
-    /// people who will read it on a command line.
-    pub fn errors_with_flags(mut self) -> Self {
-        self.errors_with_flags = true;
         self
     }
 
@@ -165,17 +156,10 @@ impl Watcher {
     }
 
     async fn handle(&self, job: &Job, event: &Event, mut claim: Claim) -> Result<Vec<Report>> {
-        let spell = |error: &Error| {
-            if self.errors_with_flags {
-                error.message_with_flags().to_owned()
-            } else {
-                error.to_string()
-            }
-        };
         let Err(error) = run_for_event(job, event, claim.batch()).await else {
-            return claim.commit_noting(spell).await;
+            return claim.commit().await;
         };
-        let noted = claim.fail(&spell(&error));
+        let noted = claim.fail(&error.message_with_flags());
         noted.await?;
         Err(error)
     }

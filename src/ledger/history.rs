@@ -68,9 +68,9 @@ impl Writer {
         let seconds = age.as_secs_f64();
         self.on_runs(table, "SELECT, DELETE", async move |connection, table| {
             let params = [(&table as _, Type::TEXT), (&seconds as _, Type::FLOAT8)];
-            Ok(connection
+            connection
                 .execute(fixed!("ledger/prune.sql"), &params)
-                .await?)
+                .await
         })
         .await
     }

@@ -104,13 +104,15 @@ async fn install(session: Session<'_>) -> Result<Vec<String>> {
             return Ok(Vec::new());
         }
     }
-    let mut run = execute::Runner::execute(session);
-    run.run([lock()]).await?;
+    let mut locker = execute::Runner::execute(session);
+    locker.run([lock()]).await?;
     if !catalog::look_up(connection, &history, false)
         .await?
         .schema_exists
     {
-        run.run(ddl::create_schema(&Ident::new("pgwright"))).await?;
+        locker
+            .run(ddl::create_schema(&Ident::new("pgwright")))
+            .await?;
     }
     // A checksum depends on the width of refinery's versions, which any crate in a build can
     // change.

@@ -70,7 +70,9 @@ pub(crate) fn logical_write<'a>(
 
     refusals::check(&write)?;
     operation.check(&write)?;
-    let reads_table = operation.sharing(&write) != Sharing::AddsRows || reloads;
+    let sharing = operation.sharing(&write);
+    debug_assert!(write.rules.can_share || sharing == Sharing::Exclusive);
+    let reads_table = sharing != Sharing::OwnRows || reloads;
     if reads_table
         && context.owner
             == (TransactionOwner::Caller {

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 
 use super::bulk::limits;
 use super::bulk::swap::Unswappable;
+use super::delivery::{self, Delivery};
 use super::failure::Escalation;
 use super::locked::LockedTable;
 use super::logical::LogicalWrite;
-use super::modes;
 use super::obstacles::{Obstacles, Reason};
 use super::routing::Route;
 use crate::report::Method;
@@ -20,15 +20,6 @@ use crate::table::PartitionTree;
 
 /// Moving rows to a load table reads all the staged rows, so it pays only for a few.
 const MOST_MOVES: usize = 32;
-
-/// How the rows reach the server.
-#[derive(Clone, Debug)]
-pub(crate) enum Delivery {
-    /// The client routes them as it reads them, under the table's lock.
-    Streamed,
-    /// They all go to the staging table first.
-    Staged { rows: u64, because: Reason },
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Choice {
@@ -44,45 +35,13 @@ pub(crate) struct Chooser<'a> {
     is_streamed: bool,
     /// Whether the input is large, and the write is free to make use of that.
     is_large: bool,
-    /// Whether the server has said that nothing would notice how the rows come in.
+    /// Whether the server was asked, and has said that nothing would notice how the rows come in.
     is_unobserved: bool,
-}
-
-/// The reason for an input that is too small to gain from a bulk method.
-pub(crate) fn small_input() -> Reason {
-    Reason::new("the input is small")
-}
-
-/// What is known against the bulk methods before any row is read.
-fn known_obstacles(write: &LogicalWrite<'_>, escalation: &Escalation) -> Obstacles {
-    if let Some(reason) = escalation
-        .no_bulk
-        .clone()
-        .or_else(|| limits::switched_off(write))
-    {
-        return Obstacles::all(reason);
-    }
-    let mut obstacles = modes::of(&write.load.mode).obstacles(write);
-    obstacles.add(limits::of_table(write, write.table()));
-    obstacles
-}
-
-/// Why the rows are to be staged, whatever their source and however many they are.
-pub(crate) fn against_streaming(
-    write: &LogicalWrite<'_>,
-    escalation: &Escalation,
-) -> Option<Reason> {
-    let obstacles = known_obstacles(write, escalation);
-    if obstacles.leave_any() {
-        limits::against_streaming(write)
-    } else {
-        obstacles.attach
-    }
 }
 
 impl<'a> Chooser<'a> {
     pub fn new(write: &'a LogicalWrite<'a>, escalation: &Escalation, delivery: Delivery) -> Self {
-        let mut obstacles = known_obstacles(write, escalation);
+        let mut obstacles = limits::known(write, escalation);
         let mut is_large = escalation.no_bulk.is_none() && limits::switched_off(write).is_none();
         if let Delivery::Staged { rows, because } = &delivery {
             is_large &= write.context.is_large(*rows);
@@ -94,7 +53,7 @@ impl<'a> Chooser<'a> {
                 obstacles.add(Obstacles::all(if *rows == 0 {
                     because.clone()
                 } else {
-                    small_input()
+                    delivery::small_input()
                 }));
             }
         }
@@ -189,6 +148,7 @@ impl<'a> Chooser<'a> {
         // A load table is for the rows of one value or range at each level.
         let mixed = |why: &str| (!has_one_value_or_range(tree, node)).then(|| Reason::new(why));
         let (method, obstacle) = if is_new && !tree.is_partitioned() {
+            // A new table is its own load table. It needs what attaching needs, but has nothing to attach.
             (Method::Copy, self.obstacles.attach.clone())
         } else if is_new {
             let obstacle = self.obstacles.attach.clone();
@@ -230,9 +190,7 @@ impl<'a> Chooser<'a> {
         } else {
             &self.obstacles.copy
         };
-        obstacle
-            .clone()
-            .unwrap_or_else(|| Reason::new("there are no rows to write"))
+        obstacle.clone().unwrap_or_else(delivery::no_rows)
     }
 
     /// Why no partition at all is swapped, though the load asks for it.
@@ -348,21 +306,6 @@ mod tests {
         assert_eq!(
             existing("day IN (TABLE days)"),
             "dml: the predicate has a subquery"
-        );
-    }
-
-    #[test]
-    fn after_a_fallback_nothing_is_streamed() {
-        let append = load(Mode::append());
-        let write = bind(&append, days());
-        assert_eq!(against_streaming(&write, &Escalation::default()), None);
-        let escalation = Escalation {
-            no_bulk: Some(Reason::repeated_key()),
-            ..Escalation::default()
-        };
-        assert_eq!(
-            against_streaming(&write, &escalation),
-            Some(Reason::repeated_key())
         );
     }
 }

@@ -36,7 +36,7 @@ pub(crate) struct Context {
     pub version: i32,
     pub bulk: Bulk,
     /// Whether the write, or its whole batch, is to be rolled back.
-    pub dry_run: bool,
+    pub will_roll_back: bool,
     /// Whether the steps are to be run later and elsewhere. They can then rest on no answer that
     /// depends on the rows.
     pub is_script: bool,

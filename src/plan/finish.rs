@@ -52,7 +52,7 @@ pub(crate) fn check_constraints(
     Step::new(
         "check deferred constraints",
         fixed!("session/check_constraints.sql"),
-        Effect::Define,
+        Effect::Write,
     )
     .into()
 }
@@ -80,7 +80,7 @@ pub(crate) fn move_sequences(
     rows: &TableName,
     changes: &Changes,
 ) -> Program<'static, Vec<String>> {
-    if write.context.dry_run || !changes.may_include(&[Action::Insert, Action::Update]) {
+    if write.context.will_roll_back || !changes.may_include(&[Action::Insert, Action::Update]) {
         return Program::ready(Vec::new());
     }
     let savepoint = &Ident::new("pgwright_sequence");

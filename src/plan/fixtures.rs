@@ -69,7 +69,7 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
         owner: TransactionOwner::Write,
         version: 180_000,
         bulk: Bulk::Auto,
-        dry_run: false,
+        will_roll_back: false,
         is_script: false,
     };
     let source = SourceSchema::Client(Schema::new(COLUMNS).0);

@@ -13,7 +13,7 @@ use crate::table::{CatalogSnapshot, Table};
 pub(crate) enum Sharing {
     /// It only adds or changes rows of its own, and reads no others. So it shares the table and its
     /// partitions.
-    AddsRows,
+    OwnRows,
     /// It shares the table, and has the partitions that its rows go to for itself.
     ReplacesPartitions,
     /// It has the table to itself.

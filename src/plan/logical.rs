@@ -51,6 +51,14 @@ impl LogicalWrite<'_> {
         !self.creates() && !self.columns.definitions.is_empty()
     }
 
+    /// The columns that the table lacked before the write.
+    pub fn added_columns(&self) -> impl Iterator<Item = &Column> {
+        let old = self.catalog.table.as_ref();
+        let is_added =
+            move |column: &&Column| old.is_none_or(|old| old.column(&column.name).is_none());
+        self.table().columns.iter().filter(is_added)
+    }
+
     /// Whether the load asks for partitions to be swapped, and there can be any.
     pub fn asks_for_swap(&self) -> bool {
         self.load.strategy == Strategy::Swap

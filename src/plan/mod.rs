@@ -13,6 +13,7 @@ pub(crate) mod citus;
 pub(crate) mod columns;
 pub(crate) mod context;
 pub(crate) mod ddl;
+pub(crate) mod delivery;
 pub(crate) mod dml;
 pub(crate) mod explain;
 pub(crate) mod failure;

@@ -5,9 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::bulk::load_table::LoadTable;
 use super::changes::Changes;
 use super::chooser::{Choice, Chooser};
+use super::dml::insert;
+use super::dml::operands::Dml;
 use super::locked::LockedTable;
+use super::modes;
 use super::obstacles::Reason;
+use super::program::Program;
 use super::routing::Route;
+use crate::error::Result;
 use crate::report::{ChosenMethod, Method};
 use crate::syntax::name::TableName;
 
@@ -20,6 +25,10 @@ pub(crate) struct PhysicalPlan {
     pub load_tables: Vec<LoadTable>,
     /// The partitions that load tables replace.
     pub swapped: Vec<TableName>,
+    /// Whether direct COPY has done the mode's deleting.
+    copies_directly: bool,
+    /// Whether the table is new, and gets its index only once its rows are in.
+    loads_own_table: bool,
     /// The leaves that get each choice, by their position in the tree.
     choices: BTreeMap<Choice, BTreeSet<usize>>,
 }
@@ -71,6 +80,8 @@ impl PhysicalPlan {
             copied,
             load_tables,
             swapped,
+            copies_directly: chooser.copies_directly(),
+            loads_own_table: chooser.loads_own_table(),
             choices,
         }
     }
@@ -92,12 +103,35 @@ impl PhysicalPlan {
         !self.copied.is_empty() || !self.load_tables.is_empty()
     }
 
+    /// Whether the load table of this name becomes a partition.
+    pub fn makes_use_of(&self, name: &TableName) -> bool {
+        self.load_tables
+            .iter()
+            .any(|load_table| load_table.name == *name)
+    }
+
     /// The leaves that the mode's statements put rows in.
     pub fn dml_leaves(&self) -> impl Iterator<Item = usize> {
         self.dml
             .iter()
             .flatten()
             .flat_map(|route| route.nodes.iter().copied())
+    }
+
+    /// The statements for the rows that are still staged.
+    pub fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
+        let write = dml.operands.write;
+        let has_nothing_to_delete = self.copies_directly
+            || self.loads_own_table
+            || (write.creates() && self.has_bulk_method());
+        if has_nothing_to_delete && self.dml_leaves().next().is_none() {
+            return Ok(Program::ready(Changes::default()));
+        }
+        // The mode's DELETE would now take the rows that were copied.
+        if self.copies_directly {
+            return Ok(insert::staged_rows(dml));
+        }
+        modes::of(&write.load.mode).statements(dml)
     }
 
     /// The new nodes of the tree that are made empty: all but those that load tables become.
@@ -136,7 +170,7 @@ impl PhysicalPlan {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::chooser::Delivery;
+    use crate::plan::delivery::Delivery;
     use crate::plan::failure::Escalation;
     use crate::plan::fixtures::{bind, days, load, locked, routes};
     use crate::plan::partitions::grow::grow;

@@ -1,7 +1,8 @@
 //! The two statements of a small write that repeats an earlier one.
 
-use super::chooser::{self, Chooser, Delivery};
+use super::chooser::Chooser;
 use super::context::TransactionOwner;
+use super::delivery::{self, Delivery};
 use super::dml::insert::target_alias;
 use super::failure::Escalation;
 use super::locked::LockedTable;
@@ -11,7 +12,7 @@ use super::rules::Deletes;
 use super::{locks, modes, settings, tally};
 use crate::request::bulk::Bulk;
 use crate::request::load::Load;
-use crate::sql::{Expr, PreparedOpen, PreparedWrite, Unnest};
+use crate::sql::{Expr, PreparedInsert, PreparedOpen, Unnest};
 use crate::syntax::name::{Ident, Literal};
 
 pub(crate) struct PreparedStatements {
@@ -64,7 +65,7 @@ pub(crate) fn after(write: &LogicalWrite<'_>, locked: &LockedTable) -> Option<Pr
         .chain([&given.name])
         .map(Ident::to_string)
         .collect();
-    let statement = PreparedWrite {
+    let statement = PreparedInsert {
         statement: &modes::of(&write.load.mode).single_insert(write, &rows)?,
         returned: &tally::returned(table, &target_alias()),
         keys: &table.tree.list_values(),
@@ -76,7 +77,7 @@ pub(crate) fn after(write: &LogicalWrite<'_>, locked: &LockedTable) -> Option<Pr
     };
     let small = Delivery::Staged {
         rows: 1,
-        because: chooser::small_input(),
+        because: delivery::small_input(),
     };
     let why = Chooser::new(write, &Escalation::default(), small).why_no_bulk();
     Some(PreparedStatements {

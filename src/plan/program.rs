@@ -154,16 +154,8 @@ impl<'a, T: Send + 'a> Program<'a, T> {
     }
 
     /// For a runner: the steps to send, and the function to give their answers to.
-    pub fn into_parts(
-        self,
-    ) -> (
-        Vec<Step>,
-        impl FnOnce(Vec<Result<Answer, Failure>>) -> Result<T, Failure> + Send + 'a,
-    ) {
-        let decode = self.decode;
-        (self.steps, move |answers: Vec<_>| {
-            decode(&mut answers.into_iter())
-        })
+    pub fn into_parts(self) -> (Vec<Step>, Decoder<'a, T>) {
+        (self.steps, self.decode)
     }
 }
 
@@ -197,7 +189,10 @@ mod tests {
             Answer::NotRun,
             Answer::Count(4),
         ];
-        assert_eq!(decode(answers.map(Ok).into()).unwrap(), (1, vec![0, 4]));
+        assert_eq!(
+            decode(&mut Vec::from(answers.map(Ok)).into_iter()).unwrap(),
+            (1, vec![0, 4])
+        );
     }
 
     #[test]
@@ -207,7 +202,10 @@ mod tests {
         let (_, decode) = refuses.then(counting("b")).into_parts();
         let answers = vec![Ok(Answer::Count(1)), Err(Error::input("second").into())];
         assert_eq!(
-            decode(answers).unwrap_err().into_error().to_string(),
+            decode(&mut answers.into_iter())
+                .unwrap_err()
+                .into_error()
+                .to_string(),
             "first"
         );
     }

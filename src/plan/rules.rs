@@ -10,7 +10,7 @@ pub(crate) struct ModeRules {
     /// they match.
     pub on_duplicate: Option<OnDuplicate>,
     pub conditions: Conditions,
-    /// The WHEN clauses that it amounts to, if it matches rows.
+    /// The WHEN clauses that it amounts to, if it matches rows. The logical write has them with their values resolved.
     pub clauses: Vec<Clause>,
     pub deletes: Deletes,
     /// Whether it can ever run beside other writers of the table. If not, a source query runs under

@@ -5,11 +5,33 @@ use super::failure::{Escalation, Failure, Remedy};
 use super::locked::{LockedTable, Sharing, TableLock};
 use super::logical::LogicalWrite;
 use super::program::Program;
+use super::rules::ModeRules;
 use super::step::{Effect, Step};
 use super::topology::Topology;
 use super::{locks, modes};
+use crate::request::load::Load;
 use crate::sql::LockTables;
 use crate::table::Table;
+
+/// How a source bears on its table.
+#[derive(Clone, Copy)]
+pub(crate) struct Binding {
+    pub is_query: bool,
+    pub reads_target: bool,
+    /// Whether its columns make a new table, or are added to one.
+    pub shapes_table: bool,
+}
+
+/// Whether the exclusive lock must come before the source is read, because what is staged depends on what other writers do.
+pub(crate) fn locks_before_reading(
+    load: &Load,
+    rules: &ModeRules,
+    escalation: &Escalation,
+    source: Binding,
+) -> bool {
+    let will_be_alone = escalation.exclusive || load.target.reloads() || !rules.can_share;
+    source.shapes_table || source.reads_target || (source.is_query && will_be_alone)
+}
 
 /// The weakest lock that is safe. `is_held` says that the write took the exclusive one before it
 /// read its source.
@@ -29,7 +51,7 @@ pub(crate) fn table_lock(
     } else if write.context.task == Task::Write {
         modes::of(&write.load.mode).sharing(write)
     } else {
-        Sharing::AddsRows
+        Sharing::OwnRows
     };
     TableLock {
         sharing,
@@ -98,7 +120,7 @@ pub(crate) fn lock_partitions(
 ) -> Program<'static, ()> {
     let table = &locked.table;
     let shared = match locked.lock.sharing {
-        Sharing::AddsRows => true,
+        Sharing::OwnRows => true,
         Sharing::ReplacesPartitions => false,
         Sharing::Exclusive => return Program::nothing(),
     };
@@ -124,8 +146,8 @@ mod tests {
     fn a_write_shares_its_table_only_if_its_rows_name_all_that_it_touches() {
         let swap = load(Mode::recreate_partition()).strategy(Strategy::Swap);
         let cases = [
-            (load(Mode::append()), Sharing::AddsRows),
-            (load(Mode::upsert(["day", "id"])), Sharing::AddsRows),
+            (load(Mode::append()), Sharing::OwnRows),
+            (load(Mode::upsert(["day", "id"])), Sharing::OwnRows),
             (
                 load(Mode::recreate_partition()),
                 Sharing::ReplacesPartitions,

@@ -52,6 +52,14 @@ fn refuse(fault: Message) -> Result<()> {
     Err(Error::invalid_options(fault))
 }
 
+fn clash(one: impl Into<Message>, other: impl Into<Message>) -> Result<()> {
+    refuse(message!(
+        "{} and {} contradict each other. Give one of them",
+        one.into(),
+        other.into()
+    ))
+}
+
 /// The built-in modes whose rules pass the test, as `a, b and c`.
 fn modes_that(mode: &Mode, test: impl Fn(&ModeRules) -> bool) -> String {
     let passing = modes::BUILT_IN
@@ -124,30 +132,20 @@ fn settings_apply(mode: &Mode, rules: &ModeRules) -> Result<()> {
 }
 
 fn settings_agree(mode: &Mode) -> Result<()> {
-    let clash = |one: Message, other: Message| {
-        refuse(message!(
-            "{} and {} contradict each other. Give one of them",
-            one,
-            other
-        ))
-    };
     if mode.on.is_some() && !mode.key.is_empty() {
-        return clash(OptionName::On.into(), OptionName::Key.into());
+        return clash(OptionName::On, OptionName::Key);
     }
     if mode.on.is_some() && mode.null_keys.is_some() {
-        return clash(OptionName::On.into(), OptionName::NullKeys.into());
+        return clash(OptionName::On, OptionName::NullKeys);
     }
     if mode.order_by.is_some() && mode.on_duplicate == Some(OnDuplicate::Fail) {
         return clash(
-            OptionName::OrderBy.into(),
+            OptionName::OrderBy,
             message!("{} fail", OptionName::OnDuplicate),
         );
     }
     if mode.delete_missing && mode.delete_missing_if.is_some() {
-        return clash(
-            OptionName::DeleteMissing.into(),
-            OptionName::DeleteMissingIf.into(),
-        );
+        return clash(OptionName::DeleteMissing, OptionName::DeleteMissingIf);
     }
     let conditions = [
         &mode.update_if,
@@ -159,7 +157,7 @@ fn settings_agree(mode: &Mode) -> Result<()> {
         mode.delete_missing || conditions.iter().any(|condition| condition.is_some());
     if has_shorthand && !mode.when.is_empty() {
         return clash(
-            "`when` clauses".into(),
+            "`when` clauses",
             message!("options such as {}", OptionName::UpdateIf),
         );
     }
@@ -194,13 +192,6 @@ fn clause_fault(clause: &Clause, earlier: &[Clause]) -> Option<&'static str> {
 }
 
 fn target_agrees(target: &Target) -> Result<()> {
-    let clash = |one: OptionName, other: OptionName| {
-        refuse(message!(
-            "{} and {} contradict each other. Give one",
-            one,
-            other
-        ))
-    };
     let forbidden = |option: OptionName| {
         refuse(message!(
             "{} forbids the DDL of {}. Give one of them",
@@ -237,8 +228,8 @@ fn max_delete(load: &Load, rules: &ModeRules) -> Result<()> {
     };
     if !mode_deletes && !load.target.reloads() {
         return refuse(message!(
-            "{} does not apply to a write that deletes nothing: append, upsert, or merge with no \
-             delete clause",
+            "{} does not apply to a write that deletes nothing, such as an append, or a merge with \
+             no clause that deletes",
             OptionName::MaxDelete
         ));
     }

@@ -63,9 +63,12 @@ pub(crate) fn of_changes(
             && write.stores(&column.name)
             && !write.key.matches_itself(&column.name)
     };
-    if changes.rows.updated + changes.rows.unchanged > 0
-        && let Some(column) = table.columns.iter().find(is_pinned)
-    {
+    // A plan has not run the statements, so it goes by whether a row could match.
+    let could_match =
+        write.rules.matches_rows() && read != Some(0) && !write.creates() && !write.reloads;
+    let has_matches =
+        changes.rows.updated + changes.rows.unchanged > 0 || (changes.is_partial && could_match);
+    if has_matches && let Some(column) = table.columns.iter().find(is_pinned) {
         let name = &column.name;
         warnings.push(format!(
             "{name} is GENERATED ALWAYS, so matched rows keep their value, whatever the input gives"

@@ -44,13 +44,14 @@ impl fmt::Display for Method {
 /// let plan = load.compile(&Schema::new([("id", "bigint")]), ServerVersion::V18)?;
 /// let [chosen] = plan.methods() else { panic!("one method") };
 /// assert_eq!((chosen.method(), chosen.partitions()), (Method::Dml, 1));
-/// assert_eq!(chosen.why(), "there are no rows to look at");
+/// assert_eq!(chosen.why(), Some("there are no rows to look at"));
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChosenMethod {
     pub(crate) method: Method,
     pub(crate) partitions: u64,
+    /// Empty for none, so that JSON always has a string.
     pub(crate) why: String,
 }
 
@@ -66,9 +67,9 @@ impl ChosenMethod {
         self.partitions
     }
 
-    /// What ruled out a faster method, for a person. It is empty if there is no faster one.
-    pub fn why(&self) -> &str {
-        &self.why
+    /// What ruled out a faster method, for a person. `None` if there is no faster one.
+    pub fn why(&self) -> Option<&str> {
+        (!self.why.is_empty()).then_some(&self.why)
     }
 }
 
@@ -81,8 +82,8 @@ impl fmt::Display for ChosenMethod {
             1 => write!(f, " for 1 partition")?,
             count => write!(f, " for {count} partitions")?,
         }
-        if !self.why.is_empty() {
-            write!(f, ", because {}", self.why)?;
+        if let Some(why) = self.why() {
+            write!(f, ", because {why}")?;
         }
         Ok(())
     }

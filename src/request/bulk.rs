@@ -18,9 +18,9 @@
 pub enum Bulk {
     /// When the input is large enough to gain from them.
     Auto,
-    /// For an input of any size, wherever the table and the mode allow them. This is for tests.
+    /// For an input of any size, wherever the table and the mode allow them.
     Always,
-    /// Never. Every row goes through the staging table and the mode's own statements.
+    /// Never. Every row is written by the mode's own statements.
     Never,
 }
 

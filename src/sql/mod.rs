@@ -164,7 +164,7 @@ templates! {
     /// The body of a DO block, because only the server knows what it named a partition's index.
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
 
-    LoadBlockers "bulk/load_blockers.sql" { family: &'a [u32] }
+    LoadBlockers "bulk/load_blockers.sql" { family: &'a [u32], schema: Literal<'a> }
     MoveRows "bulk/move.sql" {
         staging: &'a TableName,
         load_table: &'a TableName,
@@ -193,7 +193,7 @@ templates! {
     Exchange "bulk/exchange.sql" { leaf: &'a Expr, load_table: &'a Expr }
 
     PreparedOpen "prepared/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
-    PreparedWrite "prepared/write.sql" {
+    PreparedInsert "prepared/write.sql" {
         statement: &'a str,
         returned: &'a [Expr],
         keys: &'a [Expr],

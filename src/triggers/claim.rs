@@ -8,7 +8,7 @@ use super::Event;
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::execute::Session;
 use crate::report::Report;
 
@@ -230,19 +230,12 @@ impl Claim {
     /// # Errors
     /// Those of [`Batch::commit`]. The event has then failed as by [`Claim::fail`].
     pub async fn commit(self) -> Result<Vec<Report>> {
-        self.commit_noting(Error::to_string).await
-    }
-
-    /// The same, and `spell` gives the text that the event keeps of an error.
-    pub(crate) async fn commit_noting(
-        self,
-        spell: impl FnOnce(&Error) -> String,
-    ) -> Result<Vec<Report>> {
         match self.batch.commit().await {
             Err(error) if error.kind() != ErrorKind::CommitUnknown => {
                 // Without the note the event is only tried again sooner, and the caller needs the
                 // first error.
-                let _ = note_failure(&self.writer, &self.event, &self.ids, spell(&error)).await;
+                let message = error.message_with_flags().to_owned();
+                let _ = note_failure(&self.writer, &self.event, &self.ids, message).await;
                 Err(error)
             }
             result => result,

@@ -154,10 +154,10 @@ impl Writer {
 }
 
 async fn tables_of(connection: Connection<'_>, subscriber: &str) -> Result<Vec<String>> {
-    Ok(connection
+    connection
         .query_one(fixed!("events/tables.sql"), &[(&subscriber, Type::TEXT)])
         .await?
-        .get(0)?)
+        .get(0)
 }
 
 async fn register(session: Session<'_>, name: &str, given: &[GivenName]) -> Result<Vec<String>> {

@@ -10,7 +10,8 @@ SELECT coalesce(
      WHERE puballtables
         OR oid IN (SELECT prpubid FROM pg_catalog.pg_publication_rel WHERE prrelid = ANY (family))
         OR oid IN (SELECT pnpubid FROM pg_catalog.pg_publication_namespace
-                   JOIN pg_catalog.pg_class c ON relnamespace = pnnspid WHERE c.oid = ANY (family))
+                   JOIN pg_catalog.pg_namespace n ON n.oid = pnnspid
+                   WHERE nspname = {{ schema }} OR n.oid IN (SELECT relnamespace FROM pg_catalog.pg_class WHERE oid = ANY (family)))
      ORDER BY pubname LIMIT 1),
     (SELECT 'a subscription writes to the table' FROM pg_catalog.pg_subscription_rel WHERE srrelid = ANY (family) LIMIT 1),
     (SELECT format('the database has the logical replication slot %I', slot_name) FROM pg_catalog.pg_replication_slots

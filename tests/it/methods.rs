@@ -157,7 +157,7 @@ async fn dml_says_what_ruled_out_a_faster_method() {
         .await;
         assert_eq!(summary(report.methods()), "dml 2");
         assert!(
-            report.methods()[0].why().contains(why),
+            report.methods()[0].why().unwrap().contains(why),
             "{:?}",
             report.methods()
         );
@@ -232,6 +232,75 @@ async fn a_plan_foresees_a_fallback() {
         ErrorKind::OutsidePredicate,
         &["line 30002"],
     );
+}
+
+#[tokio::test]
+async fn a_plan_foresees_what_a_new_table_will_rule_out() {
+    let cases = [
+        ("", "UNIQUE (day, id) NOT DEFERRABLE", "attach 1"),
+        ("", "UNIQUE (day, id) DEFERRABLE", "dml 1"),
+        ("", "UNIQUE (day, id) INITIALLY DEFERRED", "dml 1"),
+        (
+            "CREATE PUBLICATION feed FOR TABLES IN SCHEMA public",
+            "v text",
+            "dml 1",
+        ),
+    ];
+    let db = Db::new().await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    for (sql, columns, expected) in cases {
+        db.sql(&format!("DROP TABLE IF EXISTS t; {sql}")).await;
+        let append = Load::new(t().partition_by(["day"]).columns(columns), Mode::append());
+        let (_, report) = plan_and_write(&db, &writer, &append, "day,id,v\n1,1,a\n").await;
+        assert_eq!(summary(report.methods()), expected, "{columns}");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_tries_the_predicate_as_the_write_does() {
+    let db = Db::new().await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    for (predicate, expected) in [
+        ("day = 1 AND id > 1", "dml 1"),
+        ("day = 1 AND w IS NOT NULL", "dml 1"),
+        ("day = 1 AND w IS DISTINCT FROM 'other'", "swap 1"),
+    ] {
+        db.sql(DAYS).await;
+        let mode = Mode::overwrite_where(Predicate::sql(predicate));
+        let widen = Load::new(t().add_columns(), mode).strategy(Strategy::Swap);
+        let (_, report) = plan_and_write(&db, &writer, &widen, "day,id,v,w\n1,2,a,b\n").await;
+        assert_eq!(summary(report.methods()), expected, "{predicate}");
+    }
+
+    db.sql(DAYS).await;
+    let whole_row = load(Mode::overwrite_where(Predicate::sql("t IS NOT NULL")));
+    let (_, report) = plan_and_write(&db, &writer, &whole_row, "day,id,v\n1,2,a\n").await;
+    assert_eq!(summary(report.methods()), "copy 1");
+}
+
+#[tokio::test]
+async fn a_plan_warns_that_matched_rows_keep_their_identity() {
+    let db = Db::with(
+        "CREATE TABLE t (n int GENERATED ALWAYS AS IDENTITY, id int PRIMARY KEY, v text);
+         INSERT INTO t (id, v) VALUES (1, 'old')",
+    )
+    .await;
+    let writer = db.writer().await;
+    let merge = load(Mode::merge(["id"]));
+    let (plan, report) = plan_and_write(&db, &writer, &merge, "n,id,v\n7,1,new\n").await;
+    assert!(report.warnings()[0].contains("GENERATED ALWAYS"));
+    assert_eq!(plan.warnings(), report.warnings());
+}
+
+#[tokio::test]
+async fn an_empty_upsert_makes_its_table_and_its_key() {
+    let db = Db::new().await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    let upsert = Load::new(t().recreate_table(), Mode::upsert(["id"]));
+    let (_, report) = plan_and_write(&db, &writer, &upsert, "id,v\n").await;
+    assert_eq!(counts(&report), (0, 0, 0));
+    db.sql("INSERT INTO t VALUES ('1', 'a') ON CONFLICT (id) DO NOTHING")
+        .await;
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use crate::plan::topology::Topology;
 
 /// Refuses the rows that the write cannot take, and removes those that lose to a duplicate.
 pub(super) async fn check(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     rows: UncheckedRows,
 ) -> Result<StagedRows, Failure> {
@@ -21,11 +21,11 @@ pub(super) async fn check(
             guards::min_rows(write.load, read)?;
         }
         let placeable = Topology::of(write).check_rows(write, &rows);
-        keys = run
+        keys = runner
             .send(placeable.then(checks::input(write, &rows)))
             .await?;
     }
-    let skipped = run
+    let skipped = runner
         .send(checks::deduplicate(write, &rows.table, &keys))
         .await?;
     Ok(StagedRows {

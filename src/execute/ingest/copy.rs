@@ -54,7 +54,7 @@ impl Copied {
 /// Copies every row into the staging table, except those that `routing` sends to one of its
 /// destinations.
 pub(super) async fn copy(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     session: Session<'_>,
     write: &LogicalWrite<'_>,
     staging: &Staging,
@@ -77,7 +77,7 @@ pub(super) async fn copy(
         let (table, columns) = match batch.destination.as_ref().zip(destinations.as_mut()) {
             Some((destination, destinations)) => (
                 destinations
-                    .table_for(run, destination, batch.count)
+                    .table_for(runner, destination, batch.count)
                     .await?,
                 &write.columns.stored[..],
             ),

@@ -39,22 +39,23 @@ pub(super) struct Destinations<'a> {
 impl<'a> Destinations<'a> {
     /// Does what must come before the first row.
     pub async fn open(
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         write: &'a LogicalWrite<'a>,
         locked: &'a LockedTable,
         chooser: &'a Chooser<'a>,
         staging: &'a Staging,
     ) -> Result<Self, Failure> {
         let mut stand_in = None;
-        if !run.executes() {
+        if !runner.executes() {
             let table = recheck::stand_in(write);
-            run.send_unlisted(table.create("make a table for the streamed rows").into())
+            runner
+                .send_unlisted(table.create("make a table for the streamed rows").into())
                 .await?;
             stand_in = Some(table.name);
         }
         let mut deleted = Changes::default();
         if chooser.copies_directly() {
-            deleted = run.send(copy::clear_scope(write, locked)).await?;
+            deleted = runner.send(copy::clear_scope(write, locked)).await?;
         }
         Ok(Self {
             write,
@@ -74,13 +75,13 @@ impl<'a> Destinations<'a> {
     /// The table that so many `rows` for this destination are to be copied into.
     pub async fn table_for(
         &mut self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         destination: &Destination,
         rows: u64,
     ) -> Result<&TableName, Failure> {
         if !self.tables.contains_key(&destination.id) {
-            let table = self.make_ready(run, destination).await?;
-            run.list([copy::step(
+            let table = self.make_ready(runner, destination).await?;
+            runner.list([copy::step(
                 self.write,
                 self.locked,
                 &table,
@@ -100,7 +101,7 @@ impl<'a> Destinations<'a> {
 
     async fn make_ready(
         &mut self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         destination: &Destination,
     ) -> Result<TableName, Failure> {
         let table = &self.locked.table;
@@ -109,17 +110,17 @@ impl<'a> Destinations<'a> {
             if self.chooser.copies_directly() {
                 let program =
                     copy::open(self.write, self.locked, self.staging, &route, &self.copied)?;
-                let deleted = run.send(program).await?;
+                let deleted = runner.send(program).await?;
                 self.deleted = std::mem::take(&mut self.deleted).plus(deleted);
             }
             self.copied.push(route);
             return Ok(table.name.clone());
         }
         if self.load_tables.is_empty() {
-            join_creators(run, self.write, self.locked).await?;
+            join_creators(runner, self.write, self.locked).await?;
         }
         let load_table = LoadTable::new(table, route, destination.method == Method::Swap);
-        run.send(load_table.create(table).into()).await?;
+        runner.send(load_table.create(table).into()).await?;
         let name = load_table.name.clone();
         self.load_tables.push(load_table);
         Ok(name)
@@ -128,32 +129,36 @@ impl<'a> Destinations<'a> {
     /// Checks the rows that went past the staging table.
     pub async fn close(
         self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         staged_values: Vec<Vec<Option<String>>>,
     ) -> Result<Streamed, Failure> {
         let write = self.write;
         let table = &self.locked.table;
         if let Some(stand_in) = &self.stand_in {
-            run.send_unlisted(recheck::in_plan(write, stand_in)).await?;
+            runner
+                .send_unlisted(recheck::in_plan(write, stand_in))
+                .await?;
         }
         let of_target: Program<'_, ()> = if self.chooser.loads_own_table() {
             recheck::loaded(write, table, &table.name)
         } else {
             recheck::copied(write, self.copied_rows)
         };
-        run.send(recheck::load_tables(write, table, &self.load_tables).then(of_target))
+        runner
+            .send(recheck::load_tables(write, table, &self.load_tables).then(of_target))
             .await?;
 
         let mut bulk_routes = self.copied;
-        bulk_routes.extend(
-            self.load_tables
-                .into_iter()
-                .map(|load_table| load_table.route),
-        );
+        let mut load_tables = Vec::new();
+        for load_table in self.load_tables {
+            bulk_routes.push(load_table.route);
+            load_tables.push(load_table.name);
+        }
         Ok(Streamed {
             relies_on_partitions: self.chooser.copies_directly() || !bulk_routes.is_empty(),
             bulk_routes,
             rows: self.copied_rows + self.loaded_rows,
+            load_tables,
             deleted: self.deleted,
             staged_values,
         })
@@ -163,15 +168,15 @@ impl<'a> Destinations<'a> {
 /// Takes the creators' lock for rows that were routed before it. Nobody may have added a partition
 /// meanwhile.
 pub(crate) async fn join_creators(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
 ) -> Result<(), Failure> {
     let Some(lock) = sharing::lock_creators(write, locked)? else {
         return Ok(());
     };
-    run.send(lock.into()).await?;
-    let Some(now) = run.look_again(&write.load.target).await? else {
+    runner.send(lock.into()).await?;
+    let Some(now) = runner.look_again(&write.load.target).await? else {
         return Ok(());
     };
     if now

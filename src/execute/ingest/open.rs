@@ -1,4 +1,4 @@
-//! Decides whether a source's rows are staged or streamed.
+//! Opens a source, to be staged or streamed.
 
 use super::chunks::Chunks;
 use super::router::Router;
@@ -7,12 +7,11 @@ use super::stage::{Content, ToStage};
 use super::stream::Stream;
 use crate::error::Result;
 use crate::execute::session::Session;
-use crate::plan::chooser::{self, Delivery};
-use crate::plan::context::{LARGE_BYTES, Task};
+use crate::plan::context::LARGE_BYTES;
+use crate::plan::delivery::{self, ClientRows, Delivery};
 use crate::plan::failure::Escalation;
 use crate::plan::logical::LogicalWrite;
-use crate::plan::obstacles::Reason;
-use crate::request::bulk::Bulk;
+
 use crate::source::Input;
 
 pub(crate) enum Opened<'a> {
@@ -47,35 +46,22 @@ pub(crate) async fn open<'a>(
     let feed = match input {
         Input::Feed(feed) if has_columns => &mut **feed,
         Input::Feed(_) | Input::Columns(_) => {
-            return to_stage(Content::Nothing, Reason::new("there are no rows to write"));
+            return to_stage(Content::Nothing, delivery::no_rows());
         }
-        Input::Query(query) => {
-            return to_stage(
-                Content::Query(query),
-                Reason::new("the rows come from a query"),
-            );
-        }
+        Input::Query(query) => return to_stage(Content::Query(query), delivery::from_query()),
     };
-    // Streamed rows have no line numbers, so a fallback has to read them again.
-    let can_read_again = feed.replayable();
+    let router = Router::new(write.table(), &write.columns.input);
+    let rows = ClientRows {
+        can_read_again: feed.replayable(),
+        can_be_routed: router.is_some(),
+    };
     let mut chunks = Chunks::new(feed, write.columns.sent_types());
-    let because = if write.context.task != Task::Write {
-        Reason::new("no rows are to be written")
-    } else if let Some(reason) = chooser::against_streaming(write, escalation) {
-        reason
-    } else if !can_read_again {
-        Reason::new("the input can be read only once")
-    } else if let Some(router) = Router::new(write.table(), &write.columns.input) {
-        if chunks.has_bytes(LARGE_BYTES).await? || write.context.bulk == Bulk::Always {
-            return Ok(Opened::Stream(Stream {
-                session,
-                chunks,
-                router,
-            }));
-        }
-        chooser::small_input()
-    } else {
-        Reason::new("only the server can route rows by this table's partition key")
+    let obstacle = match delivery::against_streaming(write, escalation, rows) {
+        Some(reason) => Some(reason),
+        None => delivery::against_size(write, chunks.has_bytes(LARGE_BYTES).await?),
     };
-    to_stage(Content::Chunks(chunks), because)
+    match obstacle {
+        Some(because) => to_stage(Content::Chunks(chunks), because),
+        None => Ok(Opened::Stream(Stream { session, chunks })),
+    }
 }

@@ -1,9 +1,10 @@
 //! A source's rows once they are on the server.
 
 use crate::plan::changes::Changes;
-use crate::plan::chooser::Delivery;
+use crate::plan::delivery::Delivery;
 use crate::plan::routing::Route;
 use crate::plan::staging::StagedRows;
+use crate::syntax::name::TableName;
 
 pub(crate) struct Ingested {
     pub staged: StagedRows,
@@ -19,6 +20,7 @@ pub(crate) struct Streamed {
     pub bulk_routes: Vec<Route>,
     /// How many rows did.
     pub rows: u64,
+    pub load_tables: Vec<TableName>,
     /// The old rows that were deleted to make room for them.
     pub deleted: Changes,
     /// The partition values of the rows that were staged all the same.

@@ -12,7 +12,7 @@ use crate::error::{OptionName, Result};
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
-use crate::plan::chooser::Delivery;
+use crate::plan::delivery::Delivery;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
@@ -41,17 +41,18 @@ pub(super) enum Content<'a> {
 impl ToStage<'_> {
     pub async fn stage(
         self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         session: Session<'_>,
         write: &LogicalWrite<'_>,
     ) -> Result<Ingested, Failure> {
         if matches!(self.content, Content::Query(_)) && write.catalog.citus.is_some() {
             // The query could see half of a write that is in doubt.
-            run.send_unlisted(citus::session::await_recovery().into())
+            runner
+                .send_unlisted(citus::session::await_recovery().into())
                 .await?;
         }
         let staging = Staging::new(write);
-        run.send(Program::of(staging.create())).await?;
+        runner.send(Program::of(staging.create())).await?;
         // On no rows, the conversion only shows whether it is possible at all.
         convert(session, write, &staging, &RowOrigins::default()).await?;
 
@@ -63,11 +64,11 @@ impl ToStage<'_> {
             Content::Query(query) => {
                 let fill = staging.query(&expr::statement(&query.sql, OptionName::Query)?);
                 let count =
-                    run_query(session, write, &staging, &fill, query, !run.executes()).await?;
+                    run_query(session, write, &staging, &fill, query, !runner.executes()).await?;
                 (Copied::counted(&staging, count), Some(fill))
             }
             Content::Chunks(chunks) => {
-                let copied = copy::copy(run, session, write, &staging, chunks, None).await?;
+                let copied = copy::copy(runner, session, write, &staging, chunks, None).await?;
                 let fill = (copied.rows.count > 0).then(|| staging.copy());
                 (copied, fill)
             }
@@ -75,14 +76,14 @@ impl ToStage<'_> {
         };
 
         if write.context.is_script && !is_bare_query {
-            run.list(inlined(session, write, &copied.rows).await?);
+            runner.list(inlined(session, write, &copied.rows).await?);
         } else {
-            run.list(fill.into_iter().chain(staging.convert()));
+            runner.list(fill.into_iter().chain(staging.convert()));
         }
         if write.context.is_script && is_bare_query {
-            run.list(same_partition_values(session, write, &staging).await?);
+            runner.list(same_partition_values(session, write, &staging).await?);
         }
-        let staged = check(run, write, copied.rows).await?;
+        let staged = check(runner, write, copied.rows).await?;
         let delivery = Delivery::Staged {
             rows: staged.count,
             because: self.because,
@@ -98,18 +99,18 @@ impl ToStage<'_> {
 
 /// Lists the steps that would stage and check rows, where there are none to look at.
 pub(crate) async fn suppose(
-    run: &mut Runner<'_>,
+    runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
 ) -> Result<Ingested, Failure> {
     let staging = Staging::new(write);
-    run.list(staging.create());
-    run.list([staging.copy()].into_iter().chain(staging.convert()));
+    runner.list(staging.create());
+    runner.list([staging.copy()].into_iter().chain(staging.convert()));
     let rows = UncheckedRows {
         read: None,
         ..Copied::counted(&staging, 0).rows
     };
     Ok(Ingested {
-        staged: check(run, write, rows).await?,
+        staged: check(runner, write, rows).await?,
         delivery: Delivery::Staged {
             rows: 0,
             because: Reason::new("there are no rows to look at"),

@@ -10,7 +10,8 @@ use super::rows::Ingested;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
-use crate::plan::chooser::{Chooser, Delivery};
+use crate::plan::chooser::Chooser;
+use crate::plan::delivery::Delivery;
 use crate::plan::failure::Failure;
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
@@ -18,45 +19,46 @@ use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::routing::Route;
 use crate::plan::staging::Staging;
-use crate::table::PartitionTree;
 
 /// A source whose rows are still to be read.
 pub(crate) struct Stream<'a> {
     pub(super) session: Session<'a>,
     pub(super) chunks: Chunks<'a>,
-    /// For the table as it was before the lock.
-    pub(super) router: Router,
 }
 
 impl Stream<'_> {
     /// The routes of the rows that were read ahead, as far as the client can tell them.
-    pub fn first_routes(&self, tree: &PartitionTree) -> Vec<Route> {
+    pub fn first_routes(&self, write: &LogicalWrite<'_>) -> Vec<Route> {
+        let table = write.table();
+        let Some(router) = Router::new(table, &write.columns.input) else {
+            return Vec::new();
+        };
         let groups = self
             .chunks
             .held()
-            .flat_map(|chunk| self.router.groups_in(chunk).unwrap_or_default());
-        let values = groups.filter_map(|group| self.router.values(&group));
+            .flat_map(|chunk| router.groups_in(chunk).unwrap_or_default());
+        let values = groups.filter_map(|group| router.values(&group));
         values
-            .map(|values| Route::of_values(tree, values))
+            .map(|values| Route::of_values(&table.tree, values))
             .collect()
     }
 
     /// Sends each row where the chooser says, and checks them all.
     pub async fn ingest(
         self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         write: &LogicalWrite<'_>,
         locked: &LockedTable,
         chooser: &Chooser<'_>,
     ) -> Result<Ingested, Failure> {
-        self.load(run, write, locked, chooser)
+        self.load(runner, write, locked, chooser)
             .await
             .map_err(Failure::during_bulk_load)
     }
 
     async fn load(
         self,
-        run: &mut Runner<'_>,
+        runner: &mut Runner<'_>,
         write: &LogicalWrite<'_>,
         locked: &LockedTable,
         chooser: &Chooser<'_>,
@@ -67,8 +69,8 @@ impl Stream<'_> {
             )));
         };
         let staging = Staging::new(write);
-        run.send(Program::of(staging.create())).await?;
-        let mut destinations = Destinations::open(run, write, locked, chooser, &staging).await?;
+        runner.send(Program::of(staging.create())).await?;
+        let mut destinations = Destinations::open(runner, write, locked, chooser, &staging).await?;
 
         progress::phase("stage the rows");
         let routing = (
@@ -76,7 +78,7 @@ impl Stream<'_> {
             &mut destinations,
         );
         let copied = copy::copy(
-            run,
+            runner,
             self.session,
             write,
             &staging,
@@ -85,11 +87,11 @@ impl Stream<'_> {
         )
         .await?;
         if copied.rows.count > 0 {
-            run.list([staging.copy()]);
+            runner.list([staging.copy()]);
         }
 
-        let staged = check(run, write, copied.rows).await?;
-        let streamed = destinations.close(run, copied.staged_values).await?;
+        let staged = check(runner, write, copied.rows).await?;
+        let streamed = destinations.close(runner, copied.staged_values).await?;
         Ok(Ingested {
             staged,
             delivery: Delivery::Streamed,

@@ -133,6 +133,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_mode_is_among_those_that_errors_list() {
+        let named: Vec<&str> = ModeName::value_variants()
+            .iter()
+            .map(|mode| mode.as_str())
+            .collect();
+        let listed: Vec<&str> = crate::plan::modes::BUILT_IN
+            .iter()
+            .map(|kind| kind.name())
+            .collect();
+        assert_eq!(named, listed);
+    }
+
+    #[test]
     fn a_mode_has_one_name_in_flags_keys_and_messages() {
         for mode in ModeName::value_variants() {
             let name = mode.as_str();

@@ -1,7 +1,9 @@
-//! What the load and the table's shape say against the bulk methods, in any mode.
+//! What the load and the table's shape say against the bulk methods.
 
 use crate::driver::Row;
+use crate::plan::failure::Escalation;
 use crate::plan::logical::LogicalWrite;
+use crate::plan::modes;
 use crate::plan::obstacles::{Obstacles, Reason};
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
@@ -9,7 +11,18 @@ use crate::report::Method;
 use crate::request::bulk::Bulk;
 use crate::sql::{Bound, Expr, LoadBlockers};
 use crate::syntax::lexer;
+use crate::syntax::name::Literal;
 use crate::table::{Column, PartitionStrategy, PartitionTree, Table};
+
+/// What is known against the bulk methods before any row is read.
+pub(crate) fn known(write: &LogicalWrite<'_>, escalation: &Escalation) -> Obstacles {
+    if let Some(reason) = escalation.no_bulk.clone().or_else(|| switched_off(write)) {
+        return Obstacles::all(reason);
+    }
+    let mut obstacles = modes::of(&write.load.mode).obstacles(write);
+    obstacles.add(of_table(write, write.table()));
+    obstacles
+}
 
 /// Why the write takes no bulk method at all, whatever its mode and its rows.
 pub(crate) fn switched_off(write: &LogicalWrite<'_>) -> Option<Reason> {
@@ -54,7 +67,9 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
                 || column.traits.default.is_none())
     };
     // The server can name the constraints of any other table, but a plan has not made this one.
-    let refers = |definition: &Expr| lexer::has_keyword(&definition.to_string(), &["references"]);
+    let mut definitions = write.columns.definitions.iter();
+    let gains_trigger =
+        definitions.find_map(|definition| constraint_with_trigger(&definition.to_string()));
 
     let why = if write.load.target.no_create {
         "--no-create is given".to_owned()
@@ -81,14 +96,34 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
         )
     } else if !write.key.is_empty() && !write.creates() && !write.key_fixes_partition(table) {
         "the key does not hold the partition columns".to_owned()
-    } else if (tree.is_partitioned() || !write.creates())
-        && write.columns.definitions.iter().any(refers)
+    } else if let Some(constraint) = gains_trigger
+        && (tree.is_partitioned() || !write.creates())
     {
-        "the table gets a foreign key".to_owned()
+        format!("the table gets {constraint}")
     } else {
         return None;
     };
     Some(Reason::new(why))
+}
+
+/// The kind of constraint in a column's or a table's `definition` that a trigger enforces.
+fn constraint_with_trigger(definition: &str) -> Option<&'static str> {
+    let words = lexer::words(definition);
+    let is_deferrable = words.windows(2).any(|pair| {
+        let before = pair[0].1.as_str();
+        match pair[1].1.as_str() {
+            "deferrable" => before != "not",
+            "deferred" => before == "initially",
+            _ => false,
+        }
+    });
+    if lexer::has_keyword(definition, &["references"]) {
+        Some("a foreign key")
+    } else if is_deferrable {
+        Some("a deferrable constraint")
+    } else {
+        None
+    }
 }
 
 /// Whether every way down the tree passes the same keys in the same order.
@@ -132,25 +167,13 @@ fn against_swap(write: &LogicalWrite<'_>) -> Option<Reason> {
     )))
 }
 
-/// Why the rows need the staging table, and so cannot be streamed past it.
-pub(crate) fn against_streaming(write: &LogicalWrite<'_>) -> Option<Reason> {
-    let why = if write.columns.raw.is_some() {
-        "the server has to convert some of the input's types"
-    } else if !write.load.exclude.is_empty() {
-        "--exclude leaves columns out"
-    } else if write.on_duplicate().is_some() && !write.has_unique_key() {
-        "no unique index would find a repeated key"
-    } else {
-        return None;
-    };
-    Some(Reason::new(why))
-}
-
 /// Asks what would notice rows that do not come in through the table, such as a trigger or a
 /// publication.
 pub(crate) fn observer(table: &Table) -> Program<'static, Option<Reason>> {
     let sql = LoadBlockers {
         family: &table.tree.oids(),
+        // A table that a plan has not made has no oid, but its schema may be published.
+        schema: Literal(table.name.schema.as_str()),
     };
     let step = Step::new(
         "see what would miss rows that are loaded in bulk",

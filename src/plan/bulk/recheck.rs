@@ -14,7 +14,7 @@ use crate::plan::step::{Effect, Step};
 use crate::plan::{checks, stored};
 use crate::sql::{Count, Expr, FirstRow};
 use crate::syntax::name::{Ident, TableName};
-use crate::table::Table;
+use crate::table::{Column, Table};
 
 fn doubt() -> Reason {
     Reason::new("a row has NULL in its key, or lies outside the predicate")
@@ -104,7 +104,10 @@ pub(crate) fn copied(write: &LogicalWrite<'_>, rows: u64) -> Program<'static, ()
 
 /// A plan may fill no real table, so it copies the streamed rows into this one.
 pub(crate) fn stand_in(write: &LogicalWrite<'_>) -> TemporaryTable {
-    TemporaryTable::for_rows("streamed", &write.columns.input)
+    // COPY gives these rows no number, and a NULL would show in a predicate on the whole row.
+    let mut definitions = vec![Expr::word("pgwright_row bigint DEFAULT 0")];
+    definitions.extend(write.columns.input.iter().map(Column::definition));
+    TemporaryTable::new("streamed", definitions)
 }
 
 /// Falls back wherever the write would, going by the rows in the [`stand_in`].

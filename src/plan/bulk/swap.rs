@@ -14,7 +14,7 @@ use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, InPlan, Step};
 use crate::sql::{
-    CloneIndexesAndGrants, CountReplaced, Do, Exchange, Expr, LockTables, PredicateCoverage,
+    self, CloneIndexesAndGrants, CountReplaced, Do, Exchange, Expr, LockTables, PredicateCoverage,
     SwapBlockers,
 };
 use crate::syntax::name::{Literal, TableName};
@@ -48,27 +48,37 @@ pub(crate) fn predicate_coverage<'a>(
     let Some(scope) = write.scope.as_ref().filter(|_| !leaves.is_empty()) else {
         return Program::ready(Unswappable::new());
     };
-    let nodes = leaves.iter().map(|leaf| &table.tree.nodes[*leaf]);
-    let leaves: Vec<(u32, Expr)> = nodes
-        .map(|node| (node.oid, load_table::sample_rows(table, scope, &node.name)))
-        .collect();
-    let sql = PredicateCoverage {
-        leaves: &leaves,
-        alias: &table.name.name,
-        scope,
+    let query = |added: &[Expr]| {
+        let nodes = leaves.iter().map(|leaf| &table.tree.nodes[*leaf]);
+        let leaves: Vec<(u32, Expr)> = nodes
+            .map(|node| {
+                let rows = load_table::sample_rows(table, scope, &node.name);
+                (node.oid, with_columns(rows, added))
+            })
+            .collect();
+        let sql = PredicateCoverage {
+            leaves: &leaves,
+            alias: &table.name.name,
+            scope,
+        };
+        sql.to_string()
     };
-    let step = Step::new(
-        "see which partitions the predicate covers",
-        sql,
-        Effect::Probe,
-    );
+    let purpose = "see which partitions the predicate covers";
+    let step = Step::new(purpose, query(&[]), Effect::Probe);
     // The predicate may read a column that a plan has not added.
-    let in_plan = if write.adds_columns() {
-        InPlan::Skips
-    } else {
-        InPlan::Runs
-    };
-    unswappable(table, step.in_plan(in_plan))
+    let added: Vec<Expr> = write
+        .added_columns()
+        .map(|column| column.default().named(&column.name))
+        .collect();
+    unswappable(table, step.in_plan(InPlan::RunsInstead(query(&added))))
+}
+
+fn with_columns(rows: Expr, added: &[Expr]) -> Expr {
+    if added.is_empty() {
+        return rows;
+    }
+    let columns = [&[Expr::word("*")], added].concat();
+    sql::subquery(&columns, Some(&rows.named("old")), None)
 }
 
 /// A step that returns oids, each with a reason or NULL.

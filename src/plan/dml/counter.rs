@@ -30,6 +30,8 @@ pub(crate) struct Counter<'a> {
 impl<'a> Counter<'a> {
     /// A statement of one action, which calls the table `alias`. It gets a RETURNING clause if its
     /// tag is not enough.
+    ///
+    /// A row that an UPDATE moves is seen only in the partition where it arrives.
     pub fn statement(
         self,
         purpose: &str,

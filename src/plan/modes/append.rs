@@ -33,7 +33,7 @@ impl Operation for Append {
     }
 
     fn sharing(&self, _: &LogicalWrite<'_>) -> Sharing {
-        Sharing::AddsRows
+        Sharing::OwnRows
     }
 
     fn obstacles(&self, _: &LogicalWrite<'_>) -> Obstacles {

@@ -11,30 +11,35 @@ use crate::plan::rules::ModeRules;
 use crate::request::mode::Mode;
 use crate::sql::Expr;
 
-/// In the order that a write asks them. None has a default, so that a new mode inherits nothing
-/// unseen.
+/// In the order that a write asks them. None has a default, so that a new mode inherits nothing unseen.
+///
+/// `custom.rs` gives the answers that are safe for any statements.
 pub(crate) trait Operation: Sync {
     /// What holds for any table.
     fn rules(&self, mode: &Mode) -> ModeRules;
 
-    /// Refuses a table or an input that the mode cannot work with.
+    /// Refuses a table or an input that the mode cannot work with. Unless it refuses that here, the write creates a
+    /// table that is missing.
     fn check(&self, write: &LogicalWrite<'_>) -> Result<()>;
 
-    /// What other writers may do beside it. [`Sharing::Exclusive`] is always safe.
+    /// What other writers may do beside it. It must be [`Sharing::Exclusive`] unless its rules say that it can share.
     fn sharing(&self, write: &LogicalWrite<'_>) -> Sharing;
 
-    /// The bulk methods that would not give what its statements give. [`Obstacles::all`] is always
-    /// safe.
+    /// The bulk methods that would not give what its statements give.
+    ///
+    /// A method that is left open takes the place of [`Operation::statements`] for its partitions: it deletes what the
+    /// rules' `deletes` says, and stores every row as it is.
     fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles;
 
-    /// Runs under the table's lock, before any partition is made. With `None`, the write makes the
-    /// partitions of all the staged rows.
+    /// Runs under the table's lock, before any partition is made. With `None`, the write makes the partitions of all
+    /// the staged rows, whether or not the statements insert them.
     fn classify<'a>(&self, operands: Operands<'a>) -> Program<'a, Option<Classified>>;
 
-    /// The statements that write the staged rows.
+    /// The statements that write the rows of `dml.operands.input`. They run on Citus too, unless the mode asks
+    /// [`LogicalWrite::is_distributed`] and gives others. Only the mode can count rows as unchanged or skipped.
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>>;
 
-    /// The whole write as one INSERT of `rows`, if it can be one. A small write that is repeated
-    /// then needs no staging table. `None` is always safe.
+    /// The whole write as one INSERT of `rows`, if it can be one. A small write that is repeated then needs no staging
+    /// table. If the mode has a key, the statement must keep the counters that an upsert keeps.
     fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String>;
 }

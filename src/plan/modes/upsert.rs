@@ -36,7 +36,7 @@ impl Operation for Upsert {
 
     fn sharing(&self, write: &LogicalWrite<'_>) -> Sharing {
         if on_conflict::is_possible(write) {
-            Sharing::AddsRows
+            Sharing::OwnRows
         } else {
             Sharing::Exclusive
         }
