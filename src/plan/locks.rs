@@ -1,6 +1,7 @@
 //! The lock protocol. Every writer takes its locks in this order, and before it touches the table:
 //!
-//! 1. The table's name: shared if the write can only touch partitions that its rows name, else exclusive.
+//! 1. The table's name: shared if the write can only touch partitions that its rows name, else
+//!    exclusive.
 //! 2. The creators' lock, if a sharing write has to add partitions.
 //! 3. Its partitions, by oid: exclusive to replace one, shared to add to it.
 //!

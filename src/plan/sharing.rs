@@ -22,7 +22,8 @@ pub(crate) struct Binding {
     pub shapes_table: bool,
 }
 
-/// Whether the exclusive lock must come before the source is read, because what is staged depends on what other writers do.
+/// Whether the exclusive lock must come before the source is read, because what is staged depends
+/// on what other writers do.
 pub(crate) fn locks_before_reading(
     load: &Load,
     rules: &ModeRules,

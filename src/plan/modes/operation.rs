@@ -11,7 +11,8 @@ use crate::plan::rules::ModeRules;
 use crate::request::mode::Mode;
 use crate::sql::Expr;
 
-/// In the order that a write asks them. None has a default, so that a new mode inherits nothing unseen.
+/// In the order that a write asks them. None has a default, so that a new mode inherits nothing
+/// unseen.
 ///
 /// `custom.rs` gives the answers that are safe for any statements.
 pub(crate) trait Operation: Sync {
