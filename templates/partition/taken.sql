@@ -1,4 +1,8 @@
-SELECT c.relname::text
-FROM unnest(ARRAY[{{ names|join(", ") }}]) AS wanted
-JOIN pg_catalog.pg_class c ON c.relname BETWEEN wanted::name AND (wanted || '~')::name
-JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace AND n.nspname = {{ schema }}
+{#- A table's row type shares its name. OFFSET has each name looked up in the indexes. -#}
+SELECT DISTINCT taken.name::text
+FROM unnest(ARRAY[{{ names|join(", ") }}]) AS wanted, LATERAL (
+    SELECT relname, relnamespace FROM pg_catalog.pg_class WHERE relname BETWEEN wanted::name AND (wanted || '_~')::name
+    UNION ALL
+    SELECT typname, typnamespace FROM pg_catalog.pg_type WHERE typname BETWEEN wanted::name AND (wanted || '_~')::name
+    OFFSET 0) AS taken (name, schema)
+WHERE taken.schema = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = {{ schema }})
