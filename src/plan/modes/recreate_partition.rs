@@ -85,7 +85,10 @@ impl Operation for RecreatePartition {
         let reason = Reason::new("the groups that --key names are found by a join with the input");
         let mut obstacles = Obstacles::against(Method::Copy, reason);
         let table = write.table();
-        let names_partitions = write.key.target.len() == table.partition_columns().len()
+        // One value of an expression stands for many of its columns'.
+        let mut parts = table.tree.keys.iter().flat_map(|key| &key.parts);
+        let names_partitions = parts.all(|part| part.column.is_some())
+            && write.key.target.len() == table.partition_columns().len()
             && write.key_fixes_partition(table)
             && table
                 .tree
