@@ -19,8 +19,8 @@ use crate::table::axis::Axis;
 use crate::table::layout::RecordedLayout;
 use crate::table::types::ColumnType;
 use crate::table::{
-    self, CatalogSnapshot, CitusNode, Column, ColumnTraits, Distribution, Key, KeyPart, Ledger,
-    PartitionStrategy, PartitionTree, Table, Traits,
+    self, CatalogSnapshot, CitusNode, Column, ColumnTraits, Database, Detaching, Distribution, Key,
+    KeyPart, Ledger, PartitionStrategy, PartitionTree, Storage, Table, Traits,
 };
 
 #[derive(Deserialize)]
@@ -29,6 +29,7 @@ struct Answer {
     schema_exists: bool,
     role: Ident,
     ledger: Ledger,
+    database: Database,
     citus: bool,
     table: Option<TableRow>,
 }
@@ -44,6 +45,7 @@ struct TableRow {
     recorded_layout: Option<String>,
     columns: Vec<ColumnRow>,
     nodes: Vec<NodeRow>,
+    detaching: Vec<DetachingRow>,
     #[serde(flatten)]
     traits: Traits,
 }
@@ -66,6 +68,15 @@ struct NodeRow {
     parent: Option<u32>,
     bound: Option<String>,
     key: Option<KeyRow>,
+    #[serde(flatten)]
+    storage: Storage,
+}
+
+#[derive(Deserialize)]
+struct DetachingRow {
+    name: TableName,
+    parent: u32,
+    bound: String,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
@@ -85,11 +96,7 @@ pub(crate) async fn look_up(
 ) -> Result<CatalogSnapshot> {
     let schema = given.schema.as_ref().map(Ident::as_str);
     let name = given.name.as_str();
-    let params = [
-        (&schema as _, Type::TEXT),
-        (&name as _, Type::TEXT),
-        (&dropping as _, Type::BOOL),
-    ];
+    let params = [(&schema as _, Type::TEXT), (&name as _, Type::TEXT)];
     let answer: Answer = parse(
         &connection
             .query_one(&ReadTable.to_string(), &params)
@@ -108,6 +115,14 @@ pub(crate) async fn look_up(
         Some(row) => Some(assemble(connection, &name, row).await?),
         None => None,
     };
+    if dropping && let Some(table) = &mut table {
+        let oids = table.tree.oids();
+        let params = [(&oids[0] as _, Type::OID), (&oids as _, Type::OID_ARRAY)];
+        let row = connection
+            .query_one(fixed!("catalog/belongings.sql"), &params)
+            .await?;
+        table.traits.belongings = parse(&row)?;
+    }
     let mut citus = None;
     if answer.citus {
         let oid = table.as_ref().map_or(0, |table| table.tree.nodes[0].oid);
@@ -130,6 +145,7 @@ pub(crate) async fn look_up(
         schema_exists: answer.schema_exists,
         role: answer.role,
         ledger: answer.ledger,
+        database: answer.database,
         citus,
         table,
     })
@@ -171,7 +187,15 @@ async fn assemble(connection: Connection<'_>, name: &TableName, row: TableRow) -
         Some(json) => Some(RecordedLayout::read(&json).map_err(|error| error.at(name.plainly()))?),
         None => None,
     };
-    let tree = grow(connection, name, &columns, row.nodes).await?;
+    let mut tree = grow(connection, name, &columns, row.nodes).await?;
+    for row in row.detaching {
+        let (parent, bound) = place(&tree, &row.name, row.parent, &row.bound)?;
+        tree.detaching.push(Detaching {
+            name: row.name,
+            parent,
+            bound,
+        });
+    }
     Ok(Table {
         name: name.clone(),
         columns,
@@ -194,12 +218,11 @@ async fn grow(
             None => 0,
             Some(parent) => {
                 let text = row.bound.unwrap_or_default();
-                let (Some(parent), Some(bound)) = (tree.find(parent), Bound::parse(&text)) else {
-                    return Err(unreadable(&format!("the bound of {}: {text}", row.name)));
-                };
+                let (parent, bound) = place(&tree, &row.name, parent, &text)?;
                 tree.add(parent, row.oid, row.name, bound)
             }
         };
+        tree.nodes[node].storage = row.storage;
         let Some(wanted) = row.key else { continue };
         let key = match known.iter().find(|(row, _)| *row == wanted) {
             Some((_, key)) => *key,
@@ -212,6 +235,17 @@ async fn grow(
         tree.nodes[node].key = Some(key);
     }
     Ok(tree)
+}
+
+/// The position of a partition's parent in the tree, and its bound.
+fn place(
+    tree: &PartitionTree,
+    name: &TableName,
+    parent: u32,
+    bound: &str,
+) -> Result<(usize, Bound)> {
+    let place = tree.find(parent).zip(Bound::parse(bound));
+    place.ok_or_else(|| unreadable(&format!("the bound of {name}: {bound}")))
 }
 
 async fn key_of(connection: Connection<'_>, columns: &[Column], row: &KeyRow) -> Result<Key> {

@@ -71,8 +71,11 @@ pub(super) async fn apply(
     };
     let mut changes = runner.send(physical.statements(dml)?).await?;
 
-    let mut program = swap::prepare(write, table, load_tables)
-        .followed_by(attach::partitions(table, load_tables));
+    let mut program = swap::prepare(write, table, load_tables).followed_by(attach::partitions(
+        write,
+        table,
+        load_tables,
+    ));
     if chooser.loads_own_table() {
         program = program.followed_by(attach::own_table(write));
     }

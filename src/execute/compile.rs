@@ -81,6 +81,7 @@ fn without_the_table(load: &Load) -> CatalogSnapshot {
             runs: true,
             events: false,
         },
+        database: Default::default(),
         citus: load.target.distributes().then_some(CitusNode::Coordinator),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::ingest::{Ingested, Rows, join_creators};
 use super::runner::Runner;
+use crate::error::ErrorKind;
 use crate::plan::context::Task;
 use crate::plan::dml::operands::Classified;
 use crate::plan::failure::Failure;
@@ -12,7 +13,7 @@ use crate::plan::program::Program;
 use crate::plan::routing::{self, Route};
 use crate::plan::sharing;
 use crate::syntax::name::TableName;
-use crate::table::Table;
+use crate::table::{Detaching, Table};
 
 /// The routes of the rows. `None` if there is no server to ask.
 type Routes = Option<Vec<Route>>;
@@ -163,7 +164,22 @@ pub(super) async fn create_partitions(
     mut locked: LockedTable,
     nodes: Vec<usize>,
 ) -> Result<LockedTable, Failure> {
-    for (node, oid) in runner.send(create::empty(&locked.table, nodes)).await? {
+    let tree = &locked.table.tree;
+    let is_beside_new = |detaching: &&Detaching| {
+        nodes
+            .iter()
+            .any(|node| tree.nodes[*node].parent == Some(detaching.parent))
+    };
+    let detaching = tree.detaching.iter().find(is_beside_new);
+    let created = runner.send(create::empty(&locked.table, nodes)).await;
+    // Only the server sees every overlap, such as that of `A` with `a` in a `citext`.
+    if let Some(detaching) = detaching
+        && let Err(Failure::Retry { cause, .. }) = &created
+        && cause.kind() == ErrorKind::PartitionMismatch
+    {
+        return Err(grow::unfinished_detach(tree, detaching).into());
+    }
+    for (node, oid) in created? {
         locked.table.tree.identify(node, oid);
     }
     Ok(locked)

@@ -6,6 +6,7 @@ use super::key::KeyIndex;
 use super::locked::LockedTable;
 use super::locks;
 use super::logical::LogicalWrite;
+use super::losses;
 use super::program::Program;
 use super::step::{Effect, Step};
 use super::tally::{self, Entry};
@@ -14,7 +15,7 @@ use crate::sql::{
     AddColumns, AddKey, CreateIndex, CreateSchema, CreateTable, Delete, DropTable, Expr,
     LockTables, Truncate,
 };
-use crate::syntax::name::{Ident, TableName, listed};
+use crate::syntax::name::{Ident, TableName};
 use crate::table::Table;
 use crate::table::layout::RecordedLayout;
 
@@ -25,7 +26,7 @@ pub(crate) fn clear<'a>(write: &LogicalWrite<'_>, locked: &'a LockedTable) -> Pr
     };
     let table = &old.name;
     let remove = if write.load.target.recreate {
-        let hazard = dropping(old, &losses(write, old));
+        let hazard = losses::dropping(old, &losses::of(write, old));
         Step::new("drop the table", DropTable { table }, Effect::Define)
             .hazard(HazardKind::DropsTable, hazard)
     } else {
@@ -74,27 +75,6 @@ pub(super) fn dropped<'a>(write: &LogicalWrite<'_>, locked: &'a LockedTable) -> 
         .table
         .as_ref()
         .filter(|_| write.reloads && write.load.target.recreate)
-}
-
-/// What goes with the `old` table, and is not made again.
-pub(super) fn losses(write: &LogicalWrite<'_>, old: &Table) -> Vec<String> {
-    let mut losses = old.traits.belongings.clone();
-    if old.tree.is_partitioned() && !write.table().tree.is_partitioned() {
-        losses.push("its partitioning, since --partition-by is not given".to_owned());
-    }
-    losses
-}
-
-/// Says so to a person.
-pub(super) fn dropping(old: &Table, losses: &[String]) -> String {
-    let name = old.name.plainly();
-    if losses.is_empty() {
-        return format!("--recreate-table drops {name}");
-    }
-    format!(
-        "--recreate-table drops {name}, and with it {}",
-        listed(losses)
-    )
 }
 
 fn lock_out_readers(table: &TableName) -> Step {

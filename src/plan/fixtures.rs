@@ -62,6 +62,7 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
             runs: false,
             events: false,
         },
+        database: Default::default(),
         citus: None,
     });
     let context = Context {

@@ -11,7 +11,7 @@ use crate::request::mode::{Action, Case, OnDuplicate};
 use crate::sql::{Expr, When};
 use crate::syntax::name::Ident;
 use crate::table::layout::Level;
-use crate::table::{CatalogSnapshot, Column, PartitionStrategy, Table};
+use crate::table::{CatalogSnapshot, Column, Key, PartitionStrategy, Table};
 
 /// It says nothing of how the rows get there, and never changes once it is made.
 #[derive(Debug)]
@@ -83,6 +83,12 @@ impl LogicalWrite<'_> {
         self.columns.stored.contains(column)
     }
 
+    /// The columns that an insert leaves to their defaults.
+    pub fn absent_columns(&self) -> impl Iterator<Item = &Column> {
+        let is_absent = |column: &&Column| !self.stores(&column.name) && !column.traits.generated;
+        self.table().columns.iter().filter(is_absent)
+    }
+
     /// What happens to input rows with equal keys. `None` leaves it to what they match.
     pub fn on_duplicate(&self) -> Option<OnDuplicate> {
         let mode = &self.load.mode;
@@ -119,23 +125,20 @@ impl LogicalWrite<'_> {
 
     /// Whether rows with equal keys lie in the same partition of `table`.
     pub fn key_fixes_partition(&self, table: &Table) -> bool {
-        table
-            .partition_columns()
-            .iter()
-            .all(|column| self.key.matches_itself(&column.name))
+        table.tree.keys.iter().all(|key| self.key_fixes(table, key))
     }
 
     /// The same for the LIST and RANGE levels alone.
     pub fn key_fixes_partition_values(&self, table: &Table) -> bool {
-        let decides = |column: &&Column| {
-            let mut keys = table.tree.keys.iter();
-            keys.any(|key| key.strategy != PartitionStrategy::Hash && key.reads(column))
-        };
-        table
-            .columns
-            .iter()
-            .filter(decides)
-            .all(|column| self.key.matches_itself(&column.name))
+        let mut keys = table.tree.keys.iter();
+        keys.all(|key| key.strategy == PartitionStrategy::Hash || self.key_fixes(table, key))
+    }
+
+    /// Whether rows with equal keys are equal in this partition key too.
+    fn key_fixes(&self, table: &Table, key: &Key) -> bool {
+        let mut columns = table.columns.iter().filter(|column| key.reads(column));
+        columns
+            .all(|column| self.key.matches_itself(&column.name) && !key.splits_equal_values(column))
     }
 
     /// The positions of the key's columns in the input, if equal keys are sure to be encoded alike.

@@ -27,6 +27,7 @@ pub(crate) mod ledger;
 pub(crate) mod locked;
 pub(crate) mod locks;
 pub(crate) mod logical;
+mod losses;
 pub(crate) mod modes;
 pub(crate) mod obstacles;
 pub(crate) mod origins;

@@ -75,8 +75,8 @@ pub(super) fn check_dependents(write: &LogicalWrite<'_>, table: &Table) -> Resul
             OptionName::Mode
         )));
     }
-    if drops && !table.traits.views.is_empty() {
-        let views = listed(&table.traits.views);
+    if drops && !table.traits.belongings.views.is_empty() {
+        let views = listed(&table.traits.belongings.views);
         return Err(Error::unsupported(message!(
             "{} would drop the views that depend on {name}: {views}. Drop them first, or use {}",
             OptionName::RecreateTable,

@@ -49,7 +49,7 @@ impl Route {
 /// Whether a sequence will decide the value of `key`, so that it cannot be known beforehand.
 pub(super) fn is_unknowable(write: &LogicalWrite<'_>, table: &Table, key: &Key) -> bool {
     let is_drawn = |column: &Column| {
-        key.reads(column) && column.traits.sequence.is_some() && !write.stores(&column.name)
+        key.reads(column) && column.draws_from_sequence() && !write.stores(&column.name)
     };
     key.strategy != PartitionStrategy::Hash && table.columns.iter().any(is_drawn)
 }

@@ -9,15 +9,15 @@ use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::physical::PhysicalPlan;
 use super::rules::Deletes;
-use super::{ddl, guards};
+use super::{ddl, guards, losses};
 use crate::request::mode::{Action, Case};
 use crate::table::Column;
 
 /// What was lost with a table that the write has dropped.
 pub(crate) fn of_dropped_table(write: &LogicalWrite<'_>, locked: &LockedTable) -> Option<String> {
     let old = ddl::dropped(write, locked)?;
-    let losses = ddl::losses(write, old);
-    (!losses.is_empty()).then(|| ddl::dropping(old, &losses))
+    let losses = losses::of(write, old);
+    (!losses.is_empty()).then(|| losses::dropping(old, &losses))
 }
 
 /// Why a swap that was asked for did not happen, or not everywhere.

@@ -157,6 +157,7 @@ templates! {
         table: &'a TableName,
         like: &'a TableName,
         key: Option<Expr>,
+        access_method: Option<&'a Ident>,
         tablespace: Option<&'a Ident>,
     }
     Attach "partition/attach.sql" { parent: &'a TableName, table: &'a TableName, bound: &'a Bound }
@@ -171,7 +172,14 @@ templates! {
         columns: &'a [Ident],
         condition: &'a Expr,
     }
-    CreateLike "bulk/create_like.sql" { table: &'a TableName, like: &'a TableName }
+    CreateLike "bulk/create_like.sql" {
+        table: &'a TableName,
+        like: &'a TableName,
+        access_method: Option<&'a Ident>,
+        tablespace: Option<&'a Ident>,
+    }
+    /// The body of a DO block that gives `table` the column defaults of `model`.
+    CopyDefaults "bulk/copy_defaults.sql" { table: &'a Expr, model: &'a Expr }
     SwapBlockers "bulk/swap_blockers.sql" { leaves: &'a [u32] }
     PredicateCoverage "bulk/predicate_coverage.sql" {
         leaves: &'a [(u32, Expr)],

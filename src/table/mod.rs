@@ -1,7 +1,9 @@
 //! What is known of a table: facts from the catalog, or what a write is about to make.
 
 pub(crate) mod axis;
+mod belongings;
 mod built_in;
+mod children;
 mod distribution;
 pub(crate) mod layout;
 mod levels;
@@ -10,11 +12,14 @@ mod tests;
 mod tree;
 pub(crate) mod types;
 
-use postgres_types::Type;
+use postgres_types::{Kind, Type};
 use serde::Deserialize;
 
+pub(crate) use belongings::{Belongings, ColumnProperty};
 pub(crate) use distribution::Distribution;
-pub(crate) use tree::{Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree};
+pub(crate) use tree::{
+    Detaching, Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree, Storage,
+};
 
 use crate::sql::{self, Expr};
 use crate::syntax::lexer;
@@ -32,6 +37,7 @@ pub(crate) struct CatalogSnapshot {
     /// The role that asked.
     pub role: Ident,
     pub ledger: Ledger,
+    pub database: Database,
     /// `None` unless the database has Citus.
     pub citus: Option<CitusNode>,
 }
@@ -40,6 +46,15 @@ pub(crate) struct CatalogSnapshot {
 pub(crate) enum CitusNode {
     Coordinator,
     Worker,
+}
+
+/// The facts about a database that bear on new partitions.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Database {
+    /// Whether its encoding has only some of Unicode's characters.
+    pub lacks_characters: bool,
+    /// An event trigger that fires when a table is created or altered.
+    pub event_trigger: Option<String>,
 }
 
 /// Which of the ledger's tables are installed.
@@ -75,10 +90,12 @@ pub(crate) struct Traits {
     pub inherited: InheritedProperties,
     pub distribution: Option<Distribution>,
     pub unique: Vec<UniqueIndex>,
+    /// Those that only partitions have. Indexes that are alike count once.
+    pub unique_in_partitions: Vec<UniqueIndex>,
     pub referrers: Vec<InboundForeignKey>,
-    /// The views that depend on it, and what would go with it. Read only for a table to be dropped.
-    pub views: Vec<String>,
-    pub belongings: Vec<String>,
+    /// Read only for a table to be dropped.
+    #[serde(skip)]
+    pub belongings: Belongings,
 }
 
 /// Fingerprints of a table's catalog entries. `own` changes whenever the table itself does, and
@@ -95,7 +112,6 @@ pub(crate) struct InheritedProperties {
     /// `None` if it is the current role.
     pub owner: Option<Ident>,
     pub row_security: bool,
-    pub tablespace: Option<Ident>,
     /// `pg_class.relreplident`
     pub replica_identity: char,
 }
@@ -157,9 +173,22 @@ pub(crate) struct ColumnTraits {
     pub not_null: bool,
     /// The default, or a generated column's expression.
     pub default: Option<String>,
+    pub default_effect: DefaultEffect,
     pub generated: bool,
     pub always_identity: bool,
     pub sequence: Option<Sequence>,
+}
+
+/// What working out a column's default does, beside giving a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DefaultEffect {
+    #[default]
+    None,
+    /// It calls `nextval`.
+    Draws,
+    /// It calls a volatile function of the user's, which may count the rows in any way.
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -219,13 +248,16 @@ impl Column {
         self.traits.generated || self.traits.sequence.is_some()
     }
 
-    /// What an insert that omits it would store. A sequence's next value shows as NULL, because
-    /// looking would use it up.
+    /// Whether an insert that omits it takes a number from a sequence.
+    pub fn draws_from_sequence(&self) -> bool {
+        self.traits.sequence.is_some() || self.traits.default_effect == DefaultEffect::Draws
+    }
+
+    /// What an insert that omits it would store. A value that comes from a sequence shows as NULL,
+    /// because looking would use it up.
     pub fn default(&self) -> Expr {
         let value = match &self.traits.default {
-            Some(default) if self.traits.sequence.is_none() => {
-                Expr::trusted(default).parenthesized()
-            }
+            Some(default) if !self.draws_from_sequence() => Expr::trusted(default).parenthesized(),
             _ => Expr::word("NULL"),
         };
         value.cast(&self.ty.base_name)
@@ -238,7 +270,7 @@ impl Column {
             Type::DATE | Type::TIME | Type::TIMESTAMP | Type::TIMESTAMPTZ => true,
             Type::TEXT | Type::VARCHAR => self.traits.deterministic,
             Type::NUMERIC => self.ty.modifier >= 0,
-            _ => false,
+            ref other => matches!(other.kind(), Kind::Enum(_)),
         }
     }
 }
@@ -289,6 +321,12 @@ impl Table {
             .iter()
             .filter(|column| self.tree.keys.iter().any(|key| key.reads(column)))
             .collect()
+    }
+
+    /// Every unique index that a row may meet, in the table or in one of its partitions.
+    pub fn unique_indexes(&self) -> impl Iterator<Item = &UniqueIndex> {
+        let traits = &self.traits;
+        traits.unique.iter().chain(&traits.unique_in_partitions)
     }
 
     pub fn primary_key(&self) -> Option<&[Ident]> {

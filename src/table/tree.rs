@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use postgres_types::Type;
+use serde::Deserialize;
 
 use super::Column;
 use super::axis::{Axis, PartitionInterval};
+use super::children::ChildIndex;
 use crate::report::PartitionValues;
 use crate::sql::{Bound, Datum, Expr};
 use crate::syntax::name::{Ident, TableName};
@@ -21,7 +23,26 @@ pub(crate) struct PartitionTree {
     pub keys: Vec<Key>,
     /// How new partitions are made, by depth.
     pub rules: Vec<Rule>,
+    /// The partitions that an unfinished DETACH CONCURRENTLY hides. Their bounds are still taken.
+    pub detaching: Vec<Detaching>,
     by_oid: HashMap<u32, usize>,
+    /// For each node that has children.
+    child_indexes: HashMap<usize, ChildIndex>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Detaching {
+    pub name: TableName,
+    pub parent: usize,
+    pub bound: Bound,
+}
+
+/// How and where a table keeps its rows. For a partitioned table, that is what it gives to new
+/// partitions, and `None` leaves it to the session's default.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Storage {
+    pub access_method: Option<Ident>,
+    pub tablespace: Option<Ident>,
 }
 
 /// How partitions are made at one depth.
@@ -54,6 +75,7 @@ pub(crate) struct Node {
     /// The key that chooses among its children. `None` for a leaf.
     pub key: Option<usize>,
     pub children: Vec<usize>,
+    pub storage: Storage,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -128,6 +150,14 @@ impl Key {
         })
     }
 
+    /// Whether rows that are equal in `column` may still differ in this key. An expression or
+    /// another collation can tell apart what the column calls equal, such as `Bob` and `bob`.
+    pub fn splits_equal_values(&self, column: &Column) -> bool {
+        let derives_from_it =
+            |part: &KeyPart| part.column.is_none() && column.appears_in(&part.sql.to_string());
+        !column.equal_means_identical() && self.parts.iter().any(derives_from_it)
+    }
+
     /// What follows PARTITION BY.
     pub fn clause(&self) -> Expr {
         let strategy = match self.strategy {
@@ -179,18 +209,25 @@ impl PartitionTree {
             bound: Bound::Default,
             key: None,
             children: Vec::new(),
+            storage: Storage::default(),
         };
         Self {
             nodes: vec![root],
             keys: Vec::new(),
             rules: Vec::new(),
+            detaching: Vec::new(),
             by_oid: HashMap::from([(oid, 0)]),
+            child_indexes: HashMap::new(),
         }
     }
 
+    /// Adds a partition, which is stored as its parent says. The parent must have its key.
     pub fn add(&mut self, parent: usize, oid: u32, name: TableName, bound: Bound) -> usize {
         let at = self.nodes.len();
         let depth = self.nodes[parent].depth + 1;
+        let axis = self.axis_of(parent);
+        let index = self.child_indexes.entry(parent).or_default();
+        index.add(axis, &bound, at);
         self.nodes.push(Node {
             oid,
             name,
@@ -199,6 +236,7 @@ impl PartitionTree {
             bound,
             key: None,
             children: Vec::new(),
+            storage: self.nodes[parent].storage.clone(),
         });
         self.nodes[parent].children.push(at);
         self.by_oid.insert(oid, at);
@@ -273,8 +311,8 @@ impl PartitionTree {
         let mut node = 0;
         while let Some(key) = self.nodes[node].key {
             let value = Datum::of(values[key].as_deref());
-            let axis = self.keys[key].parts[0].axis;
-            let Some(child) = self.child_for(node, axis, &value) else {
+            let index = self.child_indexes.get(&node);
+            let Some(child) = index.and_then(|index| index.find(self.axis_of(node), &value)) else {
                 break;
             };
             node = child;
@@ -282,30 +320,20 @@ impl PartitionTree {
         node
     }
 
-    /// The child of `node` whose bound holds `value`, or else its DEFAULT partition.
-    fn child_for(&self, node: usize, axis: Option<Axis>, value: &Datum) -> Option<usize> {
-        let position = |datum: &Datum| axis?.position(datum);
-        let point = position(value);
-        let mut default = None;
-        for &child in &self.nodes[node].children {
-            let holds = match &self.nodes[child].bound {
-                Bound::List(datums) => datums
-                    .iter()
-                    .any(|datum| datum == value || (point.is_some() && position(datum) == point)),
-                Bound::Range(from, to) => {
-                    point.is_some() && position(&from[0]) <= point && point < position(&to[0])
-                }
-                Bound::Hash { .. } => false,
-                Bound::Default => {
-                    default = Some(child);
-                    false
-                }
-            };
-            if holds {
-                return Some(child);
-            }
-        }
-        default
+    /// The partition of `node` that is being detached, if it may be the one for this value of the
+    /// node's key. As with [`PartitionTree::descend`], another spelling of the value is missed.
+    pub fn detaching_for(&self, node: usize, value: Option<&str>) -> Option<&Detaching> {
+        let detaching = self.detaching.iter().find(|child| child.parent == node)?;
+        let axis = self.axis_of(node);
+        let mut index = ChildIndex::default();
+        index.add(axis, &detaching.bound, 0);
+        let holds_value = index.find(axis, &Datum::of(value)).is_some();
+        (holds_value || matches!(detaching.bound, Bound::Hash { .. })).then_some(detaching)
+    }
+
+    /// The axis of the first part of `node`'s key.
+    fn axis_of(&self, node: usize) -> Option<Axis> {
+        self.keys[self.nodes[node].key?].parts[0].axis
     }
 
     /// The upper bound of each range on the way to `node`.
@@ -389,13 +417,10 @@ impl PartitionTree {
         let most = key.parts[0].most.unwrap_or(i128::MAX);
         let point = axis.parse(value)?;
         let (mut from, mut to) = interval.range(point)?;
-        for (start, end) in self.ranges(node).unwrap_or_default() {
-            if end <= point {
-                from = from.max(end);
-            }
-            if start > point {
-                to = to.min(start);
-            }
+        if let Some(index) = self.child_indexes.get(&node) {
+            let (start, end) = index.gap_around(point);
+            from = from.max(start);
+            to = to.min(end);
         }
         let from = if from < -most - 1 {
             Datum::Min

@@ -1,1 +1,2 @@
 CREATE TABLE {{ table }} (LIKE {{ like }} INCLUDING ALL EXCLUDING INDEXES EXCLUDING IDENTITY EXCLUDING STATISTICS)
+{%- include "partition/storage.sql" %}

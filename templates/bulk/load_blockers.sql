@@ -17,6 +17,7 @@ SELECT coalesce(
     (SELECT format('the database has the logical replication slot %I', slot_name) FROM pg_catalog.pg_replication_slots
      WHERE database = current_database() ORDER BY slot_name LIMIT 1),
     (SELECT CASE WHEN NOT pg_has_role(relowner, 'USAGE') THEN 'the role does not own the table'
-                 WHEN NOT has_schema_privilege(relnamespace, 'CREATE') THEN 'the role lacks CREATE on the table''s schema' END
+                 WHEN NOT has_schema_privilege(relnamespace, 'CREATE') THEN 'the role lacks CREATE on the table''s schema'
+                 WHEN NOT has_table_privilege(oid, 'INSERT') THEN 'the role lacks INSERT on the table' END
      FROM pg_catalog.pg_class WHERE oid = family[1]))
 FROM CAST('{{ "{" }}{{ family|join(",") }}}' AS oid[]) AS family

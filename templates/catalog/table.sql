@@ -1,5 +1,5 @@
 -- Everything the planner needs to know about relation $2 in schema $1 (NULL: on the search path),
--- as JSON. $3 also asks for what dropping it would hit. It keeps no lock on the relation.
+-- as JSON. It keeps no lock on the relation.
 WITH RECURSIVE found AS (
 {% include "catalog/found.sql" %}
 ), tree (oid, parent, depth) AS (
@@ -11,19 +11,39 @@ WITH RECURSIVE found AS (
     WHERE NOT i.inhdetachpending
 ), family (oids) AS (
     SELECT array_agg(oid) FROM tree
-), base (attnum, type, modifier) AS (
-    SELECT a.attnum, a.atttypid, a.atttypmod
+), base (attnum, type, modifier, not_null) AS (
+    SELECT a.attnum, a.atttypid, a.atttypmod, a.attnotnull
     FROM found
     JOIN pg_catalog.pg_attribute a ON a.attrelid = found.oid AND a.attnum > 0 AND NOT a.attisdropped
     UNION ALL
-    SELECT base.attnum, t.typbasetype, t.typtypmod
+    SELECT base.attnum, t.typbasetype, t.typtypmod, base.not_null OR t.typnotnull
     FROM base
     JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype = 'd'
+), unique_indexes (oid, relation, facts) AS (
+    SELECT i.indexrelid, i.indrelid, jsonb_build_object(
+        'columns', (SELECT json_agg(a.attname ORDER BY k.position)
+                    FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (attnum, position)
+                    JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum),
+        'plain', i.indisunique AND i.indisvalid AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL
+            AND NOT EXISTS (SELECT FROM unnest(i.indkey, i.indcollation) k (attnum, coll)
+                JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum AND a.attcollation <> k.coll
+                JOIN pg_catalog.pg_collation c ON c.oid IN (a.attcollation, k.coll) AND NOT c.collisdeterministic),
+        'primary', i.indisprimary,
+        'immediate', i.indimmediate,
+        'nulls_match', i.indnullsnotdistinct)
+    FROM tree
+    JOIN pg_catalog.pg_index i ON i.indrelid = tree.oid AND (i.indisunique OR i.indisexclusion)
+    WHERE tree.depth = 0 OR NOT (SELECT relispartition FROM pg_catalog.pg_class WHERE oid = i.indexrelid)
 )
 SELECT json_build_object(
     'schema', coalesce((SELECT nspname::text FROM found), $1, current_schema()),
     'schema_exists', $1 IS NULL OR $1 = 'pg_temp' OR EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1::name),
     'role', current_user,
+    'database', json_build_object(
+        'lacks_characters', getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII'),
+        'event_trigger', (SELECT min(evtname) FROM pg_catalog.pg_event_trigger
+                          WHERE evtenabled <> 'D' AND evtevent IN ('ddl_command_start', 'ddl_command_end')
+                            AND coalesce(evttags && '{CREATE TABLE,ALTER TABLE}', true))),
     'citus', to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL,
     'ledger', (SELECT json_build_object('runs', count(*) FILTER (WHERE relname = 'runs') > 0,
                                         'events', count(*) FILTER (WHERE relname = 'events') > 0)
@@ -41,7 +61,6 @@ SELECT json_build_object(
         'inherited', json_build_object(
             'owner', nullif(pg_get_userbyid(relowner), current_user),
             'row_security', relrowsecurity,
-            'tablespace', (SELECT spcname FROM pg_catalog.pg_tablespace WHERE oid = reltablespace),
             'replica_identity', relreplident),
         'recorded_layout', (SELECT pg_get_expr(conbin, 0) FROM pg_catalog.pg_constraint
                             WHERE conrelid = found.oid AND conname = 'pgwright_layout' AND NOT found.relispartition),
@@ -62,8 +81,14 @@ SELECT json_build_object(
                 'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
                 'deterministic', coalesce((SELECT collisdeterministic FROM pg_catalog.pg_collation
                                            WHERE oid = a.attcollation), true),
-                'not_null', a.attnotnull OR t.typnotnull,
+                'not_null', base.not_null,
                 'default', coalesce(pg_get_expr(d.adbin, d.adrelid), pg_get_expr(t.typdefaultbin, 0)),
+                'default_effect', (SELECT CASE WHEN bool_or(p.proname = 'nextval') THEN 'draws'
+                                               WHEN bool_or(l.lanispl OR l.lanname = 'sql') THEN 'unknown'
+                                               ELSE 'none' END
+                    FROM regexp_matches(coalesce(d.adbin, t.typdefaultbin)::text, 'funcid ([0-9]+)', 'g') AS called (oid)
+                    JOIN pg_catalog.pg_proc p ON p.oid = called.oid[1]::oid AND p.provolatile = 'v'
+                    JOIN pg_catalog.pg_language l ON l.oid = p.prolang),
                 'generated', a.attgenerated <> '',
                 'always_identity', a.attidentity = 'a',
                 'sequence', (SELECT json_build_object(
@@ -88,20 +113,8 @@ SELECT json_build_object(
             JOIN pg_catalog.pg_attribute a ON a.attrelid = found.oid AND a.attnum = base.attnum
             JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
             LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum),
-        'unique', (SELECT coalesce(json_agg(json_build_object(
-                'columns', (SELECT json_agg(a.attname ORDER BY k.position)
-                            FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (attnum, position)
-                            JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum),
-                'plain', i.indisunique AND i.indisvalid AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL
-                    AND NOT EXISTS (SELECT FROM unnest(i.indkey, i.indcollation) k (attnum, coll)
-                        JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum AND a.attcollation <> k.coll
-                        JOIN pg_catalog.pg_collation c ON c.oid IN (a.attcollation, k.coll) AND NOT c.collisdeterministic),
-                'primary', i.indisprimary,
-                'immediate', i.indimmediate,
-                'nulls_match', i.indnullsnotdistinct
-            ) ORDER BY i.indexrelid), '[]')
-            FROM pg_catalog.pg_index i
-            WHERE i.indrelid = found.oid AND (i.indisunique OR i.indisexclusion)),
+        'unique', (SELECT coalesce(json_agg(facts ORDER BY oid), '[]') FROM unique_indexes WHERE relation = found.oid),
+        'unique_in_partitions', (SELECT coalesce(json_agg(DISTINCT facts), '[]') FROM unique_indexes WHERE relation <> found.oid),
         'referrers', (SELECT coalesce(json_agg(json_build_object(
                 'table', k.conrelid::regclass::text,
                 'own', k.conrelid = ANY (family.oids),
@@ -115,6 +128,10 @@ SELECT json_build_object(
                 'name', json_build_object('schema', n.nspname, 'name', c.relname),
                 'parent', tree.parent::int8,
                 'bound', pg_get_expr(c.relpartbound, 0),
+                'access_method', (SELECT amname FROM pg_catalog.pg_am WHERE oid = c.relam),
+                'tablespace', (SELECT spcname FROM pg_catalog.pg_tablespace WHERE oid = CASE
+                    WHEN c.reltablespace <> 0 OR c.relkind = 'p' THEN c.reltablespace
+                    ELSE (SELECT dattablespace FROM pg_catalog.pg_database WHERE datname = current_database()) END),
                 'key', (SELECT json_build_object(
                         'strategy', p.partstrat,
                         'expressions', pg_get_expr(p.partexprs, p.partrelid),
@@ -135,26 +152,13 @@ SELECT json_build_object(
             JOIN pg_catalog.pg_class c ON c.oid = tree.oid
             JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
             WHERE tree.depth = 0 OR c.relispartition),
-        'views', ARRAY(SELECT DISTINCT r.ev_class::regclass::text
-                       FROM pg_catalog.pg_depend d
-                       JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid AND r.ev_class <> d.refobjid
-                       WHERE $3 AND d.classid = 'pg_catalog.pg_rewrite'::regclass
-                         AND d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = ANY (family.oids)),
-        'belongings', ARRAY(
-            SELECT 'index ' || indexrelid::regclass FROM pg_catalog.pg_index WHERE $3 AND indrelid = found.oid
-            UNION ALL
-            SELECT DISTINCT 'grants to ' || CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-            FROM aclexplode(relacl) WHERE $3 AND grantee <> relowner
-            UNION ALL
-            SELECT 'trigger ' || tgname FROM pg_catalog.pg_trigger WHERE $3 AND tgrelid = found.oid AND NOT tgisinternal
-            UNION ALL
-            SELECT 'policy ' || polname FROM pg_catalog.pg_policy WHERE $3 AND polrelid = found.oid
-            UNION ALL
-            SELECT 'constraint ' || conname FROM pg_catalog.pg_constraint
-            WHERE $3 AND conrelid = found.oid AND contype IN ('c', 'f') AND conparentid = 0 AND conname <> 'pgwright_layout'
-            UNION ALL
-            SELECT 'its place in publication ' || p.pubname
-            FROM pg_catalog.pg_publication_rel r JOIN pg_catalog.pg_publication p ON p.oid = r.prpubid
-            WHERE $3 AND r.prrelid = found.oid)
+        'detaching', (SELECT coalesce(json_agg(json_build_object(
+                'name', json_build_object('schema', n.nspname, 'name', c.relname),
+                'parent', i.inhparent::int8,
+                'bound', pg_get_expr(c.relpartbound, 0))), '[]')
+            FROM pg_catalog.pg_inherits i
+            JOIN pg_catalog.pg_class c ON c.oid = i.inhrelid
+            JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+            WHERE i.inhparent = ANY (family.oids) AND i.inhdetachpending)
     ) FROM found, family)
 )::text

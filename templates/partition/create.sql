@@ -1,4 +1,4 @@
 CREATE TABLE {{ table }} (LIKE {{ like }}
     INCLUDING DEFAULTS INCLUDING CONSTRAINTS INCLUDING GENERATED INCLUDING STORAGE INCLUDING COMPRESSION)
 {%- if let Some(key) = key %} PARTITION BY {{ key }}{% endif %}
-{%- if let Some(tablespace) = tablespace %} TABLESPACE {{ tablespace }}{% endif %}
+{%- include "partition/storage.sql" %}

@@ -6,7 +6,7 @@ use super::buffers::Destination;
 use super::rows::Streamed;
 use crate::execute::runner::Runner;
 use crate::plan::bulk::load_table::LoadTable;
-use crate::plan::bulk::{copy, recheck};
+use crate::plan::bulk::{copy, limits, recheck};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::failure::{Failure, Remedy};
@@ -53,6 +53,7 @@ impl<'a> Destinations<'a> {
                 .await?;
             stand_in = Some(table.name);
         }
+        runner.send(limits::absent_domains(write)).await?;
         let mut deleted = Changes::default();
         if chooser.copies_directly() {
             deleted = runner.send(copy::clear_scope(write, locked)).await?;
@@ -120,7 +121,7 @@ impl<'a> Destinations<'a> {
             join_creators(runner, self.write, self.locked).await?;
         }
         let load_table = LoadTable::new(table, route, destination.method == Method::Swap);
-        runner.send(load_table.create(table).into()).await?;
+        runner.send(load_table.create(self.write, table)).await?;
         let name = load_table.name.clone();
         self.load_tables.push(load_table);
         Ok(name)

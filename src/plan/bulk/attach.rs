@@ -8,14 +8,22 @@ use crate::table::Table;
 
 /// ATTACH builds the indexes. It runs after the mode's statements, which must not see these rows: a
 /// sync would delete them.
-pub(crate) fn partitions(table: &Table, load_tables: &[LoadTable]) -> Program<'static, ()> {
+pub(crate) fn partitions(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    load_tables: &[LoadTable],
+) -> Program<'static, ()> {
     let new = load_tables
         .iter()
         .filter(|load_table| !load_table.is_swapped_in);
+    let mut steps: Vec<_> = new
+        .clone()
+        .filter_map(|load_table| load_table.restore_defaults(write, table))
+        .collect();
     let filled: Vec<_> = new
         .map(|load_table| (load_table.leaf(), &load_table.name))
         .collect();
-    let mut steps = partitions::create::from_tables(table, &filled);
+    steps.extend(partitions::create::from_tables(table, &filled));
     for (leaf, _) in filled {
         steps.push(load_table::analyze(&table.tree.nodes[leaf].name));
     }

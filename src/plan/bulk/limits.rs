@@ -1,5 +1,7 @@
 //! What the load and the table's shape say against the bulk methods.
 
+use postgres_types::Kind;
+
 use crate::driver::Row;
 use crate::plan::failure::Escalation;
 use crate::plan::logical::LogicalWrite;
@@ -9,10 +11,10 @@ use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::report::Method;
 use crate::request::bulk::Bulk;
-use crate::sql::{Bound, Expr, LoadBlockers};
+use crate::sql::{self, Bound, Expr, LoadBlockers};
 use crate::syntax::lexer;
 use crate::syntax::name::Literal;
-use crate::table::{Column, PartitionStrategy, PartitionTree, Table};
+use crate::table::{Column, DefaultEffect, PartitionStrategy, PartitionTree, Table};
 
 /// What is known against the bulk methods before any row is read.
 pub(crate) fn known(write: &LogicalWrite<'_>, escalation: &Escalation) -> Obstacles {
@@ -47,6 +49,10 @@ pub(crate) fn of_table(write: &LogicalWrite<'_>, table: &Table) -> Obstacles {
         if !write.creates() {
             obstacles.add(Obstacles::against(Method::Attach, reason));
         }
+    } else if let Some(name) = &write.catalog.database.event_trigger {
+        // It would see a load table made and renamed, where it expects a partition.
+        let reason = Reason::new(format!("the database has the event trigger {name}"));
+        obstacles.add(Obstacles::against(Method::Attach, reason));
     }
     if let Some(reason) = against_copy(write) {
         obstacles.add(Obstacles::against(Method::Copy, reason));
@@ -65,6 +71,9 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
             && (tree.is_partitioned()
                 || write.stores(&column.name)
                 || column.traits.default.is_none())
+    };
+    let may_count_rows = |column: &&Column| {
+        tree.is_partitioned() && column.traits.default_effect != DefaultEffect::None
     };
     // The server can name the constraints of any other table, but a plan has not made this one.
     let mut definitions = write.columns.definitions.iter();
@@ -94,8 +103,18 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
             "the table has the identity or serial column {}",
             column.name
         )
+    } else if let Some(column) = write.absent_columns().find(may_count_rows) {
+        format!(
+            "the default of {} may depend on the order of the rows",
+            column.name
+        )
     } else if !write.key.is_empty() && !write.creates() && !write.key_fixes_partition(table) {
-        "the key does not hold the partition columns".to_owned()
+        let mut columns = table.partition_columns().into_iter();
+        if columns.all(|column| write.key.matches_itself(&column.name)) {
+            "rows with equal keys may lie in different partitions".to_owned()
+        } else {
+            "the key does not hold the partition columns".to_owned()
+        }
     } else if let Some(constraint) = gains_trigger
         && (tree.is_partitioned() || !write.creates())
     {
@@ -159,12 +178,33 @@ fn against_swap(write: &LogicalWrite<'_>) -> Option<Reason> {
     if !write.asks_for_swap() {
         return Some(Reason::new("only --strategy swap exchanges partitions"));
     }
-    let is_absent = |column: &&Column| !write.stores(&column.name) && !column.traits.generated;
-    let absent = write.table().columns.iter().find(is_absent)?;
+    let absent = write.absent_columns().next()?;
     Some(Reason::new(format!(
         "the input lacks the column {}",
         absent.name
     )))
+}
+
+/// Fails if the domain of a column that the input lacks refuses NULL. INSERT finds that out by
+/// itself, but COPY stores the NULL unchecked.
+pub(crate) fn absent_domains(write: &LogicalWrite<'_>) -> Program<'static, ()> {
+    let is_unchecked = |column: &&Column| {
+        matches!(column.ty.wire.kind(), Kind::Domain(_)) && column.traits.default.is_none()
+    };
+    let nulls: Vec<Expr> = write
+        .absent_columns()
+        .filter(is_unchecked)
+        .map(|column| Expr::word("NULL").cast(&column.ty.name).is("NULL"))
+        .collect();
+    if nulls.is_empty() {
+        return Program::nothing();
+    }
+    let step = Step::new(
+        "see that the absent columns may be NULL",
+        sql::subquery(&nulls, None, None),
+        Effect::Probe,
+    );
+    Program::query(step, (), |_| Ok(()))
 }
 
 /// Asks what would notice rows that do not come in through the table, such as a trigger or a

@@ -6,10 +6,12 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::routing::Route;
 use crate::plan::step::{Effect, InPlan, Step};
-use crate::sql::{self, AnalyzeAll, CreateLike, CreatePartition, Delete, Expr, MoveRows, OneRow};
+use crate::sql::{
+    self, AnalyzeAll, CopyDefaults, CreateLike, CreatePartition, Delete, Do, Expr, MoveRows, OneRow,
+};
 use crate::syntax::lexer;
-use crate::syntax::name::{Ident, TableName, stable_hash};
-use crate::table::{Column, Key, PartitionStrategy, Table};
+use crate::syntax::name::{Ident, Literal, TableName, stable_hash};
+use crate::table::{Column, Key, Node, PartitionStrategy, Table};
 
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
 
@@ -47,25 +49,72 @@ impl LoadTable {
         self.route.nodes[0]
     }
 
-    pub fn create(&self, root: &Table) -> Step {
+    /// Makes it like the partition that it replaces, or else like its parent, which may have
+    /// constraints and generated columns of its own.
+    pub fn create(&self, write: &LogicalWrite<'_>, root: &Table) -> Program<'static, ()> {
         let table = &self.name;
+        let model = self.model(root);
+        let like = &model.name;
+        let access_method = model.storage.access_method.as_ref();
+        let tablespace = model.storage.tablespace.as_ref();
         let sql = if self.is_swapped_in {
             CreateLike {
                 table,
-                like: &root.tree.nodes[self.leaf()].name,
+                like,
+                access_method,
+                tablespace,
             }
             .to_string()
         } else {
-            let tablespace = root.traits.inherited.tablespace.as_ref();
             CreatePartition {
                 table,
-                like: &root.name,
+                like,
                 key: None,
+                access_method,
                 tablespace,
             }
             .to_string()
         };
-        Step::new("make a load table", sql, Effect::Define)
+        let create = Step::new("make a load table", sql, Effect::Define);
+        // An insert takes the defaults of the table that it names, whatever the partition's are.
+        let defaults = self.copy_defaults(write, root, &root.name);
+        Program::of([create].into_iter().chain(defaults))
+    }
+
+    /// Once it is filled, gives it back the defaults that it was made with.
+    pub fn restore_defaults(&self, write: &LogicalWrite<'_>, root: &Table) -> Option<Step> {
+        self.copy_defaults(write, root, &self.model(root).name)
+    }
+
+    /// `None` if no row takes a default, or the load table was made like the root.
+    fn copy_defaults(
+        &self,
+        write: &LogicalWrite<'_>,
+        root: &Table,
+        from: &TableName,
+    ) -> Option<Step> {
+        if self.model(root).parent.is_none() || write.absent_columns().next().is_none() {
+            return None;
+        }
+        let body = CopyDefaults {
+            table: &Expr::literal(&self.name.to_string()),
+            model: &Expr::literal(&from.to_string()),
+        };
+        let sql = Do {
+            body: Literal(&body.to_string()),
+        };
+        let purpose = format!("give the load table the defaults of {}", from.plainly());
+        Some(Step::new(purpose, sql, Effect::Define))
+    }
+
+    /// The table that it is made like. While rows are streamed, the route of a new partition still
+    /// ends above it, at the last table that exists.
+    fn model<'t>(&self, root: &'t Table) -> &'t Node {
+        let end = &root.tree.nodes[self.route.nodes[0]];
+        match end.parent {
+            Some(parent) if end.key.is_none() && !self.is_swapped_in => &root.tree.nodes[parent],
+            _ => end,
+        }
     }
 }
 
@@ -94,7 +143,11 @@ pub(crate) fn fill_from_staging(
             .to_string(),
         );
         let step = Step::new("move rows to the load table", sql, Effect::Write).in_plan(in_plan);
-        programs.push(Program::from(load_table.create(table)).then(Program::count(step, 0, Ok)));
+        programs.push(
+            load_table
+                .create(write, table)
+                .then(Program::count(step, 0, Ok)),
+        );
     }
     Ok(Program::all(programs).map(|moved| moved.iter().sum()))
 }

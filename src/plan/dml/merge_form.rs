@@ -27,9 +27,7 @@ impl MergeForm {
         let table = operands.table();
         if operands.locked.lock.excludes_everyone
             || table
-                .traits
-                .unique
-                .iter()
+                .unique_indexes()
                 .any(|index| may_collide(write, index))
         {
             return Self::Stepwise;

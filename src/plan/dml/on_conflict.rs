@@ -143,7 +143,7 @@ fn may_update_first(dml: Dml<'_>) -> bool {
         && write.key.nulls != Some(NullKeys::Match)
         && table.columns.iter().all(is_given)
         // Under a second unique index, the order of the rows decides whether they collide.
-        && table.traits.unique.len() == 1
+        && table.unique_indexes().count() == 1
 }
 
 /// ON CONFLICT probes an index and locks a row before it updates it. For many rows a join is

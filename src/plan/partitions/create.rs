@@ -26,7 +26,8 @@ pub(crate) fn empty(table: &Table, nodes: Vec<usize>) -> Program<'static, Vec<(u
             table: &node.name,
             like: parent_name(table, *at),
             key: node.key.map(|key| tree.keys[key].clause()),
-            tablespace: table.traits.inherited.tablespace.as_ref(),
+            access_method: node.storage.access_method.as_ref(),
+            tablespace: node.storage.tablespace.as_ref(),
         };
         steps.push(define("create", &node.name, create));
         steps.extend(attach(table, *at));

@@ -10,7 +10,7 @@ use crate::request::target::Target;
 use crate::sql::{Bound, Datum};
 use crate::syntax::name::TableName;
 use crate::table::axis::Axis;
-use crate::table::{Growth, Key, PartitionStrategy, PartitionTree};
+use crate::table::{Database, Detaching, Growth, Key, PartitionStrategy, PartitionTree};
 
 /// Returns the table with a node for each partition to make, and the routes with only leaves for
 /// their ends.
@@ -24,6 +24,8 @@ pub(crate) fn grow(
     let first_added = locked.first_added;
     let mut grower = Grower {
         tree: &mut locked.table.tree,
+        database: &locked.catalog.database,
+        growths: HashMap::new(),
         first_added,
         added: HashMap::new(),
         added_leaves: 0,
@@ -60,6 +62,9 @@ pub(crate) fn grow(
 
 struct Grower<'a> {
     tree: &'a mut PartitionTree,
+    database: &'a Database,
+    /// How each node grows that has needed a child. Finding that out may read all its bounds.
+    growths: HashMap<usize, Growth>,
     first_added: usize,
     /// The nodes that were added, by parent and bound.
     added: HashMap<(usize, Bound), usize>,
@@ -89,9 +94,16 @@ impl Grower<'_> {
     }
 
     /// The bounds of the children that `node` needs for a row with this value of its key.
-    fn bounds(&self, node: usize, key: usize, value: Option<&str>) -> Result<Vec<Bound>> {
+    fn bounds(&mut self, node: usize, key: usize, value: Option<&str>) -> Result<Vec<Bound>> {
+        if let Some(detaching) = self.tree.detaching_for(node, value) {
+            return Err(unfinished_detach(self.tree, detaching));
+        }
+        let growth = *self
+            .growths
+            .entry(node)
+            .or_insert_with(|| self.tree.growth(node));
         let key = &self.tree.keys[key];
-        let why = match (self.tree.growth(node), value) {
+        let why = match (growth, value) {
             (Growth::List, _) => return Ok(vec![Bound::List(vec![Datum::of(value)])]),
             (Growth::Hash(_), _) => return Ok(self.tree.missing_hashes(node, self.first_added)),
             (Growth::Range(interval), Some(value)) => {
@@ -129,6 +141,7 @@ impl Grower<'_> {
                 &self.tree.nodes[parent].name.name,
                 &self.tree.keys[key],
                 &bound,
+                self.database,
             ),
         };
         let child = self.tree.add(parent, 0, name, bound.clone());
@@ -144,6 +157,18 @@ impl Grower<'_> {
         self.added.insert((parent, bound), child);
         child
     }
+}
+
+/// The error for rows that need the bound of a partition which is neither in its table nor out.
+pub(crate) fn unfinished_detach(tree: &PartitionTree, detaching: &Detaching) -> Error {
+    let parent = tree.nodes[detaching.parent].name.plainly();
+    let partition = detaching.name.plainly();
+    let message = format!(
+        "rows need the place of {partition} in {parent}, but its DETACH CONCURRENTLY has not \
+         finished. Wait for it, or if it was interrupted, run ALTER TABLE {parent} DETACH \
+         PARTITION {partition} FINALIZE"
+    );
+    Error::new(ErrorKind::PartitionMismatch, message)
 }
 
 /// Why a level whose partitions show no pattern cannot grow, and what to do.

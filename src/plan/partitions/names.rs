@@ -8,13 +8,13 @@ use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::sql::{Bound, Datum, Expr, TakenNames};
 use crate::syntax::name::{Ident, Literal, stable_hash};
-use crate::table::Key;
+use crate::table::{Database, Key};
 
 /// Leaves room for a number that makes the name unique, and for Postgres to name indexes after it.
 const NAME_BYTES: usize = 50;
 
 /// The parent's name and the value, with a hash where the name does not tell the whole value.
-pub(super) fn wanted(parent: &Ident, key: &Key, bound: &Bound) -> Ident {
+pub(super) fn wanted(parent: &Ident, key: &Key, bound: &Bound, database: &Database) -> Ident {
     let value = match bound {
         Bound::Range(from, _) if from[0] == Datum::Min => Some("min".to_owned()),
         Bound::List(values) | Bound::Range(values, _) => key.parts[0].report(values[0].text()).1,
@@ -29,13 +29,38 @@ pub(super) fn wanted(parent: &Ident, key: &Key, bound: &Bound) -> Ident {
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
-    let name = format!("{}_{}", parent.as_str(), words.join("_").to_lowercase());
-    if name.len() <= NAME_BYTES && value.starts_with(char::is_alphanumeric) {
+    let words = words.join("_");
+    // An encoding may have a capital without its small letter: LATIN5 lacks that of İ.
+    let words = if database.lacks_characters {
+        words.to_ascii_lowercase()
+    } else {
+        words.to_lowercase()
+    };
+    let name = format!("{}_{words}", parent.as_str());
+    if shortened(&name, NAME_BYTES, database) == name && value.starts_with(char::is_alphanumeric) {
         return Ident::new(name);
     }
     let hash = stable_hash(&format!("{parent} {value}")) as u32;
-    let prefix = name[..name.floor_char_boundary(NAME_BYTES - 9)].trim_end_matches('_');
+    let prefix = shortened(&name, NAME_BYTES - 9, database).trim_end_matches('_');
     Ident::new(format!("{prefix}_{hash:08x}"))
+}
+
+/// As much of `name` as is sure to fit in so many `bytes` of the database's encoding.
+fn shortened<'n>(name: &'n str, bytes: usize, database: &Database) -> &'n str {
+    let mut used = 0;
+    for (at, character) in name.char_indices() {
+        // No encoding takes more than four bytes, but some take more than UTF-8 does.
+        let may_be_wider = database.lacks_characters && !character.is_ascii();
+        used += if may_be_wider {
+            4
+        } else {
+            character.len_utf8()
+        };
+        if used > bytes {
+            return &name[..at];
+        }
+    }
+    name
 }
 
 /// Asks which names are in use among those that the new partitions might get.
@@ -89,9 +114,14 @@ mod tests {
         let table = days();
         let name = |value: Option<&str>| {
             let bound = Bound::List(vec![Datum::of(value)]);
-            wanted(&table.name.name, &table.tree.keys[0], &bound)
-                .as_str()
-                .to_owned()
+            wanted(
+                &table.name.name,
+                &table.tree.keys[0],
+                &bound,
+                &Database::default(),
+            )
+            .as_str()
+            .to_owned()
         };
         assert_eq!([name(Some("7")), name(None)], ["t_7", "t_null"]);
         assert!(name(Some("-7")).starts_with("t_7_"));
