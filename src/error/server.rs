@@ -23,6 +23,8 @@ impl ServerError {
             "57P01" | "57P02" | "57P03" | "57P05" | "53300" | "25P03" | "25P04" => {
                 ErrorKind::Connection
             }
+            // Too many columns.
+            "54011" => ErrorKind::InvalidInput,
             // A row that no partition takes is a check violation that names no constraint.
             "23514" if self.constraint.is_none() => ErrorKind::PartitionMismatch,
             code if code.starts_with("23") => ErrorKind::Constraint,

@@ -7,8 +7,9 @@ use super::feed::{Chunk, CopyFormat, Origin};
 /// How much a source gathers before it hands over a chunk.
 pub(crate) const CHUNK_BYTES: usize = 1 << 20;
 
-/// The most columns that a Postgres table can have.
-pub(crate) const MAX_COLUMNS: usize = 1600;
+/// The most columns that an input can have. A table can have 1,600, and the staging table needs one
+/// to number the rows.
+pub(crate) const MAX_COLUMNS: usize = 1599;
 
 /// Rows in the making. They grow from nothing, so a small write allocates little.
 #[derive(Default)]

@@ -17,7 +17,7 @@ use std::fmt;
 
 use postgres_types::ToSql;
 
-pub(crate) use chunk::shown;
+pub(crate) use chunk::{MAX_COLUMNS, shown};
 use feed::Feed;
 #[cfg(feature = "files")]
 pub use files::{DateOrder, Files, Format};

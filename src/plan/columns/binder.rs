@@ -2,6 +2,7 @@
 
 use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
+use crate::source::MAX_COLUMNS;
 use crate::source::feed::{Declared, SourceColumn};
 use crate::sql::{Expr, expr};
 use crate::syntax::name::{self, Ident};
@@ -287,6 +288,13 @@ impl ExtraColumn {
 
 /// Finds the table's column for each of the source's.
 fn pair_up(source: &[SourceColumn], kept: Option<&Table>) -> Result<Vec<InputColumn>> {
+    if source.len() > MAX_COLUMNS {
+        let count = source.len();
+        return Err(Error::input(format!(
+            "the input has {count} columns, and a write can have {MAX_COLUMNS}. Leave some out, or \
+             split the table"
+        )));
+    }
     let mut columns: Vec<InputColumn> = Vec::new();
     for SourceColumn { name, declared } in source {
         // A name that differs in case must not take the column of one that is spelt exactly.

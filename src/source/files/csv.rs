@@ -10,6 +10,7 @@ mod tests;
 use std::sync::Arc;
 
 use super::batch::{Batch, bad_value};
+use super::findings::Finding;
 use super::options::{Format, Options};
 use super::part::Part;
 use super::text::{self, Text};
@@ -32,7 +33,7 @@ pub(super) struct CsvReader {
     first_empty_row: Option<u64>,
     /// What might split the rows, should they turn out to be a single column.
     passed_over: Option<u8>,
-    warnings: Vec<String>,
+    findings: Vec<Finding>,
 }
 
 impl CsvReader {
@@ -61,7 +62,7 @@ impl CsvReader {
             places: Vec::new(),
             first_empty_row: None,
             passed_over: None,
-            warnings: Vec::new(),
+            findings: Vec::new(),
         };
         let titles = reader.find_layout(file, tabs, options)?;
         reader.read_header(file, titles)?;
@@ -78,21 +79,24 @@ impl CsvReader {
         self.splitter.origin.place(self.header_line)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.splitter.input.warnings();
-        warnings.extend_from_slice(&self.warnings);
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = self.splitter.input.findings();
+        findings.extend_from_slice(&self.findings);
         if let Some(line) = self.first_empty_row {
             let place = self.splitter.origin.place(line);
-            warnings.push(format!("{place}: empty rows, here and after, are skipped"));
+            findings.push(Finding::at(
+                &place,
+                "empty rows, here and after, are skipped",
+            ));
         }
         if let Some(line) = self.splitter.first_stray_quote {
             let place = self.splitter.origin.place(line);
-            warnings.push(format!(
-                "{place}: quotes inside unquoted fields, here and after, are kept as part of the \
-                 value"
+            findings.push(Finding::at(
+                &place,
+                "quotes inside unquoted fields, here and after, are kept as part of the value",
             ));
         }
-        warnings
+        findings
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -163,13 +167,11 @@ impl CsvReader {
         splitter.split_at(layout.delimiter);
         let by = spoken(layout.delimiter);
         if stated.is_none() && declared.is_some() {
-            self.warnings.push(format!(
-                "{file} is read as separated by {by}, as its sep= line says"
-            ));
+            let what = format!("is read as separated by {by}, as its sep= line says");
+            self.findings.push(Finding::about(file, &what));
         } else if stated.is_none() && !tabs && layout.delimiter != b',' {
-            self.warnings.push(format!(
-                "{file} is read as separated by {by}; --delimiter says otherwise"
-            ));
+            let what = format!("is read as separated by {by}; --delimiter says otherwise");
+            self.findings.push(Finding::about(file, &what));
         }
         Ok(layout.titles)
     }
@@ -189,7 +191,7 @@ impl CsvReader {
         let place = self.header_place();
         let used = self.header.used;
         if used > MAX_COLUMNS {
-            let message = format!("the header has {used} columns; a table can have {MAX_COLUMNS}");
+            let message = format!("the header has {used} columns; a write can have {MAX_COLUMNS}");
             return Err(self.splitter.fault(message));
         }
         let text = self.take_text()?;
@@ -209,20 +211,23 @@ impl CsvReader {
             && self.header.fields == 1
         {
             let by = spoken(delimiter);
-            self.warnings.push(format!(
-                "{file} is read as one column, though its rows hold {by}; --delimiter and \
-                 --skip-rows say otherwise"
-            ));
+            let what = format!(
+                "is read as one column, though its rows hold {by}; --delimiter and --skip-rows say \
+                 otherwise"
+            );
+            self.findings.push(Finding::about(file, &what));
         }
         if titles > 0 {
-            self.warnings.push(format!(
-                "{place} is taken as the header, and what is above it as a title; --skip-rows \
-                 says otherwise"
+            self.findings.push(Finding::about(
+                &place,
+                "is taken as the header, and what is above it as a title; --skip-rows says \
+                 otherwise",
             ));
         }
         if names.len() < self.header.fields {
-            self.warnings.push(format!(
-                "{place}: columns with no name and no values are left out"
+            self.findings.push(Finding::at(
+                &place,
+                "columns with no name and no values are left out",
             ));
         }
         self.names = names.into();

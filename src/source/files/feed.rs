@@ -105,7 +105,7 @@ impl Feed for FileFeed {
     fn warnings(&self) -> Vec<String> {
         self.scan
             .as_ref()
-            .map(|scan| scan.warnings().clone())
+            .map(|scan| scan.findings().warnings())
             .unwrap_or_default()
     }
 }

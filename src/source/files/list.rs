@@ -1,13 +1,14 @@
 //! From the paths that a user gave to the files that are read, each with its format and path
 //! columns.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
 use super::options::Format;
 use super::part::{Part, unreadable};
+use super::stamp;
 use crate::error::{Error, OptionName, Result, message};
 use crate::syntax::name::listed;
 
@@ -32,10 +33,11 @@ pub(super) fn parts(
     };
     for location in locations {
         match location {
-            Location::Stdin => lister.add(
-                Part::spooled("standard input".to_owned(), io::stdin(), go_on)?,
-                None,
-            )?,
+            Location::Stdin => {
+                let name = "standard input";
+                let input = stamp::stdin().map_err(|cause| unreadable(name, cause))?;
+                lister.add(Part::spooled(name.to_owned(), input, go_on)?, None)?
+            }
             Location::Path(path) => lister.given(path)?,
         }
     }
@@ -75,10 +77,8 @@ struct Lister<'a> {
 impl Lister<'_> {
     fn given(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
-        let kind = path
-            .metadata()
-            .map_err(|cause| unreadable(&name, cause))?
-            .file_type();
+        let metadata = path.metadata().map_err(|cause| unreadable(&name, cause))?;
+        let kind = metadata.file_type();
         // Only the nearest folders count, so that one far up the path, such as `env=prod`, adds no
         // column.
         let mut columns: Vec<_> = path
@@ -98,7 +98,7 @@ impl Lister<'_> {
             return Ok(());
         }
         let mut part = if kind.is_file() {
-            Part::at(path)
+            Part::at(path, &metadata)
         } else {
             let pipe = std::fs::File::open(path).map_err(|cause| unreadable(&name, cause))?;
             Part::spooled(name, pipe, self.go_on)?
@@ -129,18 +129,24 @@ impl Lister<'_> {
             if name.starts_with(['.', '_']) && column.is_none() {
                 continue;
             }
-            if path.is_dir() {
+            let shown = path.display().to_string();
+            let metadata = path.metadata().map_err(|cause| unreadable(&shown, cause))?;
+            if metadata.is_dir() {
                 let mut columns = columns.to_vec();
                 columns.extend(column);
                 self.folder(&path, &columns)?;
+            } else if !metadata.is_file() {
+                // Reading it might never end, and nobody has asked for it by name.
+                return Err(Error::input(format!(
+                    "{shown} is a pipe, a socket or a device, not a file; move it out of the folder"
+                )));
             } else if let Some(format) = self.format.or(by_extension(&path)) {
-                let mut part = Part::at(&path);
+                let mut part = Part::at(&path, &metadata);
                 part.path_columns = columns.to_vec();
                 self.add(part, Some(format))?;
             } else {
-                let path = path.display();
                 return Err(Error::input(message!(
-                    "{path} has no extension that pgwright knows; move it out of the folder, or \
+                    "{shown} has no extension that pgwright knows; move it out of the folder, or \
                      give {}",
                     OptionName::Format
                 )));

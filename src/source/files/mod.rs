@@ -17,6 +17,7 @@ mod batch;
 mod csv;
 mod dispatch;
 mod feed;
+mod findings;
 mod header;
 mod infer;
 mod json;
@@ -29,6 +30,7 @@ mod parquet;
 mod part;
 mod scan;
 mod spelling;
+mod stamp;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -51,7 +53,8 @@ pub use options::{DateOrder, Format};
 /// file. Each has a method here for when the file cannot settle it, and each unusual one is a
 /// warning.
 ///
-/// Nothing is read until the write begins, and memory use does not grow with the input.
+/// Nothing is read until the write begins, and memory use does not grow with the input. A file
+/// that changes before it has been read to its end fails the write.
 /// This needs the feature `files`, and `compression` or `parquet` for those formats.
 ///
 /// ```

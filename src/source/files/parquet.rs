@@ -151,6 +151,8 @@ impl InputSchema {
 fn within<T>(part: &Part, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(damaged("it cannot be decoded")));
+    // A file that has changed may look damaged, or sound.
+    part.check_unchanged()?;
     result.map_err(|error| error.at(&part.name))
 }
 

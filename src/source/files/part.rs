@@ -1,11 +1,12 @@
 //! One file of the input, whose bytes can be read any number of times.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::options::Format;
+use super::stamp::{Stamp, Unchanged};
 use crate::error::{Error, Message, Result, message};
 
 const SPOOL_STEP_BYTES: u64 = 1 << 20;
@@ -23,15 +24,16 @@ pub(super) struct Part {
 #[derive(Clone)]
 enum Store {
     /// Opened anew for each pass, so that an input of many files holds few open.
-    Path(PathBuf),
+    Path(PathBuf, Stamp),
     /// The copy of a pipe. It has no name on disk, so it goes with the process however that ends.
     Spooled(Arc<Mutex<File>>),
 }
 
 impl Part {
     /// The file at `path`. It counts as CSV until its format is known.
-    pub fn at(path: &Path) -> Self {
-        Self::new(path.display().to_string(), Store::Path(path.to_owned()))
+    pub fn at(path: &Path, metadata: &Metadata) -> Self {
+        let store = Store::Path(path.to_owned(), Stamp::of(metadata));
+        Self::new(path.display().to_string(), store)
     }
 
     /// Copies a pipe to its end, asking `go_on` along the way.
@@ -84,10 +86,23 @@ impl Part {
         }
     }
 
-    /// The file itself, for a format that seeks.
+    /// Fails if the file is no longer the one that was listed.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let Store::Path(path, stamp) = &self.store else {
+            return Ok(());
+        };
+        path.metadata()
+            .and_then(|now| stamp.check(&now))
+            .map_err(|cause| unreadable(&self.name, cause))
+    }
+
+    /// The file itself, for a format that seeks. What is read from it counts only after
+    /// [`Part::check_unchanged`].
     pub fn file(&self) -> Result<File> {
+        // A pipe that has taken its place would not open until someone wrote to it.
+        self.check_unchanged()?;
         let file = match &self.store {
-            Store::Path(path) => File::open(path),
+            Store::Path(path, _) => File::open(path),
             Store::Spooled(file) => file
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -99,7 +114,10 @@ impl Part {
     /// Its bytes from the start, decompressed.
     pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
         let mut raw: Box<dyn Read + Send> = match &self.store {
-            Store::Path(_) => Box::new(self.file()?),
+            Store::Path(_, stamp) => Box::new(Unchanged {
+                file: self.file()?,
+                stamp: *stamp,
+            }),
             Store::Spooled(file) => Box::new(SpoolReader {
                 file: Arc::clone(file),
                 offset: 0,
@@ -144,6 +162,7 @@ impl<R: Read> Read for Unpacked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|cause| match cause.kind() {
             io::ErrorKind::Interrupted => cause,
+            _ if ours(&cause).is_some() => cause,
             _ => io::Error::other(format!(
                 "its compressed data is cut off or damaged ({cause}); fetch it again"
             )),
@@ -171,14 +190,16 @@ pub(super) fn unreadable(name: &str, cause: io::Error) -> Error {
     Error::input(message!("cannot read {name}: {}", message_of(&cause))).caused_by(cause)
 }
 
-/// What a failed read says. The decoder of text can only fail with an I/O error, so it puts one
-/// of ours inside, whose message may name an option.
+/// What a failed read says.
 pub(super) fn message_of(cause: &io::Error) -> Message {
-    match cause
-        .get_ref()
-        .and_then(|inner| inner.downcast_ref::<Error>())
-    {
+    match ours(cause) {
         Some(ours) => ours.into(),
         None => cause.to_string().into(),
     }
+}
+
+/// A reader can only fail with an I/O error, so ours put an error of our own inside, whose message
+/// may name an option.
+fn ours(cause: &io::Error) -> Option<&Error> {
+    cause.get_ref()?.downcast_ref()
 }

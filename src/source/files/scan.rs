@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::batch::Batch;
 use super::csv::CsvReader;
+use super::findings::Findings;
 use super::header;
 use super::json::{self, JsonReader};
 use super::options::{Format, Options};
@@ -20,7 +21,7 @@ pub(super) struct Scan {
     /// The path columns that the files do not have themselves, by position.
     from_path: Vec<usize>,
     names: Arc<[String]>,
-    warnings: Mutex<Vec<String>>,
+    findings: Mutex<Findings>,
 }
 
 impl Scan {
@@ -47,7 +48,7 @@ impl Scan {
             own,
             from_path,
             names: names.into(),
-            warnings: Mutex::default(),
+            findings: Mutex::default(),
         };
         for part in &scan.parts[1..] {
             if part.format != Format::Json {
@@ -76,7 +77,7 @@ impl Scan {
         types: &[ColumnType],
         mut visit: impl FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
-        for part in &self.parts {
+        for (position, part) in self.parts.iter().enumerate() {
             let constants: Vec<Option<&str>> = self
                 .from_path
                 .iter()
@@ -91,27 +92,24 @@ impl Scan {
                 while let Some(batch) = reader.next_batch()? {
                     complete(batch)?;
                 }
-                reader.warnings()
+                reader.findings()
             } else {
                 let (mut reader, order) = self.aligned(part)?;
                 while let Some(mut batch) = reader.next_batch()? {
                     batch.reorder(&order, &self.own);
                     complete(batch)?;
                 }
-                reader.warnings()
+                reader.findings()
             };
-            let mut warnings = self.warnings();
-            for warning in found {
-                if !warnings.contains(&warning) {
-                    warnings.push(warning);
-                }
+            for finding in found {
+                self.findings().add(position, finding);
             }
         }
         Ok(())
     }
 
-    pub fn warnings(&self) -> MutexGuard<'_, Vec<String>> {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn findings(&self) -> MutexGuard<'_, Findings> {
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Opens a delimited file, and finds where it has each of the first file's columns.

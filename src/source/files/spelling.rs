@@ -116,10 +116,7 @@ impl<'a> Spellings<'a> {
             self.columns[position].respell(batch)?;
         }
         for warning in self.columns.iter_mut().flat_map(Column::take_warnings) {
-            let mut warnings = self.scan.warnings();
-            if !warnings.contains(&warning) {
-                warnings.push(warning);
-            }
+            self.scan.findings().add_for_column(warning);
         }
         Ok(())
     }

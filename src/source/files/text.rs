@@ -9,6 +9,7 @@ use std::io::{self, BufRead, Read};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use super::findings::Finding;
 use super::options::Options;
 use super::part::{Part, unreadable};
 use crate::error::{Error, Message, OptionName, Result, message};
@@ -35,7 +36,7 @@ pub(super) struct Text {
     finished: bool,
     /// Why the text cannot be read beyond `end`.
     fault: Option<Message>,
-    warnings: Vec<String>,
+    findings: Vec<Finding>,
 }
 
 enum State {
@@ -68,11 +69,14 @@ impl Text {
             marked = Some(encoding);
         }
         let encoding = marked.or(stated).or_else(|| unmarked_utf16(&raw));
-        let mut warnings = Vec::new();
+        let mut findings = Vec::new();
         if let Some(found) = encoding
             && found != stated.unwrap_or(UTF_8)
         {
-            warnings.push(format!("{name} is read as {}", found.name()));
+            findings.push(Finding::about(
+                name,
+                &format!("is read as {}", found.name()),
+            ));
         }
         Ok(Self {
             name: name.to_owned(),
@@ -85,13 +89,13 @@ impl Text {
             end: 0,
             finished: false,
             fault: None,
-            warnings,
+            findings,
         })
     }
 
-    /// The warnings so far. They are complete once the text has been read to its end.
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.clone()
+    /// The findings so far. They are complete once the text has been read to its end.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.findings.clone()
     }
 
     /// The next `length` bytes, which stay unread. Fewer only if the text ends or breaks before.
@@ -122,8 +126,8 @@ impl Text {
         let marked = self.fault.is_none() && self.decoded.last() == Some(&CTRL_Z);
         self.end = self.decoded.len() - usize::from(marked);
         if marked && self.finished {
-            self.warnings
-                .push(format!("{}: the Ctrl-Z at the end is ignored", self.name));
+            self.findings
+                .push(Finding::at(&self.name, "the Ctrl-Z at the end is ignored"));
         }
     }
 
@@ -145,10 +149,10 @@ impl Text {
                     self.state = if cut || first_character(&self.raw).is_some() {
                         known(UTF_8)
                     } else {
-                        let name = &self.name;
-                        self.warnings.push(format!(
-                            "{name} is not UTF-8, and is read as Windows-1252; --encoding names \
-                             another encoding"
+                        self.findings.push(Finding::about(
+                            &self.name,
+                            "is not UTF-8, and is read as Windows-1252; --encoding names \
+                             another encoding",
                         ));
                         State::Western
                     };

@@ -102,7 +102,7 @@ impl<R: BufRead> Splitter<R> {
                 start: start as u32,
                 end: self.text.len() as u32,
             };
-            // Fields beyond the most that a table can have are counted, but not kept.
+            // Fields beyond the most that a write can have are counted, but not kept.
             if shape.fields < MAX_COLUMNS {
                 self.spans.push(if null { Span::NULL } else { span });
             }

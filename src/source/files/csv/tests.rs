@@ -38,7 +38,7 @@ fn read_through(input: impl Read + Send + 'static, options: &Options) -> Result<
     Ok(Table {
         names: reader.names().to_vec(),
         records,
-        warnings: reader.warnings(),
+        warnings: reader.findings().iter().map(ToString::to_string).collect(),
     })
 }
 

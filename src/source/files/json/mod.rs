@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::batch::{Batch, Kind, Span, bad_value};
+use super::findings::Finding;
 use super::options::Options;
 use super::part::Part;
 use super::text::{self, Text};
@@ -46,7 +47,7 @@ pub(super) fn keys(
             }
             if keys.len() > MAX_COLUMNS {
                 let message = format!(
-                    "the objects so far have over {MAX_COLUMNS} different keys, and a table can \
+                    "the objects so far have over {MAX_COLUMNS} different keys, and a write can \
                      have no more columns"
                 );
                 return Err(Error::input(message).at(origin.place(place)));
@@ -101,8 +102,8 @@ impl JsonReader {
         })
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        self.text.warnings()
+    pub fn findings(&self) -> Vec<Finding> {
+        self.text.findings()
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
