@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::length;
 use super::option_name::OptionName;
 
 /// A text in both spellings. Make one with [`message!`], or from a string that names no option.
@@ -48,6 +49,13 @@ impl Message {
             with_flags: format(&mut parts.iter().map(|part| part.with_flags.as_str())),
             options,
         }
+    }
+
+    /// Without its middle, if it is too long to read.
+    pub(super) fn shortened(mut self) -> Self {
+        length::shorten(&mut self.with_names, length::MESSAGE);
+        length::shorten(&mut self.with_flags, length::MESSAGE);
+        self
     }
 
     /// The messages one after another, with `separator` between them.

@@ -1,6 +1,7 @@
 //! The one error type.
 
 mod kind;
+mod length;
 mod message;
 mod option_name;
 mod server;
@@ -27,7 +28,8 @@ pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a call failed. The message says what, where and what to do; [`Error::kind`] is for programs.
 ///
-/// Unless the kind is [`ErrorKind::CommitUnknown`], nothing was written.
+/// Unless the kind is [`ErrorKind::CommitUnknown`], nothing was written. A message that would be
+/// over 1,800 characters long loses its middle.
 ///
 /// ```
 /// # use pgwright::*;
@@ -64,7 +66,7 @@ impl Error {
     pub(crate) fn of(kind: ErrorKind, message: impl Into<Message>) -> Self {
         Self(Box::new(Repr {
             kind,
-            message: message.into(),
+            message: message.into().shortened(),
             cause: None,
             server: None,
         }))
@@ -116,7 +118,11 @@ impl Error {
         Self::input(format!("the stream failed: {}", with_causes(&*cause))).caused_by(cause)
     }
 
-    pub(crate) fn of_server(raised: ServerError) -> Self {
+    pub(crate) fn of_server(mut raised: ServerError) -> Self {
+        let texts = [&mut raised.message].into_iter();
+        for text in texts.chain(&mut raised.detail).chain(&mut raised.hint) {
+            length::shorten(text, length::SERVER_TEXT);
+        }
         let mut error = Self::new(raised.kind(), raised.in_words());
         error.0.server = Some(raised);
         error
@@ -158,13 +164,13 @@ impl Error {
     /// The same cause under another kind and message.
     pub(crate) fn restated(mut self, kind: ErrorKind, message: impl Into<Message>) -> Self {
         self.0.kind = kind;
-        self.0.message = message.into();
+        self.0.message = message.into().shortened();
         self
     }
 
     /// Puts `place` in front of the message.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
-        self.0.message = message!("{place}: {}", self.0.message);
+        self.0.message = message!("{place}: {}", self.0.message).shortened();
         self
     }
 
