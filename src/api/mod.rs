@@ -4,4 +4,5 @@ pub(crate) mod batch;
 mod caller;
 pub(crate) mod compile;
 pub(crate) mod describe;
+pub(crate) mod pages;
 pub(crate) mod writer;

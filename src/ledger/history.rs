@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
+use futures_util::Stream;
 use postgres_types::Type;
 
+use crate::api::pages::{self, Page};
 use crate::api::writer::Writer;
 use crate::catalog;
 use crate::driver::{Connection, Row};
@@ -16,6 +18,7 @@ use crate::syntax::name::GivenName;
 
 impl Writer {
     /// The recorded runs of one table or of all, oldest first. With no ledger there are none.
+    /// For more than fit in memory, there is [`Writer::history_stream`].
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -31,20 +34,56 @@ impl Writer {
     /// [`Permission`](crate::ErrorKind::Permission), with the GRANT to give, if the role may not
     /// read them.
     pub async fn history(&self, table: Option<&str>) -> Result<Vec<Report>> {
-        let report = |row: &Row| {
+        let runs = self.page_of_runs(table, Page::WHOLE).await?;
+        Ok(runs.into_iter().map(|(_, report)| report).collect())
+    }
+
+    /// [`Writer::history`] as a stream, which holds a few hundred runs at a time. It keeps no
+    /// connection while it waits, so a run that is recorded meanwhile may or may not be in it.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// use futures_util::TryStreamExt;
+    ///
+    /// let mut runs = writer.history_stream(Some("shop.orders"));
+    /// while let Some(run) = runs.try_next().await? {
+    ///     println!("{:?} ended at {:?}", run.run_id(), run.finished_at());
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Writer::history`], as its last item.
+    pub fn history_stream<'a>(
+        &'a self,
+        table: Option<&'a str>,
+    ) -> impl Stream<Item = Result<Report>> + Send + Unpin + 'a {
+        Box::pin(pages::items(move |page| self.page_of_runs(table, page)))
+    }
+
+    /// Each run with its id in the ledger.
+    async fn page_of_runs(&self, table: Option<&str>, page: Page) -> Result<Vec<(i64, Report)>> {
+        let run = |row: &Row| {
             let finished_at = row
                 .get::<DateTime<Utc>>(1)?
                 .to_rfc3339_opts(SecondsFormat::Micros, true);
-            Ok(Report {
+            let report = Report {
                 finished_at: Some(finished_at),
                 ..Report::read(row.get(0)?)?
-            })
+            };
+            Ok((row.get(2)?, report))
         };
-        self.on_runs(table, "SELECT", async |connection, table| {
+        self.on_runs(table, "SELECT", async move |connection, table| {
+            let params = [
+                (&table as _, Type::TEXT),
+                (&page.after as _, Type::INT8),
+                (&page.limit as _, Type::INT8),
+            ];
             let rows = connection
-                .query(fixed!("ledger/history.sql"), &[(&table, Type::TEXT)])
+                .query(fixed!("ledger/history.sql"), &params)
                 .await?;
-            rows.iter().map(report).collect()
+            rows.iter().map(run).collect()
         })
         .await
     }

@@ -2,6 +2,7 @@
 
 mod claim;
 mod event;
+mod list;
 mod listener;
 mod subscribe;
 

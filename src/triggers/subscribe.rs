@@ -1,8 +1,8 @@
-//! Registers and removes subscribers, and lists what waits for them.
+//! Registers and removes subscribers.
 
 use postgres_types::Type;
 
-use super::{Event, Subscriber};
+use super::Subscriber;
 use crate::api::writer::Writer;
 use crate::catalog;
 use crate::driver::Connection;
@@ -16,8 +16,8 @@ use crate::table::{CatalogSnapshot, Table};
 
 impl Writer {
     /// Registers a subscriber, or finds the one of that name, and makes these its tables. From now
-    /// on each write to one of them leaves it an [`Event`] for each written partition. A table need
-    /// not exist yet.
+    /// on each write to one of them leaves it an [`Event`](crate::Event) for each written
+    /// partition. A table need not exist yet.
     ///
     /// ```no_run
     /// # async fn example(writer: pgwright::Writer, count: pgwright::Load) -> pgwright::Result<()> {
@@ -86,34 +86,6 @@ impl Writer {
         transaction.end(removed).await
     }
 
-    /// The events that wait for one subscriber or for any, oldest first. Those that failed have an
-    /// [`Event::error`].
-    ///
-    /// ```no_run
-    /// # use pgwright::*;
-    /// # async fn example(writer: Writer) -> Result<()> {
-    /// let waiting = writer.events(Some("counter")).await?.len();
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the ledger is missing (see
-    /// [`Writer::migrate`]), and [`Permission`](crate::ErrorKind::Permission) if the role may not
-    /// use it.
-    pub async fn events(&self, subscriber: Option<&str>) -> Result<Vec<Event>> {
-        let transaction = self.on_events().await?;
-        let rows = transaction
-            .connection()
-            .query(fixed!("events/list.sql"), &[(&subscriber, Type::TEXT)])
-            .await;
-        transaction
-            .end(rows)
-            .await?
-            .iter()
-            .map(Event::read)
-            .collect()
-    }
-
     /// A table's name as reports and events give it: with the schema that it is in, or would be
     /// created in.
     ///
@@ -133,7 +105,7 @@ impl Writer {
         Ok(transaction.end(snapshot).await?.name.plainly())
     }
 
-    async fn on_events(&self) -> Result<OwnTransaction> {
+    pub(super) async fn on_events(&self) -> Result<OwnTransaction> {
         let transaction = self.begin().await?;
         if catalog::look_up(
             transaction.connection(),
