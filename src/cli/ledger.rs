@@ -7,16 +7,10 @@ use pgwright::{Event, Report, Result, Writer};
 use serde::Serialize;
 
 use crate::failure::invalid;
+use crate::listing::Listing;
 use crate::output::Output;
 use crate::summary;
-use crate::text::{counted, printable};
-
-#[derive(Serialize)]
-struct History {
-    runs: Vec<Report>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pruned: Option<u64>,
-}
+use crate::text::counted;
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename = "committed")]
@@ -34,26 +28,33 @@ pub async fn history(
         Some(age) => Some(writer.prune_history(table, age).await?),
         None => None,
     };
-    let runs = writer.history(table).await?;
-    let mut lines: Vec<String> = runs.iter().map(history_line).collect();
-    if runs.is_empty() {
-        lines.push("No runs are recorded. A write is with --run-id or --record.".to_owned());
-    }
-    if let Some(count) = pruned {
-        lines.push(format!("{} pruned", counted(count, "run")));
-    }
-    output.answer(&History { runs, pruned }, lines.join("\n"))
+    let listing = Listing {
+        key: "runs",
+        extra: pruned.map(|count| ("pruned", count)),
+        line: history_line,
+    };
+    let ending = |runs| {
+        let mut lines = Vec::new();
+        if runs == 0 {
+            lines.push("No runs are recorded. A write is with --run-id or --record.".to_owned());
+        }
+        lines.extend(pruned.map(|count| format!("{} pruned", counted(count, "run"))));
+        lines
+    };
+    listing
+        .print(writer.history_stream(table), ending, output)
+        .await
 }
 
 fn history_line(run: &Report) -> String {
     let second = DateTime::<Utc>::from(run.finished_at().unwrap_or(UNIX_EPOCH)).format("%FT%T");
     let id = run
         .run_id()
-        .map(|id| format!(" [{}]", printable(id)))
+        .map(|id| format!(" [{id}]"))
         .unwrap_or_default();
     format!(
         "{second}Z  {}: {}{id}, {}",
-        printable(run.table()),
+        run.table(),
         run.mode(),
         summary::rows(run)
     )
@@ -73,26 +74,24 @@ pub async fn migrate(writer: &Writer, output: Output) -> Result<()> {
 }
 
 pub async fn events(writer: &Writer, subscriber: Option<&str>, output: Output) -> Result<()> {
-    #[derive(Serialize)]
-    struct Events {
-        events: Vec<Event>,
-    }
-    let events = writer.events(subscriber).await?;
-    let line = |event: &Event| match event.error() {
-        Some(error) => format!(
-            "{}, failed {}: {}",
-            summary::event(event),
-            counted(event.attempts().into(), "time"),
-            printable(error)
-        ),
-        None => summary::event(event),
+    let listing = Listing {
+        key: "events",
+        extra: None,
+        line: event_line,
     };
-    let lines: Vec<String> = events
-        .iter()
-        .map(line)
-        .chain([format!("{} waiting", counted(events.len() as u64, "event"))])
-        .collect();
-    output.answer(&Events { events }, lines.join("\n"))
+    let ending = |events| vec![format!("{} waiting", counted(events, "event"))];
+    listing
+        .print(writer.events_stream(subscriber), ending, output)
+        .await
+}
+
+fn event_line(event: &Event) -> String {
+    let line = summary::event(event);
+    let Some(error) = event.error() else {
+        return line;
+    };
+    let times = counted(event.attempts().into(), "time");
+    format!("{line}, failed {times}: {error}")
 }
 
 pub async fn unsubscribe(writer: &Writer, subscriber: &str, output: Output) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What goes to stdout, and what goes to stderr.
+//! What goes to stdout, and what goes to stderr. Nothing gets there without being escaped.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -8,6 +8,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use pgwright::{Error, ErrorKind, Result};
 use serde::Serialize;
 
+use crate::escape::{printable, printable_json, printable_lines};
 use crate::failure::{Failure, invalid};
 use crate::redact::without_passwords;
 
@@ -38,21 +39,15 @@ impl Output {
     /// Prints what was asked for. It is a failure if that cannot be done.
     pub fn answer(self, value: &impl Serialize, text: impl Display) -> Result<()> {
         let text = if self.json {
-            serde_json::to_string(value)
+            json(value)
         } else {
-            Ok(text.to_string())
+            Ok(printable_lines(text.to_string().trim_end()))
         };
-        let printed = text
-            .map_err(io::Error::from)
-            .and_then(|text| print(text.trim_end()));
-        match printed {
-            // A reader such as `head` has seen all that it wants.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
-                ErrorKind::Database,
-                format!("cannot write to standard output: {error}"),
-            )),
-            _ => Ok(()),
-        }
+        answered(text.and_then(print))
+    }
+
+    pub fn is_json(self) -> bool {
+        self.json
     }
 
     /// Prints what was done. It stays done, so a failure to print must not change the exit code.
@@ -74,14 +69,12 @@ impl Output {
             text = indented(&text);
         }
         // The work must go on even if nobody reads of it.
-        let _ = print(text);
+        let _ = print(printable_lines(&text));
     }
 
     pub fn warn(self, warning: impl Display) {
-        complain(format_args!(
-            "{} {warning}",
-            label("warning:", AnsiColor::Yellow)
-        ));
+        let warning = printable(&warning.to_string());
+        complain("warning:", AnsiColor::Yellow, &warning);
     }
 
     pub fn warn_all(self, warnings: &[String]) {
@@ -100,11 +93,7 @@ impl Output {
         if self.json {
             self.outcome(&Failed { error: failure }, "");
         } else {
-            complain(format_args!(
-                "{} {}",
-                label("error:", AnsiColor::Red),
-                failure.message
-            ));
+            complain("error:", AnsiColor::Red, &printable(&failure.message));
         }
         ExitCode::from(failure.exit_code)
     }
@@ -123,13 +112,32 @@ impl Output {
                 .collect();
             return self.failure(&invalid(words.join(" ")).into());
         }
-        let redacted = without_passwords(&text);
-        if redacted == text || !error.use_stderr() {
-            let _ = error.print();
-        } else {
-            complain(redacted.trim_end());
+        match text.strip_prefix("error: ") {
+            // It may quote an argument, which may be the name of any file.
+            Some(fault) => {
+                let fault = printable_lines(without_passwords(fault).trim_end());
+                complain("error:", AnsiColor::Red, &fault);
+            }
+            None => _ = error.print(),
         }
         ExitCode::from(if error.use_stderr() { 2 } else { 0 })
+    }
+}
+
+/// A value as one line of JSON.
+pub fn json(value: &impl Serialize) -> io::Result<String> {
+    Ok(printable_json(&serde_json::to_string(value)?))
+}
+
+/// Whether an answer that was `printed` like this counts as given.
+pub fn answered(printed: io::Result<()>) -> Result<()> {
+    match printed {
+        // A reader such as `head` has seen all that it wants.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
+            ErrorKind::Database,
+            format!("cannot write to standard output: {error}"),
+        )),
+        _ => Ok(()),
     }
 }
 
@@ -159,6 +167,6 @@ fn print(text: impl Display) -> io::Result<()> {
 }
 
 /// Unlike `eprintln!`, this does not panic when stderr is closed.
-fn complain(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+fn complain(word: &str, colour: AnsiColor, text: &str) {
+    let _ = writeln!(io::stderr(), "{} {text}", label(word, colour));
 }

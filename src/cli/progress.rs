@@ -10,7 +10,8 @@ use tracing::field::{Field, Visit};
 use tracing::instrument::WithSubscriber;
 use tracing::{Event, Metadata, Subscriber, span};
 
-use crate::text::{counted, grouped, printable};
+use crate::escape::printable;
+use crate::text::{counted, grouped};
 
 /// Quick work shows nothing.
 const QUIET: Duration = Duration::from_millis(500);

@@ -1,11 +1,13 @@
 //! The command `run`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
 use pgwright::{Job, JobRun, Plan, Result, Status, Writer};
 use serde::Serialize;
 
+use crate::escape::printable;
 use crate::output::Output;
 use crate::progress::with_progress;
 use crate::summary;
@@ -86,14 +88,20 @@ impl RunCommand {
             return self.plan(writer, output).await;
         }
         let mut running = self.run.start(writer).await?;
+        let mut given = HashSet::new();
         while let Some(reports) = with_progress(running.next_transaction()).await? {
             for report in reports {
-                output.warn_all(report.warnings());
+                // A backfill would repeat a warning about its table for each value.
+                for warning in report.warnings() {
+                    if given.insert(warning.clone()) {
+                        output.warn(warning);
+                    }
+                }
                 output.narrate(summary::report(report));
             }
         }
         let report = running.into_report();
-        let path = self.run.job().path().display();
+        let path = printable(&self.run.job().path().to_string_lossy());
         let writes = counted(report.writes().len() as u64, "write");
         let ending = match report.status() {
             Status::RolledBack => "rolled back",

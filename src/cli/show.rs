@@ -3,7 +3,8 @@
 use comfy_table::{CellAlignment, Table, presets};
 use pgwright::{DescribedColumn, DescribedPartition, Description};
 
-use crate::text::{cell, counted, grouped, printable};
+use crate::escape::printable;
+use crate::text::{cell, counted, grouped};
 
 /// A longer list of partitions keeps only its two ends.
 const LISTED_PARTITIONS: usize = 50;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use pgwright::{ChosenMethod, Event, Method, Report, Status, WrittenPartition};
 
-use crate::text::{brief, cell, counted, grouped, printable};
+use crate::escape::printable;
+use crate::text::{brief, cell, counted, grouped};
 
 /// How many written partitions are named.
 const NAMED_PARTITIONS: usize = 4;

@@ -1,5 +1,7 @@
 //! Numbers and values from the database, as text for a terminal.
 
+use crate::escape::printable;
+
 /// A value from the database, or NULL.
 pub fn cell(value: Option<&str>) -> String {
     value.map_or_else(|| "NULL".to_owned(), brief)
@@ -12,18 +14,6 @@ pub fn brief(text: &str) -> String {
         Some((end, _)) => printable(&text[..end]) + "...",
         None => printable(text),
     }
-}
-
-/// Spells out the control characters, which a terminal would obey.
-pub fn printable(text: &str) -> String {
-    let spelled = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
-        }
-    };
-    text.chars().map(spelled).collect()
 }
 
 /// `1 row`, `1,234 rows`

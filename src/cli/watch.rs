@@ -7,9 +7,10 @@ use clap::Args;
 use pgwright::{ErrorKind, Job, Result, WatchNotice, Watcher, Writer};
 use serde::Serialize;
 
+use crate::escape::printable;
 use crate::output::Output;
 use crate::summary;
-use crate::text::{counted, printable};
+use crate::text::counted;
 use crate::values::Assignment;
 
 #[derive(Debug, Args)]

@@ -10,6 +10,7 @@ use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
 use crate::sql::{Expr, Fingerprint, Script, ScriptExpect, ScriptStep, Values};
 use crate::syntax::name::{Ident, TableName};
+use crate::syntax::visible::visible;
 
 /// Nobody reviews more, and the server parses a script in one piece.
 const MOST_ROWS: u64 = 100_000;
@@ -105,7 +106,7 @@ pub(crate) fn expect(query: &str, seen: &str) -> Step {
 
 pub(crate) fn render(write: &LogicalWrite<'_>, steps: &[Step], warnings: &[String]) -> String {
     let load = write.load;
-    let steps: Vec<ScriptStep<'_>> = steps.iter().filter_map(script_step).collect();
+    let steps: Vec<ScriptStep> = steps.iter().filter_map(script_step).collect();
     let title = &one_line(&format!(
         "{} into {}",
         load.mode.name(),
@@ -138,16 +139,18 @@ pub(crate) fn render(write: &LogicalWrite<'_>, steps: &[Step], warnings: &[Strin
     )
 }
 
+/// Its SQL is respelled, because a script is read by people before it is run.
+///
 /// `None` for a step that only tells pgwright something, or that a DO block cannot run.
-fn script_step(step: &Step) -> Option<ScriptStep<'_>> {
+fn script_step(step: &Step) -> Option<ScriptStep> {
     let refusal = match &step.effect {
         Effect::Probe | Effect::Inspect | Effect::Savepoint | Effect::AwaitRecovery => return None,
-        Effect::Refuse(raised) => Some(Expr::literal(raised)),
+        Effect::Refuse(raised) => Some(Expr::trusted(visible(&Expr::literal(raised).to_string()))),
         _ => None,
     };
     Some(ScriptStep {
         purpose: one_line(&step.purpose),
-        sql: &step.sql,
+        sql: visible(&step.sql),
         returns_rows: step.returns_rows,
         refusal,
     })

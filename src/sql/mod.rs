@@ -47,7 +47,7 @@ templates! {
         warnings: &'a [String],
         quote: &'a str,
         settings: &'a [(&'static str, Expr)],
-        steps: &'a [ScriptStep<'a>],
+        steps: &'a [ScriptStep],
     }
 
     ExpressionType "catalog/expression_type.sql" { expression: &'a Expr, rows: &'a Expr }
@@ -327,9 +327,9 @@ pub(crate) enum Quality {
     FullReplicaIdentity,
 }
 
-pub(crate) struct ScriptStep<'a> {
+pub(crate) struct ScriptStep {
     pub purpose: String,
-    pub sql: &'a str,
+    pub sql: String,
     pub returns_rows: bool,
     /// The error to raise if the statement returns a row.
     pub refusal: Option<Expr>,

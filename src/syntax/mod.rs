@@ -2,3 +2,4 @@
 
 pub(crate) mod lexer;
 pub(crate) mod name;
+pub(crate) mod visible;

@@ -167,7 +167,7 @@ impl Cluster {
             }
         };
         io::Error::other(format!(
-            "{what} (Postgres {major} in {}{account}):\n{}",
+            "{what} (Postgres {major} in {}{account}): {}",
             dir.display(),
             log.tail()
         ))
@@ -193,7 +193,7 @@ impl Log {
         let read = self.0.read_at(&mut bytes, start).unwrap_or(0);
         let text = String::from_utf8_lossy(&bytes[..read]);
         let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
-        lines[lines.len().saturating_sub(6)..].join("\n")
+        lines[lines.len().saturating_sub(6)..].join(" | ")
     }
 }
 
