@@ -15,6 +15,7 @@ use super::runner::Runner;
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::context::Task;
+use crate::plan::dml::matchable;
 use crate::plan::dml::operands::Operands;
 use crate::plan::failure::{Escalation, Failure};
 use crate::plan::logical::LogicalWrite;
@@ -86,6 +87,13 @@ impl Attempt<'_> {
             locked: &locked,
             staged,
             input,
+            matchable: None,
+        };
+        let matchable = runner.send(matchable::find(operands)).await?;
+        let matchable = matchable.as_ref();
+        let operands = Operands {
+            matchable,
+            ..operands
         };
         let classified = runner
             .send(modes::of(&write.load.mode).classify(operands))
@@ -116,6 +124,7 @@ impl Attempt<'_> {
             locked: &locked,
             staged,
             input,
+            matchable,
         };
         let streamed = rows.streamed.as_ref();
         let Applied {

@@ -2,4 +2,5 @@
 
 pub(crate) mod lexer;
 pub(crate) mod name;
+pub(crate) mod simple;
 pub(crate) mod visible;

@@ -7,6 +7,8 @@ mod batch;
 mod by_source;
 #[cfg(feature = "files")]
 mod caller;
+#[cfg(feature = "files")]
+mod changing_files;
 mod cli;
 #[cfg(feature = "cli")]
 mod connect;
@@ -32,11 +34,14 @@ mod harness_promises;
 #[cfg(feature = "cli")]
 mod jobs;
 mod ledger;
+mod listings;
 mod local;
 #[cfg(feature = "files")]
 mod locks;
 #[cfg(feature = "cli")]
 mod manual;
+#[cfg(feature = "files")]
+mod messages;
 #[cfg(feature = "files")]
 mod methods;
 mod model;
@@ -57,6 +62,7 @@ mod restarts;
 mod rows;
 #[cfg(feature = "files")]
 mod scripts;
+mod slices;
 mod soak;
 #[cfg(feature = "files")]
 mod spellings;

@@ -5,15 +5,16 @@
 //! partition values, and the new values. Emulating BY SOURCE with a DELETE before or after a MERGE
 //! would be wrong in either order, because each would see what the other did.
 
-use super::clauses;
 use super::merge_form::MergeForm;
 use super::operands::{Classified, Operands};
+use super::{clauses, prune};
 use crate::driver::Row;
 use crate::plan::changes::Changes;
 use crate::plan::checks::{self, Refusal};
 use crate::plan::program::Program;
 use crate::plan::staging::TemporaryTable;
 use crate::plan::step::{Effect, InPlan, Step};
+use crate::plan::tally::Entry;
 use crate::plan::{stored, tally};
 use crate::request::mode::{Action, Case, OnDuplicate};
 use crate::sql::{self, Analyze, Cardinality, Classify, CountChanges, Expr, KeepOneMatch};
@@ -161,15 +162,20 @@ fn joins(
     let table = operands.table();
     let matching = operands.matching();
     let keep = clauses::worth_keeping(operands.may_match_twice());
+    let on = matching.condition;
+    let on_matchable = Expr::all([on.clone()].into_iter().chain(operands.matchable.cloned()));
+    let may_act_on = prune::to_missing_clauses(write);
     let joins = if !write.has_case(Case::NotMatchedBySource) {
-        vec![("LEFT", keep)]
-    } else if matching.is_joinable {
-        vec![("FULL", keep)]
+        vec![("LEFT", on_matchable, keep)]
+    } else if matching.is_joinable && may_act_on.is_none() {
+        vec![("FULL", on, keep)]
     } else {
+        // Each of the two joins reads only the part of the table that it needs.
         let has_no_source = Expr::word("source.pgwright_row").is("NULL");
+        let is_missing = [has_no_source, keep.clone()].into_iter().chain(may_act_on);
         vec![
-            ("LEFT", keep.clone()),
-            ("RIGHT", Expr::all([has_no_source, keep])),
+            ("LEFT", on_matchable, keep),
+            ("RIGHT", on, Expr::all(is_missing)),
         ]
     };
 
@@ -188,9 +194,8 @@ fn joins(
         ));
     }
     let choice = &clauses::choice(write, table);
-    let step = |(join, keep): &(&'static str, Expr)| {
+    let step = |(join, on, keep): &(&'static str, Expr, Expr)| {
         let staging = &operands.staged.table;
-        let on = &matching.condition;
         let sql = |target| {
             Classify {
                 changes,
@@ -244,8 +249,8 @@ pub(crate) fn refuse_second_match<'a>(
     refusal.enforce(step, &operands.staged.origins)
 }
 
-/// Counts the changes in `table` by a step with this `effect`, and runs `departures`: a tally of
-/// the partitions that rows leave or are changed in.
+/// Counts the changes in `table`, and runs `departures`: a tally of the partitions that rows leave
+/// or are changed in. Both steps have this `effect`.
 pub(crate) fn summary(
     operands: Operands<'_>,
     table: TableName,
@@ -259,7 +264,7 @@ pub(crate) fn summary(
             changes: &table,
             clauses,
         },
-        effect,
+        effect.clone(),
     );
     let counts = Program::query(step, (Vec::new(), Changes::unknown()), move |rows| {
         let row = Row::only(rows)?;
@@ -278,22 +283,25 @@ pub(crate) fn summary(
         let step = Step::new(
             "find the partitions of the rows to change",
             departures,
-            Effect::Inspect,
+            effect,
         );
-        Program::query(step, Changes::default(), move |rows| {
-            tally::read(operands.locked, rows)
+        Program::query(step, (Changes::default(), None), move |rows| {
+            let entries: Vec<Entry> = rows.iter().map(Entry::read).collect::<Result<_, _>>()?;
+            let leaving = prune::to_tally(&operands.table().tree, &entries);
+            Ok((tally::read(operands.locked, rows)?, leaving))
         })
     } else {
-        Program::ready(Changes::default())
+        Program::ready((Changes::default(), None))
     };
-    counts
-        .zip(departures)
-        .map(|((per_clause, changes), departures)| Classified {
+    counts.zip(departures).map(
+        |((per_clause, changes), (departures, leaving))| Classified {
             table,
             per_clause,
             arriving: None,
+            leaving,
             changes: changes.plus(departures),
-        })
+        },
+    )
 }
 
 /// The partition values of the rows that are inserted or updated.

@@ -3,7 +3,7 @@
 use super::classify::ADDRESS;
 use super::insert::target_alias;
 use super::merge_form::MergeForm;
-use super::operands::Dml;
+use super::operands::{Classified, Dml};
 use super::{clauses, prune};
 use crate::plan::changes::Changes;
 use crate::plan::failure::{Failure, Remedy};
@@ -13,7 +13,6 @@ use crate::plan::step::{Effect, Step};
 use crate::plan::tally;
 use crate::request::mode::{Action, Case};
 use crate::sql::{self, Expr, Merge, Returning, Tally, When};
-use crate::syntax::name::TableName;
 
 /// In place of an action, for the row of a tally that counts the input rows which were acted on.
 const ACTED: &str = "ACTED";
@@ -30,9 +29,9 @@ pub(crate) enum Applies {
 
 pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     let program = match (MergeForm::of(dml.operands), dml.classified) {
-        (MergeForm::Addressed, Some(classified)) => by_address(dml, &classified.table, None),
+        (MergeForm::Addressed, Some(classified)) => by_address(dml, classified, None),
         (MergeForm::Stepwise, Some(classified)) => {
-            Program::all(IN_ORDER.map(|action| by_address(dml, &classified.table, Some(action))))
+            Program::all(IN_ORDER.map(|action| by_address(dml, classified, Some(action))))
                 .map(Changes::sum)
         }
         (MergeForm::Direct, _) if !dml.operands.write.context.is_script => returning_actions(dml),
@@ -113,8 +112,12 @@ pub(crate) fn as_classified(dml: Dml<'_>, step: Step, applies: Applies) -> Progr
     })
 }
 
-/// The MERGE that carries out the `changes` of one action, or of all.
-fn by_address<'a>(dml: Dml<'a>, changes: &TableName, only: Option<Action>) -> Program<'a, Changes> {
+/// The MERGE that carries out the classified changes of one action, or of all.
+fn by_address<'a>(
+    dml: Dml<'a>,
+    classified: &Classified,
+    only: Option<Action>,
+) -> Program<'a, Changes> {
     let write = dml.operands.write;
     let table = dml.operands.table();
     let actions = only.as_ref().map_or(&IN_ORDER[..], std::slice::from_ref);
@@ -149,15 +152,15 @@ fn by_address<'a>(dml: Dml<'a>, changes: &TableName, only: Option<Action>) -> Pr
         Expr::field("target", system).op("=", Expr::field("source", name))
     });
     let on = if only == Some(Action::Insert) {
-        Expr::word("false")
+        prune::to_nothing(&table.tree)
     } else {
-        Expr::all(same_row)
+        Expr::all(same_row.into_iter().chain(whereabouts(dml, classified)))
     };
     let merge = Merge {
         table: &table.name,
         rows: &sql::subquery(
             &[Expr::word("*")],
-            Some(&changes.into()),
+            Some(&Expr::from(&classified.table)),
             Some(&clauses::doing(write, actions)),
         ),
         on: &on,
@@ -175,22 +178,25 @@ fn by_address<'a>(dml: Dml<'a>, changes: &TableName, only: Option<Action>) -> Pr
     )
 }
 
+/// What is known of where the rows to change lie. An address alone prunes no partition.
+fn whereabouts(dml: Dml<'_>, classified: &Classified) -> Vec<Expr> {
+    let write = dml.operands.write;
+    let mut terms = Vec::from_iter(prune::to_scope(write));
+    // A script may run on other rows. And a table that is locked whole has no count to show that a
+    // row was missed, as one might be under an operator class of the partition key's own.
+    if !write.context.is_script && !dml.operands.locked.lock.excludes_everyone {
+        terms.extend(classified.leaving.clone());
+    }
+    terms
+}
+
 /// The MERGE of the staged rows, with the clauses as the server runs them.
 fn of_staged_rows(dml: Dml<'_>) -> String {
     let write = dml.operands.write;
     let table = dml.operands.table();
-    // The predicate's column names are unqualified, and here both sides have them.
-    let scope = write.scope.as_ref().map(|scope| {
-        let row = sql::subquery(&[Expr::word("target.*")], None, None).named(&table.name.name);
-        sql::subquery(std::slice::from_ref(scope), Some(&row), None)
-    });
     let mut whens = Vec::new();
     for (at, clause) in write.clauses.iter().enumerate() {
-        let mut terms = Vec::new();
-        if clause.case == Case::NotMatchedBySource {
-            terms.extend(scope.clone());
-        }
-        terms.extend(clause.condition.clone());
+        let terms = Vec::from_iter(clause.condition.clone());
         let when = |action, terms: Vec<Expr>| When {
             action,
             condition: (!terms.is_empty()).then(|| Expr::all(terms)),
@@ -217,7 +223,6 @@ fn of_staged_rows(dml: Dml<'_>) -> String {
     }
 
     let mut on = vec![dml.operands.matching().condition];
-    on.extend(scope);
     if !write.has_case(Case::NotMatchedBySource) {
         on.extend(prune::to_routes(dml));
     }

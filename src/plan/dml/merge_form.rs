@@ -4,6 +4,7 @@
 //! the rows are first classified, which gives the counts and the partitions on any version.
 
 use super::operands::Operands;
+use super::prune;
 use crate::plan::logical::LogicalWrite;
 use crate::request::mode::{Action, Case};
 use crate::syntax::name::Ident;
@@ -34,11 +35,14 @@ impl MergeForm {
         }
 
         // RETURNING and BY SOURCE came with Postgres 17. BY SOURCE is a full join, which needs an
-        // equality and reads every partition, whatever the scope.
+        // equality and reads the whole table, whatever the scope or the clause's condition.
         let by_source = write.has_case(Case::NotMatchedBySource);
-        let full_join_suits = operands.matching().is_joinable
-            && !(write.scope.is_some() && table.tree.is_partitioned());
-        if write.context.version < 170_000 || write.on.is_some() || (by_source && !full_join_suits)
+        let full_join_suits =
+            operands.matching().is_joinable && prune::to_missing_clauses(write).is_none();
+        if write.context.version < 170_000
+            || write.on.is_some()
+            || write.scope.is_some()
+            || (by_source && !full_join_suits)
         {
             return Self::Addressed;
         }
@@ -105,6 +109,11 @@ mod tests {
                 180_000,
                 MergeForm::Addressed,
             ),
+            (
+                Mode::merge(key).delete_missing_if("target.day = 1"),
+                180_000,
+                MergeForm::Addressed,
+            ),
             (Mode::sync(["id"]), 170_000, MergeForm::Checked),
             (Mode::sync(["id"]), 180_000, MergeForm::Direct),
             (
@@ -124,6 +133,7 @@ mod tests {
                 locked: &locked(&write),
                 staged: &staged,
                 input: &staged.table,
+                matchable: None,
             };
             assert_eq!(MergeForm::of(operands), expected, "{version}: {load:?}");
         }

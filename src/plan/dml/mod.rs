@@ -3,7 +3,9 @@
 pub(crate) mod classify;
 pub(crate) mod clauses;
 pub(crate) mod counter;
+mod cover;
 pub(crate) mod insert;
+pub(crate) mod matchable;
 pub(crate) mod merge;
 pub(crate) mod merge_form;
 pub(crate) mod on_conflict;

@@ -20,6 +20,8 @@ pub(crate) struct Operands<'a> {
     /// The table of input rows to join with the target: the staging table, or its copy on Citus's
     /// workers.
     pub input: &'a TableName,
+    /// True for every row of `target` that an input row can match, if that rules out a partition.
+    pub matchable: Option<&'a Expr>,
 }
 
 impl<'a> Operands<'a> {
@@ -55,6 +57,9 @@ pub(crate) struct Classified {
     /// The partition values of the rows that are inserted or updated. `None` if a plan could not
     /// fill the table.
     pub arriving: Option<Expr>,
+    /// True in the partitions of the rows that are updated or deleted, if that rules out any other.
+    /// Its column names are unqualified.
+    pub leaving: Option<Expr>,
     /// The rows that are left alone, and the partitions that rows leave.
     pub changes: Changes,
 }

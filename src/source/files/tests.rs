@@ -147,3 +147,16 @@ fn a_pipe_can_be_read_twice_at_once() {
         assert!(text == content);
     }
 }
+
+#[test]
+fn a_file_that_changes_during_a_pass_fails_the_next_read() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("in.csv");
+    std::fs::write(&path, "a\n1\n2\n3\n").unwrap();
+    let mut reader = Part::at(&path, &path.metadata().unwrap()).bytes().unwrap();
+    reader.read_exact(&mut [0; 6]).unwrap();
+    // What has been read is now the whole file, so only the stamp can tell.
+    std::fs::write(&path, "a\n1\n2\n").unwrap();
+    let error = reader.read(&mut [0; 6]).unwrap_err();
+    assert!(error.to_string().contains("changed while it was read"));
+}
