@@ -69,7 +69,7 @@ async fn a_sync_locks_only_the_partitions_of_its_predicate() {
     let db = listed(9).await;
     // With a second unique index, each action is a statement of its own.
     for (day, setup) in [
-        (1, "SELECT"),
+        (1, "SELECT 1"),
         (
             4,
             "CREATE UNIQUE INDEX ON t (day, id, v); CREATE UNIQUE INDEX ON t (day, (v || id))",
