@@ -126,7 +126,8 @@ impl WantedLocks {
     pub fn note(&mut self, effect: &Effect) {
         match effect {
             Effect::Lock(key) => self.keys.extend(key),
-            Effect::LockTable { readers: true } | Effect::Gate(_) => self.against_readers = true,
+            Effect::LockTable { readers } => self.against_readers |= readers,
+            Effect::LockInTries(locks) => self.against_readers |= locks.is_gate(),
             _ => {}
         }
     }

@@ -1,17 +1,21 @@
 //! Decides whether a write starts over.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::error::Error;
-use crate::plan::failure::{Escalation, Failure};
+use crate::plan::failure::{Escalation, Failure, Hold, Remedy};
 
 /// How many times a write is tried in all. Each try after the first keeps more writers out.
-const MOST_TRIES: u32 = 5;
+pub(super) const MOST_TRIES: u32 = 5;
+/// Readers are kept out for a whole try only if the try before took no longer than this.
+const LONGEST_HOLD: Duration = Duration::from_secs(4);
 
 /// What outlasts a failed attempt.
 #[derive(Default)]
 pub(super) struct Restarts {
     retries: u32,
+    /// When the last attempt began, unless it was the first.
+    restarted: Option<Instant>,
     pub escalation: Escalation,
 }
 
@@ -23,6 +27,9 @@ impl Restarts {
             Failure::FallBack(reason) if self.escalation.no_bulk.is_none() => {
                 tracing::debug!(%reason, "going on without bulk methods");
                 self.escalation.no_bulk = Some(reason);
+            }
+            Failure::Retry { cause, remedy } if self.would_stall_readers(remedy) => {
+                return Err(cause);
             }
             Failure::Retry {
                 cause: error,
@@ -37,7 +44,14 @@ impl Restarts {
             }
             failure => return Err(failure.into_error()),
         }
+        self.restarted = Some(Instant::now());
         Ok(())
+    }
+
+    fn would_stall_readers(&self, remedy: Remedy) -> bool {
+        let was_long = |restarted: Instant| restarted.elapsed() > LONGEST_HOLD;
+        self.escalation.hold.after(remedy) == Some(Hold::Readers)
+            && self.restarted.is_some_and(was_long)
     }
 }
 
@@ -52,7 +66,6 @@ pub(super) fn not_undone(failure: Failure, undoing: Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::failure::Remedy;
     use crate::plan::obstacles::Reason;
 
     #[tokio::test]

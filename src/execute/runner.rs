@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::diagnose::{self, WantedLocks};
 use super::session::Session;
-use super::{citus, gate, progress};
+use super::{citus, progress, table_locks};
 use crate::catalog::CatalogCache;
 use crate::error::{Error, Result};
 use crate::plan::context::TransactionOwner;
@@ -92,7 +92,7 @@ impl<'a> Runner<'a> {
         let (steps, decode) = program.into_parts();
         let mut answers = Vec::with_capacity(steps.len());
         // A step that waits has statements of its own, and so travels alone.
-        let waits = |step: &Step| matches!(step.effect, Effect::Gate(_) | Effect::AwaitRecovery);
+        let waits = |step: &Step| matches!(step.effect, Effect::LockInTries(_) | Effect::AwaitRecovery);
         let flights: Vec<&[Step]> = steps
             .chunk_by(|one, next| !waits(one) && !waits(next))
             .collect();
@@ -219,7 +219,7 @@ async fn run_step(session: Session<'_>, step: &Step, sql: &str) -> Result<Answer
     let connection = session.connection;
     match &step.effect {
         Effect::Savepoint => connection.command(sql).await?,
-        Effect::Gate(tables) => gate::pass(session, tables, sql).await?,
+        Effect::LockInTries(locks) => table_locks::take(session, locks).await?,
         Effect::AwaitRecovery => citus::await_recovery(session).await?,
         _ if step.returns_rows => return Ok(Answer::Rows(connection.query(sql, &[]).await?)),
         _ => return Ok(Answer::Count(connection.execute(sql, &[]).await?)),

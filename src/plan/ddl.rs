@@ -13,7 +13,7 @@ use super::tally::{self, Entry};
 use crate::request::mode::NullKeys;
 use crate::sql::{
     AddColumns, AddKey, CreateIndex, CreateSchema, CreateTable, Delete, DropTable, Expr,
-    LockTables, Truncate,
+    LockMode, LockTables, Truncate,
 };
 use crate::syntax::name::{Ident, TableName};
 use crate::table::Table;
@@ -81,7 +81,8 @@ fn lock_out_readers(table: &TableName) -> Step {
     let lock = LockTables {
         tables: std::slice::from_ref(table),
         only: false,
-        readers: true,
+        mode: LockMode::AccessExclusive,
+        waits: true,
     };
     let hazard = format!("queries on {} wait until the commit", table.plainly());
     Step::new("lock the table", lock, Effect::LockTable { readers: true })

@@ -22,10 +22,40 @@ pub(crate) enum Remedy {
     ExcludeWriters,
     /// Keep out the sessions that ignore our advisory locks, too.
     LockTable,
+    /// Take the next [`Hold`], because another program came to wait for us and is in our way.
+    HoldEarlier,
+    /// Wait for a long reader before keeping any writer waiting.
+    AwaitReaders,
     /// Read the source again, because the table is no longer the one that the rows were staged for.
     Rebind,
     /// Let Citus use several connections to a worker, since the transaction has used them already.
     ParallelWorkers,
+}
+
+/// Whom a write keeps out of its table from the start, so that they cannot come to wait for it.
+///
+/// A session that waits for one of our rows holds a lock on the table, and the commit gate would
+/// wait for that session in turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Hold {
+    #[default]
+    Nothing,
+    /// Writers wait before they have any lock, unless their transaction has read the table.
+    Writers,
+    /// The gate comes first.
+    Readers,
+}
+
+impl Hold {
+    /// The hold that the `remedy` asks for. `None` if it asks for none, or there is no stronger.
+    pub fn after(self, remedy: Remedy) -> Option<Self> {
+        match (remedy, self) {
+            (Remedy::HoldEarlier, Self::Nothing) => Some(Self::Writers),
+            (Remedy::HoldEarlier, Self::Writers) => Some(Self::Readers),
+            (Remedy::AwaitReaders, _) => Some(self.max(Self::Writers)),
+            _ => None,
+        }
+    }
 }
 
 /// What earlier attempts have taught. It only ever grows.
@@ -35,6 +65,7 @@ pub(crate) struct Escalation {
     pub exclusive: bool,
     /// Keep every other writer out.
     pub lock_table: bool,
+    pub hold: Hold,
     /// Why no bulk method is to be taken.
     pub no_bulk: Option<Reason>,
     pub parallel_workers: bool,
@@ -105,6 +136,10 @@ impl Escalation {
             Remedy::LockTable => {
                 self.exclusive = true;
                 self.lock_table = true;
+            }
+            Remedy::HoldEarlier | Remedy::AwaitReaders => {
+                self.exclusive = true;
+                self.hold = self.hold.after(remedy).unwrap_or(self.hold);
             }
             Remedy::Rebind => {}
             Remedy::ParallelWorkers => self.parallel_workers = true,

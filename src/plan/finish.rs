@@ -9,10 +9,10 @@ use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::program::Program;
 use super::staging::Staging;
-use super::step::{Effect, Step};
-use super::{ddl, locks, partitions};
+use super::step::{self, Effect, Step};
+use super::{ddl, hold, locks, partitions};
 use crate::request::mode::Action;
-use crate::sql::{MoveSequence, Release, Savepoint, Truncate, fixed};
+use crate::sql::{MoveSequence, Truncate, fixed};
 use crate::syntax::name::{Ident, Literal, TableName};
 use crate::table::axis::Axis;
 use crate::table::{Sequence, Table};
@@ -83,7 +83,7 @@ pub(crate) fn move_sequences(
     if write.context.will_roll_back || !changes.may_include(&[Action::Insert, Action::Update]) {
         return Program::ready(Vec::new());
     }
-    let savepoint = &Ident::new("pgwright_sequence");
+    let savepoint = "pgwright_sequence";
     let mut steps = Vec::new();
     let mut warnings = Vec::new();
     for (column, sequence) in given_sequences(write, table) {
@@ -105,25 +105,14 @@ pub(crate) fn move_sequences(
         // The lock keeps a slower writer from moving it back. Rolling back frees the lock, and
         // leaves the sequence.
         steps.extend([
-            Step::new(
-                "set a savepoint",
-                Savepoint { name: savepoint },
-                Effect::Savepoint,
-            ),
+            step::savepoint(savepoint),
             locks::advisory("wait for others that move the sequence", "sequence", &name),
             Step::new(
                 format!("move sequence {name} past the given values"),
                 sql,
                 Effect::Call,
             ),
-            Step::new(
-                "free the sequence's lock",
-                Release {
-                    name: savepoint,
-                    undo: true,
-                },
-                Effect::Savepoint,
-            ),
+            step::undo("free the sequence's lock", savepoint),
         ]);
     }
     Program::of(steps).map(|()| warnings)
@@ -158,8 +147,15 @@ pub(crate) fn pass_gate(
     write: &LogicalWrite<'_>,
     tables: &BTreeSet<TableName>,
 ) -> Program<'static, ()> {
-    if tables.is_empty() || write.load.dry_run || write.context.owner == TransactionOwner::Batch {
+    if tables.is_empty() || write.load.dry_run {
         return Program::nothing();
     }
-    locks::gate(tables.iter().cloned().collect()).into()
+    let tables = tables.iter().cloned().collect();
+    if write.context.owner != TransactionOwner::Batch {
+        locks::gate(tables).into()
+    } else if write.context.will_roll_back {
+        Program::nothing()
+    } else {
+        hold::look_ahead(tables)
+    }
 }

@@ -83,6 +83,7 @@ pub(crate) fn locked(write: &LogicalWrite<'_>) -> LockedTable {
     let lock = TableLock {
         sharing: Sharing::Exclusive,
         excludes_everyone: false,
+        hold: Default::default(),
     };
     LockedTable::new(write, lock, None).unwrap()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::failure::{Failure, Remedy};
+use super::failure::{Failure, Hold, Remedy};
 use super::logical::LogicalWrite;
 use super::refusals;
 use crate::error::Result;
@@ -26,6 +26,7 @@ pub(crate) struct TableLock {
     pub sharing: Sharing,
     /// Whether it also keeps out writers that take no advisory lock.
     pub excludes_everyone: bool,
+    pub hold: Hold,
 }
 
 pub(crate) struct LockedTable {

@@ -12,8 +12,8 @@
 //! retry after a deadlock.
 
 use super::hazard::HazardKind;
-use super::step::{Effect, Step};
-use crate::sql::{AdvisoryLock, LockTables, PartitionLocks};
+use super::step::{Effect, Step, TableLocks};
+use crate::sql::{AdvisoryLock, LockMode, PartitionLocks};
 use crate::syntax::name::{TableName, stable_hash};
 
 /// The first half of a partition's key: "pgwr".
@@ -69,19 +69,19 @@ pub(super) fn partitions(leaves: &[u32], shared: bool) -> Step {
     Step::new("lock the partitions to write", lock, Effect::Lock(None))
 }
 
+/// Takes Postgres's own locks on these tables, in tries that are too short to stall their queries.
+pub(crate) fn in_tries(purpose: &str, tables: Vec<TableName>, mode: LockMode) -> Step {
+    let locks = TableLocks { tables, mode };
+    Step::new(purpose, locks.sql(true), Effect::LockInTries(locks))
+}
+
 /// A query lists a table's partitions before it takes its snapshot, so without the gate one that is
 /// planned during the commit would see the old partitions' changes and miss the new ones.
 pub(crate) fn gate(tables: Vec<TableName>) -> Step {
-    let lock = LockTables {
-        tables: &tables,
-        only: true,
-        readers: true,
-    }
-    .to_string();
     let purpose = "wait for open readers, so that none sees half of the write";
     let hazard = "the commit waits for open readers and holds up new ones for an instant, so that \
                   none sees half of the write";
-    Step::new(purpose, lock, Effect::Gate(tables)).hazard(HazardKind::BlocksReaders, hazard)
+    in_tries(purpose, tables, LockMode::AccessExclusive).hazard(HazardKind::BlocksReaders, hazard)
 }
 
 #[cfg(test)]

@@ -8,9 +8,9 @@ use super::program::Program;
 use super::rules::ModeRules;
 use super::step::{Effect, Step};
 use super::topology::Topology;
-use super::{locks, modes};
+use super::{hold, locks, modes};
 use crate::request::load::Load;
-use crate::sql::LockTables;
+use crate::sql::{LockMode, LockTables};
 use crate::table::Table;
 
 /// How a source bears on its table.
@@ -57,6 +57,7 @@ pub(crate) fn table_lock(
     TableLock {
         sharing,
         excludes_everyone: escalation.lock_table,
+        hold: escalation.hold,
     }
 }
 
@@ -82,11 +83,15 @@ pub(crate) fn lock_table(write: &LogicalWrite<'_>, lock: TableLock, is_held: boo
     } else if !is_held {
         steps.push(locks::exclusive(name));
     }
+    if let Some(table) = &catalog.table {
+        steps.extend(hold::take(lock.hold, table, hold::entrances(table)));
+    }
     if lock.excludes_everyone && catalog.table.is_some() && write.rules.matches_rows() {
         let lock = LockTables {
             tables: std::slice::from_ref(&catalog.name),
             only: false,
-            readers: false,
+            mode: LockMode::ShareRowExclusive,
+            waits: true,
         };
         steps.push(Step::new(
             "keep every other writer out",

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use super::hazard::{Hazard, HazardKind};
-use crate::syntax::name::TableName;
+use crate::sql::{LockMode, LockTables, Release, Savepoint};
+use crate::syntax::name::{Ident, TableName};
 
 /// One statement of a [`Plan`](crate::Plan).
 ///
@@ -44,8 +45,8 @@ pub(crate) enum Effect {
     Lock(Option<i64>),
     /// Locks the table, against its `readers` too.
     LockTable { readers: bool },
-    /// Locks these tables against readers, in short tries.
-    Gate(Vec<TableName>),
+    /// Locks tables without staying long in their lock queues.
+    LockInTries(TableLocks),
     /// Waits until the transactions that Citus has prepared on its nodes have ended.
     AwaitRecovery,
     /// Changes only temporary tables.
@@ -66,6 +67,30 @@ pub(crate) enum Effect {
     Call,
     /// Adds to the ledger.
     Record,
+}
+
+/// Locks on some tables, and not on their partitions. They are taken in this order.
+#[derive(Clone, Debug)]
+pub(crate) struct TableLocks {
+    pub tables: Vec<TableName>,
+    pub mode: LockMode,
+}
+
+impl TableLocks {
+    /// The statement that takes them. Unless it `waits`, it fails where it would have to.
+    pub fn sql(&self, waits: bool) -> String {
+        let lock = LockTables {
+            tables: &self.tables,
+            only: true,
+            mode: self.mode,
+            waits,
+        };
+        lock.to_string()
+    }
+
+    pub fn is_gate(&self) -> bool {
+        self.mode == LockMode::AccessExclusive
+    }
 }
 
 /// What a plan does with a step. It lists every step, but must leave the database as it is.
@@ -122,4 +147,15 @@ impl Step {
             ..self
         }
     }
+}
+
+pub(crate) fn savepoint(name: &str) -> Step {
+    let name = &Ident::new(name);
+    Step::new("set a savepoint", Savepoint { name }, Effect::Savepoint)
+}
+
+/// Rolls back to the savepoint, which frees the locks taken since, and releases it.
+pub(crate) fn undo(purpose: &str, name: &str) -> Step {
+    let name = &Ident::new(name);
+    Step::new(purpose, Release { name, undo: true }, Effect::Savepoint)
 }

@@ -3,11 +3,13 @@
 mod bound;
 pub(crate) mod citus;
 pub(crate) mod expr;
+mod lock_mode;
 
 use askama::Template;
 
 pub(crate) use bound::{Bound, Datum, first_string};
 pub(crate) use expr::Expr;
+pub(crate) use lock_mode::LockMode;
 
 use crate::request::mode::{Action, Case};
 use crate::syntax::name::{Ident, Literal, TableName};
@@ -127,8 +129,13 @@ templates! {
     Rename "table/rename.sql" { table: &'a TableName, name: &'a Ident }
     AnalyzeAll "table/analyze.sql" { table: &'a TableName }
     Truncate "table/truncate.sql" { table: &'a TableName }
-    /// Locks out writers, or `readers` too.
-    LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, readers: bool }
+    LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, mode: LockMode, waits: bool }
+    LockHolders "catalog/lock_holders.sql" {
+        tables: &'a [Expr],
+        conflicts: &'a [&'static str],
+        class: i32,
+        is_marked: bool,
+    }
     MoveSequence "table/sequence.sql" {
         sequence: &'a TableName,
         literal: Literal<'a>,

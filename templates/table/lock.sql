@@ -1,1 +1,1 @@
-LOCK TABLE {% for table in tables %}{% if only %}ONLY {% endif %}{{ table }}{% if !loop.last %}, {% endif %}{% endfor %} IN {% if readers %}ACCESS{% else %}SHARE ROW{% endif %} EXCLUSIVE MODE
+LOCK TABLE {% for table in tables %}{% if only %}ONLY {% endif %}{{ table }}{% if !loop.last %}, {% endif %}{% endfor %} IN {{ mode }} MODE{% if !waits %} NOWAIT{% endif %}

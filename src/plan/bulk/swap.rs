@@ -129,7 +129,8 @@ pub(crate) fn prepare(
         let lock = LockTables {
             tables: std::slice::from_ref(leaf),
             only: true,
-            readers: false,
+            mode: sql::LockMode::ShareRowExclusive,
+            waits: true,
         };
         let hazard = format!(
             "all other writes to {} wait until the commit",
