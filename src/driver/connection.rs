@@ -6,7 +6,7 @@
 use std::pin::pin;
 
 use bytes::{BufMut, Bytes, BytesMut};
-use futures_util::SinkExt;
+use futures_util::{SinkExt, TryStreamExt};
 use postgres_types::{FromSql, IsNull, ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
@@ -73,15 +73,24 @@ impl Connection<'_> {
     }
 
     /// Runs `COPY ... FROM STDIN`. If the server refuses it before it starts, the connection is
-    /// lost.
-    pub async fn copy_in(self, sql: &str, data: &Bytes) -> Result<()> {
+    /// lost. Returns how many rows it stored.
+    pub async fn copy_in(self, sql: &str, data: &Bytes) -> Result<u64> {
         let mut sink = pin!(self.0.copy_in::<_, Bytes>(sql).await?);
         for start in (0..data.len()).step_by(COPY_MESSAGE_BYTES) {
             let end = data.len().min(start + COPY_MESSAGE_BYTES);
             sink.feed(data.slice(start..end)).await?;
         }
-        sink.finish().await?;
-        Ok(())
+        Ok(sink.finish().await?)
+    }
+
+    /// Runs `COPY ... TO STDOUT`, and returns all its data.
+    pub async fn copy_out(self, sql: &str) -> Result<Bytes> {
+        let mut rows = pin!(self.0.copy_out(sql).await?);
+        let mut data = BytesMut::new();
+        while let Some(row) = rows.try_next().await? {
+            data.put(row);
+        }
+        Ok(data.freeze())
     }
 }
 

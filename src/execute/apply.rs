@@ -2,7 +2,7 @@
 
 use super::ingest::Streamed;
 use super::runner::Runner;
-use crate::plan::bulk::{attach, load_table, swap};
+use crate::plan::bulk::{attach, limits, load_table, swap};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
@@ -18,7 +18,7 @@ pub(super) struct Applied {
     pub rows_in_scope: Option<u64>,
 }
 
-/// Does all but the exchange of swapped partitions, which has to wait for the commit.
+/// Does all but count and exchange the swapped partitions, which has to wait for the commit.
 pub(super) async fn apply(
     runner: &mut Runner<'_>,
     operands: Operands<'_>,
@@ -50,13 +50,9 @@ pub(super) async fn apply(
     } else {
         load_tables
     };
+    let fill = load_table::fill_from_staging(write, table, &staged.table, unfilled)?;
     let moved = runner
-        .send(load_table::fill_from_staging(
-            write,
-            table,
-            &staged.table,
-            unfilled,
-        )?)
+        .send(swap::reserve(table, unfilled).then(fill))
         .await?;
 
     let rows_in_scope = runner.send(guards::rows_in_scope(write)).await?;
@@ -69,23 +65,24 @@ pub(super) async fn apply(
         swapped: &physical.swapped,
         is_large_and_unobserved: chooser.is_large_and_unobserved(rows),
     };
+    let relies_on_no_observer = physical.has_bulk_method() || dml.is_large_and_unobserved;
     let mut changes = runner.send(physical.statements(dml)?).await?;
 
-    let mut program = swap::prepare(write, table, load_tables).followed_by(attach::partitions(
-        write,
-        table,
-        load_tables,
-    ));
+    let mut program =
+        swap::prepare(table, load_tables).then(attach::partitions(write, table, load_tables));
     if chooser.loads_own_table() {
-        program = program.followed_by(attach::own_table(write));
+        program = program.then(attach::own_table(write));
     }
-    let replaced = runner
-        .send(program.followed_by(Topology::of(write).discard(write, classified)))
+    if relies_on_no_observer && chooser.is_unobserved() {
+        program = program.then(limits::still_unobserved(table));
+    }
+    runner
+        .send(program.then(Topology::of(write).discard(write, classified)))
         .await?;
 
     let loaded = moved + streamed.map_or(0, |streamed| streamed.rows);
     changes.rows.skipped += staged.skipped;
-    let mut parts = vec![changes, replaced, physical.bulk_changes(locked, loaded)];
+    let mut parts = vec![changes, physical.bulk_changes(locked, loaded)];
     parts.extend(classified.map(|classified| classified.changes.clone()));
     parts.extend(streamed.map(|streamed| streamed.deleted.clone()));
     Ok(Applied {

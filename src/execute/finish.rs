@@ -5,20 +5,24 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::ingest::Ingested;
+use super::restart::MOST_TRIES;
 use super::runner::Runner;
 use crate::plan::bulk::swap;
 use crate::plan::changes::Changes;
 use crate::plan::context::Task;
 use crate::plan::dml::operands::Classified;
-use crate::plan::failure::Failure;
+use crate::plan::failure::{Failure, Hold};
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::physical::PhysicalPlan;
+use crate::plan::program::Program;
 use crate::plan::staging::StagedRows;
 use crate::plan::topology::Topology;
-use crate::plan::{finish, guards, ledger, warnings};
+use crate::plan::{finish, guards, hold, ledger, step, warnings};
 use crate::report::{Report, Status};
 use crate::syntax::name::TableName;
+
+const ENDING: &str = "pgwright_ending";
 
 /// What a write has done by the time that its rows are in.
 pub(super) struct Written<'a> {
@@ -46,52 +50,139 @@ pub(super) async fn after_write(
     written: Written<'_>,
     started: Instant,
 ) -> Result<Finished, Failure> {
-    let Written {
-        staged,
-        classified,
-        physical,
-        changes,
-        rows_in_scope,
-        mut warnings,
-    } = written;
     let table = &locked.table;
-    if runner.executes() {
-        guards::max_delete(write, changes.rows, rows_in_scope)?;
-    }
-    warnings.extend(warnings::of_changes(write, &locked, staged.read, &changes));
-    let mut report = report(write, &changes, warnings, started);
-    report.rows.read = staged.read.unwrap_or_default();
-    report.methods = physical.methods();
-    let (mut report, has_subscribers) = record(runner, write, &locked, &changes, report).await?;
-
     let mut gate = finish::tables_to_gate(write, &locked);
-    gate.extend(Topology::of(write).tables_to_gate(write, &changes));
-    runner
-        .send(finish::check_constraints(write, table, &gate))
-        .await?;
-    report.warnings.extend(
-        runner
-            .send(finish::move_sequences(
-                write,
-                table,
-                &staged.table,
-                &changes,
-            ))
-            .await?,
-    );
-
-    // From here on readers may be waiting.
-    let classified = classified.map(|classified| &classified.table);
-    let last = finish::empty_temporary_tables(write, classified)
-        .then(swap::exchange(write, table, &physical.load_tables))
-        .then(finish::pass_gate(write, &gate));
-    runner.send(last).await?;
+    gate.extend(Topology::of(write).tables_to_gate(write, &written.changes));
+    let mut swap_gate = swap::locked_tables(table, &written.physical.load_tables);
+    let ending = |swap_gate| Ending {
+        write,
+        locked: &locked,
+        written: &written,
+        gate: &gate,
+        swap_gate,
+        started,
+    };
+    let (report, has_subscribers) = if swap_gate.is_empty() {
+        ending(&[]).run(runner).await?
+    } else {
+        let parents: Vec<_> = gate
+            .iter()
+            .filter(|name| !swap_gate.contains(name))
+            .cloned()
+            .collect();
+        swap_gate.extend(parents);
+        ending(&swap_gate).run_until_exchanged(runner).await?
+    };
     Ok(Finished {
         locked,
         report,
         gate,
         has_subscribers,
     })
+}
+
+/// The last part of a write of rows. It gives the report, and whether the table has subscribers.
+struct Ending<'a> {
+    write: &'a LogicalWrite<'a>,
+    locked: &'a LockedTable,
+    written: &'a Written<'a>,
+    /// The tables that have gained a partition, or need the gate for another reason.
+    gate: &'a BTreeSet<TableName>,
+    /// Those and the ones that a swap locks, in their order. Empty if nothing is swapped.
+    swap_gate: &'a [TableName],
+    started: Instant,
+}
+
+impl Ending<'_> {
+    /// A swap has kept no writer waiting so far. So if it has to give way to one, it repeats only
+    /// this part, and keeps its load tables.
+    async fn run_until_exchanged(
+        &self,
+        runner: &mut Runner<'_>,
+    ) -> Result<(Report, bool), Failure> {
+        let mut hold = Hold::Nothing;
+        let mut tries = 1;
+        loop {
+            let mut steps = vec![step::savepoint(ENDING)];
+            steps.extend(hold::take(
+                hold,
+                &self.locked.table,
+                self.swap_gate.to_vec(),
+            ));
+            let failure = match runner.send(Program::of(steps)).await {
+                Ok(()) => match self.run(runner).await {
+                    Ok(ended) => return Ok(ended),
+                    Err(failure) => failure,
+                },
+                Err(failure) => failure,
+            };
+            let stronger = failure.remedy().and_then(|remedy| hold.after(remedy));
+            let Some(stronger) = stronger.filter(|_| tries < MOST_TRIES) else {
+                return Err(failure);
+            };
+            runner.send(step::undo("give way", ENDING).into()).await?;
+            hold = stronger;
+            tries += 1;
+        }
+    }
+
+    async fn run(&self, runner: &mut Runner<'_>) -> Result<(Report, bool), Failure> {
+        let Self {
+            write,
+            locked,
+            gate,
+            started,
+            ..
+        } = *self;
+        let Written {
+            staged,
+            classified,
+            physical,
+            rows_in_scope,
+            ..
+        } = *self.written;
+        let table = &locked.table;
+        let load_tables = &physical.load_tables;
+        let replaced = runner
+            .send(swap::count_replaced(write, table, load_tables))
+            .await?;
+        let changes = self.written.changes.clone().plus(replaced);
+        let mut warnings = self.written.warnings.clone();
+        if runner.executes() {
+            guards::max_delete(write, changes.rows, rows_in_scope)?;
+        }
+        warnings.extend(warnings::of_changes(write, locked, staged.read, &changes));
+        let mut report = report(write, &changes, warnings, started);
+        report.rows.read = staged.read.unwrap_or_default();
+        report.methods = physical.methods();
+        let (mut report, has_subscribers) = record(runner, write, locked, &changes, report).await?;
+
+        runner
+            .send(finish::check_constraints(write, table, gate))
+            .await?;
+        report.warnings.extend(
+            runner
+                .send(finish::move_sequences(
+                    write,
+                    table,
+                    &staged.table,
+                    &changes,
+                ))
+                .await?,
+        );
+
+        // From here on readers may be waiting.
+        let classified = classified.map(|classified| &classified.table);
+        let last = if self.swap_gate.is_empty() {
+            finish::pass_gate(write, gate)
+        } else {
+            swap::exchange(write, table, load_tables, self.swap_gate.to_vec())
+        };
+        runner
+            .send(finish::empty_temporary_tables(write, classified).then(last))
+            .await?;
+        Ok((report, has_subscribers))
+    }
 }
 
 /// `cleared` are the rows that a pre-load flag removed.

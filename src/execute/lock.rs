@@ -1,7 +1,7 @@
 //! Locks the table, makes it ready, and asks what only holds under that lock.
 
 use super::runner::Runner;
-use crate::plan::bulk::{limits, swap};
+use crate::plan::bulk::{limits, swappable};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::failure::{Escalation, Failure};
@@ -74,17 +74,29 @@ pub(super) async fn probe<'a>(
     if !chooser.needs_observer() {
         return Ok(chooser);
     }
-    let chooser = chooser.with_observer(runner.send(limits::observer(table)).await?);
-    let blocked = runner
-        .send(swap::blockers(table, &chooser.swap_candidates(locked)))
+    let mut of_predicate = Program::ready(None);
+    if chooser.copies_directly() {
+        of_predicate = limits::unstable_predicate(write);
+    }
+    let (observer, unstable) = runner
+        .send(limits::observer(table).zip(of_predicate))
         .await?;
+    let chooser = chooser
+        .with_observer(observer)
+        .with_unstable_predicate(unstable);
+
+    // Each question is asked only of the partitions that the one before has left.
+    let leaves = chooser.swap_candidates(locked);
+    let pruned = runner
+        .send(swappable::pruned(write, table, &leaves))
+        .await?;
+    let chooser = chooser.with_unswappable(pruned);
+    let leaves = chooser.swap_candidates(locked);
+    let blocked = runner.send(swappable::blockers(table, &leaves)).await?;
     let chooser = chooser.with_unswappable(blocked);
+    let leaves = chooser.swap_candidates(locked);
     let uncovered = runner
-        .send(swap::predicate_coverage(
-            write,
-            table,
-            &chooser.swap_candidates(locked),
-        ))
+        .send(swappable::predicate_coverage(write, table, &leaves))
         .await?;
     Ok(chooser.with_unswappable(uncovered))
 }

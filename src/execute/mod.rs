@@ -15,6 +15,7 @@ mod ingest;
 mod lock;
 mod prepared;
 mod progress;
+mod relay;
 mod request;
 mod restart;
 mod route;

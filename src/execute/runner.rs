@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::diagnose::{self, WantedLocks};
 use super::session::Session;
-use super::{citus, progress, table_locks};
+use super::{citus, progress, relay, table_locks};
 use crate::catalog::CatalogCache;
 use crate::error::{Error, Result};
 use crate::plan::context::TransactionOwner;
@@ -91,10 +91,15 @@ impl<'a> Runner<'a> {
     ) -> Result<T, Failure> {
         let (steps, decode) = program.into_parts();
         let mut answers = Vec::with_capacity(steps.len());
-        // A step that waits has statements of its own, and so travels alone.
-        let waits = |step: &Step| matches!(step.effect, Effect::LockInTries(_) | Effect::AwaitRecovery);
+        // A step that takes several round trips travels alone.
+        let is_long = |step: &Step| {
+            matches!(
+                step.effect,
+                Effect::LockInTries(_) | Effect::Relay(_) | Effect::AwaitRecovery
+            )
+        };
         let flights: Vec<&[Step]> = steps
-            .chunk_by(|one, next| !waits(one) && !waits(next))
+            .chunk_by(|one, next| !is_long(one) && !is_long(next))
             .collect();
         for flight in flights {
             answers.extend(self.fly(flight).await);
@@ -220,6 +225,7 @@ async fn run_step(session: Session<'_>, step: &Step, sql: &str) -> Result<Answer
     match &step.effect {
         Effect::Savepoint => connection.command(sql).await?,
         Effect::LockInTries(locks) => table_locks::take(session, locks).await?,
+        Effect::Relay(rows) => relay::relay(connection, rows, sql).await?,
         Effect::AwaitRecovery => citus::await_recovery(session).await?,
         _ if step.returns_rows => return Ok(Answer::Rows(connection.query(sql, &[]).await?)),
         _ => return Ok(Answer::Count(connection.execute(sql, &[]).await?)),

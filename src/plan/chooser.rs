@@ -7,13 +7,14 @@
 use std::collections::BTreeSet;
 
 use super::bulk::limits;
-use super::bulk::swap::Unswappable;
+use super::bulk::swappable::Unswappable;
 use super::delivery::{self, Delivery};
 use super::failure::Escalation;
 use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::obstacles::{Obstacles, Reason};
 use super::routing::Route;
+use super::rules::Deletes;
 use crate::report::Method;
 use crate::sql::Bound;
 use crate::table::PartitionTree;
@@ -99,6 +100,12 @@ impl<'a> Chooser<'a> {
         self
     }
 
+    /// Takes the answer of [`limits::unstable_predicate`].
+    pub fn with_unstable_predicate(mut self, reason: Option<Reason>) -> Self {
+        self.obstacles.copy = self.obstacles.copy.or(reason);
+        self
+    }
+
     /// The leaves that would be swapped as things stand, if rows went there.
     pub fn swap_candidates(&self, locked: &LockedTable) -> Vec<usize> {
         if self.obstacles.swap.is_some() {
@@ -168,7 +175,11 @@ impl<'a> Chooser<'a> {
                 obstacle.or_else(|| mixed("the partition can hold other values too")),
             )
         } else {
-            (Method::Copy, self.obstacles.copy.clone())
+            // Each value would have a DELETE of its own, which reads the whole partition.
+            let deletes_values = self.write.rules.deletes == Deletes::Groups;
+            let is_shared =
+                mixed("the partition can hold other values too").filter(|_| deletes_values);
+            (Method::Copy, self.obstacles.copy.clone().or(is_shared))
         };
         if obstacle.is_some() {
             return Choice {
@@ -201,10 +212,15 @@ impl<'a> Chooser<'a> {
             .filter(|_| self.write.asks_for_swap())
     }
 
-    /// Whether every partition that exists takes its rows by direct COPY, in place of the mode's
+    /// Whether partitions that exist take their rows by direct COPY, in place of the mode's
     /// statements.
     pub fn copies_directly(&self) -> bool {
         self.obstacles.copy.is_none()
+    }
+
+    /// Whether the server has said that nothing would notice how the rows come in.
+    pub fn is_unobserved(&self) -> bool {
+        self.is_unobserved
     }
 
     /// Whether these `rows` are many, and nothing would notice which statement writes them.

@@ -12,8 +12,8 @@ use super::step::{Effect, Step};
 use super::tally::{self, Entry};
 use crate::request::mode::NullKeys;
 use crate::sql::{
-    AddColumns, AddKey, CreateIndex, CreateSchema, CreateTable, Delete, DropTable, Expr,
-    LockMode, LockTables, Truncate,
+    AddColumns, AddKey, CreateIndex, CreateSchema, CreateTable, Delete, DropTable, Expr, LockMode,
+    LockTables, Truncate,
 };
 use crate::syntax::name::{Ident, TableName};
 use crate::table::Table;

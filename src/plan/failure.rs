@@ -99,6 +99,14 @@ impl Failure {
         })
     }
 
+    /// What would make another try worth while.
+    pub fn remedy(&self) -> Option<Remedy> {
+        match self {
+            Self::Retry { remedy, .. } => Some(*remedy),
+            Self::Fatal(_) | Self::FallBack(_) => None,
+        }
+    }
+
     /// The error to give where there is no further attempt.
     pub fn into_error(self) -> Error {
         match self {

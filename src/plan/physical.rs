@@ -12,6 +12,7 @@ use super::modes;
 use super::obstacles::Reason;
 use super::program::Program;
 use super::routing::Route;
+use super::rules::Deletes;
 use crate::error::Result;
 use crate::report::{ChosenMethod, Method};
 use crate::syntax::name::TableName;
@@ -127,8 +128,8 @@ impl PhysicalPlan {
         if has_nothing_to_delete && self.dml_leaves().next().is_none() {
             return Ok(Program::ready(Changes::default()));
         }
-        // The mode's DELETE would now take the rows that were copied.
-        if self.copies_directly {
+        // A DELETE of the whole scope would now take the rows that were copied.
+        if self.copies_directly && write.rules.deletes == Deletes::Scope {
             return Ok(insert::staged_rows(dml));
         }
         modes::of(&write.load.mode).statements(dml)

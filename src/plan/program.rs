@@ -119,6 +119,18 @@ impl<'a, T: Send + 'a> Program<'a, T> {
         }
     }
 
+    /// Judges the value, before the answers of any later step are read.
+    pub fn and_then<U>(
+        self,
+        judge: impl FnOnce(T) -> Result<U, Failure> + Send + 'a,
+    ) -> Program<'a, U> {
+        let decode = self.decode;
+        Program {
+            steps: self.steps,
+            decode: Box::new(move |answers| decode(answers).and_then(judge)),
+        }
+    }
+
     /// This and then `other`, with both values.
     pub fn zip<U: 'a>(self, other: Program<'a, U>) -> Program<'a, (T, U)> {
         let mut steps = self.steps;

@@ -3,6 +3,7 @@
 use super::logical::LogicalWrite;
 use super::origins::RowOrigins;
 use super::step::{Effect, Step};
+use crate::source::feed::CopyFormat;
 use crate::sql::{CopyIn, CreateTemporary, Expr, Fill};
 use crate::syntax::name::{TableName, stable_hash};
 use crate::table::Column;
@@ -75,16 +76,15 @@ impl Staging {
         steps
     }
 
-    pub fn copy(&self) -> Step {
-        Step::new(
-            "stage the rows",
-            CopyIn {
-                table: self.entry(),
-                columns: &[],
-                binary: true,
-            },
-            Effect::Scratch,
-        )
+    pub fn copy(&self, format: CopyFormat) -> Step {
+        let copy = CopyIn {
+            table: self.entry(),
+            columns: &[],
+            binary: format == CopyFormat::Binary,
+            freeze: false,
+            condition: None,
+        };
+        Step::new("stage the rows", copy, Effect::Scratch)
     }
 
     pub fn query(&self, query: &Expr) -> Step {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use super::hazard::{Hazard, HazardKind};
-use crate::sql::{LockMode, LockTables, Release, Savepoint};
+use crate::sql::{Expr, LockMode, LockTables, Release, Savepoint};
 use crate::syntax::name::{Ident, TableName};
 
 /// One statement of a [`Plan`](crate::Plan).
@@ -61,12 +61,22 @@ pub(crate) enum Effect {
     Define,
     /// Changes rows of the table, or of a table that is to become its partition.
     Write,
+    /// A COPY into a load table, of staged rows that pass through the client.
+    Relay(Relayed),
     /// Changes only tables on Citus's workers that are gone by the commit.
     Remote,
     /// Calls a function that changes something.
     Call,
     /// Adds to the ledger.
     Record,
+}
+
+/// Some of the staged rows.
+#[derive(Clone, Debug)]
+pub(crate) struct Relayed {
+    pub staging: TableName,
+    pub columns: Vec<Ident>,
+    pub condition: Expr,
 }
 
 /// Locks on some tables, and not on their partitions. They are taken in this order.

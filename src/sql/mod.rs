@@ -56,7 +56,20 @@ templates! {
 
     CreateTemporary "stage/create.sql" { table: &'a TableName, columns: &'a [Expr] }
     DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
-    CopyIn "stage/copy.sql" { table: &'a TableName, columns: &'a [Ident], binary: bool }
+    CopyIn "stage/copy.sql" {
+        table: &'a TableName,
+        columns: &'a [Ident],
+        binary: bool,
+        freeze: bool,
+        condition: Option<&'a Expr>,
+    }
+    /// The rows that lie in these pages of the staging table.
+    CopyOut "stage/copy_out.sql" {
+        staging: &'a TableName,
+        columns: &'a [Ident],
+        condition: &'a Expr,
+        pages: std::ops::Range<u64>,
+    }
     Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
     /// The body of a DO block that fails on the first value that cannot be converted. Its hint is
     /// the row's number, the column's and the value.
@@ -168,6 +181,7 @@ templates! {
         tablespace: Option<&'a Ident>,
     }
     Attach "partition/attach.sql" { parent: &'a TableName, table: &'a TableName, bound: &'a Bound }
+    Detach "partition/detach.sql" { parent: &'a TableName, table: &'a TableName }
     Inherit "partition/inherit.sql" { table: &'a TableName, quality: &'a Quality }
     /// The body of a DO block, because only the server knows what it named a partition's index.
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
@@ -193,6 +207,9 @@ templates! {
         alias: &'a Ident,
         scope: &'a Expr,
     }
+    PlanScope "bulk/plan_scope.sql" { rows: &'a Expr, alias: &'a Ident, scope: &'a Expr }
+    Pruned "bulk/pruned.sql" { leaves: &'a [u32] }
+    UnstableFunction "bulk/unstable_function.sql" { names: &'a [Expr] }
     OneRow "bulk/one_row.sql" { table: &'a TableName }
     CountReplaced "bulk/count_replaced.sql" {
         leaf: &'a TableName,
@@ -201,10 +218,7 @@ templates! {
     }
     /// This and the next are bodies of DO blocks, because the definitions to copy are in the
     /// catalog.
-    CloneIndexesAndGrants "bulk/clone_indexes_and_grants.sql" {
-        leaf: &'a Expr,
-        load_table: &'a Expr,
-    }
+    CloneIndexes "bulk/clone_indexes.sql" { leaf: &'a Expr, load_table: &'a Expr }
     Exchange "bulk/exchange.sql" { leaf: &'a Expr, load_table: &'a Expr }
 
     PreparedOpen "prepared/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }

@@ -249,24 +249,29 @@ pub(crate) fn has_keyword(sql: &str, keywords: &[&str]) -> bool {
         .any(|(_, word)| keywords.contains(&word.as_str()))
 }
 
-/// Whether `sql` has this name, bare or quoted. Where the text cannot tell, the answer is yes.
-pub(crate) fn mentions(sql: &str, name: &str) -> bool {
-    // Postgres cuts a longer name to this length.
-    let is_name = |found: &str| found[..found.floor_char_boundary(MAX_NAME_BYTES)] == *name;
-    let Ok(regions) = regions(sql) else {
-        return true;
-    };
-    for (region, range) in regions {
+/// All that may be a name in `sql`, bare or quoted. `None` where the text cannot tell.
+pub(crate) fn names(sql: &str) -> Option<Vec<String>> {
+    let mut names: Vec<String> = words(sql).into_iter().map(|(_, word)| word).collect();
+    for (region, range) in regions(sql).ok()? {
         if region != Region::Identifier {
             continue;
         }
         // `U&"..."` spells a name with escapes.
-        let escaped = sql[..range.start].ends_with("U&") || sql[..range.start].ends_with("u&");
-        if escaped || is_name(&sql[range.start + 1..range.end - 1].replace("\"\"", "\"")) {
-            return true;
+        if sql[..range.start].ends_with("U&") || sql[..range.start].ends_with("u&") {
+            return None;
         }
+        names.push(sql[range.start + 1..range.end - 1].replace("\"\"", "\""));
     }
-    words(sql).iter().any(|(_, word)| is_name(word))
+    for name in &mut names {
+        // Postgres cuts a longer name to this length.
+        name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+    }
+    Some(names)
+}
+
+/// Whether `sql` has this name. Where the text cannot tell, the answer is yes.
+pub(crate) fn mentions(sql: &str, name: &str) -> bool {
+    names(sql).is_none_or(|names| names.iter().any(|found| found == name))
 }
 
 /// Whether there is nothing but white space and comments.

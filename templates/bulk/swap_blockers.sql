@@ -1,6 +1,8 @@
 {#- For each of these partitions, what a rebuilt one would lose or could not be given, if anything.
     A user's column options are n_distinct and n_distinct_inherited. Postgres 15.20 gives every column one of its own. -#}
 SELECT c.oid, CASE
+    {#- COPY would refuse FREEZE, at the cost of the connection. #}
+    WHEN EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE name <> '') THEN 'the session has an open cursor'
     WHEN NOT (pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(c.relnamespace, 'CREATE')) THEN 'the role does not own the partition'
     WHEN NOT has_table_privilege(pg_partition_root(c.oid), 'DELETE') THEN 'the role lacks DELETE on the table'
     WHEN watcher IS NOT NULL THEN format('the database has the event trigger %s', watcher)

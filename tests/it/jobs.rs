@@ -349,7 +349,8 @@ async fn the_command_line_says_flags_where_the_library_says_keys() {
     assert_eq!(error.options(), [OptionName::SkipRows, OptionName::Query]);
     let watcher = Watcher::new([job(MISFIT)]).unwrap().once();
     watcher.run(&writer, |_| {}).await.unwrap();
-    assert_eq!(writer.events(None).await.unwrap()[0].error(), Some(KEYS));
+    // What is stored is the same whoever stored it, since `pgwright events` prints it.
+    assert_eq!(writer.events(None).await.unwrap()[0].error(), Some(FLAGS));
 }
 
 #[tokio::test]

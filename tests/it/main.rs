@@ -41,6 +41,8 @@ mod locks;
 #[cfg(feature = "cli")]
 mod manual;
 #[cfg(feature = "files")]
+mod meanwhile;
+#[cfg(feature = "files")]
 mod messages;
 #[cfg(feature = "files")]
 mod methods;
@@ -67,9 +69,13 @@ mod soak;
 #[cfg(feature = "files")]
 mod spellings;
 #[cfg(feature = "files")]
+mod swaps;
+#[cfg(feature = "files")]
 mod tables;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "files")]
+mod traffic;
 #[cfg(feature = "files")]
 mod triggers;
 mod variables;

@@ -8,7 +8,7 @@ use pgwright::{
 use crate::harness::proxy::Proxy;
 use crate::harness::{Db, assert_error, counts, load, t};
 
-const DAYS: &str = "DROP TABLE IF EXISTS t CASCADE;
+pub const DAYS: &str = "DROP TABLE IF EXISTS t CASCADE;
     CREATE TABLE t (day int, id int, v text, PRIMARY KEY (day, id)) PARTITION BY LIST (day);
     CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
     CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
@@ -16,21 +16,21 @@ const DAYS: &str = "DROP TABLE IF EXISTS t CASCADE;
 const KEY: [&str; 2] = ["day", "id"];
 
 /// Over a megabyte of rows for these days.
-fn large(days: &[i32]) -> String {
+pub fn large(days: &[i32]) -> String {
     let row = |id: usize| format!("{},{id},new{id:020}\n", days[id % days.len()]);
     format!("day,id,v\n{}", (1..=30_000).map(row).collect::<String>())
 }
 
-fn large_query(day: i32) -> String {
+pub fn large_query(day: i32) -> String {
     format!("SELECT {day} AS day, id, 'new' AS v FROM generate_series(1, 20000) AS id")
 }
 
-fn swap(mode: Mode) -> Load {
+pub fn swap(mode: Mode) -> Load {
     load(mode).strategy(Strategy::Swap)
 }
 
 /// Such as `copy 1, attach 2`.
-fn summary(methods: &[ChosenMethod]) -> String {
+pub fn summary(methods: &[ChosenMethod]) -> String {
     let each = methods
         .iter()
         .map(|chosen| format!("{} {}", chosen.method(), chosen.partitions()));
@@ -42,7 +42,7 @@ fn hazards(plan: &Plan) -> Vec<HazardKind> {
 }
 
 /// Plans the write and then does it. Both must name the same methods, for the same reasons.
-async fn plan_and_write(db: &Db, writer: &Writer, load: &Load, input: &str) -> (Plan, Report) {
+pub async fn plan_and_write(db: &Db, writer: &Writer, load: &Load, input: &str) -> (Plan, Report) {
     let plan = writer.plan(load, db.source(input)).await.unwrap();
     let report = writer.write(load, db.source(input)).await.unwrap();
     assert_eq!(plan.methods(), report.methods(), "{load:?}");
@@ -102,7 +102,8 @@ async fn a_plan_lists_the_statements_that_each_method_sends() {
         let sent: Vec<&str> = transcript
             .statements
             .iter()
-            .map(|statement| statement.sql.as_str())
+            // The first try at a table's lock does not wait.
+            .map(|statement| statement.sql.trim_end_matches(" NOWAIT"))
             .collect();
         let planned: Vec<&str> = plan.steps().iter().map(|step| step.sql()).collect();
         for sql in &planned {
@@ -113,7 +114,7 @@ async fn a_plan_lists_the_statements_that_each_method_sends() {
             "DELETE",
             "MERGE",
             "WITH",
-            "COPY",
+            "COPY \"",
             "CREATE TABLE",
             "ALTER",
             "DROP",
@@ -400,19 +401,19 @@ async fn values_that_share_a_new_partition_are_all_kept() {
     let query = "SELECT * FROM (VALUES (1, 1, 'a'), (1, 2, 'b'), (2, 3, 'b'), (5, 4, 'b')) AS r (day, id, v)";
     let db = Db::new().await;
     let writer = db.writer().await.bulk(Bulk::Always);
-    for (input, expected) in [
-        (file, "dml 1, copy 1, attach 1"),
-        (query, "dml 1, dml 1, attach 1"),
+    for (input, mode, expected) in [
+        (file, Mode::overwrite(), "dml 1, copy 1, attach 1"),
+        (file, Mode::recreate_partition(), "dml 1, dml 1, attach 1"),
+        (query, Mode::overwrite(), "dml 1, dml 1, attach 1"),
+        (query, Mode::recreate_partition(), "dml 1, dml 1, attach 1"),
     ] {
-        for mode in [Mode::overwrite(), Mode::recreate_partition()] {
-            db.sql(table).await;
-            let (_, report) = plan_and_write(&db, &writer, &load(mode), input).await;
-            assert_eq!(summary(report.methods()), expected);
-            assert_eq!(counts(&report), (4, 0, 1));
-            assert_eq!(
-                db.rows("t").await,
-                ["(1,1,a)", "(1,2,b)", "(2,3,b)", "(5,4,b)"]
-            );
-        }
+        db.sql(table).await;
+        let (_, report) = plan_and_write(&db, &writer, &load(mode), input).await;
+        assert_eq!(summary(report.methods()), expected);
+        assert_eq!(counts(&report), (4, 0, 1));
+        assert_eq!(
+            db.rows("t").await,
+            ["(1,1,a)", "(1,2,b)", "(2,3,b)", "(5,4,b)"]
+        );
     }
 }

@@ -12,7 +12,7 @@ const OTHER: &str = "CREATE TABLE u (LIKE t) PARTITION BY LIST (p);
     CREATE TABLE u_a PARTITION OF u FOR VALUES IN ('a'); INSERT INTO u VALUES (7, 'a', 0);";
 
 /// Waits until this many writes have left their mark at a gate.
-async fn at_gate(db: &Db, writes: usize) {
+pub async fn at_gate(db: &Db, writes: usize) {
     let marks = "pg_locks JOIN pg_database d ON d.oid = database
         WHERE datname = current_database() AND locktype = 'advisory' AND classid = x'70677773'::int";
     until(db, &format!("count(DISTINCT pid) >= {writes} FROM {marks}")).await;

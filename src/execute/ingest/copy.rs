@@ -12,15 +12,13 @@ use crate::error::Result;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
+use crate::plan::bulk::recheck;
 use crate::plan::context::TransactionOwner;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::origins::RowOrigins;
 use crate::plan::settings;
 use crate::plan::staging::{Staging, UncheckedRows};
-use crate::source::feed::CopyFormat;
-use crate::sql::CopyIn;
-use crate::syntax::name::{Ident, TableName};
 
 /// It is rolled back to if the server rejects a value, so that the value can still be shown.
 const SAVEPOINT: &str = "pgwright_stage";
@@ -74,26 +72,28 @@ pub(super) async fn copy(
     let mut bytes = 0;
     let mut next = buffers.next().await?;
     while let Some(batch) = next {
-        let (table, columns) = match batch.destination.as_ref().zip(destinations.as_mut()) {
-            Some((destination, destinations)) => (
+        let sql = match batch.destination.as_ref().zip(destinations.as_mut()) {
+            Some((destination, destinations)) => {
                 destinations
-                    .table_for(runner, destination, batch.count)
-                    .await?,
-                &write.columns.stored[..],
-            ),
+                    .copy_for(runner, destination, batch.count, batch.format)
+                    .await?
+            }
             None => {
                 staged += batch.count;
-                (staging.entry(), &[][..])
+                staging.copy(batch.format).sql
             }
         };
-        next = match send_while_reading(session, table, columns, &batch, &mut buffers).await {
-            Ok(read_next) => read_next?,
+        next = match send_while_reading(session, &sql, &batch, &mut buffers).await {
+            Ok((stored, read_next)) => {
+                recheck::copied(batch.count, stored)?;
+                read_next?
+            }
             Err(error) if batch.destination.is_some() => return Err(error.into()),
             Err(error) => {
                 return Err(locate(
                     session,
                     error,
-                    table,
+                    staging.entry(),
                     write.columns.sent(),
                     &batch,
                     &buffers.origins,
@@ -134,30 +134,20 @@ pub(super) async fn copy(
     })
 }
 
-/// Reads and encodes the next batch while the server works on this one. The outer error is the
-/// server's.
+/// Reads and encodes the next batch while the server works on this one. Returns how many rows the
+/// server stored, and that batch. The outer error is the server's.
 async fn send_while_reading(
     session: Session<'_>,
-    table: &TableName,
-    columns: &[Ident],
+    sql: &str,
     batch: &CopyBatch,
     buffers: &mut CopyBuffers<'_, '_>,
-) -> Result<Result<Option<CopyBatch>, Failure>> {
-    let sql = CopyIn {
-        table,
-        columns,
-        binary: batch.format == CopyFormat::Binary,
-    }
-    .to_string();
-    let mut sending = pin!(session.connection.copy_in(&sql, &batch.data));
+) -> Result<(u64, Result<Option<CopyBatch>, Failure>)> {
+    let mut sending = pin!(session.connection.copy_in(sql, &batch.data));
     let mut reading = pin!(buffers.next());
     // A COPY is never dropped half way, since that upsets a pooler.
     tokio::select! {
         biased;
-        sent = &mut sending => {
-            sent?;
-            Ok(reading.await)
-        }
-        next = &mut reading => sending.await.map(|()| next),
+        stored = &mut sending => Ok((stored?, reading.await)),
+        next = &mut reading => Ok((sending.await?, next)),
     }
 }

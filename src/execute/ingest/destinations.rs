@@ -6,7 +6,7 @@ use super::buffers::Destination;
 use super::rows::Streamed;
 use crate::execute::runner::Runner;
 use crate::plan::bulk::load_table::LoadTable;
-use crate::plan::bulk::{copy, limits, recheck};
+use crate::plan::bulk::{copy, limits, recheck, swap};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::failure::{Failure, Remedy};
@@ -17,6 +17,7 @@ use crate::plan::routing::Route;
 use crate::plan::sharing;
 use crate::plan::staging::Staging;
 use crate::report::Method;
+use crate::source::feed::CopyFormat;
 use crate::syntax::name::TableName;
 
 pub(super) struct Destinations<'a> {
@@ -31,8 +32,7 @@ pub(super) struct Destinations<'a> {
     load_tables: Vec<LoadTable>,
     /// The routes of the rows that are copied into the target itself.
     copied: Vec<Route>,
-    copied_rows: u64,
-    loaded_rows: u64,
+    rows: u64,
     deleted: Changes,
 }
 
@@ -67,37 +67,32 @@ impl<'a> Destinations<'a> {
             tables: HashMap::new(),
             load_tables: Vec::new(),
             copied: Vec::new(),
-            copied_rows: 0,
-            loaded_rows: 0,
+            rows: 0,
             deleted,
         })
     }
 
-    /// The table that so many `rows` for this destination are to be copied into.
-    pub async fn table_for(
+    /// The COPY for so many `rows` that go to this destination.
+    pub async fn copy_for(
         &mut self,
         runner: &mut Runner<'_>,
         destination: &Destination,
         rows: u64,
-    ) -> Result<&TableName, Failure> {
+        format: CopyFormat,
+    ) -> Result<String, Failure> {
+        let write = self.write;
+        let method = destination.method;
         if !self.tables.contains_key(&destination.id) {
             let table = self.make_ready(runner, destination).await?;
-            runner.list([copy::step(
-                self.write,
-                self.locked,
-                &table,
-                &destination.route,
-            )]);
+            let listed = copy::statement(write, &table, method, CopyFormat::Binary);
+            runner.list([copy::step(self.locked, &destination.route, listed)]);
             self.tables.insert(destination.id, table);
         }
-        match destination.method {
-            Method::Copy => self.copied_rows += rows,
-            _ => self.loaded_rows += rows,
-        }
-        Ok(self
-            .stand_in
-            .as_ref()
-            .unwrap_or(&self.tables[&destination.id]))
+        self.rows += rows;
+        Ok(match &self.stand_in {
+            Some(stand_in) => copy::statement(write, stand_in, Method::Dml, format),
+            None => copy::statement(write, &self.tables[&destination.id], method, format),
+        })
     }
 
     async fn make_ready(
@@ -121,7 +116,10 @@ impl<'a> Destinations<'a> {
             join_creators(runner, self.write, self.locked).await?;
         }
         let load_table = LoadTable::new(table, route, destination.method == Method::Swap);
-        runner.send(load_table.create(self.write, table)).await?;
+        let reserve = swap::reserve(table, std::slice::from_ref(&load_table));
+        runner
+            .send(reserve.then(load_table.create(self.write, table)))
+            .await?;
         let name = load_table.name.clone();
         self.load_tables.push(load_table);
         Ok(name)
@@ -143,7 +141,7 @@ impl<'a> Destinations<'a> {
         let of_target: Program<'_, ()> = if self.chooser.loads_own_table() {
             recheck::loaded(write, table, &table.name)
         } else {
-            recheck::copied(write, self.copied_rows)
+            Program::nothing()
         };
         runner
             .send(recheck::load_tables(write, table, &self.load_tables).then(of_target))
@@ -158,7 +156,7 @@ impl<'a> Destinations<'a> {
         Ok(Streamed {
             relies_on_partitions: self.chooser.copies_directly() || !bulk_routes.is_empty(),
             bulk_routes,
-            rows: self.copied_rows + self.loaded_rows,
+            rows: self.rows,
             load_tables,
             deleted: self.deleted,
             staged_values,

@@ -22,6 +22,7 @@ use crate::plan::staging::{Staging, UncheckedRows};
 use crate::plan::step::Step;
 use crate::plan::{citus, script};
 use crate::source::Query;
+use crate::source::feed::CopyFormat;
 use crate::sql::{Expr, ReadStaged, expr, fixed};
 
 const SAVEPOINT: &str = "pgwright_stage";
@@ -69,7 +70,7 @@ impl ToStage<'_> {
             }
             Content::Chunks(chunks) => {
                 let copied = copy::copy(runner, session, write, &staging, chunks, None).await?;
-                let fill = (copied.rows.count > 0).then(|| staging.copy());
+                let fill = (copied.rows.count > 0).then(|| staging.copy(CopyFormat::Binary));
                 (copied, fill)
             }
             Content::Nothing => (Copied::counted(&staging, 0), None),
@@ -104,7 +105,11 @@ pub(crate) async fn suppose(
 ) -> Result<Ingested, Failure> {
     let staging = Staging::new(write);
     runner.list(staging.create());
-    runner.list([staging.copy()].into_iter().chain(staging.convert()));
+    runner.list(
+        [staging.copy(CopyFormat::Binary)]
+            .into_iter()
+            .chain(staging.convert()),
+    );
     let rows = UncheckedRows {
         read: None,
         ..Copied::counted(&staging, 0).rows

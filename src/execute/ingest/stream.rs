@@ -19,6 +19,7 @@ use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::routing::Route;
 use crate::plan::staging::Staging;
+use crate::source::feed::CopyFormat;
 
 /// A source whose rows are still to be read.
 pub(crate) struct Stream<'a> {
@@ -87,7 +88,7 @@ impl Stream<'_> {
         )
         .await?;
         if copied.rows.count > 0 {
-            runner.list([staging.copy()]);
+            runner.list([staging.copy(CopyFormat::Binary)]);
         }
 
         let staged = check(runner, write, copied.rows).await?;

@@ -1,11 +1,13 @@
 //! Direct COPY into the partitions that exist, where the mode needs no look at its rows.
 //!
 //! COPY fills pages in bulk, which INSERT cannot, and the rows are written once instead of twice.
-//! The old rows must then go first, and the predicate is [checked afterwards](super::recheck).
+//! The old rows must then go first. The predicate becomes the COPY's WHERE, so a row outside it
+//! shows in the COPY's count.
 
 use crate::error::Result;
 use crate::plan::changes::Changes;
 use crate::plan::dml::counter::{Counter, Reach};
+use crate::plan::dml::slice::Slice;
 use crate::plan::dml::{insert, replace};
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
@@ -14,6 +16,8 @@ use crate::plan::routing::Route;
 use crate::plan::rules::Deletes;
 use crate::plan::sharing;
 use crate::plan::step::{Effect, Step};
+use crate::report::Method;
+use crate::source::feed::CopyFormat;
 use crate::sql::{self, CopyIn, Delete, Expr};
 use crate::syntax::name::{TableName, listed};
 
@@ -57,14 +61,12 @@ pub(crate) fn open<'a>(
         return Ok(program.map(|()| Changes::default()));
     }
 
-    let rows_of = |route: &Route| replace::partition_rows(table, route.nodes[0], &route.values);
-    let condition = rows_of(route)?;
     // Several routes can lead into one range. A second DELETE would take the rows that were copied
     // after the first.
-    let mut neighbours = earlier.iter().filter(|other| other.nodes == route.nodes);
-    if neighbours.any(|other| rows_of(other).is_ok_and(|other| other == condition)) {
+    if earlier.iter().any(|other| other.nodes == route.nodes) {
         return Ok(program.map(|()| Changes::default()));
     }
+    let condition = Slice::of(table, route.nodes[0], &route.values)?.condition(table);
     let sql = Delete {
         table: &table.name,
         condition: Some(&condition),
@@ -100,13 +102,27 @@ pub(crate) fn sort_columns(write: &LogicalWrite<'_>, locked: &LockedTable) -> Ve
         .collect()
 }
 
-/// How a plan lists the COPYs of the streamed rows on `route` into `table`.
-pub(crate) fn step(
+/// A COPY of streamed rows into `table`, for a partition that takes this `method`.
+pub(crate) fn statement(
     write: &LogicalWrite<'_>,
-    locked: &LockedTable,
     table: &TableName,
-    route: &Route,
-) -> Step {
+    method: Method,
+    format: CopyFormat,
+) -> String {
+    // A table that the write makes is checked as a load table is.
+    let is_direct = method == Method::Copy && !write.creates();
+    let copy = CopyIn {
+        table,
+        columns: &write.columns.stored,
+        binary: format == CopyFormat::Binary,
+        freeze: method == Method::Swap,
+        condition: write.scope.as_ref().filter(|_| is_direct),
+    };
+    copy.to_string()
+}
+
+/// How a plan lists the COPYs of the streamed rows on `route`, of which `sql` is one.
+pub(crate) fn step(locked: &LockedTable, route: &Route, sql: String) -> Step {
     let keys = locked.table.tree.keys.iter().zip(&route.values);
     let values: Vec<String> = keys
         .map(|(key, value)| format!("{} = {}", key.label(), value.as_deref().unwrap_or("NULL")))
@@ -116,13 +132,5 @@ pub(crate) fn step(
     } else {
         format!("copy the rows for {}", listed(values))
     };
-    Step::new(
-        purpose,
-        CopyIn {
-            table,
-            columns: &write.columns.stored,
-            binary: true,
-        },
-        Effect::Write,
-    )
+    Step::new(purpose, sql, Effect::Write)
 }

@@ -2,8 +2,9 @@
 
 use postgres_types::Kind;
 
+use super::load_table::SYSTEM_COLUMNS;
 use crate::driver::Row;
-use crate::plan::failure::Escalation;
+use crate::plan::failure::{Escalation, Failure};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::modes;
 use crate::plan::obstacles::{Obstacles, Reason};
@@ -11,7 +12,7 @@ use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::report::Method;
 use crate::request::bulk::Bulk;
-use crate::sql::{self, Bound, Expr, LoadBlockers};
+use crate::sql::{self, Bound, Expr, LoadBlockers, UnstableFunction};
 use crate::syntax::lexer;
 use crate::syntax::name::Literal;
 use crate::table::{Column, DefaultEffect, PartitionStrategy, PartitionTree, Table};
@@ -159,19 +160,54 @@ fn has_even_levels(tree: &PartitionTree) -> bool {
 }
 
 fn against_copy(write: &LogicalWrite<'_>) -> Option<Reason> {
-    // The predicate is checked once the rows are in. A subquery might read the target, and mean
-    // something else by then.
-    let has_subquery = |scope: &Expr| lexer::has_keyword(&scope.to_string(), &["select", "table"]);
     let why = if write.creates() {
         "the table is new"
     } else if write.asks_for_swap() {
         "--strategy swap is given"
-    } else if write.scope.as_ref().is_some_and(has_subquery) {
-        "the predicate has a subquery"
     } else {
-        return None;
+        beyond_copy(write.table(), &write.scope.as_ref()?.to_string())?
     };
     Some(Reason::new(why))
+}
+
+/// Why a predicate cannot be the WHERE of a COPY, which sees a row before it is complete.
+fn beyond_copy(table: &Table, predicate: &str) -> Option<&'static str> {
+    let mentions = |name: &str| lexer::mentions(predicate, name);
+    // The table's own name may stand for the whole row.
+    let is_read =
+        |column: &Column| column.appears_in(predicate) || mentions(table.name.name.as_str());
+    let mut generated = table
+        .columns
+        .iter()
+        .filter(|column| column.traits.generated);
+    if lexer::has_keyword(predicate, &["select", "table", "values"]) {
+        Some("the predicate has a subquery")
+    } else if SYSTEM_COLUMNS.into_iter().any(mentions) {
+        Some("the predicate reads a system column")
+    } else if generated.any(is_read) {
+        Some("the predicate may read a generated column")
+    } else {
+        None
+    }
+}
+
+/// Asks whether the predicate may read a table through a function. Direct COPY tries it on the rows
+/// only after the DELETE, when it might mean something else.
+pub(crate) fn unstable_predicate(write: &LogicalWrite<'_>) -> Program<'static, Option<Reason>> {
+    let names = write
+        .scope
+        .iter()
+        .filter_map(|scope| lexer::names(&scope.to_string()));
+    let names: Vec<Expr> = names.flatten().map(|name| Expr::literal(&name)).collect();
+    if names.is_empty() {
+        return Program::ready(None);
+    }
+    let sql = UnstableFunction { names: &names };
+    let step = Step::new("see what the predicate calls", sql, Effect::Probe);
+    Program::query(step, None, |rows| {
+        let reason = rows.first().map(|row| row.get::<&str>(0)).transpose()?;
+        Ok(reason.map(Reason::new))
+    })
 }
 
 fn against_swap(write: &LogicalWrite<'_>) -> Option<Reason> {
@@ -210,17 +246,25 @@ pub(crate) fn absent_domains(write: &LogicalWrite<'_>) -> Program<'static, ()> {
 /// Asks what would notice rows that do not come in through the table, such as a trigger or a
 /// publication.
 pub(crate) fn observer(table: &Table) -> Program<'static, Option<Reason>> {
+    let purpose = "see what would miss rows that are loaded in bulk";
+    find_observer(table, purpose, Effect::Probe)
+}
+
+/// Falls back if there is such a thing by now. Once the rows are in, the write holds locks that
+/// keep a trigger from being made until the commit.
+pub(crate) fn still_unobserved(table: &Table) -> Program<'static, ()> {
+    let purpose = "see that nothing has come that would miss the rows";
+    find_observer(table, purpose, Effect::Inspect)
+        .and_then(|found| found.map_or(Ok(()), |reason| Err(Failure::FallBack(reason))))
+}
+
+fn find_observer(table: &Table, purpose: &str, effect: Effect) -> Program<'static, Option<Reason>> {
     let sql = LoadBlockers {
         family: &table.tree.oids(),
         // A table that a plan has not made has no oid, but its schema may be published.
         schema: Literal(table.name.schema.as_str()),
     };
-    let step = Step::new(
-        "see what would miss rows that are loaded in bulk",
-        sql,
-        Effect::Probe,
-    );
-    Program::query(step, None, |rows| {
+    Program::query(Step::new(purpose, sql, effect), None, |rows| {
         Ok(Row::only(rows)?.get::<Option<&str>>(0)?.map(Reason::new))
     })
 }

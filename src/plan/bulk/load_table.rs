@@ -1,11 +1,14 @@
 //! A bare table that is filled with a partition's rows, and then becomes that partition.
 
+use super::copy;
 use crate::error::Result;
-use crate::plan::dml::replace;
+use crate::plan::dml::slice::Slice;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::routing::Route;
-use crate::plan::step::{Effect, InPlan, Step};
+use crate::plan::step::{Effect, InPlan, Relayed, Step};
+use crate::report::Method;
+use crate::source::feed::CopyFormat;
 use crate::sql::{
     self, AnalyzeAll, CopyDefaults, CreateLike, CreatePartition, Delete, Do, Expr, MoveRows, OneRow,
 };
@@ -13,7 +16,7 @@ use crate::syntax::lexer;
 use crate::syntax::name::{Ident, Literal, TableName, stable_hash};
 use crate::table::{Column, Key, Node, PartitionStrategy, Table};
 
-const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
+pub(super) const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
 
 pub(crate) struct LoadTable {
     pub name: TableName,
@@ -127,29 +130,57 @@ pub(crate) fn fill_from_staging(
 ) -> Result<Program<'static, u64>> {
     let mut programs = Vec::new();
     for load_table in load_tables {
-        let condition =
-            &replace::partition_rows(table, load_table.leaf(), &load_table.route.values)?;
-        let sql = MoveRows {
-            staging,
-            load_table: &load_table.name,
-            columns: &write.columns.stored,
-            condition,
+        let slice = Slice::of(table, load_table.leaf(), &load_table.route.values)?;
+        let rows = Relayed {
+            staging: staging.clone(),
+            columns: write.columns.stored.clone(),
+            condition: slice.condition(table),
         };
-        let in_plan = InPlan::RunsInstead(
-            Delete {
-                table: staging,
-                condition: Some(condition),
-            }
-            .to_string(),
-        );
-        let step = Step::new("move rows to the load table", sql, Effect::Write).in_plan(in_plan);
-        programs.push(
-            load_table
-                .create(write, table)
-                .then(Program::count(step, 0, Ok)),
-        );
+        let fill = if load_table.is_swapped_in {
+            move_frozen(write, &load_table.name, rows)
+        } else {
+            move_on_server(&load_table.name, &rows)
+        };
+        programs.push(load_table.create(write, table).then(fill));
     }
     Ok(Program::all(programs).map(|moved| moved.iter().sum()))
+}
+
+fn move_on_server(load_table: &TableName, rows: &Relayed) -> Program<'static, u64> {
+    let sql = MoveRows {
+        staging: &rows.staging,
+        load_table,
+        columns: &rows.columns,
+        condition: &rows.condition,
+    };
+    let step = Step::new("move rows to the load table", sql, Effect::Write);
+    Program::count(step.in_plan(InPlan::RunsInstead(unstage(rows))), 0, Ok)
+}
+
+/// Frozen rows are visible to every snapshot. One that is older than the swap would else find
+/// neither them nor the rows that they replace.
+fn move_frozen(
+    write: &LogicalWrite<'_>,
+    load_table: &TableName,
+    rows: Relayed,
+) -> Program<'static, u64> {
+    let unstage = Step::new(
+        "take those rows out of the staging table",
+        unstage(&rows),
+        Effect::Scratch,
+    );
+    let sql = copy::statement(write, load_table, Method::Swap, CopyFormat::Text);
+    let purpose = "copy staged rows through the client to the load table";
+    let relay = Step::new(purpose, sql, Effect::Relay(rows));
+    Program::from(relay).then(Program::count(unstage, 0, Ok))
+}
+
+fn unstage(rows: &Relayed) -> String {
+    let delete = Delete {
+        table: &rows.staging,
+        condition: Some(&rows.condition),
+    };
+    delete.to_string()
 }
 
 pub(super) fn analyze(table: &TableName) -> Step {

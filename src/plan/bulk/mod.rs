@@ -11,3 +11,4 @@ pub(crate) mod limits;
 pub(crate) mod load_table;
 pub(crate) mod recheck;
 pub(crate) mod swap;
+pub(crate) mod swappable;

@@ -4,7 +4,6 @@
 //! which can then word the error or find that there is none.
 
 use super::load_table::{self, LoadTable};
-use crate::driver::Row;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
@@ -12,7 +11,7 @@ use crate::plan::program::Program;
 use crate::plan::staging::TemporaryTable;
 use crate::plan::step::{Effect, Step};
 use crate::plan::{checks, stored};
-use crate::sql::{Count, Expr, FirstRow};
+use crate::sql::{Expr, FirstRow};
 use crate::syntax::name::{Ident, TableName};
 use crate::table::{Column, Table};
 
@@ -82,24 +81,12 @@ pub(crate) fn load_tables(
     .map(drop)
 }
 
-/// Checks the `rows` that were copied straight in. The scope was emptied, so it now holds them all
-/// unless one of them lies outside it.
-pub(crate) fn copied(write: &LogicalWrite<'_>, rows: u64) -> Program<'static, ()> {
-    let Some(scope) = write.scope.as_ref().filter(|_| rows > 0) else {
-        return Program::nothing();
-    };
-    let count = Count {
-        table: &write.table().name,
-        condition: Some(scope),
-    };
-    let step = Step::new("count the copied rows in scope", count, Effect::Inspect);
-    Program::query(step, (), move |found| {
-        if Row::only(found)?.count(0)? == rows {
-            Ok(())
-        } else {
-            Err(Failure::FallBack(doubt()))
-        }
-    })
+/// Judges a COPY that was `sent` so many rows, and has `stored` those inside the predicate.
+pub(crate) fn copied(sent: u64, stored: u64) -> Result<(), Failure> {
+    if stored != sent {
+        return Err(Failure::FallBack(doubt()));
+    }
+    Ok(())
 }
 
 /// A plan may fill no real table, so it copies the streamed rows into this one.

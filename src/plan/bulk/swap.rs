@@ -1,8 +1,15 @@
 //! Replaces whole partitions by exchanging them for load tables, which leaves no dead rows.
+//!
+//! A swap keeps more and more sessions out, each for as short a time as it can:
+//!
+//! 1. DDL and maintenance, from before the load table is made ([`reserve`]).
+//! 2. Writers, once the load table is filled and indexed ([`count_replaced`]).
+//! 3. Readers, for the [`exchange`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::load_table::{self, LoadTable};
+use super::swappable;
 use crate::driver::Row;
 use crate::plan::changes::Changes;
 use crate::plan::dml::replace;
@@ -12,96 +19,184 @@ use crate::plan::locks;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
-use crate::plan::step::{Effect, InPlan, Step};
+use crate::plan::step::{Effect, Step};
 use crate::sql::{
-    self, CloneIndexesAndGrants, CountReplaced, Do, Exchange, Expr, LockTables, PredicateCoverage,
-    SwapBlockers,
+    Attach, Bound, CloneIndexes, CountReplaced, Detach, Do, Exchange, Expr, LockMode,
 };
-use crate::syntax::name::{Literal, TableName};
-use crate::table::Table;
+use crate::syntax::name::{Literal, TableName, listed};
+use crate::table::{Node, PartitionTree, Table};
 
-/// The leaves that cannot be swapped, by their position in the tree.
-pub(crate) type Unswappable = BTreeMap<usize, Reason>;
-
-/// Asks which of these leaves have something that a rebuilt one would lose.
-pub(crate) fn blockers<'a>(table: &'a Table, leaves: &[usize]) -> Program<'a, Unswappable> {
-    if leaves.is_empty() {
-        return Program::ready(Unswappable::new());
-    }
-    let oids: Vec<u32> = leaves
-        .iter()
-        .map(|leaf| table.tree.nodes[*leaf].oid)
-        .collect();
-    let purpose = "see which partitions can be rebuilt as they are";
-    unswappable(
-        table,
-        Step::new(purpose, SwapBlockers { leaves: &oids }, Effect::Probe),
-    )
+fn swapped_in(load_tables: &[LoadTable]) -> impl Iterator<Item = &LoadTable> {
+    let is_swapped_in = |load_table: &&LoadTable| load_table.is_swapped_in;
+    load_tables.iter().filter(is_swapped_in)
 }
 
-/// Asks which of these leaves hold a row that the predicate spares.
-pub(crate) fn predicate_coverage<'a>(
-    write: &LogicalWrite<'_>,
-    table: &'a Table,
-    leaves: &[usize],
-) -> Program<'a, Unswappable> {
-    let Some(scope) = write.scope.as_ref().filter(|_| !leaves.is_empty()) else {
-        return Program::ready(Unswappable::new());
-    };
-    let query = |added: &[Expr]| {
-        let nodes = leaves.iter().map(|leaf| &table.tree.nodes[*leaf]);
-        let leaves: Vec<(u32, Expr)> = nodes
-            .map(|node| {
-                let rows = load_table::sample_rows(table, scope, &node.name);
-                (node.oid, with_columns(rows, added))
-            })
-            .collect();
-        let sql = PredicateCoverage {
-            leaves: &leaves,
-            alias: &table.name.name,
-            scope,
+/// The name of the partition that a load table replaces.
+fn replaced<'t>(table: &'t Table, load_table: &LoadTable) -> &'t TableName {
+    &table.tree.nodes[load_table.leaf()].name
+}
+
+/// The position of the DEFAULT partition of `parent`.
+fn default_of(tree: &PartitionTree, parent: usize) -> Option<usize> {
+    let mut children = tree.nodes[parent].children.iter().copied();
+    children.find(|child| tree.nodes[*child].bound == Bound::Default)
+}
+
+/// Every table that the exchange locks, from the top down as queries lock them. Empty if nothing is
+/// swapped.
+pub(crate) fn locked_tables(table: &Table, load_tables: &[LoadTable]) -> Vec<TableName> {
+    let tree = &table.tree;
+    let mut nodes = BTreeSet::new();
+    let mut parents = BTreeSet::new();
+    for leaf in swapped_in(load_tables).map(LoadTable::leaf) {
+        parents.extend(tree.nodes[leaf].parent);
+        nodes.extend(std::iter::successors(Some(leaf), |node| {
+            tree.nodes[*node].parent
+        }));
+    }
+    let defaults = parents.iter().filter_map(|at| default_of(tree, *at));
+    let mut beneath_default: Vec<usize> = defaults.collect();
+    while let Some(node) = beneath_default.pop() {
+        nodes.insert(node);
+        beneath_default.extend(&tree.nodes[node].children);
+    }
+    let mut nodes: Vec<&Node> = nodes.iter().map(|node| &tree.nodes[*node]).collect();
+    nodes.sort_by_key(|node| node.depth);
+    nodes.iter().map(|node| node.name.clone()).collect()
+}
+
+/// Keeps DDL and maintenance from the partitions, which the load tables are about to be made like.
+/// What began later would come to wait for this write, and the exchange for it.
+pub(crate) fn reserve(table: &Table, load_tables: &[LoadTable]) -> Program<'static, ()> {
+    let tables = locked_tables(table, load_tables);
+    if tables.is_empty() {
+        return Program::nothing();
+    }
+    let purpose = "keep DDL and maintenance from the partitions to swap";
+    locks::in_tries(purpose, tables, LockMode::ShareUpdateExclusive).into()
+}
+
+/// Indexes and analyzes the load tables, while others still read and write the old partitions.
+pub(crate) fn prepare(table: &Table, load_tables: &[LoadTable]) -> Program<'static, ()> {
+    let mut steps = Vec::new();
+    for load_table in swapped_in(load_tables) {
+        let leaf = replaced(table, load_table);
+        let clone = CloneIndexes {
+            leaf: &as_text(leaf),
+            load_table: &as_text(&load_table.name),
         };
-        sql.to_string()
-    };
-    let purpose = "see which partitions the predicate covers";
-    let step = Step::new(purpose, query(&[]), Effect::Probe);
-    // The predicate may read a column that a plan has not added.
-    let added: Vec<Expr> = write
-        .added_columns()
-        .map(|column| column.default().named(&column.name))
-        .collect();
-    unswappable(table, step.in_plan(InPlan::RunsInstead(query(&added))))
-}
-
-fn with_columns(rows: Expr, added: &[Expr]) -> Expr {
-    if added.is_empty() {
-        return rows;
+        let purpose = format!("give the load table the indexes of {}", leaf.plainly());
+        steps.push(do_block(purpose, clone));
+        steps.push(load_table::analyze(&load_table.name));
     }
-    let columns = [&[Expr::word("*")], added].concat();
-    sql::subquery(&columns, Some(&rows.named("old")), None)
+    Program::of(steps)
 }
 
-/// A step that returns oids, each with a reason or NULL.
-fn unswappable(table: &Table, step: Step) -> Program<'_, Unswappable> {
-    Program::query(step, Unswappable::new(), |rows| {
-        let mut found = Unswappable::new();
-        for row in rows {
-            let reason = row.get::<Option<&str>>(1)?.map(Reason::new);
-            found.extend(table.tree.find(row.get(0)?).zip(reason));
+/// Keeps writers from the old partitions. The changes are the rows that will go.
+pub(crate) fn count_replaced(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    load_tables: &[LoadTable],
+) -> Program<'static, Changes> {
+    let leaves: Vec<TableName> = swapped_in(load_tables)
+        .map(|load_table| replaced(table, load_table).clone())
+        .collect();
+    let counts = Program::all(leaves.iter().map(|leaf| count(write, leaf))).map(Changes::sum);
+    if leaves.is_empty() || write.load.dry_run {
+        return counts;
+    }
+    let hazard = format!(
+        "other writes to {} wait from the count until the commit, and the rows that they wrote \
+         before it are replaced too",
+        listed(leaves.iter().map(TableName::plainly))
+    );
+    let purpose = "keep every other writer out of the partitions to swap";
+    let lock = locks::in_tries(purpose, leaves, LockMode::ShareRowExclusive);
+    Program::from(lock.hazard(HazardKind::BlocksWriters, hazard)).then(counts)
+}
+
+/// Runs under the partition's lock, so it also finds a row that came in after the predicate's
+/// coverage was seen.
+fn count(write: &LogicalWrite<'_>, leaf: &TableName) -> Program<'static, Changes> {
+    let count = CountReplaced {
+        leaf,
+        alias: &write.table().name.name,
+        scope: &Expr::all(write.scope.clone()),
+    };
+    let step = Step::new("count the rows to replace", count, Effect::Inspect);
+    Program::query(step, Changes::unknown(), |rows| {
+        let row = Row::only(rows)?;
+        let mut changes = Changes::default();
+        changes.rows.deleted = row.count(0)?;
+        if row.count(1)? != changes.rows.deleted {
+            return Err(Failure::FallBack(Reason::new(
+                "the predicate covers only part of the partition",
+            )));
         }
-        Ok(found)
+        Ok(changes)
     })
 }
 
-/// Each load table that is swapped in, with the partition that it replaces.
-fn pairs<'t>(
-    table: &'t Table,
-    load_tables: &'t [LoadTable],
-) -> impl Iterator<Item = (&'t TableName, &'t TableName)> {
-    let swapped = load_tables
-        .iter()
-        .filter(|load_table| load_table.is_swapped_in);
-    swapped.map(|load_table| (&load_table.name, &table.tree.nodes[load_table.leaf()].name))
+/// Passes the commit gate on the `gated` tables, which include the [`locked_tables`]. Then it drops
+/// the old partitions and attaches the new.
+pub(crate) fn exchange<'a>(
+    write: &LogicalWrite<'_>,
+    table: &'a Table,
+    load_tables: &[LoadTable],
+    gated: Vec<TableName>,
+) -> Program<'a, ()> {
+    if write.load.dry_run {
+        return Program::nothing();
+    }
+    let hazard = "queries on the table wait from the exchange until the commit. One with an older \
+                  snapshot, such as a backup that has not yet locked the table, then sees the new \
+                  rows of the swapped partitions beside the old rows of everything else";
+    let gate = locks::gate(gated).hazard(HazardKind::BlocksReaders, hazard);
+    let leaves: Vec<usize> = swapped_in(load_tables).map(LoadTable::leaf).collect();
+
+    let (mut steps, put_back) = set_defaults_aside(&table.tree, &leaves);
+    for load_table in swapped_in(load_tables) {
+        let leaf = replaced(table, load_table);
+        let exchange = Exchange {
+            leaf: &as_text(leaf),
+            load_table: &as_text(&load_table.name),
+        };
+        let step = do_block(format!("exchange partition {}", leaf.plainly()), exchange);
+        steps.push(step.hazard(HazardKind::DeletesRows, replace::hazard(write)));
+    }
+    steps.extend(put_back);
+    Program::from(gate)
+        .then(swappable::still_swappable(table, &leaves))
+        .then(Program::of(steps))
+}
+
+/// Every ATTACH reads the whole DEFAULT partition beside it, while readers wait. So one that stands
+/// beside several of these `leaves` is detached first, and read once when it is attached again.
+/// Returns the steps for before and for after.
+fn set_defaults_aside(tree: &PartitionTree, leaves: &[usize]) -> (Vec<Step>, Vec<Step>) {
+    let mut swapped_beneath = BTreeMap::<usize, usize>::new();
+    for parent in leaves.iter().filter_map(|leaf| tree.nodes[*leaf].parent) {
+        *swapped_beneath.entry(parent).or_default() += 1;
+    }
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    for (parent, swapped) in swapped_beneath {
+        let Some(default) = default_of(tree, parent).filter(|_| swapped > 1) else {
+            continue;
+        };
+        let parent = &tree.nodes[parent].name;
+        let table = &tree.nodes[default].name;
+        let purpose = format!("set {} aside, so that it is read once", table.plainly());
+        before.push(Step::new(purpose, Detach { parent, table }, Effect::Define));
+        let attach = Attach {
+            parent,
+            table,
+            bound: &Bound::Default,
+        };
+        let purpose = format!("attach {} again", table.plainly());
+        after.push(Step::new(purpose, attach, Effect::Define));
+    }
+    (before, after)
 }
 
 fn as_text(table: &TableName) -> Expr {
@@ -109,113 +204,6 @@ fn as_text(table: &TableName) -> Expr {
 }
 
 fn do_block(purpose: String, body: impl ToString) -> Step {
-    Step::new(
-        purpose,
-        Do {
-            body: Literal(&body.to_string()),
-        },
-        Effect::Define,
-    )
-}
-
-/// All that can be done while readers still read the old partitions. The changes are the rows that
-/// will go.
-pub(crate) fn prepare(
-    write: &LogicalWrite<'_>,
-    table: &Table,
-    load_tables: &[LoadTable],
-) -> Program<'static, Changes> {
-    let programs = pairs(table, load_tables).map(|(load_table, leaf)| {
-        let lock = LockTables {
-            tables: std::slice::from_ref(leaf),
-            only: true,
-            mode: sql::LockMode::ShareRowExclusive,
-            waits: true,
-        };
-        let hazard = format!(
-            "all other writes to {} wait until the commit",
-            leaf.plainly()
-        );
-        let lock = Step::new(
-            "keep every other writer out of the partition",
-            lock,
-            Effect::LockTable { readers: false },
-        )
-        .hazard(HazardKind::BlocksWriters, hazard);
-        let clone = CloneIndexesAndGrants {
-            leaf: &as_text(leaf),
-            load_table: &as_text(load_table),
-        };
-        let clone = do_block(
-            format!(
-                "give the load table the indexes and grants of {}",
-                leaf.plainly()
-            ),
-            clone,
-        );
-        Program::from(lock)
-            .then(count_replaced(write, leaf))
-            .followed_by(Program::of([clone, load_table::analyze(load_table)]))
-    });
-    Program::all(programs).map(Changes::sum)
-}
-
-/// Runs under the partition's lock, so it also finds a row that came in after the predicate's
-/// coverage was seen.
-fn count_replaced(write: &LogicalWrite<'_>, leaf: &TableName) -> Program<'static, Changes> {
-    let scope = &Expr::all(write.scope.clone());
-    let count = CountReplaced {
-        leaf,
-        alias: &write.table().name.name,
-        scope,
-    };
-    Program::query(
-        Step::new("count the rows to replace", count, Effect::Inspect),
-        Changes::unknown(),
-        |rows| {
-            let row = Row::only(rows)?;
-            let mut changes = Changes::default();
-            changes.rows.deleted = row.count(0)?;
-            if row.count(1)? != changes.rows.deleted {
-                return Err(Failure::FallBack(Reason::new(
-                    "the predicate covers only part of the partition",
-                )));
-            }
-            Ok(changes)
-        },
-    )
-}
-
-/// Drops the old partitions and attaches the new. Dropping one locks out the readers of its table,
-/// so that lock is first taken in short tries.
-pub(crate) fn exchange(
-    write: &LogicalWrite<'_>,
-    table: &Table,
-    load_tables: &[LoadTable],
-) -> Program<'static, ()> {
-    let swapped = load_tables
-        .iter()
-        .filter(|load_table| load_table.is_swapped_in);
-    let paths = swapped.flat_map(|load_table| table.tree.path(load_table.leaf()));
-    let mut below: Vec<_> = paths.map(|(_, node)| (node.depth, &node.name)).collect();
-    if below.is_empty() || write.load.dry_run {
-        return Program::nothing();
-    }
-    below.sort();
-    below.dedup();
-    let mut from_the_top = vec![table.name.clone()];
-    from_the_top.extend(below.into_iter().map(|(_, name)| name.clone()));
-
-    let hazard = "queries on the table wait from the exchange until the commit, and one with an \
-                  older snapshot then finds the swapped partitions empty";
-    let mut steps = vec![locks::gate(from_the_top).hazard(HazardKind::BlocksReaders, hazard)];
-    for (load_table, leaf) in pairs(table, load_tables) {
-        let exchange = Exchange {
-            leaf: &as_text(leaf),
-            load_table: &as_text(load_table),
-        };
-        let step = do_block(format!("exchange partition {}", leaf.plainly()), exchange);
-        steps.push(step.hazard(HazardKind::DeletesRows, replace::hazard(write)));
-    }
-    Program::of(steps)
+    let body = Literal(&body.to_string());
+    Step::new(purpose, Do { body }, Effect::Define)
 }

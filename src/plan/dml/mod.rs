@@ -12,3 +12,4 @@ pub(crate) mod on_conflict;
 pub(crate) mod operands;
 mod prune;
 pub(crate) mod replace;
+pub(crate) mod slice;

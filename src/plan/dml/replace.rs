@@ -1,19 +1,22 @@
 //! The DELETEs of the modes that replace rows wholesale.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::counter::{Counter, Reach};
 use super::insert::target_alias;
 use super::operands::Dml;
 use super::prune;
-use crate::error::{Error, OptionName, Result, message};
+use super::slice::Slice;
+use crate::error::Result;
 use crate::plan::changes::Changes;
 use crate::plan::hazard::HazardKind;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::rules::Deletes;
 use crate::request::mode::Action;
-use crate::sql::{Bound, Datum, Delete, DeleteGroups, Expr};
+use crate::sql::{Delete, DeleteGroups, Expr};
 use crate::syntax::name::{Ident, TableName, listed};
-use crate::table::{Growth, Key, PartitionStrategy, PartitionTree, Table};
+use crate::table::{Growth, PartitionTree};
 
 pub(crate) const PURPOSE: &str = "delete the rows to replace";
 /// Postgres tests each partition against every term of an OR, so a long one takes quadratic time.
@@ -106,12 +109,19 @@ pub(crate) fn delete_partitions(dml: Dml<'_>) -> Result<Program<'_, Changes>> {
         };
         return Ok(delete(dml.counter(), sql, &target_alias(), Reach::Routes));
     };
-    let mut terms = Vec::new();
+    let mut slices = BTreeMap::<usize, BTreeSet<Slice>>::new();
     for route in routes {
         for leaf in route.nodes.iter().filter(|leaf| !locked.is_new(**leaf)) {
-            terms.push(partition_rows(&locked.table, *leaf, &route.values)?);
+            let slice = Slice::of(&locked.table, *leaf, &route.values)?;
+            slices.entry(*leaf).or_default().insert(slice);
         }
     }
+    // All the values of one partition go in one DELETE, which reads it once.
+    let of_leaf = |slices| {
+        let merged = Slice::merged(slices);
+        Expr::any(merged.iter().map(|slice| slice.condition(&locked.table)))
+    };
+    let mut terms: Vec<Expr> = slices.into_values().map(of_leaf).collect();
     terms.sort();
     terms.dedup();
     let deletes = terms.chunks(MOST_TERMS).map(|terms| {
@@ -124,64 +134,7 @@ pub(crate) fn delete_partitions(dml: Dml<'_>) -> Result<Program<'_, Changes>> {
     Ok(Program::all(deletes).map(Changes::sum))
 }
 
-/// True for the rows that share a partition value or range with those that go to `leaf`. A leaf may
-/// hold others too.
-pub(crate) fn partition_rows(
-    table: &Table,
-    leaf: usize,
-    values: &[Option<String>],
-) -> Result<Expr> {
-    let tree = &table.tree;
-    let mut terms = Vec::new();
-    for (at, child) in tree.path(leaf) {
-        let key = &tree.keys[at];
-        if key.strategy == PartitionStrategy::Hash {
-            continue;
-        }
-        let value = values[at].as_deref();
-        let is_default = child.bound == Bound::Default;
-        let is_one_value =
-            key.strategy == PartitionStrategy::List || (is_default && value.is_none());
-        let bound = if is_one_value && key.parts.len() == 1 {
-            Bound::List(vec![Datum::of(value)])
-        } else if is_default {
-            terms.push(table.lies_in(leaf));
-            let growth = tree.growth(child.parent.unwrap_or_default());
-            range_in_default(key, growth, value, &child.name)?
-        } else {
-            child.bound.clone()
-        };
-        terms.push(key.inside(&bound, &key.sql()));
-    }
-    Ok(Expr::all(terms))
-}
-
-/// The range that `value` would have if the DEFAULT `partition` did not take it.
-fn range_in_default(
-    key: &Key,
-    growth: Growth,
-    value: Option<&str>,
-    partition: &TableName,
-) -> Result<Bound> {
-    if let Growth::Range(interval) = growth
-        && let Some((axis, value)) = key.axis().zip(value)
-        && let Some(bound) = interval.bound(axis, value)
-    {
-        return Ok(bound);
-    }
-    let label = key.label();
-    let value = value.unwrap_or("NULL");
-    let partition = partition.plainly();
-    Err(Error::invalid_options(message!(
-        "{label} = {value} falls in the DEFAULT partition {partition}, which has no range to \
-         replace. Say which rows to replace with {}, or with {} overwrite {}",
-        OptionName::Key,
-        OptionName::Mode,
-        OptionName::Where
-    )))
-}
-
-/// Like [`partition_rows`] for rows that nobody has seen yet, as a condition on `target` and
+/// Like a [`Slice`] for rows that nobody has seen yet, as a condition on `target` and
 /// `source`.
 fn same_partition(tree: &PartitionTree) -> Expr {
     Expr::all(tree.rules.iter().filter_map(|rule| {

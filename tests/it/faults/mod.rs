@@ -334,6 +334,21 @@ async fn swap() {
 }
 
 #[tokio::test]
+async fn swap_from_a_query() {
+    const QUERY: &str = "SELECT * FROM (VALUES (2, 1, 'x'), (1, 2, 'y')) AS input (p, k, v)";
+    let dml = Case::dml(Mode::recreate_partition(), "12y 21x / 2 / 1", (2, 0, 3));
+    let case = Case {
+        setup: KEY,
+        bulk: Bulk::Auto,
+        load: dml.load.strategy(Strategy::Swap),
+        source: || Source::query(QUERY, &[]),
+        fast_paths: &[FastPath::RoutedOnClient, FastPath::Relayed, FastPath::Swap],
+        ..dml
+    };
+    case.cut_everywhere().await;
+}
+
+#[tokio::test]
 async fn large_upsert() {
     let case = Case {
         setup: KEY,

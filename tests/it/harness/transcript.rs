@@ -20,6 +20,8 @@ pub enum FastPath {
     RoutedOnClient,
     /// The server moves staged rows into a load table.
     MovedOnServer,
+    /// The client reads staged rows back, to copy them into a load table frozen.
+    Relayed,
     Attach,
     Swap,
     LargeUpsert,
@@ -32,7 +34,9 @@ impl Statement {
         let has = |words: &str| self.sql.contains(words);
         let opens = |words: &str| self.sql.starts_with(words);
         let names_load_table = has("pgwright_load_");
-        if names_load_table && opens("COPY ") {
+        if opens("COPY (SELECT ") {
+            Some(FastPath::Relayed)
+        } else if names_load_table && opens("COPY ") {
             Some(FastPath::RoutedOnClient)
         } else if names_load_table && has("INSERT INTO ") {
             Some(FastPath::MovedOnServer)

@@ -1,0 +1,1 @@
+SELECT FROM {{ rows }} AS {{ alias }} WHERE {{ scope }} LIMIT 0

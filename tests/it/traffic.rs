@@ -1,0 +1,173 @@
+//! A write that adds or swaps a partition, beside an application that never pauses for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use pgwright::{ErrorKind, Mode};
+use tokio::task::JoinHandle;
+
+use crate::harness::{Db, assert_error, load};
+use crate::locks::{commit, finish, outsider, queued, start, until};
+use crate::methods::{DAYS, large, summary, swap};
+use crate::readers::at_gate;
+
+const UPDATE: &str = "UPDATE t SET v = 'app' WHERE day = 1 AND id = 1";
+const INSERT: &str = "INSERT INTO t VALUES (1, nextval('app'), 'app')";
+
+/// Sessions that each repeat a transaction. None may fail.
+struct Traffic {
+    stop: Arc<AtomicBool>,
+    sessions: Vec<JoinHandle<()>>,
+}
+
+impl Traffic {
+    async fn start(db: &Db, sql: &str, sessions: usize, stagger: Duration) -> Self {
+        let stop = Arc::new(AtomicBool::new(false));
+        let mut running = Vec::new();
+        for _ in 0..sessions {
+            let client = db.client().await;
+            let stop = Arc::clone(&stop);
+            let sql = sql.to_owned();
+            running.push(tokio::spawn(async move {
+                while !stop.load(Ordering::Relaxed) {
+                    client.batch_execute(&sql).await.unwrap();
+                }
+            }));
+            tokio::time::sleep(stagger).await;
+        }
+        Self {
+            stop,
+            sessions: running,
+        }
+    }
+
+    async fn steady(db: &Db, sql: &str) -> Self {
+        Self::start(db, sql, 1, Duration::from_millis(20)).await
+    }
+
+    async fn stop(self) {
+        self.stop.store(true, Ordering::Relaxed);
+        for session in self.sessions {
+            session.await.unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn readers_that_always_overlap_do_not_starve_a_write() {
+    let db = Db::with(DAYS).await;
+    let read = "SELECT pg_sleep(0.9), (SELECT count(*) FROM t)";
+    let readers = Traffic::start(&db, read, 3, Duration::from_millis(300)).await;
+    db.write(&load(Mode::append()), "day,id,v\n3,1,new").await;
+    let replace = swap(Mode::recreate_partition());
+    let report = db.write(&replace, "day,id,v\n1,1,new").await;
+    readers.stop().await;
+    assert_eq!(summary(report.methods()), "swap 1");
+    assert_eq!(db.rows("t").await, ["(1,1,new)", "(2,1,old)", "(3,1,new)"]);
+}
+
+#[tokio::test]
+async fn a_swap_commits_beside_steady_writers_and_counts_their_rows() {
+    let reads_first = format!("SELECT count(*) FROM t WHERE day = 2; {INSERT}");
+    let past_the_table = INSERT.replace("INTO t", "INTO one");
+    for sql in [INSERT, &reads_first, &past_the_table] {
+        let db = Db::with(&format!("{DAYS}; CREATE SEQUENCE app START 100001")).await;
+        let application = Traffic::steady(&db, sql).await;
+        let replace = swap(Mode::recreate_partition());
+        let report = db.write(&replace, &large(&[1])).await;
+        application.stop().await;
+        assert_eq!(summary(report.methods()), "swap 1", "{sql}");
+        // Each of the application's rows was either replaced or came afterwards.
+        let replaced = "SELECT 1 + last_value - 100000 - (SELECT count(*) FROM t WHERE v = 'app')";
+        assert_eq!(
+            db.value(&format!("{replaced} FROM app")).await,
+            report.rows().deleted().to_string()
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_adds_a_partition_commits_beside_steady_updates() {
+    let locks_first = format!("SELECT FROM t WHERE day = 1 AND id = 1 FOR UPDATE; {UPDATE}");
+    let reads_first = format!("SELECT count(*) FROM t WHERE day = 2; {UPDATE}");
+    let rows = "day,id,v\n1,1,new\n3,1,new";
+    for sql in [UPDATE, &locks_first, &reads_first] {
+        for mode in [Mode::overwrite(), Mode::upsert(["day", "id"])] {
+            let db = Db::with(DAYS).await;
+            let application = Traffic::steady(&db, sql).await;
+            db.write(&load(mode), rows).await;
+            application.stop().await;
+            assert_eq!(db.rows("t_3").await, ["(3,1,new)"], "{sql}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_write_in_a_batch_gives_way_while_it_still_can() {
+    let db = Db::with(DAYS).await;
+    let application = Traffic::steady(&db, UPDATE).await;
+    let mut batch = db.writer().await.batch().await.unwrap();
+    let rows = db.source(&large(&[1, 3]));
+    batch.write(&load(Mode::overwrite()), rows).await.unwrap();
+    batch.commit().await.unwrap();
+    application.stop().await;
+    assert_eq!(db.value("SELECT count(*) FROM t").await, "30000");
+}
+
+#[tokio::test]
+async fn a_write_keeps_no_writer_waiting_while_it_waits_for_a_long_reader() {
+    let writes = [
+        (load(Mode::overwrite()), (2, 0, 2)),
+        (swap(Mode::recreate_partition()), (2, 0, 1)),
+    ];
+    for (load, counts) in writes {
+        let db = Db::with(DAYS).await;
+        let reader = outsider(&db, "TABLE t").await;
+        let write = start(&db, load, "day,id,v\n1,1,new\n3,1,new").await;
+        at_gate(&db, 1).await;
+        // The first makes the write give way. It does not come back while the reader is there.
+        for _ in 0..3 {
+            db.sql(UPDATE).await;
+            at_gate(&db, 1).await;
+        }
+        commit(&reader).await;
+        assert_eq!(finish(write).await, counts);
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_holds_writers_off_lets_them_in_if_a_long_reader_comes() {
+    let db = Db::with(DAYS).await;
+    let first_reader = outsider(&db, "TABLE t").await;
+    let rows = "day,id,v\n1,1,new\n3,1,new";
+    let write = start(&db, load(Mode::overwrite()), rows).await;
+    at_gate(&db, 1).await;
+    db.sql(UPDATE).await;
+    // This stops the second attempt once it has kept the writers out.
+    let pause = outsider(&db, "LOCK one IN SHARE MODE").await;
+    commit(&first_reader).await;
+    let waits = "EXISTS (SELECT FROM pg_locks WHERE relation = 'one'::regclass AND NOT granted)";
+    until(&db, waits).await;
+    let long_reader = outsider(&db, "TABLE two; SELECT FROM ONLY t").await;
+    commit(&pause).await;
+    at_gate(&db, 1).await;
+    db.sql("INSERT INTO t VALUES (2, 2, 'app')").await;
+    commit(&long_reader).await;
+    assert_eq!(finish(write).await, (2, 0, 3));
+}
+
+#[tokio::test]
+async fn a_batch_that_is_waited_for_only_after_its_write_fails_and_harms_nobody() {
+    let db = Db::with(DAYS).await;
+    let mut batch = db.writer().await.batch().await.unwrap();
+    let rows = db.source("day,id,v\n1,1,new\n3,1,new");
+    batch.write(&load(Mode::overwrite()), rows).await.unwrap();
+    let client = db.client().await;
+    let update = tokio::spawn(async move { client.batch_execute(UPDATE).await });
+    queued(&db, 1).await;
+    let advice = ["waits for this write", "make the partitions ahead"];
+    assert_error(batch.commit().await, ErrorKind::Conflict, &advice);
+    update.await.unwrap().unwrap();
+    assert_eq!(db.rows("t").await, ["(1,1,app)", "(2,1,old)"]);
+}
