@@ -291,6 +291,7 @@ impl Batch {
             bulk: self.bulk,
             will_roll_back: self.dry_run || load.dry_run,
             reloaded: &self.reloaded,
+            survey: None,
         };
         let outcome = execute::write(session, &self.catalog, &request, input).await;
 

@@ -8,7 +8,9 @@ use super::batch::Batch;
 use crate::catalog::CatalogCache;
 use crate::driver::{self, public::Pool};
 use crate::error::Result;
-use crate::execute::{self, Outcome, Output, OwnTransaction, PreparedWrites, Request, Session};
+use crate::execute::{
+    self, Outcome, Output, OwnTransaction, PreparedWrites, Request, Session, Survey,
+};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::explain::Plan;
 use crate::report::Report;
@@ -227,7 +229,7 @@ impl Writer {
     /// has that name.
     pub async fn view(&self, name: &str, query: &str) -> Result<Report> {
         let started = Instant::now();
-        let transaction = self.begin().await?;
+        let transaction = self.begin_writing().await?;
         let report = execute::view(transaction.session(), name, query).await;
         Ok(transaction.end(report).await?.committed().since(started))
     }
@@ -247,7 +249,7 @@ impl Writer {
     /// [`Connection`](crate::ErrorKind::Connection) if the server cannot be reached.
     pub async fn batch(&self) -> Result<Batch> {
         Ok(Batch::new(
-            self.begin().await?,
+            self.begin_writing().await?,
             self.catalog.clone(),
             self.bulk,
         ))
@@ -280,6 +282,10 @@ impl Writer {
         OwnTransaction::begin(&self.pool, DEFAULT_LOCK_TIMEOUT).await
     }
 
+    async fn begin_writing(&self) -> Result<OwnTransaction> {
+        OwnTransaction::begin_writing(&self.pool, DEFAULT_LOCK_TIMEOUT).await
+    }
+
     async fn report(&self, load: &Load, task: Task, input: Input<'_>) -> Result<Report> {
         Ok(self.run(load, task, Output::Report, input).await?.report)
     }
@@ -292,19 +298,28 @@ impl Writer {
         mut input: Input<'_>,
     ) -> Result<Outcome> {
         let started = Instant::now();
-        let transaction = OwnTransaction::begin(&self.pool, load.lock_timeout).await?;
-        let request = Request {
-            load,
-            task,
-            output,
-            owner: TransactionOwner::Write,
-            version: transaction.backend().version,
-            bulk: self.bulk,
-            will_roll_back: load.dry_run,
-            reloaded: &HashSet::new(),
+        let mut survey = Survey::begin(load, &mut input).await?;
+        let (transaction, outcome) = loop {
+            let transaction = OwnTransaction::begin_writing(&self.pool, load.lock_timeout).await?;
+            let request = Request {
+                load,
+                task,
+                output,
+                owner: TransactionOwner::Write,
+                version: transaction.backend().version,
+                bulk: self.bulk,
+                will_roll_back: load.dry_run,
+                reloaded: &HashSet::new(),
+                survey: Some(&survey),
+            };
+            let outcome =
+                execute::write(transaction.session(), &self.catalog, &request, &mut input).await;
+            if !survey.has_stopped_the_write() {
+                break (transaction, outcome);
+            }
+            transaction.rollback().await;
+            survey.catch_up(&mut input).await?;
         };
-        let outcome =
-            execute::write(transaction.session(), &self.catalog, &request, &mut input).await;
         let mut outcome = if output.executes() && !load.dry_run {
             let spans_nodes = outcome.as_ref().is_ok_and(|outcome| outcome.spans_nodes);
             let (mut outcome, doubt) = transaction.end_everywhere(outcome, spans_nodes).await?;

@@ -10,7 +10,9 @@ use futures_util::{SinkExt, TryStreamExt};
 use postgres_types::{FromSql, IsNull, ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
+use super::watch::Watch;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sql::fixed;
 
 /// The server holds a whole message before it reads any of it, so COPY data goes in pieces of this
 /// size.
@@ -20,20 +22,67 @@ const COPY_MESSAGE_BYTES: usize = 1 << 16;
 pub(crate) type Params<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Connection<'a>(pub(super) &'a Client);
+pub(crate) struct Connection<'a> {
+    client: &'a Client,
+    /// `None` in a caller's transaction, where we have no way to a second connection.
+    watch: Option<&'a Watch>,
+}
 
 /// One row of an answer.
 pub(crate) struct Row(pub(super) tokio_postgres::Row);
 
-impl Connection<'_> {
+impl<'a> Connection<'a> {
+    pub(super) fn of(client: &'a Client) -> Self {
+        Self {
+            client,
+            watch: None,
+        }
+    }
+
+    pub(super) fn watched(client: &'a Client, watch: &'a Watch) -> Self {
+        let watch = Some(watch);
+        Self { client, watch }
+    }
+
+    /// Goes before a statement that keeps others out of a table. From there on, a transaction of
+    /// our own is soon ended if its client hangs.
+    pub async fn expect_table_lock(self) -> Result<()> {
+        let Some(limit) = self.watch.and_then(Watch::note_table_lock) else {
+            return Ok(());
+        };
+        let milliseconds = limit.as_millis().to_string();
+        let params = [(&milliseconds as _, Type::TEXT)];
+        self.query(fixed!("session/idle_limit.sql"), &params)
+            .await?;
+        Ok(())
+    }
+
+    /// Every request goes through here, so that none waits for ever on a silent connection.
+    pub(super) async fn answer<T>(
+        self,
+        request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T> {
+        let request = pin!(request);
+        match self.watch {
+            Some(watch) => watch.answer(request).await,
+            None => Ok(request.await?),
+        }
+    }
+
+    fn note_progress(self) {
+        if let Some(watch) = self.watch {
+            watch.note_progress();
+        }
+    }
+
     /// Runs one or more statements of our own, and ignores what they return.
     pub async fn command(self, sql: &str) -> Result<()> {
-        Ok(self.0.batch_execute(sql).await?)
+        self.answer(self.client.batch_execute(sql)).await
     }
 
     /// Runs one statement, and returns the count in its command tag.
     pub async fn execute(self, sql: &str, params: &Params<'_>) -> Result<u64> {
-        Ok(self.0.execute_typed(sql, params).await?)
+        self.answer(self.client.execute_typed(sql, params)).await
     }
 
     /// The same with a user's parameters. Only the server can say what types they have. The driver
@@ -42,28 +91,34 @@ impl Connection<'_> {
         if params.is_empty() {
             return self.execute(sql, &[]).await;
         }
-        Ok(self.0.execute(sql, params).await?)
+        self.answer(self.client.execute(sql, params)).await
     }
 
     /// The query must select only built-in types. For any other, the driver runs named lookups of
     /// its own.
     pub async fn query(self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
-        let rows = self.0.query_typed(sql, params).await?;
-        Ok(rows.into_iter().map(Row).collect())
+        let request = async {
+            let rows = self.client.query_typed_raw(sql, params.to_vec()).await?;
+            let rows = rows.inspect_ok(|_| self.note_progress());
+            rows.map_ok(Row).try_collect().await
+        };
+        self.answer(request).await
     }
 
     pub async fn query_one(self, sql: &str, params: &Params<'_>) -> Result<Row> {
-        Ok(Row(self.0.query_typed_one(sql, params).await?))
+        let request = self.client.query_typed_one(sql, params);
+        Ok(Row(self.answer(request).await?))
     }
 
     pub async fn query_opt(self, sql: &str, params: &Params<'_>) -> Result<Option<Row>> {
-        Ok(self.0.query_typed_opt(sql, params).await?.map(Row))
+        let request = self.client.query_typed_opt(sql, params);
+        Ok(self.answer(request).await?.map(Row))
     }
 
     /// A query's values as the server prints them, whatever their types.
     pub async fn query_text(self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
         let mut rows = Vec::new();
-        for message in self.0.simple_query(sql).await? {
+        for message in self.answer(self.client.simple_query(sql)).await? {
             if let SimpleQueryMessage::Row(row) = message {
                 let value = |at| Ok(row.try_get(at)?.map(str::to_owned));
                 rows.push((0..row.len()).map(value).collect::<Result<_>>()?);
@@ -75,22 +130,34 @@ impl Connection<'_> {
     /// Runs `COPY ... FROM STDIN`. If the server refuses it before it starts, the connection is
     /// lost. Returns how many rows it stored.
     pub async fn copy_in(self, sql: &str, data: &Bytes) -> Result<u64> {
-        let mut sink = pin!(self.0.copy_in::<_, Bytes>(sql).await?);
+        self.before_copy().await;
+        let mut sink = pin!(self.answer(self.client.copy_in::<_, Bytes>(sql)).await?);
         for start in (0..data.len()).step_by(COPY_MESSAGE_BYTES) {
             let end = data.len().min(start + COPY_MESSAGE_BYTES);
-            sink.feed(data.slice(start..end)).await?;
+            self.answer(sink.feed(data.slice(start..end))).await?;
         }
-        Ok(sink.finish().await?)
+        self.answer(sink.finish()).await
     }
 
     /// Runs `COPY ... TO STDOUT`, and returns all its data.
     pub async fn copy_out(self, sql: &str) -> Result<Bytes> {
-        let mut rows = pin!(self.0.copy_out(sql).await?);
-        let mut data = BytesMut::new();
-        while let Some(row) = rows.try_next().await? {
-            data.put(row);
+        self.before_copy().await;
+        let request = async {
+            let mut rows = pin!(self.client.copy_out(sql).await?);
+            let mut data = BytesMut::new();
+            while let Some(row) = rows.try_next().await? {
+                self.note_progress();
+                data.put(row);
+            }
+            Ok(data.freeze())
+        };
+        self.answer(request).await
+    }
+
+    async fn before_copy(self) {
+        if let Some(watch) = self.watch {
+            watch.before_copy().await;
         }
-        Ok(data.freeze())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns the driver's errors into ours.
 
-use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::error::{DbError, Severity, SqlState};
 
 use crate::error::{Error, ErrorKind, ServerError, with_causes};
 
@@ -22,10 +22,26 @@ impl Error {
         // The cause may also be the failure of a stream's own query, which says nothing about the
         // write's session.
         self.server()?;
-        self.cause()?
-            .downcast_ref::<tokio_postgres::Error>()?
-            .code()
+        let cause = self.cause()?;
+        match cause.downcast_ref::<DbError>() {
+            Some(raised) => Some(raised.code()),
+            None => cause.downcast_ref::<tokio_postgres::Error>()?.code(),
+        }
     }
+}
+
+pub(super) fn ends_session(raised: &DbError) -> bool {
+    matches!(
+        raised.parsed_severity(),
+        Some(Severity::Fatal | Severity::Panic)
+    ) || raised.severity() == "FATAL"
+}
+
+/// The error of a statement that came after the server had ended the session for this reason.
+pub(super) fn of_ended_session(raised: DbError) -> Error {
+    let error = Error::of_server(server_error(&raised)).caused_by(raised);
+    let message = format!("the server ended the session: {error}");
+    error.restated(ErrorKind::Connection, message)
 }
 
 fn server_error(raised: &DbError) -> ServerError {

@@ -14,7 +14,7 @@ impl<'a> CallersSavepoint<'a> {
     }
 
     pub fn connection(&self) -> Connection<'_> {
-        Connection(self.0.client())
+        Connection::of(self.0.client())
     }
 
     /// Keeps what was done if `result` is good, and undoes it if not.

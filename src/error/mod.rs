@@ -113,6 +113,14 @@ impl Error {
         Self::of(ErrorKind::UnsupportedTarget, message)
     }
 
+    pub(crate) fn standby() -> Self {
+        Self::new(
+            ErrorKind::Database,
+            "the server is a standby, which is read-only and has no temporary tables. Connect to \
+             the primary; among several hosts, target_session_attrs=primary finds it",
+        )
+    }
+
     /// The failure of a stream that the user gave as a source.
     pub(crate) fn of_stream(cause: Cause) -> Self {
         Self::input(format!("the stream failed: {}", with_causes(&*cause))).caused_by(cause)

@@ -57,6 +57,9 @@ pub(super) async fn bind<'a>(
                 .reach_workers(session, load, request.owner, &catalog)
                 .await?;
         }
+        if let Some(survey) = request.survey {
+            survey.require_open(input)?;
+        }
         let (source, reads_target) = describe(session, input, &catalog).await?;
 
         let replaces_table = load.target.recreate && catalog.table.is_some();
@@ -86,7 +89,10 @@ pub(super) async fn bind<'a>(
     progress::phase("find the columns' types");
     let mut binder = binder(request, &rules, &catalog, &source)?;
     let inferred = match input {
-        Input::Feed(feed) if !source.is_empty() => feed.infer(&binder.to_infer()).await?,
+        Input::Feed(feed) if !source.is_empty() => match request.survey {
+            Some(survey) => survey.require_types(&binder.to_infer())?,
+            None => feed.infer(&binder.to_infer()).await?,
+        },
         _ => vec!["text".to_owned(); binder.to_infer().len()],
     };
     let defined = learn_types(session, &mut binder, inferred).await?;

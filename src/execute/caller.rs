@@ -7,7 +7,7 @@ use super::session::Session;
 use super::write::write;
 use crate::catalog::CatalogCache;
 use crate::driver::{CallersSavepoint, public};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::settings;
 use crate::request::bulk::Bulk;
@@ -37,6 +37,9 @@ async fn with_our_settings(
     input: &mut Input<'_>,
 ) -> Result<Outcome> {
     let about = session.about().await?;
+    if about.is_standby {
+        return Err(Error::standby());
+    }
     let owner = TransactionOwner::Caller {
         fixed_snapshot: about.fixed_snapshot,
     };
@@ -52,6 +55,7 @@ async fn with_our_settings(
         bulk: Bulk::from_environment(),
         will_roll_back: load.dry_run,
         reloaded: &HashSet::new(),
+        survey: None,
     };
     let outcome = write(session, &CatalogCache::default(), &request, input).await?;
     session.set(&theirs).await?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::prepared::PreparedWrite;
+use super::survey::Survey;
 use crate::plan::context::{Context, Task, TransactionOwner};
 use crate::plan::explain::Plan;
 use crate::plan::settings::Settings;
@@ -35,6 +36,8 @@ pub(crate) struct Request<'a> {
     pub will_roll_back: bool,
     /// The tables to which the transaction has applied pre-load flags.
     pub reloaded: &'a HashSet<TableName>,
+    /// `None` if the transaction holds other work, and so cannot be begun again.
+    pub survey: Option<&'a Survey>,
 }
 
 pub(crate) struct Outcome {

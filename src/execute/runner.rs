@@ -212,7 +212,14 @@ impl<'a> Runner<'a> {
             }
         };
         let span = tracing::debug_span!("step", purpose = step.purpose);
-        let answer = run_step(session, step, sql).instrument(span).await;
+        let running = run_step(session, step, sql).instrument(span);
+        let answer = if step.keeps_others_out() {
+            let limiting = session.connection.expect_table_lock();
+            let (limited, answer) = tokio::join!(biased; limiting, running);
+            limited.map_err(Failure::from).and(answer)
+        } else {
+            running.await
+        };
         if let Some(next) = next {
             progress::phase(&next.purpose);
         }

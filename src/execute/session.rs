@@ -23,6 +23,7 @@ pub(super) struct About {
     pub version: i32,
     /// Whether the transaction keeps one snapshot throughout.
     pub fixed_snapshot: bool,
+    pub is_standby: bool,
 }
 
 impl Session<'_> {
@@ -88,12 +89,16 @@ impl Session<'_> {
     }
 
     pub(super) async fn about(self) -> Result<About> {
-        let values = self
-            .show(&["server_version_num", "transaction_isolation"])
-            .await?;
+        let names = [
+            "server_version_num",
+            "transaction_isolation",
+            "in_hot_standby",
+        ];
+        let values = self.show(&names).await?;
         Ok(About {
             version: supported_version(values[0].parse().unwrap_or_default())?,
             fixed_snapshot: !values[1].starts_with("read"),
+            is_standby: values[2] == "on",
         })
     }
 

@@ -7,11 +7,11 @@ use postgres_types::Type;
 use super::citus;
 use super::runner::Runner;
 use super::session::Session;
-use crate::driver::{Backend, Connection, Lease, Pool, public};
+use crate::driver::{Backend, Connection, Lease, Pool, Running, public};
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::plan::context::TransactionOwner;
 use crate::plan::{locks, settings};
-use crate::sql::{Expr, Oids, fixed};
+use crate::sql::{Expr, Oids, Set, fixed};
 use crate::syntax::name::{TableName, listed};
 
 /// What became of a COMMIT whose answer was lost is asked for as long as the lock timeout, within
@@ -20,59 +20,42 @@ const SHORTEST_INQUIRY: Duration = Duration::from_secs(2);
 const LONGEST_INQUIRY: Duration = Duration::from_secs(30);
 
 pub(crate) struct OwnTransaction {
+    pool: Pool,
     lease: Lease,
-    backend: Backend,
-    id: String,
+    running: Running,
     lock_timeout: Duration,
 }
 
 impl OwnTransaction {
     pub async fn begin(pool: &Pool, lock_timeout: Duration) -> Result<Self> {
-        let settings = settings::of(TransactionOwner::Write, lock_timeout);
-        // The pool notices a dead connection only when it is used, and a restart leaves it full of
-        // them.
-        let mut spare = pool.size();
-        loop {
-            let lease = pool.lease().await?;
-            let connection = lease.connection();
-            let session = Session {
-                connection,
-                lock_timeout,
-            };
-            let begun = tokio::try_join!(
-                biased;
-                connection.command(fixed!("session/begin.sql")),
-                session.set(&settings),
-                Backend::identify(connection)
-            );
-            match begun {
-                Ok(((), (), (backend, id))) => {
-                    return Ok(Self::of(lease, backend, id, lock_timeout));
-                }
-                Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
-                Err(error) => return Err(error),
-            }
-        }
+        let settings = &settings::of(TransactionOwner::Write, lock_timeout);
+        let setup = Set { settings }.to_string();
+        let (lease, running) = pool.begin(lock_timeout, &setup).await?;
+        Ok(Self::of(pool, lease, running, lock_timeout))
     }
 
-    /// The transaction `id`, which has begun on `lease`.
-    pub(super) fn of(
-        mut lease: Lease,
-        backend: Backend,
-        id: String,
-        lock_timeout: Duration,
-    ) -> Self {
-        lease.note_transaction(backend.clone(), Some(id.clone()));
+    /// The same for work that a standby cannot do.
+    pub async fn begin_writing(pool: &Pool, lock_timeout: Duration) -> Result<Self> {
+        let transaction = Self::begin(pool, lock_timeout).await?;
+        if transaction.running.id.is_none() {
+            transaction.rollback().await;
+            return Err(Error::standby());
+        }
+        Ok(transaction)
+    }
+
+    /// A transaction that has begun on `lease`.
+    pub(super) fn of(pool: &Pool, lease: Lease, running: Running, lock_timeout: Duration) -> Self {
         Self {
+            pool: pool.clone(),
             lease,
-            backend,
-            id,
+            running,
             lock_timeout,
         }
     }
 
     pub fn backend(&self) -> &Backend {
-        &self.backend
+        &self.running.backend
     }
 
     pub fn connection(&self) -> Connection<'_> {
@@ -97,12 +80,21 @@ impl OwnTransaction {
 
     /// Commits if `result` is good, and rolls back if not.
     pub async fn end<T>(self, result: Result<T>) -> Result<T> {
-        if result.is_ok() {
-            self.commit(fixed!("session/commit.sql")).await?;
-        } else {
-            self.rollback().await;
+        let error = match result {
+            Ok(value) => {
+                return self
+                    .commit(fixed!("session/commit.sql"))
+                    .await
+                    .map(|()| value);
+            }
+            Err(error) => error,
+        };
+        let is_on_standby = self.running.id.is_none();
+        self.rollback().await;
+        if is_on_standby && error.code() == "25006" {
+            return Err(Error::standby());
         }
-        result
+        Err(error)
     }
 
     /// The same for a transaction whose writes may have reached other nodes. It also gives a
@@ -112,8 +104,8 @@ impl OwnTransaction {
         result: Result<T>,
         spans_nodes: bool,
     ) -> Result<(T, Option<String>)> {
-        let pool = self.lease.pool().clone();
-        let pid = self.backend.pid;
+        let pool = self.pool.clone();
+        let pid = self.backend().pid;
         let value = self.end(result).await?;
         let doubt = if spans_nodes {
             citus::doubt(&pool, pid).await
@@ -169,13 +161,17 @@ impl OwnTransaction {
     /// Asks the server what became of a COMMIT whose connection was lost with `error`.
     async fn settle_lost_commit(self, error: Error) -> Result<()> {
         let Self {
+            pool,
             lease,
-            backend,
-            id,
+            running,
             lock_timeout,
         } = self;
-        let pool = lease.pool().clone();
-        drop(lease);
+        lease.close();
+        // On a standby there was nothing to commit.
+        let Some(id) = running.id else {
+            return Err(error);
+        };
+        let backend = running.backend;
         let limit = lock_timeout.clamp(SHORTEST_INQUIRY, LONGEST_INQUIRY);
         let started = Instant::now();
         while let Some(left) = limit.checked_sub(started.elapsed()) {

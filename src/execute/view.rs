@@ -70,6 +70,9 @@ async fn replace(
     let options: Vec<_> = options
         .map(|(option, value)| (Ident::new(option), Expr::literal(value)))
         .collect();
+    if found.table.is_some() {
+        session.connection.expect_table_lock().await?;
+    }
     let mut steps = Vec::new();
     if !found.schema_exists {
         steps.extend(ddl::create_schema(&view.schema));

@@ -91,6 +91,7 @@ fn opening(write: &LogicalWrite<'_>) -> String {
     // A lock that is not given soon is left to an ordinary write, which says who holds it.
     let mut settings = settings::of(TransactionOwner::Write, write.load.lock_timeout / 10);
     settings.extend([
+        settings::idle_limit(write.load.lock_timeout),
         ("plan_cache_mode", Expr::literal("force_generic_plan")),
         ("pgwright.updated", Expr::literal("0")),
         ("pgwright.skipped", Expr::literal("0")),

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::context::TransactionOwner;
-use crate::sql::Expr;
+use crate::driver::patience;
+use crate::sql::{AtMost, Expr};
 
 pub(crate) type Settings = Vec<(&'static str, Expr)>;
 
@@ -27,6 +28,17 @@ pub(crate) fn of(owner: TransactionOwner, timeout: Duration) -> Settings {
         settings.push(utc());
     }
     settings
+}
+
+/// Has the server end the session of a client that hangs, unless the user's limit is stricter. The
+/// value is an expression, for `set_config`.
+pub(crate) fn idle_limit(lock_timeout: Duration) -> (&'static str, Expr) {
+    let name = "idle_in_transaction_session_timeout";
+    let limit = AtMost {
+        name,
+        milliseconds: patience(lock_timeout).as_millis(),
+    };
+    (name, Expr::trusted(limit.to_string()))
 }
 
 pub(crate) fn utc() -> (&'static str, Expr) {

@@ -140,6 +140,15 @@ impl Step {
         }
     }
 
+    /// Whether it locks a table against the application.
+    pub(crate) fn keeps_others_out(&self) -> bool {
+        match &self.effect {
+            Effect::LockTable { .. } => true,
+            Effect::LockInTries(locks) => locks.mode != LockMode::ShareUpdateExclusive,
+            _ => false,
+        }
+    }
+
     pub(crate) fn in_plan(self, in_plan: InPlan) -> Self {
         Self { in_plan, ..self }
     }

@@ -15,6 +15,11 @@ pub(crate) trait Feed: Send {
     /// input with no rows that cannot name any.
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>>;
 
+    /// Whether `open` has nothing to wait for, such as the end of a pipe.
+    fn opens_at_once(&self) -> bool {
+        true
+    }
+
     /// A type for each of these [`Declared::Text`] columns (by position), from the whole input,
     /// spelt as `format_type` would.
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>>;

@@ -38,6 +38,8 @@ templates! {
     Set "session/set.sql" { settings: &'a [(&'static str, Expr)] }
     PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
     MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
+    AtMost "session/at_most.sql" { name: &'a str, milliseconds: u128 }
+    StandGuard "session/stand_guard.sql" { pid: i32, transaction: Literal<'a>, milliseconds: u128 }
     Do "session/do.sql" { body: Literal<'a> }
     ScriptExpect "session/script_expect.sql" {
         query: &'a str,

@@ -49,6 +49,8 @@ mod methods;
 mod model;
 #[cfg(feature = "files")]
 mod modes;
+#[cfg(feature = "cli")]
+mod network;
 #[cfg(feature = "files")]
 mod partitions;
 #[cfg(feature = "files")]
@@ -68,6 +70,8 @@ mod slices;
 mod soak;
 #[cfg(feature = "files")]
 mod spellings;
+#[cfg(feature = "cli")]
+mod standby;
 #[cfg(feature = "files")]
 mod swaps;
 #[cfg(feature = "files")]

@@ -1,8 +1,10 @@
 //! Opens one connection: each server in turn, with TLS and without as `sslmode` says.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::pin::Pin;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
@@ -10,18 +12,31 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{SslMode as Wire, SslNegotiation};
+use tokio_postgres::error::DbError;
 use tokio_postgres::{AsyncMessage, Client, Config, Connection, NoTls, Socket};
 
+use super::cancel::Request;
 use super::settings::{Server, Settings, SslMode};
 use super::tls::Tls;
 use crate::error::{Error, ErrorKind, Result, message};
 
 type Opened = (Client, JoinHandle<()>);
 
+#[derive(Clone)]
 pub(super) struct Dialer {
-    pub settings: Settings,
+    settings: Arc<Settings>,
     pub tls: Option<Tls>,
-    pub ringer: watch::Sender<()>,
+    ringer: watch::Sender<()>,
+    /// The connections that are open. The pool has no place for anything beside a client.
+    lines: Arc<Mutex<HashMap<Request, Weak<Line>>>>,
+}
+
+/// What is known of one connection.
+pub(crate) struct Line {
+    /// It names one server, and says whether to use TLS.
+    pub(super) config: Config,
+    /// What the server said when it ended the session while no statement awaited an answer.
+    pub last_words: OnceLock<DbError>,
 }
 
 impl deadpool_postgres::Connect for Dialer {
@@ -36,6 +51,24 @@ impl deadpool_postgres::Connect for Dialer {
 }
 
 impl Dialer {
+    pub fn new(settings: Settings, tls: Option<Tls>) -> Self {
+        Self {
+            settings: Arc::new(settings),
+            tls,
+            ringer: watch::Sender::new(()),
+            lines: Arc::default(),
+        }
+    }
+
+    pub fn bell(&self) -> watch::Receiver<()> {
+        self.ringer.subscribe()
+    }
+
+    pub fn line(&self, request: &Request) -> Option<Arc<Line>> {
+        let lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        lines.get(request)?.upgrade()
+    }
+
     async fn any_server(&self) -> Result<Opened> {
         let mut servers: Vec<&Server> = self.settings.servers.iter().collect();
         if self.settings.shuffle {
@@ -80,7 +113,7 @@ impl Dialer {
 
     async fn negotiate(&self, server: &Server) -> Result<Opened> {
         if server.is_socket || self.tls.is_none() {
-            return self.open(server, Wire::Disable).await;
+            return self.open_with(server, Wire::Disable).await;
         }
         let (first, second) = match self.settings.ssl_mode {
             SslMode::Disable => (Wire::Disable, None),
@@ -88,13 +121,13 @@ impl Dialer {
             SslMode::Prefer => (Wire::Prefer, Some(Wire::Disable)),
             SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => (Wire::Require, None),
         };
-        match (self.open(server, first).await, second) {
+        match (self.open_with(server, first).await, second) {
             // 28000 is pg_hba.conf's refusal, and 08P01 PgBouncer's. Either may be about encryption
             // alone.
             (Err(error), Some(second))
                 if ["28000", "08P01"].contains(&error.code()) || is_tls(&error) =>
             {
-                self.open(server, second)
+                self.open_with(server, second)
                     .await
                     .map_err(|again| after(Some(error), again))
             }
@@ -102,41 +135,64 @@ impl Dialer {
         }
     }
 
-    async fn open(&self, server: &Server, mode: Wire) -> Result<Opened> {
+    async fn open_with(&self, server: &Server, mode: Wire) -> Result<Opened> {
         let mut config = server.config.clone();
         config.ssl_mode(mode);
-        let ringer = self.ringer.clone();
-        if let Some(tls) = &self.tls
-            && mode != Wire::Disable
-        {
-            return Ok(drive(config.connect(tls.clone()).await?, ringer));
+        if mode == Wire::Disable {
+            config.ssl_negotiation(SslNegotiation::Postgres);
         }
-        config.ssl_negotiation(SslNegotiation::Postgres);
-        Ok(drive(config.connect(NoTls).await?, ringer))
+        self.open(config).await
     }
-}
 
-/// Runs a connection in a task of its own, which rings at each notification and at the end.
-fn drive<T>(
-    (client, mut connection): (Client, Connection<Socket, T>),
-    ringer: watch::Sender<()>,
-) -> Opened
-where
-    T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-{
-    let task = tokio::spawn(async move {
-        loop {
-            match std::future::poll_fn(|context| connection.poll_message(context)).await {
-                Some(Ok(AsyncMessage::Notification(_))) => ringer.send_replace(()),
-                Some(Ok(_)) => {}
-                Some(Err(error)) => break tracing::debug!(%error, "a connection ended"),
-                None => break,
+    pub async fn open(&self, config: Config) -> Result<Opened> {
+        let line = Arc::new(Line {
+            config,
+            last_words: OnceLock::new(),
+        });
+        let config = &line.config;
+        let (client, task) = match &self.tls {
+            Some(tls) if config.get_ssl_mode() != Wire::Disable => {
+                self.drive(config.connect(tls.clone()).await?, line.clone())
             }
+            _ => self.drive(config.connect(NoTls).await?, line.clone()),
+        };
+        if let Some(request) = Request::of(&client).await {
+            let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+            lines.retain(|_, line| line.strong_count() > 0);
+            lines.insert(request, Arc::downgrade(&line));
         }
-        drop(connection);
-        ringer.send_replace(());
-    });
-    (client, task)
+        Ok((client, task))
+    }
+
+    /// Runs a connection in a task of its own, which rings at each notification and at the end.
+    fn drive<T>(
+        &self,
+        (client, mut connection): (Client, Connection<Socket, T>),
+        line: Arc<Line>,
+    ) -> Opened
+    where
+        T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        let ringer = self.ringer.clone();
+        let task = tokio::spawn(async move {
+            loop {
+                match std::future::poll_fn(|context| connection.poll_message(context)).await {
+                    Some(Ok(AsyncMessage::Notification(_))) => ringer.send_replace(()),
+                    Some(Ok(_)) => {}
+                    Some(Err(error)) => {
+                        if let Some(raised) = error.as_db_error() {
+                            line.last_words.get_or_init(|| raised.clone());
+                        }
+                        break tracing::debug!(%error, "a connection ended");
+                    }
+                    None => break,
+                }
+            }
+            drop(connection);
+            ringer.send_replace(());
+        });
+        (client, task)
+    }
 }
 
 /// `error`, with the message of the attempt before it in front.

@@ -20,16 +20,15 @@ mod verify;
 use std::fmt;
 use std::sync::Arc;
 
-use deadpool_postgres::{Manager, ManagerConfig, Pool, PoolError};
-use futures_util::future::join_all;
+use deadpool_postgres::{ClientWrapper, Manager, ManagerConfig, Pool, PoolError, Runtime};
 use tokio::sync::watch;
 use tokio_postgres::{CancelToken, Config, NoTls};
 
 use crate::error::{Error, ErrorKind, Result};
 pub(crate) use cancel::Request;
 use dial::Dialer;
+pub(crate) use dial::Line;
 use settings::{Environment, Settings};
-use tls::Tls;
 
 const POOL_SIZE: usize = 16;
 
@@ -40,9 +39,7 @@ const SOCKET_DIRS: &[&str] = &["/var/run/postgresql", "/run/postgresql", "/tmp"]
 /// default knows nothing, and stands for a pool that the user made.
 #[derive(Clone, Default)]
 pub(crate) struct Connector {
-    tls: Option<Tls>,
-    servers: Arc<[Config]>,
-    bell: Option<watch::Receiver<()>>,
+    dialer: Option<Dialer>,
 }
 
 /// A pool for a URL, a key=value string or a database's name. It connects on first use.
@@ -55,36 +52,39 @@ pub(crate) fn pool(text: &str) -> Result<(Pool, Connector)> {
     };
     let settings = Settings::resolve(text, &environment)?;
     let tls = tls::for_settings(&settings)?;
-    let servers = settings
-        .servers
-        .iter()
-        .map(|server| server.config.clone())
-        .collect();
-    let (ringer, bell) = watch::channel(());
-    let dialer = Dialer {
-        settings,
-        tls: tls.clone(),
-        ringer,
-    };
-    let manager = Manager::from_connect(Config::new(), dialer, ManagerConfig::default());
+    let dialer = Dialer::new(settings, tls);
+    let manager = Manager::from_connect(Config::new(), dialer.clone(), ManagerConfig::default());
     let pool = Pool::builder(manager)
         .max_size(POOL_SIZE)
+        .runtime(Runtime::Tokio1)
         .build()
         .map_err(|error| Error::invalid_options(error.to_string()))?;
-    let connector = Connector {
-        tls,
-        servers,
-        bell: Some(bell),
-    };
-    Ok((pool, connector))
+    let dialer = Some(dialer);
+    Ok((pool, Connector { dialer }))
 }
 
 impl Connector {
+    pub fn is_ours(&self) -> bool {
+        self.dialer.is_some()
+    }
+
+    /// What is known of the connection that `request` is for. Of a user's pool, nothing is.
+    pub fn line(&self, request: &Request) -> Option<Arc<Line>> {
+        self.dialer.as_ref()?.line(request)
+    }
+
+    /// Another connection to the very same server.
+    pub async fn connect_beside(&self, line: &Line) -> Option<Result<ClientWrapper>> {
+        let opened = self.dialer.as_ref()?.open(line.config.clone()).await;
+        Some(opened.map(|(client, task)| ClientWrapper::new(client, task)))
+    }
+
     /// Asks the server to stop a connection's statement.
     pub async fn cancel(&self, token: CancelToken) {
         // We cannot know whom a user's pool trusts. The request goes to the address that the pool
         // has already accepted, and holds only the cancel key.
-        if let Some(tls) = self.tls.clone().or_else(tls::unverified)
+        let ours = self.dialer.as_ref().and_then(|dialer| dialer.tls.clone());
+        if let Some(tls) = ours.or_else(tls::unverified)
             && token.cancel_query(tls).await.is_ok()
         {
             return;
@@ -95,15 +95,15 @@ impl Connector {
     /// Cancels a statement through a pooler. Returns false if the pooler's address is not known, as
     /// for a user's pool.
     pub async fn cancel_pooled(&self, request: &Request) -> bool {
-        join_all(self.servers.iter().map(|server| request.deliver(server)))
-            .await
-            .iter()
-            .any(Result::is_ok)
+        let Some(line) = self.line(request) else {
+            return false;
+        };
+        request.deliver(&line.config).await.is_ok()
     }
 
     /// Changes when one of the pool's connections gets a notification, or ends.
     pub fn bell(&self) -> Option<watch::Receiver<()>> {
-        self.bell.clone()
+        self.dialer.as_ref().map(Dialer::bell)
     }
 
     /// Why the pool gave no connection.

@@ -8,7 +8,7 @@ use quick_cache::sync::Cache;
 
 use super::arrays::{Cells, array_of};
 use crate::catalog;
-use crate::driver::{Encoded, Pool, Row};
+use crate::driver::{Encoded, Lease, Pool, Row};
 use crate::error::Result;
 use crate::execute::ingest::Router;
 use crate::execute::transaction::OwnTransaction;
@@ -107,7 +107,8 @@ impl PreparedWrite {
         let Some(arrays) = self.read(feed).await else {
             return Ok(None);
         };
-        let (transaction, row) = match self.send(pool, load, &arrays).await {
+        let lease = pool.lease_within(load.lock_timeout).await?;
+        let (transaction, row) = match self.send(pool, lease, load, &arrays).await {
             Ok(sent) => sent,
             // Whoever cancelled the statement would not want it run again.
             Err(error) if error.code() == "57014" => return Err(error),
@@ -208,6 +209,7 @@ impl PreparedWrite {
     async fn send(
         &self,
         pool: &Pool,
+        lease: Lease,
         load: &Load,
         arrays: &Arrays,
     ) -> Result<(OwnTransaction, Row)> {
@@ -232,18 +234,13 @@ impl PreparedWrite {
             params.push((column as _, ty.clone()));
         }
 
-        let mut lease = pool.lease().await?;
-        match lease
-            .begin_with(
-                (&self.statements.opening, &locks),
-                (&self.statements.write, &params),
-            )
-            .await
-        {
-            Ok((backend, [opened, row])) => Ok((
-                OwnTransaction::of(lease, backend, opened.get(0)?, load.lock_timeout),
-                row,
-            )),
+        let opening = (self.statements.opening.as_str(), &locks[..]);
+        let write = (self.statements.write.as_str(), &params[..]);
+        match pool.begin_with(&lease, opening, write).await {
+            Ok((running, row)) => {
+                let transaction = OwnTransaction::of(pool, lease, running, load.lock_timeout);
+                Ok((transaction, row))
+            }
             Err(error) => {
                 lease.roll_back().await;
                 Err(error)

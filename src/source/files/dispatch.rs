@@ -60,6 +60,10 @@ impl Feed for Dispatch {
         })
     }
 
+    fn opens_at_once(&self) -> bool {
+        self.feed.is_some()
+    }
+
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
         self.feed().infer(columns)
     }

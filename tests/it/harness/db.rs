@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use super::server;
-use super::{announce, block_on, temp_dir};
+use super::{PrivateServer, announce, block_on, temp_dir};
 
 /// A database and a folder of one test's own. Both are removed on drop, also after a panic.
 ///
@@ -45,6 +45,25 @@ impl Db {
             url,
             folder: temp_dir(),
         }
+    }
+
+    /// One on a server of the test's own, which goes when that server does.
+    pub async fn on(server: &PrivateServer) -> Self {
+        let name = super::unique_name();
+        let create = format!("CREATE DATABASE {name} TEMPLATE template0");
+        let admin = connect(&server.url()).await;
+        admin.batch_execute(&create).await.expect("a new database");
+        let url = format!("{}?dbname={name}", server.url());
+        let mut db = Self {
+            removal: (server.url(), String::new()),
+            major: 0,
+            session: connect(&url).await,
+            url,
+            folder: temp_dir(),
+        };
+        let major = "SELECT current_setting('server_version_num')::int / 10000";
+        db.major = db.value(major).await.parse().unwrap();
+        db
     }
 
     /// Only a schema of the test's own, first on the search path. A new database would not be in a

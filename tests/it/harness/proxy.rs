@@ -1,5 +1,5 @@
-//! A TCP proxy that reads the protocol's framing. It notes the SQL, and can cut a connection at a
-//! chosen message.
+//! A TCP proxy that reads the protocol's framing. It notes the SQL, and can cut or silence a
+//! connection at a chosen message.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -31,6 +31,8 @@ pub enum Place {
     Turn(usize),
     /// COMMIT, or the first of its reply.
     Commit,
+    /// The first of a COPY's data, after so many bytes of it.
+    CopyData(usize),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,9 @@ pub struct Cut {
 #[derive(Default)]
 struct State {
     armed: Option<Cut>,
+    /// Whether the cut leaves the client's side open too, and tells it nothing.
+    silent: bool,
+    copied: usize,
     messages: usize,
     turns: usize,
     speaker: Option<Direction>,
@@ -65,7 +70,9 @@ impl State {
             Place::Message(count) => self.messages == count,
             Place::Turn(count) => new_turn && self.turns == count,
             Place::Commit => self.commit_sent,
+            Place::CopyData(bytes) => message[0] == b'd' && self.copied >= bytes,
         };
+        self.copied += if message[0] == b'd' { message.len() } else { 0 };
         self.turns += usize::from(new_turn);
         self.messages += 1;
         self.refusing = here && cut.lasting;
@@ -113,8 +120,11 @@ impl Proxy {
         let shared = state.clone();
         let listening = tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                if !shared.lock().unwrap().refusing {
+                let mut state = shared.lock().unwrap();
+                if !state.refusing {
                     tokio::spawn(serve(client, config.clone(), shared.clone()));
+                } else if state.silent {
+                    state.unnoticed.push(Box::new(client));
                 }
             }
         });
@@ -135,6 +145,32 @@ impl Proxy {
             armed: Some(cut),
             ..State::default()
         };
+    }
+
+    /// Like [`Proxy::arm`], but from that message on the connection passes nothing and neither side
+    /// is told. If it is `lasting`, new connections get no answer either.
+    ///
+    /// While a COPY waits for data, its server finishes no DROP DATABASE, and dropping a `Db` blocks
+    /// its thread. So silence a COPY only on a `PrivateServer`.
+    pub fn silence(&self, direction: Direction, place: Place, lasting: bool) {
+        let cut = Cut {
+            direction,
+            place,
+            noticed: false,
+            lasting,
+        };
+        *self.state.lock().unwrap() = State {
+            armed: Some(cut),
+            silent: true,
+            ..State::default()
+        };
+    }
+
+    /// Waits until the cut has been made.
+    pub async fn reached(&self) {
+        while self.state.lock().unwrap().armed.is_some() {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
     }
 
     /// Lets everything through again, and says whether the cut was made.
@@ -183,8 +219,12 @@ async fn serve(mut client: TcpStream, config: Config, state: Arc<Mutex<State>>) 
         cut = relay(from_client, to_server, Direction::Request, &state) => cut?,
         cut = relay(from_server, to_client, Direction::Reply, &state) => cut?,
     };
+    let mut state = state.lock().unwrap();
     if !cut.noticed {
-        state.lock().unwrap().unnoticed.push(server);
+        state.unnoticed.push(server);
+    }
+    if state.silent {
+        state.unnoticed.push(Box::new(client));
     }
     Ok(())
 }

@@ -1,0 +1,119 @@
+//! The task beside a leased connection. It tells the server that the client is alive, and finds out
+//! when the connection is not.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tokio_postgres::Client;
+
+use super::backend::SHORTEST_PATIENCE;
+use super::second::Activity;
+use super::watch::Watch;
+
+/// A pause this short is work, such as encoding the next rows, and does not count against the user's limit.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
+const ROLL_CALL_EVERY: Duration = Duration::from_millis(2500);
+/// How long a session that is at work is left alone before it is asked after again.
+const WHILE_WORKING: Duration = Duration::from_secs(5);
+/// How long a finding must stand. The last words of a session that is gone may be on their way, and
+/// a server that takes no new connection may only be overloaded.
+const GONE_FOR: Duration = Duration::from_secs(5);
+const UNREACHABLE_FOR: Duration = Duration::from_secs(20);
+/// A network may recover, so a session that waits for us gets half of the patience, up to this.
+const LONGEST_STALL: Duration = Duration::from_secs(20);
+
+/// Runs until it is aborted, or has given the connection up.
+pub(super) async fn keep(client: Weak<impl AsRef<Client>>, watch: Arc<Watch>) {
+    tokio::join!(beat(client, &watch), listen_for_silence(&watch));
+}
+
+/// Starts the server's idle timer anew, so that our limit ends no client that is merely slow. The
+/// user's own limit still does.
+async fn beat(client: Weak<impl AsRef<Client>>, watch: &Watch) {
+    watch.limit_known.notified().await;
+    let users_limit = watch.state().users_limit;
+    let first_limit = watch.state().first_limit;
+    let shortest_limit = first_limit.min(SHORTEST_PATIENCE);
+    let interval = shortest_limit / 4;
+    loop {
+        sleep(interval).await;
+        let idle_for = watch.state().active_at.elapsed();
+        let limit = if watch.state().locks_table {
+            shortest_limit
+        } else {
+            first_limit
+        };
+        if users_limit.is_some_and(|theirs| idle_for + limit > theirs.max(SHORT_PAUSE)) {
+            continue;
+        }
+        let Some(client) = client.upgrade() else {
+            return;
+        };
+        let _beating = watch.beating.lock().await;
+        let sent = Instant::now();
+        // A bare Sync is no statement, so it does no harm even in a transaction that has failed.
+        if let Err(error) = Client::check_connection((*client).as_ref()).await {
+            return watch.note_error(&error);
+        }
+        // It was queued behind a statement, which may have been one of the user's own.
+        if sent.elapsed() > interval {
+            watch.note_progress();
+        }
+    }
+}
+
+async fn listen_for_silence(watch: &Watch) {
+    let finding = loop {
+        if let Some(finding) = inquire(watch).await {
+            break finding;
+        }
+    };
+    watch.state().silence = Some(finding);
+    watch.roll_call.notify_waiters();
+    // Whatever silenced this connection has most likely done so to the idle ones.
+    watch.second.connections.retain(|_, _| false);
+}
+
+/// Asks after the session for as long as a statement waits and nothing moves. Returns what was
+/// found, if it means that no answer will come.
+async fn inquire(watch: &Watch) -> Option<&'static str> {
+    let active_at = watch.state().active_at;
+    let mut first_finding: Option<(Activity, Instant)> = None;
+    loop {
+        // A statement that does not answer is held up by the client, and says nothing about the
+        // network.
+        watch.state().is_awaited = false;
+        watch.roll_call.notify_waiters();
+        sleep(ROLL_CALL_EVERY).await;
+        let is_stuck = || {
+            let state = watch.state();
+            state.is_awaited && state.active_at == active_at
+        };
+        if !is_stuck() {
+            return None;
+        }
+        let asked_at = Instant::now();
+        let activity = watch.second.activity(watch.running().as_ref()).await;
+        let (patience, finding) = match activity {
+            Activity::Working => {
+                sleep(WHILE_WORKING).await;
+                return None;
+            }
+            Activity::Waiting(_) => (
+                LONGEST_STALL.min(watch.patience / 2),
+                "its session is not at work",
+            ),
+            Activity::Gone => (GONE_FOR, "its session is gone"),
+            Activity::Unreachable => (UNREACHABLE_FOR, "no new one can be made"),
+        };
+        match &first_finding {
+            Some((first, since)) if *first == activity => {
+                if since.elapsed() >= patience && is_stuck() {
+                    return Some(finding);
+                }
+            }
+            _ => first_finding = Some((activity, asked_at)),
+        }
+    }
+}
