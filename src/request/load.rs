@@ -53,7 +53,7 @@ pub enum Strategy {
     Rows,
     /// Rebuilds each wholly replaced partition in a new table, and exchanges it just before the
     /// commit. That is faster and leaves no dead rows. It needs the table's owner, and a reader
-    /// with an older REPEATABLE READ snapshot sees those partitions empty. Where a partition cannot
+    /// with an older REPEATABLE READ snapshot sees the new rows there. Where a partition cannot
     /// be rebuilt just as it is, its rows are deleted, with a warning.
     Swap,
 }
