@@ -53,25 +53,17 @@ pub(super) async fn after_write(
     let table = &locked.table;
     let mut gate = finish::tables_to_gate(write, &locked);
     gate.extend(Topology::of(write).tables_to_gate(write, &written.changes));
-    let mut swap_gate = swap::locked_tables(table, &written.physical.load_tables);
-    let ending = |swap_gate| Ending {
+    let ending = Ending {
         write,
         locked: &locked,
         written: &written,
         gate: &gate,
-        swap_gate,
         started,
     };
-    let (report, has_subscribers) = if swap_gate.is_empty() {
-        ending(&[]).run(runner).await?
+    let (report, has_subscribers) = if written.physical.swapped.is_empty() {
+        ending.run(runner).await?
     } else {
-        let parents: Vec<_> = gate
-            .iter()
-            .filter(|name| !swap_gate.contains(name))
-            .cloned()
-            .collect();
-        swap_gate.extend(parents);
-        ending(&swap_gate).run_until_exchanged(runner).await?
+        ending.run_until_exchanged(runner).await?
     };
     Ok(Finished {
         locked,
@@ -88,8 +80,6 @@ struct Ending<'a> {
     written: &'a Written<'a>,
     /// The tables that have gained a partition, or need the gate for another reason.
     gate: &'a BTreeSet<TableName>,
-    /// Those and the ones that a swap locks, in their order. Empty if nothing is swapped.
-    swap_gate: &'a [TableName],
     started: Instant,
 }
 
@@ -103,17 +93,8 @@ impl Ending<'_> {
         let mut hold = Hold::Nothing;
         let mut tries = 1;
         loop {
-            let mut steps = vec![step::savepoint(ENDING)];
-            steps.extend(hold::take(
-                hold,
-                &self.locked.table,
-                self.swap_gate.to_vec(),
-            ));
-            let failure = match runner.send(Program::of(steps)).await {
-                Ok(()) => match self.run(runner).await {
-                    Ok(ended) => return Ok(ended),
-                    Err(failure) => failure,
-                },
+            let failure = match self.run_under(runner, hold).await {
+                Ok(ended) => return Ok(ended),
                 Err(failure) => failure,
             };
             let stronger = failure.remedy().and_then(|remedy| hold.after(remedy));
@@ -124,6 +105,24 @@ impl Ending<'_> {
             hold = stronger;
             tries += 1;
         }
+    }
+
+    async fn run_under(
+        &self,
+        runner: &mut Runner<'_>,
+        hold: Hold,
+    ) -> Result<(Report, bool), Failure> {
+        let mut steps = vec![step::savepoint(ENDING)];
+        steps.extend(hold::take(hold, &self.locked.table, self.swap_gate()));
+        runner.send(Program::of(steps)).await?;
+        self.run(runner).await
+    }
+
+    /// One gate does for the swapped partitions and the new ones.
+    fn swap_gate(&self) -> Vec<TableName> {
+        let swapping = swap::locked_tables(&self.locked.table, &self.written.physical.load_tables);
+        let others = self.gate.iter().filter(|table| !swapping.contains(table));
+        swapping.iter().chain(others).cloned().collect()
     }
 
     async fn run(&self, runner: &mut Runner<'_>) -> Result<(Report, bool), Failure> {
@@ -173,10 +172,10 @@ impl Ending<'_> {
 
         // From here on readers may be waiting.
         let classified = classified.map(|classified| &classified.table);
-        let last = if self.swap_gate.is_empty() {
+        let last = if physical.swapped.is_empty() {
             finish::pass_gate(write, gate)
         } else {
-            swap::exchange(write, table, load_tables, self.swap_gate.to_vec())
+            swap::exchange(write, table, load_tables, self.swap_gate())
         };
         runner
             .send(finish::empty_temporary_tables(write, classified).then(last))
