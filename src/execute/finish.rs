@@ -50,7 +50,6 @@ pub(super) async fn after_write(
     written: Written<'_>,
     started: Instant,
 ) -> Result<Finished, Failure> {
-    let table = &locked.table;
     let mut gate = finish::tables_to_gate(write, &locked);
     gate.extend(Topology::of(write).tables_to_gate(write, &written.changes));
     let ending = Ending {
