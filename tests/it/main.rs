@@ -67,6 +67,7 @@ mod rows;
 #[cfg(feature = "files")]
 mod scripts;
 mod slices;
+#[cfg(feature = "cli")]
 mod soak;
 #[cfg(feature = "files")]
 mod spellings;

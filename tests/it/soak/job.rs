@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use pgwright::{Load, Mode, Predicate, Target};
+use pgwright::{Bulk, Load, Mode, Predicate, Strategy};
+
+use crate::harness::load;
 
 /// A row of `t`, which is partitioned by `p` and has the key `(p, k)`. `v` is the job that wrote
 /// it.
@@ -17,7 +19,7 @@ pgwright::record!(Row { p, k, v });
 pub type Table = BTreeMap<(i32, i32), i32>;
 
 /// How many keys of a partition the jobs fight over.
-const KEYS: i32 = 6;
+pub const KEYS: i32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -31,12 +33,21 @@ pub enum Kind {
     Sync,
 }
 
+impl Kind {
+    pub fn deletes(self) -> bool {
+        !matches!(self, Self::Append | Self::Upsert | Self::Merge)
+    }
+}
+
 /// One write. Each of its rows has a twin in the partition `-p`, so half of it never looks whole.
 pub struct Job {
     pub id: i32,
     pub kind: Kind,
     pub rows: Vec<Row>,
-    groups: BTreeSet<i32>,
+    /// The positive ones of its partitions.
+    pub groups: BTreeSet<i32>,
+    pub bulk: Bulk,
+    pub swaps: bool,
 }
 
 /// A number below `limit` that depends only on `about`.
@@ -70,12 +81,34 @@ impl Job {
         let rows = partitions
             .flat_map(|p| keys.iter().map(move |&k| Row { p, k, v: id }))
             .collect();
+        let bulk = match roll((id, "bulk"), 3) {
+            0 => Bulk::Always,
+            _ => Bulk::Auto,
+        };
+        let can_swap = matches!(kind, Kind::RecreatePartition | Kind::OverwriteWhere);
         Self {
             id,
             kind,
             rows,
             groups,
+            bulk,
+            swaps: can_swap && roll((id, "swap"), 5) == 0,
         }
+    }
+
+    /// One of the partitions that it writes.
+    pub fn partition(&self) -> i32 {
+        *self.groups.last().expect("a group")
+    }
+
+    /// Whether the table holds no other job's rows afterwards.
+    pub fn replaces_table(&self) -> bool {
+        matches!(self.kind, Kind::Overwrite | Kind::Sync)
+    }
+
+    pub fn csv(&self) -> String {
+        let line = |Row { p, k, v }: &Row| format!("{p},{k},{v}\n");
+        "p,k,v\n".to_owned() + &self.rows.iter().map(line).collect::<String>()
     }
 
     pub fn load(&self) -> Load {
@@ -96,7 +129,11 @@ impl Job {
             Kind::Overwrite => Mode::overwrite(),
             Kind::Sync => Mode::sync(key),
         };
-        Load::new(Target::new("t").unwrap(), mode).run_id(self.id.to_string())
+        let load = load(mode).run_id(self.id.to_string());
+        if self.swaps {
+            return load.strategy(Strategy::Swap);
+        }
+        load
     }
 
     /// Applies the job, and returns how many rows it inserted, updated and deleted.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -44,6 +45,10 @@ impl Server {
         )
     }
 
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.private.binaries.dir.join(name)
+    }
+
     pub fn crash_and_recover(&mut self) {
         self.private.crash().expect("a crash");
         self.private.restart(SETTINGS).expect("a recovery");
@@ -75,4 +80,11 @@ pub async fn reconnect(url: &str) -> Client {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
     panic!("the server did not come back");
+}
+
+/// Whether a crash explains the error.
+pub fn is_lost(error: &tokio_postgres::Error) -> bool {
+    error
+        .code()
+        .is_none_or(|code| code.code().starts_with("57P"))
 }
