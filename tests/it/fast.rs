@@ -281,10 +281,13 @@ async fn a_repeated_small_write_needs_no_temporary_table_and_notices_every_chang
             )
             .await
     };
-    write(&[(1, 1, "old")]).await.unwrap();
-    let refuse_ddl =
-        "CREATE FUNCTION no() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no DDL''; END';
+    // A new event trigger is a change that the writer notices, so it is there from the start.
+    let watch_ddl = "CREATE FUNCTION no() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
         CREATE EVENT TRIGGER no ON ddl_command_start EXECUTE FUNCTION no()";
+    db.sql(watch_ddl).await;
+    write(&[(1, 1, "old")]).await.unwrap();
+    let refuse_ddl = "CREATE OR REPLACE FUNCTION no() RETURNS event_trigger LANGUAGE plpgsql
+        AS 'BEGIN RAISE ''no DDL''; END'";
     db.sql(refuse_ddl).await;
     let report = write(&[(1, 1, "old"), (2, 2, "new"), (3, 2, "new")])
         .await

@@ -417,3 +417,23 @@ async fn values_that_share_a_new_partition_are_all_kept() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_writer_notices_a_new_event_trigger() {
+    let db = Db::with(DAYS).await;
+    let writer = db.writer().await.bulk(Bulk::Always);
+    let append = load(Mode::append());
+    let old_day = db.source("day,id,v\n1,2,new\n");
+    writer.write(&append, old_day).await.unwrap();
+    db.sql(
+        "CREATE FUNCTION watch() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
+         CREATE EVENT TRIGGER watch ON ddl_command_end EXECUTE FUNCTION watch()",
+    )
+    .await;
+    let (_, report) = plan_and_write(&db, &writer, &append, "day,id,v\n3,1,new\n").await;
+    assert_eq!(summary(report.methods()), "dml 1");
+    assert_eq!(
+        report.methods()[0].why(),
+        Some("the database has the event trigger watch")
+    );
+}
