@@ -179,7 +179,7 @@ pub(crate) struct ColumnTraits {
     pub sequence: Option<Sequence>,
 }
 
-/// What working out a column's default does, beside giving a value.
+/// What a column's default depends on that the bulk methods would change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum DefaultEffect {
@@ -189,6 +189,8 @@ pub(crate) enum DefaultEffect {
     Draws,
     /// It calls a volatile function of the user's, which may count the rows in any way.
     Unknown,
+    /// It may give each statement another value, as a stable function that reads the table does.
+    PerStatement,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

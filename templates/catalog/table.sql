@@ -84,11 +84,14 @@ SELECT json_build_object(
                 'not_null', base.not_null,
                 'default', coalesce(pg_get_expr(d.adbin, d.adrelid), pg_get_expr(t.typdefaultbin, 0)),
                 'default_effect', (SELECT CASE WHEN bool_or(p.proname = 'nextval') THEN 'draws'
-                                               WHEN bool_or(l.lanispl OR l.lanname = 'sql') THEN 'unknown'
+                                               WHEN bool_or(p.provolatile = 's' AND (is_users OR p.proname = 'statement_timestamp'))
+                                                   THEN 'per_statement'
+                                               WHEN bool_or(is_users) THEN 'unknown'
                                                ELSE 'none' END
                     FROM regexp_matches(coalesce(d.adbin, t.typdefaultbin)::text, 'funcid ([0-9]+)', 'g') AS called (oid)
-                    JOIN pg_catalog.pg_proc p ON p.oid = called.oid[1]::oid AND p.provolatile = 'v'
-                    JOIN pg_catalog.pg_language l ON l.oid = p.prolang),
+                    JOIN pg_catalog.pg_proc p ON p.oid = called.oid[1]::oid AND p.provolatile <> 'i'
+                    JOIN pg_catalog.pg_language l ON l.oid = p.prolang,
+                    LATERAL (SELECT (l.lanispl OR l.lanname = 'sql') AND p.pronamespace <> 'pg_catalog'::regnamespace) AS code (is_users)),
                 'generated', a.attgenerated <> '',
                 'always_identity', a.attidentity = 'a',
                 'sequence', (SELECT json_build_object(

@@ -73,8 +73,11 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
                 || write.stores(&column.name)
                 || column.traits.default.is_none())
     };
-    let may_count_rows = |column: &&Column| {
-        tree.is_partitioned() && column.traits.default_effect != DefaultEffect::None
+    let may_count_rows = |column: &&Column| match column.traits.default_effect {
+        DefaultEffect::None => false,
+        DefaultEffect::Draws | DefaultEffect::Unknown => tree.is_partitioned(),
+        // The rows come in several COPYs.
+        DefaultEffect::PerStatement => true,
     };
     // The server can name the constraints of any other table, but a plan has not made this one.
     let mut definitions = write.columns.definitions.iter();
@@ -106,7 +109,7 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
         )
     } else if let Some(column) = write.absent_columns().find(may_count_rows) {
         format!(
-            "the default of {} may depend on the order of the rows",
+            "the default of {} may depend on how the rows come in",
             column.name
         )
     } else if !write.key.is_empty() && !write.creates() && !write.key_fixes_partition(table) {
