@@ -1,8 +1,8 @@
 //! Partitions on demand, in tables of ours and in hand-made ones.
 
-use pgwright::{ErrorKind, Load, Mode, Predicate};
+use pgwright::{Bulk, ErrorKind, Load, Mode, Predicate, Writer};
 
-use crate::harness::{Db, counts, load, t, written};
+use crate::harness::{Db, assert_error, counts, load, server, t, unique_name, written};
 
 fn by(levels: &[&str]) -> Load {
     Load::new(t().partition_by(levels.iter().copied()), Mode::append())
@@ -341,4 +341,56 @@ async fn a_new_range_stops_at_its_neighbours_and_at_the_end_of_its_type() {
         ),
         (2, 0, 0)
     );
+}
+
+#[tokio::test]
+async fn a_name_avoids_a_type_and_fits_the_encoding() {
+    let db = Db::with("CREATE TYPE t_red AS ENUM ()").await;
+    db.write(&by(&["colour"]), "colour\nred\n").await;
+    assert_eq!(
+        db.value("SELECT tableoid::regclass FROM t").await,
+        "t_red_2"
+    );
+
+    // ISO 8859-9 has a capital I with a dot, but not the two characters that Unicode lowers it to.
+    let name = unique_name();
+    let create = format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING LATIN5 LOCALE 'C'");
+    db.sql(&create).await;
+    let url = server::shared().url_for(&name);
+    let writer = Writer::connect(&url).await.unwrap();
+    let rows = db.source(&format!("word\nİĞNE\n{}\n", "İ".repeat(70)));
+    let result = writer.write(&by(&["word"]), rows).await;
+    db.sql(&format!("DROP DATABASE {name} WITH (FORCE)")).await;
+    assert_eq!(result.unwrap().partitions().len(), 2);
+}
+
+#[tokio::test]
+async fn an_unfinished_detach_stops_only_the_rows_that_need_its_bound() {
+    let db = Db::with(
+        "CREATE TABLE t (n numeric) PARTITION BY LIST (n);
+         CREATE TABLE leaving PARTITION OF t FOR VALUES IN (1)",
+    )
+    .await;
+    let reader = db.client().await;
+    reader.batch_execute("BEGIN; TABLE t").await.unwrap();
+    let detacher = db.client().await;
+    let give_up = "SET lock_timeout = '50ms'";
+    detacher.batch_execute(give_up).await.unwrap();
+    let detach = "ALTER TABLE t DETACH PARTITION leaving CONCURRENTLY";
+    detacher.batch_execute(detach).await.unwrap_err();
+    reader.batch_execute("COMMIT").await.unwrap();
+
+    let append = load(Mode::append());
+    let words = ["public.leaving", "FINALIZE"];
+    for bulk in [Bulk::Never, Bulk::Always] {
+        let writer = db.writer().await.bulk(bulk);
+        for rows in ["n\n1\n", "n\n1.0\n"] {
+            let result = writer.write(&append, db.source(rows)).await;
+            assert_error(result, ErrorKind::PartitionMismatch, &words);
+        }
+    }
+    assert_eq!(written(&db.write(&append, "n\n2\n").await), ["n=2+"]);
+    db.sql("ALTER TABLE t DETACH PARTITION leaving FINALIZE")
+        .await;
+    assert_eq!(written(&db.write(&append, "n\n1\n").await), ["n=1+"]);
 }
