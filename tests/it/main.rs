@@ -52,6 +52,8 @@ mod modes;
 #[cfg(feature = "cli")]
 mod network;
 #[cfg(feature = "files")]
+mod parity;
+#[cfg(feature = "files")]
 mod partitions;
 #[cfg(feature = "files")]
 mod plans;
