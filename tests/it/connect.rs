@@ -110,3 +110,86 @@ async fn a_mute_server_times_out_and_the_next_is_tried() {
     ];
     assert_error(result, ErrorKind::Connection, &words.map(String::as_str));
 }
+
+#[tokio::test]
+async fn a_server_that_has_answered_ends_the_list_of_hosts() {
+    if lacks_binaries() {
+        return;
+    }
+    let mut servers = [(); 2].map(|()| PrivateServer::start(&[]).unwrap());
+    let second = connect(&servers[1].url()).await;
+    second.batch_execute("CREATE DATABASE shop").await.unwrap();
+    let [first, second] = servers.each_mut().map(|server| {
+        let rules = "local all all trust\nhost all all all trust";
+        server.put("pg_hba.conf", rules).unwrap();
+        server.restart_on_tcp(&[]).unwrap()
+    });
+    let text =
+        |first| format!("host=localhost,localhost port={first},{second} user=postgres dbname=shop");
+    let result = Writer::connect(&text(first)).await;
+    assert_error(result, ErrorKind::Connection, &["does not exist"]);
+
+    // A server that takes no connections yet has not answered for the others.
+    servers[0].put("standby.signal", "").unwrap();
+    let first = servers[0].restart_on_tcp(&["hot_standby=off"]).unwrap();
+    Writer::connect(&text(first)).await.unwrap();
+    servers[0].stop().unwrap();
+    Writer::connect(&text(first)).await.unwrap();
+}
+
+#[tokio::test]
+async fn target_session_attrs_picks_the_host() {
+    if lacks_binaries() {
+        return;
+    }
+    let start = |is_standby, settings| {
+        let mut server = PrivateServer::start(&[]).unwrap();
+        let rules = "local all all trust\nhost all all all trust";
+        server.put("pg_hba.conf", rules).unwrap();
+        if is_standby {
+            server.put("standby.signal", "").unwrap();
+        }
+        let port = server.restart_on_tcp(settings).unwrap();
+        (server, port)
+    };
+    let (_primary, primary) = start(false, &["default_transaction_read_only=on"][..]);
+    let (_standby, standby) = start(true, &[]);
+    for (wanted, ports, expected) in [
+        ("any", [standby, primary], Some(standby)),
+        ("primary", [standby, primary], Some(primary)),
+        ("read-only", [primary, standby], Some(primary)),
+        ("read-write", [primary, standby], None),
+        ("standby", [primary, standby], Some(standby)),
+        ("standby", [primary, primary], None),
+        ("prefer-standby", [primary, standby], Some(standby)),
+        ("prefer-standby", [primary, primary], Some(primary)),
+    ] {
+        let [first, second] = ports;
+        let url = format!(
+            "postgres://postgres@127.0.0.1:{first},127.0.0.1:{second}?target_session_attrs={wanted}"
+        );
+        let result = Writer::connect(&url).await;
+        let Some(expected) = expected else {
+            assert_error(result, ErrorKind::Connection, &["target_session_attrs"]);
+            continue;
+        };
+        let client = result.unwrap().pool().get().await.unwrap();
+        let row = client.query_one("SHOW port", &[]).await.unwrap();
+        assert_eq!(row.get::<_, &str>(0), expected.to_string(), "{wanted}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_abstract_socket_is_reached() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixListener};
+
+    let name = crate::harness::unique_name();
+    let address = SocketAddr::from_abstract_name(format!("{name}/.s.PGSQL.5432")).unwrap();
+    let mute = UnixListener::bind_addr(&address).unwrap();
+    let result = Writer::connect(&format!("host=@{name} port=5432 connect_timeout=1")).await;
+    assert_error(result, ErrorKind::Connection, &["timed out"]);
+    mute.set_nonblocking(true).unwrap();
+    mute.accept().unwrap();
+}

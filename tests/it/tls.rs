@@ -108,12 +108,18 @@ async fn each_mode_checks_what_it_promises() {
         ("sslmode=prefer user=plain", "=plain"),
         ("sslmode=require", "=tls"),
         ("sslmode=require user=plain", "pg_hba.conf"),
-        ("sslmode=require sslrootcert=~/other", "UnknownIssuer"),
+        (
+            "sslmode=require sslrootcert=~/other",
+            "no self-signed authority",
+        ),
         (
             "sslmode=verify-ca sslrootcert=~/root host=wrong.test",
             "=tls",
         ),
-        ("sslmode=verify-ca sslrootcert=~/other", "UnknownIssuer"),
+        (
+            "sslmode=verify-ca sslrootcert=~/other",
+            "no self-signed authority",
+        ),
         ("sslmode=verify-full sslrootcert=~/root", "=tls"),
         (
             "sslmode=verify-full sslrootcert=~/root host=wrong.test",
@@ -124,6 +130,17 @@ async fn each_mode_checks_what_it_promises() {
             "cannot use the sslrootcert file",
         ),
         ("sslrootcert=system", "sslrootcert"),
+        ("sslmode=require sslrootcert=~/missing", "=tls"),
+        ("sslmode=require sslcert=~/missing", "=tls"),
+        ("sslmode=require host=1.2.3", "=tls"),
+        ("sslmode=require host=/tmp sslsni=0", "=tls"),
+        ("sslmode=require ssl_max_protocol_version=TLSv1.2", "=tls"),
+        ("ssl_max_protocol_version=TLSv1.1 user=plain", "TLS 1.2"),
+        ("sslcert=~/me user=plain", "it has no key"),
+        (
+            "sslmode=require user=holder sslcert=~/me sslkey=~/key sslcertmode=disable",
+            "client certificate",
+        ),
         ("sslmode=require user=holder", "client certificate"),
         (
             "sslmode=require user=holder sslcert=~/me sslkey=~/key",
@@ -179,13 +196,14 @@ async fn each_mode_checks_what_it_promises() {
         ),
         (
             "sslmode=verify-ca sslrootcert=~/other",
-            "invalid peer certificate",
+            "no self-signed authority",
         ),
     ];
     check(server.restart_on_tcp(&["ssl=on"]).unwrap(), &cases).await;
     let cases = [
         ("sslmode=require", "does not support TLS"),
         ("user=plain", "=plain"),
+        ("user=plain sslcert=~/me", "=plain"),
     ];
     check(server.restart_on_tcp(&[]).unwrap(), &cases).await;
 }

@@ -1,11 +1,7 @@
 //! Opens one connection: each server in turn, with TLS and without as `sslmode` says.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
-use std::io;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -16,9 +12,11 @@ use tokio_postgres::error::DbError;
 use tokio_postgres::{AsyncMessage, Client, Config, Connection, NoTls, Socket};
 
 use super::cancel::Request;
-use super::settings::{Server, Settings, SslMode};
+use super::failure::{Miss, advise, after, wrap};
+use super::hosts;
+use super::settings::{Server, Settings, SslMode, Wanted};
 use super::tls::Tls;
-use crate::error::{Error, ErrorKind, Result, message};
+use crate::error::{Error, ErrorKind, Result};
 
 type Opened = (Client, JoinHandle<()>);
 
@@ -70,22 +68,18 @@ impl Dialer {
     }
 
     async fn any_server(&self) -> Result<Opened> {
-        let mut servers: Vec<&Server> = self.settings.servers.iter().collect();
-        if self.settings.shuffle {
-            let random = RandomState::new();
-            servers.sort_by_key(|server| random.hash_one(&server.place));
-        }
         let mut failure: Option<Error> = None;
-        for server in servers {
-            let error = match self.in_time(server).await {
-                Ok(opened) => return Ok(opened),
-                Err(error) => error.at(format_args!("cannot connect to {}", server.place)),
-            };
-            // As in libpq, a server that refuses the role has answered for all of them.
-            let refused = is_refusal(&error);
-            failure = Some(after(failure, error));
-            if refused {
-                break;
+        'search: for wanted in self.settings.wanted.passes() {
+            for server in hosts::in_order(&self.settings) {
+                let miss = match self.any_address(server, wanted).await {
+                    Ok(opened) => return Ok(opened),
+                    Err(miss) => miss,
+                };
+                let place = format!("cannot connect to {}", server.place);
+                failure = Some(after(failure, miss.error.at(place)));
+                if miss.ends_search {
+                    break 'search;
+                }
             }
         }
         let error = advise(failure.expect("there is always a server"));
@@ -97,23 +91,38 @@ impl Dialer {
         })
     }
 
-    /// Connects within `connect_timeout`. The driver's own timeout ends when the socket opens, so
-    /// it would wait for ever on a mute server.
-    async fn in_time(&self, server: &Server) -> Result<Opened> {
+    /// Keeps to `connect_timeout`. The driver's own timeout ends when the socket opens, so it would
+    /// wait for ever on a mute server.
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Miss>>) -> Result<T, Miss> {
         let Some(limit) = self.settings.timeout else {
-            return self.negotiate(server).await;
+            return work.await;
         };
-        tokio::time::timeout(limit, self.negotiate(server))
-            .await
-            .unwrap_or_else(|_| {
-                let message = format!("timed out after {} s (connect_timeout)", limit.as_secs());
-                Err(Error::new(ErrorKind::Connection, message))
-            })
+        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+            let message = format!("timed out after {} s (connect_timeout)", limit.as_secs());
+            Err(Miss::passing(message))
+        })
     }
 
-    async fn negotiate(&self, server: &Server) -> Result<Opened> {
+    async fn any_address(&self, server: &Server, wanted: Wanted) -> Result<Opened, Miss> {
+        let addresses = hosts::addresses(server, self.settings.shuffle);
+        let mut last = Miss::passing("the host has no address".to_owned());
+        for config in self.in_time(addresses).await? {
+            let attempt = async {
+                let opened = self.negotiate(server, &config).await?;
+                hosts::check(&opened.0, wanted).await?;
+                Ok(opened)
+            };
+            match self.in_time(attempt).await {
+                Err(miss) if !miss.ends_search => last = miss,
+                ended => return ended,
+            }
+        }
+        Err(last)
+    }
+
+    async fn negotiate(&self, server: &Server, config: &Config) -> Result<Opened> {
         if server.is_socket || self.tls.is_none() {
-            return self.open_with(server, Wire::Disable).await;
+            return self.open_with(config, Wire::Disable).await;
         }
         let (first, second) = match self.settings.ssl_mode {
             SslMode::Disable => (Wire::Disable, None),
@@ -121,22 +130,20 @@ impl Dialer {
             SslMode::Prefer => (Wire::Prefer, Some(Wire::Disable)),
             SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => (Wire::Require, None),
         };
-        match (self.open_with(server, first).await, second) {
+        match (self.open_with(config, first).await, second) {
             // 28000 is pg_hba.conf's refusal, and 08P01 PgBouncer's. Either may be about encryption
-            // alone.
-            (Err(error), Some(second))
-                if ["28000", "08P01"].contains(&error.code()) || is_tls(&error) =>
-            {
-                self.open_with(server, second)
-                    .await
-                    .map_err(|again| after(Some(error), again))
-            }
+            // alone. A failed handshake is no reason to go on in plain text, since libpq's might
+            // have succeeded.
+            (Err(error), Some(second)) if ["28000", "08P01"].contains(&error.code()) => self
+                .open_with(config, second)
+                .await
+                .map_err(|again| after(Some(error), again)),
             (result, _) => result,
         }
     }
 
-    async fn open_with(&self, server: &Server, mode: Wire) -> Result<Opened> {
-        let mut config = server.config.clone();
+    async fn open_with(&self, config: &Config, mode: Wire) -> Result<Opened> {
+        let mut config = config.clone();
         config.ssl_mode(mode);
         if mode == Wire::Disable {
             config.ssl_negotiation(SslNegotiation::Postgres);
@@ -192,105 +199,5 @@ impl Dialer {
             ringer.send_replace(());
         });
         (client, task)
-    }
-}
-
-/// `error`, with the message of the attempt before it in front.
-fn after(earlier: Option<Error>, error: Error) -> Error {
-    let Some(earlier) = earlier.filter(|earlier| earlier.to_string() != error.to_string()) else {
-        return error;
-    };
-    let kind = error.kind();
-    let message = message!("{}; {}", earlier, error);
-    error.restated(kind, message)
-}
-
-// The driver has no kinds to ask for, so these go by its words.
-fn is_tls(error: &Error) -> bool {
-    error.to_string().contains("error performing TLS handshake")
-}
-
-fn lacks_password(error: &Error) -> bool {
-    error.to_string().ends_with("password missing")
-}
-
-fn is_refusal(error: &Error) -> bool {
-    error.in_class("28")
-        || error.code() == "42501"
-        || lacks_password(error)
-        || error.code() == "08P01" && error.to_string().ends_with("authentication failed")
-}
-
-/// Gives a failure to connect its kind and its remedy.
-pub(super) fn advise(error: Error) -> Error {
-    let kind = if is_refusal(&error) {
-        ErrorKind::Permission
-    } else {
-        ErrorKind::Connection
-    };
-    let remedy = if lacks_password(&error) {
-        "Give one in the connection string, PGPASSWORD or ~/.pgpass"
-    } else if error.code() == "28000" {
-        "Check the user and sslmode against the server's pg_hba.conf"
-    } else if kind == ErrorKind::Permission {
-        "Check the user, its password and its privileges"
-    } else if error.code() == "3D000" {
-        "Check the database's name, or create it"
-    } else if is_tls(&error) {
-        "Check sslmode, sslrootcert, and the host's name against the server's certificate"
-    } else {
-        "Check the connection string, and that the server is running"
-    };
-    error.advise(kind, remedy)
-}
-
-/// The pool carries only the driver's error type, which has no public constructor. So ours travels
-/// inside one, as the I/O error of a stream that fails at once.
-async fn wrap(error: Error) -> tokio_postgres::Error {
-    let stream = tokio::io::join(tokio::io::empty(), Failing(Some(error)));
-    let result = Config::new()
-        .user("none")
-        .ssl_mode(Wire::Disable)
-        .connect_raw(stream, NoTls)
-        .await;
-    result
-        .err()
-        .expect("nothing connects over a stream that fails")
-}
-
-/// What [`wrap`] put in, or else the error as it was.
-pub(super) fn unwrap(error: tokio_postgres::Error) -> Result<Error, tokio_postgres::Error> {
-    let inner = std::error::Error::source(&error)
-        .and_then(|source| source.downcast_ref::<io::Error>()?.get_ref());
-    if !inner.is_some_and(|inner| inner.is::<Error>()) {
-        return Err(error);
-    }
-    let ours = error
-        .into_source()
-        .and_then(|source| source.downcast::<io::Error>().ok()?.downcast().ok());
-    Ok(ours.expect("its type was checked"))
-}
-
-struct Failing(Option<Error>);
-
-impl AsyncWrite for Failing {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-        _: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        let error = match self.0.take() {
-            Some(ours) => io::Error::other(ours),
-            None => io::ErrorKind::BrokenPipe.into(),
-        };
-        Poll::Ready(Err(error))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
     }
 }

@@ -24,6 +24,12 @@ pub(super) const KEYS: &[(&str, Option<&str>)] = &[
     ("sslrootcert", Some("PGSSLROOTCERT")),
     ("sslcert", Some("PGSSLCERT")),
     ("sslkey", Some("PGSSLKEY")),
+    ("sslcertmode", Some("PGSSLCERTMODE")),
+    ("sslcrl", Some("PGSSLCRL")),
+    ("sslcrldir", Some("PGSSLCRLDIR")),
+    ("sslsni", Some("PGSSLSNI")),
+    ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION")),
+    ("ssl_max_protocol_version", Some("PGSSLMAXPROTOCOLVERSION")),
     ("sslnegotiation", Some("PGSSLNEGOTIATION")),
     ("channel_binding", Some("PGCHANNELBINDING")),
     ("keepalives", None),
@@ -31,31 +37,48 @@ pub(super) const KEYS: &[(&str, Option<&str>)] = &[
     ("keepalives_interval", None),
     ("keepalives_count", None),
     ("tcp_user_timeout", None),
-    // These change nothing: the driver always speaks UTF-8, and never compresses.
+    // These change nothing. The driver speaks UTF-8 and protocol 3.0, never compresses, and fails
+    // where a server asks for GSSAPI or OAuth, or a key for its passphrase.
     ("client_encoding", None),
+    ("max_protocol_version", None),
     ("sslcompression", None),
+    ("sslkeylogfile", None),
+    ("sslpassword", None),
+    ("krbsrvname", None),
+    ("gsslib", None),
+    ("gssdelegation", None),
+    ("oauth_issuer", None),
+    ("oauth_client_id", None),
+    ("oauth_client_secret", None),
+    ("oauth_scope", None),
     // See `UNSUPPORTED`.
     ("gssencmode", Some("PGGSSENCMODE")),
+    ("min_protocol_version", Some("PGMINPROTOCOLVERSION")),
+    ("replication", None),
     ("require_auth", Some("PGREQUIREAUTH")),
     ("requirepeer", Some("PGREQUIREPEER")),
-    ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION")),
-    ("sslcrl", Some("PGSSLCRL")),
-    ("sslcrldir", Some("PGSSLCRLDIR")),
-    ("sslpassword", None),
-    ("sslsni", None),
 ];
 
-/// Keys that ask for a protection which we cannot give, and the values that ask for none.
+/// Keys that can ask for what we cannot give, and the values that do not.
 pub(super) const UNSUPPORTED: &[(&str, &[&str])] = &[
     ("gssencmode", &["disable", "prefer"]),
+    ("min_protocol_version", &["3.0"]),
+    ("replication", &["0", "false", "no", "off"]),
     ("require_auth", &[]),
     ("requirepeer", &[]),
-    ("ssl_min_protocol_version", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
-    ("sslcrl", &[]),
-    ("sslcrldir", &[]),
-    ("sslpassword", &[]),
-    ("sslsni", &["1"]),
+    ("sslcertmode", &["disable", "allow"]),
 ];
+
+/// What an older or foreign spelling of `sslmode` stands for.
+pub(super) fn as_ssl_mode(name: &str, value: &str) -> Option<&'static str> {
+    match name {
+        "requiressl" if value.starts_with('1') => Some("require"),
+        "requiressl" => Some("prefer"),
+        // JDBC's.
+        "ssl" if value == "true" => Some("require"),
+        _ => None,
+    }
+}
 
 pub(super) fn known(name: &str) -> Option<&'static str> {
     KEYS.iter().map(|(key, _)| *key).find(|key| *key == name)

@@ -2,6 +2,8 @@
 
 mod cancel;
 mod dial;
+mod failure;
+mod hosts;
 mod keys;
 mod parse;
 mod passfile;
@@ -14,8 +16,6 @@ mod tests;
 mod tls;
 #[cfg(feature = "tls")]
 mod tls;
-#[cfg(feature = "tls")]
-mod verify;
 
 use std::fmt;
 use std::sync::Arc;
@@ -109,8 +109,8 @@ impl Connector {
     /// Why the pool gave no connection.
     pub fn explain(&self, error: PoolError) -> Error {
         match error {
-            PoolError::Backend(error) => dial::unwrap(error)
-                .unwrap_or_else(|error| dial::advise(error.into()).at("cannot connect")),
+            PoolError::Backend(error) => failure::unwrap(error)
+                .unwrap_or_else(|error| failure::advise(error.into()).at("cannot connect")),
             other => Error::new(
                 ErrorKind::Connection,
                 format!("the pool gave no connection: {other}"),

@@ -21,7 +21,7 @@ pub(super) fn parse(text: &str) -> Result<Values> {
     } else if text
         .split('=')
         .next()
-        .is_some_and(|start| start.contains([':', '@', '/']))
+        .is_some_and(|start| start.contains([':', '/']))
     {
         return Err(malformed(
             "it is no URL that starts with postgres:// or postgresql://",
@@ -36,12 +36,14 @@ pub(super) fn parse(text: &str) -> Result<Values> {
 }
 
 fn url(text: &str, values: &mut Values) -> Result<()> {
-    let (address, query) = text.split_once('?').unwrap_or((text, ""));
-    let (authority, database) = address.split_once('/').unwrap_or((address, ""));
-    if database.contains('@') {
+    let (credentials, rest) = split_credentials(text);
+    let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (servers, database) = address.split_once('/').unwrap_or((address, ""));
+    // That is no database's name, but the rest of a URL whose password has a slash.
+    let after_at = database.split_once('@').map(|(_, after)| after);
+    if after_at.is_some_and(|after| after.contains(['/', ':'])) {
         return Err(malformed("it has an @ after the host", ENCODE));
     }
-    let (credentials, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = servers
         .split(',')
@@ -65,15 +67,29 @@ fn url(text: &str, values: &mut Values) -> Result<()> {
         let (name, value) = parameter
             .split_once('=')
             .ok_or_else(|| malformed("a parameter after the ? has no =", ENCODE))?;
-        let (key, value) = match (decode(name)?.as_str(), decode(value)?) {
-            // JDBC's spelling, which libpq takes too.
-            ("ssl", value) if value == "true" => ("sslmode", "require".to_owned()),
-            (name, value) => (key(name, secret, ENCODE)?, value),
-        };
+        let (key, value) = setting(&decode(name)?, decode(value)?, secret, ENCODE)?;
         secret |= key.ends_with("password");
         values.insert(key, value);
     }
     Ok(())
+}
+
+/// The user and password, and what follows their `@`. They end before the first slash, and may hold
+/// a `?` that begins no parameter.
+fn split_credentials(text: &str) -> (&str, &str) {
+    let mut authority = text.split('/').next().unwrap_or_default();
+    let first_at = authority.find('@').unwrap_or(0);
+    let begins_query = |&(at, _): &(usize, &str)| {
+        let name = authority[at + 1..].split_once('=').map(|(name, _)| name);
+        at > first_at || name.and_then(keys::known).is_some()
+    };
+    if let Some((at, _)) = authority.match_indices('?').find(begins_query) {
+        authority = &authority[..at];
+    }
+    match authority.rfind('@') {
+        Some(at) => (&text[..at], &text[at + 1..]),
+        None => ("", text),
+    }
 }
 
 fn host_and_port(server: &str) -> Result<(&str, &str)> {
@@ -111,13 +127,13 @@ fn pairs(mut text: &str, values: &mut Values) -> Result<()> {
             .filter(|(name, _)| !name.trim_end().contains(char::is_whitespace))
             .ok_or_else(|| malformed("it has a word with no = after it", QUOTE))?;
         let after_password = values.keys().any(|key| key.ends_with("password"));
-        let key = key(name.trim_end(), after_password, QUOTE)?;
         let (value, rest) = value(rest.trim_start()).ok_or_else(|| {
             malformed(
                 "a quote is not closed",
                 r"Inside quotes, write ' as \' and \ as \\",
             )
         })?;
+        let (key, value) = setting(name.trim_end(), value, after_password, QUOTE)?;
         values.insert(key, value);
         text = rest.trim_start();
     }
@@ -141,10 +157,19 @@ fn value(text: &str) -> Option<(String, &str)> {
     Some((value, characters.as_str()))
 }
 
-/// The known key called `name`. `secret` says that `name` could be the tail of a password.
-fn key(name: &str, secret: bool, escaping: &str) -> Result<&'static str> {
+/// The known key called `name`, with its value. `secret` says that `name` could be the tail of a
+/// password.
+fn setting(
+    name: &str,
+    value: String,
+    secret: bool,
+    escaping: &str,
+) -> Result<(&'static str, String)> {
     if let Some(key) = keys::known(name) {
-        return Ok(key);
+        return Ok((key, value));
+    }
+    if let Some(mode) = keys::as_ssl_mode(name, &value) {
+        return Ok(("sslmode", mode.to_owned()));
     }
     let common = "The usual keys are host, port, dbname, user, password, sslmode, sslrootcert, \
                   options, application_name and connect_timeout";

@@ -1,12 +1,13 @@
 //! What to connect to and how: the string, then its service, then the variables, then the defaults.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
 use tokio_postgres::Config;
-use tokio_postgres::config::{ChannelBinding, SslNegotiation, TargetSessionAttrs};
+use tokio_postgres::config::{ChannelBinding, SslNegotiation};
 
 use super::keys::{self, KEYS, UNSUPPORTED, Values};
 use super::{parse, passfile, service};
@@ -29,11 +30,12 @@ pub(super) struct Environment<'a> {
 pub(super) struct Settings {
     pub servers: Vec<Server>,
     pub shuffle: bool,
+    pub wanted: Wanted,
     /// How long each server may take, from the first packet until it is ready for a query.
     pub timeout: Option<Duration>,
     pub ssl_mode: SslMode,
     #[cfg_attr(not(feature = "tls"), allow(dead_code))]
-    pub certificates: Certificates,
+    pub tls: TlsOptions,
     /// Why the password file was not used.
     pub passfile_problem: Option<String>,
 }
@@ -59,10 +61,37 @@ pub(super) enum SslMode {
 
 #[derive(Debug)]
 #[cfg_attr(not(feature = "tls"), allow(dead_code))]
-pub(super) struct Certificates {
+pub(super) struct TlsOptions {
     pub roots: Option<Roots>,
+    pub revocation_file: Option<PathBuf>,
+    pub revocation_folder: Option<PathBuf>,
     pub client: Option<PathBuf>,
     pub client_key: Option<PathBuf>,
+    /// Of TLS 1.
+    pub minor_versions: RangeInclusive<usize>,
+    /// Whether the handshake names the host (SNI).
+    pub sends_name: bool,
+}
+
+/// The values of `target_session_attrs`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Wanted {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+    PreferStandby,
+}
+
+impl Wanted {
+    /// What to look for on each pass over the hosts.
+    pub fn passes(self) -> Vec<Self> {
+        match self {
+            Self::PreferStandby => vec![Self::Standby, Self::Any],
+            _ => vec![self],
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -74,7 +103,7 @@ pub(super) enum Roots {
 impl Settings {
     pub fn resolve(text: &str, environment: &Environment) -> Result<Self> {
         let given = Given::gather(text, environment)?;
-        let certificates = given.certificates(environment);
+        let tls = given.tls(environment)?;
         let ssl_mode = given.ssl_mode()?;
         let seconds = given.number("connect_timeout")?.unwrap_or(TIMEOUT_SECONDS);
         let passfile = given
@@ -93,7 +122,8 @@ impl Settings {
             shuffle: shuffle.unwrap_or(false),
             timeout: (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())),
             ssl_mode,
-            certificates,
+            tls,
+            wanted: given.wanted()?,
             passfile_problem: passwords.err(),
         })
     }
@@ -152,6 +182,11 @@ impl Given {
             {
                 all.insert(key, value);
             }
+        }
+        // This older spelling counts only where nothing gives sslmode.
+        let requires_ssl = environment.get("PGREQUIRESSL");
+        if !is_local && requires_ssl.is_some_and(|value| value.starts_with('1')) {
+            all.entry("sslmode").or_insert_with(|| "require".to_owned());
         }
         if let Some(name) = values
             .get("service")
@@ -231,19 +266,65 @@ impl Given {
         Ok(mode)
     }
 
-    fn certificates(&self, environment: &Environment) -> Certificates {
-        let file = |key, default| {
-            let default = || environment.in_home(default).filter(|path| path.exists());
-            self.get(key).map(PathBuf::from).or_else(default)
+    fn tls(&self, environment: &Environment) -> Result<TlsOptions> {
+        let path = |key| self.get(key).map(PathBuf::from);
+        let in_home = |name| environment.in_home(name).filter(|path| path.exists());
+        // As in libpq, these are passed over if they do not exist.
+        let optional = |key, default| match path(key) {
+            Some(path) => (!matches!(path.try_exists(), Ok(false))).then_some(path),
+            None => in_home(default),
         };
-        Certificates {
-            roots: match self.get("sslrootcert") {
-                Some("system") => Some(Roots::System),
-                _ => file("sslrootcert", ".postgresql/root.crt").map(Roots::File),
-            },
-            client: file("sslcert", ".postgresql/postgresql.crt"),
-            client_key: file("sslkey", ".postgresql/postgresql.key"),
+        let roots = match self.get("sslrootcert") {
+            Some("system") => Some(Roots::System),
+            Some(file) => Some(Roots::File(file.into())),
+            None => in_home(".postgresql/root.crt").map(Roots::File),
+        };
+        let revocation_folder = path("sslcrldir");
+        let takes_file = revocation_folder.is_none() || self.get("sslcrl").is_some();
+        let has_identity = self.get("sslcertmode") != Some("disable");
+        let oldest = self.tls_version("ssl_min_protocol_version")?.unwrap_or(0);
+        let newest = self.tls_version("ssl_max_protocol_version")?.unwrap_or(3);
+        if oldest > newest {
+            let problem = "must not be above ssl_max_protocol_version";
+            return Err(bad("ssl_min_protocol_version", problem));
         }
+        Ok(TlsOptions {
+            roots,
+            revocation_file: optional("sslcrl", ".postgresql/root.crl").filter(|_| takes_file),
+            revocation_folder,
+            client: optional("sslcert", ".postgresql/postgresql.crt").filter(|_| has_identity),
+            client_key: path("sslkey").or_else(|| in_home(".postgresql/postgresql.key")),
+            minor_versions: oldest..=newest,
+            sends_name: self.get("sslsni").is_none_or(|sni| sni.starts_with('1')),
+        })
+    }
+
+    /// The 2 of `TLSv1.2`.
+    fn tls_version(&self, key: &str) -> Result<Option<usize>> {
+        let Some(value) = self.get(key) else {
+            return Ok(None);
+        };
+        let names = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+        match names
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(value))
+        {
+            Some(minor) => Ok(Some(minor)),
+            None => Err(bad(key, &format!("must be one of {}", names.join(", ")))),
+        }
+    }
+
+    fn wanted(&self) -> Result<Wanted> {
+        let kinds = [
+            ("any", Wanted::Any),
+            ("read-write", Wanted::ReadWrite),
+            ("read-only", Wanted::ReadOnly),
+            ("primary", Wanted::Primary),
+            ("standby", Wanted::Standby),
+            ("prefer-standby", Wanted::PreferStandby),
+        ];
+        let wanted = self.choice("target_session_attrs", &kinds)?;
+        Ok(wanted.unwrap_or(Wanted::Any))
     }
 
     fn servers(&self, environment: &Environment, passwords: &str) -> Result<Vec<Server>> {
@@ -279,9 +360,17 @@ impl Given {
             let host = nth(&hosts, index)
                 .or(address)
                 .unwrap_or_else(|| environment.default_host(port));
-            let is_socket = host.starts_with('/') && address.is_none();
+            let names_socket = host.starts_with('/') || is_abstract_socket(host);
+            let is_socket = names_socket && address.is_none();
             let mut config = shared.clone();
-            config.host(host).port(port);
+            config.port(port);
+            match (address, host.strip_prefix('@')) {
+                // TLS needs a name, and a directory is none.
+                (Some(address), _) if names_socket => config.host(address),
+                #[cfg(target_os = "linux")]
+                (None, Some(name)) => config.host_path(format!("\0{name}")),
+                _ => config.host(host),
+            };
             let mut place = format!("{host} port {port}");
             if let Some(address) = address {
                 let Ok(parsed) = address.parse::<IpAddr>() else {
@@ -290,7 +379,7 @@ impl Given {
                 config.hostaddr(parsed);
                 place = format!("{host} ({address}) port {port}");
             }
-            if !host.starts_with('/') && !is_host_name(host) {
+            if !names_socket && !is_host_name(host) {
                 return Err(bad(
                     "host",
                     "must be a name, an IP address or a socket's directory, with no port",
@@ -324,15 +413,6 @@ impl Given {
         if let Some(options) = self.get("options") {
             config.options(options);
         }
-        let sessions = [
-            ("any", TargetSessionAttrs::Any),
-            ("read-write", TargetSessionAttrs::ReadWrite),
-            ("primary", TargetSessionAttrs::ReadWrite),
-            ("read-only", TargetSessionAttrs::ReadOnly),
-        ];
-        if let Some(session) = self.choice("target_session_attrs", &sessions)? {
-            config.target_session_attrs(session);
-        }
         let bindings = [
             ("disable", ChannelBinding::Disable),
             ("prefer", ChannelBinding::Prefer),
@@ -348,10 +428,10 @@ impl Given {
         if let Some(negotiation) = self.choice("sslnegotiation", &negotiations)? {
             config.ssl_negotiation(negotiation);
         }
-        config.keepalives(self.number::<u32>("keepalives")? != Some(0));
+        config.keepalives(self.number::<i32>("keepalives")? != Some(0));
         let positive = |key| {
-            self.number::<u32>(key)
-                .map(|number| number.filter(|number| *number > 0))
+            let number = self.number::<i32>(key)?.filter(|number| *number > 0);
+            Result::<_>::Ok(number.map(i32::unsigned_abs))
         };
         if let Some(seconds) = positive("keepalives_idle")? {
             config.keepalives_idle(Duration::from_secs(seconds.into()));
@@ -377,6 +457,10 @@ fn nth<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
 fn is_local_server(host: &str) -> bool {
     let name = host.rsplit('/').next().unwrap_or_default();
     host.starts_with('/') && name.starts_with(LOCAL_SERVER)
+}
+
+fn is_abstract_socket(host: &str) -> bool {
+    cfg!(target_os = "linux") && host.starts_with('@')
 }
 
 fn is_host_name(host: &str) -> bool {

@@ -35,6 +35,15 @@ fn reads_every_form() {
     for (text, expected) in [
         ("", "os||localhost port 5432|os"),
         ("shop", "os||localhost port 5432|shop"),
+        ("shop@2", "os||localhost port 5432|shop@2"),
+        ("postgres://u:a?b=c#d@h/d?port=2", "u|a?b=c#d|h port 2|d"),
+        ("postgres://u:a@b@h?dbname=c@d", "u|a@b|h port 5432|c@d"),
+        ("postgres://h:2?user=a@b", "a@b||h port 2|a@b"),
+        ("postgres://u@h:2/shop@2", "u||h port 2|shop@2"),
+        (
+            "krbsrvname=k replication=off sslpassword=p keepalives_idle=-1",
+            "os||localhost port 5432|os",
+        ),
         (
             "postgresql://a%20b:p%40%2F@h:1/d%C3%A9",
             "a b|p@/|h port 1|dé",
@@ -77,6 +86,23 @@ fn variables_fill_gaps_except_for_a_local_server() {
 }
 
 #[test]
+fn the_older_spellings_of_sslmode_count() {
+    let required = [("PGREQUIRESSL", "1")];
+    for (text, variables, expected) in [
+        ("", &required[..], SslMode::Require),
+        ("", &[("PGREQUIRESSL", "0")], SslMode::Prefer),
+        ("", &[required[0], ("PGSSLMODE", "allow")], SslMode::Allow),
+        ("sslmode=disable", &required, SslMode::Disable),
+        ("sslmode=disable requiressl=1", &[], SslMode::Require),
+        ("postgres://h?requiressl=0", &required, SslMode::Prefer),
+        ("postgres://h?ssl=true", &[], SslMode::Require),
+    ] {
+        let mode = resolve(text, variables).unwrap().ssl_mode;
+        assert_eq!(mode, expected, "{text} {variables:?}");
+    }
+}
+
+#[test]
 fn the_first_matching_line_gives_the_password() {
     let file = "#h:*:*:*:no\n\\*:*:*:*:no\nh:1:d:other:no\n\\:\\:1:*:*:u:six\n\
                 h:*:d:*:a\\:b\\\\\n*:*:*:*:last";
@@ -97,7 +123,7 @@ fn bad_strings_are_explained_without_their_password() {
         ),
         ("postgres://u:hunter2@h/d?sslmode=on", "verify-full"),
         ("postgres://u:1/hunter2@h/d", "%2F"),
-        ("postgres://u:1?hunter2=x@h/d", "unknown key"),
+        ("postgres://u:1/?hunter2=x@h/d", "unknown key"),
         ("postgres://u:hunter2", "port"),
         ("postgres://u:hunter2%@h", "%25"),
         ("postgres://u:hunter2@[::1", "IPv6"),
@@ -106,7 +132,7 @@ fn bad_strings_are_explained_without_their_password() {
         ("password='hunter2", "quote"),
         ("user=u;password=hunter2", "Separate"),
         ("host=u:hunter2@h", "host"),
-        ("password=hunter2 sslcrl=f", "not support"),
+        ("password=hunter2 requirepeer=f", "not support"),
     ] {
         let error = format!("{:?}", resolve(text, &[]).unwrap_err()).replace('\\', "");
         assert!(

@@ -1,0 +1,363 @@
+//! Which certificates are taken, with psql as the judge of each.
+
+use std::fs;
+use std::process::Command;
+
+use pgwright::Writer;
+use tempfile::TempDir;
+
+use crate::harness::{PrivateServer, lacks_binaries, temp_dir};
+
+const AUTHORITY: &str = "basicConstraints=critical,CA:TRUE";
+const NAMED: &str = "subjectAltName=DNS:db.shop.test";
+/// The verdict of a connection that is made. Any other is a part of the error.
+const TAKEN: &str = "taken";
+const WRONG_NAME: &str = "not valid for name";
+const UNTRUSTED: &str = "no self-signed authority";
+
+/// A certificate to make. With no extensions it is of version 1.
+#[derive(Clone, Copy)]
+struct Order {
+    name: &'static str,
+    /// With none, it signs itself.
+    issuer: Option<&'static str>,
+    extensions: &'static str,
+    key: &'static str,
+    options: &'static str,
+}
+
+const ROOT: Order = Order {
+    name: "root",
+    issuer: None,
+    extensions: AUTHORITY,
+    key: "ec -pkeyopt ec_paramgen_curve:P-256",
+    options: "-days 2",
+};
+const MIDDLE: Order = Order {
+    name: "middle",
+    issuer: Some("root"),
+    ..ROOT
+};
+const SERVER: Order = Order {
+    name: "db.shop.test",
+    issuer: Some("root"),
+    extensions: NAMED,
+    ..ROOT
+};
+const UNDER_MIDDLE: Order = Order {
+    issuer: Some("middle"),
+    ..SERVER
+};
+
+impl Order {
+    fn with(self, extensions: &'static str) -> Self {
+        Self { extensions, ..self }
+    }
+
+    fn key(self, key: &'static str) -> Self {
+        Self { key, ..self }
+    }
+
+    fn options(self, options: &'static str) -> Self {
+        Self { options, ..self }
+    }
+}
+
+struct Bench {
+    server: PrivateServer,
+    folder: TempDir,
+    port: u16,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let server = PrivateServer::start(&[]).unwrap();
+        server
+            .put("pg_hba.conf", "local all all trust\nhost all all all trust")
+            .unwrap();
+        let folder = temp_dir();
+        Self {
+            server,
+            folder,
+            port: 0,
+        }
+    }
+
+    fn openssl(&self, words: &str) {
+        let mut command = Command::new("openssl");
+        command
+            .args(words.split_whitespace())
+            .current_dir(&self.folder);
+        let output = command.output().expect("the openssl program");
+        assert!(output.status.success(), "{words}: {output:?}");
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.folder.path().join(name), text).unwrap();
+    }
+
+    fn make(&self, order: &Order) {
+        let Order {
+            name, key, options, ..
+        } = order;
+        self.openssl(&format!(
+            "req -new -nodes -newkey {key} -subj /CN={name} -keyout {name}.key -out request"
+        ));
+        let signer = match order.issuer {
+            Some(issuer) => format!("-CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial"),
+            None => format!("-signkey {name}.key"),
+        };
+        self.write("extensions", order.extensions);
+        let extensions = if order.extensions.is_empty() {
+            ""
+        } else {
+            "-extfile extensions"
+        };
+        self.openssl(&format!(
+            "x509 -req -in request {signer} {options} {extensions} -out {name}.crt"
+        ));
+    }
+
+    /// Makes a chain from its root down, and has the server present all but that root.
+    fn present(&mut self, orders: &[Order]) {
+        orders.iter().for_each(|order| self.make(order));
+        let file = |order: &Order| self.read(&format!("{}.crt", order.name));
+        self.write("trusted", &file(&orders[0]));
+        let sent = orders.iter().rev().take((orders.len() - 1).max(1));
+        self.server
+            .put("server.crt", sent.map(file).collect::<String>())
+            .unwrap();
+        let key = self.read(&format!("{}.key", orders[orders.len() - 1].name));
+        self.server.put("server.key", key).unwrap();
+        self.port = self.server.restart_on_tcp(&["ssl=on"]).unwrap();
+    }
+
+    fn text(&self, keys: &str) -> String {
+        let text = format!(
+            "host=db.shop.test hostaddr=127.0.0.1 port={} user=postgres gssencmode=disable \
+             sslmode=verify-full sslrootcert=~/trusted {keys}",
+            self.port
+        );
+        text.replace('~', &self.folder.path().to_string_lossy())
+    }
+
+    fn psql_connects(&self, keys: &str) -> bool {
+        let mut psql = Command::new(self.server.binaries.dir.join("psql"));
+        psql.args(["-X", "-c", "SELECT", &self.text(keys)]);
+        psql.output().expect("psql").status.success()
+    }
+
+    async fn verdict(&self, keys: &str) -> String {
+        let connected = Writer::connect(&self.text(keys)).await;
+        connected.map_or_else(|error| error.to_string(), |_| TAKEN.to_owned())
+    }
+
+    async fn check(&self, case: &str, keys: &str, expected: &str) {
+        let verdict = self.verdict(keys).await;
+        assert!(verdict.contains(expected), "{case} {keys}: {verdict}");
+        assert_eq!(
+            self.psql_connects(keys),
+            verdict == TAKEN,
+            "psql: {case} {keys}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_chain_is_taken_where_psql_takes_it() {
+    if lacks_binaries() {
+        return;
+    }
+    let p_384 = "ec -pkeyopt ec_paramgen_curve:P-384";
+    let p_521 = "ec -pkeyopt ec_paramgen_curve:P-521";
+    let sha_512 = "-days 2 -sha512";
+    let expired = "-days -1";
+    let alone = Order {
+        issuer: None,
+        ..SERVER
+    };
+    let last_authority = "basicConstraints=critical,CA:TRUE,pathlen:0";
+    let for_shop = "basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;DNS:shop.test";
+    let for_bank = "basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;DNS:bank.test";
+    let no_authority = "basicConstraints=CA:FALSE";
+    let cases: &[(&str, &[Order], &str)] = &[
+        ("version 1", &[ROOT.with(""), SERVER.with("")], TAKEN),
+        (
+            "version 1, deeper",
+            &[ROOT, MIDDLE, UNDER_MIDDLE.with("")],
+            TAKEN,
+        ),
+        (
+            "a server that is an authority",
+            &[ROOT, SERVER.with(AUTHORITY)],
+            TAKEN,
+        ),
+        ("self-signed", &[alone.with(no_authority)], TAKEN),
+        (
+            "RSA",
+            &[ROOT.key("rsa:2048"), SERVER.key("rsa:2048").with("")],
+            TAKEN,
+        ),
+        (
+            "Ed25519",
+            &[ROOT.key("ed25519"), SERVER.key("ed25519")],
+            TAKEN,
+        ),
+        ("P-521", &[ROOT.key(p_521), SERVER.key(p_521)], TAKEN),
+        (
+            "SHA-512",
+            &[
+                ROOT.key(p_384),
+                MIDDLE.options(sha_512),
+                UNDER_MIDDLE.options(sha_512),
+            ],
+            TAKEN,
+        ),
+        (
+            "a name within limits",
+            &[ROOT.with(for_shop), SERVER.with("")],
+            TAKEN,
+        ),
+        (
+            "a name beyond limits",
+            &[ROOT.with(for_bank), SERVER.with("")],
+            "may not vouch",
+        ),
+        (
+            "an expired root",
+            &[ROOT.options(expired), SERVER],
+            "CN=root, expired",
+        ),
+        (
+            "an expired server",
+            &[ROOT, SERVER.with("").options(expired)],
+            "expired",
+        ),
+        (
+            "expired and self-signed",
+            &[alone.options(expired)],
+            "expired",
+        ),
+        (
+            "an expired issuer",
+            &[ROOT, MIDDLE.options(expired), UNDER_MIDDLE],
+            "expired",
+        ),
+        (
+            "a root that is no authority",
+            &[ROOT.with(no_authority), SERVER],
+            UNTRUSTED,
+        ),
+        (
+            "an issuer that is no authority",
+            &[ROOT, MIDDLE.with(no_authority), UNDER_MIDDLE.with("")],
+            "no authority",
+        ),
+        (
+            "too deep",
+            &[ROOT.with(last_authority), MIDDLE, UNDER_MIDDLE],
+            "longer than",
+        ),
+        (
+            "a client's",
+            &[ROOT, SERVER.with("extendedKeyUsage=clientAuth")],
+            "not meant for",
+        ),
+    ];
+    let mut bench = Bench::new();
+    for (case, orders, expected) in cases {
+        bench.present(orders);
+        bench.check(case, "", expected).await;
+    }
+
+    bench.present(&[ROOT, MIDDLE, UNDER_MIDDLE.with("")]);
+    bench
+        .check("TLS 1.2", "ssl_max_protocol_version=TLSv1.2", TAKEN)
+        .await;
+    bench
+        .check("no root", "sslrootcert=~/middle.crt", UNTRUSTED)
+        .await;
+    bench.make(&ROOT);
+    bench
+        .check("an impostor", "sslrootcert=~/root.crt", "is wrong")
+        .await;
+}
+
+#[tokio::test]
+async fn a_name_is_matched_as_psql_matches_it() {
+    if lacks_binaries() {
+        return;
+    }
+    // The verdicts for the common name, for another name and for the address.
+    let cases = [
+        ("", [TAKEN, WRONG_NAME, WRONG_NAME]),
+        ("subjectAltName=IP:127.0.0.1", [TAKEN, WRONG_NAME, TAKEN]),
+        ("subjectAltName=DNS:*.test", [WRONG_NAME, TAKEN, WRONG_NAME]),
+        (
+            "subjectAltName=DNS:127.0.0.1",
+            [WRONG_NAME, WRONG_NAME, TAKEN],
+        ),
+    ];
+    let mut bench = Bench::new();
+    for (names, verdicts) in cases {
+        bench.present(&[ROOT, SERVER.with(names)]);
+        for (host, expected) in ["DB.shop.test", "other.test", "127.0.0.1"]
+            .iter()
+            .zip(verdicts)
+        {
+            bench.check(names, &format!("host={host}"), expected).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_revoked_certificate_is_refused() {
+    if lacks_binaries() {
+        return;
+    }
+    let mut bench = Bench::new();
+    bench.present(&[ROOT, SERVER]);
+    bench.write("issued", "");
+    bench.write("number", "01");
+    let settings = "[ca]\ndefault_ca=ours\n[ours]\ndatabase=issued\ncrlnumber=number\n\
+                    certificate=root.crt\nprivate_key=root.key\ndefault_md=sha256\ndefault_crl_days=2";
+    bench.write("settings", settings);
+    bench.openssl("ca -config settings -gencrl -out before");
+    bench.openssl("ca -config settings -revoke db.shop.test.crt");
+    fs::create_dir(bench.folder.path().join("lists")).unwrap();
+    bench.openssl("ca -config settings -gencrl -out lists/after.crl");
+    bench.openssl("rehash lists");
+    for (keys, expected) in [
+        ("sslcrl=~/before", TAKEN),
+        ("sslcrl=~/missing", TAKEN),
+        ("sslcrl=~/lists/after.crl", "revoked"),
+        ("sslcrldir=~/lists", "revoked"),
+    ] {
+        bench.check("a list", keys, expected).await;
+    }
+}
+
+#[tokio::test]
+async fn what_is_out_of_reach_is_named_and_never_ends_in_plain_text() {
+    if lacks_binaries() {
+        return;
+    }
+    let mut bench = Bench::new();
+    bench.present(&[ROOT, SERVER.key("ed448")]);
+    assert!(bench.psql_connects("sslmode=require"));
+    let verdict = bench.verdict("sslmode=prefer").await;
+    assert!(
+        verdict.contains("kind of key that pgwright lacks"),
+        "{verdict}"
+    );
+    assert_eq!(bench.verdict("sslmode=disable").await, TAKEN);
+
+    bench.present(&[ROOT.key("ed448"), SERVER]);
+    assert!(bench.psql_connects(""));
+    let verdict = bench.verdict("").await;
+    assert!(verdict.contains("signature algorithm"), "{verdict}");
+}
