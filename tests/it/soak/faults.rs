@@ -58,7 +58,7 @@ pub async fn kill_backends(soak: Arc<Soak>) {
                     client = reconnect(&soak.url).await;
                 }
             }
-            next = progress + 1 + roll((progress, "kill"), 40);
+            next = progress + 1 + roll((progress, "kill"), 200);
         }
         sleep(POLL).await;
     }

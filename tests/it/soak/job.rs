@@ -69,10 +69,10 @@ impl Job {
             97..99 => Kind::Overwrite,
             _ => Kind::Sync,
         };
-        // The busy partitions move on as the test runs, so there are always some to add.
-        let groups: BTreeSet<i32> = (0..2)
-            .map(|n| 1 + id.isqrt() + roll((id, "group", n), 5))
-            .collect();
+        // The busy partitions move on as the test runs, so there are always some to add. They
+        // slow down, because each write gets dearer with their number.
+        let first = 1 + (2.0 * f64::from(id).cbrt()) as i32;
+        let groups: BTreeSet<i32> = (0..2).map(|n| first + roll((id, "group", n), 5)).collect();
         let keys: BTreeSet<i32> = match kind {
             Kind::Append => [KEYS + id].into(),
             _ => (0..3).map(|n| roll((id, "key", n), KEYS)).collect(),

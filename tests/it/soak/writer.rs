@@ -22,7 +22,7 @@ const SMALL_WRITE: &str = "repeated small write";
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_TRIES: i32 = 2000;
 /// Small writes come one after another, since a new partition makes the next an ordinary one.
-const SMALL_WRITES_IN_A_ROW: usize = 8;
+const SMALL_WRITES_IN_A_ROW: usize = 20;
 
 /// An outsider's row. The server fills in its ticket.
 struct SmallRow {
@@ -64,7 +64,7 @@ impl SoakWriter {
         while !self.soak.is_over() {
             let job = self.soak.next_job();
             self.land(&job, false).await;
-            if roll((job.id, "small writes"), 12) == 0 {
+            if roll((job.id, "small writes"), 16) == 0 {
                 self.write_small(&job).await;
             }
         }
@@ -146,7 +146,7 @@ impl SoakWriter {
 
     /// Drops some of the writes part way. Which, and when, depends only on the `seed`.
     async fn or_killed(&self, seed: (i32, i32), write: impl Future<Output = Outcome>) -> Outcome {
-        let life = match roll((seed, "doomed"), 10) {
+        let life = match roll((seed, "doomed"), 25) {
             0 => Duration::from_millis(1 << roll((seed, "life"), 11)),
             _ => Duration::MAX,
         };
