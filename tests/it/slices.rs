@@ -227,3 +227,23 @@ async fn a_slice_of_a_plain_table_is_read_through_its_index() {
         assert!(read[0].parse::<u32>().unwrap() < 200, "{read:?}");
     }
 }
+
+#[tokio::test]
+async fn ranges_that_overlap_beneath_different_parents_are_all_searched() {
+    let db = Db::with(
+        "CREATE TABLE t (region text, day int, id int, v text) PARTITION BY LIST (region);
+         CREATE TABLE a PARTITION OF t FOR VALUES IN ('a') PARTITION BY RANGE (day);
+         CREATE TABLE b PARTITION OF t FOR VALUES IN ('b') PARTITION BY RANGE (day);
+         CREATE TABLE a_0 PARTITION OF a FOR VALUES FROM (0) TO (10);
+         CREATE TABLE a_10 PARTITION OF a FOR VALUES FROM (10) TO (20);
+         CREATE TABLE b_0 PARTITION OF b FOR VALUES FROM (5) TO (10);
+         CREATE TABLE b_10 PARTITION OF b FOR VALUES FROM (10) TO (100);
+         INSERT INTO t VALUES ('a', 1, 1, 'old'), ('a', 15, 2, 'old'), ('b', 50, 3, 'old')",
+    )
+    .await;
+    let classified = Mode::merge(KEY).update_if("true");
+    for (mode, v) in [(Mode::merge(KEY), "x"), (classified, "y")] {
+        let rows = format!("region,day,id,v\na,1,1,{v}\na,15,2,{v}\nb,50,3,{v}");
+        assert_eq!(counts(&db.write(&load(mode), &rows).await), (0, 3, 0));
+    }
+}

@@ -127,13 +127,26 @@ fn inside_any(key: &Key, parts: &[Expr], bounds: &[&Bound]) -> Expr {
 
 type Range<'a> = (&'a [Datum], &'a [Datum]);
 
-/// The same ranges, where each that starts at the end of another has become part of it.
+/// The same ranges, where one that starts at the end of another has become part of it. Ranges of
+/// different parents may overlap, so several can start or end at one value.
 fn joined<'a>(ranges: &[Range<'a>]) -> Vec<Range<'a>> {
+    let mut unused: HashMap<&[Datum], Vec<&[Datum]>> = HashMap::new();
+    for (from, to) in ranges {
+        unused.entry(from).or_default().push(to);
+    }
+    let mut take = |from: &[Datum]| unused.get_mut(from)?.pop();
+
+    // Beginning where no range ends gives the fewest.
     let ends: HashSet<&[Datum]> = ranges.iter().map(|(_, to)| *to).collect();
-    let by_start: HashMap<&[Datum], &[Datum]> = ranges.iter().copied().collect();
+    let mut starts: Vec<&[Datum]> = ranges.iter().map(|(from, _)| *from).collect();
+    starts.sort_by_key(|from| ends.contains(from));
+
     let mut joined = Vec::new();
-    for &(from, mut to) in ranges.iter().filter(|(from, _)| !ends.contains(from)) {
-        while let Some(further) = by_start.get(to) {
+    for from in starts {
+        let Some(mut to) = take(from) else {
+            continue;
+        };
+        while let Some(further) = take(to) {
             to = further;
         }
         joined.push((from, to));
@@ -159,4 +172,29 @@ fn are_in_order(key: &Key, ranges: &[Range<'_>]) -> bool {
     let end = |(_, to): &Range<'_>| key.axis()?.position(&to[0]);
     let ends: Option<Vec<i128>> = ranges.iter().map(end).collect();
     ends.is_some_and(|ends| ends.is_sorted())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn joined_ranges_hold_the_same_values(
+            spans in prop::collection::vec((0..8_usize, 1..4_usize), 0..10)
+        ) {
+            let points: Vec<_> = (0..12).map(|n| [Datum::of(Some(&n.to_string()))]).collect();
+            let ranges: Vec<Range<'_>> = spans
+                .iter()
+                .map(|(from, length)| (&points[*from][..], &points[from + length][..]))
+                .collect();
+            let number = |bound: &[Datum]| points.iter().position(|point| point == bound).unwrap();
+            let values = |ranges: &[Range<'_>]| -> BTreeSet<usize> {
+                ranges.iter().flat_map(|(from, to)| number(from)..number(to)).collect()
+            };
+            prop_assert_eq!(values(&joined(&ranges)), values(&ranges));
+        }
+    }
 }
