@@ -39,18 +39,44 @@ pub struct Batch {
     transaction: OwnTransaction,
     catalog: CatalogCache,
     bulk: Bulk,
+    written: Written,
+    /// Set while a call runs, so it stays set if that call's future is dropped.
+    busy: bool,
+    dry_run: bool,
+}
+
+/// What the calls so far have done.
+#[derive(Default)]
+struct Written {
     /// The tables to which a write has applied its pre-load flag.
     reloaded: HashSet<TableName>,
     /// The tables that must pass the commit gate.
     gate: BTreeSet<TableName>,
     /// The shortest lock timeout among the writes that need the gate.
-    gate_timeout: Duration,
+    gate_timeout: Option<Duration>,
     reports: Vec<Report>,
     /// The positions of the reports whose writes reached other nodes.
     distributed: Vec<usize>,
-    /// Set while a call runs, so it stays set if that call's future is dropped.
-    busy: bool,
-    dry_run: bool,
+}
+
+impl Written {
+    fn add(&mut self, load: &Load, outcome: Outcome) {
+        if !load.dry_run {
+            if load.target.reloads() {
+                self.reloaded.insert(outcome.table);
+            }
+            if !outcome.gate.is_empty() {
+                let shortest = self.gate_timeout.unwrap_or(Duration::MAX);
+                self.gate_timeout = Some(shortest.min(load.lock_timeout));
+            }
+            self.gate.retain(|table| !outcome.dropped.contains(table));
+            self.gate.extend(outcome.gate);
+            if outcome.spans_nodes {
+                self.distributed.push(self.reports.len());
+            }
+        }
+        self.reports.push(outcome.report);
+    }
 }
 
 impl Batch {
@@ -59,11 +85,7 @@ impl Batch {
             transaction,
             catalog,
             bulk,
-            reloaded: HashSet::new(),
-            gate: BTreeSet::new(),
-            gate_timeout: Duration::MAX,
-            reports: Vec::new(),
-            distributed: Vec::new(),
+            written: Written::default(),
             busy: false,
             dry_run: false,
         }
@@ -165,7 +187,7 @@ impl Batch {
         let report = execute::view(self.transaction.session(), name, query).await;
         self.busy = false;
         let report = report.map_err(reword)?;
-        self.reports.push(report.clone());
+        self.written.reports.push(report.clone());
         Ok(report)
     }
 
@@ -207,18 +229,19 @@ impl Batch {
             let reports = self.rollback().await;
             return checked.map(|()| reports).map_err(reword);
         }
-        let mut passed = Ok(());
-        if !self.gate.is_empty() {
-            let tables = self.gate.into_iter().collect();
-            passed = self.transaction.pass_gate(tables, self.gate_timeout).await;
-        }
-        let spans_nodes = !self.distributed.is_empty();
+        let passed = self.pass_gate().await;
+        let Written {
+            mut reports,
+            distributed,
+            ..
+        } = self.written;
+        let spans_nodes = !distributed.is_empty();
         let ended = self.transaction.end_everywhere(passed, spans_nodes).await;
         let ((), doubt) = ended.map_err(reword)?;
-        for at in self.distributed {
-            self.reports[at].warnings.extend(doubt.clone());
+        for at in distributed {
+            reports[at].warnings.extend(doubt.clone());
         }
-        Ok(self.reports.into_iter().map(Report::committed).collect())
+        Ok(reports.into_iter().map(Report::committed).collect())
     }
 
     /// Undoes every write, and returns their reports.
@@ -233,7 +256,8 @@ impl Batch {
         if !self.busy {
             self.transaction.rollback().await;
         }
-        self.reports
+        self.written
+            .reports
             .into_iter()
             .map(|report| report.ended(Status::RolledBack))
             .collect()
@@ -253,21 +277,9 @@ impl Batch {
         let outcome = self.run_with_settings(load, task, &mut input).await;
         self.busy = false;
         let outcome = outcome.map_err(reword)?;
-        if !load.dry_run {
-            if load.target.reloads() {
-                self.reloaded.insert(outcome.table);
-            }
-            if !outcome.gate.is_empty() {
-                self.gate_timeout = self.gate_timeout.min(load.lock_timeout);
-            }
-            self.gate.retain(|table| !outcome.dropped.contains(table));
-            self.gate.extend(outcome.gate);
-            if outcome.spans_nodes {
-                self.distributed.push(self.reports.len());
-            }
-        }
-        self.reports.push(outcome.report.clone());
-        Ok(outcome.report)
+        let report = outcome.report.clone();
+        self.written.add(load, outcome);
+        Ok(report)
     }
 
     async fn run_with_settings(
@@ -290,7 +302,7 @@ impl Batch {
             version: self.transaction.backend().version,
             bulk: self.bulk,
             will_roll_back: self.dry_run || load.dry_run,
-            reloaded: &self.reloaded,
+            reloaded: &self.written.reloaded,
             survey: None,
         };
         let outcome = execute::write(session, &self.catalog, &request, input).await;
@@ -317,6 +329,17 @@ impl Batch {
     pub(crate) fn session(&self) -> Session<'_> {
         self.transaction.session()
     }
+
+    /// Waits for the readers of the tables that have gained partitions. The commit should follow.
+    pub(crate) async fn pass_gate(&mut self) -> Result<()> {
+        let tables = Vec::from_iter(std::mem::take(&mut self.written.gate));
+        match self.written.gate_timeout {
+            Some(timeout) if !tables.is_empty() && !self.dry_run => {
+                self.transaction.pass_gate(tables, timeout).await
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Our own failures are undone to a savepoint, so only a statement of the user's aborts the
@@ -333,7 +356,7 @@ fn reword(error: Error) -> Error {
 impl fmt::Debug for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batch")
-            .field("reports", &self.reports)
+            .field("reports", &self.written.reports)
             .finish_non_exhaustive()
     }
 }

@@ -7,10 +7,10 @@ use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
 use crate::plan::failure::Failure;
-use crate::plan::guards;
 use crate::plan::obstacles::Reason;
 use crate::plan::physical::PhysicalPlan;
 use crate::plan::topology::Topology;
+use crate::plan::{guards, partners};
 
 pub(super) struct Applied {
     pub changes: Changes,
@@ -66,7 +66,8 @@ pub(super) async fn apply(
         is_large_and_unobserved: chooser.is_large_and_unobserved(rows),
     };
     let relies_on_no_observer = physical.has_bulk_method() || dml.is_large_and_unobserved;
-    let mut changes = runner.send(physical.statements(dml)?).await?;
+    let statements = partners::without_waiting(write, locked, physical.statements(dml)?);
+    let mut changes = runner.send(statements).await?;
 
     let mut program =
         swap::prepare(table, load_tables).then(attach::partitions(write, table, load_tables));

@@ -118,7 +118,7 @@ impl Attempt<'_> {
             .send(sharing::lock_partitions(&locked, physical.dml_leaves()))
             .await?;
         let empty = physical.empty_partitions(&locked);
-        let locked = route::create_partitions(runner, locked, empty).await?;
+        let locked = route::create_partitions(runner, write, locked, empty).await?;
         let operands = Operands {
             write,
             locked: &locked,
@@ -183,7 +183,7 @@ impl Attempt<'_> {
         let locked = lock::take(runner, write, escalation, lock, holds_lock).await?;
         let (locked, routes) = route::route(runner, write, locked, rows, None, foreseen).await?;
         let added = (locked.first_added..locked.table.tree.nodes.len()).collect();
-        let locked = route::create_partitions(runner, locked, added).await?;
+        let locked = route::create_partitions(runner, write, locked, added).await?;
 
         let mut changes = Changes::default();
         changes.mark_routes(&locked, routes.iter().flatten());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::ingest::Ingested;
-use super::restart::MOST_TRIES;
+use super::restart::Restarts;
 use super::runner::Runner;
 use crate::plan::bulk::swap;
 use crate::plan::changes::Changes;
@@ -14,6 +14,7 @@ use crate::plan::dml::operands::Classified;
 use crate::plan::failure::{Failure, Hold};
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
+use crate::plan::partners::Partners;
 use crate::plan::physical::PhysicalPlan;
 use crate::plan::program::Program;
 use crate::plan::staging::StagedRows;
@@ -89,20 +90,19 @@ impl Ending<'_> {
         &self,
         runner: &mut Runner<'_>,
     ) -> Result<(Report, bool), Failure> {
-        let mut hold = Hold::Nothing;
-        let mut tries = 1;
+        let mut restarts = Restarts::default();
         loop {
+            let hold = restarts.escalation.hold;
             let failure = match self.run_under(runner, hold).await {
                 Ok(ended) => return Ok(ended),
                 Err(failure) => failure,
             };
             let stronger = failure.remedy().and_then(|remedy| hold.after(remedy));
-            let Some(stronger) = stronger.filter(|_| tries < MOST_TRIES) else {
+            if stronger.is_none() {
                 return Err(failure);
-            };
+            }
             runner.send(step::undo("give way", ENDING).into()).await?;
-            hold = stronger;
-            tries += 1;
+            restarts.admit(failure).await.map_err(Failure::Fatal)?;
         }
     }
 
@@ -112,7 +112,10 @@ impl Ending<'_> {
         hold: Hold,
     ) -> Result<(Report, bool), Failure> {
         let mut steps = vec![step::savepoint(ENDING)];
-        steps.extend(hold::take(hold, &self.locked.table, self.swap_gate()));
+        let entrances = hold::entrances(&self.locked.table);
+        // A table with a foreign key is not swapped.
+        let partners = Partners::default();
+        steps.extend(hold::take(hold, entrances, &partners, self.swap_gate()));
         runner.send(Program::of(steps)).await?;
         self.run(runner).await
     }

@@ -4,12 +4,13 @@ use super::runner::Runner;
 use crate::plan::bulk::{limits, swappable};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
-use crate::plan::failure::{Escalation, Failure};
+use crate::plan::failure::{Escalation, Failure, Hold};
 use crate::plan::locked::{LockedTable, TableLock};
 use crate::plan::logical::LogicalWrite;
+use crate::plan::partners::{self, Partners};
 use crate::plan::program::Program;
 use crate::plan::topology::Topology;
-use crate::plan::{ddl, sharing};
+use crate::plan::{ddl, hold, sharing};
 
 /// Takes the table's lock unless it `is_held`, and sees what other writers have done before it.
 pub(super) async fn take(
@@ -20,7 +21,12 @@ pub(super) async fn take(
     is_held: bool,
 ) -> Result<LockedTable, Failure> {
     let topology = Topology::of(write);
-    let steps = sharing::lock_table(write, lock, is_held);
+    let mut partners = Partners::default();
+    if lock.hold != Hold::Nothing {
+        let entrances = hold::entrances(write.table());
+        partners = runner.send(partners::of(write, &entrances)).await?;
+    }
+    let steps = sharing::lock_table(write, lock, is_held, &partners);
     let may_wait = !steps.is_empty();
     runner
         .send(topology.before_lock(escalation).then(Program::of(steps)))

@@ -5,6 +5,8 @@
 
 mod apply;
 mod attempt;
+#[cfg(feature = "jobs")]
+mod batch_restart;
 mod bind;
 mod caller;
 mod citus;
@@ -27,6 +29,8 @@ mod transaction;
 mod view;
 mod write;
 
+#[cfg(feature = "jobs")]
+pub(crate) use batch_restart::BatchRestarts;
 pub(crate) use caller::in_callers_transaction;
 pub(crate) use compile::compile;
 pub(crate) use prepared::PreparedWrites;

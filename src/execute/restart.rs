@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::plan::failure::{Escalation, Failure, Hold, Remedy};
 
 /// How many times a write is tried in all. Each try after the first keeps more writers out.
-pub(super) const MOST_TRIES: u32 = 5;
+const MOST_TRIES: u32 = 5;
 /// Readers are kept out for a whole try only if the try before took no longer than this.
 const LONGEST_HOLD: Duration = Duration::from_secs(4);
 
@@ -22,6 +22,22 @@ pub(super) struct Restarts {
 impl Restarts {
     /// Makes ready for the next attempt, or gives the error that ends the write.
     pub async fn admit(&mut self, failure: Failure) -> Result<(), Error> {
+        let is_retry = failure.remedy().is_some();
+        self.judge(failure)?;
+        if is_retry {
+            self.pause().await;
+        }
+        Ok(())
+    }
+
+    /// Two writers that gave way to each other must not come back in step.
+    pub async fn pause(&self) {
+        let longest = 5 << (2 * self.retries.saturating_sub(1));
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest))).await;
+    }
+
+    /// The same as [`Restarts::admit`] with no pause, for a caller that still holds its locks.
+    pub fn judge(&mut self, failure: Failure) -> Result<(), Error> {
         match failure {
             // With no bulk method left, there is nothing to fall back from a second time.
             Failure::FallBack(reason) if self.escalation.no_bulk.is_none() => {
@@ -36,9 +52,6 @@ impl Restarts {
                 remedy,
             } if self.retries + 1 < MOST_TRIES => {
                 tracing::debug!(%error, "trying the write again");
-                // Two writers that gave way to each other must not come back in step.
-                let pause = fastrand::u64(..5 << (2 * self.retries));
-                tokio::time::sleep(Duration::from_millis(pause)).await;
                 self.retries += 1;
                 self.escalation.apply(remedy);
             }

@@ -11,7 +11,7 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::partitions::{create, grow, names};
 use crate::plan::program::Program;
 use crate::plan::routing::{self, Route};
-use crate::plan::sharing;
+use crate::plan::{partners, sharing};
 use crate::syntax::name::TableName;
 use crate::table::{Detaching, Table};
 
@@ -161,9 +161,16 @@ fn staged_routes(
 /// Makes these nodes of the tree as empty partitions.
 pub(super) async fn create_partitions(
     runner: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
     mut locked: LockedTable,
     nodes: Vec<usize>,
 ) -> Result<LockedTable, Failure> {
+    let parents = Vec::from_iter(create::tables_to_gate(&locked));
+    if !parents.is_empty() {
+        let partners = runner.send(partners::of(write, &parents)).await?;
+        locked.holds_partners = !partners.lockable.is_empty();
+        runner.send(partners::lock(partners)).await?;
+    }
     let tree = &locked.table.tree;
     let is_beside_new = |detaching: &&Detaching| {
         nodes

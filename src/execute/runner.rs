@@ -230,7 +230,7 @@ impl<'a> Runner<'a> {
 async fn run_step(session: Session<'_>, step: &Step, sql: &str) -> Result<Answer, Failure> {
     let connection = session.connection;
     match &step.effect {
-        Effect::Savepoint => connection.command(sql).await?,
+        Effect::Savepoint | Effect::Setting => connection.command(sql).await?,
         Effect::LockInTries(locks) => table_locks::take(session, locks).await?,
         Effect::Relay(rows) => relay::relay(connection, rows, sql).await?,
         Effect::AwaitRecovery => citus::await_recovery(session).await?,

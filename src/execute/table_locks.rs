@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::plan::failure::Failure;
 use crate::plan::holders::{self, Holders};
 use crate::plan::settings;
-use crate::plan::step::TableLocks;
+use crate::plan::table_locks::TableLocks;
 use crate::plan::tries::{Missed, Tries};
 
 const POLL: Duration = Duration::from_millis(10);
@@ -20,7 +20,7 @@ const SAVEPOINT: &str = "pgwright_gate";
 
 pub(super) async fn take(session: Session<'_>, locks: &TableLocks) -> Result<(), Failure> {
     let started = Instant::now();
-    let Some(timeout) = try_lock(session, locks, None).await? else {
+    let Some(timeout) = try_lock(session, &locks.sql(false)).await? else {
         return Ok(());
     };
     if locks.is_gate() {
@@ -32,16 +32,13 @@ pub(super) async fn take(session: Session<'_>, locks: &TableLocks) -> Result<(),
         locks,
         started,
     };
-    // Every try follows a look. A session that waits for us would else find the deadlock first.
     let mut tries = Tries::new(locks.mode, waiting.look().await?.deadlock_timeout);
     let mut length = tries.first();
     loop {
         let tried = Instant::now();
         let left = session.lock_timeout.saturating_sub(started.elapsed());
-        if try_lock(session, locks, Some(length.min(left)))
-            .await?
-            .is_none()
-        {
+        let lock = locks.sql_within(length.min(left));
+        if try_lock(session, &lock).await?.is_none() {
             return Ok(());
         }
         let queued = tried.elapsed();
@@ -57,21 +54,15 @@ pub(super) async fn take(session: Session<'_>, locks: &TableLocks) -> Result<(),
     }
 }
 
-/// Stands in the lock queue for this `length` of time, or not at all. Returns the server's error if
-/// the locks were not given.
-async fn try_lock(
-    session: Session<'_>,
-    locks: &TableLocks,
-    length: Option<Duration>,
-) -> Result<Option<Error>> {
-    let short = [settings::lock_timeout(length.unwrap_or(POLL))];
+/// Runs the SQL that takes the locks. Returns the server's error if they were not given.
+async fn try_lock(session: Session<'_>, lock: &str) -> Result<Option<Error>> {
+    let short = [settings::lock_timeout(POLL)];
     let usual = [settings::lock_timeout(session.lock_timeout)];
-    let lock = locks.sql(length.is_some());
     let tried = tokio::try_join!(
         biased;
         session.savepoint(SAVEPOINT),
         session.set(&short),
-        session.connection.command(&lock)
+        session.connection.command(lock)
     );
     match tried {
         Ok(_) => {

@@ -4,6 +4,7 @@ use super::file::{Job, JobView};
 use super::options::WriteOptions;
 use crate::api::batch::Batch;
 use crate::error::Result;
+use crate::execute::BatchRestarts;
 use crate::request::load::Load;
 use crate::request::variables::Variables;
 use crate::source::Source;
@@ -13,6 +14,7 @@ pub(super) struct FilledWrite {
     pub line: usize,
     pub load: Load,
     pub source: Source<'static>,
+    pub reads_pipe: bool,
 }
 
 impl Job {
@@ -35,6 +37,7 @@ impl Job {
                 line: write.line,
                 load: options.load().map_err(located)?,
                 source: options.source().map_err(located)?,
+                reads_pipe: options.reads_pipe(),
             });
         }
         Ok(prepared)
@@ -44,10 +47,14 @@ impl Job {
         &self,
         batch: &mut Batch,
         writes: Vec<FilledWrite>,
+        restarts: &mut BatchRestarts,
     ) -> Result<()> {
-        for FilledWrite { line, load, source } in writes {
-            let written = batch.write(&load, source).await;
-            written.map_err(|error| self.at_line(line, error))?;
+        for write in writes {
+            if write.reads_pipe {
+                restarts.forbid();
+            }
+            let written = batch.write(&write.load, write.source).await;
+            written.map_err(|error| self.at_line(write.line, error))?;
         }
         Ok(())
     }

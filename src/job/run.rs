@@ -165,7 +165,10 @@ impl JobRun {
     /// write that reads a table which an earlier one would create.
     pub async fn plan(&self, writer: &Writer) -> Result<Vec<Plan>> {
         let mut plans = Vec::new();
-        for FilledWrite { line, load, source } in self.first_writes()? {
+        for FilledWrite {
+            line, load, source, ..
+        } in self.first_writes()?
+        {
             match writer.plan(&load, source).await {
                 Ok(plan) => plans.push(plan),
                 Err(error) if error.code() == UNDEFINED_TABLE && !plans.is_empty() => {

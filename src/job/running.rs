@@ -7,6 +7,7 @@ use super::run::{EarlierWrites, JobRun};
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 use crate::error::{Error, Result};
+use crate::execute::BatchRestarts;
 use crate::report::Report;
 use crate::request::variables::Variables;
 
@@ -140,10 +141,8 @@ impl RunningJob<'_> {
         } else {
             self.run.passes()
         };
-        // A transaction that fails has reloaded no table, so it works on a copy.
-        let mut earlier = self.earlier.clone();
-        let outcome = self.transaction(self.passes_done..end, &mut earlier).await;
-        let reports = outcome.map_err(|error| self.with_what_stays(error))?;
+        let outcome = self.transaction(self.passes_done..end).await;
+        let (reports, earlier) = outcome.map_err(|error| self.with_what_stays(error))?;
         self.earlier = earlier;
         self.passes_done = end;
         let first = self.reports.len();
@@ -156,32 +155,47 @@ impl RunningJob<'_> {
         JobReport::new(self.reports, self.run.dry_run)
     }
 
-    async fn transaction(
-        &self,
-        passes: Range<usize>,
-        earlier: &mut EarlierWrites,
-    ) -> Result<Vec<Report>> {
-        let mut batch = self.writer.batch().await?;
-        if self.run.dry_run {
-            batch = batch.dry_run();
+    async fn transaction(&self, passes: Range<usize>) -> Result<(Vec<Report>, EarlierWrites)> {
+        let mut restarts = BatchRestarts::default();
+        loop {
+            let mut batch = self.writer.batch().await?;
+            if self.run.dry_run {
+                batch = batch.dry_run();
+            }
+            let error = match self
+                .up_to_commit(&mut batch, passes.clone(), &mut restarts)
+                .await
+            {
+                Ok(earlier) => return Ok((batch.commit().await?, earlier)),
+                Err(error) => error,
+            };
+            batch.rollback().await;
+            restarts.admit(error)?;
         }
-        for pass in passes.clone() {
-            let written = self.write_pass(&mut batch, pass, earlier).await;
-            written.map_err(|error| self.with_value(pass, error))?;
-        }
-        let variables = self.run.variables(&self.variables, passes.end - 1)?;
-        self.run.job.define_views(&mut batch, &variables).await?;
-        batch.commit().await
     }
 
-    async fn write_pass(
+    async fn up_to_commit(
         &self,
         batch: &mut Batch,
-        pass: usize,
-        earlier: &mut EarlierWrites,
-    ) -> Result<()> {
-        let writes = self.run.writes(&self.variables, pass, earlier)?;
-        self.run.job.run_writes(batch, writes).await
+        passes: Range<usize>,
+        restarts: &mut BatchRestarts,
+    ) -> Result<EarlierWrites> {
+        restarts.keep_others_out(batch.session()).await?;
+        // A try that fails has reloaded no table, so it works on a copy.
+        let mut earlier = self.earlier.clone();
+        for pass in passes.clone() {
+            let with_value = |error| self.with_value(pass, error);
+            let writes = self.run.writes(&self.variables, pass, &mut earlier);
+            let written = self
+                .run
+                .job
+                .run_writes(batch, writes.map_err(with_value)?, restarts);
+            written.await.map_err(with_value)?;
+        }
+        let variables = self.run.variables(&self.variables, passes.end - 1)?;
+        self.run.job.define_views(batch, &variables).await?;
+        batch.pass_gate().await?;
+        Ok(earlier)
     }
 
     fn with_value(&self, pass: usize, error: Error) -> Error {

@@ -8,9 +8,10 @@ use super::notice::WatchNotice;
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 use crate::error::{Error, Result};
+use crate::execute::BatchRestarts;
 use crate::report::Report;
 use crate::request::variables::Variables;
-use crate::triggers::{Claim, Event, Subscriber};
+use crate::triggers::{Event, Subscriber};
 
 /// No notification comes when a failed event is due again, and none at all behind a pooler.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -142,27 +143,38 @@ impl Watcher {
     ) -> Result<usize> {
         let mut events = 0;
         for (job, subscriber) in self.jobs.iter().zip(subscribers) {
-            let Some(claim) = subscriber.claim().await? else {
+            let Some((event, outcome)) = handle_next(job, subscriber).await? else {
                 continue;
             };
             events += 1;
-            let event = &claim.event().clone();
-            match &self.handle(job, event, claim).await {
+            let event = &event;
+            match &outcome {
                 Ok(reports) => notify(WatchNotice::Committed { event, reports }),
                 Err(error) => notify(WatchNotice::Failed { event, error }),
             }
         }
         Ok(events)
     }
+}
 
-    async fn handle(&self, job: &Job, event: &Event, mut claim: Claim) -> Result<Vec<Report>> {
-        let Err(error) = run_for_event(job, event, claim.batch()).await else {
-            return claim.commit().await;
+/// Runs the job for its next event, if it has one. Returns the event and what came of it.
+async fn handle_next(
+    job: &Job,
+    subscriber: &mut Subscriber,
+) -> Result<Option<(Event, Result<Vec<Report>>)>> {
+    let mut restarts = BatchRestarts::default();
+    while let Some(mut claim) = subscriber.claim().await? {
+        let event = claim.event().clone();
+        let Err(error) = up_to_commit(job, &event, claim.batch(), &mut restarts).await else {
+            return Ok(Some((event, claim.commit().await)));
         };
-        let noted = claim.fail(&error.message_with_flags());
-        noted.await?;
-        Err(error)
+        if let Err(error) = restarts.admit(error) {
+            let noted = claim.fail(&error.message_with_flags());
+            return Ok(Some((event, noted.await.and(Err(error)))));
+        }
+        subscriber.put_back(claim).await;
     }
+    Ok(None)
 }
 
 fn refuse_unwatchable(job: &Job, earlier_jobs: &[Job]) -> Result<()> {
@@ -188,7 +200,12 @@ fn refuse_unwatchable(job: &Job, earlier_jobs: &[Job]) -> Result<()> {
     job.variables().map(drop)
 }
 
-async fn run_for_event(job: &Job, event: &Event, batch: &mut Batch) -> Result<()> {
+async fn up_to_commit(
+    job: &Job,
+    event: &Event,
+    batch: &mut Batch,
+    restarts: &mut BatchRestarts,
+) -> Result<()> {
     let mut variables = job.variables()?;
     for (column, _) in event.values() {
         set_from_column(&mut variables, column, column, event)?;
@@ -197,8 +214,10 @@ async fn run_for_event(job: &Job, event: &Event, batch: &mut Batch) -> Result<()
         set_from_column(&mut variables, name, column, event)?;
     }
     let writes = job.prepare(&variables, |_, _| {})?;
-    job.run_writes(batch, writes).await?;
-    job.define_views(batch, &variables).await
+    restarts.keep_others_out(batch.session()).await?;
+    job.run_writes(batch, writes, restarts).await?;
+    job.define_views(batch, &variables).await?;
+    batch.pass_gate().await
 }
 
 /// Sets `run.NAME` to the partition's value in `column`. A RANGE level also gives `run.NAME_end`.

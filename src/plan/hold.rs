@@ -5,8 +5,10 @@ use std::time::Duration;
 use super::failure::{Failure, Hold};
 use super::holders::Holders;
 use super::locks;
+use super::partners::Partners;
 use super::program::Program;
-use super::step::{self, Effect, Step, TableLocks};
+use super::step::{self, Effect, Step};
+use super::table_locks::TableLocks;
 use crate::driver::Row;
 use crate::sql::LockMode;
 use crate::syntax::name::TableName;
@@ -21,8 +23,19 @@ pub(crate) fn entrances(table: &Table) -> Vec<TableName> {
     tables
 }
 
-/// The steps that take the `hold`, for a write whose gate will lock the tables `gated`.
-pub(crate) fn take(hold: Hold, table: &Table, gated: Vec<TableName>) -> Vec<Step> {
+/// The steps that take the `hold` on a table's `entrances` and its `partners`, for a write whose
+/// gate will lock the tables `gated`.
+pub(crate) fn take(
+    hold: Hold,
+    entrances: Vec<TableName>,
+    partners: &Partners,
+    gated: Vec<TableName>,
+) -> Vec<Step> {
+    // A session may write to a partner before the table or after it, so both are locked in one try.
+    let keep_out = |purpose, tables, mode| {
+        let locks = TableLocks::new(tables, mode).with_partners(&partners.lockable);
+        locks::in_tries(purpose, locks)
+    };
     match hold {
         Hold::Nothing => Vec::new(),
         // A long reader is waited for first, since writers would else have to wait for it too.
@@ -30,29 +43,30 @@ pub(crate) fn take(hold: Hold, table: &Table, gated: Vec<TableName>) -> Vec<Step
             step::savepoint(REHEARSAL),
             locks::gate(gated),
             step::undo("let readers in again", REHEARSAL),
-            locks::in_tries("keep writers out", entrances(table), against_writers(table)),
+            keep_out("keep writers out", entrances, against_writers(partners)),
         ],
-        Hold::Readers => vec![locks::gate(gated)],
+        Hold::Readers => vec![keep_out(
+            "keep readers out",
+            gated,
+            LockMode::AccessExclusive,
+        )],
     }
 }
 
-fn against_writers(table: &Table) -> LockMode {
-    // A foreign key's check locks rows. It must get through, because its session has a lock on the
+fn against_writers(partners: &Partners) -> LockMode {
+    // A foreign key's check locks rows. It must get through if its session can have a lock on the
     // referring table, which ATTACH needs.
-    if table.traits.referrers.is_empty() {
-        LockMode::Exclusive
-    } else {
+    if partners.has_other_referrer {
         LockMode::ShareRowExclusive
+    } else {
+        LockMode::Exclusive
     }
 }
 
 /// Gives way now if another program is in the way of the gate on these `tables` already, and waits
 /// for us. It is for a batch, which cannot start over once it is at its gate.
 pub(crate) fn look_ahead(tables: Vec<TableName>) -> Program<'static, ()> {
-    let locks = TableLocks {
-        tables,
-        mode: LockMode::AccessExclusive,
-    };
+    let locks = TableLocks::new(tables, LockMode::AccessExclusive);
     let purpose = "see whether a session that uses the table waits for this write";
     let step = Step::new(purpose, Holders::query(&locks), Effect::Inspect);
     Program::query(step, (), move |rows| -> Result<(), Failure> {

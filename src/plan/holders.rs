@@ -10,9 +10,9 @@ use std::time::Duration;
 use super::failure::{Failure, Remedy};
 use super::locks::GATE_CLASS;
 use super::obstacles::Reason;
-use super::step::TableLocks;
+use super::table_locks::TableLocks;
 use crate::driver::Row;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::sql::{Expr, LockHolders, LockMode, MarkGate};
 use crate::syntax::name::{TableName, listed};
 
@@ -27,16 +27,27 @@ pub(crate) struct Holders {
     waits_for_us: bool,
     /// Whether that session is no pgwright write, and so ignores our advisory locks.
     is_another_program: bool,
-    /// Whether writers are queued behind a lock that we have on the tables already.
+    /// Whether writers are queued behind a lock that we have on the tables or their partners.
     writers_wait: bool,
+    /// The positions of the locks that someone is in the way of.
+    contested: Vec<i32>,
     pub deadlock_timeout: Duration,
+}
+
+/// The cause of an error with which a write gave way. A job learns from it how to start over.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the write gave way to another session")]
+#[cfg_attr(not(feature = "jobs"), expect(dead_code))]
+pub(crate) struct GaveWay {
+    pub remedy: Remedy,
+    /// The tables that others were using.
+    pub contested: Vec<TableName>,
 }
 
 impl Holders {
     pub fn query(locks: &TableLocks) -> String {
         let query = LockHolders {
-            tables: &names(locks),
-            conflicts: locks.mode.conflicts(),
+            locks: &locks.wanted(),
             class: GATE_CLASS,
             is_marked: locks.is_gate(),
         };
@@ -50,13 +61,24 @@ impl Holders {
             waits_for_us: row.get(2)?,
             is_another_program: row.get(3)?,
             writers_wait: row.get(4)?,
-            deadlock_timeout: Duration::from_millis(row.count(5)?),
+            contested: row.get(5)?,
+            deadlock_timeout: Duration::from_millis(row.count(6)?),
         })
     }
 
     /// Fails if a write that has `waited` so long for its `locks` must let go of what it holds.
     pub fn give_way(&self, locks: &TableLocks, waited: Duration) -> Result<(), Failure> {
-        let tables = || listed(locks.tables.iter().take(3).map(TableName::plainly));
+        let contested: Vec<TableName> = (0..)
+            .zip(locks.each())
+            .filter(|(place, _)| self.contested.binary_search(place).is_ok())
+            .map(|(_, (table, _))| table.clone())
+            .collect();
+        let tables = listed(contested.iter().take(3).map(TableName::plainly));
+        let gave_way = |remedy, message| {
+            let cause = GaveWay { remedy, contested };
+            let cause = Error::new(ErrorKind::Conflict, message).caused_by(cause);
+            Err(Failure::Retry { cause, remedy })
+        };
         if self.waits_for_us && locks.mode == LockMode::ShareUpdateExclusive {
             // CREATE INDEX CONCURRENTLY waits for our whole transaction, so no further try helps.
             return Err(Failure::FallBack(Reason::new(
@@ -70,19 +92,17 @@ impl Holders {
                 Remedy::ExcludeWriters
             };
             let message = format!(
-                "the commit waits for a session that uses {}, and that session waits for this \
-                 write. Try again, or make the partitions ahead",
-                tables()
+                "the commit waits for a session that uses {tables}, and that session waits for \
+                 this write. Try again, or make the partitions ahead"
             );
-            return Err(Failure::conflict(remedy, message));
+            return gave_way(remedy, message);
         }
-        if self.writers_wait && waited >= LONGEST_STALL {
+        if self.writers_wait && waited >= LONGEST_STALL && !self.contested.is_empty() {
             let message = format!(
-                "the commit waits for a long query on {}, and has kept writers waiting for \
-                 {LONGEST_STALL:?}. Try again when that query has ended",
-                tables()
+                "the commit waits for a long query on {tables}, and has kept writers waiting for \
+                 {LONGEST_STALL:?}. Try again when that query has ended"
             );
-            return Err(Failure::conflict(Remedy::AwaitReaders, message));
+            return gave_way(Remedy::AwaitReaders, message);
         }
         Ok(())
     }
@@ -95,14 +115,10 @@ impl Holders {
 
 /// The statement that tells other writes that we wait at the gate of these tables.
 pub(crate) fn mark_gate(locks: &TableLocks) -> String {
+    let name = |table: &TableName| Expr::literal(&table.to_string());
     let mark = MarkGate {
         class: GATE_CLASS,
-        tables: &names(locks),
+        tables: &locks.tables.iter().map(name).collect::<Vec<_>>(),
     };
     mark.to_string()
-}
-
-fn names(locks: &TableLocks) -> Vec<Expr> {
-    let name = |table: &TableName| Expr::literal(&table.to_string());
-    locks.tables.iter().map(name).collect()
 }

@@ -37,6 +37,8 @@ pub(crate) struct LockedTable {
     pub table: Table,
     /// The position in the tree of the first partition that this write adds.
     pub first_added: usize,
+    /// Whether it has locked the table's [partners](super::partners), to attach a partition.
+    pub holds_partners: bool,
     is_created: bool,
 }
 
@@ -98,6 +100,7 @@ impl LockedTable {
             lock,
             catalog,
             first_added: table.tree.nodes.len(),
+            holds_partners: false,
             table,
             is_created: write.creates(),
         }

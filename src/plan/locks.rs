@@ -12,7 +12,8 @@
 //! retry after a deadlock.
 
 use super::hazard::HazardKind;
-use super::step::{Effect, Step, TableLocks};
+use super::step::{Effect, Step};
+use super::table_locks::TableLocks;
 use crate::sql::{AdvisoryLock, LockMode, PartitionLocks};
 use crate::syntax::name::{TableName, stable_hash};
 
@@ -69,9 +70,8 @@ pub(super) fn partitions(leaves: &[u32], shared: bool) -> Step {
     Step::new("lock the partitions to write", lock, Effect::Lock(None))
 }
 
-/// Takes Postgres's own locks on these tables, in tries that are too short to stall their queries.
-pub(crate) fn in_tries(purpose: &str, tables: Vec<TableName>, mode: LockMode) -> Step {
-    let locks = TableLocks { tables, mode };
+/// Takes Postgres's own locks, in tries that are too short to stall the tables' queries.
+pub(crate) fn in_tries(purpose: &str, locks: TableLocks) -> Step {
     Step::new(purpose, locks.sql(true), Effect::LockInTries(locks))
 }
 
@@ -81,7 +81,8 @@ pub(crate) fn gate(tables: Vec<TableName>) -> Step {
     let purpose = "wait for open readers, so that none sees half of the write";
     let hazard = "the commit waits for open readers and holds up new ones for an instant, so that \
                   none sees half of the write";
-    in_tries(purpose, tables, LockMode::AccessExclusive).hazard(HazardKind::BlocksReaders, hazard)
+    let locks = TableLocks::new(tables, LockMode::AccessExclusive);
+    in_tries(purpose, locks).hazard(HazardKind::BlocksReaders, hazard)
 }
 
 #[cfg(test)]

@@ -131,6 +131,14 @@ impl<'a, T: Send + 'a> Program<'a, T> {
         }
     }
 
+    pub fn map_failure(self, convert: impl FnOnce(Failure) -> Failure + Send + 'a) -> Self {
+        let decode = self.decode;
+        Program {
+            steps: self.steps,
+            decode: Box::new(move |answers| decode(answers).map_err(convert)),
+        }
+    }
+
     /// This and then `other`, with both values.
     pub fn zip<U: 'a>(self, other: Program<'a, U>) -> Program<'a, (T, U)> {
         let mut steps = self.steps;

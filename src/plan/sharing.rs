@@ -4,6 +4,7 @@ use super::context::{Task, TransactionOwner};
 use super::failure::{Escalation, Failure, Remedy};
 use super::locked::{LockedTable, Sharing, TableLock};
 use super::logical::LogicalWrite;
+use super::partners::Partners;
 use super::program::Program;
 use super::rules::ModeRules;
 use super::step::{Effect, Step};
@@ -71,7 +72,12 @@ pub(crate) fn cannot_add_partitions(write: &LogicalWrite<'_>, lock: TableLock) -
 }
 
 /// The steps that take the table's lock. There are none if it `is_held` and needs no strengthening.
-pub(crate) fn lock_table(write: &LogicalWrite<'_>, lock: TableLock, is_held: bool) -> Vec<Step> {
+pub(crate) fn lock_table(
+    write: &LogicalWrite<'_>,
+    lock: TableLock,
+    is_held: bool,
+    partners: &Partners,
+) -> Vec<Step> {
     let catalog = &write.catalog;
     let name = catalog
         .table
@@ -84,7 +90,13 @@ pub(crate) fn lock_table(write: &LogicalWrite<'_>, lock: TableLock, is_held: boo
         steps.push(locks::exclusive(name));
     }
     if let Some(table) = &catalog.table {
-        steps.extend(hold::take(lock.hold, table, hold::entrances(table)));
+        let entrances = hold::entrances(table);
+        steps.extend(hold::take(
+            lock.hold,
+            entrances.clone(),
+            partners,
+            entrances,
+        ));
     }
     if lock.excludes_everyone && catalog.table.is_some() && write.rules.matches_rows() {
         let lock = LockTables {

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use super::hazard::{Hazard, HazardKind};
-use crate::sql::{Expr, LockMode, LockTables, Release, Savepoint};
+use super::table_locks::TableLocks;
+use crate::sql::{Expr, LockMode, Release, Savepoint};
 use crate::syntax::name::{Ident, TableName};
 
 /// One statement of a [`Plan`](crate::Plan).
@@ -41,6 +42,8 @@ pub struct Step {
 pub(crate) enum Effect {
     /// Sets or ends a savepoint.
     Savepoint,
+    /// Changes a setting until the transaction ends.
+    Setting,
     /// Takes an advisory lock, with this key if it has a single one.
     Lock(Option<i64>),
     /// Locks the table, against its `readers` too.
@@ -77,30 +80,6 @@ pub(crate) struct Relayed {
     pub staging: TableName,
     pub columns: Vec<Ident>,
     pub condition: Expr,
-}
-
-/// Locks on some tables, and not on their partitions. They are taken in this order.
-#[derive(Clone, Debug)]
-pub(crate) struct TableLocks {
-    pub tables: Vec<TableName>,
-    pub mode: LockMode,
-}
-
-impl TableLocks {
-    /// The statement that takes them. Unless it `waits`, it fails where it would have to.
-    pub fn sql(&self, waits: bool) -> String {
-        let lock = LockTables {
-            tables: &self.tables,
-            only: true,
-            mode: self.mode,
-            waits,
-        };
-        lock.to_string()
-    }
-
-    pub fn is_gate(&self) -> bool {
-        self.mode == LockMode::AccessExclusive
-    }
 }
 
 /// What a plan does with a step. It lists every step, but must leave the database as it is.

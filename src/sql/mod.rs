@@ -38,6 +38,8 @@ templates! {
     Set "session/set.sql" { settings: &'a [(&'static str, Expr)] }
     PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
     MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
+    /// The body of a DO block that waits for the locks, for so long in all.
+    QueueForLocks "session/queue_for_locks.sql" { locks: &'a [WantedLock], milliseconds: u128 }
     AtMost "session/at_most.sql" { name: &'a str, milliseconds: u128 }
     StandGuard "session/stand_guard.sql" { pid: i32, transaction: Literal<'a>, milliseconds: u128 }
     Do "session/do.sql" { body: Literal<'a> }
@@ -55,6 +57,8 @@ templates! {
     }
 
     ExpressionType "catalog/expression_type.sql" { expression: &'a Expr, rows: &'a Expr }
+    LockHolders "catalog/lock_holders.sql" { locks: &'a [WantedLock], class: i32, is_marked: bool }
+    FindPartners "catalog/partners.sql" { tables: &'a [Expr] }
 
     CreateTemporary "stage/create.sql" { table: &'a TableName, columns: &'a [Expr] }
     DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
@@ -145,12 +149,6 @@ templates! {
     AnalyzeAll "table/analyze.sql" { table: &'a TableName }
     Truncate "table/truncate.sql" { table: &'a TableName }
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, mode: LockMode, waits: bool }
-    LockHolders "catalog/lock_holders.sql" {
-        tables: &'a [Expr],
-        conflicts: &'a [&'static str],
-        class: i32,
-        is_marked: bool,
-    }
     MoveSequence "table/sequence.sql" {
         sequence: &'a TableName,
         literal: Literal<'a>,
@@ -348,6 +346,12 @@ pub(crate) enum Quality {
     Owner(Ident),
     RowSecurity,
     FullReplicaIdentity,
+}
+
+pub(crate) struct WantedLock {
+    /// Its name as a literal.
+    pub table: Expr,
+    pub mode: LockMode,
 }
 
 pub(crate) struct ScriptStep {

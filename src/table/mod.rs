@@ -92,6 +92,8 @@ pub(crate) struct Traits {
     pub unique: Vec<UniqueIndex>,
     /// Those that only partitions have. Indexes that are alike count once.
     pub unique_in_partitions: Vec<UniqueIndex>,
+    /// Whether it refers to a table.
+    pub has_foreign_key: bool,
     pub referrers: Vec<InboundForeignKey>,
     /// Read only for a table to be dropped.
     #[serde(skip)]

@@ -154,6 +154,16 @@ impl Subscriber {
         }))
     }
 
+    /// Rolls the claim back with no failure noted, and has its event come next.
+    #[cfg(feature = "jobs")]
+    pub(crate) async fn put_back(&mut self, claim: Claim) {
+        claim.batch.rollback().await;
+        self.cursor -= 1;
+        if let Some(tried) = &mut self.tried {
+            tried.retain(|id| !claim.ids.contains(id));
+        }
+    }
+
     async fn take(&mut self, session: Session<'_>) -> Result<Vec<Event>> {
         let connection = session.connection;
         // A queue's statistics are always stale, and a sort would read all of it for each claim.

@@ -3,14 +3,17 @@
 WITH RECURSIVE locks AS MATERIALIZED (
     SELECT * FROM pg_catalog.pg_locks WHERE mode <> 'SIReadLock'
 ), wanted AS (
+    SELECT * FROM ({% include "session/wanted_locks.sql" %}) AS wanted (place, relation, wanted_mode, conflicts)
+), on_tables AS (
     SELECT * FROM locks
-    WHERE relation = ANY (ARRAY[{{ tables|join(", ") }}]::regclass[]) AND locktype = 'relation'
-      AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+    WHERE locktype = 'relation' AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+), in_the_way AS (
+    SELECT place, pid, virtualtransaction FROM wanted JOIN on_tables ON on_tables.relation = wanted.relation
+    WHERE granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode = ANY (conflicts)
 ), marks AS (
     SELECT * FROM locks WHERE locktype = 'advisory' AND classid = {{ class }} AND objsubid = 2
 ), unqueued (pid, holder, transaction) AS (
-    SELECT pg_backend_pid(), pid, virtualtransaction FROM wanted
-    WHERE granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode IN ('{{ conflicts|join("', '") }}')
+    SELECT pg_backend_pid(), pid, virtualtransaction FROM in_the_way
     UNION ALL
     SELECT marks.pid, held.pid, held.virtualtransaction
     FROM marks JOIN locks AS held ON (held.database, held.relation) = (marks.database, marks.objid)
@@ -45,7 +48,10 @@ SELECT ARRAY(SELECT DISTINCT transaction FROM unqueued WHERE pid = pg_backend_pi
        goes_first,
        EXISTS (TABLE stuck) AS waits_for_us,
        EXISTS (TABLE stuck EXCEPT TABLE pgwright) AS is_another_program,
-       EXISTS (SELECT FROM wanted JOIN queued USING (pid) WHERE NOT granted AND holder = pg_backend_pid()
-               AND mode IN ('RowShareLock', 'RowExclusiveLock')) AS writers_wait,
+       EXISTS (SELECT FROM on_tables JOIN queued USING (pid) JOIN wanted ON wanted.relation = on_tables.relation OR EXISTS (
+                   SELECT FROM pg_catalog.pg_constraint
+                   WHERE contype = 'f' AND ARRAY[conrelid, confrelid] @> ARRAY[wanted.relation::oid, on_tables.relation])
+               WHERE NOT granted AND holder = pg_backend_pid() AND mode IN ('RowShareLock', 'RowExclusiveLock')) AS writers_wait,
+       ARRAY(SELECT DISTINCT place FROM in_the_way ORDER BY place) AS contested,
        (SELECT setting::int8 FROM pg_catalog.pg_settings WHERE name = 'deadlock_timeout') AS deadlock_timeout
 FROM turn

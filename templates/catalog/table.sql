@@ -118,6 +118,7 @@ SELECT json_build_object(
             LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum),
         'unique', (SELECT coalesce(json_agg(facts ORDER BY oid), '[]') FROM unique_indexes WHERE relation = found.oid),
         'unique_in_partitions', (SELECT coalesce(json_agg(DISTINCT facts), '[]') FROM unique_indexes WHERE relation <> found.oid),
+        'has_foreign_key', EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE contype = 'f' AND conrelid = ANY (family.oids)),
         'referrers', (SELECT coalesce(json_agg(json_build_object(
                 'table', k.conrelid::regclass::text,
                 'own', k.conrelid = ANY (family.oids),

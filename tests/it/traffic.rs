@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use pgwright::{ErrorKind, Mode};
+use pgwright::{ErrorKind, Job, JobRun, Mode, WatchNotice, Watcher};
 use tokio::task::JoinHandle;
 
 use crate::harness::{Db, assert_error, load};
@@ -170,4 +170,134 @@ async fn a_batch_that_is_waited_for_only_after_its_write_fails_and_harms_nobody(
     assert_error(batch.commit().await, ErrorKind::Conflict, &advice);
     update.await.unwrap().unwrap();
     assert_eq!(db.rows("t").await, ["(1,1,app)", "(2,1,old)"]);
+}
+
+/// Replaces the rows of `t`, and then takes its time over another table.
+const JOB: &str = r#"
+name = "replace"
+on_update = ["upstream"]
+
+[[write]]
+table = "t"
+mode = "overwrite"
+query = "SELECT * FROM (VALUES (1, 1, 'new'), (3, 1, 'new')) AS input (day, id, v)"
+
+[[write]]
+table = "other"
+query = "SELECT 1 AS n FROM pg_sleep(0.3)"
+"#;
+
+/// The application's pause lets the first write end before anyone waits for it.
+async fn pausing_updates(db: &Db) -> Traffic {
+    Traffic::steady(
+        db,
+        &format!("BEGIN; {UPDATE}; COMMIT; SELECT pg_sleep(0.1)"),
+    )
+    .await
+}
+
+#[tokio::test]
+async fn a_job_that_is_waited_for_at_its_gate_starts_over() {
+    let db = Db::with(DAYS).await;
+    let application = pausing_updates(&db).await;
+    let job = JobRun::new(Job::parse(JOB, "job.toml").unwrap());
+    let report = job.run(&db.writer().await).await.unwrap();
+    application.stop().await;
+    assert_eq!(report.writes().len(), 2);
+    assert_eq!(db.rows("t_3").await, ["(3,1,new)"]);
+    assert_eq!(db.rows("other").await, ["(1)"]);
+}
+
+#[tokio::test]
+async fn so_does_a_triggered_job() {
+    let db = Db::with(&format!("{DAYS}; CREATE TABLE upstream AS SELECT 1 AS n")).await;
+    let application = pausing_updates(&db).await;
+    let watcher = Watcher::new([Job::parse(JOB, "job.toml").unwrap()]).unwrap();
+    let mut commits = Vec::new();
+    let note =
+        |notice: WatchNotice<'_>| commits.push(matches!(notice, WatchNotice::Committed { .. }));
+    let writer = db.writer().await;
+    watcher.backfill().once().run(&writer, note).await.unwrap();
+    application.stop().await;
+    assert_eq!(commits, [true]);
+    assert_eq!(db.rows("other").await, ["(1)"]);
+    assert_eq!(db.value("SELECT count(*) FROM pgwright.events").await, "0");
+}
+
+#[tokio::test]
+async fn a_job_that_has_read_a_pipe_does_not_start_over() {
+    let db = Db::with(DAYS).await;
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("rows.csv");
+    let made = std::process::Command::new("mkfifo").arg(&pipe).status();
+    assert!(made.unwrap().success());
+    let job = format!("[[write]]\ntable = 't'\nmode = 'overwrite'\nfiles = [{pipe:?}]");
+    let job = JobRun::new(Job::parse(&job, "job.toml").unwrap());
+    std::thread::spawn(move || std::fs::write(pipe, "day,id,v\n1,1,new\n3,1,new"));
+
+    let reader = outsider(&db, "TABLE t").await;
+    let writer = db.writer().await;
+    let (result, ()) = tokio::join!(job.run(&writer), async {
+        at_gate(&db, 1).await;
+        db.sql(UPDATE).await;
+    });
+    commit(&reader).await;
+    assert_error(result, ErrorKind::Conflict, &["waits for this write"]);
+    assert_eq!(db.rows("t").await, ["(1,1,app)", "(2,1,old)"]);
+}
+
+const PARTNERS: &str = "CREATE TABLE owners (id serial PRIMARY KEY);
+    INSERT INTO owners DEFAULT VALUES;
+    ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES owners;
+    CREATE TABLE notes (day int, id int, FOREIGN KEY (day, id) REFERENCES t)";
+
+#[tokio::test]
+async fn a_session_that_also_writes_across_a_foreign_key_sees_no_error() {
+    let owner = "INSERT INTO owners DEFAULT VALUES; SELECT pg_sleep(0.01)";
+    let note = "INSERT INTO notes VALUES (1, 1); SELECT pg_sleep(0.01)";
+    for other in [owner, note] {
+        for sql in [format!("{other}; {UPDATE}"), format!("{UPDATE}; {other}")] {
+            let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+            let application = Traffic::steady(&db, &sql).await;
+            // The reader makes the write give way, so that the next try holds writers off.
+            let reader = outsider(&db, "TABLE t").await;
+            let upsert = load(Mode::upsert(["day", "id"]));
+            let write = start(&db, upsert, "day,id,v\n1,1,new\n3,1,new").await;
+            at_gate(&db, 1).await;
+            db.sql(UPDATE).await;
+            commit(&reader).await;
+            assert_eq!(finish(write).await, (1, 1, 0), "{sql}");
+            application.stop().await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_long_writer_of_a_referenced_table_does_not_make_its_others_queue() {
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+    let long = outsider(&db, "INSERT INTO owners DEFAULT VALUES").await;
+    let write = start(&db, load(Mode::append()), "day,id,v\n3,1,new").await;
+    let looks = "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
+                 AND pid <> pg_backend_pid() AND query LIKE '%in_the_way%')";
+    until(&db, looks).await;
+    db.sql("INSERT INTO owners DEFAULT VALUES").await;
+    commit(&long).await;
+    assert_eq!(finish(write).await, (1, 0, 0));
+}
+
+#[tokio::test]
+async fn a_try_ends_before_it_would_wait_for_a_session_that_waits_for_it() {
+    // The reader has the partition, and then wants the table, which the swap's gate locks first.
+    let db = Db::with(DAYS).await;
+    let slow = "SELECT pg_sleep(0.7), (SELECT count(*) FROM t WHERE day = 2)";
+    let slow_readers = Traffic::start(&db, slow, 2, Duration::from_millis(350)).await;
+    let upwards = "SELECT count(*) FROM one; SELECT pg_sleep(0.02); SELECT count(*) FROM t";
+    let reader = Traffic::steady(&db, upwards).await;
+    let replace = swap(Mode::recreate_partition());
+    let write = start(&db, replace, "day,id,v\n1,1,new").await;
+    at_gate(&db, 1).await;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    slow_readers.stop().await;
+    reader.stop().await;
+    assert_eq!(finish(write).await, (1, 0, 1));
 }

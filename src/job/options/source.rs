@@ -1,6 +1,6 @@
 //! Turns a write's options into a `Source`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::definition::WriteOptions;
 use crate::error::{Error, OptionName, Result, message};
@@ -26,6 +26,12 @@ impl WriteOptions {
             Some(query) => self.query_source(query),
             None => self.file_source(),
         }
+    }
+
+    /// Whether a second [source](Self::source) would not find the same rows.
+    pub(in crate::job) fn reads_pipe(&self) -> bool {
+        let is_pipe = |path: &PathBuf| is_stdin(path) || !(path.is_file() || path.is_dir());
+        self.files.iter().any(is_pipe)
     }
 
     fn query_source(&self, query: &str) -> Result<Source<'static>> {

@@ -20,6 +20,7 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
+use crate::plan::table_locks::TableLocks;
 use crate::sql::{
     Attach, Bound, CloneIndexes, CountReplaced, Detach, Do, Exchange, Expr, LockMode,
 };
@@ -73,7 +74,8 @@ pub(crate) fn reserve(table: &Table, load_tables: &[LoadTable]) -> Program<'stat
         return Program::nothing();
     }
     let purpose = "keep DDL and maintenance from the partitions to swap";
-    locks::in_tries(purpose, tables, LockMode::ShareUpdateExclusive).into()
+    let locks = TableLocks::new(tables, LockMode::ShareUpdateExclusive);
+    locks::in_tries(purpose, locks).into()
 }
 
 /// Indexes and analyzes the load tables, while others still read and write the old partitions.
@@ -111,7 +113,10 @@ pub(crate) fn count_replaced(
         listed(leaves.iter().map(TableName::plainly))
     );
     let purpose = "keep every other writer out of the partitions to swap";
-    let lock = locks::in_tries(purpose, leaves, LockMode::ShareRowExclusive);
+    let lock = locks::in_tries(
+        purpose,
+        TableLocks::new(leaves, LockMode::ShareRowExclusive),
+    );
     Program::from(lock.hazard(HazardKind::BlocksWriters, hazard)).then(counts)
 }
 
