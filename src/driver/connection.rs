@@ -57,6 +57,14 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
+    /// Goes before such a lock if a COPY is to follow it. The sessions that the lock holds up may
+    /// take a pooler's last connections, so the COPY's guard must have its own by then.
+    pub async fn expect_copy_under_lock(self) {
+        if let Some(watch) = self.watch {
+            watch.post_guard().await;
+        }
+    }
+
     /// Every request goes through here, so that none waits for ever on a silent connection.
     pub(super) async fn answer<T>(
         self,

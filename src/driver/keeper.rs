@@ -4,14 +4,15 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Client;
 
 use super::backend::SHORTEST_PATIENCE;
 use super::second::Activity;
-use super::watch::Watch;
+use super::watch::{State, Watch};
 
-/// A pause this short is work, such as encoding the next rows, and does not count against the user's limit.
+/// A pause this short is work, such as encoding the next rows, and does not count against the
+/// user's limit.
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
 const ROLL_CALL_EVERY: Duration = Duration::from_millis(2500);
 /// How long a session that is at work is left alone before it is asked after again.
@@ -32,35 +33,36 @@ pub(super) async fn keep(client: Weak<impl AsRef<Client>>, watch: Arc<Watch>) {
 /// user's own limit still does.
 async fn beat(client: Weak<impl AsRef<Client>>, watch: &Watch) {
     watch.limit_known.notified().await;
-    let users_limit = watch.state().users_limit;
-    let first_limit = watch.state().first_limit;
-    let shortest_limit = first_limit.min(SHORTEST_PATIENCE);
-    let interval = shortest_limit / 4;
+    let interval = watch.state().first_limit.min(SHORTEST_PATIENCE) / 4;
+    let mut was_queued = false;
     loop {
         sleep(interval).await;
-        let idle_for = watch.state().active_at.elapsed();
-        let limit = if watch.state().locks_table {
-            shortest_limit
-        } else {
-            first_limit
-        };
-        if users_limit.is_some_and(|theirs| idle_for + limit > theirs.max(SHORT_PAUSE)) {
+        if !was_queued && would_outlast_users_limit(&watch.state()) {
             continue;
         }
         let Some(client) = client.upgrade() else {
             return;
         };
         let _beating = watch.beating.lock().await;
-        let sent = Instant::now();
         // A bare Sync is no statement, so it does no harm even in a transaction that has failed.
-        if let Err(error) = Client::check_connection((*client).as_ref()).await {
-            return watch.note_error(&error);
-        }
-        // It was queued behind a statement, which may have been one of the user's own.
-        if sent.elapsed() > interval {
-            watch.note_progress();
+        let sync = Client::check_connection((*client).as_ref());
+        match timeout(interval, sync).await {
+            Ok(Err(error)) => return watch.note_error(&error),
+            // Its answer is behind a statement, or behind rows that the user has yet to read. In
+            // that case the server is idle, and needs the next.
+            Err(_) => was_queued = true,
+            Ok(Ok(())) if std::mem::take(&mut was_queued) => watch.note_progress(),
+            Ok(Ok(())) => {}
         }
     }
+}
+
+/// Whether a heartbeat now would let the session idle for longer than the user allows.
+fn would_outlast_users_limit(state: &State) -> bool {
+    let would_idle_for = state.active_at.elapsed() + state.idle_limit();
+    state
+        .users_limit
+        .is_some_and(|limit| would_idle_for > limit.max(SHORT_PAUSE))
 }
 
 async fn listen_for_silence(watch: &Watch) {

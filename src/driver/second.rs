@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use deadpool::managed::Manager;
 use deadpool_postgres::ClientWrapper;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_postgres::Row;
 use tokio_postgres::error::DbError;
 
@@ -18,6 +18,8 @@ use crate::sql::{StandGuard, fixed};
 use crate::syntax::name::Literal;
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+/// A failure to connect that takes longer is a timeout.
+const PROMPT_REFUSAL: Duration = Duration::from_secs(1);
 const LONGEST_ANSWER: Duration = Duration::from_secs(5);
 /// How long a COPY waits for its guard to take up its post.
 const POSTING_GUARD: Duration = Duration::from_secs(1);
@@ -47,10 +49,14 @@ pub(super) enum Activity {
 impl Second {
     /// Before a transaction has begun there is no session to look for, and no work that takes long.
     pub async fn activity(&self, running: Option<&Running>) -> Activity {
+        let started = Instant::now();
         let client = match timeout(LONGEST_CONNECT, self.connect()).await {
             Ok(Ok(client)) => client,
-            // Too many connections, for one.
-            Ok(Err(error)) if error.server().is_some() => return Activity::Working,
+            // A refusal shows that the network is not silent. The server may have too many
+            // connections, or a balancer be draining.
+            Ok(Err(error)) if error.server().is_some() || started.elapsed() < PROMPT_REFUSAL => {
+                return Activity::Working;
+            }
             Ok(Err(_)) | Err(_) => return Activity::Unreachable,
         };
         let look = async {

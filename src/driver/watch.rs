@@ -42,8 +42,19 @@ pub(super) struct State {
     pub silence: Option<&'static str>,
     last_words: Option<DbError>,
     /// Whether the transaction has locked a table against others.
-    pub locks_table: bool,
+    locks_table: bool,
     has_guard: bool,
+}
+
+impl State {
+    /// How long the server lets the session idle after a heartbeat.
+    pub fn idle_limit(&self) -> Duration {
+        if self.locks_table {
+            self.first_limit.min(SHORTEST_PATIENCE)
+        } else {
+            self.first_limit
+        }
+    }
 }
 
 impl Watch {
@@ -92,7 +103,7 @@ impl Watch {
     pub fn note_table_lock(&self) -> Option<Duration> {
         let mut state = self.state();
         state.locks_table = true;
-        (state.first_limit > SHORTEST_PATIENCE).then_some(SHORTEST_PATIENCE)
+        Some(state.idle_limit()).filter(|limit| *limit < state.first_limit)
     }
 
     /// Keeps the server's reason, if this error ends the session.
@@ -103,15 +114,15 @@ impl Watch {
     }
 
     pub async fn before_copy(&self) {
-        let running = {
-            let mut state = self.state();
-            if !state.locks_table || state.has_guard {
-                return;
-            }
-            state.has_guard = true;
-            state.running.clone()
-        };
-        if let Some(running) = running {
+        if self.state().locks_table {
+            self.post_guard().await;
+        }
+    }
+
+    /// One guard stands for the rest of the transaction.
+    pub async fn post_guard(&self) {
+        let had_guard = std::mem::replace(&mut self.state().has_guard, true);
+        if !had_guard && let Some(running) = self.running() {
             self.second.post_guard(&running).await;
         }
     }
@@ -135,7 +146,7 @@ impl Watch {
         self.note_progress();
         match answer {
             Ok(value) => Ok(value),
-            Err(error) => Err(self.explain(error).await),
+            Err(error) => Err(self.blame_guard(self.explain(error).await)),
         }
     }
 
@@ -145,6 +156,18 @@ impl Watch {
         };
         let message = format!("the connection to the server went silent, and {finding}");
         Err(Error::new(ErrorKind::Connection, message))
+    }
+
+    /// The server says only that an administrator ended the session.
+    fn blame_guard(&self, error: Error) -> Error {
+        if error.code() != "57P01" || !self.state().has_guard {
+            return error;
+        }
+        let advice = format!(
+            "pgwright does that itself if a COPY stalls for {SHORTEST_PATIENCE:?} while it keeps \
+             others out of a table"
+        );
+        error.advise(ErrorKind::Connection, advice)
     }
 
     /// The driver says only that the connection is closed, unless the server's reason happens to

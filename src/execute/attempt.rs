@@ -61,6 +61,9 @@ impl Attempt<'_> {
         let lock = sharing::table_lock(write, escalation, holds_lock);
         let preview = Preview::of(write, lock, &rows);
         let (lock, foreseen) = route::foresee(runner, write, lock, preview).await?;
+        if matches!(rows, Rows::Stream(_)) && sharing::keeps_others_out(write, lock) {
+            runner.expect_copy_under_lock().await;
+        }
         let locked = lock::take(runner, write, escalation, lock, holds_lock).await?;
         let indexes_now = !chooser.loads_own_table();
         let (locked, cleared) = lock::make_ready(runner, write, locked, indexes_now).await?;

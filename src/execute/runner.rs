@@ -161,6 +161,13 @@ impl<'a> Runner<'a> {
         self.catalog.forget(&target.name);
     }
 
+    /// Goes before a lock that keeps others out of a table, if a COPY is to follow.
+    pub(super) async fn expect_copy_under_lock(&self) {
+        if let Sending::Execute(session) = self.sending {
+            session.connection.expect_copy_under_lock().await;
+        }
+    }
+
     /// Has Citus's workers run this transaction's statements under the coordinator's settings.
     pub(super) async fn reach_workers(
         &mut self,

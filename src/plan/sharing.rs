@@ -1,7 +1,7 @@
 //! Decides which locks of the protocol in [`locks`] a write takes.
 
 use super::context::{Task, TransactionOwner};
-use super::failure::{Escalation, Failure, Remedy};
+use super::failure::{Escalation, Failure, Hold, Remedy};
 use super::locked::{LockedTable, Sharing, TableLock};
 use super::logical::LogicalWrite;
 use super::partners::Partners;
@@ -69,6 +69,13 @@ pub(crate) fn table_lock(
 /// the start.
 pub(crate) fn cannot_add_partitions(write: &LogicalWrite<'_>, lock: TableLock) -> bool {
     lock.sharing != Sharing::Exclusive && write.context.owner != TransactionOwner::Write
+}
+
+/// Whether other programs have to wait for the write from its start.
+pub(crate) fn keeps_others_out(write: &LogicalWrite<'_>, lock: TableLock) -> bool {
+    let alters_table = write.reloads || write.adds_columns();
+    let holds_table = lock.hold != Hold::Nothing || lock.excludes_everyone;
+    write.catalog.table.is_some() && (alters_table || holds_table)
 }
 
 /// The steps that take the table's lock. There are none if it `is_held` and needs no strengthening.

@@ -5,5 +5,5 @@ FROM pg_catalog.pg_stat_activity LEFT JOIN pg_catalog.pg_stat_progress_copy USIN
 WHERE pid = $1 AND (backend_start <= $2) IS NOT FALSE AND (NOT $3 OR (xact_start <= $2) IS NOT FALSE OR backend_xid = $4::xid8::xid)
   AND starts_with($5, extract(epoch FROM pg_postmaster_start_time()) || ' ')
 UNION ALL
--- A balancer has led to a standby, which knows nothing of a session that writes.
-SELECT NULL WHERE pg_is_in_recovery() AND $4 IS NOT NULL
+-- A server that was running then under another restart mark is another server, which a balancer has led to.
+SELECT NULL WHERE pg_postmaster_start_time() <= $2 AND NOT starts_with($5, extract(epoch FROM pg_postmaster_start_time()) || ' ')

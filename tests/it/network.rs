@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use futures_util::{StreamExt, stream};
-use pgwright::{ErrorKind, Load, Mode, Source, Writer};
+use pgwright::{ErrorKind, Load, Mode, Source, Target, Writer};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{sleep, timeout};
+use tokio_postgres::NoTls;
 
 use crate::harness::pooler::Pooler;
 use crate::harness::proxy::{Direction, Place, Proxy};
 use crate::harness::{Db, PrivateServer, assert_error, lacks_binaries, load};
+use crate::locks::{commit, outsider, queued};
 
 const TABLE: &str = "
     CREATE TABLE t (day int, v text) PARTITION BY LIST (day);
@@ -154,6 +156,62 @@ async fn the_server_ends_any_transaction_of_a_hung_client() {
 }
 
 #[tokio::test]
+async fn a_hung_copy_is_ended_though_its_readers_fill_the_pooler() {
+    if lacks_binaries() {
+        return;
+    }
+    let server = PrivateServer::start(&[]).unwrap();
+    let db = Db::on(&server).await;
+    db.sql(TABLE).await;
+    let Some(pooler) = Pooler::start(&db, 3) else {
+        return;
+    };
+    // The write queues for its lock, and the readers behind it.
+    let first_reader = outsider(&db, "TABLE t").await;
+    let proxy = Proxy::to(&pooler.url).await;
+    proxy.silence(Direction::Request, Place::CopyData(100_000), false);
+    let file = db.file("in.csv", many_rows());
+    let process = Process::start(proxy.url(), &[file.to_str().unwrap(), "--truncate-table"]);
+    queued(&db, 1).await;
+    let read = async |_| {
+        let (client, connection) = tokio_postgres::connect(&pooler.url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        client.batch_execute("TABLE t").await.unwrap();
+    };
+    let hang = async {
+        until(&db, "(SELECT count(*) > 1 FROM pg_locks WHERE NOT granted)").await;
+        commit(&first_reader).await;
+        proxy.reached().await;
+        process.signal(Signal::STOP);
+    };
+    let all_read = join(join_all((0..4).map(read)), hang);
+    timeout(DEADLINE, all_read).await.unwrap();
+    assert_eq!(db.rows("t").await, ["(1,old)"]);
+}
+
+#[tokio::test]
+async fn a_balancer_does_not_make_slow_work_look_lost() {
+    if lacks_binaries() {
+        return;
+    }
+    let servers = [(); 2].map(|()| PrivateServer::start(&[]).unwrap());
+    let work = async |is_draining: bool| {
+        let proxy = Proxy::to(&servers[1].url()).await;
+        let writer = Writer::connect(proxy.url()).await.unwrap();
+        if is_draining {
+            proxy.drain();
+        } else {
+            proxy.balance_to(&servers[0].url());
+        }
+        let target = Target::new(&format!("slow_{is_draining}")).unwrap();
+        let slow = Source::query("SELECT 1 AS n FROM pg_sleep(29)", &[]);
+        let report = writer.write(&Load::new(target, Mode::append()), slow).await;
+        assert_eq!(report.unwrap().rows().inserted(), 1);
+    };
+    join(work(true), work(false)).await;
+}
+
+#[tokio::test]
 async fn a_write_gives_up_on_a_silent_connection() {
     if lacks_binaries() {
         return;
@@ -234,7 +292,18 @@ async fn slow_work_is_left_alone() {
         batch.commit().await.unwrap();
         assert_eq!(db.rows("t").await, ["(2,new)"]);
     };
-    join(join_all(urls.map(work)), paused_batch).await;
+    let slow_reading = async {
+        let db = Db::with(TABLE).await;
+        let mut batch = db.writer().await.batch().await.unwrap();
+        let truncate = Load::new(crate::harness::t().truncate_table(), Mode::append());
+        batch.write(&truncate, db.source(NEW_DAY)).await.unwrap();
+        let query = "SELECT repeat('x', 100) FROM generate_series(1, 400)";
+        let rows = batch.client().query_raw(query, [0; 0]).await.unwrap();
+        sleep(LONG_PAUSE + LONG_PAUSE / 4).await;
+        assert_eq!(rows.count().await, 400);
+        batch.commit().await.unwrap();
+    };
+    tokio::join!(join_all(urls.map(work)), paused_batch, slow_reading);
 }
 
 #[tokio::test]

@@ -433,15 +433,12 @@ impl Given {
             let number = self.number::<i32>(key)?.filter(|number| *number > 0);
             Result::<_>::Ok(number.map(i32::unsigned_abs))
         };
-        if let Some(seconds) = positive("keepalives_idle")? {
-            config.keepalives_idle(Duration::from_secs(seconds.into()));
-        }
-        if let Some(seconds) = positive("keepalives_interval")? {
-            config.keepalives_interval(Duration::from_secs(seconds.into()));
-        }
-        if let Some(count) = positive("keepalives_count")? {
-            config.keepalives_retries(count);
-        }
+        // The system's defaults take hours to notice a server that has vanished.
+        let idle = positive("keepalives_idle")?.unwrap_or(10);
+        let interval = positive("keepalives_interval")?.unwrap_or(5);
+        config.keepalives_idle(Duration::from_secs(idle.into()));
+        config.keepalives_interval(Duration::from_secs(interval.into()));
+        config.keepalives_retries(positive("keepalives_count")?.unwrap_or(4));
         if let Some(milliseconds) = positive("tcp_user_timeout")? {
             config.tcp_user_timeout(Duration::from_millis(milliseconds.into()));
         }

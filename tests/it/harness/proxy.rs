@@ -56,6 +56,8 @@ struct State {
     speaker: Option<Direction>,
     commit_sent: bool,
     refusing: bool,
+    /// Where new connections go instead.
+    other_server: Option<Config>,
     unnoticed: Vec<Box<dyn Socket>>,
     transcript: Transcript,
 }
@@ -122,6 +124,7 @@ impl Proxy {
             while let Ok((client, _)) = listener.accept().await {
                 let mut state = shared.lock().unwrap();
                 if !state.refusing {
+                    let config = state.other_server.as_ref().unwrap_or(&config);
                     tokio::spawn(serve(client, config.clone(), shared.clone()));
                 } else if state.silent {
                     state.unnoticed.push(Box::new(client));
@@ -164,6 +167,16 @@ impl Proxy {
             silent: true,
             ..State::default()
         };
+    }
+
+    /// Closes each new connection at once, as a balancer does that is draining.
+    pub fn drain(&self) {
+        self.state.lock().unwrap().refusing = true;
+    }
+
+    /// Sends new connections to the server of this `url`.
+    pub fn balance_to(&self, url: &str) {
+        self.state.lock().unwrap().other_server = Some(url.parse().expect("a URL"));
     }
 
     /// Waits until the cut has been made.
