@@ -60,11 +60,13 @@ fn is_made_again(
     let Some((old, new)) = old.column(name).zip(write.table().column(name)) else {
         return false;
     };
+    let is_same_type = new.ty.name == old.ty.name;
     let old = &old.traits;
     let new = &new.traits;
     let is_in_primary_key =
         write.key.index == Some(KeyIndex::Primary) && write.key.target.contains(name);
     match property {
+        ColumnProperty::Limits => is_same_type,
         ColumnProperty::Identity => new.sequence.is_some() && new.default.is_none(),
         // A new serial column draws from a sequence of another name.
         ColumnProperty::Default if old.sequence.is_some() => new.sequence.is_some(),
@@ -78,6 +80,7 @@ fn is_made_again(
 
 fn words(property: ColumnProperty) -> &'static str {
     match property {
+        ColumnProperty::Limits => "the domain, length or precision of",
         ColumnProperty::Identity => "the identity of",
         ColumnProperty::Default => "the default of",
         ColumnProperty::Generation => "the expression of generated column",

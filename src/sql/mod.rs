@@ -149,6 +149,8 @@ templates! {
     AnalyzeAll "table/analyze.sql" { table: &'a TableName }
     Truncate "table/truncate.sql" { table: &'a TableName }
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, mode: LockMode, waits: bool }
+    /// The body of a DO block.
+    LockSlice "table/lock_slice.sql" { table: &'a Expr }
     MoveSequence "table/sequence.sql" {
         sequence: &'a TableName,
         literal: Literal<'a>,

@@ -2,13 +2,12 @@
 
 use super::lexer::{self, Region};
 
-/// A control character, or one that reorders the text around it. Line breaks and tabs are layout.
+/// A control character, or one that reorders the text around it. Line breaks and tabs are layout,
+/// and the marks of direction are part of ordinary Hebrew and Arabic.
 fn is_hidden(character: char) -> bool {
     match character {
         '\n' | '\t' => false,
-        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-            true
-        }
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
         _ => character.is_control(),
     }
 }
@@ -23,11 +22,18 @@ pub(crate) fn visible(sql: &str) -> String {
         return sql.to_owned();
     };
     let respell = |(region, range): (Region, std::ops::Range<usize>)| {
+        let before = &sql[..range.start];
         let text = &sql[range];
-        if text.contains(is_hidden) {
-            respelled(region, text)
-        } else {
+        let is_quoted = matches!(region, Region::String | Region::Identifier);
+        if !text.contains(is_hidden) {
             text.to_owned()
+        } else if is_quoted && (before.ends_with("U&") || before.ends_with("u&")) {
+            escaped(text, "")
+        } else if matches!(region, Region::String) && before.trim_end().ends_with('\'') {
+            // It continues a string, and so can have no prefix.
+            text.to_owned()
+        } else {
+            respelled(region, text)
         }
     };
     regions.into_iter().map(respell).collect()
@@ -78,6 +84,8 @@ mod tests {
             ("E'\\\\\r\\\r'", r"E'\\\u000d\u000d'"),
             ("t.\"\\\u{202e}\"", r#"t. U&"\\\202e""#),
             ("$a$-'\x07$a$", r" E'-''\u0007'"),
+            ("U&'\\0041\r'", r"U&'\0041\000d'"),
+            ("'\u{200f}'", "'\u{200f}'"),
             ("1 --\x1b\r+ 2", "1 -- \n+ 2"),
         ];
         for (sql, expected) in cases {

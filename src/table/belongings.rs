@@ -15,10 +15,12 @@ pub(crate) struct Belongings {
     pub of_partitions: Vec<PartitionBelongings>,
 }
 
-/// What a column's definition can say beside its type.
+/// What a column's definition can say beside its base type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ColumnProperty {
+    /// A domain, or a type's length or precision.
+    Limits,
     Identity,
     Default,
     Generation,

@@ -11,8 +11,9 @@ SELECT c.oid, CASE
       OR (SELECT amhandler FROM pg_catalog.pg_am WHERE oid = c.relam) <> 'pg_catalog.heap_tableam_handler'::regproc
       OR EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = c.reltoastrelid AND reloptions IS NOT NULL)
       OR EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-                 AND (attacl IS NOT NULL OR attoptions::text ~ 'n_distinct' OR attstattarget >= 0))
+                 AND (attacl IS NOT NULL OR attidentity <> '' OR attoptions::text ~ 'n_distinct' OR attstattarget >= 0))
       OR EXISTS (SELECT FROM pg_catalog.aclexplode(c.relacl) WHERE grantor <> c.relowner)
+      OR EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid = c.reltype AND (typacl IS NOT NULL OR obj_description(oid, 'pg_type') IS NOT NULL))
       OR EXISTS (SELECT FROM pg_catalog.pg_seclabel WHERE objoid = c.oid)
         THEN 'the partition has storage settings, column settings or grants that a copy would lack'
     WHEN EXISTS (SELECT FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid
@@ -26,6 +27,14 @@ SELECT c.oid, CASE
     WHEN (SELECT count(*) FROM pg_catalog.pg_index WHERE indrelid = (SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid))
        > (SELECT count(*) FROM pg_catalog.pg_inherits WHERE inhrelid = ANY (own.indexes))
         THEN 'the partition lacks an index of its table'
+    {#- The exchange locks it, and may have to attach it again. #}
+    WHEN EXISTS (SELECT FROM pg_catalog.pg_inherits i
+                 JOIN pg_catalog.pg_partitioned_table p ON p.partrelid = i.inhparent
+                 JOIN pg_catalog.pg_class d ON d.oid = p.partdefid
+                 WHERE i.inhrelid = c.oid AND (d.relkind = 'f' OR NOT pg_has_role(d.relowner, 'USAGE')
+                     OR (SELECT count(*) FROM pg_catalog.pg_index WHERE indrelid = p.partrelid)
+                      > (SELECT count(*) FROM pg_catalog.pg_index JOIN pg_catalog.pg_inherits ON inhrelid = indexrelid WHERE indrelid = d.oid)))
+        THEN 'the DEFAULT partition beside it is foreign, has another owner or lacks an index of its table'
     WHEN EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass
                  AND objid = ANY (own.indexes || c.oid) AND deptype IN ('e', 'x'))
         THEN 'the partition or one of its indexes is part of an extension'

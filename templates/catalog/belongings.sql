@@ -23,6 +23,12 @@ WITH family AS (
     WHERE conrelid = ANY ($2) AND contype IN ('c', 'f') AND conparentid = 0 AND (conrelid = $1 OR coninhcount = 0)
       AND conname <> 'pgwright_layout'
     UNION
+    SELECT refobjid, 'sequence', objid::regclass::text FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_sequence ON seqrelid = objid
+    WHERE classid = 'pg_catalog.pg_class'::regclass AND refclassid = classid AND refobjid = ANY ($2) AND deptype = 'a'
+      -- That of a serial column is named with its default.
+      AND NOT EXISTS (SELECT FROM pg_catalog.pg_attrdef a JOIN pg_catalog.pg_depend used ON used.objid = a.oid
+                      WHERE (adrelid, adnum, used.refobjid) = (d.refobjid, d.refobjsubid, d.objid))
+    UNION
     SELECT stxrelid, 'statistics object', stxname FROM pg_catalog.pg_statistic_ext WHERE stxrelid = ANY ($2)
     UNION
     SELECT prrelid, 'its place in publication', pubname
@@ -49,8 +55,12 @@ WITH family AS (
     SELECT attrelid, 'the storage or statistics settings of', quote_ident(attname)
     FROM columns JOIN pg_catalog.pg_type t ON t.oid = atttypid
     WHERE attstorage <> typstorage OR attcompression <> '' OR attstattarget >= 0 OR attoptions::text ~ 'n_distinct'
-), column_things (relation, position, name, kind) AS (
-    SELECT attrelid, attnum, attname, kind FROM columns JOIN pg_catalog.pg_type t ON t.oid = atttypid, LATERAL (VALUES
+), column_things (relation, position, name, kind, expression) AS (
+    SELECT attrelid, attnum, attname, kind,
+           coalesce((SELECT pg_get_expr(adbin, 0) FROM pg_catalog.pg_attrdef
+                     WHERE kind = 'default' AND adrelid = attrelid AND adnum = attnum), '')
+    FROM columns JOIN pg_catalog.pg_type t ON t.oid = atttypid, LATERAL (VALUES
+        (typtype = 'd' OR atttypmod >= 0, 'limits'),
         (attidentity <> '', 'identity'),
         (atthasdef AND attgenerated = '', 'default'),
         (attgenerated <> '', 'generation'),
@@ -61,7 +71,8 @@ WITH family AS (
     SELECT * FROM things WHERE (kind, coalesce(name, '')) NOT IN (SELECT kind, coalesce(name, '') FROM things WHERE relation = $1)
     UNION ALL
     SELECT relation, CASE kind WHEN 'default' THEN 'the default of' ELSE 'NOT NULL on' END, quote_ident(name) FROM column_things
-    WHERE kind IN ('default', 'not_null') AND (name, kind) NOT IN (SELECT name, kind FROM column_things WHERE relation = $1)
+    WHERE kind IN ('default', 'not_null')
+      AND (name, kind, expression) NOT IN (SELECT name, kind, expression FROM column_things WHERE relation = $1)
 )
 SELECT json_build_object(
     'views', ARRAY(SELECT DISTINCT r.ev_class::regclass::text

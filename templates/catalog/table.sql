@@ -42,7 +42,8 @@ SELECT json_build_object(
     'database', json_build_object(
         'lacks_characters', getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII'),
         'event_trigger', (SELECT min(evtname) FROM pg_catalog.pg_event_trigger
-                          WHERE evtenabled <> 'D' AND evtevent IN ('ddl_command_start', 'ddl_command_end')
+                          WHERE evtenabled <> 'D' AND evtevent IN ('ddl_command_start', 'ddl_command_end', 'sql_drop')
+                            AND evtname <> 'citus_cascade_to_partition'
                             AND coalesce(evttags && '{CREATE TABLE,ALTER TABLE}', true))),
     'citus', to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL,
     'ledger', (SELECT json_build_object('runs', count(*) FILTER (WHERE relname = 'runs') > 0,

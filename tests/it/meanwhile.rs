@@ -8,10 +8,11 @@ use crate::harness::{Db, assert_error, load};
 use crate::locks::{commit, outsider, queued, start};
 use crate::methods::{DAYS, large, large_query, plan_and_write, summary, swap};
 
-/// Storing the row with id 7 waits for an advisory lock.
-const PAUSES: &str = "CREATE FUNCTION pause() RETURNS bool LANGUAGE plpgsql
+/// Storing the row with id 7 waits for an advisory lock. Only an IMMUTABLE function in a CHECK
+/// leaves the bulk methods open.
+const PAUSES: &str = "CREATE FUNCTION pause(int) RETURNS bool LANGUAGE plpgsql IMMUTABLE
         AS 'BEGIN PERFORM pg_advisory_lock_shared(7), pg_advisory_unlock_shared(7); RETURN true; END';
-    ALTER TABLE t ADD CHECK (id <> 7 OR pause());
+    ALTER TABLE t ADD CHECK (id <> 7 OR pause(id));
     CREATE TABLE audit (id int);
     CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN INSERT INTO audit VALUES (NEW.id); RETURN NULL; END'";

@@ -437,3 +437,18 @@ async fn a_writer_notices_a_new_event_trigger() {
         Some("the database has the event trigger watch")
     );
 }
+
+#[tokio::test]
+async fn a_predicate_on_a_drawn_column_is_judged_alike_by_every_method() {
+    let db = Db::with("CREATE TABLE t (v text, w serial)").await;
+    let target = crate::harness::t().allow_missing_columns();
+    let overwrite = Load::new(target, Mode::overwrite_where(col("w").gt(0)));
+    for bulk in [Bulk::Never, Bulk::Always] {
+        let writer = db.writer().await.bulk(bulk);
+        let refused = writer.write(&overwrite, db.source("v\na")).await;
+        assert_eq!(
+            refused.unwrap_err().kind(),
+            pgwright::ErrorKind::OutsidePredicate
+        );
+    }
+}

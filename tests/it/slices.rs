@@ -247,3 +247,20 @@ async fn ranges_that_overlap_beneath_different_parents_are_all_searched() {
         assert_eq!(counts(&db.write(&load(mode), &rows).await), (0, 3, 0));
     }
 }
+
+#[tokio::test]
+async fn a_sync_that_is_tried_again_keeps_writers_out_of_its_slice_alone() {
+    let db = listed(9).await;
+    // The trigger spares a row, which looks like another session's change at first.
+    db.sql(
+        "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+         CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()",
+    )
+    .await;
+    let locks = "SELECT relation::regclass::text FROM pg_locks
+                 WHERE pid = pg_backend_pid() AND mode = 'ShareRowExclusiveLock' ORDER BY 1";
+    let (report, locked) =
+        observed(&db, sync_where("day = 4"), "VALUES (4, 1, 'new')", locks).await;
+    assert_eq!(counts(&report), (0, 1, 0));
+    assert_eq!(locked, ["t", "t_4"]);
+}

@@ -139,3 +139,18 @@ async fn many_values_of_a_default_partition_are_replaced_in_one_reading() {
     batch.commit().await.unwrap();
     assert_eq!(db.value("SELECT count(*) FROM t").await, "30520");
 }
+
+#[tokio::test]
+async fn a_default_partition_that_cannot_be_set_aside_is_named_as_the_reason() {
+    let db = Db::with(MANY).await;
+    db.sql(
+        "CREATE INDEX by_value ON ONLY t (v); CREATE INDEX own ON t_1 (v);
+         ALTER INDEX by_value ATTACH PARTITION own",
+    )
+    .await;
+    let report = db
+        .write(&swap(Mode::recreate_partition()), "day,id,v\n1,1,new")
+        .await;
+    assert_eq!(summary(report.methods()), "dml 1");
+    assert!(report.warnings()[0].contains("the DEFAULT partition beside it"));
+}

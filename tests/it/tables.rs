@@ -255,10 +255,13 @@ async fn recreate_names_what_it_loses_and_nothing_that_it_makes_again() {
              id int GENERATED ALWAYS AS IDENTITY,
              day int NOT NULL DEFAULT 1,
              v text COLLATE \"C\" CONSTRAINT short CHECK (length(v) < 9),
+             price numeric(6, 2),
              next int GENERATED ALWAYS AS (day + 1) STORED
          ) PARTITION BY LIST (day);
          CREATE TABLE one PARTITION OF t FOR VALUES IN (1) WITH (fillfactor = 50);
          CREATE INDEX only_here ON one (v);
+         ALTER TABLE one ALTER day SET DEFAULT 2;
+         CREATE SEQUENCE tickets OWNED BY t.v;
          COMMENT ON TABLE t IS 'ours';
          ALTER TABLE t ENABLE ROW LEVEL SECURITY",
     )
@@ -272,6 +275,9 @@ async fn recreate_names_what_it_loses_and_nothing_that_it_makes_again() {
         "NOT NULL on (id, day)",
         "the collation of (v)",
         "generated column (next)",
+        "precision of (price)",
+        "sequence tickets",
+        "the default of day in partition one",
         "constraint short",
         "comments",
         "row security",

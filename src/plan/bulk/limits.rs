@@ -79,6 +79,11 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
         // The rows come in several COPYs.
         DefaultEffect::PerStatement => true,
     };
+    // The check on staged rows cannot know its value, and that on loaded rows would.
+    let is_drawn_and_tested = |column: &&Column| {
+        let is_tested = |scope: &Expr| column.appears_in(&scope.to_string());
+        column.draws_from_sequence() && write.scope.as_ref().is_some_and(is_tested)
+    };
     // The server can name the constraints of any other table, but a plan has not made this one.
     let mut definitions = write.columns.definitions.iter();
     let gains_trigger =
@@ -110,6 +115,11 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
     } else if let Some(column) = write.absent_columns().find(may_count_rows) {
         format!(
             "the default of {} may depend on how the rows come in",
+            column.name
+        )
+    } else if let Some(column) = write.absent_columns().find(is_drawn_and_tested) {
+        format!(
+            "the predicate reads {}, which comes from a sequence",
             column.name
         )
     } else if !write.key.is_empty() && !write.creates() && !write.key_fixes_partition(table) {

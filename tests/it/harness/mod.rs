@@ -49,3 +49,12 @@ pub fn unique_name() -> String {
         RandomState::new().hash_one(std::process::id())
     )
 }
+
+/// A free port for a server to listen on. The socket keeps it from others, and never listens
+/// itself: a process that another test starts may inherit it for a moment.
+pub fn reserve_port() -> std::io::Result<(u16, tokio::net::TcpSocket)> {
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(([127, 0, 0, 1], 0).into())?;
+    Ok((socket.local_addr()?.port(), socket))
+}

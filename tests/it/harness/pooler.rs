@@ -1,6 +1,6 @@
 //! A PgBouncer in transaction mode, in front of one test's database.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
@@ -50,11 +50,7 @@ impl Pooler {
         let password = server
             .get_password()
             .map(|bytes| format!("password='{}'", String::from_utf8_lossy(bytes)));
-        let port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let (port, _reserved) = super::reserve_port().unwrap();
         let settings = format!(
             "[databases]\npooled = host={host} port={} dbname={} user={} {}\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\

@@ -3,7 +3,6 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::PathBuf;
 
@@ -100,7 +99,7 @@ impl PrivateServer {
     /// returned.
     pub fn restart_on_tcp(&mut self, settings: &[&str]) -> io::Result<u16> {
         self.stop()?;
-        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let (port, _reserved) = super::reserve_port()?;
         self.restart(
             &[
                 settings,

@@ -1,8 +1,8 @@
 //! Reads the features that a table can be given, from the files in `features/`.
 //!
-//! A line `-- NAME | FACT | ...` begins a feature, and its SQL follows. A fact is `since VERSION`
-//! or `rules out METHOD ...`. The SQL may name `{leaf}`, a partition that holds rows, its
-//! `{parent}` and its `{bound}`, the `{database}`, and a spare `{tablespace}`.
+//! A line `-- NAME | FACT | ...` begins a feature, and its SQL follows. A fact is `since VERSION`,
+//! `until VERSION` or `rules out METHOD ...`. The SQL may name `{leaf}`, a partition that holds
+//! rows, its `{parent}` and its `{bound}`, the `{database}`, and a spare `{tablespace}`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,6 +15,7 @@ pub struct Feature {
     pub sql: String,
     pub rules_out: BTreeSet<Method>,
     since: u32,
+    until: Option<u32>,
 }
 
 /// Those in this file that a server of this `version` knows.
@@ -28,7 +29,8 @@ pub fn read(file: &str, version: u32) -> Vec<Feature> {
             None => features.last_mut().expect("a heading").sql += &format!("{line}\n"),
         }
     }
-    features.retain(|feature| feature.since <= version);
+    features
+        .retain(|feature| (feature.since..=feature.until.unwrap_or(version)).contains(&version));
     assert!(!features.is_empty(), "no features in {file}");
     features
 }
@@ -42,6 +44,8 @@ fn from_heading(heading: &str) -> Feature {
     for fact in parts {
         if let Some(version) = fact.strip_prefix("since ") {
             feature.since = version.parse().unwrap();
+        } else if let Some(version) = fact.strip_prefix("until ") {
+            feature.until = Some(version.parse().unwrap());
         } else {
             let methods = fact.strip_prefix("rules out ").expect(heading);
             let method = |name: &str| serde_json::from_value::<Method>(name.into()).unwrap();

@@ -82,7 +82,13 @@ impl Write {
         if shape.has_primary_key {
             kinds.push(Kind::Upsert);
         }
-        let kind = dice.pick(&kinds);
+        // Many things rule a swap out, so chance alone would seldom reach one.
+        let must_swap = turn == 0 && shape.levels > 0;
+        let kind = if must_swap {
+            Kind::RecreatePartition
+        } else {
+            dice.pick(&kinds)
+        };
         let first_id = if kind == Kind::Append {
             100 * (u32::from(turn) + 1)
         } else {
@@ -116,8 +122,8 @@ impl Write {
             kind,
             rows,
             // ON CONFLICT works out the defaults of rows that it updates, which uses up numbers.
-            is_complete: kind == Kind::Upsert || dice.chance(60),
-            swaps: replaces && dice.chance(60),
+            is_complete: must_swap || kind == Kind::Upsert || dice.chance(60),
+            swaps: must_swap || (replaces && dice.chance(60)),
         }
     }
 

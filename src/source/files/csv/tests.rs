@@ -220,7 +220,7 @@ fn a_broken_file_is_refused_at_its_line() {
         ),
         (
             &b"a,".repeat(MAX_COLUMNS + 1),
-            "the header has 1601 columns",
+            "the header has 1600 columns",
         ),
     ];
     for (input, expected) in cases {

@@ -26,3 +26,12 @@ ALTER DATABASE {database} SET default_table_access_method = other_heap;
 
 -- default privileges
 ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO pg_checkpoint;
+
+-- an event trigger that notes dropped defaults | rules out attach swap
+CREATE TABLE dropped_defaults (name text);
+CREATE FUNCTION note_default() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO dropped_defaults SELECT object_identity FROM pg_event_trigger_dropped_objects()
+    WHERE object_type = 'default value' AND NOT is_temporary;
+END $$;
+CREATE EVENT TRIGGER note_default ON sql_drop WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION note_default();

@@ -53,8 +53,16 @@ ALTER TABLE {parent} ADD FOREIGN KEY (id) REFERENCES ids;
 ALTER TABLE {parent} ADD CONSTRAINT wished CHECK (id <> 13) NOT ENFORCED;
 ALTER TABLE {parent} ADD CONSTRAINT filled NOT NULL w NOT VALID;
 
--- a CHECK that reads the row's partition | rules out swap
-ALTER TABLE {parent} ADD CONSTRAINT placed CHECK (tableoid <> 0);
+-- a CHECK that reads the row's partition | rules out copy attach swap
+ALTER TABLE {parent} ADD CONSTRAINT placed CHECK (tableoid::regclass::text NOT LIKE 'pgwright%');
+
+-- a CHECK that reads the table | rules out copy attach swap
+CREATE FUNCTION is_early() RETURNS bool LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) < 1000 FROM t); END';
+ALTER TABLE t ADD CONSTRAINT early CHECK (is_early());
+
+-- a CHECK that calls an immutable function
+CREATE FUNCTION is_lucky(id int) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN id <> 13; END';
+ALTER TABLE t ADD CONSTRAINT lucky_by_function CHECK (is_lucky(id));
 
 -- a unique constraint under which NULLs are equal
 ALTER TABLE {parent} ADD CONSTRAINT labelled UNIQUE NULLS NOT DISTINCT (v, w, k, j) INCLUDE (id);
