@@ -48,6 +48,11 @@ const UNDER_MIDDLE: Order = Order {
     issuer: Some("middle"),
     ..SERVER
 };
+const ALONE: Order = Order {
+    issuer: None,
+    ..SERVER
+};
+const LONG_SERIAL: &str = "-days 2 -set_serial 0x7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a7a";
 
 impl Order {
     fn with(self, extensions: &'static str) -> Self {
@@ -176,10 +181,6 @@ async fn a_chain_is_taken_where_psql_takes_it() {
     let p_521 = "ec -pkeyopt ec_paramgen_curve:P-521";
     let sha_512 = "-days 2 -sha512";
     let expired = "-days -1";
-    let alone = Order {
-        issuer: None,
-        ..SERVER
-    };
     let last_authority = "basicConstraints=critical,CA:TRUE,pathlen:0";
     let for_shop = "basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;DNS:shop.test";
     let for_bank = "basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;DNS:bank.test";
@@ -196,7 +197,7 @@ async fn a_chain_is_taken_where_psql_takes_it() {
             &[ROOT, SERVER.with(AUTHORITY)],
             TAKEN,
         ),
-        ("self-signed", &[alone.with(no_authority)], TAKEN),
+        ("self-signed", &[ALONE.with(no_authority)], TAKEN),
         (
             "RSA",
             &[ROOT.key("rsa:2048"), SERVER.key("rsa:2048").with("")],
@@ -239,7 +240,7 @@ async fn a_chain_is_taken_where_psql_takes_it() {
         ),
         (
             "expired and self-signed",
-            &[alone.options(expired)],
+            &[ALONE.options(expired)],
             "expired",
         ),
         (
@@ -285,6 +286,35 @@ async fn a_chain_is_taken_where_psql_takes_it() {
     bench
         .check("an impostor", "sslrootcert=~/root.crt", "is wrong")
         .await;
+}
+
+#[tokio::test]
+async fn long_serial_numbers_and_identifiers_are_read() {
+    if lacks_binaries() {
+        return;
+    }
+    let extension = "2.25.329800735698586629295641978511506172918=ASN1:NULL";
+    let other_name = "subjectAltName=DNS:db.shop.test,\
+                      otherName:2.25.329800735698586629295641978511506172918;UTF8:x";
+    let authority = "basicConstraints=critical,CA:TRUE\n\
+                     2.25.329800735698586629295641978511506172918=ASN1:NULL";
+    let cases: &[(&str, &[Order])] = &[
+        ("a server's serial", &[ROOT, SERVER.options(LONG_SERIAL)]),
+        ("a root's serial", &[ROOT.options(LONG_SERIAL), SERVER]),
+        ("a pinned serial", &[ALONE.options(LONG_SERIAL)]),
+        ("an extension", &[ROOT, SERVER.with(extension)]),
+        ("another name", &[ROOT, SERVER.with(other_name)]),
+        (
+            "the issuers' extensions",
+            &[ROOT.with(authority), MIDDLE.with(authority), UNDER_MIDDLE],
+        ),
+    ];
+    let mut bench = Bench::new();
+    for (case, orders) in cases {
+        bench.present(orders);
+        bench.check(case, "", TAKEN).await;
+        bench.check(case, "host=other.test", WRONG_NAME).await;
+    }
 }
 
 #[tokio::test]

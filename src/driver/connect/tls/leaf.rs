@@ -7,62 +7,70 @@
 
 use std::net::IpAddr;
 
+use der::asn1::{Any, OctetString};
+use der::oid::AssociatedOid;
+use der::{Decode, Encode, Tag, TagNumber, Tagged};
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
 };
-use x509_cert::der::asn1::{AnyRef, Ia5String, OctetString};
-use x509_cert::der::oid::AssociatedOid;
-use x509_cert::der::oid::db::rfc4519;
-use x509_cert::der::{self, Decode, Encode, Reader, SliceReader};
-use x509_cert::ext::Extension;
-use x509_cert::ext::pkix::name::GeneralName;
+use x509_cert::Version;
 use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
-use x509_cert::{Certificate, TbsCertificate, Version};
+
+use super::x509::{Body, Extension, Signed};
+
+/// The two kinds of alternative name that can stand for a host.
+const DNS_NAME: Tag = Tag::ContextSpecific {
+    constructed: false,
+    number: TagNumber::N2,
+};
+const ADDRESS: Tag = Tag::ContextSpecific {
+    constructed: false,
+    number: TagNumber::N7,
+};
 
 pub(super) struct Leaf {
     pub restated: CertificateDer<'static>,
     /// The part that a signature covers, of the restatement and of the original.
     restated_body: Vec<u8>,
     original_body: Vec<u8>,
-    alternative_names: Vec<GeneralName>,
+    alternative_names: Vec<Any>,
     common_name: Option<String>,
 }
 
 impl Leaf {
     pub fn read(original: &CertificateDer<'_>) -> der::Result<Self> {
-        let mut certificate = Certificate::from_der(original)?;
-        let body = &mut certificate.tbs_certificate;
-        let alternative_names = body.get::<SubjectAltName>()?;
-        let alternative_names = alternative_names.map_or_else(Vec::new, |(_, names)| names.0);
-        let common_name = common_name(body);
+        let mut certificate = Signed::from_der(original)?;
+        let original_body = certificate.body.to_der()?;
+        let mut body = Body::from_der(&original_body)?;
+        let alternative_names: Vec<Any> = body.extension(SubjectAltName::OID)?.unwrap_or_default();
+        let common_names = body.common_names()?;
 
-        // An authority's limits on names must also hold for a host in the common name.
+        // An authority's limits on names must also hold for a host in a common name.
         let mut names = alternative_names.clone();
-        if !names.iter().any(is_dns_name)
-            && let Some(name) = common_name.as_deref().filter(|name| is_domain(name))
-        {
-            names.push(GeneralName::DnsName(Ia5String::new(name)?));
+        if !names.iter().any(is_dns_name) {
+            for name in common_names.iter().filter(|name| is_domain(name)) {
+                names.push(Any::new(DNS_NAME, name.as_bytes())?);
+            }
         }
         let mut extensions = body.extensions.take().unwrap_or_default();
-        let replaced = [BasicConstraints::OID, SubjectAltName::OID];
-        extensions.retain(|extension| !replaced.contains(&extension.extn_id));
+        extensions.retain(|it| !it.is(BasicConstraints::OID) && !it.is(SubjectAltName::OID));
         if !names.is_empty() {
             extensions.push(Extension {
-                extn_id: SubjectAltName::OID,
+                id: Any::encode_from(&SubjectAltName::OID)?,
                 critical: false,
-                extn_value: OctetString::new(SubjectAltName(names).to_der()?)?,
+                value: OctetString::new(names.to_der()?)?,
             });
         }
         body.extensions = (!extensions.is_empty()).then_some(extensions);
         body.version = Version::V3;
+        certificate.body = Any::encode_from(&body)?;
 
-        let mut parts = SliceReader::new(AnyRef::from_der(original)?.value())?;
         Ok(Self {
-            original_body: parts.tlv_bytes()?.to_vec(),
+            original_body,
             restated_body: body.to_der()?,
             restated: certificate.to_der()?.into(),
             alternative_names,
-            common_name,
+            common_name: common_names.into_iter().next(),
         })
     }
 
@@ -70,22 +78,18 @@ impl Leaf {
     /// host's kind, which is an address or a DNS name.
     pub fn names_for(&self, host: &str) -> Vec<String> {
         let mut names = Vec::new();
-        let mut has_address = false;
         for name in &self.alternative_names {
-            match name {
-                GeneralName::DnsName(name) => names.push(name.to_string()),
-                GeneralName::IpAddress(octets) => {
-                    has_address = true;
-                    names.extend(address(octets.as_bytes()).map(|address| address.to_string()));
-                }
+            match name.tag() {
+                DNS_NAME => names.push(String::from_utf8_lossy(name.value()).into_owned()),
+                ADDRESS => names.extend(address(name.value()).map(|it| it.to_string())),
                 _ => {}
             }
         }
-        let has_hosts_kind = match host.parse::<IpAddr>() {
-            Ok(_) => has_address,
-            Err(_) => self.alternative_names.iter().any(is_dns_name),
+        let hosts_kind = match host.parse::<IpAddr>() {
+            Ok(_) => ADDRESS,
+            Err(_) => DNS_NAME,
         };
-        if !has_hosts_kind {
+        if !(self.alternative_names.iter()).any(|name| name.tag() == hosts_kind) {
             names.extend(self.common_name.clone());
         }
         names
@@ -114,14 +118,8 @@ pub(super) fn covers(name: &str, host: &str) -> bool {
     }
 }
 
-fn common_name(body: &TbsCertificate) -> Option<String> {
-    let mut attributes = body.subject.0.iter().flat_map(|part| part.0.iter());
-    let name = attributes.find(|attribute| attribute.oid == rfc4519::CN)?;
-    Some(String::from_utf8_lossy(name.value.value()).into_owned())
-}
-
-fn is_dns_name(name: &GeneralName) -> bool {
-    matches!(name, GeneralName::DnsName(_))
+fn is_dns_name(name: &Any) -> bool {
+    name.tag() == DNS_NAME
 }
 
 /// As in OpenSSL, a single word is not taken for one.

@@ -5,6 +5,7 @@ mod files;
 mod leaf;
 mod trust;
 mod verify;
+mod x509;
 
 use std::sync::Arc;
 

@@ -5,13 +5,14 @@ use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnc
 use webpki::{
     CertRevocationList, EndEntityCert, ExpirationPolicy, RevocationOptionsBuilder, VerifiedPath,
 };
-use x509_cert::der::Decode;
+use x509_cert::Version;
+use x509_cert::der::oid::AssociatedOid;
 use x509_cert::ext::pkix::{BasicConstraints, KeyUsage};
-use x509_cert::{Certificate, TbsCertificate, Version};
 
 use super::algorithms::ALGORITHMS;
 use super::files;
 use super::leaf::Leaf;
+use super::x509::{Body, name_in_words};
 use crate::driver::connect::settings::{Roots, Settings, SslMode};
 use crate::error::{Error, Result};
 
@@ -28,7 +29,7 @@ struct Root {
     der: CertificateDer<'static>,
     anchor: TrustAnchor<'static>,
     /// webpki reads neither the dates of a root nor its constraints.
-    body: TbsCertificate,
+    body: Body,
 }
 
 impl Trust {
@@ -139,7 +140,7 @@ impl Trust {
 impl Root {
     /// `None` if another has issued it.
     fn read(der: &CertificateDer<'static>) -> Option<Self> {
-        let body = Certificate::from_der(der).ok()?.tbs_certificate;
+        let body = Body::of(der).ok()?;
         if body.subject != body.issuer {
             return None;
         }
@@ -151,13 +152,17 @@ impl Root {
     }
 
     fn constraints(&self) -> Option<BasicConstraints> {
-        Some(self.body.get().ok()??.1)
+        self.body.extension(BasicConstraints::OID).ok()?
     }
 
     fn is_authority(&self) -> bool {
-        let usage = self.body.get::<KeyUsage>().ok().flatten();
+        let usage = self
+            .body
+            .extension::<KeyUsage>(KeyUsage::OID)
+            .ok()
+            .flatten();
         match (self.constraints(), usage) {
-            (_, Some((_, usage))) if !usage.key_cert_sign() => false,
+            (_, Some(usage)) if !usage.key_cert_sign() => false,
             (Some(constraints), _) => constraints.ca,
             (None, usage) => usage.is_some() || self.body.version == Version::V1,
         }
@@ -170,7 +175,7 @@ impl Root {
     }
 
     fn check_dates(&self, now: UnixTime) -> Result<(), String> {
-        let name = &self.body.subject;
+        let name = name_in_words(&self.body.subject);
         let first = self.body.validity.not_before;
         let last = self.body.validity.not_after;
         if now.as_secs() < first.to_unix_duration().as_secs() {
