@@ -13,6 +13,8 @@ const NAMED: &str = "subjectAltName=DNS:db.shop.test";
 /// The verdict of a connection that is made. Any other is a part of the error.
 const TAKEN: &str = "taken";
 const WRONG_NAME: &str = "not valid for name";
+const REVOKED: &str = "has been revoked";
+const NO_LIST: &str = "no complete revocation list in date";
 const UNTRUSTED: &str = "no self-signed authority";
 
 /// A certificate to make. With no extensions it is of version 1.
@@ -141,6 +143,34 @@ impl Bench {
         self.port = self.server.restart_on_tcp(&["ssl=on"]).unwrap();
     }
 
+    /// Starts an empty record of what `issuer` has revoked.
+    fn open_register(&self, issuer: &str) {
+        self.write("issued", "");
+        self.write("number", "01");
+        let settings = format!(
+            "[ca]\ndefault_ca=ours\n[ours]\ndatabase=issued\ncrlnumber=number\n\
+             certificate={issuer}.crt\nprivate_key={issuer}.key\ndefault_md=sha256"
+        );
+        self.write("settings", &settings);
+    }
+
+    fn revoke(&self, name: &str) {
+        self.openssl(&format!("ca -config settings -revoke {name}.crt"));
+    }
+
+    /// Writes the record as a list that holds from the start of one year to that of another.
+    fn list(&self, name: &str, from: u32, until: u32) {
+        self.openssl(&format!(
+            "ca -config settings -gencrl -out {name} \
+             -crl_lastupdate {from}0101000000Z -crl_nextupdate {until}0101000000Z"
+        ));
+    }
+
+    fn join(&self, name: &str, parts: &[&str]) {
+        let text: String = parts.iter().map(|part| self.read(part)).collect();
+        self.write(name, &text);
+    }
+
     fn text(&self, keys: &str) -> String {
         let text = format!(
             "host=db.shop.test hostaddr=127.0.0.1 port={} user=postgres gssencmode=disable \
@@ -251,7 +281,7 @@ async fn a_chain_is_taken_where_psql_takes_it() {
         (
             "a root that is no authority",
             &[ROOT.with(no_authority), SERVER],
-            UNTRUSTED,
+            "no authority",
         ),
         (
             "an issuer that is no authority",
@@ -351,23 +381,144 @@ async fn a_revoked_certificate_is_refused() {
     }
     let mut bench = Bench::new();
     bench.present(&[ROOT, SERVER]);
-    bench.write("issued", "");
-    bench.write("number", "01");
-    let settings = "[ca]\ndefault_ca=ours\n[ours]\ndatabase=issued\ncrlnumber=number\n\
-                    certificate=root.crt\nprivate_key=root.key\ndefault_md=sha256\ndefault_crl_days=2";
-    bench.write("settings", settings);
-    bench.openssl("ca -config settings -gencrl -out before");
-    bench.openssl("ca -config settings -revoke db.shop.test.crt");
+    bench.open_register("root");
+    bench.list("before", 2020, 2999);
+    bench.list("future", 2998, 2999);
+    bench.revoke("db.shop.test");
+    bench.list("after", 2021, 2999);
+    bench.list("expired", 2022, 2023);
+    bench.list("oldest", 2019, 2999);
     fs::create_dir(bench.folder.path().join("lists")).unwrap();
-    bench.openssl("ca -config settings -gencrl -out lists/after.crl");
+    bench.join("lists/1.crl", &["before"]);
+    bench.join("lists/2.crl", &["after"]);
     bench.openssl("rehash lists");
-    for (keys, expected) in [
-        ("sslcrl=~/before", TAKEN),
-        ("sslcrl=~/missing", TAKEN),
-        ("sslcrl=~/lists/after.crl", "revoked"),
-        ("sslcrldir=~/lists", "revoked"),
+    bench.check("a folder", "sslcrldir=~/lists", REVOKED).await;
+    bench.check("no file", "sslcrl=~/missing", TAKEN).await;
+    let cases: &[(&[&str], &str)] = &[
+        (&["before"], TAKEN),
+        (&["after"], REVOKED),
+        (&["before", "after"], REVOKED),
+        (&["after", "before"], REVOKED),
+        (&["future", "after"], REVOKED),
+        (&["oldest", "before"], TAKEN),
+        (&["expired", "before"], TAKEN),
+        (&["expired"], NO_LIST),
+        (&["future"], NO_LIST),
+    ];
+    for (lists, expected) in cases {
+        bench.join("all", lists);
+        let case = lists.join(" and ");
+        bench.check(&case, "sslcrl=~/all", expected).await;
+    }
+    bench.join("trusted", &["root.crt", "after"]);
+    bench.check("among the roots", "", TAKEN).await;
+    bench
+        .check("among the roots", "sslcrl=~/before", REVOKED)
+        .await;
+}
+
+#[tokio::test]
+async fn a_root_answers_to_its_own_revocation_list() {
+    if lacks_binaries() {
+        return;
+    }
+    let mut bench = Bench::new();
+    let chains: [&[Order]; 2] = [&[ROOT, SERVER.options(LONG_SERIAL)], &[ALONE]];
+    for orders in chains {
+        let root = orders[0].name;
+        bench.make(&orders[0]);
+        bench.open_register(root);
+        bench.list("forged", 2020, 2999);
+        bench.present(orders);
+        bench.list("before", 2020, 2999);
+        bench.list("expired", 2020, 2021);
+        bench.revoke(root);
+        bench.list("after", 2021, 2999);
+        bench.check(root, "sslcrl=~/before", TAKEN).await;
+        bench.check(root, "sslcrl=~/after", REVOKED).await;
+        bench.check(root, "sslcrl=~/expired", NO_LIST).await;
+        bench.check(root, "sslcrl=~/forged", "is wrong").await;
+    }
+
+    bench.present(&[ROOT.with("keyUsage=keyCertSign"), SERVER]);
+    bench.open_register("root");
+    bench.list("list", 2020, 2999);
+    bench.check("no cRLSign", "", TAKEN).await;
+    bench
+        .check("no cRLSign", "sslcrl=~/list", "may not sign")
+        .await;
+}
+
+#[tokio::test]
+async fn a_certificate_serves_only_its_purpose() {
+    if lacks_binaries() {
+        return;
+    }
+    let signer = "basicConstraints=CA:TRUE\nkeyUsage=digitalSignature";
+    let for_clients = "basicConstraints=CA:TRUE\nextendedKeyUsage=clientAuth";
+    let unknown = "basicConstraints=CA:TRUE\n1.2.3.4=critical,ASN1:NULL";
+    let policies = "basicConstraints=CA:TRUE\ncertificatePolicies=critical,1.2.3.4";
+    let issuing = "basicConstraints=CA:TRUE\nkeyUsage=keyCertSign\nextendedKeyUsage=serverAuth";
+    let serving = "keyUsage=digitalSignature\nextendedKeyUsage=serverAuth\nnsCertType=server";
+    let cases: &[(&[Order], &str)] = &[
+        (
+            &[
+                ROOT.with(issuing),
+                MIDDLE.with(issuing),
+                UNDER_MIDDLE.with(serving),
+            ],
+            TAKEN,
+        ),
+        (&[ALONE.with(serving)], TAKEN),
+        (&[ROOT.with(policies), SERVER], TAKEN),
+        (
+            &[ROOT, MIDDLE.with(signer), UNDER_MIDDLE],
+            "CN=middle is no authority",
+        ),
+        (&[ROOT.with(signer), SERVER], "CN=root is no authority"),
+        (
+            &[ROOT.with(for_clients), SERVER],
+            "CN=root is not meant for",
+        ),
+        (&[ROOT.with(unknown), SERVER], "critical extension"),
+        (
+            &[ROOT, SERVER.with("keyUsage=keyCertSign,cRLSign")],
+            "(keyUsage)",
+        ),
+        (
+            &[ROOT, SERVER.with("keyUsage=nonRepudiation")],
+            "(keyUsage)",
+        ),
+        (&[ROOT, SERVER.with("nsCertType=client")], "(nsCertType)"),
+        (&[ALONE.with(for_clients)], "(extendedKeyUsage)"),
+        (&[ALONE.with(unknown)], "critical extension"),
+    ];
+    let mut bench = Bench::new();
+    for (number, (orders, expected)) in cases.iter().enumerate() {
+        bench.present(orders);
+        bench.check(&format!("case {number}"), "", expected).await;
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_signed_by_a_namesake_is_no_root() {
+    if lacks_binaries() {
+        return;
+    }
+    let by_key = "subjectKeyIdentifier=hash\nauthorityKeyIdentifier=keyid:always";
+    let by_serial = "subjectKeyIdentifier=none\nauthorityKeyIdentifier=issuer:always";
+    let unsaid = "subjectKeyIdentifier=none\nauthorityKeyIdentifier=none";
+    let mut bench = Bench::new();
+    for (key, extensions) in [
+        (ROOT.key, by_key),
+        (ROOT.key, by_serial),
+        ("rsa:2048", unsaid),
     ] {
-        bench.check("a list", keys, expected).await;
+        bench.make(&ALONE.with(AUTHORITY).key(key));
+        bench.join("root.crt", &["db.shop.test.crt"]);
+        bench.join("root.key", &["db.shop.test.key"]);
+        bench.present(&[SERVER.with(extensions)]);
+        bench.check(extensions, "", UNTRUSTED).await;
     }
 }
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use webpki::{CertRevocationList, OwnedCertRevocationList};
 
+use super::revocation::List;
 use crate::error::{Error, Result};
 
 pub(super) fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
@@ -19,14 +19,20 @@ pub(super) fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<
     }
 }
 
-/// The lists in a file, and in a folder that `openssl rehash` has prepared.
+/// The lists in a file, and in a folder that `openssl rehash` has prepared. As in libpq, either
+/// one also brings in the lists of the root file.
 pub(super) fn revocation_lists(
     file: Option<&Path>,
     folder: Option<&Path>,
-) -> Result<Vec<CertRevocationList<'static>>> {
+    root_file: Option<&Path>,
+) -> Result<Vec<List>> {
     let mut lists = Vec::new();
     if let Some(file) = file {
         lists.extend(lists_in("sslcrl", file)?);
+        if lists.is_empty() {
+            let why = "it must hold revocation lists in PEM form";
+            return Err(unusable("sslcrl", file, why));
+        }
     }
     if let Some(folder) = folder {
         let files = hashed_lists(folder).map_err(|error| unusable("sslcrldir", folder, error))?;
@@ -37,6 +43,9 @@ pub(super) fn revocation_lists(
             let why = "it has no revocation list. Run openssl rehash on it";
             return Err(unusable("sslcrldir", folder, why));
         }
+    }
+    if let Some(root_file) = root_file.filter(|_| !lists.is_empty()) {
+        lists.extend(lists_in("sslrootcert", root_file)?);
     }
     Ok(lists)
 }
@@ -54,20 +63,16 @@ fn hashed_lists(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn lists_in(key: &str, path: &Path) -> Result<Vec<CertRevocationList<'static>>> {
+fn lists_in(key: &str, path: &Path) -> Result<Vec<List>> {
     let bytes = fs::read(path).map_err(|error| unusable(key, path, error))?;
     let mut lists = Vec::new();
     for der in CertificateRevocationListDer::pem_slice_iter(&bytes) {
         let der = der.map_err(|error| unusable(key, path, error))?;
-        let list = OwnedCertRevocationList::from_der(&der).map_err(|error| {
+        let list = List::read(&der).map_err(|error| {
             let why = format!("pgwright reads only complete lists of version 2 ({error})");
             unusable(key, path, why)
         })?;
-        lists.push(list.into());
-    }
-    if lists.is_empty() {
-        let why = "it must hold revocation lists in PEM form";
-        return Err(unusable(key, path, why));
+        lists.push(list);
     }
     Ok(lists)
 }

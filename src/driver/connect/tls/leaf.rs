@@ -3,7 +3,7 @@
 //! webpki keeps to the web's rules for a certificate's form, and so refuses what the recipes in
 //! Postgres's manual make: X.509 version 1, a server that is also an authority, and a host that only
 //! the common name gives. So it is shown a restatement in the web's form, and checks the issuer's
-//! signature against the original. Every decision about the chain stays with webpki.
+//! signature against the original. Building the chain stays with webpki.
 
 use std::net::IpAddr;
 
@@ -29,6 +29,7 @@ const ADDRESS: Tag = Tag::ContextSpecific {
 };
 
 pub(super) struct Leaf {
+    pub body: Body,
     pub restated: CertificateDer<'static>,
     /// The part that a signature covers, of the restatement and of the original.
     restated_body: Vec<u8>,
@@ -66,6 +67,7 @@ impl Leaf {
         certificate.body = Any::encode_from(&body)?;
 
         Ok(Self {
+            body: Body::from_der(&original_body)?,
             original_body,
             restated_body: body.to_der()?,
             restated: certificate.to_der()?.into(),

@@ -3,6 +3,8 @@
 mod algorithms;
 mod files;
 mod leaf;
+mod purpose;
+mod revocation;
 mod trust;
 mod verify;
 mod x509;

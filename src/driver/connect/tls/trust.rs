@@ -1,17 +1,16 @@
 //! Whom the root file trusts. As in libpq, a chain must end at a self-signed certificate of that
 //! file which is in date. The file's other certificates only help to get there.
 
+use std::cell::OnceCell;
+
 use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnchor, UnixTime};
-use webpki::{
-    CertRevocationList, EndEntityCert, ExpirationPolicy, RevocationOptionsBuilder, VerifiedPath,
-};
-use x509_cert::Version;
-use x509_cert::der::oid::AssociatedOid;
-use x509_cert::ext::pkix::{BasicConstraints, KeyUsage};
+use webpki::{EndEntityCert, RevocationOptionsBuilder, VerifiedPath};
 
 use super::algorithms::ALGORITHMS;
 use super::files;
 use super::leaf::Leaf;
+use super::purpose::{self, Role};
+use super::revocation::{self, List};
 use super::x509::{Body, name_in_words};
 use crate::driver::connect::settings::{Roots, Settings, SslMode};
 use crate::error::{Error, Result};
@@ -20,7 +19,7 @@ use crate::error::{Error, Result};
 pub(super) struct Trust {
     roots: Vec<Root>,
     intermediates: Vec<CertificateDer<'static>>,
-    revocation_lists: Vec<CertRevocationList<'static>>,
+    revocation_lists: Vec<List>,
     pub checks_name: bool,
 }
 
@@ -58,10 +57,14 @@ impl Trust {
         }
         let file = options.revocation_file.as_deref();
         let folder = options.revocation_folder.as_deref();
+        let root_file = match &options.roots {
+            Some(Roots::File(path)) => Some(path.as_path()),
+            _ => None,
+        };
         let mut trust = Self {
             roots: Vec::new(),
             intermediates: Vec::new(),
-            revocation_lists: files::revocation_lists(file, folder)?,
+            revocation_lists: files::revocation_lists(file, folder, root_file)?,
             checks_name: settings.ssl_mode == SslMode::VerifyFull,
         };
         for der in certificates {
@@ -82,66 +85,94 @@ impl Trust {
         sent: &[CertificateDer<'_>],
         now: UnixTime,
     ) -> Result<(), String> {
+        purpose::check(&leaf.body, Role::Server)?;
+        let lists = revocation::current(&self.revocation_lists, now);
         if let Some(root) = self.roots.iter().find(|root| root.der == *original) {
-            return root.check_dates(now);
+            return self.check_root(root, &lists, now);
         }
-        let (current, out_of_date): (Vec<_>, Vec<_>) = (self.roots.iter())
-            .filter(|root| root.is_authority())
-            .partition(|root| root.check_dates(now).is_ok());
-        let Err(error) = self.find_root(&current, leaf, sent, now) else {
-            return Ok(());
+        // webpki's errors have no room for a reason of ours.
+        let objection = OnceCell::new();
+        let judge = |path: &VerifiedPath<'_>| {
+            self.check_issuers(path, &lists, now).map_err(|why| {
+                objection.get_or_init(|| why);
+                webpki::Error::UnknownIssuer
+            })
         };
-        if let Ok(root) = self.find_root(&out_of_date, leaf, sent, now) {
-            root.check_dates(now)?;
-        }
-        Err(in_words(&error))
+        let found = self.find_chain(leaf, sent, &lists, now, &judge);
+        found.map_err(|error| objection.into_inner().unwrap_or_else(|| in_words(&error)))
     }
 
-    /// The one of the `roots` that vouches for the leaf.
-    fn find_root<'a>(
+    /// Looks for a chain from the leaf to a root that both webpki and `judge` accept.
+    fn find_chain(
         &self,
-        roots: &[&'a Root],
         leaf: &Leaf,
         sent: &[CertificateDer<'_>],
+        lists: &[&List],
         now: UnixTime,
-    ) -> Result<&'a Root, webpki::Error> {
+        judge: &dyn Fn(&VerifiedPath<'_>) -> Result<(), webpki::Error>,
+    ) -> Result<(), webpki::Error> {
         let algorithms: Vec<_> = (ALGORITHMS.all.iter())
             .map(|algorithm| leaf.checked_by(*algorithm))
             .collect();
         let algorithms: Vec<&dyn SignatureVerificationAlgorithm> =
             algorithms.iter().map(|algorithm| algorithm as _).collect();
-        let anchors: Vec<_> = roots.iter().map(|root| root.anchor.clone()).collect();
+        let anchors: Vec<_> = self.roots.iter().map(|root| root.anchor.clone()).collect();
         let intermediates = [sent, &self.intermediates].concat();
-        let lists: Vec<_> = self.revocation_lists.iter().collect();
-        let revocation = RevocationOptionsBuilder::new(&lists).ok().map(|options| {
-            let options = options.with_expiration_policy(ExpirationPolicy::Enforce);
-            options.build()
-        });
-        let root_of = |path: &VerifiedPath<'_>| {
-            let mut fitting = roots.iter().filter(|root| root.anchor == *path.anchor());
-            let depth = path.intermediate_certificates().count();
-            let root = fitting.find(|root| root.reaches(depth)).copied();
-            root.ok_or(webpki::Error::PathLenConstraintViolated)
-        };
-        let certificate = EndEntityCert::try_from(&leaf.restated)?;
-        let path = certificate.verify_for_usage(
+        // If no list is in date webpki checks none, and it is the root that fails for want of one.
+        let lists: Vec<_> = lists.iter().map(|list| &list.entries).collect();
+        let revocation = RevocationOptionsBuilder::new(&lists).ok();
+        EndEntityCert::try_from(&leaf.restated)?.verify_for_usage(
             &algorithms,
             &anchors,
             &intermediates,
             now,
             webpki::KeyUsage::server_auth(),
-            revocation,
-            Some(&|path| root_of(path).map(drop)),
+            revocation.map(RevocationOptionsBuilder::build),
+            Some(judge),
         )?;
-        root_of(&path)
+        Ok(())
+    }
+
+    /// What OpenSSL asks of a chain's issuers, and webpki does not.
+    fn check_issuers(
+        &self,
+        path: &VerifiedPath<'_>,
+        lists: &[&List],
+        now: UnixTime,
+    ) -> Result<(), String> {
+        let mut depth = 0;
+        for issuer in path.intermediate_certificates() {
+            let body = Body::of(&issuer.der())
+                .map_err(|error| format!("an issuer's cannot be read ({error})"))?;
+            purpose::check(&body, Role::Authority(depth))?;
+            depth += 1;
+        }
+        // A root that was renewed with the same key may be in the file twice.
+        let mut verdict = Err(in_words(&webpki::Error::UnknownIssuer));
+        for root in (self.roots.iter()).filter(|root| root.anchor == *path.anchor()) {
+            verdict = verdict.or_else(|_| {
+                purpose::check(&root.body, Role::Authority(depth))?;
+                self.check_root(root, lists, now)
+            });
+        }
+        verdict
+    }
+
+    fn check_root(&self, root: &Root, lists: &[&List], now: UnixTime) -> Result<(), String> {
+        root.check_dates(now)?;
+        if self.revocation_lists.is_empty() {
+            return Ok(());
+        }
+        revocation::check_root(&root.body, lists).map_err(|error| in_words(&error))?;
+        purpose::check(&root.body, Role::Revoker)
     }
 }
 
 impl Root {
-    /// `None` if another has issued it.
+    /// `None` if another has issued it, or if it cannot be read.
     fn read(der: &CertificateDer<'static>) -> Option<Self> {
         let body = Body::of(der).ok()?;
-        if body.subject != body.issuer {
+        if !body.is_self_signed().ok()? {
             return None;
         }
         Some(Self {
@@ -149,29 +180,6 @@ impl Root {
             anchor: webpki::anchor_from_trusted_cert(der).ok()?.to_owned(),
             body,
         })
-    }
-
-    fn constraints(&self) -> Option<BasicConstraints> {
-        self.body.extension(BasicConstraints::OID).ok()?
-    }
-
-    fn is_authority(&self) -> bool {
-        let usage = self
-            .body
-            .extension::<KeyUsage>(KeyUsage::OID)
-            .ok()
-            .flatten();
-        match (self.constraints(), usage) {
-            (_, Some(usage)) if !usage.key_cert_sign() => false,
-            (Some(constraints), _) => constraints.ca,
-            (None, usage) => usage.is_some() || self.body.version == Version::V1,
-        }
-    }
-
-    /// Whether so many intermediates may stand beneath it.
-    fn reaches(&self, depth: usize) -> bool {
-        let most = self.constraints().and_then(|it| it.path_len_constraint);
-        most.is_none_or(|most| depth <= most.into())
     }
 
     fn check_dates(&self, now: UnixTime) -> Result<(), String> {
@@ -195,8 +203,11 @@ fn in_words(error: &webpki::Error) -> String {
         CertExpired { .. } | InvalidCertValidity => "it, or an issuer's, has expired",
         CertNotValidYet { .. } => "it, or an issuer's, is not valid yet",
         CertRevoked => "it, or an issuer's, has been revoked",
-        UnknownRevocationStatus => "one of its issuers has no revocation list",
-        CrlExpired { .. } => "a revocation list has expired",
+        UnknownRevocationStatus => "one of its issuers has no complete revocation list in date",
+        InvalidCrlSignatureForPublicKey => {
+            "the signature of a revocation list is wrong, or of a kind that pgwright lacks"
+        }
+        IssuerNotCrlSigner => "an issuer may not sign revocation lists",
         NameConstraintViolation => "an issuer may not vouch for its names",
         PathLenConstraintViolated => "its chain is longer than an issuer allows",
         EndEntityUsedAsCa => "its issuer is no authority",

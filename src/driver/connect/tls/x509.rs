@@ -4,8 +4,8 @@
 //! bytes, or an identifier with a large number in it, such as 2.25 followed by a UUID.
 
 use der::asn1::{Any, AnyRef, BitString, ObjectIdentifier, OctetString};
-use der::oid::db::rfc4519;
-use der::{Decode, DecodeOwned, Encode, Reader, Sequence, SliceReader};
+use der::oid::db::{rfc4519, rfc5280};
+use der::{Decode, DecodeOwned, Encode, Reader, Sequence, SliceReader, Tagged};
 use x509_cert::Version;
 use x509_cert::name::Name;
 use x509_cert::time::Validity;
@@ -67,6 +67,22 @@ impl Body {
         T::from_der(found.value.as_bytes()).map(Some)
     }
 
+    /// As OpenSSL judges it: by what the certificate says of its issuer. The signature proves
+    /// nothing about a root, and many an old one is made with SHA-1.
+    pub fn is_self_signed(&self) -> der::Result<bool> {
+        let own_key: Option<OctetString> = self.extension(rfc5280::ID_CE_SUBJECT_KEY_IDENTIFIER)?;
+        let issuer: Option<Vec<Any>> = self.extension(rfc5280::ID_CE_AUTHORITY_KEY_IDENTIFIER)?;
+        let is_anothers = |part: &Any| match (part.tag().number().value(), &own_key) {
+            (0, Some(own_key)) => part.value() != own_key.as_bytes(),
+            (2, _) => part.value() != self.serial.value(),
+            _ => false,
+        };
+        let families = family(&self.algorithm)?.zip(family(&self.key.algorithm)?);
+        Ok(self.subject == self.issuer
+            && !issuer.iter().flatten().any(is_anothers)
+            && families.is_none_or(|(signature, key)| signature == key))
+    }
+
     pub fn common_names(&self) -> der::Result<Vec<String>> {
         let mut names = Vec::new();
         for group in parts(self.subject.value())? {
@@ -88,8 +104,16 @@ impl Extension {
     }
 }
 
+/// Which of RSA, ECDSA and EdDSA a key or a signature belongs to.
+fn family(algorithm: &Any) -> der::Result<Option<&'static str>> {
+    let id: ObjectIdentifier = SliceReader::new(algorithm.value())?.decode()?;
+    let id = id.to_string();
+    let families = ["1.2.840.113549.1.1.", "1.2.840.10045.", "1.3.101."];
+    Ok(families.into_iter().find(|family| id.starts_with(family)))
+}
+
 /// The members of a sequence or a set, given its contents.
-pub(super) fn parts(contents: &[u8]) -> der::Result<Vec<AnyRef<'_>>> {
+fn parts(contents: &[u8]) -> der::Result<Vec<AnyRef<'_>>> {
     let mut reader = SliceReader::new(contents)?;
     let mut parts = Vec::new();
     while !reader.is_finished() {
