@@ -528,7 +528,7 @@ async fn what_is_out_of_reach_is_named_and_never_ends_in_plain_text() {
         return;
     }
     let mut bench = Bench::new();
-    bench.present(&[ROOT, SERVER.key("ed448")]);
+    bench.present(&[ROOT, SERVER.key("rsa-pss -pkeyopt rsa_keygen_bits:2048")]);
     assert!(bench.psql_connects("sslmode=require"));
     let verdict = bench.verdict("sslmode=prefer").await;
     assert!(

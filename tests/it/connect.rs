@@ -3,8 +3,10 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::time::Duration;
 
 use pgwright::{ErrorKind, Writer};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::harness::{PrivateServer, assert_error, connect, lacks_binaries, temp_dir};
 
@@ -129,10 +131,17 @@ async fn a_server_that_has_answered_ends_the_list_of_hosts() {
     let result = Writer::connect(&text(first)).await;
     assert_error(result, ErrorKind::Connection, &["does not exist"]);
 
-    // A server that takes no connections yet has not answered for the others.
-    servers[0].put("standby.signal", "").unwrap();
-    let first = servers[0].restart_on_tcp(&["hot_standby=off"]).unwrap();
+    // A server that is stopping has not answered for the others. It waits for this session.
+    let session = connect(&servers[0].url()).await;
+    let status = servers[0].data().join("postmaster.pid");
+    let status = || fs::read_to_string(&status).unwrap();
+    let pid = status().lines().next().unwrap().parse().unwrap();
+    kill_process(Pid::from_raw(pid).unwrap(), Signal::TERM).unwrap();
+    while !status().contains("stopping") {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
     Writer::connect(&text(first)).await.unwrap();
+    drop(session);
     servers[0].stop().unwrap();
     Writer::connect(&text(first)).await.unwrap();
 }
