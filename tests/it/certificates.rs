@@ -375,6 +375,25 @@ async fn a_name_is_matched_as_psql_matches_it() {
 }
 
 #[tokio::test]
+async fn an_unusual_host_is_checked_as_it_is_written() {
+    if lacks_binaries() {
+        return;
+    }
+    let mut bench = Bench::new();
+    let names = "subjectAltName=DNS:db.1,DNS:*.shop.test,IP:0.0.0.0,IP:::1";
+    bench.present(&[ROOT, SERVER.with(names)]);
+    for (host, expected) in [
+        ("db.1", TAKEN),
+        ("db-.shop.test", TAKEN),
+        ("0:0:0:0:0:0:0:1", TAKEN),
+        ("db.2", "not valid for name \"db.2\""),
+        (".shop.test", WRONG_NAME),
+    ] {
+        bench.check(names, &format!("host={host}"), expected).await;
+    }
+}
+
+#[tokio::test]
 async fn a_revoked_certificate_is_refused() {
     if lacks_binaries() {
         return;

@@ -83,7 +83,11 @@ impl Leaf {
         for name in &self.alternative_names {
             match name.tag() {
                 DNS_NAME => names.push(String::from_utf8_lossy(name.value()).into_owned()),
-                ADDRESS => names.extend(address(name.value()).map(|it| it.to_string())),
+                ADDRESS => match address(name.value()) {
+                    // An IPv6 address has many spellings.
+                    Some(address) if host.parse() == Ok(address) => names.push(host.to_owned()),
+                    other => names.extend(other.map(|address| address.to_string())),
+                },
                 _ => {}
             }
         }
@@ -113,8 +117,8 @@ impl Leaf {
 /// Whether a certificate's `name` covers `host`. A star stands for one label of a DNS name.
 pub(super) fn covers(name: &str, host: &str) -> bool {
     match (name.strip_prefix("*."), host.split_once('.')) {
-        (Some(domain), Some((_, rest))) if host.parse::<IpAddr>().is_err() => {
-            !domain.is_empty() && rest.eq_ignore_ascii_case(domain)
+        (Some(domain), Some((label, rest))) if host.parse::<IpAddr>().is_err() => {
+            !label.is_empty() && !domain.is_empty() && rest.eq_ignore_ascii_case(domain)
         }
         _ => name.eq_ignore_ascii_case(host),
     }

@@ -12,7 +12,15 @@ use super::leaf::{Leaf, covers};
 use super::trust::Trust;
 
 #[derive(Debug)]
-pub(super) enum Verifier {
+pub(super) struct Verifier {
+    pub policy: Arc<Policy>,
+    /// As the connection string has it, which may not be a name to rustls.
+    pub host: String,
+}
+
+/// Which servers are accepted.
+#[derive(Debug)]
+pub(super) enum Policy {
     Anybody,
     Trusting(Trust),
     /// TLS could not be set up, for this reason.
@@ -24,14 +32,14 @@ impl ServerCertVerifier for Verifier {
         &self,
         der: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
-        host: &ServerName<'_>,
+        _name: &ServerName<'_>,
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self {
-            Self::Anybody => {}
-            Self::Nobody(reason) => return Err(failure(reason.clone())),
-            Self::Trusting(trust) => check(trust, der, intermediates, &host.to_str(), now)
+        match &*self.policy {
+            Policy::Anybody => {}
+            Policy::Nobody(reason) => return Err(failure(reason.clone())),
+            Policy::Trusting(trust) => check(trust, der, intermediates, &self.host, now)
                 .map_err(|why| failure(format!("the server's certificate is refused: {why}")))?,
         }
         Ok(ServerCertVerified::assertion())
