@@ -6,7 +6,7 @@ use std::process::Command;
 use pgwright::Writer;
 use tempfile::TempDir;
 
-use crate::harness::{PrivateServer, lacks_binaries, temp_dir};
+use crate::harness::{PrivateServer, connect, lacks_binaries, temp_dir};
 
 const AUTHORITY: &str = "basicConstraints=critical,CA:TRUE";
 const NAMED: &str = "subjectAltName=DNS:db.shop.test";
@@ -189,6 +189,13 @@ impl Bench {
     async fn verdict(&self, keys: &str) -> String {
         let connected = Writer::connect(&self.text(keys)).await;
         connected.map_or_else(|error| error.to_string(), |_| TAKEN.to_owned())
+    }
+
+    /// Asserts that psql connects, and that pgwright names the `cause` for which it does not.
+    async fn check_limit(&self, keys: &str, cause: &str) {
+        assert!(self.psql_connects(keys), "psql: {cause} {keys}");
+        let verdict = self.verdict(keys).await;
+        assert!(verdict.contains(cause), "{cause} {keys}: {verdict}");
     }
 
     async fn check(&self, case: &str, keys: &str, expected: &str) {
@@ -557,7 +564,64 @@ async fn what_is_out_of_reach_is_named_and_never_ends_in_plain_text() {
     assert_eq!(bench.verdict("sslmode=disable").await, TAKEN);
 
     bench.present(&[ROOT.key("ed448"), SERVER]);
-    assert!(bench.psql_connects(""));
-    let verdict = bench.verdict("").await;
-    assert!(verdict.contains("signature algorithm"), "{verdict}");
+    bench.check_limit("", "signature algorithm").await;
+
+    let long_salt = "-days 2 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:max";
+    bench.present(&[ROOT.key("rsa:2048"), SERVER.options(long_salt)]);
+    bench.check_limit("", "salt of RSA-PSS").await;
+
+    bench.present(&[ROOT, SERVER]);
+    for text in ["", "junk"] {
+        bench.write("list", text);
+        bench
+            .check_limit("sslcrl=~/list", "must hold revocation lists")
+            .await;
+    }
+
+    bench.openssl("x509 -in root.crt -addtrust serverAuth -out marked");
+    bench.make(&Order {
+        name: "other",
+        ..ROOT
+    });
+    for files in [&["marked"][..], &["other.crt", "marked"]] {
+        bench.join("trusted", files);
+        bench.check_limit("", "TRUSTED CERTIFICATE").await;
+    }
+
+    let printable = "[req]\ndistinguished_name=name\nstring_mask=nombstr\n[name]";
+    bench.write("settings", printable);
+    bench.openssl(&format!(
+        "req -x509 -config settings -key root.key -subj /CN=root -addext {AUTHORITY} -out trusted"
+    ));
+    bench.check_limit("", "another string type").await;
+}
+
+#[tokio::test]
+async fn channel_binding_names_the_certificates_that_it_needs() {
+    if lacks_binaries() {
+        return;
+    }
+    let mut bench = Bench::new();
+    let admin = connect(&bench.server.url()).await;
+    let role = "CREATE ROLE app LOGIN PASSWORD 'secret'";
+    admin.batch_execute(role).await.unwrap();
+    let rules = "local all all trust\nhost all all all scram-sha-256";
+    bench.server.put("pg_hba.conf", rules).unwrap();
+    let login = "user=app password=secret dbname=postgres";
+    let bound = format!("{login} channel_binding=require");
+
+    bench.present(&[ROOT, SERVER]);
+    bench.check("SHA-256", &bound, TAKEN).await;
+    let pss = "-days 2 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest";
+    for orders in [
+        [ROOT, SERVER.options("-days 2 -sha512")],
+        [ROOT.key("rsa:2048"), SERVER.options(pss)],
+        [ROOT, SERVER.options(LONG_SERIAL)],
+    ] {
+        bench.present(&orders);
+        bench.check(orders[1].options, login, TAKEN).await;
+        bench
+            .check_limit(&bound, "certificate that pgwright can bind to")
+            .await;
+    }
 }

@@ -10,6 +10,9 @@ use tokio_postgres::{Config, NoTls};
 
 use crate::error::{Error, ErrorKind, Result, message};
 
+/// The driver says this also when the server offered channel binding and the client could not use it.
+const UNBOUND: &str = "server did not use channel binding";
+
 /// A failed attempt at one address.
 pub(super) struct Miss {
     pub error: Error,
@@ -30,6 +33,8 @@ impl Miss {
 /// starting or stopping. The next host may be another database altogether.
 impl From<Error> for Miss {
     fn from(error: Error) -> Self {
+        // The driver keeps its kinds of error private. Nor does the cause tell: a socket that did not
+        // open, a failed handshake and a server that hung up all give an `io::Error`.
         let is_unreachable = error.to_string().starts_with("error connecting to server");
         let ends_search = !is_unreachable && error.code() != "57P03";
         Self { error, ends_search }
@@ -79,6 +84,11 @@ pub(super) fn advise(error: Error) -> Error {
         "Check the database's name, or create it"
     } else if says(&error, "certificate is refused") || says(&error, "does not support TLS") {
         "Check sslmode, sslrootcert, and the host's name against the server's certificate"
+    } else if says(&error, UNBOUND) {
+        "It needs TLS, a SCRAM password, and a server's certificate that pgwright can bind to: one \
+         signed by ECDSA with SHA-256 or SHA-384, or by RSA without PSS, with no serial number of \
+         over 20 bytes and no UUID as an identifier. Have the certificate issued so, or give \
+         channel_binding=prefer with sslmode=verify-full"
     } else if says(&error, "cannot use the ssl") {
         "Mend the file, or give sslmode=disable to go without encryption"
     } else if says(&error, "error performing TLS handshake") {
@@ -90,6 +100,7 @@ pub(super) fn advise(error: Error) -> Error {
     };
     // rustls puts this in front of the reasons that our verifier gives.
     let message = error.to_string().replace("other error: ", "");
+    let message = message.replace(UNBOUND, "channel_binding=require cannot be met");
     error.restated(kind, message).advise(kind, remedy)
 }
 

@@ -11,12 +11,22 @@ use rustls::sign::CertifiedKey;
 use super::revocation::List;
 use crate::error::{Error, Result};
 
+pub(super) const TRUST_SETTINGS: &str =
+    "pgwright does not read a TRUSTED CERTIFICATE. openssl x509 -in FILE makes it a plain one";
+
 pub(super) fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let bytes = fs::read(path).map_err(|error| unusable(key, path, error))?;
     match CertificateDer::pem_slice_iter(&bytes).collect::<Result<Vec<_>, _>>() {
         Ok(all) if !all.is_empty() => Ok(all),
+        _ if has_trust_settings(path) => Err(unusable(key, path, TRUST_SETTINGS)),
         _ => Err(unusable(key, path, "it must hold certificates in PEM form")),
     }
+}
+
+/// Whether it has a certificate in OpenSSL's own form, which [`certificates`] passes over.
+pub(super) fn has_trust_settings(path: &Path) -> bool {
+    let bytes = fs::read(path).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).contains("-----BEGIN TRUSTED CERTIFICATE-----")
 }
 
 /// The lists in a file, and in a folder that `openssl rehash` has prepared. As in libpq, either

@@ -20,6 +20,7 @@ pub(super) struct Trust {
     roots: Vec<Root>,
     intermediates: Vec<CertificateDer<'static>>,
     revocation_lists: Vec<List>,
+    has_trust_settings: bool,
     pub checks_name: bool,
 }
 
@@ -65,6 +66,7 @@ impl Trust {
             roots: Vec::new(),
             intermediates: Vec::new(),
             revocation_lists: files::revocation_lists(file, folder, root_file)?,
+            has_trust_settings: root_file.is_some_and(files::has_trust_settings),
             checks_name: settings.ssl_mode == SslMode::VerifyFull,
         };
         for der in certificates {
@@ -98,8 +100,40 @@ impl Trust {
                 webpki::Error::UnknownIssuer
             })
         };
-        let found = self.find_chain(leaf, sent, &lists, now, &judge);
-        found.map_err(|error| objection.into_inner().unwrap_or_else(|| in_words(&error)))
+        let Err(error) = self.find_chain(leaf, sent, &lists, now, &judge) else {
+            return Ok(());
+        };
+        if let Some(objection) = objection.into_inner() {
+            return Err(objection);
+        }
+        match (&error, self.why_a_root_is_missed(leaf, sent)) {
+            (webpki::Error::UnknownIssuer, Some(why)) => {
+                Err(format!("{}: {why}", in_words(&error)))
+            }
+            _ => Err(in_words(&error)),
+        }
+    }
+
+    /// Why psql may find a root where webpki has found none.
+    fn why_a_root_is_missed(&self, leaf: &Leaf, sent: &[CertificateDer<'_>]) -> Option<&str> {
+        let others = sent.iter().chain(&self.intermediates);
+        let mut chain: Vec<_> = others.filter_map(|der| Body::of(der).ok()).collect();
+        chain.push(leaf.body.clone());
+        for root in &self.roots {
+            let name = &root.body.subject;
+            let reads_alike =
+                |other| name_in_words(other).eq_ignore_ascii_case(&name_in_words(name));
+            if (chain.iter()).any(|body| body.issuer != *name && reads_alike(&body.issuer)) {
+                return Some(
+                    "a root has its issuer's name in another string type or case, and pgwright \
+                     compares names byte for byte",
+                );
+            }
+        }
+        if self.intermediates.iter().any(|der| Body::of(der).is_err()) {
+            return Some("that file has a certificate that pgwright cannot read");
+        }
+        self.has_trust_settings.then_some(files::TRUST_SETTINGS)
     }
 
     /// Looks for a chain from the leaf to a root that both webpki and `judge` accept.
@@ -221,7 +255,8 @@ fn in_words(error: &webpki::Error) -> String {
         UnsupportedSignatureAlgorithmContext(_)
         | UnsupportedSignatureAlgorithmForPublicKeyContext(_) => {
             "its chain has a signature algorithm that pgwright does not support. It checks RSA, \
-             P-256, P-384 and P-521 with SHA-256, SHA-384 or SHA-512, and Ed25519"
+             P-256, P-384 and P-521 with SHA-256, SHA-384 or SHA-512, and Ed25519. The salt of \
+             RSA-PSS must be as long as the hash (rsa_pss_saltlen:digest)"
         }
         other => return other.to_string(),
     };
