@@ -312,6 +312,13 @@ async fn a_chain_is_taken_where_psql_takes_it() {
         bench.check(case, "", expected).await;
     }
 
+    let for_mail = "basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;email:.bank.test";
+    let with_email = SERVER.options("-days 2 -subj /CN=db.shop.test/emailAddress=a@shop.test");
+    for (root, expected) in [(for_shop, TAKEN), (for_mail, "may not vouch")] {
+        bench.present(&[ROOT.with(root), with_email]);
+        bench.check("an email", "", expected).await;
+    }
+
     bench.present(&[ROOT, MIDDLE, UNDER_MIDDLE.with("")]);
     bench
         .check("TLS 1.2", "ssl_max_protocol_version=TLSv1.2", TAKEN)
@@ -461,9 +468,15 @@ async fn a_root_answers_to_its_own_revocation_list() {
         bench.revoke(root);
         bench.list("after", 2021, 2999);
         bench.check(root, "sslcrl=~/before", TAKEN).await;
-        bench.check(root, "sslcrl=~/after", REVOKED).await;
-        bench.check(root, "sslcrl=~/expired", NO_LIST).await;
-        bench.check(root, "sslcrl=~/forged", "is wrong").await;
+        // psql is no judge here: OpenSSL 3.0 refuses a revoked root, and 3.6 takes it.
+        for (list, expected) in [
+            ("after", REVOKED),
+            ("expired", NO_LIST),
+            ("forged", "is wrong"),
+        ] {
+            let verdict = bench.verdict(&format!("sslcrl=~/{list}")).await;
+            assert!(verdict.contains(expected), "{root} {list}: {verdict}");
+        }
     }
 
     bench.present(&[ROOT.with("keyUsage=keyCertSign"), SERVER]);

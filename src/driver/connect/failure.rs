@@ -10,7 +10,7 @@ use tokio_postgres::{Config, NoTls};
 
 use crate::error::{Error, ErrorKind, Result, message};
 
-/// The driver says this also when the server offered channel binding and the client could not use it.
+/// The driver says this also when the server offered it, and the client could not bind.
 const UNBOUND: &str = "server did not use channel binding";
 
 /// A failed attempt at one address.
@@ -33,8 +33,8 @@ impl Miss {
 /// starting or stopping. The next host may be another database altogether.
 impl From<Error> for Miss {
     fn from(error: Error) -> Self {
-        // The driver keeps its kinds of error private. Nor does the cause tell: a socket that did not
-        // open, a failed handshake and a server that hung up all give an `io::Error`.
+        // The driver keeps its kinds of error private. Nor does the cause tell: a socket that did
+        // not open, a failed handshake and a server that hung up all give an `io::Error`.
         let is_unreachable = error.to_string().starts_with("error connecting to server");
         let ends_search = !is_unreachable && error.code() != "57P03";
         Self { error, ends_search }

@@ -9,6 +9,7 @@ use std::net::IpAddr;
 
 use der::asn1::{Any, OctetString};
 use der::oid::AssociatedOid;
+use der::oid::db::{rfc3280, rfc4519};
 use der::{Decode, Encode, Tag, TagNumber, Tagged};
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
@@ -18,7 +19,11 @@ use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
 
 use super::x509::{Body, Extension, Signed};
 
-/// The two kinds of alternative name that can stand for a host.
+// Kinds of alternative name.
+const EMAIL: Tag = Tag::ContextSpecific {
+    constructed: false,
+    number: TagNumber::N1,
+};
 const DNS_NAME: Tag = Tag::ContextSpecific {
     constructed: false,
     number: TagNumber::N2,
@@ -44,14 +49,17 @@ impl Leaf {
         let original_body = certificate.body.to_der()?;
         let mut body = Body::from_der(&original_body)?;
         let alternative_names: Vec<Any> = body.extension(SubjectAltName::OID)?.unwrap_or_default();
-        let common_names = body.common_names()?;
+        let common_names = body.subjects(rfc4519::CN)?;
 
-        // An authority's limits on names must also hold for a host in a common name.
+        // An authority's limits on names must also hold for the hosts and emails in the subject.
         let mut names = alternative_names.clone();
         if !names.iter().any(is_dns_name) {
             for name in common_names.iter().filter(|name| is_domain(name)) {
                 names.push(Any::new(DNS_NAME, name.as_bytes())?);
             }
+        }
+        for email in body.subjects(rfc3280::EMAIL_ADDRESS)? {
+            names.push(Any::new(EMAIL, email.as_bytes())?);
         }
         let mut extensions = body.extensions.take().unwrap_or_default();
         extensions.retain(|it| !it.is(BasicConstraints::OID) && !it.is(SubjectAltName::OID));

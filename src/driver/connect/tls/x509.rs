@@ -4,7 +4,7 @@
 //! bytes, or an identifier with a large number in it, such as 2.25 followed by a UUID.
 
 use der::asn1::{Any, AnyRef, BitString, ObjectIdentifier, OctetString};
-use der::oid::db::{rfc4519, rfc5280};
+use der::oid::db::rfc5280;
 use der::{Decode, DecodeOwned, Encode, Reader, Sequence, SliceReader, Tagged};
 use x509_cert::Version;
 use x509_cert::name::Name;
@@ -83,12 +83,13 @@ impl Body {
             && families.is_none_or(|(signature, key)| signature == key))
     }
 
-    pub fn common_names(&self) -> der::Result<Vec<String>> {
+    /// The values of one attribute of the subject, such as its common names.
+    pub fn subjects(&self, id: ObjectIdentifier) -> der::Result<Vec<String>> {
         let mut names = Vec::new();
         for group in parts(self.subject.value())? {
             for attribute in parts(group.value())? {
                 let mut reader = SliceReader::new(attribute.value())?;
-                if AnyRef::decode(&mut reader)?.value() == rfc4519::CN.as_bytes() {
+                if AnyRef::decode(&mut reader)?.value() == id.as_bytes() {
                     let name = AnyRef::decode(&mut reader)?;
                     names.push(String::from_utf8_lossy(name.value()).into_owned());
                 }
