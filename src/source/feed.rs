@@ -71,10 +71,6 @@ pub(crate) enum CopyFormat {
     /// Each row is a field count and length-prefixed fields. No file header or trailer.
     Binary,
     /// Each row is tab-separated, backslash-escaped fields and a newline.
-    #[cfg_attr(
-        not(any(feature = "files", feature = "arrow")),
-        expect(dead_code, reason = "Rust rows are binary")
-    )]
     Text,
 }
 

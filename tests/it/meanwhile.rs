@@ -101,7 +101,7 @@ async fn ddl_and_maintenance_wait_for_a_swap_and_then_succeed() {
 #[tokio::test]
 async fn a_swap_replaces_rows_if_an_index_build_waits_for_it_already() {
     let db = table().await;
-    let query = "SELECT 1 AS day, 1 AS id, pause()::text AS v";
+    let query = "SELECT 1 AS day, 1 AS id, pause(7)::text AS v";
     let paused = Paused::start(&db, swap(Mode::recreate_partition()), query).await;
     let build = in_background(&db, "CREATE INDEX CONCURRENTLY by_v ON one (v)").await;
     queued(&db, 2).await;
