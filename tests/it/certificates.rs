@@ -314,7 +314,7 @@ async fn a_chain_is_taken_where_psql_takes_it() {
 
     let for_mail = "basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;email:.bank.test";
     let with_email = SERVER.options("-days 2 -subj /CN=db.shop.test/emailAddress=a@shop.test");
-    for (root, expected) in [(for_shop, TAKEN), (for_mail, "may not vouch")] {
+    for (root, expected) in [(for_shop, TAKEN), (for_mail, "limits email addresses")] {
         bench.present(&[ROOT.with(root), with_email]);
         bench.check("an email", "", expected).await;
     }

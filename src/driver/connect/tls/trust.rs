@@ -242,7 +242,10 @@ fn in_words(error: &webpki::Error) -> String {
             "the signature of a revocation list is wrong, or of a kind that pgwright lacks"
         }
         IssuerNotCrlSigner => "an issuer may not sign revocation lists",
-        NameConstraintViolation => "an issuer may not vouch for its names",
+        NameConstraintViolation => {
+            "an issuer may not vouch for its names, or limits email addresses or directory names, \
+             which pgwright cannot check"
+        }
         PathLenConstraintViolated => "its chain is longer than an issuer allows",
         EndEntityUsedAsCa => "its issuer is no authority",
         RequiredEkuNotFoundContext(_) => "it is not meant for a server",
