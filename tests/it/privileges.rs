@@ -178,3 +178,20 @@ async fn row_security_keeps_hidden_rows_and_refuses_foreign_ones() {
     }
     assert_eq!(db.rows("t").await, ["(13,b,1)", "(2,b,0)"]);
 }
+
+#[tokio::test]
+async fn a_sync_that_is_tried_again_needs_no_right_to_a_partitions_schema() {
+    // The trigger spares a row, which looks like another session's change at first.
+    let db = restricted(&format!(
+        "CREATE TABLE t (day int, id int) PARTITION BY LIST (day);
+         CREATE SCHEMA hidden;
+         CREATE TABLE hidden.one PARTITION OF t FOR VALUES IN (1);
+         INSERT INTO t VALUES (1, 1);
+         GRANT ALL ON t, hidden.one TO {ROLE};
+         CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+         CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()"
+    ))
+    .await;
+    let sync = load(Mode::sync_where(["day", "id"], col("day").eq(1)));
+    assert_eq!(counts(&db.write(&sync, "day,id\n1,2").await), (1, 0, 0));
+}
