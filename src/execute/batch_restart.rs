@@ -6,6 +6,7 @@
 //! tables.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::restart::Restarts;
 use super::runner::Runner;
@@ -14,13 +15,15 @@ use crate::error::{Error, Result};
 use crate::plan::failure::Failure;
 use crate::plan::holders::GaveWay;
 use crate::plan::program::Program;
-use crate::plan::{hold, locks, partners};
+use crate::plan::{hold, locks, partners, settings};
 use crate::syntax::name::{TableName, listed};
 
 #[derive(Default)]
 pub(crate) struct BatchRestarts {
     restarts: Restarts,
     contested: BTreeSet<TableName>,
+    /// The shortest among the job's writes.
+    lock_timeout: Option<Duration>,
     is_forbidden: bool,
 }
 
@@ -28,6 +31,12 @@ impl BatchRestarts {
     /// For a job whose input cannot be read again.
     pub fn forbid(&mut self) {
         self.is_forbidden = true;
+    }
+
+    /// For each of the job's writes.
+    pub fn wait_at_most(&mut self, lock_timeout: Duration) {
+        let shortest = self.lock_timeout.unwrap_or(Duration::MAX);
+        self.lock_timeout = Some(shortest.min(lock_timeout));
     }
 
     /// Returns the error, unless another try can help.
@@ -50,6 +59,13 @@ impl BatchRestarts {
             return Ok(());
         }
         self.restarts.pause().await;
+        let lock_timeout = self.lock_timeout.unwrap_or(session.lock_timeout);
+        let session = Session {
+            lock_timeout,
+            ..session
+        };
+        // Each write sets its own.
+        session.set(&[settings::lock_timeout(lock_timeout)]).await?;
         let mut runner = Runner::execute(session);
         runner.wanted_locks().subject = listed(tables.iter().map(TableName::plainly));
         match self.hold(&mut runner, tables).await {

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::plan::failure::{Failure, Remedy};
 use crate::plan::step::{Effect, Step};
 use crate::sql::fixed;
-use crate::syntax::name::listed;
+use crate::syntax::name::{TableName, listed};
 use crate::table::CatalogSnapshot;
 
 const SAVEPOINT: &str = "pgwright_blockers";
@@ -109,6 +109,8 @@ pub(super) struct WantedLocks {
     pub subject: String,
     pub relations: Vec<u32>,
     keys: Vec<i64>,
+    /// The partners that the last step was to lock.
+    partners: Vec<TableName>,
     /// Whether one of the locks was such that even a reader is in its way.
     against_readers: bool,
 }
@@ -124,12 +126,25 @@ impl WantedLocks {
     }
 
     pub fn note(&mut self, effect: &Effect) {
+        self.partners.clear();
         match effect {
             Effect::Lock(key) => self.keys.extend(key),
             Effect::LockTable { readers } => self.against_readers |= readers,
-            Effect::LockInTries(locks) => self.against_readers |= locks.is_gate(),
+            Effect::LockInTries(locks) => {
+                self.against_readers |= locks.is_gate();
+                self.partners.clone_from(&locks.partners);
+            }
             _ => {}
         }
+    }
+
+    fn in_words(&self) -> String {
+        if self.partners.is_empty() {
+            return self.subject.clone();
+        }
+        let some = listed(self.partners.iter().take(3).map(TableName::plainly));
+        let subject = &self.subject;
+        format!("{subject} or a table that shares a foreign key with it ({some})")
     }
 }
 
@@ -147,11 +162,13 @@ pub(super) async fn name_blockers(
         .server()
         .and_then(|server| server.context.as_ref()?.lines().next())
         .unwrap_or_default();
+    let partners = Vec::from_iter(wanted.partners.iter().map(TableName::to_string));
     let params = [
         (&wanted.keys as _, Type::INT8_ARRAY),
         (&wanted.relations as _, Type::OID_ARRAY),
         (&wanted.against_readers as _, Type::BOOL),
         (&context as _, Type::TEXT),
+        (&partners as _, Type::TEXT_ARRAY),
     ];
     // Where the transaction is still usable, a failure here must leave it so.
     let is_usable = session.savepoint(SAVEPOINT).await.is_ok();
@@ -171,7 +188,7 @@ pub(super) async fn name_blockers(
         "a session that has since let go".to_owned()
     };
     let waited = session.lock_timeout;
-    let subject = &wanted.subject;
+    let subject = wanted.in_words();
     let message = message!(
         "waited {waited:?} for a lock on {subject}, held by {holders}. Try again, or raise {}",
         OptionName::LockTimeout

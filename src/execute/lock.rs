@@ -30,7 +30,8 @@ pub(super) async fn take(
     let may_wait = !steps.is_empty();
     runner
         .send(topology.before_lock(escalation).then(Program::of(steps)))
-        .await?;
+        .await
+        .map_err(|failure| sharing::at_table_lock(write, failure))?;
     let now = if may_wait {
         runner.look_again(&write.load.target).await?
     } else {

@@ -53,6 +53,7 @@ impl Job {
             if write.reads_pipe {
                 restarts.forbid();
             }
+            restarts.wait_at_most(write.load.lock_timeout);
             let written = batch.write(&write.load, write.source).await;
             written.map_err(|error| self.at_line(write.line, error))?;
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::failure::{Failure, Hold};
 use super::holders::Holders;
 use super::locks;
-use super::partners::Partners;
+use super::partners::{self, Partners};
 use super::program::Program;
 use super::step::{self, Effect, Step};
 use super::table_locks::TableLocks;
@@ -24,35 +24,46 @@ pub(crate) fn entrances(table: &Table) -> Vec<TableName> {
 }
 
 /// The steps that take the `hold` on a table's `entrances` and its `partners`, for a write whose
-/// gate will lock the tables `gated`.
+/// gate will lock the tables `gated`. If there are none, readers are neither awaited nor kept out.
 pub(crate) fn take(
     hold: Hold,
     entrances: Vec<TableName>,
     partners: &Partners,
     gated: Vec<TableName>,
 ) -> Vec<Step> {
+    if hold == Hold::Nothing {
+        return Vec::new();
+    }
+    let against_writers = against_writers(partners);
     // A session may write to a partner before the table or after it, so both are locked in one try.
     let keep_out = |purpose, tables, mode| {
-        let locks = TableLocks::new(tables, mode).with_partners(&partners.lockable);
+        let locks =
+            TableLocks::new(tables, mode).with_partners(&partners.lockable, against_writers);
         locks::in_tries(purpose, locks)
     };
-    match hold {
-        Hold::Nothing => Vec::new(),
-        // A long reader is waited for first, since writers would else have to wait for it too.
-        Hold::Writers => vec![
-            step::savepoint(REHEARSAL),
-            locks::gate(gated),
-            step::undo("let readers in again", REHEARSAL),
-            keep_out("keep writers out", entrances, against_writers(partners)),
-        ],
-        Hold::Readers => vec![keep_out(
+    let keep_writers_out = keep_out("keep writers out", entrances, against_writers);
+    let mut steps = Vec::from_iter(partners::reserve(partners));
+    if gated.is_empty() {
+        steps.push(keep_writers_out);
+    } else if hold == Hold::Readers {
+        steps.push(keep_out(
             "keep readers out",
             gated,
             LockMode::AccessExclusive,
-        )],
+        ));
+    } else {
+        // A long reader is waited for first, since writers would else have to wait for it too.
+        steps.extend([
+            step::savepoint(REHEARSAL),
+            locks::gate(gated),
+            step::undo("let readers in again", REHEARSAL),
+            keep_writers_out,
+        ]);
     }
+    steps
 }
 
+/// A session that has locked a row can come to wait for the table, so it is kept out too.
 fn against_writers(partners: &Partners) -> LockMode {
     // A foreign key's check locks rows. It must get through if its session can have a lock on the
     // referring table, which ATTACH needs.

@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use super::failure::{Failure, Remedy};
 use super::locks::GATE_CLASS;
-use super::obstacles::Reason;
 use super::table_locks::TableLocks;
 use crate::driver::Row;
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::{Expr, LockHolders, LockMode, MarkGate};
+use crate::sql::{Expr, LockHolders, MarkGate};
 use crate::syntax::name::{TableName, listed};
 
 /// How long a write goes on waiting for a lock while its other locks keep writers waiting.
@@ -79,12 +78,6 @@ impl Holders {
             let cause = Error::new(ErrorKind::Conflict, message).caused_by(cause);
             Err(Failure::Retry { cause, remedy })
         };
-        if self.waits_for_us && locks.mode == LockMode::ShareUpdateExclusive {
-            // CREATE INDEX CONCURRENTLY waits for our whole transaction, so no further try helps.
-            return Err(Failure::FallBack(Reason::new(
-                "another session is maintaining the table, and waits for this write",
-            )));
-        }
         if self.waits_for_us {
             let remedy = if self.is_another_program {
                 Remedy::HoldEarlier

@@ -1,4 +1,5 @@
-//! A table's partners are the tables that it refers to, and those that refer to it.
+//! A table's partners are the tables that it refers to, with their partitions, and those that refer
+//! to it.
 //!
 //! ATTACH locks them against writers. It would wait in their lock queues for as long as it takes,
 //! and might close a circle there. So a write takes those locks first, in tries.
@@ -11,9 +12,9 @@ use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::program::Program;
 use super::step::{Effect, Step};
-use super::table_locks::{PARTNER_MODE, TableLocks};
+use super::table_locks::TableLocks;
 use super::{locks, settings};
-use crate::sql::{Expr, FindPartners, Set};
+use crate::sql::{Expr, FindPartners, LockMode, Set};
 use crate::syntax::name::{Ident, TableName};
 
 /// Long enough for the locks that Postgres holds for a moment, as to add a page to a table.
@@ -71,17 +72,27 @@ pub(crate) fn find(tables: &[TableName]) -> Program<'static, Partners> {
     })
 }
 
-/// Takes the locks that ATTACH is about to need.
-pub(crate) fn lock(partners: Partners) -> Program<'static, ()> {
-    if partners.lockable.is_empty() {
-        return Program::nothing();
-    }
-    let purpose = "keep writers out of the tables that share a foreign key, as ATTACH does";
-    locks::in_tries(purpose, TableLocks::new(partners.lockable, PARTNER_MODE)).into()
+/// Goes before any stronger lock on the partners. Autovacuum gives up a table only for a session
+/// that has stood in its lock queue for a while, and behind this lock no query has to wait.
+pub(crate) fn reserve(partners: &Partners) -> Option<Step> {
+    let purpose = "keep DDL and maintenance from the tables that share a foreign key";
+    let locks = TableLocks::of_partners(&partners.lockable, LockMode::ShareUpdateExclusive);
+    (!partners.lockable.is_empty()).then(|| locks::in_tries(purpose, locks))
 }
 
-/// Has the mode's `statements` give way where they would wait for a row, if the write has locked
-/// partners. The row's session may be waiting for one of those, and would be the deadlock's victim.
+/// Takes the locks that ATTACH is about to need.
+pub(crate) fn lock(partners: &Partners) -> Program<'static, ()> {
+    let Some(reserve) = reserve(partners) else {
+        return Program::nothing();
+    };
+    let purpose = "keep writers out of the tables that share a foreign key, as ATTACH does";
+    let locks = TableLocks::of_partners(&partners.lockable, LockMode::ShareRowExclusive);
+    Program::of([reserve, locks::in_tries(purpose, locks)])
+}
+
+/// Has the mode's `statements` give way where they would wait for a row, if the transaction has
+/// locked partners. The row's session may be waiting for one of those, and would be the deadlock's
+/// victim.
 pub(crate) fn without_waiting<'a>(
     write: &LogicalWrite<'_>,
     locked: &LockedTable,

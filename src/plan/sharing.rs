@@ -99,17 +99,31 @@ pub(crate) fn lock_table(
     }
     if let Some(table) = &catalog.table {
         let entrances = hold::entrances(table);
-        steps.extend(hold::take(
-            lock.hold,
-            entrances.clone(),
-            partners,
-            entrances,
-        ));
+        let gated = if may_pass_gate(write) {
+            entrances.clone()
+        } else {
+            Vec::new()
+        };
+        steps.extend(hold::take(lock.hold, entrances, partners, gated));
     }
     if lock.excludes_everyone && catalog.table.is_some() && write.rules.matches_rows() {
         steps.extend(exclude_everyone(write));
     }
     steps
+}
+
+fn may_pass_gate(write: &LogicalWrite<'_>) -> bool {
+    (write.load.commit_gate || write.asks_for_swap()) && !write.context.will_roll_back
+}
+
+/// Judges a `failure` to take the table's lock. The write has done nothing yet, so a session that
+/// waits for it waits for the transaction's earlier work, which no further try lets go of.
+pub(crate) fn at_table_lock(write: &LogicalWrite<'_>, failure: Failure) -> Failure {
+    let follows_other_work = write.context.owner != TransactionOwner::Write;
+    if follows_other_work && failure.remedy() == Some(Remedy::HoldEarlier) {
+        return Failure::Fatal(failure.into_error());
+    }
+    failure
 }
 
 /// Keeps out the writers that take no advisory lock, also those that name a partition.

@@ -5,14 +5,12 @@ use std::time::Duration;
 use crate::sql::{Do, Expr, LockMode, LockTables, QueueForLocks, WantedLock};
 use crate::syntax::name::{Literal, TableName};
 
-/// The mode in which ATTACH locks a table that shares a foreign key with the partition.
-pub(crate) const PARTNER_MODE: LockMode = LockMode::ShareRowExclusive;
-
 /// Locks on some tables, and not on their partitions.
 #[derive(Clone, Debug)]
 pub(crate) struct TableLocks {
     /// Their [partners](super::partners), which come first.
     pub partners: Vec<TableName>,
+    partner_mode: LockMode,
     /// They are locked in this order.
     pub tables: Vec<TableName>,
     pub mode: LockMode,
@@ -22,14 +20,21 @@ impl TableLocks {
     pub fn new(tables: Vec<TableName>, mode: LockMode) -> Self {
         Self {
             partners: Vec::new(),
+            partner_mode: mode,
             tables,
             mode,
         }
     }
 
-    pub fn with_partners(self, partners: &[TableName]) -> Self {
+    /// Locks on the partners alone.
+    pub fn of_partners(partners: &[TableName], mode: LockMode) -> Self {
+        Self::new(Vec::new(), mode).with_partners(partners, mode)
+    }
+
+    pub fn with_partners(self, partners: &[TableName], partner_mode: LockMode) -> Self {
         Self {
             partners: partners.to_vec(),
+            partner_mode,
             ..self
         }
     }
@@ -40,7 +45,7 @@ impl TableLocks {
 
     fn by_mode(&self) -> impl Iterator<Item = (&[TableName], LockMode)> {
         let groups = [
-            (&self.partners[..], PARTNER_MODE),
+            (&self.partners[..], self.partner_mode),
             (&self.tables[..], self.mode),
         ];
         groups.into_iter().filter(|(tables, _)| !tables.is_empty())

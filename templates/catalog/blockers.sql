@@ -1,5 +1,6 @@
 -- The sessions most likely to have held the lock that we gave up on: those with one of our advisory
--- keys $1, or a lock on one of the relations $2. $3 says that even a reader was in the way.
+-- keys $1, or a lock on one of the relations $2, or of those named $5.
+-- $3 says that even a reader was in the way.
 -- $4 is the error's context, which after a wait for a row quotes the name of the row's table.
 WITH holders AS (
     SELECT pid, min(CASE
@@ -13,7 +14,7 @@ WITH holders AS (
         WHEN mode <> 'AccessShareLock' THEN 2
         ELSE 4 END) AS rank
     FROM pg_catalog.pg_locks,
-         LATERAL (SELECT coalesce(relation = ANY ($2),
+         LATERAL (SELECT coalesce(relation = ANY ($2 || ARRAY(SELECT to_regclass(unnest($5))::oid)),
                                   objsubid = 1 AND (classid::int8 << 32 | objid::int8) = ANY ($1))) AS mine (ours)
     WHERE granted AND pid <> pg_backend_pid() AND locktype IN ('relation', 'advisory')
       AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())

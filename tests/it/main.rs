@@ -58,6 +58,8 @@ mod parity;
 #[cfg(feature = "files")]
 mod partitions;
 #[cfg(feature = "files")]
+mod partners;
+#[cfg(feature = "files")]
 mod plans;
 #[cfg(feature = "cli")]
 mod pooler;

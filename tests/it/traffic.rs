@@ -12,11 +12,11 @@ use crate::locks::{commit, finish, outsider, queued, start, until};
 use crate::methods::{DAYS, large, summary, swap};
 use crate::readers::at_gate;
 
-const UPDATE: &str = "UPDATE t SET v = 'app' WHERE day = 1 AND id = 1";
+pub const UPDATE: &str = "UPDATE t SET v = 'app' WHERE day = 1 AND id = 1";
 const INSERT: &str = "INSERT INTO t VALUES (1, nextval('app'), 'app')";
 
 /// Sessions that each repeat a transaction. None may fail.
-struct Traffic {
+pub struct Traffic {
     stop: Arc<AtomicBool>,
     sessions: Vec<JoinHandle<()>>,
 }
@@ -42,11 +42,11 @@ impl Traffic {
         }
     }
 
-    async fn steady(db: &Db, sql: &str) -> Self {
+    pub async fn steady(db: &Db, sql: &str) -> Self {
         Self::start(db, sql, 1, Duration::from_millis(20)).await
     }
 
-    async fn stop(self) {
+    pub async fn stop(self) {
         self.stop.store(true, Ordering::Relaxed);
         for session in self.sessions {
             session.await.unwrap();
@@ -244,45 +244,6 @@ async fn a_job_that_has_read_a_pipe_does_not_start_over() {
     commit(&reader).await;
     assert_error(result, ErrorKind::Conflict, &["waits for this write"]);
     assert_eq!(db.rows("t").await, ["(1,1,app)", "(2,1,old)"]);
-}
-
-const PARTNERS: &str = "CREATE TABLE owners (id serial PRIMARY KEY);
-    INSERT INTO owners DEFAULT VALUES;
-    ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES owners;
-    CREATE TABLE notes (day int, id int, FOREIGN KEY (day, id) REFERENCES t)";
-
-#[tokio::test]
-async fn a_session_that_also_writes_across_a_foreign_key_sees_no_error() {
-    let owner = "INSERT INTO owners DEFAULT VALUES; SELECT pg_sleep(0.01)";
-    let note = "INSERT INTO notes VALUES (1, 1); SELECT pg_sleep(0.01)";
-    for other in [owner, note] {
-        for sql in [format!("{other}; {UPDATE}"), format!("{UPDATE}; {other}")] {
-            let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
-            let application = Traffic::steady(&db, &sql).await;
-            // The reader makes the write give way, so that the next try holds writers off.
-            let reader = outsider(&db, "TABLE t").await;
-            let upsert = load(Mode::upsert(["day", "id"]));
-            let write = start(&db, upsert, "day,id,v\n1,1,new\n3,1,new").await;
-            at_gate(&db, 1).await;
-            db.sql(UPDATE).await;
-            commit(&reader).await;
-            assert_eq!(finish(write).await, (1, 1, 0), "{sql}");
-            application.stop().await;
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_long_writer_of_a_referenced_table_does_not_make_its_others_queue() {
-    let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
-    let long = outsider(&db, "INSERT INTO owners DEFAULT VALUES").await;
-    let write = start(&db, load(Mode::append()), "day,id,v\n3,1,new").await;
-    let looks = "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
-                 AND pid <> pg_backend_pid() AND query LIKE '%in_the_way%')";
-    until(&db, looks).await;
-    db.sql("INSERT INTO owners DEFAULT VALUES").await;
-    commit(&long).await;
-    assert_eq!(finish(write).await, (1, 0, 0));
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use super::swappable;
 use crate::driver::Row;
 use crate::plan::changes::Changes;
 use crate::plan::dml::replace;
-use crate::plan::failure::Failure;
+use crate::plan::failure::{Failure, Remedy};
 use crate::plan::hazard::HazardKind;
 use crate::plan::locks;
 use crate::plan::logical::LogicalWrite;
@@ -75,7 +75,14 @@ pub(crate) fn reserve(table: &Table, load_tables: &[LoadTable]) -> Program<'stat
     }
     let purpose = "keep DDL and maintenance from the partitions to swap";
     let locks = TableLocks::new(tables, LockMode::ShareUpdateExclusive);
-    locks::in_tries(purpose, locks).into()
+    // CREATE INDEX CONCURRENTLY waits for our whole transaction, so no further try helps.
+    let fall_back = |failure: Failure| match failure.remedy() {
+        Some(Remedy::HoldEarlier | Remedy::ExcludeWriters) => Failure::FallBack(Reason::new(
+            "another session is maintaining the table, and waits for this write",
+        )),
+        _ => failure,
+    };
+    Program::from(locks::in_tries(purpose, locks)).map_failure(fall_back)
 }
 
 /// Indexes and analyzes the load tables, while others still read and write the old partitions.

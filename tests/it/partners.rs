@@ -1,0 +1,131 @@
+//! A write that adds a partition, beside sessions that use the tables that share its foreign keys.
+
+use std::time::Duration;
+
+use pgwright::{ErrorKind, Load, Mode, Target};
+
+use crate::harness::{Db, PrivateServer, assert_error, lacks_binaries, load};
+use crate::locks::{commit, finish, hold, outsider, pid, queued, start, until};
+use crate::methods::DAYS;
+use crate::readers::at_gate;
+use crate::traffic::{Traffic, UPDATE};
+
+/// Holds once a write waits for a table's lock, outside the lock queue.
+const WAITS_OUTSIDE: &str =
+    "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
+    AND pid <> pg_backend_pid() AND query LIKE '%in_the_way%')";
+
+const PARTNERS: &str = "CREATE TABLE owners (id serial PRIMARY KEY);
+    INSERT INTO owners DEFAULT VALUES;
+    ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES owners;
+    CREATE TABLE notes (day int, id int, FOREIGN KEY (day, id) REFERENCES t)";
+
+#[tokio::test]
+async fn a_session_that_also_writes_across_a_foreign_key_sees_no_error() {
+    let owner = "INSERT INTO owners DEFAULT VALUES; SELECT pg_sleep(0.01)";
+    let note = "INSERT INTO notes VALUES (1, 1); SELECT pg_sleep(0.01)";
+    let locked_owner = "SELECT FROM owners WHERE id = 1 FOR UPDATE; SELECT pg_sleep(0.01);
+        UPDATE owners SET id = 1 WHERE id = 1";
+    for other in [owner, note, locked_owner] {
+        for sql in [format!("{other}; {UPDATE}"), format!("{UPDATE}; {other}")] {
+            let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+            let application = Traffic::steady(&db, &sql).await;
+            // The reader makes the write give way, so that the next try holds writers off.
+            let reader = outsider(&db, "TABLE t").await;
+            let upsert = load(Mode::upsert(["day", "id"]));
+            let write = start(&db, upsert, "day,id,v\n1,1,new\n3,1,new").await;
+            at_gate(&db, 1).await;
+            db.sql(UPDATE).await;
+            commit(&reader).await;
+            assert_eq!(finish(write).await, (1, 1, 0), "{sql}");
+            application.stop().await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_long_writer_of_a_referenced_table_does_not_make_its_others_queue() {
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+    let long = outsider(&db, "INSERT INTO owners DEFAULT VALUES").await;
+    let write = start(&db, load(Mode::append()), "day,id,v\n3,1,new").await;
+    until(&db, WAITS_OUTSIDE).await;
+    db.sql("INSERT INTO owners DEFAULT VALUES").await;
+    commit(&long).await;
+    assert_eq!(finish(write).await, (1, 0, 0));
+}
+
+#[tokio::test]
+async fn nor_does_a_long_writer_of_one_of_its_partitions() {
+    let owners = "CREATE TABLE owners (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE some_owners PARTITION OF owners DEFAULT;
+        INSERT INTO owners VALUES (1);
+        ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES owners";
+    let db = Db::with(&format!("{DAYS}; {owners}")).await;
+    let long = outsider(&db, "INSERT INTO some_owners VALUES (2)").await;
+    let write = start(&db, load(Mode::append()), "day,id,v\n3,1,new").await;
+    until(&db, WAITS_OUTSIDE).await;
+    db.sql("INSERT INTO owners VALUES (3)").await;
+    commit(&long).await;
+    assert_eq!(finish(write).await, (1, 0, 0));
+}
+
+#[tokio::test]
+async fn a_lock_timeout_names_the_referenced_table_and_its_writer() {
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+    let long = outsider(&db, "INSERT INTO owners DEFAULT VALUES").await;
+    let append = load(Mode::append()).lock_timeout(Duration::from_millis(200));
+    let result = db.try_write(&append, "day,id,v\n3,1,new").await;
+    let words = ["public.owners", &pid(&long).await];
+    assert_error(result, ErrorKind::Conflict, &words);
+}
+
+#[tokio::test]
+async fn autovacuum_gives_up_a_referenced_table() {
+    if lacks_binaries() {
+        return;
+    }
+    let server = PrivateServer::start(&["autovacuum=on", "autovacuum_naptime=1"]).unwrap();
+    let db = Db::on(&server).await;
+    db.sql(&format!("{DAYS}; {PARTNERS}")).await;
+    let slow_vacuum = "ALTER TABLE owners SET (fillfactor = 10,
+            autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+        INSERT INTO owners SELECT generate_series(2, 100000)";
+    db.sql(slow_vacuum).await;
+    let is_vacuumed = "EXISTS (SELECT FROM pg_locks
+        WHERE relation = 'owners'::regclass AND mode = 'ShareUpdateExclusiveLock')";
+    until(&db, is_vacuumed).await;
+    let append = load(Mode::append()).lock_timeout(Duration::from_secs(20));
+    db.write(&append, "day,id,v\n3,1,new").await;
+    assert_eq!(db.rows("t_3").await, ["(3,1,new)"]);
+}
+
+#[tokio::test]
+async fn a_write_with_no_gate_waits_for_no_reader_after_it_has_given_way() {
+    let upsert = || load(Mode::upsert(["day", "id"]));
+    for load in [upsert().no_commit_gate(), upsert().dry_run()] {
+        let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+        let _reader = outsider(&db, "TABLE t").await;
+        let locks_row = outsider(&db, "SELECT FROM t WHERE day = 1 FOR UPDATE").await;
+        let write = start(&db, load, "day,id,v\n1,1,new\n3,1,new").await;
+        until(&db, WAITS_OUTSIDE).await;
+        commit(&locks_row).await;
+        assert_eq!(finish(write).await, (1, 1, 0));
+    }
+}
+
+#[tokio::test]
+async fn a_later_write_of_a_batch_gives_way_to_a_session_that_waits_for_a_referenced_table() {
+    let other = "CREATE TABLE other (id int PRIMARY KEY, v text); INSERT INTO other VALUES (1)";
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}; {other}")).await;
+    let mut batch = hold(&db, &load(Mode::append()), "day,id,v\n3,1,new").await;
+    let application = outsider(&db, "UPDATE other SET v = 'app'").await;
+    let rest = "INSERT INTO owners DEFAULT VALUES; COMMIT";
+    let application = tokio::spawn(async move { application.batch_execute(rest).await });
+    queued(&db, 1).await;
+    let upsert = Load::new(Target::new("other").unwrap(), Mode::upsert(["id"]));
+    let result = batch.write(&upsert, db.source("id,v\n1,new")).await;
+    assert_error(result, ErrorKind::Conflict, &["waits for this write"]);
+    batch.rollback().await;
+    application.await.unwrap().unwrap();
+    assert_eq!(db.rows("other").await, ["(1,app)"]);
+}
