@@ -54,8 +54,6 @@ struct Written {
     gate: BTreeSet<TableName>,
     /// The shortest lock timeout among the writes that need the gate.
     gate_timeout: Option<Duration>,
-    /// Whether a write has locked the tables that share a foreign key with its own.
-    holds_partners: bool,
     reports: Vec<Report>,
     /// The positions of the reports whose writes reached other nodes.
     distributed: Vec<usize>,
@@ -73,7 +71,6 @@ impl Written {
             }
             self.gate.retain(|table| !outcome.dropped.contains(table));
             self.gate.extend(outcome.gate);
-            self.holds_partners |= outcome.holds_partners;
             if outcome.spans_nodes {
                 self.distributed.push(self.reports.len());
             }
@@ -306,7 +303,6 @@ impl Batch {
             bulk: self.bulk,
             will_roll_back: self.dry_run || load.dry_run,
             reloaded: &self.written.reloaded,
-            holds_partners: self.written.holds_partners,
             survey: None,
         };
         let outcome = execute::write(session, &self.catalog, &request, input).await;

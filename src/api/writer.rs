@@ -310,7 +310,6 @@ impl Writer {
                 bulk: self.bulk,
                 will_roll_back: load.dry_run,
                 reloaded: &HashSet::new(),
-                holds_partners: false,
                 survey: Some(&survey),
             };
             let outcome =

@@ -55,7 +55,6 @@ async fn with_our_settings(
         bulk: Bulk::from_environment(),
         will_roll_back: load.dry_run,
         reloaded: &HashSet::new(),
-        holds_partners: false,
         survey: None,
     };
     let outcome = write(session, &CatalogCache::default(), &request, input).await?;

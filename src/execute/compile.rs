@@ -37,7 +37,6 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
         version,
         bulk: Bulk::Auto,
         will_roll_back: load.dry_run,
-        holds_partners: false,
         is_script: false,
     };
     let write = logical_write(load, context, &catalog, load.target.reloads(), columns)?;

@@ -25,6 +25,7 @@ pub(super) async fn take(
     if lock.hold != Hold::Nothing {
         let entrances = hold::entrances(write.table());
         partners = runner.send(partners::of(write, &entrances)).await?;
+        partners.excludes_row_locks = lock.excludes_everyone;
     }
     let steps = sharing::lock_table(write, lock, is_held, &partners);
     let may_wait = !steps.is_empty();

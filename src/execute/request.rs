@@ -36,8 +36,6 @@ pub(crate) struct Request<'a> {
     pub will_roll_back: bool,
     /// The tables to which the transaction has applied pre-load flags.
     pub reloaded: &'a HashSet<TableName>,
-    /// Whether an earlier write of the batch has locked a table's partners.
-    pub holds_partners: bool,
     /// `None` if the transaction holds other work, and so cannot be begun again.
     pub survey: Option<&'a Survey>,
 }
@@ -49,8 +47,6 @@ pub(crate) struct Outcome {
     pub gate: BTreeSet<TableName>,
     /// The tables that are gone.
     pub dropped: Vec<TableName>,
-    /// Whether the transaction now has a table's partners locked.
-    pub holds_partners: bool,
     /// Whether the commit has to reach other nodes.
     pub spans_nodes: bool,
     /// Citus's settings as they were, if the write has changed them. A transaction that goes on
@@ -77,7 +73,6 @@ impl Request<'_> {
             version: self.version,
             bulk: self.bulk,
             will_roll_back: self.will_roll_back,
-            holds_partners: self.holds_partners,
             is_script: self.output == Output::Script,
         }
     }
@@ -98,7 +93,6 @@ impl Outcome {
             report,
             gate: BTreeSet::new(),
             dropped: Vec::new(),
-            holds_partners: false,
             spans_nodes: false,
             citus_settings: Settings::new(),
             plan: None,

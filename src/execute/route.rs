@@ -168,7 +168,7 @@ pub(super) async fn create_partitions(
     let parents = Vec::from_iter(create::tables_to_gate(&locked));
     if !parents.is_empty() {
         let partners = runner.send(partners::of(write, &parents)).await?;
-        locked.holds_partners |= !partners.lockable.is_empty();
+        locked.holds_partners = !partners.lockable.is_empty();
         runner.send(partners::lock(&partners)).await?;
     }
     let tree = &locked.table.tree;

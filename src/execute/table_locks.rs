@@ -12,7 +12,8 @@ use crate::plan::failure::Failure;
 use crate::plan::holders::{self, Holders};
 use crate::plan::settings;
 use crate::plan::table_locks::TableLocks;
-use crate::plan::tries::{Missed, Tries};
+use crate::plan::tries::{BRIEF, Missed, Tries};
+use crate::sql::fixed;
 
 const POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_millis(200);
@@ -33,7 +34,7 @@ pub(super) async fn take(session: Session<'_>, locks: &TableLocks) -> Result<(),
         started,
     };
     let mut tries = Tries::new(locks.mode, waiting.look().await?.deadlock_timeout);
-    let mut length = tries.first();
+    let mut length = BRIEF;
     loop {
         let tried = Instant::now();
         let left = session.lock_timeout.saturating_sub(started.elapsed());
@@ -49,6 +50,7 @@ pub(super) async fn take(session: Session<'_>, locks: &TableLocks) -> Result<(),
             queued,
             needed: tried.elapsed(),
             goes_first: holders.goes_first,
+            met_autovacuum: holders.include_autovacuum,
         };
         length = tries.next(&missed, started.elapsed());
     }
@@ -89,7 +91,13 @@ impl Waiting<'_> {
     /// Fails if the write must give way.
     async fn look(&self) -> Result<Holders, Failure> {
         let query = Holders::query(self.locks);
-        let holders = Holders::read(&self.session.connection.query_one(&query, &[]).await?)?;
+        let connection = self.session.connection;
+        let (row, ()) = tokio::try_join!(
+            biased;
+            connection.query_one(&query, &[]),
+            connection.command(fixed!("session/end_look.sql"))
+        )?;
+        let holders = Holders::read(&row)?;
         holders.give_way(self.locks, self.started.elapsed())?;
         Ok(holders)
     }
@@ -102,7 +110,7 @@ impl Waiting<'_> {
             tokio::time::sleep((self.started.elapsed() / 10).clamp(POLL, SLOWEST_POLL)).await;
             let holders = self.look().await?;
             in_the_way.retain(|transaction| holders.transactions.contains(transaction));
-            if in_the_way.is_empty() || !tries.waits_outside() {
+            if in_the_way.is_empty() || !tries.waits_outside(holders.include_autovacuum) {
                 return Ok(Some(holders));
             }
         }

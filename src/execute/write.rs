@@ -202,7 +202,6 @@ impl Writing<'_> {
         let mut outcome = Outcome {
             gate,
             dropped: finish::dropped_tables(write, &locked),
-            holds_partners: locked.holds_partners,
             spans_nodes: write.is_distributed(),
             ..Outcome::new(locked.table.name.clone(), report)
         };

@@ -37,8 +37,6 @@ pub(crate) struct Context {
     pub bulk: Bulk,
     /// Whether the write, or its whole batch, is to be rolled back.
     pub will_roll_back: bool,
-    /// Whether an earlier write of the batch has locked a table's [partners](super::partners).
-    pub holds_partners: bool,
     /// Whether the steps are to be run later and elsewhere. They can then rest on no answer that
     /// depends on the rows.
     pub is_script: bool,

@@ -71,7 +71,6 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
         version: 180_000,
         bulk: Bulk::Auto,
         will_roll_back: false,
-        holds_partners: false,
         is_script: false,
     };
     let source = SourceSchema::Client(Schema::new(COLUMNS).0);

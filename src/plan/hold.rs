@@ -35,10 +35,14 @@ pub(crate) fn take(
         return Vec::new();
     }
     let against_writers = against_writers(partners);
+    let partner_mode = if partners.excludes_row_locks {
+        against_writers
+    } else {
+        LockMode::ShareRowExclusive
+    };
     // A session may write to a partner before the table or after it, so both are locked in one try.
     let keep_out = |purpose, tables, mode| {
-        let locks =
-            TableLocks::new(tables, mode).with_partners(&partners.lockable, against_writers);
+        let locks = TableLocks::new(tables, mode).with_partners(&partners.lockable, partner_mode);
         locks::in_tries(purpose, locks)
     };
     let keep_writers_out = keep_out("keep writers out", entrances, against_writers);

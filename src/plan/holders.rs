@@ -31,6 +31,7 @@ pub(crate) struct Holders {
     /// The positions of the locks that someone is in the way of.
     contested: Vec<i32>,
     pub deadlock_timeout: Duration,
+    pub include_autovacuum: bool,
 }
 
 /// The cause of an error with which a write gave way. A job learns from it how to start over.
@@ -62,6 +63,7 @@ impl Holders {
             writers_wait: row.get(4)?,
             contested: row.get(5)?,
             deadlock_timeout: Duration::from_millis(row.count(6)?),
+            include_autovacuum: row.get(7)?,
         })
     }
 

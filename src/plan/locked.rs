@@ -37,7 +37,7 @@ pub(crate) struct LockedTable {
     pub table: Table,
     /// The position in the tree of the first partition that this write adds.
     pub first_added: usize,
-    /// Whether the transaction has locked [partners](super::partners), to attach a partition.
+    /// Whether it has locked the table's [partners](super::partners), to attach a partition.
     pub holds_partners: bool,
     is_created: bool,
 }
@@ -100,7 +100,7 @@ impl LockedTable {
             lock,
             catalog,
             first_added: table.tree.nodes.len(),
-            holds_partners: write.context.holds_partners,
+            holds_partners: false,
             table,
             is_created: write.creates(),
         }

@@ -26,6 +26,9 @@ pub(crate) struct Partners {
     pub lockable: Vec<TableName>,
     /// Whether one of the others refers to the table.
     pub has_other_referrer: bool,
+    /// Whether a hold also keeps out the sessions that only lock the partners' rows. That is the
+    /// last resort, since the check of any foreign key to them is among those.
+    pub excludes_row_locks: bool,
 }
 
 /// The partners of the write's table, and of these of its partitions.
@@ -39,8 +42,8 @@ pub(crate) fn of(write: &LogicalWrite<'_>, tables: &[TableName]) -> Program<'sta
         || write.is_distributed()
     {
         return Program::ready(Partners {
-            lockable: Vec::new(),
             has_other_referrer: has_referrer,
+            ..Partners::default()
         });
     }
     find(tables)
@@ -90,26 +93,28 @@ pub(crate) fn lock(partners: &Partners) -> Program<'static, ()> {
     Program::of([reserve, locks::in_tries(purpose, locks)])
 }
 
-/// Has the mode's `statements` give way where they would wait for a row, if the transaction has
-/// locked partners. The row's session may be waiting for one of those, and would be the deadlock's
-/// victim.
+/// Has the mode's `statements` give way where they would wait for a row, if the write has locked
+/// partners. The row's session may be waiting for one of those, and would be the deadlock's victim.
 pub(crate) fn without_waiting<'a>(
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
     statements: Program<'a, Changes>,
 ) -> Program<'a, Changes> {
-    if !locked.holds_partners || locked.lock.hold != Hold::Nothing {
+    if !locked.holds_partners {
         return statements;
     }
+    let remedy = match (locked.lock.hold, locked.lock.excludes_everyone) {
+        (Hold::Nothing, _) => Remedy::HoldEarlier,
+        // The row is not the table's, but may be one that it refers to.
+        (_, false) => Remedy::LockTable,
+        (_, true) => return statements,
+    };
     let wait_for = |purpose, timeout| {
         let settings = &[settings::lock_timeout(timeout)];
         Program::from(Step::new(purpose, Set { settings }, Effect::Setting))
     };
-    let give_way = |failure| match failure {
-        Failure::Fatal(cause) if cause.code() == "55P03" => Failure::Retry {
-            cause,
-            remedy: Remedy::HoldEarlier,
-        },
+    let give_way = move |failure| match failure {
+        Failure::Fatal(cause) if cause.code() == "55P03" => Failure::Retry { cause, remedy },
         failure => failure,
     };
     wait_for("wait for no other session's rows", INSTANT)

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crate::sql::LockMode;
 
-const BRIEF: Duration = Duration::from_millis(10);
+/// The length of the first try.
+pub(crate) const BRIEF: Duration = Duration::from_millis(10);
 /// Long enough for another write at its gate to see that we are queued behind it.
 const IN_A_CIRCLE: Duration = Duration::from_millis(400);
 const LONGEST: Duration = Duration::from_secs(2);
@@ -32,6 +33,8 @@ pub(crate) struct Missed {
     pub needed: Duration,
     /// Whether gates wait for each other, and ours is the one to join the queue.
     pub goes_first: bool,
+    /// Whether autovacuum is in the way.
+    pub met_autovacuum: bool,
 }
 
 impl Tries {
@@ -53,17 +56,10 @@ impl Tries {
     }
 
     /// Whether to stay out of the queue until those in the way of a try have gone. Autovacuum gives
-    /// up its lock only for someone who has stood in the queue for `deadlock_timeout`.
-    pub fn waits_outside(&self) -> bool {
-        self.stalls_queries
-    }
-
-    pub fn first(&self) -> Duration {
-        if self.stalls_queries {
-            BRIEF
-        } else {
-            self.longest
-        }
+    /// up its lock only for someone who has stood in the queue for `deadlock_timeout`. But CREATE
+    /// INDEX CONCURRENTLY would find us there, and wait for our whole transaction.
+    pub fn waits_outside(&self, met_autovacuum: bool) -> bool {
+        self.stalls_queries || !met_autovacuum
     }
 
     /// The length of the next try, when the write has `waited` so long in all.
@@ -72,13 +68,16 @@ impl Tries {
         if last.goes_first {
             return IN_A_CIRCLE;
         }
+        if !self.waits_outside(last.met_autovacuum) {
+            return self.longest;
+        }
         let length = self.longest.min(last.needed * 2);
         let is_hopeless = last.needed > self.longest;
         let is_allowed = self.spent + length <= ALLOWANCE + waited / GROWTH;
-        if self.stalls_queries && is_allowed && !is_hopeless {
+        if !self.stalls_queries || (is_allowed && !is_hopeless) {
             length
         } else {
-            self.first()
+            BRIEF
         }
     }
 }
@@ -96,6 +95,7 @@ mod tests {
             queued: Duration::from_millis(queued),
             needed: Duration::from_millis(needed),
             goes_first: false,
+            met_autovacuum: false,
         }
     }
 
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn long_tries_that_keep_missing_take_six_seconds_of_a_minute_at_most() {
         let mut tries = gate();
-        let mut length = tries.first();
+        let mut length = BRIEF;
         let mut waited = Duration::ZERO;
         let mut long_ones = Duration::ZERO;
         while waited < Duration::from_secs(60) {

@@ -53,5 +53,7 @@ SELECT ARRAY(SELECT DISTINCT transaction FROM unqueued WHERE pid = pg_backend_pi
                    WHERE contype = 'f' AND ARRAY[conrelid, confrelid] @> ARRAY[wanted.relation::oid, on_tables.relation])
                WHERE NOT granted AND holder = pg_backend_pid() AND mode IN ('RowShareLock', 'RowExclusiveLock')) AS writers_wait,
        ARRAY(SELECT DISTINCT place FROM in_the_way ORDER BY place) AS contested,
-       (SELECT setting::int8 FROM pg_catalog.pg_settings WHERE name = 'deadlock_timeout') AS deadlock_timeout
+       (SELECT setting::int8 FROM pg_catalog.pg_settings WHERE name = 'deadlock_timeout') AS deadlock_timeout,
+       {#- Every role can see that autovacuum has no user. #}
+       EXISTS (SELECT FROM in_the_way JOIN pg_catalog.pg_stat_activity USING (pid) WHERE usesysid IS NULL) AS include_autovacuum
 FROM turn

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use pgwright::{ErrorKind, Load, Mode, Target};
+use pgwright::{ErrorKind, Mode};
 
 use crate::harness::{Db, PrivateServer, assert_error, lacks_binaries, load};
-use crate::locks::{commit, finish, hold, outsider, pid, queued, start, until};
+use crate::locks::{commit, finish, outsider, pid, start, until};
 use crate::methods::DAYS;
 use crate::readers::at_gate;
 use crate::traffic::{Traffic, UPDATE};
@@ -13,7 +13,7 @@ use crate::traffic::{Traffic, UPDATE};
 /// Holds once a write waits for a table's lock, outside the lock queue.
 const WAITS_OUTSIDE: &str =
     "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
-    AND pid <> pg_backend_pid() AND query LIKE '%in_the_way%')";
+    AND pid <> pg_backend_pid() AND query LIKE '%pg_stat_clear_snapshot%')";
 
 const PARTNERS: &str = "CREATE TABLE owners (id serial PRIMARY KEY);
     INSERT INTO owners DEFAULT VALUES;
@@ -114,18 +114,49 @@ async fn a_write_with_no_gate_waits_for_no_reader_after_it_has_given_way() {
 }
 
 #[tokio::test]
-async fn a_later_write_of_a_batch_gives_way_to_a_session_that_waits_for_a_referenced_table() {
-    let other = "CREATE TABLE other (id int PRIMARY KEY, v text); INSERT INTO other VALUES (1)";
-    let db = Db::with(&format!("{DAYS}; {PARTNERS}; {other}")).await;
-    let mut batch = hold(&db, &load(Mode::append()), "day,id,v\n3,1,new").await;
-    let application = outsider(&db, "UPDATE other SET v = 'app'").await;
-    let rest = "INSERT INTO owners DEFAULT VALUES; COMMIT";
-    let application = tokio::spawn(async move { application.batch_execute(rest).await });
-    queued(&db, 1).await;
-    let upsert = Load::new(Target::new("other").unwrap(), Mode::upsert(["id"]));
-    let result = batch.write(&upsert, db.source("id,v\n1,new")).await;
-    assert_error(result, ErrorKind::Conflict, &["waits for this write"]);
-    batch.rollback().await;
-    application.await.unwrap().unwrap();
-    assert_eq!(db.rows("other").await, ["(1,app)"]);
+async fn a_write_that_has_given_way_still_lets_others_refer_to_the_same_table() {
+    let sibling = "CREATE TABLE sibling (id int REFERENCES owners)";
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}; {sibling}")).await;
+    let _refers = outsider(&db, "INSERT INTO sibling VALUES (1)").await;
+    let locks_row = outsider(&db, "SELECT FROM t WHERE day = 1 FOR UPDATE").await;
+    let upsert = load(Mode::upsert(["day", "id"]));
+    let write = start(&db, upsert, "day,id,v\n1,1,new\n3,1,new").await;
+    until(&db, WAITS_OUTSIDE).await;
+    commit(&locks_row).await;
+    assert_eq!(finish(write).await, (1, 1, 0));
+}
+
+#[tokio::test]
+async fn a_session_that_has_locked_a_referenced_row_can_go_on_to_change_it() {
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}")).await;
+    let application = outsider(&db, "SELECT FROM owners FOR UPDATE").await;
+    let write = start(&db, load(Mode::append()), "day,id,v\n3,1,new").await;
+    until(&db, WAITS_OUTSIDE).await;
+    let change = "UPDATE owners SET id = 1; COMMIT";
+    application.batch_execute(change).await.unwrap();
+    assert_eq!(finish(write).await, (1, 0, 0));
+}
+
+#[tokio::test]
+async fn a_write_waits_for_an_index_build_on_a_referenced_table() {
+    let slow = "CREATE FUNCTION slow(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_sleep(1.5); RETURN $1; END'";
+    let db = Db::with(&format!("{DAYS}; {PARTNERS}; {slow}")).await;
+    // A build that happens to see one of the write's looks waits for it, and the write then fails.
+    for day in 3..6 {
+        let client = db.client().await;
+        let build = "CREATE INDEX CONCURRENTLY ON owners (slow(id))";
+        let build = tokio::spawn(async move { client.batch_execute(build).await });
+        let builds = "EXISTS (SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'PgSleep')";
+        until(&db, builds).await;
+        let rows = format!("day,id,v\n{day},1,new");
+        let result = db.try_write(&load(Mode::append()), &rows).await;
+        build.await.unwrap().unwrap();
+        if result.is_ok() {
+            return;
+        }
+        assert_error(result, ErrorKind::Conflict, &["waits for this write"]);
+    }
+    panic!("every write failed");
 }

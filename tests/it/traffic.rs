@@ -8,7 +8,7 @@ use pgwright::{ErrorKind, Job, JobRun, Mode, WatchNotice, Watcher};
 use tokio::task::JoinHandle;
 
 use crate::harness::{Db, assert_error, load};
-use crate::locks::{commit, finish, outsider, queued, start, until};
+use crate::locks::{commit, finish, hold, outsider, queued, start, until};
 use crate::methods::{DAYS, large, summary, swap};
 use crate::readers::at_gate;
 
@@ -170,6 +170,21 @@ async fn a_batch_that_is_waited_for_only_after_its_write_fails_and_harms_nobody(
     assert_error(batch.commit().await, ErrorKind::Conflict, &advice);
     update.await.unwrap().unwrap();
     assert_eq!(db.rows("t").await, ["(1,1,app)", "(2,1,old)"]);
+}
+
+#[tokio::test]
+async fn a_write_does_not_keep_trying_if_its_batchs_earlier_work_is_waited_for() {
+    let db = Db::with(&format!("{DAYS}; CREATE SEQUENCE readings")).await;
+    let mut batch = hold(&db, &load(Mode::overwrite()), "day,id,v\n1,1,new").await;
+    let client = db.client().await;
+    let update = tokio::spawn(async move { client.batch_execute(UPDATE).await });
+    queued(&db, 1).await;
+    let rows = db.source("SELECT 3 AS day, nextval('readings')::int AS id, 'new' AS v");
+    let result = batch.write(&load(Mode::append()), rows).await;
+    assert_error(result, ErrorKind::Conflict, &["waits for this write"]);
+    batch.rollback().await;
+    update.await.unwrap().unwrap();
+    assert_eq!(db.value("SELECT last_value FROM readings").await, "2");
 }
 
 /// Replaces the rows of `t`, and then takes its time over another table.
