@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use pgwright::{ErrorKind, Job, JobRun, Mode, WatchNotice, Watcher};
+use pgwright::{Bulk, ErrorKind, Job, JobRun, Mode, WatchNotice, Watcher};
 use tokio::task::JoinHandle;
 
 use crate::harness::{Db, assert_error, load};
@@ -133,6 +133,25 @@ async fn a_write_keeps_no_writer_waiting_while_it_waits_for_a_long_reader() {
         }
         commit(&reader).await;
         assert_eq!(finish(write).await, counts);
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_gives_way_frees_those_who_wait_for_its_streamed_rows() {
+    let same_key = "INSERT INTO t VALUES (1, 2, 'app')";
+    for sql in [UPDATE, same_key] {
+        let db = Db::with(DAYS).await;
+        let reader = outsider(&db, "TABLE t").await;
+        let writer = db.writer().await.bulk(Bulk::Always);
+        let rows = db.source("day,id,v\n1,2,new\n3,1,new");
+        let replace = load(Mode::recreate_partition());
+        let (report, ()) = tokio::join!(writer.write(&replace, rows), async {
+            at_gate(&db, 1).await;
+            db.sql(&format!("SET lock_timeout = '20s'; {sql}")).await;
+            commit(&reader).await;
+        });
+        assert_eq!(summary(report.unwrap().methods()), "copy 1, attach 1");
+        assert_eq!(db.rows("t").await, ["(1,2,new)", "(2,1,old)", "(3,1,new)"]);
     }
 }
 

@@ -21,6 +21,9 @@ use crate::plan::settings;
 use crate::plan::staging::{Staging, UncheckedRows};
 
 /// It is rolled back to if the server rejects a value, so that the value can still be shown.
+///
+/// It ends with the write. Were it released sooner, a session that waits for a streamed row would
+/// wait for the whole transaction, even after the write had given way.
 const SAVEPOINT: &str = "pgwright_stage";
 
 /// What has reached the staging table.
@@ -119,7 +122,6 @@ pub(super) async fn copy(
     if let Some(settings) = callers_zone {
         session.set(&settings).await?;
     }
-    session.release(SAVEPOINT).await?;
     let rows = UncheckedRows {
         table: staging.table.name.clone(),
         origins,

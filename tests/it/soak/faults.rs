@@ -170,7 +170,8 @@ async fn stop_client(soak: &Soak, writer: &SoakWriter) -> bool {
     drop(blocker);
 
     let output = child.wait_with_output().await.unwrap();
-    let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let answer: serde_json::Value = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("a client that was to be stopped printed no JSON: {output:?}"));
     match answer["error"]["kind"].as_str() {
         Some(kind @ ("connection" | "conflict")) => soak.figures.count(Topic::Errors, kind),
         _ => soak.report_broken(format!("a client that was to be stopped said {answer}")),
