@@ -129,7 +129,7 @@ impl WantedLocks {
         self.partners.clear();
         match effect {
             Effect::Lock(key) => self.keys.extend(key),
-            Effect::LockTable { readers } => self.against_readers |= readers,
+            Effect::LockTable => self.against_readers = true,
             Effect::LockInTries(locks) => {
                 self.against_readers |= locks.is_gate();
                 self.partners.clone_from(&locks.partners);

@@ -10,7 +10,7 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::partners::{self, Partners};
 use crate::plan::program::Program;
 use crate::plan::topology::Topology;
-use crate::plan::{ddl, hold, sharing};
+use crate::plan::{ddl, exclusion, hold, sharing};
 
 /// Takes the table's lock unless it `is_held`, and sees what other writers have done before it.
 pub(super) async fn take(
@@ -28,11 +28,15 @@ pub(super) async fn take(
         partners.excludes_row_locks = lock.excludes_everyone;
     }
     let steps = sharing::lock_table(write, lock, is_held, &partners);
-    let may_wait = !steps.is_empty();
+    let mut may_wait = !steps.is_empty();
     runner
         .send(topology.before_lock(escalation).then(Program::of(steps)))
         .await
         .map_err(|failure| sharing::at_table_lock(write, failure))?;
+    if let Some(locks) = runner.send(exclusion::find(write, lock)).await? {
+        runner.send(exclusion::take(locks)).await?;
+        may_wait = true;
+    }
     let now = if may_wait {
         runner.look_again(&write.load.target).await?
     } else {

@@ -57,9 +57,7 @@ async fn replace(
         )));
     }
     runner.wanted_locks().note_target(&found);
-    runner
-        .wanted_locks()
-        .note(&Effect::LockTable { readers: true });
+    runner.wanted_locks().note(&Effect::LockTable);
 
     // OR REPLACE resets the options that it is not given, security_barrier among them.
     let options = found

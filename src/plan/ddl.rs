@@ -85,8 +85,7 @@ fn lock_out_readers(table: &TableName) -> Step {
         waits: true,
     };
     let hazard = format!("queries on {} wait until the commit", table.plainly());
-    Step::new("lock the table", lock, Effect::LockTable { readers: true })
-        .hazard(HazardKind::BlocksReaders, hazard)
+    Step::new("lock the table", lock, Effect::LockTable).hazard(HazardKind::BlocksReaders, hazard)
 }
 
 pub(crate) fn create_schema(schema: &Ident) -> [Step; 2] {

@@ -69,11 +69,7 @@ impl Holders {
 
     /// Fails if a write that has `waited` so long for its `locks` must let go of what it holds.
     pub fn give_way(&self, locks: &TableLocks, waited: Duration) -> Result<(), Failure> {
-        let contested: Vec<TableName> = (0..)
-            .zip(locks.each())
-            .filter(|(place, _)| self.contested.binary_search(place).is_ok())
-            .map(|(_, (table, _))| table.clone())
-            .collect();
+        let contested = locks.at(&self.contested);
         let tables = listed(contested.iter().take(3).map(TableName::plainly));
         let gave_way = |remedy, message| {
             let cause = GaveWay { remedy, contested };

@@ -75,6 +75,13 @@ pub(crate) fn in_tries(purpose: &str, locks: TableLocks) -> Step {
     Step::new(purpose, locks.sql(true), Effect::LockInTries(locks))
 }
 
+/// Goes before these `locks` if autovacuum may be in their way. It gives up a table only for a
+/// session that has stood in its lock queue for a while, and behind this lock no query has to wait.
+pub(crate) fn reserve(locks: &TableLocks) -> Step {
+    let purpose = "keep DDL and maintenance from the tables to lock";
+    in_tries(purpose, locks.in_mode(LockMode::ShareUpdateExclusive))
+}
+
 /// A query lists a table's partitions before it takes its snapshot, so without the gate one that is
 /// planned during the commit would see the old partitions' changes and miss the new ones.
 pub(crate) fn gate(tables: Vec<TableName>) -> Step {

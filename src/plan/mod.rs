@@ -15,6 +15,7 @@ pub(crate) mod context;
 pub(crate) mod ddl;
 pub(crate) mod delivery;
 pub(crate) mod dml;
+pub(crate) mod exclusion;
 pub(crate) mod explain;
 pub(crate) mod failure;
 pub(crate) mod finish;

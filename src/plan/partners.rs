@@ -75,12 +75,9 @@ pub(crate) fn find(tables: &[TableName]) -> Program<'static, Partners> {
     })
 }
 
-/// Goes before any stronger lock on the partners. Autovacuum gives up a table only for a session
-/// that has stood in its lock queue for a while, and behind this lock no query has to wait.
+/// Goes before any stronger lock on the partners.
 pub(crate) fn reserve(partners: &Partners) -> Option<Step> {
-    let purpose = "keep DDL and maintenance from the tables that share a foreign key";
-    let locks = TableLocks::of_partners(&partners.lockable, LockMode::ShareUpdateExclusive);
-    (!partners.lockable.is_empty()).then(|| locks::in_tries(purpose, locks))
+    (!partners.lockable.is_empty()).then(|| locks::reserve(&as_attach_does(partners)))
 }
 
 /// Takes the locks that ATTACH is about to need.
@@ -89,8 +86,12 @@ pub(crate) fn lock(partners: &Partners) -> Program<'static, ()> {
         return Program::nothing();
     };
     let purpose = "keep writers out of the tables that share a foreign key, as ATTACH does";
-    let locks = TableLocks::of_partners(&partners.lockable, LockMode::ShareRowExclusive);
-    Program::of([reserve, locks::in_tries(purpose, locks)])
+    Program::of([reserve, locks::in_tries(purpose, as_attach_does(partners))])
+}
+
+fn as_attach_does(partners: &Partners) -> TableLocks {
+    let mode = LockMode::ShareRowExclusive;
+    TableLocks::new(Vec::new(), mode).with_partners(&partners.lockable, mode)
 }
 
 /// Has the mode's `statements` give way where they would wait for a row, if the write has locked

@@ -7,12 +7,10 @@ use super::logical::LogicalWrite;
 use super::partners::Partners;
 use super::program::Program;
 use super::rules::ModeRules;
-use super::step::{Effect, Step};
+use super::step::Step;
 use super::topology::Topology;
 use super::{hold, locks, modes};
 use crate::request::load::Load;
-use crate::sql::{Do, Expr, LockMode, LockSlice, LockTables, PlanScope};
-use crate::syntax::name::Literal;
 use crate::table::Table;
 
 /// How a source bears on its table.
@@ -106,9 +104,6 @@ pub(crate) fn lock_table(
         };
         steps.extend(hold::take(lock.hold, entrances, partners, gated));
     }
-    if lock.excludes_everyone && catalog.table.is_some() && write.rules.matches_rows() {
-        steps.extend(exclude_everyone(write));
-    }
     steps
 }
 
@@ -124,47 +119,6 @@ pub(crate) fn at_table_lock(write: &LogicalWrite<'_>, failure: Failure) -> Failu
         return Failure::Fatal(failure.into_error());
     }
     failure
-}
-
-/// Keeps out the writers that take no advisory lock, also those that name a partition.
-fn exclude_everyone(write: &LogicalWrite<'_>) -> Vec<Step> {
-    let table = write.table();
-    let can_prune = table.tree.is_partitioned()
-        && !(write.creates() || write.adds_columns() || write.is_distributed());
-    let scope = write.scope.as_ref().filter(|_| can_prune);
-    let effect = Effect::LockTable { readers: false };
-    let lock = LockTables {
-        tables: std::slice::from_ref(&table.name),
-        only: scope.is_some(),
-        mode: LockMode::ShareRowExclusive,
-        waits: true,
-    };
-    let lock = Step::new("keep every other writer out", lock, effect.clone());
-    let Some(scope) = scope else {
-        return vec![lock];
-    };
-    let prune = PlanScope {
-        rows: &Expr::from(&table.name),
-        alias: &table.name.name,
-        scope,
-    };
-    let lock_slice = LockSlice {
-        table: &Expr::literal(&table.name.to_string()),
-    };
-    let body = Literal(&lock_slice.to_string());
-    vec![
-        lock,
-        Step::new(
-            "have the predicate prune the partitions",
-            prune,
-            Effect::Probe,
-        ),
-        Step::new(
-            "keep them out of the partitions that are left",
-            Do { body },
-            effect,
-        ),
-    ]
 }
 
 /// The lock to take before adding a partition, unless the write has the table to itself.

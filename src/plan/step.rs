@@ -46,8 +46,8 @@ pub(crate) enum Effect {
     Setting,
     /// Takes an advisory lock, with this key if it has a single one.
     Lock(Option<i64>),
-    /// Locks the table, against its `readers` too.
-    LockTable { readers: bool },
+    /// Locks the table, against its readers too.
+    LockTable,
     /// Locks tables without staying long in their lock queues.
     LockInTries(TableLocks),
     /// Waits until the transactions that Citus has prepared on its nodes have ended.
@@ -122,7 +122,7 @@ impl Step {
     /// Whether it locks a table against the application.
     pub(crate) fn keeps_others_out(&self) -> bool {
         match &self.effect {
-            Effect::LockTable { .. } => true,
+            Effect::LockTable => true,
             Effect::LockInTries(locks) => locks.mode != LockMode::ShareUpdateExclusive,
             _ => false,
         }

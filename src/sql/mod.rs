@@ -39,7 +39,7 @@ templates! {
     PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
     MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
     /// The body of a DO block that waits for the locks, for so long in all.
-    QueueForLocks "session/queue_for_locks.sql" { locks: &'a [WantedLock], milliseconds: u128 }
+    QueueForLocks "session/queue_for_locks.sql" { locks: &'a [WantedLock], only: bool, milliseconds: u128 }
     AtMost "session/at_most.sql" { name: &'a str, milliseconds: u128 }
     StandGuard "session/stand_guard.sql" { pid: i32, transaction: Literal<'a>, milliseconds: u128 }
     Do "session/do.sql" { body: Literal<'a> }
@@ -149,8 +149,7 @@ templates! {
     AnalyzeAll "table/analyze.sql" { table: &'a TableName }
     Truncate "table/truncate.sql" { table: &'a TableName }
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, mode: LockMode, waits: bool }
-    /// The body of a DO block.
-    LockSlice "table/lock_slice.sql" { table: &'a Expr }
+    FindSlice "catalog/slice.sql" { table: &'a Expr }
     MoveSequence "table/sequence.sql" {
         sequence: &'a TableName,
         literal: Literal<'a>,
@@ -351,7 +350,7 @@ pub(crate) enum Quality {
 }
 
 pub(crate) struct WantedLock {
-    /// Its name as a literal.
+    /// Its name or its oid, as a literal.
     pub table: Expr,
     pub mode: LockMode,
 }

@@ -5,7 +5,7 @@ DECLARE
 BEGIN
     FOR wanted IN SELECT * FROM ({% include "session/wanted_locks.sql" %}) AS wanted (place, relation, mode, conflicts) ORDER BY place
     LOOP BEGIN
-        EXECUTE format('LOCK TABLE ONLY %s IN %s MODE NOWAIT', wanted.relation, wanted.mode);
+        EXECUTE format('LOCK TABLE {% if only %}ONLY {% endif %}%s IN %s MODE NOWAIT', wanted.relation, wanted.mode);
     EXCEPTION WHEN lock_not_available THEN
         {#- A holder that is waiting for us already would find the deadlock first, and be its victim. #}
         IF EXISTS (SELECT FROM pg_catalog.pg_locks AS held
@@ -14,6 +14,6 @@ BEGIN
             RAISE;
         END IF;
         EXECUTE format('SET LOCAL lock_timeout = %s', greatest(1, ceil(1000 * extract(epoch FROM deadline - clock_timestamp()))));
-        EXECUTE format('LOCK TABLE ONLY %s IN %s MODE', wanted.relation, wanted.mode);
+        EXECUTE format('LOCK TABLE {% if only %}ONLY {% endif %}%s IN %s MODE', wanted.relation, wanted.mode);
     END; END LOOP;
 END

@@ -8,12 +8,7 @@ use crate::harness::{Db, PrivateServer, assert_error, lacks_binaries, load};
 use crate::locks::{commit, finish, outsider, pid, start, until};
 use crate::methods::DAYS;
 use crate::readers::at_gate;
-use crate::traffic::{Traffic, UPDATE};
-
-/// Holds once a write waits for a table's lock, outside the lock queue.
-const WAITS_OUTSIDE: &str =
-    "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
-    AND pid <> pg_backend_pid() AND query LIKE '%pg_stat_clear_snapshot%')";
+use crate::traffic::{Traffic, UPDATE, WAITS_OUTSIDE};
 
 const PARTNERS: &str = "CREATE TABLE owners (id serial PRIMARY KEY);
     INSERT INTO owners DEFAULT VALUES;

@@ -3,7 +3,7 @@
 use pgwright::{ErrorKind, Load, Mode, Target, col};
 
 use crate::harness::{Db, counts, load, t};
-use crate::locks::{KEY, TABLE, csv};
+use crate::locks::{KEY, TABLE, csv, hold};
 
 /// Roles outlive a test's database, so this borrows a built-in one that has no right to any table.
 const ROLE: &str = "pg_checkpoint";
@@ -193,5 +193,10 @@ async fn a_sync_that_is_tried_again_needs_no_right_to_a_partitions_schema() {
     ))
     .await;
     let sync = load(Mode::sync_where(["day", "id"], col("day").eq(1)));
-    assert_eq!(counts(&db.write(&sync, "day,id\n1,2").await), (1, 0, 0));
+    let batch = hold(&db, &sync, "day,id\n1,2").await;
+    let modes = "SELECT mode FROM pg_locks JOIN pg_database ON oid = database
+        WHERE datname = current_database() AND relation = 'hidden.one'::regclass";
+    let modes = db.select(modes).await;
+    assert!(modes.iter().any(|mode| mode == "(ShareRowExclusiveLock)"));
+    assert_eq!(counts(&batch.commit().await.unwrap()[0]), (1, 0, 0));
 }

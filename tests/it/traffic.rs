@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use pgwright::{Bulk, ErrorKind, Job, JobRun, Mode, WatchNotice, Watcher};
+use pgwright::{Bulk, ErrorKind, Job, JobRun, Mode, WatchNotice, Watcher, col};
 use tokio::task::JoinHandle;
 
 use crate::harness::{Db, assert_error, load};
@@ -14,6 +14,11 @@ use crate::readers::at_gate;
 
 pub const UPDATE: &str = "UPDATE t SET v = 'app' WHERE day = 1 AND id = 1";
 const INSERT: &str = "INSERT INTO t VALUES (1, nextval('app'), 'app')";
+
+/// Holds once a write waits for a table's lock, outside the lock queue.
+pub const WAITS_OUTSIDE: &str =
+    "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
+    AND pid <> pg_backend_pid() AND query LIKE '%pg_stat_clear_snapshot%')";
 
 /// Sessions that each repeat a transaction. None may fail.
 pub struct Traffic {
@@ -174,6 +179,26 @@ async fn a_write_that_holds_writers_off_lets_them_in_if_a_long_reader_comes() {
     db.sql("INSERT INTO t VALUES (2, 2, 'app')").await;
     commit(&long_reader).await;
     assert_eq!(finish(write).await, (2, 0, 3));
+}
+
+#[tokio::test]
+async fn a_sync_that_is_tried_again_holds_no_writer_up_while_it_waits_for_maintenance() {
+    // The trigger spares a row, which looks like another session's change at first.
+    let spare =
+        "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()";
+    let key = ["day", "id"];
+    let with_no_slice = Mode::merge(key).delete_missing_if("target.day = 1");
+    for mode in [with_no_slice, Mode::sync_where(key, col("day").eq(1))] {
+        let db = Db::with(&format!("{DAYS}; {spare}")).await;
+        let maintenance = outsider(&db, "LOCK one IN SHARE UPDATE EXCLUSIVE MODE").await;
+        let write = start(&db, load(mode), "day,id,v\n1,2,new").await;
+        until(&db, WAITS_OUTSIDE).await;
+        db.sql("SET lock_timeout = '20s'; UPDATE t SET v = 'app'")
+            .await;
+        commit(&maintenance).await;
+        assert_eq!(finish(write).await, (1, 0, 0));
+    }
 }
 
 #[tokio::test]
