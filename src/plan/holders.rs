@@ -37,7 +37,6 @@ pub(crate) struct Holders {
 /// The cause of an error with which a write gave way. A job learns from it how to start over.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the write gave way to another session")]
-#[cfg_attr(not(feature = "jobs"), expect(dead_code))]
 pub(crate) struct GaveWay {
     pub remedy: Remedy,
     /// The tables that others were using.
