@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use deadpool_postgres::Object;
+use futures_util::future::join;
 use postgres_types::Type;
+use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_postgres::Client;
@@ -196,36 +198,42 @@ async fn abandon(held: Arc<Held>, watch: Arc<Watch>) {
         let _ = timeout(FIRST_WAIT, rollback).await;
         return;
     };
-    let keep_cancelling = async {
-        sleep(FIRST_WAIT).await;
-        loop {
-            let _ = timeout(CANCELLING, cancel(client, &watch.second, &running)).await;
-            sleep(CANCEL_EVERY).await;
-        }
-    };
     let end_session = async {
         sleep(CANCELLING).await;
         if watch.second.end(&running).await.is_err() {
             std::future::pending().await
         }
     };
-    tokio::select! {
-        _ = rollback => {}
-        () = keep_cancelling => {}
-        _ = timeout(CANCELLING + ENDING_SESSION, end_session) => {}
-    }
+    let (ended, mut has_ended) = oneshot::channel();
+    let end_transaction = async {
+        tokio::select! {
+            _ = rollback => {}
+            () = end_session => {}
+        }
+        let _ = ended.send(());
+    };
+    // A request that is on its way is awaited even after the transaction has ended. The program
+    // may exit next, which would hang up on a pooler.
+    let keep_cancelling = async {
+        let mut pause = FIRST_WAIT;
+        while timeout(pause, &mut has_ended).await.is_err() {
+            cancel(client, &watch.second, &running).await;
+            pause = CANCEL_EVERY;
+        }
+    };
+    let both = join(end_transaction, keep_cancelling);
+    let _ = timeout(CANCELLING + ENDING_SESSION, both).await;
 }
 
-async fn cancel(client: &Client, second: &Second, running: &Running) -> Result<()> {
+async fn cancel(client: &Client, second: &Second, running: &Running) {
     let through_pooler = second
         .first
         .filter(|request| request.pid() != running.backend.pid);
     let Some(request) = through_pooler else {
-        second.connector.cancel(client.cancel_token()).await;
-        return Ok(());
+        let _ = timeout(CANCELLING, second.connector.cancel(client.cancel_token())).await;
+        return;
     };
-    if second.connector.cancel_pooled(&request).await {
-        return Ok(());
+    if !second.connector.cancel_pooled(request).await {
+        let _ = timeout(CANCELLING, second.cancel(running)).await;
     }
-    second.cancel(running).await
 }

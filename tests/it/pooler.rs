@@ -6,6 +6,7 @@ use std::time::Duration;
 use pgwright::{ErrorKind, Mode, Source, Writer};
 
 use crate::harness::pooler::Pooler;
+use crate::harness::proxy::Proxy;
 use crate::harness::{Db, assert_error, connect, load};
 
 const TYPES: &str =
@@ -119,6 +120,18 @@ async fn a_failed_copy_parameters_and_a_batch_leave_nothing_behind() {
     assert_clean(&pooler, 1).await;
 }
 
+/// Drops a write in the middle of a statement, and sees that the statement stops.
+async fn drop_a_write(db: &Db, writer: &Writer) {
+    let append = load(Mode::append());
+    let sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+    tokio::select! {
+        result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
+        () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
+    }
+    writer.settle().await;
+    assert_eq!(db.value(sleeping).await, "0");
+}
+
 #[tokio::test]
 async fn a_dropped_write_is_cancelled() {
     for servers in [1, 2] {
@@ -133,19 +146,28 @@ async fn a_dropped_write_is_cancelled() {
                 deadpool_postgres::Manager::new(pooler.url.parse().unwrap(), tokio_postgres::NoTls);
             Writer::from(deadpool_postgres::Pool::builder(manager).build().unwrap())
         };
-        let append = load(Mode::append());
-        let sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
-        tokio::select! {
-            result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
-            () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
-        }
-        writer.settle().await;
-        assert_eq!(db.value(sleeping).await, "0");
+        drop_a_write(&db, &writer).await;
         writer
-            .write(&append, db.source("SELECT 2 AS n"))
+            .write(&load(Mode::append()), db.source("SELECT 2 AS n"))
             .await
             .unwrap();
         assert_eq!(db.rows("t").await, ["(2)"]);
         assert_clean(&pooler, servers).await;
     }
+}
+
+/// PgBouncer 1.18 exits if the sender of a cancel request hangs up first.
+#[tokio::test]
+async fn a_cancel_request_stays_open_until_the_pooler_hangs_up() {
+    let db = Db::with("CREATE TABLE t (n int)").await;
+    let Some(pooler) = Pooler::start(&db, 2) else {
+        return;
+    };
+    let proxy = Proxy::to(&pooler.url).await;
+    proxy.linger_on_cancels(Duration::from_millis(1500));
+    let writer = Writer::connect(proxy.url()).await.unwrap();
+    drop_a_write(&db, &writer).await;
+    let mut awaited = proxy.awaited_cancels();
+    awaited.dedup();
+    assert_eq!(awaited, [true]);
 }

@@ -19,9 +19,11 @@ mod tls;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use deadpool_postgres::{ClientWrapper, Manager, ManagerConfig, Pool, PoolError, Runtime};
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_postgres::{CancelToken, Config, NoTls};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -31,6 +33,9 @@ pub(crate) use dial::Line;
 use settings::{Environment, Settings};
 
 const POOL_SIZE: usize = 16;
+
+/// How long a cancel request waits for a pooler to pass it on and hang up.
+const LONGEST_DELIVERY: Duration = Duration::from_secs(60);
 
 /// Where the common builds of Postgres put their socket.
 const SOCKET_DIRS: &[&str] = &["/var/run/postgresql", "/run/postgresql", "/tmp"];
@@ -94,11 +99,14 @@ impl Connector {
 
     /// Cancels a statement through a pooler. Returns false if the pooler's address is not known, as
     /// for a user's pool.
-    pub async fn cancel_pooled(&self, request: &Request) -> bool {
-        let Some(line) = self.line(request) else {
+    pub async fn cancel_pooled(&self, request: Request) -> bool {
+        let Some(line) = self.line(&request) else {
             return false;
         };
-        request.deliver(&line.config).await.is_ok()
+        // In a task of its own, so that a caller who stops waiting does not hang up on the pooler.
+        let deliver = async move { request.deliver(&line.config).await };
+        let delivered = tokio::spawn(timeout(LONGEST_DELIVERY, deliver)).await;
+        matches!(delivered, Ok(Ok(Ok(()))))
     }
 
     /// Changes when one of the pool's connections gets a notification, or ends.

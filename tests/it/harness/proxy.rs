@@ -3,6 +3,7 @@
 
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
@@ -11,6 +12,9 @@ use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
 use super::transcript::{Prepared, Transcript};
+
+/// What follows the length of a cancel request.
+const CANCEL_CODE: [u8; 4] = 80_877_102_u32.to_be_bytes();
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -60,6 +64,10 @@ struct State {
     other_server: Option<Config>,
     unnoticed: Vec<Box<dyn Socket>>,
     transcript: Transcript,
+    /// How long the connection of a cancel request stays open.
+    cancel_delay: Option<Duration>,
+    /// For each such request, whether the client waited that long.
+    awaited_cancels: Vec<bool>,
 }
 
 impl State {
@@ -179,10 +187,20 @@ impl Proxy {
         self.state.lock().unwrap().other_server = Some(url.parse().expect("a URL"));
     }
 
+    /// Passes each cancel request on at once, but hangs up on its sender only after `delay`.
+    pub fn linger_on_cancels(&self, delay: Duration) {
+        self.state.lock().unwrap().cancel_delay = Some(delay);
+    }
+
+    /// For each cancel request that has lingered, whether its sender waited for the hang-up.
+    pub fn awaited_cancels(&self) -> Vec<bool> {
+        self.state.lock().unwrap().awaited_cancels.clone()
+    }
+
     /// Waits until the cut has been made.
     pub async fn reached(&self) {
         while self.state.lock().unwrap().armed.is_some() {
-            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+            tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
 
@@ -223,9 +241,16 @@ async fn serve(mut client: TcpStream, config: Config, state: Arc<Mutex<State>>) 
     client.set_nodelay(true)?;
     let mut server = dial(&config).await?;
     // Only a connection's first message has no type byte.
-    server
-        .write_all(&read_message(&mut client, 0).await?)
-        .await?;
+    let first = read_message(&mut client, 0).await?;
+    server.write_all(&first).await?;
+    let cancel_delay = state.lock().unwrap().cancel_delay;
+    if let Some(delay) = cancel_delay
+        && first[4..].starts_with(&CANCEL_CODE)
+    {
+        let has_waited = tokio::time::timeout(delay, client.read_u8()).await.is_err();
+        state.lock().unwrap().awaited_cancels.push(has_waited);
+        return server.read_to_end(&mut Vec::new()).await.map(drop);
+    }
     let (from_client, to_client) = client.split();
     let (from_server, to_server) = tokio::io::split(&mut server);
     let cut = tokio::select! {
