@@ -1,14 +1,14 @@
 //! A connection on loan from the pool, which never goes back busy.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use deadpool_postgres::Object;
 use futures_util::future::join;
 use postgres_types::Type;
 use tokio::sync::oneshot;
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::Client;
 
@@ -39,9 +39,9 @@ pub(crate) struct Lease {
     abandoned: Option<Abandoned>,
 }
 
-/// The tasks that end the transactions of dropped leases.
+/// The tasks that end the transactions of dropped leases. Each holds a receiver while it runs.
 #[derive(Clone, Default)]
-pub(super) struct Abandoned(Arc<Mutex<JoinSet<()>>>);
+pub(super) struct Abandoned(tokio::sync::watch::Sender<()>);
 
 /// A connection that leaves the pool when its last user drops it, unless it was found idle.
 struct Held {
@@ -156,16 +156,18 @@ impl Drop for Lease {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else {
             return;
         };
-        let mut tasks = abandoned.0.lock().unwrap_or_else(PoisonError::into_inner);
-        while tasks.try_join_next().is_some() {}
-        tasks.spawn_on(abandon(self.held.clone(), self.watch.clone()), &runtime);
+        let under_way = abandoned.0.subscribe();
+        let ending = abandon(self.held.clone(), self.watch.clone());
+        runtime.spawn(async move {
+            ending.await;
+            drop(under_way);
+        });
     }
 }
 
 impl Abandoned {
     pub async fn settle(&self) {
-        let tasks = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        tasks.join_all().await;
+        self.0.closed().await;
     }
 }
 

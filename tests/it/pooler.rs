@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use pgwright::{ErrorKind, Mode, Source, Writer};
 
 use crate::harness::pooler::Pooler;
@@ -128,6 +129,8 @@ async fn drop_a_write(db: &Db, writer: &Writer) {
         result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
         () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
     }
+    // A caller who stops waiting stops nothing else.
+    let _ = writer.settle().now_or_never();
     writer.settle().await;
     assert_eq!(db.value(sleeping).await, "0");
 }
