@@ -9,8 +9,9 @@ use crate::plan::locked::{LockedTable, TableLock};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::partners::{self, Partners};
 use crate::plan::program::Program;
+use crate::plan::table_locks::TableLocks;
 use crate::plan::topology::Topology;
-use crate::plan::{ddl, exclusion, hold, sharing};
+use crate::plan::{ddl, exclusion, hold, locks, sharing};
 
 /// Takes the table's lock unless it `is_held`, and sees what other writers have done before it.
 pub(super) async fn take(
@@ -27,14 +28,22 @@ pub(super) async fn take(
         partners = runner.send(partners::of(write, &entrances)).await?;
         partners.excludes_row_locks = lock.excludes_everyone;
     }
-    let steps = sharing::lock_table(write, lock, is_held, &partners);
-    let mut may_wait = !steps.is_empty();
+    let at_table_lock = |failure| sharing::at_table_lock(write, failure);
+    let advisory = sharing::lock_table(write, lock, is_held);
+    let hold = sharing::hold_table(write, lock, &partners);
+    let mut may_wait = advisory.is_some() || !hold.is_empty();
     runner
-        .send(topology.before_lock(escalation).then(Program::of(steps)))
+        .send(topology.before_lock(escalation).then(Program::of(advisory)))
         .await
-        .map_err(|failure| sharing::at_table_lock(write, failure))?;
-    if let Some(locks) = runner.send(exclusion::find(write, lock)).await? {
-        runner.send(exclusion::take(locks)).await?;
+        .map_err(at_table_lock)?;
+    // Maintenance is waited for before the hold, since writers would else have to wait for it too.
+    let slice = reserve_slice(runner, write, lock).await?;
+    runner
+        .send(Program::of(hold))
+        .await
+        .map_err(at_table_lock)?;
+    if let Some(slice) = slice {
+        runner.send(Program::from(exclusion::take(slice))).await?;
         may_wait = true;
     }
     let now = if may_wait {
@@ -45,6 +54,24 @@ pub(super) async fn take(
     let locked = LockedTable::new(write, lock, now)?;
     runner.send(topology.after_lock()).await?;
     Ok(locked)
+}
+
+/// Finds the tables that every other writer must be kept out of, if any, and keeps DDL from them.
+async fn reserve_slice(
+    runner: &mut Runner<'_>,
+    write: &LogicalWrite<'_>,
+    lock: TableLock,
+) -> Result<Option<TableLocks>, Failure> {
+    let mut reserved = Vec::new();
+    // A partition can be attached until its parent is reserved, so the last look must find no more.
+    while let Some(slice) = runner.send(exclusion::find(write, lock)).await? {
+        if slice.tables == reserved {
+            return Ok(Some(slice));
+        }
+        runner.send(Program::from(locks::reserve(&slice))).await?;
+        reserved = slice.tables;
+    }
+    Ok(None)
 }
 
 /// Applies the pre-load flags, and creates the table or adds to it. The changes are the rows that a

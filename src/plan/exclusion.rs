@@ -23,23 +23,26 @@ pub(crate) fn find(
         return Program::ready(None);
     };
     let whole = TableLocks::of_tree(table, MODE);
-    let can_prune = table.tree.is_partitioned()
+    let can_list = table.tree.is_partitioned()
         && !(write.creates() || write.adds_columns() || write.is_distributed());
-    let Some(scope) = write.scope.as_ref().filter(|_| can_prune) else {
+    if !can_list {
         return Program::ready(Some(whole));
-    };
-    let prune = PlanScope {
-        rows: &Expr::from(&table.name),
-        alias: &table.name.name,
-        scope,
-    };
-    let purpose = "have the predicate prune the partitions";
-    let prune = Step::new(purpose, prune, Effect::Probe);
+    }
+    let prune = write.scope.as_ref().map(|scope| {
+        let prune = PlanScope {
+            rows: &Expr::from(&table.name),
+            alias: &table.name.name,
+            scope,
+        };
+        let purpose = "have the predicate prune the partitions";
+        Step::new(purpose, prune, Effect::Probe)
+    });
     let slice = FindSlice {
         table: &Expr::literal(&table.name.to_string()),
+        is_pruned: prune.is_some(),
     };
-    let slice = Step::new("find the partitions that are left", slice, Effect::Probe);
-    Program::from(prune).then(Program::query(slice, None, |rows| {
+    let slice = Step::new("find the partitions to lock", slice, Effect::Probe);
+    Program::of(prune).then(Program::query(slice, None, |rows| {
         let mut tables = Vec::new();
         for row in rows {
             let is_lockable: bool = row.get(2)?;
@@ -56,9 +59,7 @@ pub(crate) fn find(
     }))
 }
 
-pub(crate) fn take(locks: TableLocks) -> Program<'static, ()> {
-    Program::of([
-        locks::reserve(&locks),
-        locks::in_tries("keep every other writer out", locks),
-    ])
+/// Goes after the `locks` have been [reserved](locks::reserve).
+pub(crate) fn take(locks: TableLocks) -> Step {
+    locks::in_tries("keep every other writer out", locks)
 }

@@ -77,34 +77,35 @@ pub(crate) fn keeps_others_out(write: &LogicalWrite<'_>, lock: TableLock) -> boo
     write.catalog.table.is_some() && (alters_table || holds_table)
 }
 
-/// The steps that take the table's lock. There are none if it `is_held` and needs no strengthening.
-pub(crate) fn lock_table(
-    write: &LogicalWrite<'_>,
-    lock: TableLock,
-    is_held: bool,
-    partners: &Partners,
-) -> Vec<Step> {
+/// The step that takes the table's advisory lock, unless it `is_held` and needs no strengthening.
+pub(crate) fn lock_table(write: &LogicalWrite<'_>, lock: TableLock, is_held: bool) -> Option<Step> {
     let catalog = &write.catalog;
     let name = catalog
         .table
         .as_ref()
         .map_or(&catalog.name, Table::lock_name);
-    let mut steps = Vec::new();
     if lock.sharing != Sharing::Exclusive {
-        steps.push(locks::shared(name));
-    } else if !is_held {
-        steps.push(locks::exclusive(name));
+        return Some(locks::shared(name));
     }
-    if let Some(table) = &catalog.table {
-        let entrances = hold::entrances(table);
-        let gated = if may_pass_gate(write) {
-            entrances.clone()
-        } else {
-            Vec::new()
-        };
-        steps.extend(hold::take(lock.hold, entrances, partners, gated));
-    }
-    steps
+    (!is_held).then(|| locks::exclusive(name))
+}
+
+/// The steps that take the lock's hold against other programs, if it has one.
+pub(crate) fn hold_table(
+    write: &LogicalWrite<'_>,
+    lock: TableLock,
+    partners: &Partners,
+) -> Vec<Step> {
+    let Some(table) = &write.catalog.table else {
+        return Vec::new();
+    };
+    let entrances = hold::entrances(table);
+    let gated = if may_pass_gate(write) {
+        entrances.clone()
+    } else {
+        Vec::new()
+    };
+    hold::take(lock.hold, entrances, partners, gated)
 }
 
 fn may_pass_gate(write: &LogicalWrite<'_>) -> bool {

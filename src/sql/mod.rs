@@ -149,7 +149,7 @@ templates! {
     AnalyzeAll "table/analyze.sql" { table: &'a TableName }
     Truncate "table/truncate.sql" { table: &'a TableName }
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, mode: LockMode, waits: bool }
-    FindSlice "catalog/slice.sql" { table: &'a Expr }
+    FindSlice "catalog/slice.sql" { table: &'a Expr, is_pruned: bool }
     MoveSequence "table/sequence.sql" {
         sequence: &'a TableName,
         literal: Literal<'a>,

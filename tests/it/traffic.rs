@@ -15,6 +15,11 @@ use crate::readers::at_gate;
 pub const UPDATE: &str = "UPDATE t SET v = 'app' WHERE day = 1 AND id = 1";
 const INSERT: &str = "INSERT INTO t VALUES (1, nextval('app'), 'app')";
 
+/// A trigger that spares rows, which looks like another session's change. So a sync is tried again.
+const SPARE: &str =
+    "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+    CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()";
+
 /// Holds once a write waits for a table's lock, outside the lock queue.
 pub const WAITS_OUTSIDE: &str =
     "EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
@@ -183,14 +188,10 @@ async fn a_write_that_holds_writers_off_lets_them_in_if_a_long_reader_comes() {
 
 #[tokio::test]
 async fn a_sync_that_is_tried_again_holds_no_writer_up_while_it_waits_for_maintenance() {
-    // The trigger spares a row, which looks like another session's change at first.
-    let spare =
-        "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-        CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()";
     let key = ["day", "id"];
     let with_no_slice = Mode::merge(key).delete_missing_if("target.day = 1");
     for mode in [with_no_slice, Mode::sync_where(key, col("day").eq(1))] {
-        let db = Db::with(&format!("{DAYS}; {spare}")).await;
+        let db = Db::with(&format!("{DAYS}; {SPARE}")).await;
         let maintenance = outsider(&db, "LOCK one IN SHARE UPDATE EXCLUSIVE MODE").await;
         let write = start(&db, load(mode), "day,id,v\n1,2,new").await;
         until(&db, WAITS_OUTSIDE).await;
@@ -199,6 +200,28 @@ async fn a_sync_that_is_tried_again_holds_no_writer_up_while_it_waits_for_mainte
         commit(&maintenance).await;
         assert_eq!(finish(write).await, (1, 0, 0));
     }
+}
+
+#[tokio::test]
+async fn a_sync_that_is_tried_again_locks_a_partition_that_was_attached_meanwhile() {
+    let three = "CREATE TABLE three (LIKE t); INSERT INTO three VALUES (3, 1, 'old')";
+    let db = Db::with(&format!("{DAYS}; {SPARE}; {three}")).await;
+    let attach = outsider(
+        &db,
+        "ALTER TABLE t ATTACH PARTITION three FOR VALUES IN (3)",
+    )
+    .await;
+    let mut batch = db.writer().await.batch().await.unwrap();
+    let sync = load(Mode::sync_where(["day", "id"], col("day").ne(2)));
+    let (written, ()) = tokio::join!(batch.write(&sync, db.source("day,id,v\n1,2,new")), async {
+        until(&db, WAITS_OUTSIDE).await;
+        commit(&attach).await;
+    });
+    written.unwrap();
+    let locked = "SELECT string_agg(relation::regclass::text, ' ' ORDER BY relation) FROM pg_locks
+        WHERE mode = 'ShareRowExclusiveLock'
+          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    assert_eq!(db.value(locked).await, "t one three");
 }
 
 #[tokio::test]
