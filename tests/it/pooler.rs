@@ -9,6 +9,7 @@ use pgwright::{ErrorKind, Mode, Source, Writer};
 use crate::harness::pooler::Pooler;
 use crate::harness::proxy::Proxy;
 use crate::harness::{Db, assert_error, connect, load};
+use crate::locks::until;
 
 const TYPES: &str =
     "CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE DOMAIN small AS int CHECK (VALUE < 100)";
@@ -125,9 +126,10 @@ async fn a_failed_copy_parameters_and_a_batch_leave_nothing_behind() {
 async fn drop_a_write(db: &Db, writer: &Writer) {
     let append = load(Mode::append());
     let sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+    let has_begun = format!("({sleeping}) > 0");
     tokio::select! {
         result = writer.write(&append, db.source("SELECT 1 AS n FROM pg_sleep(60)")) => panic!("{result:?}"),
-        () = async { while db.value(sleeping).await == "0" { tokio::time::sleep(Duration::from_millis(10)).await } } => {}
+        () = until(db, &has_begun) => {}
     }
     // A caller who stops waiting stops nothing else.
     let _ = writer.settle().now_or_never();

@@ -4,6 +4,7 @@ use pgwright::{ErrorKind, Load, Mode, Target, col};
 
 use crate::harness::{Db, counts, load, t};
 use crate::locks::{KEY, TABLE, csv, hold};
+use crate::slices::SPARE;
 
 /// Roles outlive a test's database, so this borrows a built-in one that has no right to any table.
 const ROLE: &str = "pg_checkpoint";
@@ -181,15 +182,13 @@ async fn row_security_keeps_hidden_rows_and_refuses_foreign_ones() {
 
 #[tokio::test]
 async fn a_sync_that_is_tried_again_needs_no_right_to_a_partitions_schema() {
-    // The trigger spares a row, which looks like another session's change at first.
     let db = restricted(&format!(
         "CREATE TABLE t (day int, id int) PARTITION BY LIST (day);
          CREATE SCHEMA hidden;
          CREATE TABLE hidden.one PARTITION OF t FOR VALUES IN (1);
          INSERT INTO t VALUES (1, 1);
          GRANT ALL ON t, hidden.one TO {ROLE};
-         CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-         CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()"
+         {SPARE}"
     ))
     .await;
     let sync = load(Mode::sync_where(["day", "id"], col("day").eq(1)));

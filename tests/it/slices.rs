@@ -6,6 +6,11 @@ use crate::harness::{Db, counts, load};
 
 const KEY: [&str; 2] = ["day", "id"];
 
+/// A trigger that spares rows, which looks like another session's change. So a sync is tried again.
+pub const SPARE: &str =
+    "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+    CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()";
+
 /// A table `t` with the partitions `t_0` to `t_{last}`, where `bound` has `%1$s` for that number.
 /// Each of the `days` has the rows 1 and 2.
 async fn partitioned(by: &str, bound: &str, last: u32, days: &str) -> Db {
@@ -251,12 +256,7 @@ async fn ranges_that_overlap_beneath_different_parents_are_all_searched() {
 #[tokio::test]
 async fn a_sync_that_is_tried_again_keeps_writers_out_of_its_slice_alone() {
     let db = listed(9).await;
-    // The trigger spares a row, which looks like another session's change at first.
-    db.sql(
-        "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-         CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()",
-    )
-    .await;
+    db.sql(SPARE).await;
     let locks = "SELECT relation::regclass::text FROM pg_locks
                  WHERE pid = pg_backend_pid() AND mode = 'ShareRowExclusiveLock' ORDER BY 1";
     let (report, locked) =

@@ -11,14 +11,10 @@ use crate::harness::{Db, assert_error, load};
 use crate::locks::{commit, finish, hold, outsider, queued, start, until};
 use crate::methods::{DAYS, large, summary, swap};
 use crate::readers::at_gate;
+use crate::slices::SPARE;
 
 pub const UPDATE: &str = "UPDATE t SET v = 'app' WHERE day = 1 AND id = 1";
 const INSERT: &str = "INSERT INTO t VALUES (1, nextval('app'), 'app')";
-
-/// A trigger that spares rows, which looks like another session's change. So a sync is tried again.
-const SPARE: &str =
-    "CREATE FUNCTION spare() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-    CREATE TRIGGER spare BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION spare()";
 
 /// Holds once a write waits for a table's lock, outside the lock queue.
 pub const WAITS_OUTSIDE: &str =
