@@ -33,8 +33,13 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        let outcome =
-            in_callers_transaction(transaction, self, Output::Report, &mut source.into().0).await?;
+        let outcome = in_callers_transaction(
+            (&*transaction).into(),
+            self,
+            Output::Report,
+            &mut source.into().0,
+        )
+        .await?;
         Ok(outcome.report)
     }
 
@@ -55,8 +60,13 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<Plan> {
-        let outcome =
-            in_callers_transaction(transaction, self, Output::Plan, &mut source.into().0).await?;
+        let outcome = in_callers_transaction(
+            (&*transaction).into(),
+            self,
+            Output::Plan,
+            &mut source.into().0,
+        )
+        .await?;
         Ok(outcome.plan.expect("planning makes a plan"))
     }
 
@@ -77,8 +87,13 @@ impl Load {
         transaction: &mut Transaction<'_>,
         source: impl Into<Source<'a>>,
     ) -> Result<String> {
-        let outcome =
-            in_callers_transaction(transaction, self, Output::Script, &mut source.into().0).await?;
+        let outcome = in_callers_transaction(
+            (&*transaction).into(),
+            self,
+            Output::Script,
+            &mut source.into().0,
+        )
+        .await?;
         Ok(outcome.script.expect("scripting makes a script"))
     }
 }

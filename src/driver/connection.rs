@@ -6,10 +6,11 @@
 use std::pin::pin;
 
 use bytes::{BufMut, Bytes, BytesMut};
-use futures_util::{SinkExt, TryStreamExt};
+use futures_util::{FutureExt, SinkExt, TryStreamExt};
 use postgres_types::{FromSql, IsNull, ToSql, Type};
-use tokio_postgres::{Client, SimpleQueryMessage};
+use tokio_postgres::{Client, RowStream, SimpleQueryMessage};
 
+use super::connect::Request;
 use super::watch::Watch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::fixed;
@@ -31,6 +32,17 @@ pub(crate) struct Connection<'a> {
 /// One row of an answer.
 pub(crate) struct Row(pub(super) tokio_postgres::Row);
 
+/// What a statement has returned.
+pub(crate) struct Reply {
+    pub rows: Vec<Row>,
+    /// The count in its command tag.
+    pub count: u64,
+}
+
+/// Tells one connection from all others, by the secret that the server gave it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct ConnectionId(pub(super) Request);
+
 impl<'a> Connection<'a> {
     pub(super) fn of(client: &'a Client) -> Self {
         Self {
@@ -42,6 +54,15 @@ impl<'a> Connection<'a> {
     pub(super) fn watched(client: &'a Client, watch: &'a Watch) -> Self {
         let watch = Some(watch);
         Self { client, watch }
+    }
+
+    pub(super) fn client(self) -> &'a Client {
+        self.client
+    }
+
+    /// It takes no round trip.
+    pub async fn id(self) -> Option<ConnectionId> {
+        Request::of(self.client).await.map(ConnectionId)
     }
 
     /// Goes before a statement that keeps others out of a table. From there on, a transaction of
@@ -88,6 +109,31 @@ impl<'a> Connection<'a> {
         self.answer(self.client.batch_execute(sql)).await
     }
 
+    /// Sends the same, and waits for no answer. It is for code that cannot wait, as in `Drop`.
+    pub fn command_unheard(self, sql: &str) {
+        drop(self.client.batch_execute(sql).now_or_never());
+    }
+
+    /// Runs one statement, and returns both its rows and its count.
+    pub async fn run(self, sql: &str, params: &Params<'_>) -> Result<Reply> {
+        let request = async {
+            let rows = self.client.query_typed_raw(sql, params.to_vec()).await?;
+            self.read(rows).await
+        };
+        self.answer(request).await
+    }
+
+    pub(super) async fn read(self, stream: RowStream) -> Result<Reply, tokio_postgres::Error> {
+        let mut stream = pin!(stream);
+        let mut rows = Vec::new();
+        while let Some(row) = stream.try_next().await? {
+            self.note_progress();
+            rows.push(Row(row));
+        }
+        let count = stream.rows_affected().unwrap_or_default();
+        Ok(Reply { rows, count })
+    }
+
     /// Runs one statement, and returns the count in its command tag.
     pub async fn execute(self, sql: &str, params: &Params<'_>) -> Result<u64> {
         self.answer(self.client.execute_typed(sql, params)).await
@@ -105,12 +151,7 @@ impl<'a> Connection<'a> {
     /// The query must select only built-in types. For any other, the driver runs named lookups of
     /// its own.
     pub async fn query(self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
-        let request = async {
-            let rows = self.client.query_typed_raw(sql, params.to_vec()).await?;
-            let rows = rows.inspect_ok(|_| self.note_progress());
-            rows.map_ok(Row).try_collect().await
-        };
-        self.answer(request).await
+        Ok(self.run(sql, params).await?.rows)
     }
 
     pub async fn query_one(self, sql: &str, params: &Params<'_>) -> Result<Row> {

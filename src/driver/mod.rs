@@ -11,18 +11,24 @@ mod keeper;
 mod lease;
 mod pipeline;
 mod pool;
-mod savepoint;
 mod second;
+mod statements;
 mod watch;
 
 pub(crate) use backend::{Backend, Running, patience, supported_version};
-pub(crate) use connection::{Connection, Encoded, Row};
+pub(crate) use connection::{Connection, ConnectionId, Encoded, Params, Row};
 pub(crate) use lease::Lease;
 pub(crate) use pool::{Listening, Pool};
-pub(crate) use savepoint::CallersSavepoint;
+pub(crate) use statements::Statements;
 
 /// The driver's types that the public API takes or hands out. The entry points only pass them on.
 pub(crate) mod public {
     pub(crate) use deadpool_postgres::Pool;
     pub(crate) use tokio_postgres::{Client, Transaction};
+}
+
+impl<'a> From<&'a public::Transaction<'_>> for Connection<'a> {
+    fn from(transaction: &'a public::Transaction<'_>) -> Self {
+        Self::of(transaction.client())
+    }
 }

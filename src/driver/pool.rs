@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::backend::{Backend, Running, SHORTEST_PATIENCE, patience};
 use super::connect::{self, Connector, Request};
-use super::connection::Connection;
+use super::connection::{Connection, ConnectionId};
 use super::lease::{Abandoned, Lease};
 use super::second::Second;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
@@ -93,7 +93,10 @@ impl Pool {
                 lease.identify(checks_socket)
             );
             match begun {
-                Ok(((), (), running)) => return Ok((lease, running)),
+                Ok(((), (), running)) => {
+                    self.note_backend(&lease, &running.backend);
+                    return Ok((lease, running));
+                }
                 Err(error) if checks_socket && refuses_socket_checks(&error) => {
                     self.checks_sockets.store(false, Ordering::Relaxed);
                     lease.roll_back().await;
@@ -101,6 +104,25 @@ impl Pool {
                 Err(error) if error.kind() == ErrorKind::Connection && spare > 0 => spare -= 1,
                 Err(error) => return Err(error),
             }
+        }
+    }
+
+    /// The process that will run the lease's next transaction, if that is known without asking.
+    pub fn foresee(&self, lease: &Lease) -> Option<Running> {
+        let running = Running {
+            backend: self.direct.get(&lease.second().first?)?,
+            id: None,
+            may_be_shared: false,
+        };
+        lease.note_transaction(running.clone());
+        Some(running)
+    }
+
+    fn note_backend(&self, lease: &Lease, backend: &Backend) {
+        let request = lease.second().first;
+        if let Some(request) = request.filter(|request| request.pid() == backend.pid) {
+            self.direct.insert(request, backend.clone());
+            ConnectionId(request).note_process(backend.pid);
         }
     }
 

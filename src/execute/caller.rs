@@ -6,27 +6,60 @@ use super::request::{Outcome, Output, Request};
 use super::session::Session;
 use super::write::write;
 use crate::catalog::CatalogCache;
-use crate::driver::{CallersSavepoint, public};
+use crate::driver::Connection;
 use crate::error::{Error, Result};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::settings;
 use crate::request::bulk::Bulk;
 use crate::request::load::Load;
 use crate::source::Input;
+use crate::sql::Release;
+use crate::syntax::name::Ident;
+
+const SAVEPOINT: &str = "pgwright";
 
 pub(crate) async fn in_callers_transaction(
-    transaction: &mut public::Transaction<'_>,
+    connection: Connection<'_>,
     load: &Load,
     output: Output,
     input: &mut Input<'_>,
 ) -> Result<Outcome> {
-    let savepoint = CallersSavepoint::set(transaction).await?;
     let session = Session {
-        connection: savepoint.connection(),
+        connection,
         lock_timeout: load.lock_timeout,
     };
+    let mut guard = UndoIfDropped(Some(connection));
+    session
+        .savepoint(SAVEPOINT)
+        .await
+        .inspect_err(|_| guard.disarm())?;
     let outcome = with_our_settings(session, load, output, input).await;
-    savepoint.end(outcome).await
+    guard.disarm();
+    if outcome.is_ok() {
+        session.release(SAVEPOINT).await?;
+    } else {
+        // The caller needs the first error.
+        let _ = session.undo(SAVEPOINT).await;
+    }
+    outcome
+}
+
+/// Rolls back to the savepoint if the write's future is dropped.
+struct UndoIfDropped<'a>(Option<Connection<'a>>);
+
+impl UndoIfDropped<'_> {
+    fn disarm(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for UndoIfDropped<'_> {
+    fn drop(&mut self) {
+        if let Some(connection) = self.0 {
+            let name = &Ident::new(SAVEPOINT);
+            connection.command_unheard(&Release { name, undo: true }.to_string());
+        }
+    }
 }
 
 /// A setting outlasts the release of a savepoint, so the caller's are put back.
