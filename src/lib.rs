@@ -78,7 +78,9 @@ pub use local::LocalServer;
 pub use plan::explain::Plan;
 pub use plan::hazard::{Hazard, HazardKind};
 pub use plan::step::Step;
-pub use report::{ChosenMethod, Method, Report, RowCounts, Status, WrittenPartition};
+pub use report::{
+    Change, ChosenMethod, Method, Report, ReturnedRow, RowCounts, Status, WrittenPartition,
+};
 pub use request::bulk::Bulk;
 pub use request::load::{Load, Strategy};
 pub use request::mode::{
@@ -92,7 +94,7 @@ pub use request::variables::Variables;
 pub use source::plumbing as __private;
 #[cfg(feature = "files")]
 pub use source::{DateOrder, Files, Format};
-pub use source::{Record, Source};
+pub use source::{Maybe, Record, Source};
 pub use triggers::{Claim, Event, Listener, Subscriber};
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema};

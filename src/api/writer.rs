@@ -8,9 +8,7 @@ use super::batch::Batch;
 use crate::catalog::CatalogCache;
 use crate::driver::{self, public::Pool};
 use crate::error::Result;
-use crate::execute::{
-    self, Outcome, Output, OwnTransaction, PreparedWrites, Request, Session, Survey,
-};
+use crate::execute::{self, Outcome, Output, OwnTransaction, Request, Session, Survey};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::explain::Plan;
 use crate::report::Report;
@@ -39,7 +37,6 @@ use crate::source::{Input, Source};
 pub struct Writer {
     pub(crate) pool: driver::Pool,
     catalog: CatalogCache,
-    prepared: PreparedWrites,
     bulk: Bulk,
 }
 
@@ -112,23 +109,7 @@ impl Writer {
     /// # Errors
     /// Any [`ErrorKind`](crate::ErrorKind). Unless it is `CommitUnknown`, nothing was written.
     pub async fn write<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
-        let mut input = source.into().0;
-        let Input::Feed(feed) = &mut input else {
-            return self.report(load, Task::Write, input).await;
-        };
-        let Some(key) = PreparedWrites::key(load, self.bulk, &mut **feed).await? else {
-            return self.report(load, Task::Write, input).await;
-        };
-        if let Some(prepared) = self.prepared.get(&key)
-            && let Some(report) = prepared.repeat(&self.pool, load, &mut **feed).await?
-        {
-            return Ok(report);
-        }
-        let outcome = self
-            .run(load, Task::Write, Output::ReportAndPrepared, input)
-            .await?;
-        self.prepared.replace(key, outcome.prepared);
-        Ok(outcome.report)
+        self.report(load, Task::Write, source.into().0).await
     }
 
     /// Checks that the source fits, and lists what a write would run. It reads the whole source
@@ -272,7 +253,6 @@ impl Writer {
         Self {
             pool,
             catalog: CatalogCache::default(),
-            prepared: PreparedWrites::default(),
             bulk: Bulk::from_environment(),
         }
     }

@@ -199,7 +199,7 @@ async fn assemble(connection: Connection<'_>, name: &TableName, row: TableRow) -
     Ok(Table {
         name: name.clone(),
         columns,
-        tree,
+        tree: tree.into(),
         recorded,
         traits: row.traits,
     })

@@ -52,6 +52,7 @@ fn server_error(raised: &DbError) -> ServerError {
         hint: raised.hint().map(str::to_owned),
         context: raised.where_().map(str::to_owned),
         schema: raised.schema().map(str::to_owned),
+        column: raised.column().map(str::to_owned),
         constraint: raised.constraint().map(str::to_owned),
     }
 }

@@ -9,7 +9,6 @@ mod connection;
 mod errors;
 mod keeper;
 mod lease;
-mod pipeline;
 mod pool;
 mod second;
 mod statements;

@@ -12,6 +12,7 @@ pub(crate) struct ServerError {
     /// What the server was doing, such as `COPY t, line 3, column c`.
     pub context: Option<String>,
     pub schema: Option<String>,
+    pub column: Option<String>,
     pub constraint: Option<String>,
 }
 

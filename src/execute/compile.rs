@@ -38,6 +38,7 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
         bulk: Bulk::Auto,
         will_roll_back: load.dry_run,
         is_script: false,
+        seeks_failing_row: false,
     };
     let write = logical_write(load, context, &catalog, load.target.reloads(), columns)?;
     let plan = plan(&write)

@@ -41,7 +41,6 @@ pub(super) struct Finished {
     pub report: Report,
     /// The tables that pass the commit gate.
     pub gate: BTreeSet<TableName>,
-    pub has_subscribers: bool,
 }
 
 pub(super) async fn after_write(
@@ -60,7 +59,7 @@ pub(super) async fn after_write(
         gate: &gate,
         started,
     };
-    let (report, has_subscribers) = if written.physical.swapped.is_empty() {
+    let report = if written.physical.swapped.is_empty() {
         ending.run(runner).await?
     } else {
         ending.run_until_exchanged(runner).await?
@@ -69,11 +68,10 @@ pub(super) async fn after_write(
         locked,
         report,
         gate,
-        has_subscribers,
     })
 }
 
-/// The last part of a write of rows. It gives the report, and whether the table has subscribers.
+/// The last part of a write of rows. It gives the report.
 struct Ending<'a> {
     write: &'a LogicalWrite<'a>,
     locked: &'a LockedTable,
@@ -86,10 +84,7 @@ struct Ending<'a> {
 impl Ending<'_> {
     /// A swap has kept no writer waiting so far. So if it has to give way to one, it repeats only
     /// this part, and keeps its load tables.
-    async fn run_until_exchanged(
-        &self,
-        runner: &mut Runner<'_>,
-    ) -> Result<(Report, bool), Failure> {
+    async fn run_until_exchanged(&self, runner: &mut Runner<'_>) -> Result<Report, Failure> {
         let mut restarts = Restarts::default();
         loop {
             let hold = restarts.escalation.hold;
@@ -106,11 +101,7 @@ impl Ending<'_> {
         }
     }
 
-    async fn run_under(
-        &self,
-        runner: &mut Runner<'_>,
-        hold: Hold,
-    ) -> Result<(Report, bool), Failure> {
+    async fn run_under(&self, runner: &mut Runner<'_>, hold: Hold) -> Result<Report, Failure> {
         let mut steps = vec![step::savepoint(ENDING)];
         let entrances = hold::entrances(&self.locked.table);
         // A table with a foreign key is not swapped.
@@ -127,7 +118,7 @@ impl Ending<'_> {
         swapping.iter().chain(others).cloned().collect()
     }
 
-    async fn run(&self, runner: &mut Runner<'_>) -> Result<(Report, bool), Failure> {
+    async fn run(&self, runner: &mut Runner<'_>) -> Result<Report, Failure> {
         let Self {
             write,
             locked,
@@ -156,7 +147,7 @@ impl Ending<'_> {
         let mut report = report(write, &changes, warnings, started);
         report.rows.read = staged.read.unwrap_or_default();
         report.methods = physical.methods();
-        let (mut report, has_subscribers) = record(runner, write, locked, &changes, report).await?;
+        let mut report = record(runner, write, locked, &changes, report).await?;
 
         runner
             .send(finish::check_constraints(write, table, gate))
@@ -182,7 +173,7 @@ impl Ending<'_> {
         runner
             .send(finish::empty_temporary_tables(write, classified).then(last))
             .await?;
-        Ok((report, has_subscribers))
+        Ok(report)
     }
 }
 
@@ -196,7 +187,7 @@ pub(super) async fn after_table(
 ) -> Result<Finished, Failure> {
     let warnings = Vec::from_iter(warnings::of_dropped_table(write, &locked));
     let report = report(write, &cleared, warnings, started);
-    let (report, has_subscribers) = record(runner, write, &locked, &cleared, report).await?;
+    let report = record(runner, write, &locked, &cleared, report).await?;
     runner
         .send(finish::empty_temporary_tables(write, None))
         .await?;
@@ -204,7 +195,6 @@ pub(super) async fn after_table(
         locked,
         report,
         gate: BTreeSet::new(),
-        has_subscribers,
     })
 }
 
@@ -228,7 +218,6 @@ pub(super) async fn after_partitions(
         locked,
         report,
         gate,
-        has_subscribers: false,
     })
 }
 
@@ -257,15 +246,14 @@ fn report(
     report.since(started)
 }
 
-/// Tells the ledger of the write. Returns the report as it was recorded, and whether the table has
-/// subscribers.
+/// Tells the ledger of the write. Returns the report as it was recorded.
 async fn record(
     runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
     changes: &Changes,
     mut report: Report,
-) -> Result<(Report, bool), Failure> {
+) -> Result<Report, Failure> {
     let subscribers = runner.send(ledger::subscribers(write, locked)).await?;
     report.warnings.extend(subscribers.warning.clone());
     runner
@@ -277,8 +265,5 @@ async fn record(
             &report,
         ))
         .await?;
-    Ok((
-        report,
-        subscribers.are_told || subscribers.warning.is_some(),
-    ))
+    Ok(report)
 }

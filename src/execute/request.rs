@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::prepared::PreparedWrite;
 use super::survey::Survey;
 use crate::plan::context::{Context, Task, TransactionOwner};
 use crate::plan::explain::Plan;
@@ -18,8 +17,6 @@ use crate::table::CatalogSnapshot;
 pub(crate) enum Output {
     /// It runs them.
     Report,
-    /// The same, and prepares the next write of the same load.
-    ReportAndPrepared,
     Plan,
     Script,
 }
@@ -55,13 +52,12 @@ pub(crate) struct Outcome {
     /// Each of these is made only for its [`Output`].
     pub plan: Option<Plan>,
     pub script: Option<String>,
-    pub prepared: Option<PreparedWrite>,
 }
 
 impl Output {
     /// Whether the steps that change something are run.
     pub fn executes(self) -> bool {
-        matches!(self, Self::Report | Self::ReportAndPrepared)
+        self == Self::Report
     }
 }
 
@@ -74,6 +70,7 @@ impl Request<'_> {
             bulk: self.bulk,
             will_roll_back: self.will_roll_back,
             is_script: self.output == Output::Script,
+            seeks_failing_row: false,
         }
     }
 
@@ -97,7 +94,6 @@ impl Outcome {
             citus_settings: Settings::new(),
             plan: None,
             script: None,
-            prepared: None,
         }
     }
 }

@@ -54,7 +54,7 @@ pub(super) async fn foresee(
         Preview::FirstRoutes(routes) => (lacks_partition(table, &Some(routes)), None),
         Preview::Staged(staging) => {
             let routes = runner
-                .send(routing::of_staged(write, table, staging))
+                .send(routing::of_staged(write, table, &staging.into()))
                 .await?;
             (lacks_partition(table, &routes), routes)
         }
@@ -154,7 +154,7 @@ fn staged_routes(
             let route = |values: &Vec<_>| Route::of_values(&table.tree, values.clone());
             Program::ready(Some(values.iter().map(route).collect()))
         }
-        None => routing::of_staged(write, table, &staged.table),
+        None => routing::of_staged(write, table, &staged.rows()),
     }
 }
 

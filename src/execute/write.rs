@@ -9,7 +9,6 @@ use super::attempt::Attempt;
 use super::bind::{BoundWrite, bind};
 use super::finish::Finished;
 use super::ingest::{self, Ingested, Opened, Rows};
-use super::prepared::PreparedWrite;
 use super::progress;
 use super::request::{Outcome, Output, Request};
 use super::restart::{Restarts, not_undone};
@@ -196,7 +195,6 @@ impl Writing<'_> {
             locked,
             report,
             gate,
-            has_subscribers,
         } = finished;
         let steps = self.runner.take_listed();
         let mut outcome = Outcome {
@@ -207,10 +205,7 @@ impl Writing<'_> {
         };
         let report = &outcome.report;
         match self.request.output {
-            Output::ReportAndPrepared if !has_subscribers => {
-                outcome.prepared = PreparedWrite::after(write, locked, report.rows.read);
-            }
-            Output::Report | Output::ReportAndPrepared => {}
+            Output::Report => {}
             Output::Plan => outcome.plan = Some(Plan::new(report.clone(), &locked.table, steps)),
             Output::Script => {
                 outcome.script = Some(script::render(write, &steps, &report.warnings))

@@ -8,7 +8,7 @@ use super::context::{Context, TransactionOwner};
 use super::key::MatchKey;
 use super::locked::Sharing;
 use super::logical::LogicalWrite;
-use super::{citus, modes, refusals, resolve};
+use super::{citus, modes, predicate, refusals, resolve, wanted};
 use crate::error::{Error, OptionName, Result};
 use crate::request::load::Load;
 use crate::sql::Expr;
@@ -38,7 +38,7 @@ pub(crate) fn logical_write<'a>(
     let scope = mode
         .scope
         .as_ref()
-        .map(|predicate| resolve::predicate(&predicate.0, &columns.table))
+        .map(|given| predicate::resolve(&given.0, &columns.table))
         .transpose()?;
     let on = mode
         .on
@@ -51,6 +51,7 @@ pub(crate) fn logical_write<'a>(
         .iter()
         .map(|clause| resolve::clause(clause, &columns, &key))
         .collect::<Result<_>>()?;
+    let wanted = wanted::resolve(load, &columns.table)?;
     let catalog = Arc::clone(catalog);
     let write = LogicalWrite {
         load,
@@ -65,6 +66,7 @@ pub(crate) fn logical_write<'a>(
         on,
         clauses,
         order,
+        wanted,
     };
     let write = citus::rules::adapt(write)?;
 

@@ -102,7 +102,7 @@ pub(crate) fn input<'a>(
     if let Some(scope) = &write.scope
         && !scope_reads_table(write)
     {
-        let as_stored = stored::inserted(write, &rows.table, scope);
+        let as_stored = stored::inserted(write, &Expr::from(&rows.table), scope);
         checks = inside_scope(write, scope, &as_stored, InPlan::Runs, &rows.origins);
     }
     // A caller's transaction would keep the setting.

@@ -40,6 +40,8 @@ pub(crate) struct Context {
     /// Whether the steps are to be run later and elsewhere. They can then rest on no answer that
     /// depends on the rows.
     pub is_script: bool,
+    /// Whether the write has failed on a constraint, and is run again only to find the row.
+    pub seeks_failing_row: bool,
 }
 
 impl Context {

@@ -72,6 +72,7 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
         bulk: Bulk::Auto,
         will_roll_back: false,
         is_script: false,
+        seeks_failing_row: false,
     };
     let source = SourceSchema::Client(Schema::new(COLUMNS).0);
     let binder = source.binder(load, None, catalog.table.as_ref()).unwrap();
@@ -97,6 +98,7 @@ pub(crate) fn staged(count: u64) -> StagedRows {
         read: Some(count),
         has_null: None,
         may_repeat_keys: false,
+        bound: None,
     }
 }
 

@@ -6,6 +6,7 @@ use super::columns::ColumnMap;
 use super::context::{Context, Task};
 use super::key::{KeyIndex, MatchKey};
 use super::rules::ModeRules;
+use super::wanted::Wanted;
 use crate::request::load::{Load, Strategy};
 use crate::request::mode::{Action, Case, OnDuplicate};
 use crate::sql::{Expr, When};
@@ -34,6 +35,8 @@ pub(crate) struct LogicalWrite<'a> {
     pub clauses: Vec<When>,
     /// Which duplicate to keep: the first in this order.
     pub order: Vec<Expr>,
+    /// What to return of the changed rows.
+    pub wanted: Option<Wanted>,
 }
 
 impl LogicalWrite<'_> {

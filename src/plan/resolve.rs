@@ -5,7 +5,6 @@ use super::key::MatchKey;
 use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::load::Load;
 use crate::request::mode::{Action, Case, Clause};
-use crate::request::predicate::Condition;
 use crate::sql::{Expr, When, expr};
 use crate::syntax::name::{self, Ident};
 use crate::table::layout::Level;
@@ -36,37 +35,6 @@ pub(super) fn levels(load: &Load, columns: &ColumnMap) -> Result<Vec<Level>> {
         levels.push(Level { column, ..level });
     }
     Ok(levels)
-}
-
-pub(super) fn predicate(given: &Condition, table: &Table) -> Result<Expr> {
-    let column = |name: &str| match table.find(name) {
-        Some(column) => Ok(Expr::from(&column.name)),
-        None => Err(Error::invalid_options(format!(
-            "the predicate reads {name}, but the columns are {}",
-            table.choices(name)
-        ))),
-    };
-    let each = |terms: &[Condition]| -> Result<Vec<Expr>> {
-        terms.iter().map(|term| predicate(term, table)).collect()
-    };
-    Ok(match given {
-        Condition::Sql(sql) => Expr::user(sql, OptionName::Where)?,
-        Condition::Compare { value, .. } if value.contains('\0') => {
-            return Err(Error::invalid_options(format!(
-                "the predicate's value {value:?} holds a NUL character"
-            )));
-        }
-        Condition::Compare {
-            column: name,
-            operator,
-            value,
-        } => column(name)?
-            .op(operator, Expr::literal(value))
-            .parenthesized(),
-        Condition::Null(name) => column(name)?.is("NULL").parenthesized(),
-        Condition::All(terms) => Expr::all(each(terms)?),
-        Condition::Any(terms) => Expr::any(each(terms)?),
-    })
 }
 
 /// The order among duplicates. It always ends with the later row first.

@@ -9,7 +9,7 @@ use super::stored;
 use crate::driver::Row;
 use crate::error::Result;
 use crate::sql::{Bound, Expr, RouteRows};
-use crate::syntax::name::{Ident, TableName};
+use crate::syntax::name::Ident;
 use crate::table::{Column, Key, PartitionStrategy, PartitionTree, Table};
 
 /// Where the rows with some partition values go.
@@ -58,10 +58,10 @@ pub(super) fn is_unknowable(write: &LogicalWrite<'_>, table: &Table, key: &Key) 
 pub(crate) fn of_staged(
     write: &LogicalWrite<'_>,
     table: &Table,
-    staging: &TableName,
+    rows: &Expr,
 ) -> Program<'static, Option<Vec<Route>>> {
     let keys = Expr::array(table.tree.keys.iter().flat_map(Key::sql));
-    of_rows(write, table, &stored::inserted(write, staging, &keys))
+    of_rows(write, table, &stored::inserted(write, rows, &keys))
 }
 
 /// The same for any relation that has the partition columns.

@@ -139,4 +139,15 @@ pub(crate) struct StagedRows {
     pub has_null: Option<Vec<bool>>,
     /// Whether two rows may have had the same key.
     pub may_repeat_keys: bool,
+    /// The subquery that gives the rows, if they are [bound](super::bound) as parameters. The
+    /// staging table is then not made.
+    pub bound: Option<Expr>,
+}
+
+impl StagedRows {
+    /// The rows as a relation, which needs an alias.
+    pub fn rows(&self) -> Expr {
+        let table = || Expr::from(&self.table);
+        self.bound.clone().unwrap_or_else(table)
+    }
 }

@@ -2,7 +2,6 @@
 
 use super::logical::LogicalWrite;
 use crate::sql::{self, Expr};
-use crate::syntax::name::TableName;
 use crate::table::Column;
 
 /// The columns that the input lacks, and that some SQL may depend on.
@@ -32,7 +31,7 @@ pub(super) fn absent<'w>(write: &'w LogicalWrite<'_>, reader: &Expr) -> Absent<'
 }
 
 /// The `rows` as an insert would store them, with each column that `reader` may refer to.
-pub(super) fn inserted(write: &LogicalWrite<'_>, rows: &TableName, reader: &Expr) -> Expr {
+pub(super) fn inserted(write: &LogicalWrite<'_>, rows: &Expr, reader: &Expr) -> Expr {
     complete(write, rows, reader, None, Column::default)
 }
 
@@ -40,7 +39,7 @@ pub(super) fn inserted(write: &LogicalWrite<'_>, rows: &TableName, reader: &Expr
 /// have addresses.
 pub(super) fn merged(
     write: &LogicalWrite<'_>,
-    rows: &TableName,
+    rows: &Expr,
     reader: &Expr,
     target: &Expr,
     on: &Expr,
@@ -62,7 +61,7 @@ pub(super) fn is_unmatched() -> Expr {
 
 fn complete(
     write: &LogicalWrite<'_>,
-    rows: &TableName,
+    rows: &Expr,
     reader: &Expr,
     join: Option<Expr>,
     value: impl Fn(&Column) -> Expr,
@@ -71,9 +70,8 @@ fn complete(
         defaulted,
         generated,
     } = absent(write, reader);
-    let rows = Expr::from(rows);
     if defaulted.is_empty() && generated.is_empty() {
-        return rows;
+        return rows.clone();
     }
     let mut columns: Vec<Expr> = write
         .columns

@@ -1,5 +1,6 @@
 //! What a write did.
 
+mod change;
 mod counts;
 mod method;
 mod partition;
@@ -10,6 +11,8 @@ use chrono::DateTime;
 
 use serde::{Deserialize, Serialize};
 
+pub use change::{Change, ReturnedRow};
+pub(crate) use change::{Images, ReturnedColumn, ReturnedValue};
 pub use counts::RowCounts;
 pub use method::{ChosenMethod, Method};
 pub(crate) use partition::PartitionValues;
@@ -42,6 +45,9 @@ pub struct Report {
     pub(crate) warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) finished_at: Option<String>,
+    /// `None` unless the load asks for them. The ledger does not keep them.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub(crate) changes: Option<Vec<Change>>,
 }
 
 /// How a write ended.
@@ -83,6 +89,7 @@ impl Report {
             methods: Vec::new(),
             warnings: Vec::new(),
             finished_at: None,
+            changes: None,
         }
     }
 
@@ -175,6 +182,14 @@ impl Report {
     /// that writes no rows, such as [`Writer::view`](crate::Writer::view).
     pub fn methods(&self) -> &[ChosenMethod] {
         &self.methods
+    }
+
+    /// The changed rows, if the load asks for them with [`returning`](crate::Load::returning) or
+    /// [`diff`](crate::Load::diff). Those with no input row come first, and the rest in the input's
+    /// order. The ledger keeps none, so a run that was [already applied](Status::AlreadyApplied) has
+    /// none.
+    pub fn changes(&self) -> &[Change] {
+        self.changes.as_deref().unwrap_or_default()
     }
 
     /// What a person should know about this write.

@@ -29,6 +29,10 @@ pub struct Load {
     pub(crate) run_id: Option<String>,
     pub(crate) record: bool,
     pub(crate) strategy: Strategy,
+    /// The columns to return of each changed row.
+    pub(crate) returning: Option<Vec<String>>,
+    /// How many changed rows to return with all their columns.
+    pub(crate) diff: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +84,8 @@ impl Load {
             run_id: None,
             record: false,
             strategy: Strategy::Rows,
+            returning: None,
+            diff: None,
         }
     }
 
@@ -220,6 +226,40 @@ impl Load {
     pub fn strategy(mut self, strategy: Strategy) -> Self {
         self.strategy = strategy;
         self
+    }
+
+    /// Has the report list every [`Change`](crate::Change), with the old and new values of these
+    /// columns. The rows are then written by [`Method::Dml`](crate::Method::Dml), and the changes
+    /// are all held in memory.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).returning(["id", "created_at"]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn returning(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let columns = columns.into_iter().map(Into::into);
+        self.returning.get_or_insert_default().extend(columns);
+        self
+    }
+
+    /// The same with all columns, for the first `changes` changes. With [`Load::dry_run`] it shows
+    /// what a write would do.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::sync(["id"])).dry_run().diff(100);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn diff(mut self, changes: usize) -> Self {
+        self.diff = Some(changes);
+        self
+    }
+
+    pub(crate) fn returns_rows(&self) -> bool {
+        self.returning.is_some() || self.diff.is_some()
     }
 
     pub(crate) fn is_recorded(&self) -> bool {

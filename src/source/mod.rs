@@ -7,6 +7,7 @@ pub(crate) mod encode;
 pub(crate) mod feed;
 #[cfg(feature = "files")]
 mod files;
+mod maybe;
 pub(crate) mod record;
 mod row_writer;
 mod rows;
@@ -21,6 +22,7 @@ pub(crate) use chunk::{MAX_COLUMNS, shown};
 use feed::Feed;
 #[cfg(feature = "files")]
 pub use files::{DateOrder, Files, Format};
+pub use maybe::Maybe;
 pub use record::Record;
 
 /// What [`record!`](crate::record) expands to. No part of the public API.

@@ -222,20 +222,6 @@ templates! {
     CloneIndexes "bulk/clone_indexes.sql" { leaf: &'a Expr, load_table: &'a Expr }
     Exchange "bulk/exchange.sql" { leaf: &'a Expr, load_table: &'a Expr }
 
-    PreparedOpen "prepared/open.sql" { settings: &'a [(&'static str, Expr)], key: i64, class: i32 }
-    PreparedInsert "prepared/write.sql" {
-        statement: &'a str,
-        returned: &'a [Expr],
-        keys: &'a [Expr],
-        given: Literal<'a>,
-        oid: u32,
-        table: Literal<'a>,
-        events: bool,
-        nested: bool,
-    }
-    /// One array parameter for each column, from the second on, as rows.
-    Unnest "prepared/rows.sql" { columns: &'a [Ident] }
-
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }
     Subscribed "events/subscribed.sql" { tables: &'a [Expr] }
     /// Each partition is an array of its values and its ends.
@@ -257,17 +243,9 @@ templates! {
     Delete "mode/delete.sql" { table: &'a TableName, condition: Option<&'a Expr> }
     DeleteGroups "mode/delete_groups.sql" {
         table: &'a TableName,
-        staging: &'a TableName,
+        staging: &'a Expr,
         on: &'a Expr,
         condition: Option<&'a Expr>,
-    }
-    Upsert "mode/upsert.sql" {
-        insert: &'a str,
-        key: &'a [Ident],
-        updated: &'a [Ident],
-        condition: Option<&'a Expr>,
-        changed: &'a Expr,
-        counted: bool,
     }
     UpdateFirst "mode/update_first.sql" {
         table: &'a TableName,

@@ -7,6 +7,7 @@ mod children;
 mod distribution;
 pub(crate) mod layout;
 mod levels;
+mod shared;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -25,6 +26,7 @@ use crate::sql::{self, Expr};
 use crate::syntax::lexer;
 use crate::syntax::name::{self, Ident, TableName};
 use crate::table::layout::Level;
+use crate::table::shared::Shared;
 use crate::table::types::ColumnType;
 
 /// What the catalog says about a table's name: the table, if there is one, and its surroundings.
@@ -68,7 +70,7 @@ pub(crate) struct Ledger {
 pub(crate) struct Table {
     pub name: TableName,
     pub columns: Vec<Column>,
-    pub tree: PartitionTree,
+    pub tree: Shared<PartitionTree>,
     /// The layout that pgwright created it with.
     pub recorded: Option<Vec<Level>>,
     pub traits: Traits,
@@ -80,6 +82,8 @@ pub(crate) struct Traits {
     /// `pg_class.relkind`
     pub kind: char,
     pub stamp: Stamp,
+    /// The oid of the array of its row type.
+    pub rows_type: u32,
     /// The table that this one is a partition of.
     pub root: Option<TableName>,
     /// Whether policies restrict this role.
@@ -287,7 +291,7 @@ impl Table {
             ..Traits::default()
         };
         Self {
-            tree: PartitionTree::single(name.clone(), 0),
+            tree: PartitionTree::single(name.clone(), 0).into(),
             name,
             columns,
             recorded: None,

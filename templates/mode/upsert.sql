@@ -15,5 +15,5 @@ WHERE CASE
     THEN {{ count("skipped") }} IS NULL
 {%- endif %}
     WHEN {{ changed }}
-    THEN {{ count("updated") }} IS NOT NULL
+    THEN {{ count("updated") }}{% if let Some(note) = note %} || {{ note }}{% endif %} IS NOT NULL
 END{% endif %}{% endif %}

@@ -18,10 +18,14 @@ mod connect;
 mod csv;
 #[cfg(feature = "files")]
 mod custom;
+#[cfg(feature = "derive")]
+mod derive;
 #[cfg(feature = "files")]
 mod dialects;
 #[cfg(all(feature = "arrow", feature = "files"))]
 mod encoders;
+#[cfg(feature = "cli")]
+mod error_fields;
 mod examples;
 #[cfg(feature = "files")]
 mod fast;
@@ -35,6 +39,8 @@ mod harness;
 mod harness_promises;
 #[cfg(feature = "cli")]
 mod jobs;
+#[cfg(feature = "files")]
+mod keyed;
 mod ledger;
 mod listings;
 mod local;
@@ -68,7 +74,11 @@ mod privileges;
 mod properties;
 #[cfg(feature = "files")]
 mod readers;
+#[cfg(feature = "cli")]
+mod requests;
 mod restarts;
+#[cfg(feature = "files")]
+mod returned;
 mod rows;
 #[cfg(feature = "files")]
 mod scripts;
@@ -77,6 +87,8 @@ mod slices;
 mod soak;
 #[cfg(feature = "files")]
 mod spellings;
+#[cfg(feature = "sqlx")]
+mod sqlx;
 #[cfg(feature = "cli")]
 mod standby;
 #[cfg(feature = "files")]

@@ -36,5 +36,6 @@ pub(super) async fn check(
         read: rows.read,
         has_null: keys.has_null,
         may_repeat_keys: keys.may_repeat,
+        bound: None,
     })
 }

@@ -108,7 +108,7 @@ pub(crate) fn in_plan(write: &LogicalWrite<'_>, rows: &TableName) -> Program<'st
     let mut checks = Vec::new();
     if let Some(scope) = &write.scope {
         checks.push(check(
-            checks::first_outside(write, scope, &stored::inserted(write, rows, scope)),
+            checks::first_outside(write, scope, &stored::inserted(write, &rows.into(), scope)),
             doubt(),
         ));
     }

@@ -5,7 +5,7 @@ use crate::syntax::name::Ident;
 use crate::table::types::ColumnType;
 use crate::table::{Column, Table};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ColumnMap {
     /// The table as it is once created or added to.
     pub table: Table,

@@ -119,7 +119,7 @@ pub(crate) fn check_scope<'a>(
         return Program::nothing();
     };
     let on = operands.matching().condition;
-    let merged = |target: &Expr| stored::merged(write, operands.input, scope, target, &on);
+    let merged = |target: &Expr| stored::merged(write, &operands.input(), scope, target, &on);
     let in_plan = in_plan(&|target| checks::first_outside(write, scope, &merged(target)));
     checks::inside_scope(
         write,

@@ -38,7 +38,7 @@ pub(crate) fn staged_rows(dml: Dml<'_>) -> Program<'_, Changes> {
     } else {
         &[]
     };
-    let insert = sql(write, &Expr::from(&dml.operands.staged.table), order);
+    let insert = sql(write, &dml.operands.staged.rows(), order);
     dml.counter().statement(
         "insert the rows",
         &insert,

@@ -16,7 +16,7 @@ pub(crate) fn find(operands: Operands<'_>) -> Program<'_, Option<Expr>> {
         return Program::ready(None);
     }
     let table = operands.table();
-    routing::of_staged(operands.write, table, &operands.staged.table).map(move |routes| {
+    routing::of_staged(operands.write, table, &operands.staged.rows()).map(move |routes| {
         // With this many routes, the query may have stopped short.
         let new = operands.write.load.target.max_new_partitions;
         let cut_off = table.tree.nodes.len().saturating_add(new);

@@ -4,6 +4,7 @@ pub(crate) mod classify;
 pub(crate) mod clauses;
 pub(crate) mod counter;
 mod cover;
+pub(crate) mod following;
 pub(crate) mod insert;
 pub(crate) mod matchable;
 pub(crate) mod merge;

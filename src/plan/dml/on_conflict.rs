@@ -3,7 +3,7 @@
 use super::counter::Reach;
 use super::insert::{self, target_alias};
 use super::operands::Dml;
-use super::{clauses, prune};
+use super::{clauses, following, prune};
 use crate::driver::Row;
 use crate::plan::changes::Changes;
 use crate::plan::logical::LogicalWrite;
@@ -12,9 +12,21 @@ use crate::plan::step::{Effect, Step};
 use crate::plan::tally;
 use crate::report::RowCounts;
 use crate::request::mode::{Action, NullKeys};
-use crate::sql::{Expr, UpdateFirst, Upsert, When, fixed};
+use crate::sql::{Expr, UpdateFirst, When, fixed};
 use crate::syntax::name::Ident;
 use crate::table::Column;
+
+#[derive(askama::Template)]
+#[template(path = "mode/upsert.sql")]
+struct Upsert<'a> {
+    insert: &'a str,
+    key: &'a [Ident],
+    updated: &'a [Ident],
+    condition: Option<&'a Expr>,
+    changed: &'a Expr,
+    counted: bool,
+    note: Option<&'a Expr>,
+}
 
 /// An upsert's first clause is its update.
 fn update<'w>(write: &'w LogicalWrite<'_>) -> &'w When {
@@ -60,6 +72,7 @@ pub(crate) fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
         .iter()
         .map(|column| (column.clone(), Expr::field("excluded", column)))
         .collect();
+    let note = following::before_conflict(write);
     let upsert = Upsert {
         // Two upserts that take their row locks in the same order cannot deadlock.
         insert: &insert::sql(write, rows, key),
@@ -68,13 +81,14 @@ pub(crate) fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
         condition: update(write).condition.as_ref(),
         changed: &clauses::would_change(write.table(), &excluded),
         counted: !write.context.is_script,
+        note: note.as_ref(),
     };
     upsert.to_string()
 }
 
 pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     let write = dml.operands.write;
-    let sql = sql(write, &Expr::from(&dml.operands.staged.table));
+    let sql = sql(write, &dml.operands.staged.rows());
     let upsert = dml.counter().statement(
         "upsert the rows",
         &sql,

@@ -29,6 +29,12 @@ impl<'a> Operands<'a> {
         &self.locked.table
     }
 
+    /// The input rows as a relation that can be joined with the target. It needs an alias.
+    pub fn input(&self) -> Expr {
+        let table = || Expr::from(self.input);
+        self.staged.bound.clone().unwrap_or_else(table)
+    }
+
     pub fn matching(&self) -> Matching {
         match &self.write.on {
             Some(on) => Matching {

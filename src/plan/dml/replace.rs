@@ -83,7 +83,7 @@ pub(crate) fn delete_groups(dml: Dml<'_>) -> Program<'_, Changes> {
     };
     let sql = DeleteGroups {
         table: &operands.table().name,
-        staging: &operands.staged.table,
+        staging: &operands.staged.rows(),
         on: &operands.matching().condition,
         condition: pruned.as_ref(),
     };
@@ -103,7 +103,7 @@ pub(crate) fn delete_partitions(dml: Dml<'_>) -> Result<Program<'_, Changes>> {
         let on = &same_partition(&locked.table.tree);
         let sql = DeleteGroups {
             table,
-            staging: &dml.operands.staged.table,
+            staging: &dml.operands.staged.rows(),
             on,
             condition: None,
         };

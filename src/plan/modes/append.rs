@@ -11,7 +11,6 @@ use crate::plan::obstacles::Obstacles;
 use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
 use crate::request::mode::Mode;
-use crate::sql::Expr;
 
 pub(super) struct Append;
 
@@ -46,9 +45,5 @@ impl Operation for Append {
 
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
         Ok(insert::staged_rows(dml))
-    }
-
-    fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String> {
-        Some(insert::sql(write, rows, &[]))
     }
 }

@@ -15,7 +15,7 @@ use crate::plan::obstacles::{Obstacles, Reason};
 use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
 use crate::request::mode::{Action, CustomMode, Mode, ModeContext, OnDuplicate};
-use crate::sql::{Expr, expr};
+use crate::sql::expr;
 use crate::syntax::name::Ident;
 
 impl Operation for Arc<dyn CustomMode> {
@@ -76,9 +76,5 @@ impl Operation for Arc<dyn CustomMode> {
             programs.push(program);
         }
         Ok(Program::all(programs).map(Changes::sum))
-    }
-
-    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
-        None
     }
 }

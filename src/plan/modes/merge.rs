@@ -13,7 +13,6 @@ use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
 use crate::report::Method;
 use crate::request::mode::Mode;
-use crate::sql::Expr;
 
 pub(super) struct Merge;
 
@@ -65,9 +64,5 @@ impl Operation for Merge {
         } else {
             merge::statements(dml)
         })
-    }
-
-    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
-        None
     }
 }

@@ -9,7 +9,6 @@ use crate::plan::obstacles::Obstacles;
 use crate::plan::program::Program;
 use crate::plan::rules::ModeRules;
 use crate::request::mode::Mode;
-use crate::sql::Expr;
 
 /// In the order that a write asks them. None has a default, so that a new mode inherits nothing
 /// unseen.
@@ -39,8 +38,4 @@ pub(crate) trait Operation: Sync {
     /// The statements that write the rows of `dml.operands.input`. They run on Citus too, unless the mode asks
     /// [`LogicalWrite::is_distributed`] and gives others. Only the mode can count rows as unchanged or skipped.
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>>;
-
-    /// The whole write as one INSERT of `rows`, if it can be one. A small write that is repeated then needs no staging
-    /// table. If the mode has a key, the statement must keep the counters that an upsert keeps.
-    fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String>;
 }

@@ -12,7 +12,6 @@ use crate::plan::obstacles::Obstacles;
 use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
 use crate::request::mode::Mode;
-use crate::sql::Expr;
 
 pub(super) struct Overwrite;
 
@@ -52,9 +51,5 @@ impl Operation for Overwrite {
             replace::delete_scope(dml.counter(), dml.swapped)
         };
         Ok(delete.plus(insert::staged_rows(dml)))
-    }
-
-    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
-        None
     }
 }

@@ -13,7 +13,6 @@ use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
 use crate::report::Method;
 use crate::request::mode::Mode;
-use crate::sql::Expr;
 use crate::table::{Growth, PartitionStrategy};
 
 pub(super) struct RecreatePartition;
@@ -115,9 +114,5 @@ impl Operation for RecreatePartition {
             replace::delete_groups(dml)
         };
         Ok(delete.plus(insert::staged_rows(dml)))
-    }
-
-    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
-        None
     }
 }

@@ -11,7 +11,6 @@ use crate::plan::obstacles::Obstacles;
 use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
 use crate::request::mode::{Action, Clause, Mode, OnDuplicate};
-use crate::sql::Expr;
 
 pub(super) struct Sync;
 
@@ -48,9 +47,5 @@ impl Operation for Sync {
 
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
         Merge.statements(dml)
-    }
-
-    fn single_insert(&self, _: &LogicalWrite<'_>, _: &Expr) -> Option<String> {
-        None
     }
 }

@@ -13,7 +13,6 @@ use crate::plan::obstacles::Obstacles;
 use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
 use crate::request::mode::{Mode, OnDuplicate};
-use crate::sql::Expr;
 
 pub(super) struct Upsert;
 
@@ -60,9 +59,5 @@ impl Operation for Upsert {
         } else {
             Merge.statements(dml)
         }
-    }
-
-    fn single_insert(&self, write: &LogicalWrite<'_>, rows: &Expr) -> Option<String> {
-        on_conflict::is_possible(write).then(|| on_conflict::sql(write, rows))
     }
 }

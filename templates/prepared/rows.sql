@@ -1,1 +1,0 @@
-(SELECT {% for column in columns %}unnest(${{ loop.index + 1 }}) AS {{ column }}{% if !loop.last %}, {% endif %}{% endfor %})
