@@ -17,11 +17,11 @@ demo: rust
 # With PGWRIGHT_PG_BIN set, a test that needs the server binaries cannot be skipped.
 test: rust
 	bin=$$(scripts/ensure-postgres) && pooler=$$(scripts/ensure-postgres pgbouncer) && \
-		PGWRIGHT_PG_BIN=$$bin PGWRIGHT_TEST_PGBOUNCER=$$pooler cargo test --locked --all-features $(ARGS)
+		PGWRIGHT_PG_BIN=$$bin PGWRIGHT_TEST_PGBOUNCER=$$pooler cargo test --locked --workspace --all-features $(ARGS)
 
 lint: rust
-	cargo fmt --check
-	cargo clippy --locked --all-features --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-features --all-targets -- -D warnings
 
 rust:
 	@command -v cargo >/dev/null || { echo "cargo was not found. Install Rust from https://rustup.rs" >&2; exit 1; }
