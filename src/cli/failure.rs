@@ -15,8 +15,21 @@ pub fn invalid(message: impl Into<String>) -> Error {
 pub struct Failure {
     kind: &'static str,
     pub message: String,
+    #[serde(flatten)]
+    fields: Box<Fields>,
     #[serde(skip)]
     pub exit_code: u8,
+}
+
+/// What an error is about, as far as it knows.
+#[derive(Debug, Default, Serialize)]
+struct Fields {
+    file: Option<String>,
+    line: Option<u64>,
+    row: Option<u64>,
+    column: Option<String>,
+    constraint: Option<String>,
+    sqlstate: Option<String>,
 }
 
 impl From<Error> for Failure {
@@ -29,6 +42,15 @@ impl From<Error> for Failure {
         Self {
             kind: error.kind().as_str(),
             message: without_passwords(error.message_with_flags()),
+            fields: Box::new(Fields {
+                // A connection URL may have been given in a file's place.
+                file: error.file().map(without_passwords),
+                line: error.line(),
+                row: error.row(),
+                column: error.column().map(str::to_owned),
+                constraint: error.constraint().map(str::to_owned),
+                sqlstate: error.sqlstate().map(|state| state.code().to_owned()),
+            }),
             exit_code,
         }
     }
@@ -42,6 +64,7 @@ impl From<Interrupt> for Failure {
         Self {
             kind: "interrupted",
             message: message.to_owned(),
+            fields: Box::default(),
             exit_code: 128 + interrupt as u8,
         }
     }

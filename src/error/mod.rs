@@ -4,11 +4,14 @@ mod kind;
 mod length;
 mod message;
 mod option_name;
+mod place;
+mod public;
 mod server;
 
 use std::fmt;
 
 pub use kind::ErrorKind;
+pub(crate) use place::Place;
 pub(crate) use server::ServerError;
 
 pub(crate) use message::{Message, message};
@@ -48,6 +51,10 @@ struct Repr {
     #[source]
     cause: Option<Cause>,
     server: Option<ServerError>,
+    file: Option<String>,
+    line: Option<u64>,
+    row: Option<u64>,
+    column: Option<String>,
 }
 
 impl Error {
@@ -69,6 +76,10 @@ impl Error {
             message: message.into().shortened(),
             cause: None,
             server: None,
+            file: None,
+            line: None,
+            row: None,
+            column: None,
         }))
     }
 
@@ -94,6 +105,73 @@ impl Error {
     /// The message as the command line gives it, where `max_delete` is `--max-delete`.
     pub fn message_with_flags(&self) -> &str {
         &self.0.message.with_flags
+    }
+
+    /// The input file at fault, as the message names it.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The line of [`Error::file`] that the message names, counted from 1.
+    ///
+    /// The rows of a Parquet file or a JSON array have no line.
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+
+    /// The row at fault, counted from 1 through the whole input. A header is not a row.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # struct Order { id: i64 }
+    /// # record!(Order { id });
+    /// # async fn run(writer: Writer, load: Load, orders: Vec<Order>) {
+    /// if let Err(error) = writer.write(&load, &orders).await
+    ///     && let Some(row) = error.row()
+    /// {
+    ///     let order = &orders[row as usize - 1];
+    ///     eprintln!("order {}, column {:?}", order.id, error.column());
+    /// }
+    /// # }
+    /// ```
+    pub fn row(&self) -> Option<u64> {
+        self.0.row
+    }
+
+    /// The column at fault, unquoted.
+    pub fn column(&self) -> Option<&str> {
+        let of_server = || self.server()?.column.as_deref();
+        self.0.column.as_deref().or_else(of_server)
+    }
+
+    /// The constraint or unique index that refused a row, as the server names it.
+    ///
+    /// In a partitioned table, that may be the name which it has on the partition.
+    pub fn constraint(&self) -> Option<&str> {
+        self.server()?.constraint.as_deref()
+    }
+
+    /// The error in words that a service can send to its clients, such as
+    /// `row 2 violates the unique constraint "users_email_key"`.
+    ///
+    /// It is built from the kind, the SQLSTATE, [`row`](Error::row), [`column`](Error::column) and
+    /// [`constraint`](Error::constraint) alone. So it holds no value, SQL, path, host, role or
+    /// other session. Log the error itself, which has those.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let error = Error::new(ErrorKind::Permission, "the role billing may not write orders");
+    /// assert_eq!(error.public_message(), "the write is not permitted");
+    /// ```
+    pub fn public_message(&self) -> String {
+        let parts = public::SafeParts {
+            kind: self.kind(),
+            row: self.row(),
+            column: self.column(),
+            constraint: self.constraint(),
+            code: self.code(),
+        };
+        parts.in_words()
     }
 
     /// Whether the same call may succeed if it is simply made again.
@@ -179,6 +257,43 @@ impl Error {
     /// Puts `place` in front of the message.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
         self.0.message = message!("{place}: {}", self.0.message).shortened();
+        self
+    }
+
+    /// Puts `place` in front of the message, and into the fields.
+    pub(crate) fn at_place(self, place: &Place) -> Self {
+        self.located(place).at(place)
+    }
+
+    /// Puts the place and column of a value in front of the message, and into the fields.
+    pub(crate) fn at_value(self, place: &Place, column: &str) -> Self {
+        self.located(place)
+            .in_column(column)
+            .at(format_args!("{place}, column {column:?}"))
+    }
+
+    /// Sets the file, the line and the row. Like those that follow, it leaves the message alone.
+    pub(crate) fn located(mut self, place: &Place) -> Self {
+        self.0.file.clone_from(&place.file);
+        self.0.line = place.line();
+        self.0.row = place.row;
+        self
+    }
+
+    #[cfg(feature = "files")]
+    pub(crate) fn in_file(mut self, name: &str) -> Self {
+        self.0.file = Some(name.to_owned());
+        self
+    }
+
+    #[cfg(feature = "files")]
+    pub(crate) fn in_row(mut self, row: u64) -> Self {
+        self.0.row = Some(row);
+        self
+    }
+
+    pub(crate) fn in_column(mut self, name: &str) -> Self {
+        self.0.column = Some(name.to_owned());
         self
     }
 

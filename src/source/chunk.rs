@@ -50,6 +50,13 @@ impl Rows {
         length_prefixed(&mut self.data, write)
     }
 
+    /// Adds the value of the column `ABSENT`, which has a byte for each other column.
+    pub fn binary_mask(&mut self, mask: &[u8]) {
+        self.data
+            .extend_from_slice(&(mask.len() as i32).to_be_bytes());
+        self.data.extend_from_slice(mask);
+    }
+
     /// Adds the fields of a whole row in the text format.
     #[cfg(any(feature = "files", feature = "arrow"))]
     pub fn text_fields<'a>(&mut self, values: impl Iterator<Item = Option<&'a str>>) {

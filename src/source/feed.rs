@@ -5,8 +5,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use postgres_types::Type;
 
-use crate::error::Result;
+use crate::error::{Place, Result};
 use crate::table::types::ColumnType;
+
+/// The column that says which values a row lacks. See [`Feed::mark_absent`].
+pub(crate) const ABSENT: &str = "pgwright_absent";
 
 /// Rows that the client reads and encodes. The writer calls `open`, perhaps `infer`, `start`, and
 /// then `next` until it gives `None`.
@@ -14,6 +17,23 @@ pub(crate) trait Feed: Send {
     /// The source's columns, named exactly as the source spells them. No columns at all means an
     /// input with no rows that cannot name any.
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>>;
+
+    /// Asks the source to say which values each row lacks, and returns whether it will. Call it
+    /// before `open`, any number of times.
+    ///
+    /// If it will, `open` lists [`ABSENT`] after the source's own columns, unless there are none,
+    /// and `start` takes `text` for it. Its value has a character for each other column, in order:
+    /// `1` if the row lacks the value, which is then NULL, and else `0`.
+    ///
+    /// Files always will, since their format is known only once they are open. Only JSON has a `1`.
+    fn mark_absent(&mut self) -> bool {
+        false
+    }
+
+    /// The columns that some row is known to lack. JSON files know them all once they are open.
+    fn absent_columns(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether `open` has nothing to wait for, such as the end of a pipe.
     fn opens_at_once(&self) -> bool {
@@ -43,6 +63,16 @@ pub(crate) trait Feed: Send {
 pub(crate) struct SourceColumn {
     pub name: String,
     pub declared: Declared,
+}
+
+impl SourceColumn {
+    /// The column [`ABSENT`].
+    pub(super) fn absent() -> Self {
+        Self {
+            name: ABSENT.to_owned(),
+            declared: Declared::Typed("text".to_owned()),
+        }
+    }
 }
 
 /// What a source can say about a column's type.
@@ -105,10 +135,13 @@ pub(crate) struct Origin {
 
 impl Origin {
     /// Such as `orders.csv, line 7` or `row 3`.
-    pub fn place(&self, number: u64) -> String {
-        match &self.file {
-            Some(file) => format!("{file}, {} {number}", self.unit),
-            None => format!("{} {number}", self.unit),
+    pub fn place(&self, number: u64) -> Place {
+        Place {
+            file: self.file.clone(),
+            unit: self.unit,
+            number,
+            // A file may not be the first of its input.
+            row: self.file.is_none().then_some(number),
         }
     }
 }

@@ -12,6 +12,7 @@ use futures_util::future::{self, BoxFuture};
 use futures_util::stream::{self, Fuse, Stream, StreamExt};
 
 use super::feed::{Chunk, Feed, SourceColumn};
+use super::maybe::may_be_unset;
 use super::record::{Record, columns_of};
 use super::row_writer::RowWriter;
 use super::rust_column::Column;
@@ -67,6 +68,7 @@ impl<'a> Source<'a> {
         Self(Input::Feed(Box::new(RowFeed {
             supply,
             writer: None,
+            marks_absent: false,
         })))
     }
 }
@@ -141,7 +143,7 @@ impl<S: Stream<Item = Result<R, E>> + Send, R: Record, E: Into<Cause>> Supply fo
     ) -> Poll<Result<bool>> {
         Poll::Ready(match ready!(self.0.as_mut().poll_next(context)) {
             Some(Ok(row)) => writer.row(|writer| row.write(writer)).map(|()| true),
-            Some(Err(cause)) => Err(Error::of_stream(cause.into()).at(writer.place())),
+            Some(Err(cause)) => Err(Error::of_stream(cause.into()).at_place(&writer.place())),
             None => Ok(false),
         })
     }
@@ -150,17 +152,30 @@ impl<S: Stream<Item = Result<R, E>> + Send, R: Record, E: Into<Cause>> Supply fo
 struct RowFeed<S> {
     supply: S,
     writer: Option<RowWriter>,
+    marks_absent: bool,
 }
 
 impl<S: Supply> Feed for RowFeed<S> {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
-        let columns = columns_of::<S::Row>();
+        let mut columns = columns_of::<S::Row>();
         // To the writer, no columns would mean no rows, and an overwrite would empty its table.
         if columns.is_empty() {
             let message = "the record skips every field; let `record!` write at least one";
             return Box::pin(future::err(Error::invalid_options(message)));
         }
+        columns.extend(self.marks_absent.then(SourceColumn::absent));
         Box::pin(future::ok(columns))
+    }
+
+    fn mark_absent(&mut self) -> bool {
+        let fields = S::Row::fields();
+        self.marks_absent = fields.iter().any(|field| may_be_unset(field.accepts));
+        self.marks_absent
+    }
+
+    fn absent_columns(&self) -> Vec<String> {
+        let writer = self.writer.as_ref();
+        writer.map(RowWriter::unset_columns).unwrap_or_default()
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
@@ -173,12 +188,14 @@ impl<S: Supply> Feed for RowFeed<S> {
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
         let fields = S::Row::fields();
-        assert_eq!(fields.len(), types.len(), "a type for each column");
+        let width = fields.len() + usize::from(self.marks_absent);
+        assert_eq!(width, types.len(), "a type for each column");
         let columns = fields
             .iter()
             .zip(types)
             .map(|(field, to)| Column::new(field.name, field.accepts, to));
-        self.writer = Some(RowWriter::new(columns.collect::<Result<_>>()?)?);
+        let columns = columns.collect::<Result<_>>()?;
+        self.writer = Some(RowWriter::new(columns, self.marks_absent)?);
         Ok(())
     }
 

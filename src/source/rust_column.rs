@@ -5,6 +5,7 @@ use postgres_types::{Format, IsNull, ToSql, Type};
 
 use super::chunk::{Rows, length_prefixed, shown};
 use super::encode::Encoder;
+use super::maybe::{IsUnset, may_be_unset};
 use super::rust_type::{EncodedAs, encoded_as};
 use crate::error::{Error, ErrorKind, Result, with_causes};
 use crate::table::types::ColumnType;
@@ -13,8 +14,16 @@ pub(super) struct Column {
     pub name: &'static str,
     type_name: String,
     how: EncodedAs,
+    may_be_unset: bool,
     /// Parses strings as the column's type, or as `how.element` if there is one.
     encoder: Option<Encoder>,
+}
+
+/// Whether a field had a value. NULL is one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Presence {
+    Given,
+    Absent,
 }
 
 impl Column {
@@ -29,13 +38,14 @@ impl Column {
                  the two",
                 target.name
             );
-            Error::new(ErrorKind::SchemaMismatch, message)
+            Error::new(ErrorKind::SchemaMismatch, message).in_column(name)
         })?;
         let encoder = Encoder::of(how.element.as_ref().unwrap_or(&target.wire));
         Ok(Self {
             name,
             type_name: target.name.clone(),
             how,
+            may_be_unset: may_be_unset(accepts),
             encoder,
         })
     }
@@ -45,21 +55,25 @@ impl Column {
         value: &T,
         scratch: &mut BytesMut,
         rows: &mut Rows,
-    ) -> Result<()> {
+    ) -> Result<Presence> {
         scratch.clear();
-        let written = value.to_sql(&self.how.asked, scratch).map_err(|cause| {
-            let message = format!(
-                "cannot be written as {}: {}",
-                self.type_name,
-                with_causes(&*cause)
-            );
-            Error::input(message).caused_by(cause)
-        })?;
-        if let IsNull::Yes = written {
-            rows.binary_null();
-            return Ok(());
+        match value.to_sql(&self.how.asked, scratch) {
+            Ok(IsNull::No) => self.add(scratch, value.encode_format(&self.how.asked), rows)?,
+            Ok(IsNull::Yes) => rows.binary_null(),
+            Err(cause) if self.may_be_unset && cause.is::<IsUnset>() => {
+                rows.binary_null();
+                return Ok(Presence::Absent);
+            }
+            Err(cause) => {
+                let message = format!(
+                    "cannot be written as {}: {}",
+                    self.type_name,
+                    with_causes(&*cause)
+                );
+                return Err(Error::input(message).caused_by(cause));
+            }
         }
-        self.add(scratch, value.encode_format(&self.how.asked), rows)
+        Ok(Presence::Given)
     }
 
     fn add(&self, value: &[u8], format: Format, rows: &mut Rows) -> Result<()> {

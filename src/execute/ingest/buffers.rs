@@ -194,6 +194,7 @@ impl<'s, 'r> CopyBuffers<'s, 'r> {
         let format = chunk.format;
         let mut group = Vec::new();
         for (row, &place) in chunk.rows().zip(&chunk.places) {
+            let number = self.origins.number(&chunk.origin, place);
             let at = self.buffer_for(row, format, &mut group)?;
             if self.buffers[at].format != Some(format) {
                 let sealed = self.seal(at);
@@ -204,7 +205,7 @@ impl<'s, 'r> CopyBuffers<'s, 'r> {
             buffer.count += 1;
             if at == STAGING {
                 self.keys.add(row, format);
-                buffer.put_numbered(row, self.origins.number(&chunk.origin, place), format);
+                buffer.put_numbered(row, number, format);
             } else {
                 buffer.data.put_slice(row);
             }

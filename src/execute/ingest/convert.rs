@@ -8,6 +8,7 @@ use crate::plan::staging::Staging;
 use crate::source::shown;
 use crate::sql::{Do, Misfit};
 use crate::syntax::name::Literal;
+use crate::table::Column;
 
 const SAVEPOINT: &str = "pgwright_convert";
 
@@ -35,23 +36,36 @@ pub(super) async fn convert(
     if !error.in_class("22") && !error.in_class("23") {
         return Err(error);
     }
-    let place = find_misfit(session, write, staging, origins).await;
+    let found = find_misfit(session, write, staging).await;
     let error = error.advise(
         ErrorKind::InvalidInput,
         "Correct the value, or widen the column",
     );
-    Err(error.at(place
-        .as_deref()
-        .unwrap_or("a value does not fit its column")))
+    let Some(BadValue { row, column, value }) = found else {
+        return Err(error.at("a value does not fit its column"));
+    };
+    let error = origins.locate(error, row).in_column(column.name.as_str());
+    Err(error.at(format_args!(
+        "{}, column {}: {value} does not fit {}",
+        origins.name(row),
+        column.name,
+        column.ty.name
+    )))
+}
+
+struct BadValue<'a> {
+    row: i64,
+    column: &'a Column,
+    /// As a message shows it.
+    value: String,
 }
 
 /// INSERT does not say which row it failed on, so the server goes through them again, one by one.
-async fn find_misfit(
+async fn find_misfit<'a>(
     session: Session<'_>,
-    write: &LogicalWrite<'_>,
+    write: &'a LogicalWrite<'_>,
     staging: &Staging,
-    origins: &RowOrigins,
-) -> Option<String> {
+) -> Option<BadValue<'a>> {
     let body = Misfit {
         staging: &staging.table.name,
         raw: staging.entry(),
@@ -70,12 +84,9 @@ async fn find_misfit(
         .await
         .err()?;
     let mut words = found.server()?.hint.as_ref()?.splitn(3, ' ');
-    let place = origins.name(words.next()?.parse().ok()?);
+    let row = words.next()?.parse().ok()?;
     let position: usize = words.next()?.parse().ok()?;
     let column = write.columns.input.get(position - 1)?;
     let value = words.next().map_or("NULL".to_owned(), shown);
-    Some(format!(
-        "{place}, column {}: {value} does not fit {}",
-        column.name, column.ty.name
-    ))
+    Some(BadValue { row, column, value })
 }

@@ -45,7 +45,8 @@ pub(super) async fn locate(
         .enumerate()
         .filter(|(_, column)| named.starts_with(column.name.as_str()));
     let Some((at, column)) = candidates.max_by_key(|(_, column)| column.name.as_str().len()) else {
-        return error
+        return origins
+            .locate(error, number)
             .advise(ErrorKind::InvalidInput, "Correct the row")
             .at(place);
     };
@@ -65,7 +66,10 @@ pub(super) async fn locate(
             format!("{place}: {value} does not fit {}: {error}", column.ty.name)
         }
     };
-    error.restated(ErrorKind::InvalidInput, message)
+    origins
+        .locate(error, number)
+        .in_column(column.name.as_str())
+        .restated(ErrorKind::InvalidInput, message)
 }
 
 /// Reads a context such as `COPY t, line 3, column c: "x"`, in the server's language. Returns the

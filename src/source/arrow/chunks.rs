@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::binary::Binary;
 use super::column::{Column, Value};
 use super::text::{Form, write};
-use crate::error::{Error, Result};
+use crate::error::{Error, Place, Result};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, Rows, shown};
 use crate::source::feed::{Chunk, CopyFormat, Origin};
 use crate::table::types::ColumnType;
@@ -34,6 +34,8 @@ pub(crate) struct Chunker {
     origin: Arc<Origin>,
     /// How many rows are in chunks.
     done: u64,
+    /// How many rows of the input come before this origin's.
+    rows_before: u64,
     /// The size of the last chunk, which the next is likely to have too.
     bytes: usize,
 }
@@ -55,13 +57,35 @@ impl Chunker {
             forms,
             origin,
             done: 0,
+            rows_before: 0,
             bytes: 0,
         })
     }
 
+    /// For an origin that follows so many rows of the input.
+    #[cfg(feature = "parquet")]
+    pub fn after(self, rows_before: u64) -> Self {
+        Self {
+            rows_before,
+            ..self
+        }
+    }
+
+    /// How many rows of the input are in chunks, with those of earlier origins.
+    #[cfg(feature = "parquet")]
+    pub fn rows_so_far(&self) -> u64 {
+        self.rows_before + self.done
+    }
+
     /// Where the next row is.
-    pub fn place(&self) -> String {
-        self.origin.place(self.done + 1)
+    pub fn place(&self) -> Place {
+        self.place_of(self.done + 1)
+    }
+
+    fn place_of(&self, number: u64) -> Place {
+        self.origin
+            .place(number)
+            .numbered(self.rows_before + number)
     }
 
     /// The next chunk of `batch`, while it has rows.
@@ -116,12 +140,11 @@ impl Chunker {
                 write(&value, form, &mut text).expect("a string takes any text");
                 // The server would refuse the line before it knows the column.
                 if text[start..].contains('\0') {
-                    return Err(Error::input(format!(
-                        "{}, column {name:?}: {} holds a NUL, which Postgres cannot store; \
-                         remove it",
-                        self.origin.place(place),
+                    let error = Error::input(format!(
+                        "{} holds a NUL, which Postgres cannot store; remove it",
                         shown(&text[start..])
-                    )));
+                    ));
+                    return Err(error.at_value(&self.place_of(place), name));
                 }
                 spans.push((!matches!(value, Value::Null)).then_some(start..text.len()));
             }

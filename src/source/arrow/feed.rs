@@ -133,10 +133,10 @@ impl Feed for ArrowFeed<'_> {
                         .next()
                         .await
                         .transpose()
-                        .map_err(|cause| Error::of_stream(cause).at(&place))?,
+                        .map_err(|cause| Error::of_stream(cause).at_place(&place))?,
                 };
                 let Some(batch) = batch else { return Ok(None) };
-                self.pending = self.read(&batch).map_err(|error| error.at(place))?;
+                self.pending = self.read(&batch).map_err(|error| error.at_place(&place))?;
             }
         })
     }

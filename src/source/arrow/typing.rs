@@ -125,4 +125,5 @@ pub(super) fn unsupported(field: &Field) -> Error {
         field.name(),
         field.data_type()
     ))
+    .in_column(field.name())
 }

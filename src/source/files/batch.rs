@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Message, message};
+use crate::error::{Error, Message, Place, message};
 use crate::source::chunk::shown;
-use crate::source::feed::Origin;
+use crate::source::feed::{ABSENT, Origin};
 
 /// Where a value lies in its batch's text.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +35,8 @@ pub(super) struct Batch {
     pub spans: Vec<Span>,
     /// The line on which each record starts.
     pub places: Vec<u64>,
+    /// How many records of the input come before these.
+    pub rows_before: u64,
     /// `None` for JSON.
     pub delimiter: Option<u8>,
     /// For JSON, what each span was. Empty for CSV.
@@ -49,6 +51,8 @@ pub(super) enum Kind {
     String,
     /// An object or an array.
     Nested,
+    /// The object lacks the key. Its span is NULL.
+    Absent,
 }
 
 impl Batch {
@@ -103,22 +107,50 @@ impl Batch {
         self.names = Arc::clone(names);
     }
 
+    /// Adds the column [`ABSENT`]. It is the last step, after which the kinds are gone.
+    pub fn mark_absent(&mut self) {
+        let width = self.names.len();
+        let kinds = std::mem::take(&mut self.kinds);
+        let mut spans = Vec::with_capacity(self.spans.len() + self.places.len());
+        for (record, own) in self.spans.chunks_exact(width).enumerate() {
+            let start = self.text.len() as u32;
+            for at in record * width..(record + 1) * width {
+                let is_absent = kinds.get(at) == Some(&Kind::Absent);
+                self.text.push(if is_absent { '1' } else { '0' });
+            }
+            let end = self.text.len() as u32;
+            spans.extend_from_slice(own);
+            spans.push(Span { start, end });
+        }
+        self.spans = spans;
+        let names = self.names.iter().cloned();
+        self.names = names.chain([ABSENT.to_owned()]).collect();
+    }
+
+    /// Where the record at this position is.
+    pub fn place(&self, record: usize) -> Place {
+        let row = self.rows_before + record as u64 + 1;
+        self.origin.place(self.places[record]).numbered(row)
+    }
+
     pub fn bad_value(
         &self,
-        place: u64,
+        record: usize,
         column: usize,
         value: &str,
         why: impl Into<Message>,
     ) -> Error {
-        bad_value(&self.origin.place(place), &self.names[column], value, why)
+        bad_value(&self.place(record), &self.names[column], value, why)
     }
 }
 
 /// The error for one value. `why` continues a sentence whose subject is the value.
-pub(super) fn bad_value(place: &str, column: &str, value: &str, why: impl Into<Message>) -> Error {
+pub(super) fn bad_value(
+    place: &Place,
+    column: &str,
+    value: &str,
+    why: impl Into<Message>,
+) -> Error {
     let value = shown(value);
-    Error::input(message!(
-        "{place}, column {column:?}: {value} {}",
-        why.into()
-    ))
+    Error::input(message!("{value} {}", why.into())).at_value(place, column)
 }

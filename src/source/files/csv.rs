@@ -14,7 +14,7 @@ use super::findings::Finding;
 use super::options::{Format, Options};
 use super::part::Part;
 use super::text::{self, Text};
-use crate::error::{Error, OptionName, Result, message};
+use crate::error::{Error, OptionName, Place, Result, message};
 use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
 use sniff::{SAMPLE_BYTES, Sample, spoken};
@@ -30,6 +30,8 @@ pub(super) struct CsvReader {
     /// How many fields each record has. The first may leave out the header's empty ones at the end.
     fields: Option<usize>,
     places: Vec<u64>,
+    /// How many rows of the input come before those in `places`.
+    rows_before: u64,
     first_empty_row: Option<u64>,
     /// What might split the rows, should they turn out to be a single column.
     passed_over: Option<u8>,
@@ -39,12 +41,9 @@ pub(super) struct CsvReader {
 impl CsvReader {
     /// Reads as far as the end of the header.
     pub fn open(part: &Part, options: &Options) -> Result<Self> {
-        Self::new(
-            text::open(part, options)?,
-            &part.name,
-            part.format == Format::Tsv,
-            options,
-        )
+        let text = text::open(part, options)?;
+        Self::new(text, &part.name, part.format == Format::Tsv, options)
+            .map_err(|error| error.in_file(&part.name))
     }
 
     fn new(text: Text, file: &str, tabs: bool, options: &Options) -> Result<Self> {
@@ -60,6 +59,7 @@ impl CsvReader {
             unnamed: Vec::new(),
             fields: None,
             places: Vec::new(),
+            rows_before: 0,
             first_empty_row: None,
             passed_over: None,
             findings: Vec::new(),
@@ -71,11 +71,19 @@ impl CsvReader {
         Ok(reader)
     }
 
+    /// For a file that follows so many rows of the input.
+    pub fn after(self, rows_before: u64) -> Self {
+        Self {
+            rows_before,
+            ..self
+        }
+    }
+
     pub fn names(&self) -> &Arc<[String]> {
         &self.names
     }
 
-    pub fn header_place(&self) -> String {
+    pub fn header_place(&self) -> Place {
         self.splitter.origin.place(self.header_line)
     }
 
@@ -100,6 +108,32 @@ impl CsvReader {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.gather()
+            .map_err(|error| error.in_row(self.rows_so_far() + 1))?;
+        if self.places.is_empty() {
+            return Ok(None);
+        }
+        let text = self.take_text()?;
+        let rows_before = self.rows_before;
+        self.rows_before = self.rows_so_far();
+        Ok(Some(Batch {
+            origin: Arc::clone(&self.splitter.origin),
+            names: Arc::clone(&self.names),
+            delimiter: Some(self.splitter.delimiter()),
+            kinds: Vec::new(),
+            text,
+            spans: renew(&mut self.splitter.spans),
+            places: renew(&mut self.places),
+            rows_before,
+        }))
+    }
+
+    fn rows_so_far(&self) -> u64 {
+        self.rows_before + self.places.len() as u64
+    }
+
+    /// Reads a batch's worth of records.
+    fn gather(&mut self) -> Result<()> {
         let width = self.names.len();
         while self.splitter.text.len() + size_of_val(self.splitter.spans.as_slice()) < CHUNK_BYTES {
             let Some(shape) = self.splitter.record()? else {
@@ -116,18 +150,7 @@ impl CsvReader {
             }
             self.places.push(self.splitter.record_line);
         }
-        if self.places.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Batch {
-            origin: Arc::clone(&self.splitter.origin),
-            names: Arc::clone(&self.names),
-            delimiter: Some(self.splitter.delimiter()),
-            kinds: Vec::new(),
-            text: self.take_text()?,
-            spans: renew(&mut self.splitter.spans),
-            places: renew(&mut self.places),
-        }))
+        Ok(())
     }
 
     /// Sets the delimiter, passes the lines that are known to be no rows, and counts the titles to
@@ -271,7 +294,7 @@ impl CsvReader {
                  a name, or pass over a title with {}",
                 OptionName::SkipRows
             );
-            return Err(Error::input(message).at(self.header_place()));
+            return Err(Error::input(message).at_place(&self.header_place()));
         }
         spans.truncate(*first_span + used);
         for field in self.unnamed.iter().rev() {
@@ -303,7 +326,13 @@ impl CsvReader {
                 OptionName::Encoding
             )));
         }
-        let place = self.splitter.origin.place(self.places[index / width]);
+        let record = index / width;
+        let row = self.rows_before + record as u64 + 1;
+        let place = self
+            .splitter
+            .origin
+            .place(self.places[record])
+            .numbered(row);
         Err(bad_value(&place, &self.names[index % width], value, why))
     }
 

@@ -15,6 +15,7 @@ pub(super) struct Dispatch {
     options: Options,
     /// Kept from the first `open`, since a pipe can be read only once.
     feed: Option<Box<dyn Feed>>,
+    marks_absent: bool,
 }
 
 impl Dispatch {
@@ -23,6 +24,7 @@ impl Dispatch {
             locations,
             options,
             feed: None,
+            marks_absent: false,
         }
     }
 
@@ -51,13 +53,28 @@ impl Feed for Dispatch {
                             "{} is Parquet, which needs pgwright's `parquet` feature",
                             parts[0].name
                         );
-                        return Err(crate::Error::input(message));
+                        return Err(crate::Error::input(message).in_file(&parts[0].name));
                     }
                     _ => Box::new(FileFeed::new(parts, self.options.clone())),
                 });
             }
+            if self.marks_absent {
+                self.feed().mark_absent();
+            }
             self.feed().open().await
         })
+    }
+
+    fn mark_absent(&mut self) -> bool {
+        self.marks_absent = true;
+        true
+    }
+
+    fn absent_columns(&self) -> Vec<String> {
+        self.feed
+            .as_ref()
+            .map(|feed| feed.absent_columns())
+            .unwrap_or_default()
     }
 
     fn opens_at_once(&self) -> bool {

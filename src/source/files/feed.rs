@@ -20,6 +20,7 @@ pub(super) struct FileFeed {
     options: Options,
     scan: Option<Arc<Scan>>,
     chunks: Option<Worker<Chunk>>,
+    marks_absent: bool,
 }
 
 impl FileFeed {
@@ -29,6 +30,7 @@ impl FileFeed {
             options,
             scan: None,
             chunks: None,
+            marks_absent: false,
         }
     }
 
@@ -53,8 +55,24 @@ impl Feed for FileFeed {
                 name: name.clone(),
                 declared: Declared::Text,
             };
-            Ok(self.scan().names().iter().map(column).collect())
+            let mut columns = Vec::from_iter(self.scan().names().iter().map(column));
+            if self.marks_absent && !columns.is_empty() {
+                columns.push(SourceColumn::absent());
+            }
+            Ok(columns)
         })
+    }
+
+    fn mark_absent(&mut self) -> bool {
+        self.marks_absent = true;
+        true
+    }
+
+    fn absent_columns(&self) -> Vec<String> {
+        self.scan
+            .as_ref()
+            .map(|scan| scan.absent_columns().to_vec())
+            .unwrap_or_default()
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
@@ -78,12 +96,17 @@ impl Feed for FileFeed {
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
         let scan = self.scan();
         let types = types.to_vec();
-        assert_eq!(scan.names().len(), types.len(), "a type for each column");
+        let marks_absent = self.marks_absent && !scan.names().is_empty();
+        let width = scan.names().len() + usize::from(marks_absent);
+        assert_eq!(width, types.len(), "a type for each column");
         self.chunks = Some(Worker::spawn(move |outlet| {
             let mut spellings = Spellings::new(&scan, &types);
             let transcoder = Transcoder::new(&types);
             scan.pass_for(&types, |mut batch| {
                 spellings.apply(&mut batch, || outlet.still_wanted())?;
+                if marks_absent {
+                    batch.mark_absent();
+                }
                 match transcoder.chunk(&batch) {
                     Some(chunk) => outlet.send(chunk),
                     None => Ok(()),

@@ -1,5 +1,7 @@
 //! What is unusual about the files, as one warning for each finding however many files share it.
 
+use std::fmt::Display;
+
 /// Something that a reader has found out about one file.
 #[derive(Clone, Debug)]
 pub(super) struct Finding {
@@ -11,23 +13,23 @@ pub(super) struct Finding {
 
 impl Finding {
     /// A sentence whose subject is the `place`: `a.csv is read as UTF-16LE`.
-    pub fn about(place: &str, predicate: &str) -> Self {
+    pub fn about(place: impl Display, predicate: &str) -> Self {
         Self {
-            place: place.to_owned(),
+            place: place.to_string(),
             what: format!(" {predicate}"),
         }
     }
 
     /// A sentence after its `place`: `a.csv, line 3: empty rows are skipped`.
-    pub fn at(place: &str, sentence: &str) -> Self {
+    pub fn at(place: impl Display, sentence: &str) -> Self {
         Self {
-            place: place.to_owned(),
+            place: place.to_string(),
             what: format!(": {sentence}"),
         }
     }
 }
 
-impl std::fmt::Display for Finding {
+impl Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}{}", self.place, self.what)
     }

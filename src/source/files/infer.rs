@@ -87,7 +87,7 @@ impl Evidence {
             Some(Kind::Nested) => Some(Inferred::Jsonb),
             _ if padded => None,
             Some(Kind::String) => moment(value, options),
-            Some(Kind::Plain) => {
+            Some(Kind::Plain | Kind::Absent) => {
                 let number = plain_number(value);
                 self.numeric_by_comma |= number == Some(Inferred::Numeric);
                 number

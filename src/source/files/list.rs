@@ -54,7 +54,8 @@ pub(super) fn parts(
             let theirs = first.format.family();
             return Err(Error::input(format!(
                 "{this} is {its}, but {that} is {theirs}; write them separately"
-            )));
+            ))
+            .in_file(this));
         }
         if names(part) != names(first) {
             let its = names(part);
@@ -62,7 +63,8 @@ pub(super) fn parts(
             return Err(Error::input(format!(
                 "the folders of {this} name the columns ({its}), but those of {that} name \
                  ({theirs}); write them separately"
-            )));
+            ))
+            .in_file(this));
         }
     }
     Ok(parts)
@@ -93,7 +95,8 @@ impl Lister<'_> {
             if self.parts.len() == before {
                 return Err(Error::input(format!(
                     "the folder {name} is empty: it has no data files"
-                )));
+                ))
+                .in_file(&name));
             }
             return Ok(());
         }
@@ -139,7 +142,8 @@ impl Lister<'_> {
                 // Reading it might never end, and nobody has asked for it by name.
                 return Err(Error::input(format!(
                     "{shown} is a pipe, a socket or a device, not a file; move it out of the folder"
-                )));
+                ))
+                .in_file(&shown));
             } else if let Some(format) = self.format.or(by_extension(&path)) {
                 let mut part = Part::at(&path, &metadata);
                 part.path_columns = columns.to_vec();
@@ -149,7 +153,8 @@ impl Lister<'_> {
                     "{shown} has no extension that pgwright knows; move it out of the folder, or \
                      give {}",
                     OptionName::Format
-                )));
+                ))
+                .in_file(&shown));
             }
         }
         Ok(())

@@ -19,7 +19,7 @@ use crate::source::arrow::chunks::{Chunker, Pending};
 use crate::source::arrow::column::Column;
 use crate::source::arrow::typing::{Claim, Typing};
 use crate::source::encode::split_digits;
-use crate::source::feed::{Chunk, Declared, Feed, Origin, SourceColumn};
+use crate::source::feed::{ABSENT, Chunk, Declared, Feed, Origin, SourceColumn};
 use crate::syntax::name::find;
 use crate::table::types::ColumnType;
 use footer::{Opened, damaged};
@@ -29,6 +29,7 @@ pub(super) fn feed(parts: Vec<Part>) -> Result<Box<dyn Feed>> {
         parts: parts.into(),
         schema: Arc::default(),
         chunks: None,
+        marks_absent: false,
     }))
 }
 
@@ -36,6 +37,7 @@ struct ParquetFeed {
     parts: Arc<[Part]>,
     schema: Arc<InputSchema>,
     chunks: Option<Worker<Chunk>>,
+    marks_absent: bool,
 }
 
 /// The columns of the whole input: the files' own, then those from their paths.
@@ -113,18 +115,24 @@ impl InputSchema {
         )))
     }
 
+    /// Sends a file that follows `rows_before` rows, and returns how many there are with its own.
+    /// `mask` is every row's value of the column `ABSENT`, if there is one.
     fn send(
         &self,
         part: &Part,
         first: &str,
+        rows_before: u64,
         types: &[ColumnType],
+        mask: Option<&str>,
         outlet: &Outlet<Chunk>,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let origin = Arc::new(Origin {
             file: Some(part.name.clone()),
             unit: "row",
         });
-        let mut chunker = Chunker::new(self.names.clone(), types, origin)?;
+        let mut names = self.names.clone();
+        names.extend(mask.map(|_| ABSENT.to_owned()));
+        let mut chunker = Chunker::new(names, types, origin)?.after(rows_before);
         let (order, mut opened) = within(part, || {
             let opened = Opened::new(part.file()?)?;
             Ok((self.align(first, &Typing::of_all(&opened.fields)?)?, opened))
@@ -132,17 +140,19 @@ impl InputSchema {
         while let Some(batch) = within(part, || opened.next_batch())? {
             let mut columns = Vec::new();
             for &at in &order {
-                columns.push(Column::new(&opened.fields[at], batch.column(at))?);
+                let column = Column::new(&opened.fields[at], batch.column(at));
+                columns.push(column.map_err(|error| error.in_file(&part.name))?);
             }
             for &at in &self.from_path {
                 columns.push(Column::constant(part.path_columns[at].1.clone()));
             }
+            columns.extend(mask.map(|mask| Column::constant(Some(mask.to_owned()))));
             let mut pending = Pending::new(columns, batch.num_rows());
             while let Some(chunk) = chunker.next(&mut pending)? {
                 outlet.send(chunk)?;
             }
         }
-        Ok(())
+        Ok(chunker.rows_so_far())
     }
 }
 
@@ -153,7 +163,7 @@ fn within<T>(part: &Part, work: impl FnOnce() -> Result<T>) -> Result<T> {
         .unwrap_or_else(|_| Err(damaged("it cannot be decoded")));
     // A file that has changed may look damaged, or sound.
     part.check_unchanged()?;
-    result.map_err(|error| error.at(&part.name))
+    result.map_err(|error| error.in_file(&part.name).at(&part.name))
 }
 
 /// The type that the values of a path column would get in a CSV file.
@@ -175,6 +185,7 @@ fn path_type(parts: &[Part], at: usize) -> String {
                 end: value.len() as u32,
             }],
             places: vec![1],
+            rows_before: 0,
             delimiter: None,
             kinds: vec![Kind::Plain],
         });
@@ -187,11 +198,12 @@ fn check_year_first(part: &Part, at: usize) -> Result<()> {
     if let (name, Some(value)) = &part.path_columns[at]
         && split_digits(value.as_bytes()).0.len() < 4
     {
-        return Err(Error::input(format!(
+        let error = Error::input(format!(
             "{}, column {name:?}: {value:?} is not a date with its year first; rename the folder, \
              or make the column text",
             part.name
-        )));
+        ));
+        return Err(error.in_file(&part.name).in_column(name));
     }
     Ok(())
 }
@@ -210,8 +222,15 @@ impl Feed for ParquetFeed {
                     declared: Declared::Text,
                 },
             };
-            Ok(self.schema.names.iter().enumerate().map(column).collect())
+            let own = self.schema.names.iter().enumerate().map(column);
+            let mask = self.marks_absent.then(SourceColumn::absent);
+            Ok(own.chain(mask).collect())
         })
+    }
+
+    fn mark_absent(&mut self) -> bool {
+        self.marks_absent = true;
+        true
     }
 
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
@@ -235,9 +254,11 @@ impl Feed for ParquetFeed {
         let parts = Arc::clone(&self.parts);
         let schema = Arc::clone(&self.schema);
         let types = types.to_vec();
+        let mask = self.marks_absent.then(|| "0".repeat(schema.names.len()));
         self.chunks = Some(Worker::spawn(move |outlet| {
+            let mut rows = 0;
             for part in parts.iter() {
-                schema.send(part, &parts[0].name, &types, outlet)?;
+                rows = schema.send(part, &parts[0].name, rows, &types, mask.as_deref(), outlet)?;
             }
             Ok(())
         })?);

@@ -69,7 +69,8 @@ impl Part {
             if line_bytes > 256 << 20 {
                 return Err(Error::input(format!(
                     "{name} has a line of over 256 MiB; check that it is the right input"
-                )));
+                ))
+                .in_file(&name));
             }
             if (read as u64) < SPOOL_STEP_BYTES {
                 return Ok(Self::new(name, Store::Spooled(Arc::new(Mutex::new(copy)))));
@@ -129,7 +130,8 @@ impl Part {
             .read_to_end(&mut start)
             .map_err(|cause| unreadable(&self.name, cause))?;
         let whole = io::Cursor::new(start.clone()).chain(raw);
-        let refuse = |what: &str| Err(Error::input(format!("{} is {what}", self.name)));
+        let refuse =
+            |what: &str| Err(Error::input(format!("{} is {what}", self.name)).in_file(&self.name));
         match start[..] {
             // `GzDecoder` would stop in silence after the first of several members.
             #[cfg(feature = "compression")]
@@ -187,7 +189,9 @@ impl Read for SpoolReader {
 }
 
 pub(super) fn unreadable(name: &str, cause: io::Error) -> Error {
-    Error::input(message!("cannot read {name}: {}", message_of(&cause))).caused_by(cause)
+    Error::input(message!("cannot read {name}: {}", message_of(&cause)))
+        .in_file(name)
+        .caused_by(cause)
 }
 
 /// What a failed read says.

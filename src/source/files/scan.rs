@@ -21,6 +21,8 @@ pub(super) struct Scan {
     /// The path columns that the files do not have themselves, by position.
     from_path: Vec<usize>,
     names: Arc<[String]>,
+    /// The keys that some JSON object lacks.
+    absent_columns: Vec<String>,
     findings: Mutex<Findings>,
 }
 
@@ -29,9 +31,12 @@ impl Scan {
     /// none, so it is read through for its keys, asking `go_on` along the way.
     pub fn new(parts: Vec<Part>, options: Options, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
         let first = &parts[0];
-        let own = match first.format {
-            Format::Json => json::keys(&parts, &options, go_on)?,
-            _ => Arc::clone(reader(first, &options)?.names()),
+        let (own, absent_columns) = match first.format {
+            Format::Json => {
+                let keys = json::keys(&parts, &options, go_on)?;
+                (keys.all, keys.sometimes_absent)
+            }
+            _ => (Arc::clone(reader(first, &options)?.names()), Vec::new()),
         };
         let mut names = own.to_vec();
         let mut from_path = Vec::new();
@@ -48,6 +53,7 @@ impl Scan {
             own,
             from_path,
             names: names.into(),
+            absent_columns,
             findings: Mutex::default(),
         };
         for part in &scan.parts[1..] {
@@ -60,6 +66,10 @@ impl Scan {
 
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    pub fn absent_columns(&self) -> &[String] {
+        &self.absent_columns
     }
 
     pub fn options(&self) -> &Options {
@@ -77,24 +87,29 @@ impl Scan {
         types: &[ColumnType],
         mut visit: impl FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
+        let mut rows = 0;
         for (position, part) in self.parts.iter().enumerate() {
             let constants: Vec<Option<&str>> = self
                 .from_path
                 .iter()
                 .map(|at| part.path_columns[*at].1.as_deref())
                 .collect();
+            let rows_before = rows;
             let mut complete = |mut batch: Batch| {
+                rows += batch.places.len() as u64;
                 batch.append(&constants, &self.names);
                 visit(batch)
             };
             let found = if part.format == Format::Json {
-                let mut reader = JsonReader::open(part, &self.options, &self.own, types)?;
+                let reader = JsonReader::open(part, &self.options, &self.own, types)?;
+                let mut reader = reader.after(rows_before);
                 while let Some(batch) = reader.next_batch()? {
                     complete(batch)?;
                 }
                 reader.findings()
             } else {
-                let (mut reader, order) = self.aligned(part)?;
+                let (reader, order) = self.aligned(part)?;
+                let mut reader = reader.after(rows_before);
                 while let Some(mut batch) = reader.next_batch()? {
                     batch.reorder(&order, &self.own);
                     complete(batch)?;
@@ -116,13 +131,13 @@ impl Scan {
     fn aligned(&self, part: &Part) -> Result<(CsvReader, Vec<usize>)> {
         let reader = reader(part, &self.options)?;
         let order = header::align(&self.own, &self.parts[0].name, reader.names());
-        let order = order.map_err(|error| error.at(reader.header_place()))?;
+        let order = order.map_err(|error| error.at_place(&reader.header_place()))?;
         Ok((reader, order))
     }
 }
 
 fn reader(part: &Part, options: &Options) -> Result<CsvReader> {
     let reader = CsvReader::open(part, options)?;
-    header::check(reader.names()).map_err(|error| error.at(reader.header_place()))?;
+    header::check(reader.names()).map_err(|error| error.at_place(&reader.header_place()))?;
     Ok(reader)
 }

@@ -71,7 +71,13 @@ async fn files_are_matched_by_name_and_each_chunk_picks_its_format() {
             (&*second.ends, &*second.places),
             (&[13, 18][..], &[2, 4][..])
         );
-        assert!(second.origin.place(4).ends_with("2.csv, line 4"));
+        assert!(
+            second
+                .origin
+                .place(4)
+                .to_string()
+                .ends_with("2.csv, line 4")
+        );
     }
 }
 

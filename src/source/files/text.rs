@@ -61,7 +61,7 @@ impl Text {
             .read_to_end(&mut raw)
             .map_err(|cause| unreadable(name, cause))?;
         if let [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] = raw[..] {
-            return Err(Error::input(format!("{name} is UTF-32; save it as UTF-8")));
+            return Err(Error::input(format!("{name} is UTF-32; save it as UTF-8")).in_file(name));
         }
         let mut marked = None;
         if let Some((encoding, length)) = Encoding::for_bom(&raw) {

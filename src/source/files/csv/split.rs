@@ -143,7 +143,7 @@ impl<R: BufRead> Splitter<R> {
 
     /// An error in the current record.
     pub fn fault(&self, message: impl Into<Message>) -> Error {
-        Error::input(message).at(self.origin.place(self.record_line))
+        Error::input(message).at_place(&self.origin.place(self.record_line))
     }
 
     /// Starts a record, and says whether the input has one.
@@ -283,5 +283,5 @@ impl<R: BufRead> Splitter<R> {
 fn broken(origin: &Origin, line: u64, cause: io::Error) -> Error {
     Error::input(message!("cannot read on: {}", message_of(&cause)))
         .caused_by(cause)
-        .at(origin.place(line))
+        .at_place(&origin.place(line))
 }

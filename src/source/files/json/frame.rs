@@ -5,7 +5,7 @@
 
 use std::io::BufRead;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Place, Result};
 use crate::source::feed::Origin;
 use crate::source::files::part::unreadable;
 
@@ -35,9 +35,8 @@ impl Framer {
         };
         match framer.peek(input)? {
             None => {
-                return Err(Error::input(format!(
-                    "{file} is empty; an input with no rows is written []"
-                )));
+                let message = format!("{file} is empty; an input with no rows is written []");
+                return Err(Error::input(message).in_file(file));
             }
             Some(b'[') => {
                 input.consume(1);
@@ -170,6 +169,11 @@ impl Framer {
     }
 
     fn fault(&self, line: u64, what: &str) -> Error {
-        Error::input(format!("{}, line {line}: {what}", self.file))
+        Error::input(what).at_place(&Place {
+            file: Some(self.file.clone()),
+            unit: "line",
+            number: line,
+            row: None,
+        })
     }
 }

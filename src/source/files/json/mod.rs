@@ -23,45 +23,73 @@ use crate::source::feed::Origin;
 use crate::table::types::{ColumnType, base_of};
 use frame::Framer;
 
-/// Every key of every record, in the order first seen.
+/// The keys of all records, in the order first seen.
+pub(super) struct Keys {
+    pub all: Arc<[String]>,
+    pub sometimes_absent: Vec<String>,
+}
+
+/// What is known of one key.
+struct Sightings {
+    position: usize,
+    rows: u64,
+}
+
 pub(super) fn keys(
     parts: &[Part],
     options: &Options,
     go_on: &dyn Fn() -> Result<()>,
-) -> Result<Arc<[String]>> {
-    let mut keys: HashMap<String, usize> = HashMap::new();
+) -> Result<Keys> {
+    let mut keys: HashMap<String, Sightings> = HashMap::new();
     let mut first_row = None;
+    let mut rows = 0;
     for part in parts {
         let mut text = text::open(part, options)?;
         let mut framer = Framer::new(&mut text, &part.name)?;
         let origin = framer.origin();
-        while let Some((place, record)) = framer.next(&mut text)? {
+        while let Some((number, record)) = framer
+            .next(&mut text)
+            .map_err(|error| error.in_row(rows + 1))?
+        {
             go_on()?;
-            first_row.get_or_insert_with(|| origin.place(place));
-            for (Key(key), _) in members(record, &origin, place)? {
-                if !keys.contains_key(&*key) {
-                    super::header::check(&[key.to_string()])
-                        .map_err(|error| error.at(origin.place(place)))?;
-                    keys.insert(key.into_owned(), keys.len());
-                }
-            }
-            if keys.len() > MAX_COLUMNS {
-                let message = format!(
-                    "the objects so far have over {MAX_COLUMNS} different keys, and a write can \
-                     have no more columns"
-                );
-                return Err(Error::input(message).at(origin.place(place)));
-            }
+            rows += 1;
+            let place = || origin.place(number).numbered(rows);
+            first_row.get_or_insert_with(place);
+            note_keys(record, &mut keys).map_err(|error| error.at_place(&place()))?;
         }
     }
     if let Some(place) = first_row
         && keys.is_empty()
     {
-        return Err(Error::input("every object is empty, so there are no columns").at(place));
+        let error = Error::input("every object is empty, so there are no columns");
+        return Err(error.at_place(&place));
     }
-    let mut keys: Vec<(String, usize)> = keys.into_iter().collect();
-    keys.sort_by_key(|(_, position)| *position);
-    Ok(keys.into_iter().map(|(key, _)| key).collect())
+    let mut keys = Vec::from_iter(keys);
+    keys.sort_by_key(|(_, seen)| seen.position);
+    let sometimes_absent = keys.iter().filter(|(_, seen)| seen.rows < rows);
+    Ok(Keys {
+        sometimes_absent: sometimes_absent.map(|(key, _)| key.clone()).collect(),
+        all: keys.into_iter().map(|(key, _)| key).collect(),
+    })
+}
+
+fn note_keys(record: &[u8], keys: &mut HashMap<String, Sightings>) -> Result<()> {
+    for (Key(key), _) in members(record)? {
+        if let Some(seen) = keys.get_mut(&*key) {
+            seen.rows += 1;
+            continue;
+        }
+        super::header::check(&[key.to_string()])?;
+        let position = keys.len();
+        keys.insert(key.into_owned(), Sightings { position, rows: 1 });
+    }
+    if keys.len() > MAX_COLUMNS {
+        return Err(Error::input(format!(
+            "the objects so far have over {MAX_COLUMNS} different keys, and a write can have no \
+             more columns"
+        )));
+    }
+    Ok(())
 }
 
 pub(super) struct JsonReader {
@@ -71,6 +99,8 @@ pub(super) struct JsonReader {
     names: Arc<[String]>,
     positions: HashMap<String, usize>,
     types: Vec<Type>,
+    /// How many rows of the input come before the next batch.
+    rows_before: u64,
 }
 
 impl JsonReader {
@@ -99,7 +129,16 @@ impl JsonReader {
             names: Arc::clone(names),
             positions,
             types,
+            rows_before: 0,
         })
+    }
+
+    /// For a file that follows so many rows of the input.
+    pub fn after(self, rows_before: u64) -> Self {
+        Self {
+            rows_before,
+            ..self
+        }
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -116,15 +155,18 @@ impl JsonReader {
         // For each column, the number of the last record that gave it a value.
         let mut seen_in = vec![0; width];
         while text.len() + size_of_val(&spans[..]) < CHUNK_BYTES {
-            let Some((place, record)) = self.framer.next(&mut self.text)? else {
+            let row = self.rows_before + places.len() as u64 + 1;
+            let next = self.framer.next(&mut self.text);
+            let Some((number, record)) = next.map_err(|error| error.in_row(row))? else {
                 break;
             };
             let first = spans.len();
             spans.resize(first + width, Span::NULL);
-            kinds.resize(first + width, Kind::Plain);
-            places.push(place);
-            for (Key(key), value) in members(record, origin, place)? {
-                let fault = |why: &str| bad_value(&origin.place(place), &key, value.get(), why);
+            kinds.resize(first + width, Kind::Absent);
+            places.push(number);
+            let place = || origin.place(number).numbered(row);
+            for (Key(key), value) in members(record).map_err(|error| error.at_place(&place()))? {
+                let fault = |why: &str| bad_value(&place(), &key, value.get(), why);
                 let at = *self.positions.get(&*key).ok_or_else(|| {
                     fault("is under a new key; the file changed while it was read")
                 })?;
@@ -133,6 +175,7 @@ impl JsonReader {
                 }
                 seen_in[at] = places.len();
                 let Some(written) = write(value, &self.types[at]).map_err(fault)? else {
+                    kinds[first + at] = Kind::Plain;
                     continue;
                 };
                 spans[first + at] = Span {
@@ -150,12 +193,15 @@ impl JsonReader {
         if places.is_empty() {
             return Ok(None);
         }
+        let rows_before = self.rows_before;
+        self.rows_before += places.len() as u64;
         Ok(Some(Batch {
             origin: Arc::clone(origin),
             names: Arc::clone(&self.names),
             text,
             spans,
             places,
+            rows_before,
             delimiter: None,
             kinds,
         }))
@@ -207,11 +253,7 @@ fn array(value: &RawValue, element: &Type, dimension: usize) -> Result<String, &
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's members in order, repeats included.
-fn members<'a>(
-    record: &'a [u8],
-    origin: &Origin,
-    place: u64,
-) -> Result<Vec<(Key<'a>, &'a RawValue)>> {
+fn members(record: &[u8]) -> Result<Vec<(Key<'_>, &RawValue)>> {
     struct Members;
 
     impl<'de> serde::de::Visitor<'de> for Members {
@@ -232,7 +274,7 @@ fn members<'a>(
     let mut parser = serde_json::Deserializer::from_slice(record);
     serde::Deserializer::deserialize_map(&mut parser, Members)
         .and_then(|members| parser.end().map(|()| members))
-        .map_err(|cause| invalid(record, &cause).at(origin.place(place)))
+        .map_err(|cause| invalid(record, &cause))
 }
 
 /// The error for a record that is not JSON. It shows the text around the fault in place of the

@@ -4,7 +4,7 @@ use postgres_types::Type;
 
 use super::iso::{are_iso_dates, is_iso_date};
 use super::{Subject, Way, date};
-use crate::error::{Error, Message, OptionName, Result, message};
+use crate::error::{Error, Message, OptionName, Place, Result, message};
 use crate::source::chunk::shown;
 use crate::source::encode::datetime::Moment;
 use crate::source::encode::split_digits;
@@ -35,7 +35,7 @@ pub(super) struct Column {
 }
 
 struct Witness {
-    place: String,
+    place: Place,
     column: String,
     value: String,
     /// Files with semicolons mostly come from where the point groups thousands.
@@ -88,9 +88,9 @@ impl Column {
     /// Learns from a batch, and says whether any of its values may need another spelling.
     pub fn observe(&mut self, batch: &Batch) -> Result<bool> {
         let mut any = false;
-        for (at, place) in cells(batch, self.position) {
+        for (at, record) in cells(batch, self.position) {
             if let Some(value) = self.unusual(batch, at) {
-                any |= self.weigh(batch, place, value)?;
+                any |= self.weigh(batch, record, value)?;
             }
         }
         Ok(any)
@@ -121,9 +121,9 @@ impl Column {
     }
 
     /// Rules out the ways that a value does not fit. False if it is left for the server to judge.
-    fn weigh(&mut self, batch: &Batch, place: u64, value: &str) -> Result<bool> {
+    fn weigh(&mut self, batch: &Batch, record: usize, value: &str) -> Result<bool> {
         let position = self.position;
-        let refuse = |why: &str| Err(batch.bad_value(place, position, value, why));
+        let refuse = |why: &str| Err(batch.bad_value(record, position, value, why));
         if self.holds == Holds::NestedDates {
             return refuse(
                 "is not made of ISO dates; in arrays and ranges, write dates such as 2026-01-31",
@@ -137,7 +137,7 @@ impl Column {
         if readings.iter().all(|(way, _)| *way == Way::YearFirst) {
             for &other in self.holds.subject().ways() {
                 if other != Way::YearFirst && other.read(value).is_some() {
-                    return Err(batch.bad_value(place, position, value, self.conflict(other)));
+                    return Err(batch.bad_value(record, position, value, self.conflict(other)));
                 }
             }
             if self.holds != Holds::Dates || is_iso_date(value) {
@@ -149,7 +149,7 @@ impl Column {
         }
 
         let witness = || Witness {
-            place: batch.origin.place(place),
+            place: batch.place(record),
             column: batch.names[position].clone(),
             value: value.to_owned(),
             among_semicolons: batch.delimiter == Some(b';'),
@@ -262,19 +262,19 @@ impl Column {
         let way = self.ways[0];
         let mut added = String::new();
         let mut moved = Vec::new();
-        for (at, place) in cells(batch, self.position) {
+        for (at, record) in cells(batch, self.position) {
             let Some(value) = self.unusual(batch, at) else {
                 continue;
             };
             let Some(plain) = way.read(value).filter(|plain| plain != value.trim_ascii()) else {
                 continue;
             };
-            self.warn(batch, place, value, &plain);
+            self.warn(batch, record, value, &plain);
             let start = batch.text.len() + added.len();
             added.push_str(&plain);
             let Ok(end) = u32::try_from(start + plain.len()) else {
-                let place = batch.origin.place(place);
-                return Err(Error::input(format!("{place} is too long")));
+                let place = batch.place(record);
+                return Err(Error::input(format!("{place} is too long")).located(&place));
             };
             let start = start as u32;
             moved.push((at, Span { start, end }));
@@ -286,7 +286,7 @@ impl Column {
         Ok(())
     }
 
-    fn warn(&mut self, batch: &Batch, place: u64, value: &str, plain: &str) {
+    fn warn(&mut self, batch: &Batch, record: usize, value: &str, plain: &str) {
         let century =
             !self.warned_of_century && self.holds == Holds::Dates && date::has_short_year(value);
         if self.warned_of_spelling && !century {
@@ -296,7 +296,7 @@ impl Column {
         self.warned_of_century |= century;
         let mut warning = format!(
             "{}, column {:?}: {} is read as {}, and others like it in the same way",
-            batch.origin.place(place),
+            batch.place(record),
             batch.names[self.position],
             shown(value),
             shown(plain),
@@ -312,9 +312,9 @@ impl Column {
     }
 }
 
-/// The index of each span of a column, with its place.
-fn cells(batch: &Batch, column: usize) -> impl Iterator<Item = (usize, u64)> {
+/// The index of each span of a column, with the position of its record.
+fn cells(batch: &Batch, column: usize) -> impl Iterator<Item = (usize, usize)> {
     (column..)
         .step_by(batch.names.len())
-        .zip(batch.places.iter().copied())
+        .zip(0..batch.places.len())
 }
