@@ -1,5 +1,7 @@
 //! A report, for people.
 
+pub mod changes;
+
 use std::time::Duration;
 
 use pgwright::{ChosenMethod, Event, Method, Report, Status, WrittenPartition};
@@ -30,6 +32,9 @@ pub fn report(report: &Report) -> String {
     ];
     lines.extend(partitions(report.partitions()));
     lines.extend(why_no_bulk_load(report));
+    if let Some(changes) = changes::of_report(report) {
+        lines.push(format!("\n{changes}"));
+    }
     lines.join("\n")
 }
 

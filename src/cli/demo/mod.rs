@@ -15,7 +15,8 @@ use serde::Serialize;
 
 use crate::failure::invalid;
 use crate::output::{Output, indented};
-use crate::{show, summary, text};
+use crate::summary::changes::{Mark, table};
+use crate::{summary, text};
 use tour::{STEPS, Step, TABLE};
 
 const CLAIM: &str = include_str!("../../../templates/demo/claim.sql");
@@ -145,16 +146,14 @@ fn changes(before: Option<&Description>, after: &Description) -> String {
     });
     let marked = |row: &Vec<String>| {
         let mark = match (old.contains(row), new.contains(row)) {
-            (true, false) => "-",
-            (false, true) => "+",
-            _ => "",
+            (true, false) => Mark::Went,
+            (false, true) => Mark::Came,
+            _ => Mark::Stayed,
         };
-        [&[mark.to_owned()], &row[..]].concat()
+        (mark, row.clone())
     };
-    let header = [""]
-        .into_iter()
-        .chain(after.columns().iter().map(|column| column.name()));
-    indented(&show::grid(header, all.into_iter().map(marked)).trim_fmt())
+    let columns = after.columns().iter().map(|column| column.name());
+    indented(&table(columns, all.into_iter().map(marked)))
 }
 
 fn not_ours(error: pgwright::tokio_postgres::Error) -> Error {

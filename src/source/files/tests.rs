@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::part::Part;
 use super::*;
 use crate::error::Result;
-use crate::source::feed::{Chunk, CopyFormat, Feed};
+use crate::source::feed::{ABSENT, Chunk, CopyFormat, Feed};
 use crate::table::types::ColumnType;
 
 fn feed_of(contents: &[&[u8]]) -> (Dispatch, TempDir) {
@@ -165,4 +165,32 @@ fn a_file_that_changes_during_a_pass_fails_the_next_read() {
     std::fs::write(&path, "a\n1\n2\n").unwrap();
     let error = reader.read(&mut [0; 6]).unwrap_err();
     assert!(error.to_string().contains("changed while it was read"));
+}
+
+#[tokio::test]
+async fn a_marking_feed_tells_an_absent_key_from_null() {
+    let json = br#"{"a": 1, "b": null} {"b": 2, "c": 3} {"b": null}"#;
+    let cases: [(&[u8], _, &str, &[&str]); 2] = [
+        (
+            json,
+            Format::Json,
+            "1\t\\N\t\\N\t001\n\\N\t2\t3\t100\n\\N\t\\N\t\\N\t101\n",
+            &["a", "c"],
+        ),
+        (b"a,b,c\n1,,3\n", Format::Csv, "1\t\\N\t3\t000\n", &[]),
+    ];
+    for (content, format, rows, absent) in cases {
+        let folder = TempDir::new().unwrap();
+        let path = folder.path().join("rows");
+        std::fs::write(&path, content).unwrap();
+        let files = Files::new([path]).format(format);
+        let mut feed = Dispatch::new(files.locations, files.options);
+        assert!(feed.mark_absent());
+        assert_eq!(feed.open().await.unwrap()[3].name, ABSENT);
+        assert_eq!(feed.absent_columns(), absent);
+        // There is no encoder for money, so the chunk is text.
+        let types = [Type::MONEY, Type::TEXT, Type::TEXT, Type::TEXT];
+        let chunks = chunks(&mut feed, &types).await.unwrap();
+        assert_eq!(String::from_utf8_lossy(&chunks[0].data), rows);
+    }
 }

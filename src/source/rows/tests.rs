@@ -4,14 +4,15 @@ use bytes::BytesMut;
 use postgres_types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use super::*;
-use crate::source::feed::Declared;
-use crate::{ErrorKind, record};
+use crate::source::feed::{ABSENT, Declared};
+use crate::{ErrorKind, Maybe, record};
 
 struct One<T> {
     value: T,
 }
 record!(One<i16> { value });
 record!(One<Option<&str>> { value });
+record!(One<Maybe<Option<i16>>> { value });
 record!(One<Spelt> { value });
 record!(One<Vec<Option<&str>>> { value });
 
@@ -222,4 +223,29 @@ async fn a_failed_stream_gives_its_row_and_cause() {
         "{error}"
     );
     assert!(error.source().unwrap().is::<std::num::ParseIntError>());
+}
+
+#[tokio::test]
+async fn a_marking_feed_tells_an_unset_field_from_null() {
+    let values = [Maybe::Unset, Maybe::Set(None), Maybe::Set(Some(7_i16))];
+    let Source(Input::Feed(mut feed)) = values.map(|value| One { value }).into() else {
+        unreachable!()
+    };
+    assert!(feed.mark_absent());
+    assert_eq!(feed.open().await.unwrap()[1].name, ABSENT);
+    let types = [Type::INT2, Type::TEXT].map(|wire| ColumnType::plain(wire.name(), wire.clone()));
+    feed.start(&types).unwrap();
+    let chunk = feed.next().await.unwrap().unwrap();
+    let expected: [&[u8]; 3] = [
+        b"\0\x02\xff\xff\xff\xff\0\0\0\x011",
+        b"\0\x02\xff\xff\xff\xff\0\0\0\x010",
+        b"\0\x02\0\0\0\x02\0\x07\0\0\0\x010",
+    ];
+    assert_eq!(Vec::from_iter(chunk.rows()), expected);
+    assert_eq!(feed.absent_columns(), ["value"]);
+
+    let Source(Input::Feed(mut plain)) = [One { value: 7_i16 }].into() else {
+        unreachable!()
+    };
+    assert!(!plain.mark_absent());
 }

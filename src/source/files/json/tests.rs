@@ -14,7 +14,7 @@ fn read(input: &[u8], buffer: usize) -> Result<Vec<String>, String> {
         let mut framer = Framer::new(&mut input, "f")?;
         let origin = framer.origin();
         while let Some((place, record)) = framer.next(&mut input)? {
-            let members = members(record, &origin, place)?;
+            let members = members(record).map_err(|error| error.at(origin.place(place)))?;
             let shown = members
                 .iter()
                 .map(|(key, value)| format!("{}={:?}", key.0, write(value, &Type::TEXT_ARRAY)));
