@@ -193,7 +193,7 @@ pub(super) fn first_with_null(rows: &TableName, columns: &[Ident]) -> String {
 
 /// Refuses a repeated key, or says whether there may be one.
 fn repeated_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Program<'a, bool> {
-    if write.rules.key == KeyRule::Groups {
+    if matches!(write.rules.key, KeyRule::Groups | KeyRule::Selects) {
         return Program::ready(true);
     }
     let find = first_duplicate(write, &rows.table);
@@ -253,13 +253,14 @@ pub(crate) fn deduplicate(
     )
 }
 
+/// What two duplicates are equal in, over the input's unqualified column names.
+pub(super) fn identity(write: &LogicalWrite<'_>) -> Vec<Expr> {
+    write.key.source.iter().map(Expr::from).collect()
+}
+
 /// The rows that can be duplicates at all.
-fn comparable(write: &LogicalWrite<'_>) -> Option<Expr> {
-    let present = write
-        .key
-        .source
-        .iter()
-        .map(|column| Expr::from(column).is("NOT NULL"));
+pub(super) fn comparable(write: &LogicalWrite<'_>) -> Option<Expr> {
+    let present = identity(write).into_iter().map(|part| part.is("NOT NULL"));
     (write.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
 }
 

@@ -48,7 +48,7 @@ impl MatchKey {
             nulls: mode.null_keys,
             ..Self::default()
         };
-        if mode.key.is_empty() && rules.matches_rows() && mode.on.is_none() {
+        if mode.key.is_empty() && rules.needs_key() && mode.on.is_none() {
             let origin = message!("the primary key, which stands in for {},", OptionName::Key);
             for name in primary_key(mode, table, old)? {
                 key.add(name.as_str(), name.as_str(), &origin, rules, columns)?;
@@ -68,6 +68,7 @@ impl MatchKey {
                     ..key
                 });
             }
+            KeyRule::Selects => return Ok(key),
             KeyRule::Identifies => IndexRule::Plain,
             KeyRule::Matches(index_rule) => index_rule,
         };

@@ -9,10 +9,14 @@ pub(crate) struct ModeRules {
     /// What happens to input rows with equal keys unless the load says. `None` leaves it to what
     /// they match.
     pub on_duplicate: Option<OnDuplicate>,
+    /// Whether the earlier of two such rows wins, unless the load says.
+    pub keeps_first: bool,
     pub conditions: Conditions,
     /// The WHEN clauses that it amounts to, if it matches rows. The logical write has them with their values resolved.
     pub clauses: Vec<Clause>,
     pub deletes: Deletes,
+    /// Whether it may store input rows. If not, it needs only their key, and creates nothing.
+    pub stores_rows: bool,
     /// Whether it can ever run beside other writers of the table. If not, a source query runs under
     /// the table's lock: of two such writes, the later must also have read later.
     pub can_share: bool,
@@ -32,6 +36,8 @@ pub(crate) enum KeyRule {
     Identifies,
     /// The key, by default the primary key, matches input rows with the table's.
     Matches(IndexRule),
+    /// The key, by default the primary key, picks rows of the table. Keys may repeat.
+    Selects,
 }
 
 /// The index that a mode wants on its key.
@@ -71,6 +77,11 @@ pub(crate) enum Deletes {
 impl ModeRules {
     pub fn matches_rows(&self) -> bool {
         matches!(self.key, KeyRule::Matches(_))
+    }
+
+    /// Whether it cannot do without a key, so that the primary key stands in for one.
+    pub fn needs_key(&self) -> bool {
+        matches!(self.key, KeyRule::Matches(_) | KeyRule::Selects)
     }
 
     /// Whether its statements join the input with the table, row by row.

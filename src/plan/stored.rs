@@ -2,7 +2,13 @@
 
 use super::logical::LogicalWrite;
 use crate::sql::{self, Expr};
+use crate::syntax::name::Ident;
 use crate::table::Column;
+
+/// What an insert of the row `source` gives a stored `column`.
+pub(crate) fn value(_: &LogicalWrite<'_>, column: &Ident) -> Expr {
+    Expr::from(column)
+}
 
 /// The columns that the input lacks, and that some SQL may depend on.
 pub(super) struct Absent<'w> {

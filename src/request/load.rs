@@ -21,6 +21,7 @@ pub struct Load {
     pub(crate) target: Target,
     pub(crate) mode: Mode,
     pub(crate) exclude: Vec<String>,
+    pub(crate) sparse: bool,
     pub(crate) dry_run: bool,
     pub(crate) lock_timeout: Duration,
     pub(crate) commit_gate: bool,
@@ -76,6 +77,7 @@ impl Load {
             target,
             mode,
             exclude: Vec::new(),
+            sparse: false,
             dry_run: false,
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
             commit_gate: true,
@@ -100,6 +102,21 @@ impl Load {
     /// ```
     pub fn exclude(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.exclude.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Tells a value that a row lacks from NULL. A key that a JSON object lacks, or a Rust field
+    /// that is unset, takes the column's default on insert and is left alone on update. The input
+    /// may also lack a column altogether.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let patch = Load::new(orders, Mode::upsert(["id"])).sparse();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn sparse(mut self) -> Self {
+        self.sparse = true;
         self
     }
 

@@ -22,6 +22,7 @@ pub struct Target {
     pub(crate) no_create: bool,
     pub(crate) cast: bool,
     pub(crate) allow_missing_columns: bool,
+    pub(crate) allow_missing: Vec<String>,
     pub(crate) add_columns: bool,
     pub(crate) max_new_partitions: usize,
 }
@@ -51,6 +52,7 @@ impl Target {
             no_create: false,
             cast: false,
             allow_missing_columns: false,
+            allow_missing: Vec::new(),
             add_columns: false,
             max_new_partitions: 1000,
         })
@@ -168,6 +170,19 @@ impl Target {
     /// ```
     pub fn allow_missing_columns(mut self) -> Self {
         self.allow_missing_columns = true;
+        self
+    }
+
+    /// The same for these columns only. A source that lacks any other still fails the write.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.allow_missing(["created_at", "note"]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn allow_missing(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.allow_missing
+            .extend(columns.into_iter().map(Into::into));
         self
     }
 

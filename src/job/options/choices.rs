@@ -14,11 +14,13 @@ pub(super) enum ModeName {
     Append,
     Overwrite,
     RecreatePartition,
+    InsertNew,
     #[cfg_attr(feature = "cli", value(alias = "upsert-no-delete"))]
     #[serde(alias = "upsert-no-delete")]
     Upsert,
     Merge,
     Sync,
+    Delete,
 }
 
 impl ModeName {
@@ -27,9 +29,11 @@ impl ModeName {
             Self::Append => "append",
             Self::Overwrite => "overwrite",
             Self::RecreatePartition => "recreate-partition",
+            Self::InsertNew => "insert-new",
             Self::Upsert => "upsert",
             Self::Merge => "merge",
             Self::Sync => "sync",
+            Self::Delete => "delete",
         }
     }
 }

@@ -116,11 +116,13 @@ impl WriteOptions {
             (ModeName::Overwrite, None, None) => Ok(Mode::overwrite()),
             (ModeName::Overwrite, Some(scope), None) => Ok(Mode::overwrite_where(scope)),
             (ModeName::RecreatePartition, None, None) => Ok(Mode::recreate_partition()),
+            (ModeName::InsertNew, None, None) => Ok(Mode::insert_new(PRIMARY_KEY)),
             (ModeName::Upsert, None, None) => Ok(Mode::upsert(PRIMARY_KEY)),
             (ModeName::Merge, None, None) => Ok(Mode::merge(PRIMARY_KEY)),
             (ModeName::Merge, None, Some(condition)) => Ok(Mode::merge_on(condition)),
             (ModeName::Sync, None, None) => Ok(Mode::sync(PRIMARY_KEY)),
             (ModeName::Sync, Some(scope), None) => Ok(Mode::sync_where(PRIMARY_KEY, scope)),
+            (ModeName::Delete, None, None) => Ok(Mode::delete(PRIMARY_KEY)),
             (ModeName::Merge, Some(_), _) | (_, Some(_), None) => {
                 refuse(OptionName::Where, "overwrite and sync")
             }

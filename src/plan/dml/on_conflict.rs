@@ -44,6 +44,9 @@ fn updated_columns(write: &LogicalWrite<'_>) -> Vec<Ident> {
 /// Whether ON CONFLICT can do this upsert. If not, it is a MERGE.
 pub(crate) fn is_possible(write: &LogicalWrite<'_>) -> bool {
     let table = write.table();
+    if !write.has_case(crate::request::mode::Case::Matched) {
+        return true;
+    }
     // The row to insert is checked before the conflict is found.
     let would_be_refused = |column: &Column| {
         let is_filled =
@@ -84,6 +87,27 @@ pub(crate) fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
         note: note.as_ref(),
     };
     upsert.to_string()
+}
+
+pub(crate) fn insert_new(dml: Dml<'_>) -> Program<'_, Changes> {
+    let write = dml.operands.write;
+    let key = &write.key.target;
+    let upsert = Upsert {
+        insert: &insert::sql(write, &dml.operands.staged.rows(), key),
+        key,
+        updated: &[],
+        condition: None,
+        changed: &Expr::word("false"),
+        counted: false,
+        note: None,
+    };
+    dml.counter().statement(
+        "insert the new rows",
+        &upsert.to_string(),
+        &target_alias(),
+        Action::Insert,
+        Reach::Unknown,
+    )
 }
 
 pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {

@@ -19,9 +19,11 @@ impl Operation for Append {
         ModeRules {
             key: KeyRule::None,
             on_duplicate: None,
+            keeps_first: false,
             conditions: Conditions::None,
             clauses: Vec::new(),
             deletes: Deletes::Nothing,
+            stores_rows: true,
             can_share: true,
             own_columns: None,
         }

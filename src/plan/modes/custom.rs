@@ -23,9 +23,11 @@ impl Operation for Arc<dyn CustomMode> {
         ModeRules {
             key: KeyRule::Identifies,
             on_duplicate: Some(OnDuplicate::Fail),
+            keeps_first: false,
             conditions: Conditions::None,
             clauses: Vec::new(),
             deletes: Deletes::ByStatement,
+            stores_rows: true,
             can_share: false,
             own_columns: self.own_columns().map(str::to_owned),
         }

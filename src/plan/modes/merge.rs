@@ -21,9 +21,11 @@ impl Operation for Merge {
         ModeRules {
             key: KeyRule::Matches(IndexRule::Plain),
             on_duplicate: None,
+            keeps_first: false,
             conditions: Conditions::Any,
             clauses: mode.clauses(),
             deletes: Deletes::ByClause,
+            stores_rows: true,
             can_share: false,
             own_columns: None,
         }

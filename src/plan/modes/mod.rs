@@ -3,6 +3,8 @@
 
 mod append;
 mod custom;
+mod delete;
+mod insert_new;
 mod merge;
 mod operation;
 mod overwrite;
@@ -23,9 +25,11 @@ pub(crate) fn of_kind(kind: &Kind) -> &dyn Operation {
         Kind::Append => &append::Append,
         Kind::Overwrite => &overwrite::Overwrite,
         Kind::RecreatePartition => &recreate_partition::RecreatePartition,
+        Kind::InsertNew => &insert_new::InsertNew,
         Kind::Upsert => &upsert::Upsert,
         Kind::Merge => &merge::Merge,
         Kind::Sync => &sync::Sync,
+        Kind::Delete => &delete::Delete,
         Kind::Custom(mode) => mode,
     }
 }
@@ -36,7 +40,9 @@ pub(crate) static BUILT_IN: &[Kind] = &[
     Kind::Append,
     Kind::Overwrite,
     Kind::RecreatePartition,
+    Kind::InsertNew,
     Kind::Upsert,
     Kind::Merge,
     Kind::Sync,
+    Kind::Delete,
 ];

@@ -39,3 +39,11 @@ pub(crate) trait Operation: Sync {
     /// [`LogicalWrite::is_distributed`] and gives others. Only the mode can count rows as unchanged or skipped.
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>>;
 }
+
+/// Counts as skipped those of the `input` rows that neither inserted nor deleted a row.
+pub(super) fn skipping_rest(mut changes: Changes, input: u64) -> Changes {
+    if !changes.is_partial {
+        changes.rows.skipped = input.saturating_sub(changes.rows.inserted + changes.rows.deleted);
+    }
+    changes
+}

@@ -20,9 +20,11 @@ impl Operation for Overwrite {
         ModeRules {
             key: KeyRule::None,
             on_duplicate: None,
+            keeps_first: false,
             conditions: Conditions::None,
             clauses: Vec::new(),
             deletes: Deletes::Scope,
+            stores_rows: true,
             can_share: false,
             own_columns: None,
         }

@@ -22,9 +22,11 @@ impl Operation for RecreatePartition {
         ModeRules {
             key: KeyRule::Groups,
             on_duplicate: None,
+            keeps_first: false,
             conditions: Conditions::None,
             clauses: Vec::new(),
             deletes: Deletes::Groups,
+            stores_rows: true,
             can_share: true,
             own_columns: None,
         }

@@ -21,9 +21,11 @@ impl Operation for Sync {
         ModeRules {
             key: KeyRule::Matches(IndexRule::UniqueIfPossible),
             on_duplicate: Some(OnDuplicate::Fail),
+            keeps_first: false,
             conditions: Conditions::None,
             clauses,
             deletes: Deletes::ByClause,
+            stores_rows: true,
             can_share: false,
             own_columns: None,
         }

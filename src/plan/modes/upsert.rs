@@ -21,9 +21,11 @@ impl Operation for Upsert {
         ModeRules {
             key: KeyRule::Matches(IndexRule::Arbiter),
             on_duplicate: Some(OnDuplicate::Last),
+            keeps_first: false,
             conditions: Conditions::UpdateIf,
             clauses: mode.clauses(),
             deletes: Deletes::Nothing,
+            stores_rows: true,
             can_share: true,
             own_columns: None,
         }

@@ -2,6 +2,7 @@
 
 mod clause;
 mod custom;
+mod update;
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 pub(crate) use clause::Case;
 pub use clause::{Action, Clause};
 pub use custom::{CustomMode, ModeContext, Statement};
+pub(crate) use update::Update;
 
 use crate::request::predicate::Predicate;
 
@@ -27,7 +29,7 @@ pub const PRIMARY_KEY: [&str; 1] = ["\0primary key"];
 /// use pgwright::{Mode, col};
 ///
 /// let day = Mode::overwrite_where(col("dt").eq("2026-01-01"));
-/// let newest = Mode::upsert(["id"]).update_if("source.version > target.version");
+/// let newest = Mode::upsert(["id"]).newer_by("version");
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -38,10 +40,12 @@ pub struct Mode {
     pub(crate) key: Vec<(String, String)>,
     /// Whether a list of key columns was empty, which is more likely a slip than a wish.
     pub(crate) empty_key: bool,
+    pub(crate) key_index: Option<String>,
     pub(crate) on: Option<String>,
     pub(crate) on_duplicate: Option<OnDuplicate>,
     pub(crate) order_by: Option<String>,
     pub(crate) null_keys: Option<NullKeys>,
+    pub(crate) update: Update,
     pub(crate) update_if: Option<String>,
     pub(crate) delete_if: Option<String>,
     pub(crate) insert_if: Option<String>,
@@ -56,9 +60,11 @@ pub(crate) enum Kind {
     Append,
     Overwrite,
     RecreatePartition,
+    InsertNew,
     Upsert,
     Merge,
     Sync,
+    Delete,
     Custom(Arc<dyn CustomMode>),
 }
 
@@ -68,9 +74,11 @@ impl Kind {
             Self::Append => "append",
             Self::Overwrite => "overwrite",
             Self::RecreatePartition => "recreate-partition",
+            Self::InsertNew => "insert-new",
             Self::Upsert => "upsert",
             Self::Merge => "merge",
             Self::Sync => "sync",
+            Self::Delete => "delete",
             Self::Custom(mode) => mode.name(),
         }
     }
@@ -157,6 +165,17 @@ impl Mode {
         Self::of(Kind::RecreatePartition)
     }
 
+    /// Inserts the rows whose `key` is new, and counts the rest as skipped. It needs a unique index
+    /// on exactly that key, and locks no existing row. Among duplicates the first wins.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::insert_new(["event_id"]);
+    /// ```
+    pub fn insert_new(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::of(Kind::InsertNew).key(key)
+    }
+
     /// Updates the rows whose `key` exists and inserts the rest. It needs a unique index on exactly
     /// that key, and never deletes. Among duplicates the last wins.
     ///
@@ -218,6 +237,17 @@ impl Mode {
         }
     }
 
+    /// Deletes the rows whose `key` is in the input, which needs only those columns. Keys may
+    /// repeat or match nothing. It needs no index, and creates nothing.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::delete(PRIMARY_KEY);
+    /// ```
+    pub fn delete(key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::of(Kind::Delete).key(key)
+    }
+
     /// A mode of your own.
     ///
     /// ```
@@ -243,6 +273,19 @@ impl Mode {
             self.key
                 .extend(columns.into_iter().map(|column| (column.clone(), column)));
         }
+        self
+    }
+
+    /// Makes an upsert or an insert-new match rows as this unique index does, which may be partial
+    /// or on expressions. It takes the place of the primary key.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// // CREATE UNIQUE INDEX live_email ON users (lower(email)) WHERE deleted_at IS NULL
+    /// let mode = Mode::upsert(PRIMARY_KEY).key_index("live_email");
+    /// ```
+    pub fn key_index(mut self, name: impl Into<String>) -> Self {
+        self.key_index = Some(name.into());
         self
     }
 
@@ -305,10 +348,64 @@ impl Mode {
     ///
     /// ```
     /// # use pgwright::*;
-    /// let mode = Mode::upsert(["id"]).update_if("source.version > target.version");
+    /// let mode = Mode::upsert(["id"]).update_if("NOT target.frozen");
     /// ```
     pub fn update_if(mut self, condition: impl Into<String>) -> Self {
         self.update_if = Some(condition.into());
+        self
+    }
+
+    /// Makes an upsert, merge or sync update only these columns, and those of
+    /// [`Mode::update_set`]. A new row still gets all of the input's.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id"]).update_only(["price", "stock"]);
+    /// ```
+    pub fn update_only(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let columns = columns.into_iter().map(Into::into);
+        self.update.only.get_or_insert_default().extend(columns);
+        self
+    }
+
+    /// Makes an upsert, merge or sync leave these columns alone in a matched row. A new row still
+    /// gets them.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id"]).no_update(["created_at"]);
+    /// ```
+    pub fn no_update(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let columns = columns.into_iter().map(Into::into);
+        self.update.except.extend(columns);
+        self
+    }
+
+    /// Makes an upsert, merge or sync give `column` of a matched row the value of `expression`,
+    /// which is SQL over `target.` and `source.`. The other columns are updated as usual.
+    ///
+    /// If an expression reads `target`, a key that comes twice in the input fails the write, unless
+    /// [`Mode::on_duplicate`] says otherwise. Only one of the rows would count.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["page"]).update_set("views", "target.views + source.views");
+    /// ```
+    pub fn update_set(mut self, column: impl Into<String>, expression: impl Into<String>) -> Self {
+        self.update.set.push((column.into(), expression.into()));
+        self
+    }
+
+    /// Makes an upsert, merge or sync keep the row with the greatest value of `column`. That
+    /// decides among duplicates, and a matched row is updated only by a greater value than its own.
+    /// NULL is older than any value.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let mode = Mode::upsert(["id"]).newer_by("version");
+    /// ```
+    pub fn newer_by(mut self, column: impl Into<String>) -> Self {
+        self.update.newer_by = Some(column.into());
         self
     }
 
@@ -374,7 +471,10 @@ impl Mode {
         if self.delete_if.is_some() {
             clauses.push(with(Clause::matched(Action::Delete), &self.delete_if));
         }
-        clauses.push(with(Clause::matched(Action::Update), &self.update_if));
+        clauses.push(Clause {
+            set: self.update.set.clone(),
+            ..with(Clause::matched(Action::Update), &self.update_if)
+        });
         clauses.push(with(Clause::not_matched(Action::Insert), &self.insert_if));
         if self.delete_missing || self.delete_missing_if.is_some() {
             clauses.push(with(
@@ -391,10 +491,12 @@ impl Mode {
             scope: None,
             key: Vec::new(),
             empty_key: false,
+            key_index: None,
             on: None,
             on_duplicate: None,
             order_by: None,
             null_keys: None,
+            update: Update::default(),
             update_if: None,
             delete_if: None,
             insert_if: None,
