@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::catalog::CatalogCache;
 use crate::driver::public::Client;
 use crate::error::{Error, ErrorKind, Result};
-use crate::execute::{self, Outcome, Output, OwnTransaction, Request, Session};
+use crate::execute::{self, MemoKey, Memos, Outcome, Output, OwnTransaction, Request, Session};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::{citus, settings};
 use crate::report::{Report, Status};
@@ -38,6 +38,7 @@ use crate::syntax::name::TableName;
 pub struct Batch {
     transaction: OwnTransaction,
     catalog: CatalogCache,
+    memos: Memos,
     bulk: Bulk,
     written: Written,
     /// Set while a call runs, so it stays set if that call's future is dropped.
@@ -80,10 +81,16 @@ impl Written {
 }
 
 impl Batch {
-    pub(crate) fn new(transaction: OwnTransaction, catalog: CatalogCache, bulk: Bulk) -> Self {
+    pub(crate) fn new(
+        transaction: OwnTransaction,
+        catalog: CatalogCache,
+        memos: Memos,
+        bulk: Bulk,
+    ) -> Self {
         Self {
             transaction,
             catalog,
+            memos,
             bulk,
             written: Written::default(),
             busy: false,
@@ -274,7 +281,8 @@ impl Batch {
 
     async fn run(&mut self, load: &Load, task: Task, mut input: Input<'_>) -> Result<Report> {
         self.enter()?;
-        let outcome = self.run_with_settings(load, task, &mut input).await;
+        let writing = self.repeat_or_run(load, task, &mut input);
+        let outcome = execute::span::of_write(load, writing).await;
         self.busy = false;
         let outcome = outcome.map_err(reword)?;
         let report = outcome.report.clone();
@@ -282,10 +290,36 @@ impl Batch {
         Ok(report)
     }
 
+    async fn repeat_or_run(
+        &self,
+        load: &Load,
+        task: Task,
+        input: &mut Input<'_>,
+    ) -> Result<Outcome> {
+        let mut key = None;
+        if task == Task::Write && !self.dry_run {
+            key = MemoKey::of(load, self.bulk, input).await?;
+        }
+        let owner = Some(TransactionOwner::Batch);
+        if let Some(repeat) = self.memos.repeat(key.as_ref(), load, owner, input).await
+            && let Some(outcome) = repeat.within(self.session()).await?
+        {
+            return Ok(outcome);
+        }
+        let mut outcome = self
+            .run_with_settings(load, task, key.is_some(), input)
+            .await?;
+        if let Some(key) = key {
+            self.memos.replace(key, outcome.memo.take());
+        }
+        Ok(outcome)
+    }
+
     async fn run_with_settings(
         &self,
         load: &Load,
         task: Task,
+        leaves_memo: bool,
         input: &mut Input<'_>,
     ) -> Result<Outcome> {
         let owner = TransactionOwner::Batch;
@@ -304,6 +338,7 @@ impl Batch {
             will_roll_back: self.dry_run || load.dry_run,
             reloaded: &self.written.reloaded,
             survey: None,
+            leaves_memo,
         };
         let outcome = execute::write(session, &self.catalog, &request, input).await;
 

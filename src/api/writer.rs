@@ -8,7 +8,9 @@ use super::batch::Batch;
 use crate::catalog::CatalogCache;
 use crate::driver::{self, public::Pool};
 use crate::error::Result;
-use crate::execute::{self, Outcome, Output, OwnTransaction, Request, Session, Survey};
+use crate::execute::{
+    self, MemoKey, Memos, Outcome, Output, OwnTransaction, Request, Session, Survey,
+};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::explain::Plan;
 use crate::report::Report;
@@ -37,6 +39,7 @@ use crate::source::{Input, Source};
 pub struct Writer {
     pub(crate) pool: driver::Pool,
     catalog: CatalogCache,
+    memos: Memos,
     bulk: Bulk,
 }
 
@@ -232,6 +235,7 @@ impl Writer {
         Ok(Batch::new(
             self.begin_writing().await?,
             self.catalog.clone(),
+            self.memos.clone(),
             self.bulk,
         ))
     }
@@ -253,6 +257,7 @@ impl Writer {
         Self {
             pool,
             catalog: CatalogCache::default(),
+            memos: Memos::default(),
             bulk: Bulk::from_environment(),
         }
     }
@@ -277,6 +282,39 @@ impl Writer {
         output: Output,
         mut input: Input<'_>,
     ) -> Result<Outcome> {
+        let writing = async {
+            let mut key = None;
+            if task == Task::Write && output.executes() {
+                key = MemoKey::of(load, self.bulk, &mut input).await?;
+            }
+            let owner = Some(TransactionOwner::Write);
+            if let Some(repeat) = self
+                .memos
+                .repeat(key.as_ref(), load, owner, &mut input)
+                .await
+                && let Some(outcome) = repeat.alone(&self.pool).await?
+            {
+                return Ok(outcome);
+            }
+            let mut outcome = self
+                .run_staged(load, task, output, key.is_some(), input)
+                .await?;
+            if let Some(key) = key {
+                self.memos.replace(key, outcome.memo.take());
+            }
+            Ok(outcome)
+        };
+        execute::span::of_write(load, writing).await
+    }
+
+    async fn run_staged(
+        &self,
+        load: &Load,
+        task: Task,
+        output: Output,
+        leaves_memo: bool,
+        mut input: Input<'_>,
+    ) -> Result<Outcome> {
         let started = Instant::now();
         let mut survey = Survey::begin(load, &mut input).await?;
         let (transaction, outcome) = loop {
@@ -291,6 +329,7 @@ impl Writer {
                 will_roll_back: load.dry_run,
                 reloaded: &HashSet::new(),
                 survey: Some(&survey),
+                leaves_memo,
             };
             let outcome =
                 execute::write(transaction.session(), &self.catalog, &request, &mut input).await;

@@ -51,11 +51,7 @@ impl CatalogCache {
 }
 
 /// Whether the name still leads to this table, as it was read.
-pub(crate) async fn is_current(
-    connection: Connection<'_>,
-    given: &GivenName,
-    table: &Table,
-) -> Result<bool> {
+async fn is_current(connection: Connection<'_>, given: &GivenName, table: &Table) -> Result<bool> {
     static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
     let schema = given.schema.as_ref().map(Ident::as_str);
     let name = given.name.as_str();

@@ -9,6 +9,7 @@ mod connection;
 mod errors;
 mod keeper;
 mod lease;
+mod opening;
 mod pool;
 mod second;
 mod statements;

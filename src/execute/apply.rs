@@ -7,6 +7,7 @@ use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
 use crate::plan::failure::Failure;
+use crate::plan::ledger::{self, Subscribers};
 use crate::plan::obstacles::Reason;
 use crate::plan::physical::PhysicalPlan;
 use crate::plan::topology::Topology;
@@ -16,6 +17,7 @@ pub(super) struct Applied {
     pub changes: Changes,
     /// How many rows were in scope before, if a guard needs to know.
     pub rows_in_scope: Option<u64>,
+    pub subscribers: Subscribers,
 }
 
 /// Does all but count and exchange the swapped partitions, which has to wait for the commit.
@@ -55,7 +57,6 @@ pub(super) async fn apply(
         .send(swap::reserve(table, unfilled).then(fill))
         .await?;
 
-    let rows_in_scope = runner.send(guards::rows_in_scope(write)).await?;
     let rows = staged.count - moved;
     let dml = Dml {
         operands,
@@ -67,7 +68,10 @@ pub(super) async fn apply(
     };
     let relies_on_no_observer = physical.has_bulk_method() || dml.is_large_and_unobserved;
     let statements = partners::without_waiting(write, locked, physical.statements(dml)?);
-    let mut changes = runner.send(statements).await?;
+    let program = guards::rows_in_scope(write)
+        .zip(statements)
+        .zip(ledger::subscribers(write, locked));
+    let ((rows_in_scope, mut changes), subscribers) = runner.send(program).await?;
 
     let mut program =
         swap::prepare(table, load_tables).then(attach::partitions(write, table, load_tables));
@@ -89,5 +93,6 @@ pub(super) async fn apply(
     Ok(Applied {
         changes: Changes::sum(parts),
         rows_in_scope,
+        subscribers,
     })
 }

@@ -18,10 +18,12 @@ use crate::plan::context::Task;
 use crate::plan::dml::matchable;
 use crate::plan::dml::operands::Operands;
 use crate::plan::failure::{Escalation, Failure};
+use crate::plan::locked::Sharing;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::physical::PhysicalPlan;
+use crate::plan::program::Program;
 use crate::plan::topology::Topology;
-use crate::plan::{modes, sharing, warnings};
+use crate::plan::{bound, modes, sharing, warnings};
 
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
@@ -58,13 +60,21 @@ impl Attempt<'_> {
         let chooser = Chooser::new(write, escalation, rows.delivery());
 
         // Lock the table, and make it ready.
-        let lock = sharing::table_lock(write, escalation, holds_lock);
+        let bound = rows.bound();
+        let group_locks = bound.and_then(|bound| bound.group_locks.clone());
+        let mut lock = sharing::table_lock(write, escalation, holds_lock);
+        if group_locks.is_some() {
+            lock.sharing = Sharing::OwnRows;
+        }
         let preview = Preview::of(write, lock, &rows);
         let (lock, foreseen) = route::foresee(runner, write, lock, preview).await?;
         if matches!(rows, Rows::Stream(_)) && sharing::keeps_others_out(write, lock) {
             runner.expect_copy_under_lock().await;
         }
         let locked = lock::take(runner, write, escalation, lock, holds_lock).await?;
+        runner
+            .assume(Program::of(group_locks.unwrap_or_default()))
+            .await?;
         let indexes_now = !chooser.loads_own_table();
         let (locked, cleared) = lock::make_ready(runner, write, locked, indexes_now).await?;
         let chooser = lock::probe(runner, write, &locked, chooser).await?;
@@ -92,14 +102,15 @@ impl Attempt<'_> {
             input,
             matchable: None,
         };
-        let matchable = runner.send(matchable::find(operands)).await?;
+        let known_routes = bound.and_then(|bound| bound.routes.as_deref());
+        let matchable = runner.send(matchable::find(operands, known_routes)).await?;
         let matchable = matchable.as_ref();
         let operands = Operands {
             matchable,
             ..operands
         };
         let classified = runner
-            .send(modes::of(&write.load.mode).classify(operands))
+            .assume(modes::of(&write.load.mode).classify(operands))
             .await?;
         let classified = classified.as_ref();
         let (locked, routes) =
@@ -117,9 +128,13 @@ impl Attempt<'_> {
         };
 
         // Write the rows.
-        runner
-            .send(sharing::lock_partitions(&locked, physical.dml_leaves()))
-            .await?;
+        let partition_locks = match bound {
+            Some(_) => {
+                bound::partitions::lock(write, &locked, &staged.rows(), known_routes.is_some())
+            }
+            None => sharing::lock_partitions(&locked, physical.dml_leaves()),
+        };
+        runner.assume(partition_locks).await?;
         let empty = physical.empty_partitions(&locked);
         let locked = route::create_partitions(runner, write, locked, empty).await?;
         let operands = Operands {
@@ -133,6 +148,7 @@ impl Attempt<'_> {
         let Applied {
             changes,
             rows_in_scope,
+            subscribers,
         } = apply::apply(runner, operands, classified, streamed, &chooser, &physical)
             .await
             .map_err(or_fall_back)?;
@@ -147,6 +163,7 @@ impl Attempt<'_> {
             physical: &physical,
             changes: cleared.plus(changes),
             rows_in_scope,
+            subscribers,
             warnings,
         };
         finish::after_write(runner, write, locked, written, started)

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::repeat::{MemoKey, Memos};
 use super::request::{Outcome, Output, Request};
-use super::session::Session;
+use super::session::{Session, UndoIfDropped};
+use super::span;
 use super::write::write;
 use crate::catalog::CatalogCache;
 use crate::driver::Connection;
@@ -13,8 +15,6 @@ use crate::plan::settings;
 use crate::request::bulk::Bulk;
 use crate::request::load::Load;
 use crate::source::Input;
-use crate::sql::Release;
-use crate::syntax::name::Ident;
 
 const SAVEPOINT: &str = "pgwright";
 
@@ -24,42 +24,50 @@ pub(crate) async fn in_callers_transaction(
     output: Output,
     input: &mut Input<'_>,
 ) -> Result<Outcome> {
+    let writing = write_in(connection, load, output, input);
+    span::of_write(load, writing).await
+}
+
+async fn write_in(
+    connection: Connection<'_>,
+    load: &Load,
+    output: Output,
+    input: &mut Input<'_>,
+) -> Result<Outcome> {
     let session = Session {
         connection,
         lock_timeout: load.lock_timeout,
     };
-    let mut guard = UndoIfDropped(Some(connection));
-    session
-        .savepoint(SAVEPOINT)
-        .await
-        .inspect_err(|_| guard.disarm())?;
-    let outcome = with_our_settings(session, load, output, input).await;
+    let bulk = Bulk::from_environment();
+    let memos = Memos::of_callers();
+    let mut key = None;
+    if output == Output::Report {
+        let id = connection.id().await;
+        key = MemoKey::of(load, bulk, input).await?.map(|key| key.on(id));
+    }
+    if let Some(repeat) = memos.repeat(key.as_ref(), load, None, input).await
+        && let Some(outcome) = repeat.within(session).await?
+    {
+        return Ok(outcome);
+    }
+
+    let guard = UndoIfDropped::new(session, SAVEPOINT);
+    if let Err(error) = session.savepoint(SAVEPOINT).await {
+        guard.disarm();
+        return Err(error);
+    }
+    let outcome = with_our_settings(session, load, output, bulk, key.is_some(), input).await;
     guard.disarm();
-    if outcome.is_ok() {
-        session.release(SAVEPOINT).await?;
-    } else {
+    if outcome.is_err() {
         // The caller needs the first error.
         let _ = session.undo(SAVEPOINT).await;
     }
-    outcome
-}
-
-/// Rolls back to the savepoint if the write's future is dropped.
-struct UndoIfDropped<'a>(Option<Connection<'a>>);
-
-impl UndoIfDropped<'_> {
-    fn disarm(&mut self) {
-        self.0 = None;
+    let mut outcome = outcome?;
+    session.release(SAVEPOINT).await?;
+    if let Some(key) = key {
+        memos.replace(key, outcome.memo.take());
     }
-}
-
-impl Drop for UndoIfDropped<'_> {
-    fn drop(&mut self) {
-        if let Some(connection) = self.0 {
-            let name = &Ident::new(SAVEPOINT);
-            connection.command_unheard(&Release { name, undo: true }.to_string());
-        }
-    }
+    Ok(outcome)
 }
 
 /// A setting outlasts the release of a savepoint, so the caller's are put back.
@@ -67,9 +75,11 @@ async fn with_our_settings(
     session: Session<'_>,
     load: &Load,
     output: Output,
+    bulk: Bulk,
+    leaves_memo: bool,
     input: &mut Input<'_>,
 ) -> Result<Outcome> {
-    let about = session.about().await?;
+    let (about, ()) = tokio::try_join!(biased; session.about(), session.look_for_pooler())?;
     if about.is_standby {
         return Err(Error::standby());
     }
@@ -85,10 +95,11 @@ async fn with_our_settings(
         output,
         owner,
         version: about.version,
-        bulk: Bulk::from_environment(),
+        bulk,
         will_roll_back: load.dry_run,
         reloaded: &HashSet::new(),
         survey: None,
+        leaves_memo,
     };
     let outcome = write(session, &CatalogCache::default(), &request, input).await?;
     session.set(&theirs).await?;

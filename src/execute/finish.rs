@@ -12,6 +12,7 @@ use crate::plan::changes::Changes;
 use crate::plan::context::Task;
 use crate::plan::dml::operands::Classified;
 use crate::plan::failure::{Failure, Hold};
+use crate::plan::ledger::Subscribers;
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::partners::Partners;
@@ -19,7 +20,7 @@ use crate::plan::physical::PhysicalPlan;
 use crate::plan::program::Program;
 use crate::plan::staging::StagedRows;
 use crate::plan::topology::Topology;
-use crate::plan::{finish, guards, hold, ledger, step, warnings};
+use crate::plan::{finish, guards, hold, ledger, returned, step, warnings};
 use crate::report::{Report, Status};
 use crate::syntax::name::TableName;
 
@@ -32,6 +33,7 @@ pub(super) struct Written<'a> {
     pub physical: &'a PhysicalPlan,
     pub changes: Changes,
     pub rows_in_scope: Option<u64>,
+    pub subscribers: Subscribers,
     pub warnings: Vec<String>,
 }
 
@@ -138,8 +140,9 @@ impl Ending<'_> {
         let replaced = runner
             .send(swap::count_replaced(write, table, load_tables))
             .await?;
-        let changes = self.written.changes.clone().plus(replaced);
+        let mut changes = self.written.changes.clone().plus(replaced);
         let mut warnings = self.written.warnings.clone();
+        warnings.append(&mut changes.warnings);
         if runner.executes() {
             guards::max_delete(write, changes.rows, rows_in_scope)?;
         }
@@ -147,17 +150,27 @@ impl Ending<'_> {
         let mut report = report(write, &changes, warnings, started);
         report.rows.read = staged.read.unwrap_or_default();
         report.methods = physical.methods();
-        let mut report = record(runner, write, locked, &changes, report).await?;
+        if staged.bound.is_some() && physical.dml.is_none() && write.rules.stores_rows {
+            // Nobody has looked where the rows go, but the statements have said where they wrote.
+            report.methods[0].partitions = changes.partitions.len() as u64;
+        }
+        let subscribers = &self.written.subscribers;
+        let mut report = record(runner, write, locked, subscribers, &changes, report).await?;
+        let returned = std::mem::take(&mut changes.returned);
+        report.changes = write
+            .wanted
+            .as_ref()
+            .map(|wanted| returned::in_order(wanted, returned));
 
         runner
-            .send(finish::check_constraints(write, table, gate))
+            .assume(finish::check_constraints(write, table, gate))
             .await?;
         report.warnings.extend(
             runner
-                .send(finish::move_sequences(
+                .assume(finish::move_sequences(
                     write,
                     table,
-                    &staged.table,
+                    &staged.rows(),
                     &changes,
                 ))
                 .await?,
@@ -170,9 +183,11 @@ impl Ending<'_> {
         } else {
             swap::exchange(write, table, load_tables, self.swap_gate())
         };
-        runner
-            .send(finish::empty_temporary_tables(write, classified).then(last))
-            .await?;
+        let emptying = match staged.bound {
+            Some(_) => Program::nothing(),
+            None => finish::empty_temporary_tables(write, classified),
+        };
+        runner.send(emptying.then(last)).await?;
         Ok(report)
     }
 }
@@ -187,7 +202,8 @@ pub(super) async fn after_table(
 ) -> Result<Finished, Failure> {
     let warnings = Vec::from_iter(warnings::of_dropped_table(write, &locked));
     let report = report(write, &cleared, warnings, started);
-    let report = record(runner, write, &locked, &cleared, report).await?;
+    let subscribers = &runner.send(ledger::subscribers(write, &locked)).await?;
+    let report = record(runner, write, &locked, subscribers, &cleared, report).await?;
     runner
         .send(finish::empty_temporary_tables(write, None))
         .await?;
@@ -251,19 +267,13 @@ async fn record(
     runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
+    subscribers: &Subscribers,
     changes: &Changes,
     mut report: Report,
 ) -> Result<Report, Failure> {
-    let subscribers = runner.send(ledger::subscribers(write, locked)).await?;
     report.warnings.extend(subscribers.warning.clone());
     runner
-        .send(ledger::record(
-            write,
-            locked,
-            &subscribers,
-            changes,
-            &report,
-        ))
+        .assume(ledger::record(write, locked, subscribers, changes, &report))
         .await?;
     Ok(report)
 }

@@ -33,7 +33,7 @@ pub(super) async fn take(
     let hold = sharing::hold_table(write, lock, &partners);
     let mut may_wait = advisory.is_some() || !hold.is_empty();
     runner
-        .send(topology.before_lock(escalation).then(Program::of(advisory)))
+        .assume(topology.before_lock(escalation).then(Program::of(advisory)))
         .await
         .map_err(at_table_lock)?;
     // Maintenance is waited for before the hold, since writers would else have to wait for it too.

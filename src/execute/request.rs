@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::memo::Memo;
 use super::survey::Survey;
 use crate::plan::context::{Context, Task, TransactionOwner};
 use crate::plan::explain::Plan;
@@ -35,6 +36,8 @@ pub(crate) struct Request<'a> {
     pub reloaded: &'a HashSet<TableName>,
     /// `None` if the transaction holds other work, and so cannot be begun again.
     pub survey: Option<&'a Survey>,
+    /// Whether a later write may repeat this one.
+    pub leaves_memo: bool,
 }
 
 pub(crate) struct Outcome {
@@ -52,6 +55,7 @@ pub(crate) struct Outcome {
     /// Each of these is made only for its [`Output`].
     pub plan: Option<Plan>,
     pub script: Option<String>,
+    pub memo: Option<Memo>,
 }
 
 impl Output {
@@ -94,6 +98,7 @@ impl Outcome {
             citus_settings: Settings::new(),
             plan: None,
             script: None,
+            memo: None,
         }
     }
 }

@@ -30,6 +30,10 @@ impl Restarts {
         Ok(())
     }
 
+    pub fn tries(&self) -> u32 {
+        self.retries + 1
+    }
+
     /// Two writers that gave way to each other must not come back in step.
     pub async fn pause(&self) {
         let longest = 5 << (2 * self.retries.saturating_sub(1));

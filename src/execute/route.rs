@@ -1,6 +1,6 @@
 //! Finds the partitions that the rows go to, and makes those that are missing.
 
-use super::ingest::{Ingested, Rows, join_creators};
+use super::ingest::{Bound, Ingested, Rows, join_creators};
 use super::runner::Runner;
 use crate::error::ErrorKind;
 use crate::plan::context::Task;
@@ -8,10 +8,11 @@ use crate::plan::dml::operands::Classified;
 use crate::plan::failure::Failure;
 use crate::plan::locked::{LockedTable, Sharing, TableLock};
 use crate::plan::logical::LogicalWrite;
+use crate::plan::obstacles::Reason;
 use crate::plan::partitions::{create, grow, names};
 use crate::plan::program::Program;
 use crate::plan::routing::{self, Route};
-use crate::plan::{partners, sharing};
+use crate::plan::{bound, partners, sharing};
 use crate::syntax::name::TableName;
 use crate::table::{Detaching, Table};
 
@@ -30,7 +31,11 @@ pub(super) enum Preview<'a> {
 impl<'a> Preview<'a> {
     pub fn of(write: &LogicalWrite<'_>, lock: TableLock, rows: &Rows<'a>) -> Self {
         let tree = &write.table().tree;
-        if !sharing::cannot_add_partitions(write, lock) || !tree.is_partitioned() {
+        if !sharing::cannot_add_partitions(write, lock)
+            || !tree.is_partitioned()
+            || !write.rules.stores_rows
+            || rows.bound().is_some()
+        {
             return Self::Needless;
         }
         match rows {
@@ -77,6 +82,9 @@ pub(super) async fn route(
     classified: Option<&Classified>,
     foreseen: Routes,
 ) -> Result<(LockedTable, Routes), Failure> {
+    if !write.rules.stores_rows {
+        return Ok((locked, None));
+    }
     let is_unchanged = locked.table.traits.stamp == write.table().traits.stamp;
     let mut routes = match foreseen.filter(|_| is_unchanged) {
         Some(routes) => Some(routes),
@@ -87,6 +95,11 @@ pub(super) async fn route(
         }
     };
     if lacks_partition(&locked.table, &routes) {
+        if rows.bound.is_some() {
+            return Err(Failure::FallBack(Reason::new(
+                "the rows need a new partition",
+            )));
+        }
         let has_loaded = rows
             .streamed
             .as_ref()
@@ -136,6 +149,11 @@ fn staged_routes(
     let has_no_rows = staged.count == 0 && staged.read.is_some();
     if has_no_rows && !table.tree.is_partitioned() && write.context.task == Task::Write {
         return Program::ready(Some(Vec::new()));
+    }
+    match &rows.bound {
+        Some(Bound { routes: None, .. }) if bound::partitions::needs_routes(write) => {}
+        Some(Bound { routes, .. }) => return Program::ready(routes.clone()),
+        None => {}
     }
     if let Some(arriving) = classified.and_then(|classified| classified.arriving.as_ref()) {
         return routing::of_rows(write, table, arriving);

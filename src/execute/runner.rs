@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tracing::Instrument;
 
 use super::diagnose::{self, WantedLocks};
+use super::flight::Flight;
 use super::session::Session;
 use super::{citus, progress, relay, table_locks};
 use crate::catalog::CatalogCache;
@@ -37,11 +38,20 @@ pub(crate) struct Runner<'a> {
     wanted: WantedLocks,
     /// Citus's settings as they were, once the transaction has been set up for its workers.
     before_citus: Option<Settings>,
+    /// Set if the write assumes the answers that an earlier one has got.
+    flight: Option<&'a mut Flight>,
 }
 
 impl<'a> Runner<'a> {
     pub fn execute(session: Session<'a>) -> Self {
         Self::new(Sending::Execute(session))
+    }
+
+    pub(super) fn assuming(session: Session<'a>, flight: &'a mut Flight) -> Self {
+        Self {
+            flight: Some(flight),
+            ..Self::execute(session)
+        }
     }
 
     pub(super) fn explain(session: Session<'a>) -> Self {
@@ -59,6 +69,7 @@ impl<'a> Runner<'a> {
             listed: Vec::new(),
             wanted: WantedLocks::default(),
             before_citus: None,
+            flight: None,
         }
     }
 
@@ -84,12 +95,32 @@ impl<'a> Runner<'a> {
         self.send_unlisted(program).await
     }
 
-    /// The same for steps that only a plan needs, and that the write would not run.
+    /// The same for a program whose answers a repeated write need not wait for. It goes on with what
+    /// the program assumes, and the steps travel with the next that it sends.
+    pub(super) async fn assume<'p, T: Send + 'p>(
+        &mut self,
+        program: Program<'p, T>,
+    ) -> Result<T, Failure> {
+        let Some(flight) = &mut self.flight else {
+            return self.send(program).await;
+        };
+        let (steps, assumed) = program.into_assumed();
+        flight.hold(steps);
+        assumed
+    }
+
+    /// Sends steps that only a plan needs, and that the write would not run.
     pub(super) async fn send_unlisted<'p, T: Send + 'p>(
         &mut self,
         program: Program<'p, T>,
     ) -> Result<T, Failure> {
         let (steps, decode) = program.into_parts();
+        if let (Some(flight), Sending::Execute(session)) = (&mut self.flight, self.sending)
+            && !steps.is_empty()
+        {
+            let answers = flight.fly(session.connection, steps).await?;
+            return decode(&mut Vec::from_iter(answers.into_iter().map(Ok)).into_iter());
+        }
         let mut answers = Vec::with_capacity(steps.len());
         // A step that takes several round trips travels alone.
         let is_long = |step: &Step| {
@@ -143,12 +174,13 @@ impl<'a> Runner<'a> {
         Ok(snapshot)
     }
 
-    /// Reads it again after a lock or DDL. `None` for a plan, which has done neither.
+    /// Reads it again after a lock or DDL. `None` for a plan, which has done neither, and for a
+    /// repeated write, which assumes that nothing has changed.
     pub(super) async fn look_again(
         &mut self,
         target: &Target,
     ) -> Result<Option<Arc<CatalogSnapshot>>> {
-        let Sending::Execute(session) = self.sending else {
+        let (Sending::Execute(session), None) = (self.sending, &self.flight) else {
             return Ok(None);
         };
         self.catalog

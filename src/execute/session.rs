@@ -26,6 +26,35 @@ pub(super) struct About {
     pub is_standby: bool,
 }
 
+/// Rolls back to a savepoint if a write's future is dropped.
+pub(super) struct UndoIfDropped<'a> {
+    connection: Option<Connection<'a>>,
+    savepoint: &'static str,
+}
+
+impl<'a> UndoIfDropped<'a> {
+    /// The savepoint must be sent before the future next waits.
+    pub fn new(session: Session<'a>, savepoint: &'static str) -> Self {
+        Self {
+            connection: Some(session.connection),
+            savepoint,
+        }
+    }
+
+    pub fn disarm(mut self) {
+        self.connection = None;
+    }
+}
+
+impl Drop for UndoIfDropped<'_> {
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection {
+            let name = &Ident::new(self.savepoint);
+            connection.command_unheard(&Release { name, undo: true }.to_string());
+        }
+    }
+}
+
 impl Session<'_> {
     pub async fn savepoint(self, name: &str) -> Result<()> {
         self.connection
@@ -81,6 +110,18 @@ impl Session<'_> {
             .into_iter()
             .zip(values.iter().map(|value| Expr::literal(value)))
             .collect())
+    }
+
+    /// Learns whether statements can stay prepared on the connection.
+    pub(super) async fn look_for_pooler(self) -> Result<()> {
+        if let Some(id) = self.connection.id().await {
+            let row = self
+                .connection
+                .query_one(fixed!("session/pid.sql"), &[])
+                .await?;
+            id.note_process(row.get(0)?);
+        }
+        Ok(())
     }
 
     /// Fails unless pgwright can work with the server.

@@ -10,6 +10,7 @@ use super::session::Session;
 use crate::driver::{Backend, Connection, Lease, Pool, Running, public};
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::plan::context::TransactionOwner;
+use crate::plan::step::{Effect, Step};
 use crate::plan::{locks, settings};
 use crate::sql::{Expr, Oids, Set, fixed};
 use crate::syntax::name::{TableName, listed};
@@ -44,8 +45,34 @@ impl OwnTransaction {
         Ok(transaction)
     }
 
-    /// A transaction that has begun on `lease`.
-    pub(super) fn of(pool: &Pool, lease: Lease, running: Running, lock_timeout: Duration) -> Self {
+    /// A transaction, with the step that begins it unless it has begun. Behind a pooler it has to
+    /// have, since a statement can be cancelled only by the process and the transaction that run it.
+    /// `None` if the connection was no good.
+    pub(super) async fn lease(
+        pool: &Pool,
+        lock_timeout: Duration,
+    ) -> Result<Option<(Self, Option<Step>)>> {
+        let lease = pool.lease_within(lock_timeout).await?;
+        if let Some(running) = pool.foresee(&lease) {
+            let begin = Step::new("begin", fixed!("session/begin.sql"), Effect::Savepoint);
+            return Ok(Some((
+                Self::of(pool, lease, running, lock_timeout),
+                Some(begin),
+            )));
+        }
+        let Ok(running) = pool.begin_on(&lease).await else {
+            lease.roll_back().await;
+            return Ok(None);
+        };
+        Ok(Some((Self::of(pool, lease, running, lock_timeout), None)))
+    }
+
+    /// For a transaction that was begun by a step.
+    pub(super) fn note_id(&mut self, id: Option<String>) {
+        self.running.id = id;
+    }
+
+    fn of(pool: &Pool, lease: Lease, running: Running, lock_timeout: Duration) -> Self {
         Self {
             pool: pool.clone(),
             lease,
@@ -82,10 +109,11 @@ impl OwnTransaction {
     pub async fn end<T>(self, result: Result<T>) -> Result<T> {
         let error = match result {
             Ok(value) => {
-                return self
-                    .commit(fixed!("session/commit.sql"))
-                    .await
-                    .map(|()| value);
+                let committed = self
+                    .connection()
+                    .command(fixed!("session/commit.sql"))
+                    .await;
+                return self.conclude(committed).await.map(|()| value);
             }
             Err(error) => error,
         };
@@ -141,8 +169,9 @@ impl OwnTransaction {
         }
     }
 
-    pub(super) async fn commit(self, sql: &str) -> Result<()> {
-        let error = match self.connection().command(sql).await {
+    /// Takes the answer to the COMMIT.
+    pub(super) async fn conclude(self, committed: Result<()>) -> Result<()> {
+        let error = match committed {
             Ok(()) => {
                 self.lease.give_back();
                 return Ok(());

@@ -9,19 +9,21 @@ use super::attempt::Attempt;
 use super::bind::{BoundWrite, bind};
 use super::finish::Finished;
 use super::ingest::{self, Ingested, Opened, Rows};
-use super::progress;
+use super::memo::Memo;
 use super::request::{Outcome, Output, Request};
 use super::restart::{Restarts, not_undone};
 use super::runner::Runner;
 use super::session::Session;
+use super::{failing_row, progress, span};
 use crate::catalog::CatalogCache;
 use crate::error::Result;
 use crate::plan::context::Task;
 use crate::plan::explain::Plan;
+use crate::plan::failing_row::has_one as has_failing_row;
 use crate::plan::failure::{Failure, Remedy};
 use crate::plan::logical::LogicalWrite;
 
-use crate::plan::{finish, ledger, script, validate};
+use crate::plan::{finish, ledger, returned, script, validate};
 use crate::source::Input;
 
 /// Rolling back to it undoes the whole write.
@@ -30,12 +32,6 @@ const WRITE: &str = "pgwright_write";
 const ATTEMPT: &str = "pgwright_attempt";
 
 /// If the write fails, the transaction is as it was before, and still usable.
-#[tracing::instrument(
-    name = "write",
-    level = "info",
-    skip_all,
-    fields(table = request.load.target.name.name.as_str(), mode = request.load.mode.name())
-)]
 pub(crate) async fn write(
     session: Session<'_>,
     catalog: &CatalogCache,
@@ -62,7 +58,9 @@ pub(crate) async fn write(
     writing.runner.wanted_locks().subject = load.target.name.name.as_str().to_owned();
     // The future is large and deeply nested. In a box, it costs a caller neither stack nor compile
     // time.
-    let outcome = writing.until_done(input).boxed().await?;
+    let outcome = writing.until_done(input).boxed().await;
+    span::note_tries(writing.restarts.tries(), true);
+    let outcome = outcome?;
     Ok(Outcome {
         citus_settings: writing.runner.into_citus_settings(),
         ..outcome
@@ -132,22 +130,29 @@ impl Writing<'_> {
         )
         .await?;
         let write = &bound.write;
-        let finished =
-            match ingest::open(session, write, escalation, input, bound.has_columns).await? {
-                Opened::Stream(stream) => {
-                    let attempt = Attempt {
-                        write,
-                        escalation,
-                        holds_lock: bound.holds_lock,
-                        started: self.started,
-                    };
-                    attempt.run(&mut self.runner, Rows::Stream(stream)).await?
-                }
-                Opened::ToStage(source) => {
-                    let rows = source.stage(&mut self.runner, session, write).await?;
-                    self.start_at_staged_rows(&bound, &rows, is_query).await?
-                }
-            };
+        returned::check(write)?;
+        let finished = match ingest::open(session, write, escalation, input, bound.has_columns)
+            .await?
+        {
+            Opened::Stream(stream) => {
+                let attempt = Attempt {
+                    write,
+                    escalation,
+                    holds_lock: bound.holds_lock,
+                    started: self.started,
+                };
+                let streamed = attempt.run(&mut self.runner, Rows::Stream(stream)).await;
+                streamed.map_err(|failure| match &failure {
+                    // Only among staged rows can the one that has failed be found.
+                    Failure::Fatal(error) if has_failing_row(error) => failure.during_bulk_load(),
+                    _ => failure,
+                })?
+            }
+            Opened::ToStage(source) => {
+                let rows = source.stage(&mut self.runner, session, write).await?;
+                self.start_at_staged_rows(&bound, &rows, is_query).await?
+            }
+        };
         Ok(self.outcome(write, finished))
     }
 
@@ -168,6 +173,14 @@ impl Writing<'_> {
             };
             let failure = match attempt.run(&mut self.runner, Rows::Staged(rows)).await {
                 Ok(finished) => return Ok(finished),
+                Err(Failure::Fatal(error)) if has_failing_row(&error) => {
+                    if self.session.undo(ATTEMPT).await.is_err() {
+                        return Err(Failure::Fatal(error));
+                    }
+                    let naming =
+                        failing_row::name(&mut self.runner, self.session, attempt, rows, error);
+                    return Err(Failure::Fatal(naming.boxed().await));
+                }
                 Err(failure) => failure,
             };
             let can_keep_rows = match &failure {
@@ -205,6 +218,9 @@ impl Writing<'_> {
         };
         let report = &outcome.report;
         match self.request.output {
+            Output::Report if self.request.leaves_memo => {
+                outcome.memo = Memo::after(write, &locked, report.rows.read);
+            }
             Output::Report => {}
             Output::Plan => outcome.plan = Some(Plan::new(report.clone(), &locked.table, steps)),
             Output::Script => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::locked::LockedTable;
 use super::program::Program;
 use super::routing::Route;
-use crate::report::{PartitionValues, RowCounts, WrittenPartition};
+use crate::report::{Change, PartitionValues, RowCounts, WrittenPartition};
 use crate::request::mode::Action;
 use crate::table::PartitionTree;
 
@@ -21,6 +21,10 @@ pub(crate) struct Changes {
     pub partitions: BTreeMap<PartitionId, bool>,
     /// Whether a statement was only listed, so that the counts leave out what it would do.
     pub is_partial: bool,
+    /// The changed rows, if the load wants them.
+    pub returned: Vec<Change>,
+    /// What a person should know about them.
+    pub warnings: Vec<String>,
 }
 
 impl Changes {
@@ -43,6 +47,8 @@ impl Changes {
         self.rows.unchanged += other.rows.unchanged;
         self.rows.skipped += other.rows.skipped;
         self.is_partial |= other.is_partial;
+        self.returned.extend(other.returned);
+        self.warnings.extend(other.warnings);
         for (partition, is_new) in other.partitions {
             *self.partitions.entry(partition).or_default() |= is_new;
         }

@@ -12,7 +12,7 @@ use super::staging::Staging;
 use super::step::{self, Effect, Step};
 use super::{ddl, hold, locks, partitions};
 use crate::request::mode::Action;
-use crate::sql::{MoveSequence, Truncate, fixed};
+use crate::sql::{Expr, MoveSequence, Truncate, fixed};
 use crate::syntax::name::{Ident, Literal, TableName};
 use crate::table::axis::Axis;
 use crate::table::{Sequence, Table};
@@ -77,7 +77,7 @@ fn given_sequences<'t>(
 pub(crate) fn move_sequences(
     write: &LogicalWrite<'_>,
     table: &Table,
-    rows: &TableName,
+    rows: &Expr,
     changes: &Changes,
 ) -> Program<'static, Vec<String>> {
     if write.context.will_roll_back || !changes.may_include(&[Action::Insert, Action::Update]) {

@@ -46,7 +46,8 @@ pub(crate) fn claim(load: &Load, catalog: &CatalogSnapshot) -> Program<'static, 
         "wait for another run with this id",
         "run",
         &format!("{table} {run_id}"),
-    );
+    )
+    .one_off();
     let earlier = EarlierRun {
         table: Literal(&table),
         run_id: Literal(run_id),
@@ -56,6 +57,8 @@ pub(crate) fn claim(load: &Load, catalog: &CatalogSnapshot) -> Program<'static, 
         earlier,
         Effect::Call,
     )
+    .expecting_no_row()
+    .one_off()
     .if_denied(grant("SELECT, INSERT", "runs", catalog));
     Program::from(wait).then(Program::query(look, None, |rows| {
         let Some(row) = rows.first() else {
@@ -143,7 +146,7 @@ pub(crate) fn record(
             )),
         );
     }
-    Program::of(steps)
+    Program::of(steps.into_iter().map(Step::one_off))
 }
 
 /// Adds an event for each of these partitions, and each subscriber or just one.

@@ -3,24 +3,27 @@
 //! 1. The table's name: shared if the write can only touch partitions that its rows name, else
 //!    exclusive.
 //! 2. The creators' lock, if a sharing write has to add partitions.
-//! 3. Its partitions, by oid: exclusive to replace one, shared to add to it.
+//! 3. The groups of rows that it replaces, if it locks no more than those.
+//! 4. Its partitions, by oid: exclusive to replace one, shared to add to it.
 //!
 //! They are advisory locks, so they need no privilege, and a name can be locked before its table
 //! exists. The keys are shared with every other version of pgwright, and can never change.
 //!
-//! A write that routes its rows on the client takes the last two as its rows come, and relies on a
+//! A write that routes its rows on the client takes the second and the last as its rows come, and relies on a
 //! retry after a deadlock.
 
 use super::hazard::HazardKind;
 use super::step::{Effect, Step};
 use super::table_locks::TableLocks;
-use crate::sql::{AdvisoryLock, LockMode, PartitionLocks};
+use crate::sql::{AdvisoryLock, Expr, LockMode, PartitionLocks};
 use crate::syntax::name::{TableName, stable_hash};
 
 /// The first half of a partition's key: "pgwr".
 pub(crate) const PARTITION_CLASS: i32 = 0x7067_7772;
 /// The same for the mark that a writer leaves while it waits at a commit gate.
 pub(crate) const GATE_CLASS: i32 = PARTITION_CLASS + 1;
+/// The same for a [group](super::bound::groups) of rows.
+pub(crate) const GROUP_CLASS: i32 = PARTITION_CLASS + 2;
 
 pub(crate) fn key(what: &str, name: &str) -> i64 {
     stable_hash(&format!("pgwright {what} {name}")).cast_signed()
@@ -60,8 +63,8 @@ pub(super) fn creators(table: &TableName) -> Step {
     )
 }
 
-/// `leaves` are oids in rising order.
-pub(super) fn partitions(leaves: &[u32], shared: bool) -> Step {
+/// `leaves` is an array of oids in rising order.
+pub(super) fn partitions(leaves: &Expr, shared: bool) -> Step {
     let lock = PartitionLocks {
         class: PARTITION_CLASS,
         leaves,
@@ -101,8 +104,8 @@ mod tests {
         assert_eq!(key("table", "public.t"), 8_844_991_116_430_973_908);
         assert_eq!(key("partitions", "public.t"), -3_684_507_648_104_440_293);
         assert_eq!(
-            (PARTITION_CLASS, GATE_CLASS),
-            (1_885_828_978, 1_885_828_979)
+            (PARTITION_CLASS, GATE_CLASS, GROUP_CLASS),
+            (1_885_828_978, 1_885_828_979, 1_885_828_980)
         );
     }
 }

@@ -5,6 +5,7 @@
 //! and passes each one's result to the next.
 
 pub(crate) mod bind;
+pub(crate) mod bound;
 pub(crate) mod bulk;
 pub(crate) mod changes;
 pub(crate) mod checks;
@@ -17,6 +18,7 @@ pub(crate) mod delivery;
 pub(crate) mod dml;
 pub(crate) mod exclusion;
 pub(crate) mod explain;
+pub(crate) mod failing_row;
 pub(crate) mod failure;
 pub(crate) mod finish;
 #[cfg(test)]
@@ -41,6 +43,7 @@ mod predicate;
 pub(crate) mod program;
 pub(crate) mod refusals;
 mod resolve;
+pub(crate) mod returned;
 pub(crate) mod routing;
 pub(crate) mod rules;
 pub(crate) mod script;
@@ -55,5 +58,5 @@ pub(crate) mod tally;
 pub(crate) mod topology;
 pub(crate) mod tries;
 pub(crate) mod validate;
-mod wanted;
+pub(crate) mod wanted;
 pub(crate) mod warnings;

@@ -173,6 +173,11 @@ impl<'a, T: Send + 'a> Program<'a, T> {
         &self.steps
     }
 
+    /// The steps, and the value that the write goes on with if it does not wait for their answers.
+    pub fn into_assumed(self) -> (Vec<Step>, Result<T, Failure>) {
+        (self.steps, (self.decode)(&mut Vec::new().into_iter()))
+    }
+
     /// For a runner: the steps to send, and the function to give their answers to.
     pub fn into_parts(self) -> (Vec<Step>, Decoder<'a, T>) {
         (self.steps, self.decode)

@@ -60,8 +60,7 @@ pub(crate) fn of_staged(
     table: &Table,
     rows: &Expr,
 ) -> Program<'static, Option<Vec<Route>>> {
-    let keys = Expr::array(table.tree.keys.iter().flat_map(Key::sql));
-    of_rows(write, table, &stored::inserted(write, rows, &keys))
+    of_rows(write, table, &as_stored(write, table, rows))
 }
 
 /// The same for any relation that has the partition columns.
@@ -77,6 +76,29 @@ pub(crate) fn of_rows(
             values: Vec::new(),
         }]));
     }
+    let step = Step::new(
+        "find the rows' partitions",
+        query(write, table, rows),
+        Effect::Probe,
+    );
+    Program::query(step, None, |rows| {
+        Ok(Some(rows.iter().map(Route::read).collect::<Result<_>>()?))
+    })
+}
+
+/// The query for the routes of input `rows`, to be part of another statement. Its first column is
+/// an array of positions in the tree.
+pub(super) fn subquery(write: &LogicalWrite<'_>, table: &Table, rows: &Expr) -> Expr {
+    Expr::trusted(query(write, table, &as_stored(write, table, rows))).parenthesized()
+}
+
+fn as_stored(write: &LogicalWrite<'_>, table: &Table, rows: &Expr) -> Expr {
+    let keys = Expr::array(table.tree.keys.iter().flat_map(Key::sql));
+    stored::inserted(write, rows, &keys)
+}
+
+fn query(write: &LogicalWrite<'_>, table: &Table, rows: &Expr) -> String {
+    let tree = &table.tree;
     let mut keys = Vec::new();
     for (at, key) in tree.keys.iter().enumerate() {
         let is_open = key.strategy == PartitionStrategy::Hash || is_unknowable(write, table, key);
@@ -98,10 +120,7 @@ pub(crate) fn of_rows(
         results: &each(|key| &key.result_groups),
         limit: limit(tree, write.load.target.max_new_partitions),
     };
-    let step = Step::new("find the rows' partitions", sql, Effect::Probe);
-    Program::query(step, None, |rows| {
-        Ok(Some(rows.iter().map(Route::read).collect::<Result<_>>()?))
-    })
+    sql.to_string()
 }
 
 /// One partition key's part in the query. An inner query finds the distinct keys, and an outer one

@@ -11,6 +11,7 @@ use super::step::Step;
 use super::topology::Topology;
 use super::{hold, locks, modes};
 use crate::request::load::Load;
+use crate::sql::Expr;
 use crate::table::Table;
 
 /// How a source bears on its table.
@@ -144,21 +145,34 @@ pub(crate) fn lock_partitions(
     locked: &LockedTable,
     leaves: impl IntoIterator<Item = usize>,
 ) -> Program<'static, ()> {
-    let table = &locked.table;
-    let shared = match locked.lock.sharing {
-        Sharing::OwnRows => true,
-        Sharing::ReplacesPartitions => false,
-        Sharing::Exclusive => return Program::nothing(),
-    };
-    let existing = leaves.into_iter().filter(|leaf| !locked.is_new(*leaf));
-    let mut oids: Vec<u32> = existing.map(|leaf| table.tree.nodes[leaf].oid).collect();
-    oids.sort_unstable();
-    oids.dedup();
-    let is_among_partitions = table.tree.is_partitioned() || table.traits.root.is_some();
-    if oids.is_empty() || !is_among_partitions {
+    let oids = oids_to_lock(locked, leaves);
+    if oids.is_empty() {
         return Program::nothing();
     }
-    locks::partitions(&oids, shared).into()
+    let oids: Vec<String> = oids.iter().map(u32::to_string).collect();
+    let array = Expr::literal(&format!("{{{}}}", oids.join(",")));
+    lock_oids(locked, &array.cast("oid[]"))
+}
+
+fn oids_to_lock(locked: &LockedTable, leaves: impl IntoIterator<Item = usize>) -> Vec<u32> {
+    let existing = leaves.into_iter().filter(|leaf| !locked.is_new(*leaf));
+    let mut oids: Vec<u32> = existing
+        .map(|leaf| locked.table.tree.nodes[leaf].oid)
+        .collect();
+    oids.sort_unstable();
+    oids.dedup();
+    oids
+}
+
+/// The same for an array of their oids, in rising order.
+pub(crate) fn lock_oids(locked: &LockedTable, oids: &Expr) -> Program<'static, ()> {
+    let table = &locked.table;
+    let is_among_partitions = table.tree.is_partitioned() || table.traits.root.is_some();
+    match locked.lock.sharing {
+        Sharing::OwnRows if is_among_partitions => locks::partitions(oids, true).into(),
+        Sharing::ReplacesPartitions if is_among_partitions => locks::partitions(oids, false).into(),
+        _ => Program::nothing(),
+    }
 }
 
 #[cfg(test)]

@@ -29,6 +29,12 @@ pub struct Step {
     pub(crate) returns_rows: bool,
     #[serde(skip)]
     pub(crate) in_plan: InPlan,
+    /// Whether the write can go on only if it returns no row.
+    #[serde(skip)]
+    pub(crate) expects_no_row: bool,
+    /// Whether its text is new in each write, and so not worth preparing.
+    #[serde(skip)]
+    pub(crate) is_one_off: bool,
     #[serde(skip)]
     pub(crate) hazard: Option<Hazard>,
     /// What to tell a role that may not run it.
@@ -113,6 +119,8 @@ impl Step {
             } else {
                 InPlan::Skips
             },
+            expects_no_row: matches!(effect, Effect::Refuse(_)),
+            is_one_off: false,
             effect,
             hazard: None,
             remedy: None,
@@ -130,6 +138,20 @@ impl Step {
 
     pub(crate) fn in_plan(self, in_plan: InPlan) -> Self {
         Self { in_plan, ..self }
+    }
+
+    pub(crate) fn expecting_no_row(self) -> Self {
+        Self {
+            expects_no_row: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn one_off(self) -> Self {
+        Self {
+            is_one_off: true,
+            ..self
+        }
     }
 
     pub(crate) fn if_denied(self, remedy: String) -> Self {

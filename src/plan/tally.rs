@@ -1,9 +1,11 @@
 //! Queries that say what a statement did, in rows of an action, a partition, its LIST values and a
-//! count.
+//! count. If the load wants its changes back, each has a row of its own, with the change at its end.
 
 use super::changes::Changes;
 use super::failure::{Failure, Remedy};
 use super::locked::LockedTable;
+use super::returned;
+use super::wanted::Wanted;
 use crate::driver::Row;
 use crate::error::Result;
 use crate::request::mode::Action;
@@ -22,6 +24,39 @@ pub(super) fn of_rows(table: &Table, action: &Expr, rows: &Expr) -> String {
 /// The rows that a statement of one action returned as `written`.
 pub(super) fn of_written(table: &Table, action: Action) -> String {
     of_rows(table, &Expr::literal(action.verb()), &Expr::word("written"))
+}
+
+/// The same under any `name`, with the `pgwright_change` of each row if that is `wanted`.
+pub(super) fn of_statement(
+    table: &Table,
+    wanted: Option<&Wanted>,
+    name: &Expr,
+    action: Action,
+) -> String {
+    let action = &Expr::literal(action.verb());
+    let Some(wanted) = wanted else {
+        return of_rows(table, action, name);
+    };
+    let change = Expr::word("pgwright_change");
+    let (rows, change) = match wanted.most {
+        None => (name.clone(), change),
+        Some(most) => {
+            let rank = Expr::word("row_number() OVER (ORDER BY pgwright_change) AS pgwright_rank");
+            let ranked = sql::subquery(&[Expr::word("*"), rank], Some(name), None);
+            let is_kept = Expr::word("pgwright_rank").op("<=", Expr::number(most as u64));
+            let kept = Expr::case([(is_kept, change)], Expr::word("NULL"));
+            (ranked.named("ranked"), kept)
+        }
+    };
+    Tally {
+        action,
+        table: &table.home().unwrap_or(Expr::word("pgwright_table")),
+        keys: &table.tree.list_values(),
+        count: &Expr::word("count(*)"),
+        rows: &rows,
+        change: Some(&change),
+    }
+    .to_string()
 }
 
 /// The partitions of `rows`, which count as nothing.
@@ -62,6 +97,7 @@ fn tally(
         keys: &table.tree.list_values(),
         count: &Expr::word(count),
         rows,
+        change: None,
     }
     .to_string()
 }
@@ -137,6 +173,7 @@ impl Entry {
 /// Adds up the rows of a tally.
 pub(super) fn read<'r>(
     locked: &LockedTable,
+    wanted: Option<&Wanted>,
     rows: impl IntoIterator<Item = &'r Row>,
 ) -> Result<Changes, Failure> {
     let mut changes = Changes::default();
@@ -144,6 +181,13 @@ pub(super) fn read<'r>(
         let entry = Entry::read(row)?;
         changes.rows.add(entry.action, entry.rows);
         changes.mark(locked, entry.leaf(&locked.table)?, &entry.values);
+        if let Some(wanted) = wanted
+            && let Some(change) = row.get(4)?
+        {
+            // Deleted rows that are alike share a row of the tally.
+            let alike = std::iter::repeat_n(returned::unpack(wanted, change)?, entry.rows as usize);
+            changes.returned.extend(alike);
+        }
     }
     Ok(changes)
 }

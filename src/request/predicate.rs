@@ -23,9 +23,25 @@ pub(crate) enum Condition {
         operator: &'static str,
         value: String,
     },
+    In {
+        column: String,
+        values: Vec<String>,
+    },
     Null(String),
     All(Vec<Condition>),
     Any(Vec<Condition>),
+}
+
+impl Condition {
+    /// Leaves only the shape, which conditions that differ in their values share.
+    pub fn clear_values(&mut self) {
+        match self {
+            Self::Sql(_) | Self::Null(_) => {}
+            Self::Compare { value, .. } => value.clear(),
+            Self::In { values, .. } => values.clear(),
+            Self::All(terms) | Self::Any(terms) => terms.iter_mut().for_each(Self::clear_values),
+        }
+    }
 }
 
 impl Predicate {
@@ -126,6 +142,22 @@ impl Col {
     /// `column >= value`
     pub fn ge(self, value: impl Display) -> Predicate {
         self.compare(">=", &value)
+    }
+
+    /// `column IN (values)`, which is false for no values.
+    ///
+    /// With [`Mode::overwrite_where`](crate::Mode::overwrite_where) it replaces the rows of these
+    /// groups, also of a group that now has none.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let lines_of_two_orders = Mode::overwrite_where(col("order_id").is_in([7, 8]));
+    /// ```
+    pub fn is_in(self, values: impl IntoIterator<Item = impl Display>) -> Predicate {
+        Predicate(Condition::In {
+            column: self.0,
+            values: values.into_iter().map(|value| value.to_string()).collect(),
+        })
     }
 
     /// `column IS NULL`

@@ -36,7 +36,8 @@ templates! {
     Savepoint "session/savepoint.sql" { name: &'a Ident }
     Release "session/release.sql" { name: &'a Ident, undo: bool }
     Set "session/set.sql" { settings: &'a [(&'static str, Expr)] }
-    PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a [u32], shared: bool }
+    /// `leaves` is an array of oids.
+    PartitionLocks "session/partition_locks.sql" { class: i32, leaves: &'a Expr, shared: bool }
     MarkGate "session/mark_gate.sql" { class: i32, tables: &'a [Expr] }
     /// The body of a DO block that waits for the locks, for so long in all.
     QueueForLocks "session/queue_for_locks.sql" { locks: &'a [WantedLock], only: bool, milliseconds: u128 }
@@ -154,7 +155,7 @@ templates! {
         sequence: &'a TableName,
         literal: Literal<'a>,
         column: &'a Ident,
-        rows: &'a TableName,
+        rows: &'a Expr,
         ascending: bool,
     }
     CreateView "table/view.sql" {
@@ -236,14 +237,17 @@ templates! {
         table: &'a TableName,
         alias: &'a Ident,
         columns: &'a [Ident],
+        values: &'a [Expr],
         rows: &'a Expr,
         order: &'a [Ident],
+        note: Option<&'a Expr>,
         overriding: bool,
     }
     Delete "mode/delete.sql" { table: &'a TableName, condition: Option<&'a Expr> }
     DeleteGroups "mode/delete_groups.sql" {
         table: &'a TableName,
         staging: &'a Expr,
+        joins: bool,
         on: &'a Expr,
         condition: Option<&'a Expr>,
     }
@@ -265,8 +269,7 @@ templates! {
         overriding: bool,
     }
     Classify "mode/classify.sql" {
-        changes: &'a TableName,
-        staging: &'a TableName,
+        staging: &'a Expr,
         join: &'static str,
         target: &'a Expr,
         on: &'a Expr,
@@ -286,6 +289,7 @@ templates! {
         keys: &'a [Expr],
         count: &'a Expr,
         rows: &'a Expr,
+        change: Option<&'a Expr>,
     }
 }
 

@@ -29,11 +29,19 @@ impl Table {
 
     /// Sets the rules of an existing table, and refuses a layout that is not its own.
     pub fn settle(&mut self, asked: &[Level]) -> Result<()> {
+        // This reads every bound, and a repeated write brings a table that was settled before.
+        if self.tree.settled_for.as_deref() != Some(asked) {
+            self.tree.rules = self.rules_for(asked)?;
+            self.tree.settled_for = Some(asked.to_vec());
+        }
+        Ok(())
+    }
+
+    fn rules_for(&mut self, asked: &[Level]) -> Result<Vec<Rule>> {
         let shown = self.tree.shown();
         let own = self.own_rules(&shown);
         if asked.is_empty() {
-            self.tree.rules = own;
-            return Ok(());
+            return Ok(own);
         }
         let wanted = self.rules(asked)?;
         // A table that was made by hand may have more levels than its partitions show so far.
@@ -45,8 +53,7 @@ impl Table {
         if !depth_fits || !levels_agree {
             return Err(self.other_layout(&own, asked));
         }
-        self.tree.rules = wanted;
-        Ok(())
+        Ok(wanted)
     }
 
     /// The rules of the recorded layout, or else those that the partitions show.

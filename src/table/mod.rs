@@ -82,8 +82,8 @@ pub(crate) struct Traits {
     /// `pg_class.relkind`
     pub kind: char,
     pub stamp: Stamp,
-    /// The oid of the array of its row type.
-    pub rows_type: u32,
+    /// The oids of its row type, and of the array of that.
+    pub row_types: (u32, u32),
     /// The table that this one is a partition of.
     pub root: Option<TableName>,
     /// Whether policies restrict this role.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::Column;
 use super::axis::{Axis, PartitionInterval};
 use super::children::ChildIndex;
+use super::layout::Level;
 use crate::report::PartitionValues;
 use crate::sql::{Bound, Datum, Expr};
 use crate::syntax::name::{Ident, TableName};
@@ -23,6 +24,8 @@ pub(crate) struct PartitionTree {
     pub keys: Vec<Key>,
     /// How new partitions are made, by depth.
     pub rules: Vec<Rule>,
+    /// The layout that was asked for when the rules were found.
+    pub(super) settled_for: Option<Vec<Level>>,
     /// The partitions that an unfinished DETACH CONCURRENTLY hides. Their bounds are still taken.
     pub detaching: Vec<Detaching>,
     by_oid: HashMap<u32, usize>,
@@ -215,6 +218,7 @@ impl PartitionTree {
             nodes: vec![root],
             keys: Vec::new(),
             rules: Vec::new(),
+            settled_for: None,
             detaching: Vec::new(),
             by_oid: HashMap::from([(oid, 0)]),
             child_indexes: HashMap::new(),
@@ -223,6 +227,7 @@ impl PartitionTree {
 
     /// Adds a partition, which is stored as its parent says. The parent must have its key.
     pub fn add(&mut self, parent: usize, oid: u32, name: TableName, bound: Bound) -> usize {
+        self.settled_for = None;
         let at = self.nodes.len();
         let depth = self.nodes[parent].depth + 1;
         let axis = self.axis_of(parent);

@@ -52,7 +52,7 @@ SELECT json_build_object(
                WHERE relname IN ('runs', 'events') AND relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'pgwright')),
     'table', (SELECT json_build_object(
         'kind', relkind,
-        'rows_type', coalesce((SELECT typarray FROM pg_catalog.pg_type WHERE oid = reltype), 0)::int8,
+        'row_types', ARRAY[reltype, coalesce((SELECT typarray FROM pg_catalog.pg_type WHERE oid = reltype), 0)]::int8[],
         'stamp', json_build_object('own', {% include "catalog/own_stamp.sql" %}, 'family', {% include "catalog/family_stamp.sql" %}),
         'root', (SELECT json_build_object('schema', n.nspname, 'name', c.relname)
                  FROM pg_catalog.pg_class c

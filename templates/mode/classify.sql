@@ -1,4 +1,3 @@
-INSERT INTO {{ changes }}
 SELECT pgwright_clause, source.pgwright_row, target.pgwright_table, target.pgwright_tid, target.pgwright_xmin
 {%- for value in values %},
     {{ value }}

@@ -1,3 +1,6 @@
 DELETE FROM {{ table }} AS target
-WHERE EXISTS (SELECT FROM {{ staging }} AS source WHERE {{ on }})
+{% if joins %}USING {{ staging }} AS source
+WHERE {{ on }}
+{%- else %}WHERE EXISTS (SELECT FROM {{ staging }} AS source WHERE {{ on }})
+{%- endif %}
 {%- if let Some(condition) = condition %} AND {{ condition }}{% endif %}

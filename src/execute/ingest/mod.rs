@@ -23,5 +23,5 @@ mod stream;
 pub(super) use destinations::join_creators;
 pub(super) use open::{Opened, Rows, open};
 pub(super) use router::Router;
-pub(super) use rows::{Ingested, Streamed};
+pub(super) use rows::{Bound, Ingested, Streamed};
 pub(super) use stage::suppose;

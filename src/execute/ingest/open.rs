@@ -2,7 +2,7 @@
 
 use super::chunks::Chunks;
 use super::router::Router;
-use super::rows::Ingested;
+use super::rows::{Bound, Ingested};
 use super::stage::{Content, ToStage};
 use super::stream::Stream;
 use crate::error::Result;
@@ -26,7 +26,14 @@ pub(crate) enum Rows<'a> {
     Stream(Stream<'a>),
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    pub fn bound(&self) -> Option<&'a Bound> {
+        match self {
+            Self::Staged(rows) => rows.bound.as_ref(),
+            Self::Stream(_) => None,
+        }
+    }
+
     pub fn delivery(&self) -> Delivery {
         match self {
             Self::Staged(rows) => rows.delivery.clone(),

@@ -4,6 +4,7 @@ use crate::plan::changes::Changes;
 use crate::plan::delivery::Delivery;
 use crate::plan::routing::Route;
 use crate::plan::staging::StagedRows;
+use crate::plan::step::Step;
 use crate::syntax::name::TableName;
 
 pub(crate) struct Ingested {
@@ -11,8 +12,17 @@ pub(crate) struct Ingested {
     pub delivery: Delivery,
     /// What went past the staging table, if the rows were streamed.
     pub streamed: Option<Streamed>,
+    pub bound: Option<Bound>,
     /// Every departure from the defaults that reading has made.
     pub warnings: Vec<String>,
+}
+
+/// What the client has worked out for rows that are [bound](crate::plan::bound).
+pub(crate) struct Bound {
+    /// `None` if only the server can tell them.
+    pub routes: Option<Vec<Route>>,
+    /// The steps that lock the groups to replace, if the write needs no more of the table.
+    pub group_locks: Option<Vec<Step>>,
 }
 
 pub(crate) struct Streamed {

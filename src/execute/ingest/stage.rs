@@ -93,6 +93,7 @@ impl ToStage<'_> {
             staged,
             delivery,
             streamed: None,
+            bound: None,
             warnings: copied.warnings,
         })
     }
@@ -121,6 +122,7 @@ pub(crate) async fn suppose(
             because: Reason::new("there are no rows to look at"),
         },
         streamed: None,
+        bound: None,
         warnings: Vec::new(),
     })
 }

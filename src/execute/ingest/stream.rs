@@ -94,6 +94,7 @@ impl Stream<'_> {
         let staged = check(runner, write, copied.rows).await?;
         let streamed = destinations.close(runner, copied.staged_values).await?;
         Ok(Ingested {
+            bound: None,
             staged,
             delivery: Delivery::Streamed,
             streamed: Some(streamed),

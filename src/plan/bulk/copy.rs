@@ -33,7 +33,7 @@ pub(crate) fn clear_scope<'a>(
         Counter {
             write,
             locked,
-            routes: &[],
+            routes: Some(&[]),
         },
         &[],
     )
@@ -74,7 +74,7 @@ pub(crate) fn open<'a>(
     let counter = Counter {
         write,
         locked,
-        routes: &[],
+        routes: Some(&[]),
     };
     Ok(program.then(replace::delete(
         counter,

@@ -31,6 +31,8 @@ pub(crate) fn known(write: &LogicalWrite<'_>, escalation: &Escalation) -> Obstac
 pub(crate) fn switched_off(write: &LogicalWrite<'_>) -> Option<Reason> {
     let why = if write.context.is_script {
         "a script holds only the mode's own statements"
+    } else if write.wanted.is_some() || write.context.seeks_failing_row {
+        "the changed rows are to be returned"
     } else if write.context.bulk == Bulk::Never {
         "bulk methods are switched off"
     } else if write.is_distributed() {

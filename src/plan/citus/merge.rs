@@ -115,6 +115,8 @@ fn insert(operands: Operands<'_>, changes: &TableName, position: usize) -> Strin
         table: &operands.table().name,
         alias: &target_alias(),
         columns: &columns,
+        values: &Vec::from_iter(columns.iter().map(Expr::from)),
+        note: None,
         rows: &sql::subquery(&values, Some(&changes.into()), Some(&is_taken)),
         order: &[],
         overriding: write.overrides_identity(),

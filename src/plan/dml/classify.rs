@@ -5,9 +5,10 @@
 //! partition values, and the new values. Emulating BY SOURCE with a DELETE before or after a MERGE
 //! would be wrong in either order, because each would see what the other did.
 
+use super::addresses::ADDRESS;
 use super::merge_form::MergeForm;
 use super::operands::{Classified, Operands};
-use super::{clauses, prune};
+use super::{clauses, new_keys, prune};
 use crate::driver::Row;
 use crate::plan::changes::Changes;
 use crate::plan::checks::{self, Refusal};
@@ -20,12 +21,15 @@ use crate::request::mode::{Action, Case, OnDuplicate};
 use crate::sql::{self, Analyze, Cardinality, Classify, CountChanges, Expr, KeepOneMatch};
 use crate::syntax::name::{Ident, TableName};
 
-/// A part of a target row's address: our name for it, its type and its system column.
-pub(super) const ADDRESS: [(&str, &str, &str); 3] = [
-    ("pgwright_table", "oid", "tableoid"),
-    ("pgwright_tid", "tid", "ctid"),
-    ("pgwright_xmin", "xid", "xmin"),
-];
+/// The column of the changes that has the target row's [image](crate::plan::wanted::Wanted::image).
+pub(super) const OLD_IMAGE: &str = "pgwright_image";
+
+#[derive(askama::Template)]
+#[template(path = "mode/fill_changes.sql")]
+struct FillChanges<'a> {
+    changes: &'a TableName,
+    query: String,
+}
 
 /// Checks the predicate if that had to wait for the lock, and classifies the rows if the merge
 /// needs that.
@@ -37,7 +41,8 @@ pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>
         None => InPlan::Runs,
     });
     let form = MergeForm::of(operands);
-    if form == MergeForm::Direct {
+    // Bound rows are classified by the statement that writes them.
+    if form == MergeForm::Direct || operands.staged.bound.is_some() {
         return in_scope.map(|()| None);
     }
 
@@ -45,8 +50,8 @@ pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>
     let is_applied = form != MergeForm::Checked;
     let table = table_of_changes(operands, is_applied);
     let changes = &table.name;
-    let mut fill = vec![table.create("make the table of changes")];
-    fill.extend(joins(
+    let mut steps = vec![table.create("make the table of changes")];
+    steps.extend(fill(
         operands,
         changes,
         is_applied,
@@ -90,12 +95,15 @@ pub(crate) fn classify(operands: Operands<'_>) -> Program<'_, Option<Classified>
         &leaving,
     );
     let arriving = arriving(operands, changes, is_applied);
+    let repeated = new_keys::warn(operands, &changes.into());
     in_scope
-        .then(Program::of(fill))
+        .then(Program::of(steps))
         .then(one_match)
         .then(analyze.into())
         .then(summary(operands, table.name, Effect::Probe, departures))
-        .map(|classified| {
+        .zip(repeated)
+        .map(|(mut classified, warning)| {
+            classified.changes.warnings.extend(warning);
             Some(Classified {
                 arriving: Some(arriving),
                 ..classified
@@ -130,13 +138,14 @@ pub(crate) fn check_scope<'a>(
     )
 }
 
-fn table_of_changes(operands: Operands<'_>, is_applied: bool) -> TemporaryTable {
+/// The columns of the changes, each with its type.
+pub(super) fn columns(operands: Operands<'_>, is_applied: bool) -> Vec<(Expr, Expr)> {
     let table = operands.table();
-    let mut definitions = vec![
-        Expr::word("pgwright_clause integer"),
-        Expr::word("pgwright_row bigint"),
-    ];
-    definitions.extend(ADDRESS.map(|(name, ty, _)| Expr::word(name).then(&Expr::word(ty))));
+    let own = [("pgwright_clause", "integer"), ("pgwright_row", "bigint")].into_iter();
+    let mut columns: Vec<_> = own
+        .chain(ADDRESS.map(|(name, ty, _)| (name, ty)))
+        .map(|(name, ty)| (Expr::word(name), Expr::word(ty)))
+        .collect();
     let old = table
         .partition_columns()
         .into_iter()
@@ -145,19 +154,42 @@ fn table_of_changes(operands: Operands<'_>, is_applied: bool) -> TemporaryTable 
     // A row has no value for the columns that its clause leaves alone, and a domain might refuse
     // NULL.
     for (column, name) in old.chain(clauses::carried(operands.write, table, is_applied)) {
-        definitions.push(Expr::from(&name).then(&column.base_type_sql()));
+        columns.push((Expr::from(&name), column.base_type_sql()));
     }
-    TemporaryTable::new("changes", definitions)
+    if operands.write.wanted.is_some() {
+        columns.push((Expr::word(OLD_IMAGE), Expr::word("bytea")));
+    }
+    columns
+}
+
+fn table_of_changes(operands: Operands<'_>, is_applied: bool) -> TemporaryTable {
+    let columns = columns(operands, is_applied);
+    let definitions = columns.iter().map(|(name, ty)| name.then(ty));
+    TemporaryTable::new("changes", definitions.collect())
 }
 
 /// The statements that fill the table of changes. A plan joins with `in_plan` if there is one.
-fn joins(
+fn fill(
     operands: Operands<'_>,
     changes: &TableName,
     is_applied: bool,
     target: &Expr,
     in_plan: Option<&Expr>,
 ) -> Vec<Step> {
+    let statements = |target| {
+        let queries = queries(operands, is_applied, target).into_iter();
+        queries.map(|query| FillChanges { changes, query }.to_string())
+    };
+    let mut instead = in_plan.into_iter().flat_map(statements);
+    let step = |sql| {
+        Step::new("decide what happens to each row", sql, Effect::Scratch)
+            .in_plan(instead.next().map_or(InPlan::Runs, InPlan::RunsInstead))
+    };
+    statements(target).map(step).collect()
+}
+
+/// The queries whose rows together are the changes. `target` is the table's [`addressed`] rows.
+pub(super) fn queries(operands: Operands<'_>, is_applied: bool, target: &Expr) -> Vec<String> {
     let write = operands.write;
     let table = operands.table();
     let matching = operands.matching();
@@ -193,30 +225,21 @@ fn joins(
             false,
         ));
     }
+    values.extend(write.wanted.as_ref().map(|wanted| wanted.image("target")));
     let choice = &clauses::choice(write, table);
-    let step = |(join, on, keep): &(&'static str, Expr, Expr)| {
-        let staging = &operands.staged.table;
-        let sql = |target| {
-            Classify {
-                changes,
-                staging,
-                join,
-                target,
-                on,
-                choice,
-                values: &values,
-                keep,
-            }
-            .to_string()
+    let query = |(join, on, keep): &(&'static str, Expr, Expr)| {
+        let classify = Classify {
+            staging: &operands.staged.rows(),
+            join,
+            target,
+            on,
+            choice,
+            values: &values,
+            keep,
         };
-        let step = Step::new(
-            "decide what happens to each row",
-            sql(target),
-            Effect::Scratch,
-        );
-        step.in_plan(in_plan.map_or(InPlan::Runs, |target| InPlan::RunsInstead(sql(target))))
+        classify.to_string()
     };
-    joins.iter().map(step).collect()
+    joins.iter().map(query).collect()
 }
 
 /// `address` is the columns of the changes that tell one target row from another.
@@ -288,7 +311,7 @@ pub(crate) fn summary(
         Program::query(step, (Changes::default(), None), move |rows| {
             let entries: Vec<Entry> = rows.iter().map(Entry::read).collect::<Result<_, _>>()?;
             let leaving = prune::to_tally(&operands.table().tree, &entries);
-            Ok((tally::read(operands.locked, rows)?, leaving))
+            Ok((tally::read(operands.locked, None, rows)?, leaving))
         })
     } else {
         Program::ready((Changes::default(), None))
@@ -316,7 +339,7 @@ pub(crate) fn arriving(operands: Operands<'_>, changes: &TableName, is_applied: 
 }
 
 /// Those of `rows` that are in scope, each with its address.
-fn addressed(operands: Operands<'_>, rows: &Expr) -> Expr {
+pub(super) fn addressed(operands: Operands<'_>, rows: &Expr) -> Expr {
     let mut columns = ADDRESS
         .map(|(name, _, system)| Expr::word(system).named(name))
         .to_vec();

@@ -6,9 +6,11 @@
 //! the note is a temporary sequence.
 
 use crate::plan::logical::LogicalWrite;
+use crate::plan::returned;
+use crate::plan::wanted::Wanted;
 use crate::sql::Expr;
 
-pub(crate) const SEQUENCE: &str = "pg_temp.pgwright_row";
+pub(crate) const SEQUENCE: &str = "pg_temp.pgwright_failing_row";
 const ROW: &str = "pgwright.row";
 const OLD: &str = "pgwright.old";
 
@@ -38,15 +40,12 @@ pub(super) fn before_conflict(write: &LogicalWrite<'_>) -> Option<Expr> {
     Some(note(OLD, text))
 }
 
-/// In RETURNING, the input row that was inserted.
-pub(super) fn inserted_row() -> Expr {
-    noted(ROW).cast("int8")
-}
-
-/// In RETURNING, the image of the row that ON CONFLICT has updated. NULL for a new row.
-pub(super) fn conflicting_image() -> Expr {
-    let text = Expr::call("nullif", [noted(OLD), Expr::literal("")]);
-    Expr::call("decode", [text, Expr::literal("hex")])
+/// In RETURNING, the change that an INSERT has made. Under ON CONFLICT it may be an update.
+pub(super) fn inserted(wanted: &Wanted) -> Expr {
+    let old = Expr::call("nullif", [noted(OLD), Expr::literal("")]);
+    let old = Expr::call("decode", [old, Expr::literal("hex")]);
+    let row = noted(ROW).cast("int8");
+    returned::pack(Some(row), Some(old), Some(wanted.image("target")))
 }
 
 fn note(name: &str, value: Expr) -> Expr {

@@ -1,10 +1,12 @@
 //! INSERT of the staged rows.
 
 use super::counter::Reach;
+use super::following;
 use super::operands::Dml;
 use crate::plan::changes::Changes;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
+use crate::plan::stored;
 use crate::request::mode::Action;
 use crate::sql::{Expr, Insert};
 use crate::syntax::name::Ident;
@@ -20,12 +22,31 @@ pub(crate) fn target_alias() -> Ident {
 
 /// The statement that inserts the stored columns of `rows`, in this `order`.
 pub(crate) fn sql(write: &LogicalWrite<'_>, rows: &Expr, order: &[Ident]) -> String {
+    let columns = &write.columns.stored;
+    let values: Vec<Expr> = columns
+        .iter()
+        .map(|column| stored::value(write, column))
+        .collect();
+    of_values(write, columns, &values, rows, order)
+}
+
+/// The same for any `columns`, whose `values` are expressions over `source`.
+pub(super) fn of_values(
+    write: &LogicalWrite<'_>,
+    columns: &[Ident],
+    values: &[Expr],
+    rows: &Expr,
+    order: &[Ident],
+) -> String {
+    let note = following::before_insert(write, &Expr::word("pgwright_row"));
     let insert = Insert {
         table: &write.table().name,
         alias: &target_alias(),
-        columns: &write.columns.stored,
+        columns,
+        values,
         rows,
         order,
+        note: note.as_ref(),
         overriding: write.overrides_identity(),
     };
     insert.to_string()

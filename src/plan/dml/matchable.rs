@@ -4,16 +4,23 @@ use super::merge_form::MergeForm;
 use super::operands::Operands;
 use super::{on_conflict, prune};
 use crate::plan::program::Program;
-use crate::plan::routing;
+use crate::plan::routing::{self, Route};
 use crate::plan::rules::{IndexRule, KeyRule};
 use crate::request::mode::Case;
 use crate::sql::Expr;
 use crate::table::{Key, KeyPart};
 
-/// The condition for [`Operands::matchable`]. It costs a query only where it can spare partitions.
-pub(crate) fn find(operands: Operands<'_>) -> Program<'_, Option<Expr>> {
+/// The condition for [`Operands::matchable`]. It costs a query only where it can spare partitions,
+/// and never for bound rows, whose `routes` the client may know.
+pub(crate) fn find<'a>(
+    operands: Operands<'a>,
+    routes: Option<&[Route]>,
+) -> Program<'a, Option<Expr>> {
     if !joins_only_matches(operands) || !key_narrows_partitions(operands) {
         return Program::ready(None);
+    }
+    if operands.staged.bound.is_some() {
+        return Program::ready(routes.and_then(|routes| prune::matching_routes(operands, routes)));
     }
     let table = operands.table();
     routing::of_staged(operands.write, table, &operands.staged.rows()).map(move |routes| {
@@ -25,9 +32,13 @@ pub(crate) fn find(operands: Operands<'_>) -> Program<'_, Option<Expr>> {
     })
 }
 
-/// Whether the rows are classified, by a join that needs no row of the table but their matches.
+/// Whether the rows are classified or deleted by a join that needs no row of the table but their
+/// matches.
 fn joins_only_matches(operands: Operands<'_>) -> bool {
     let write = operands.write;
+    if !write.rules.stores_rows {
+        return !write.is_distributed();
+    }
     let is_merge = match write.rules.key {
         KeyRule::Matches(IndexRule::Arbiter) => !on_conflict::is_possible(write),
         _ => write.rules.matches_rows(),

@@ -1,12 +1,10 @@
 //! MERGE, in each of its [forms](MergeForm).
 
-use super::classify::ADDRESS;
 use super::insert::target_alias;
 use super::merge_form::MergeForm;
 use super::operands::{Classified, Dml};
-use super::{clauses, prune};
+use super::{addresses, chain, clauses, prune};
 use crate::plan::changes::Changes;
-use crate::plan::failure::{Failure, Remedy};
 use crate::plan::hazard::HazardKind;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
@@ -29,6 +27,7 @@ pub(crate) enum Applies {
 
 pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     let program = match (MergeForm::of(dml.operands), dml.classified) {
+        (MergeForm::Chained, _) => chain::statement(dml),
         (MergeForm::Addressed, Some(classified)) => by_address(dml, classified, None),
         (MergeForm::Stepwise, Some(classified)) => {
             Program::all(IN_ORDER.map(|action| by_address(dml, classified, Some(action))))
@@ -100,11 +99,7 @@ pub(crate) fn as_classified(dml: Dml<'_>, step: Step, applies: Applies) -> Progr
         };
         let applied = (0..per_clause.len()).filter(is_applied);
         if applied.clone().map(|at| per_clause[at]).sum::<u64>() != written {
-            let name = dml.operands.table().name.plainly();
-            return Err(Failure::conflict(
-                Remedy::LockTable,
-                format!("rows of {name} were changed during the write. Try again"),
-            ));
+            return Err(addresses::were_stale(dml));
         }
         Ok(Changes::sum(applied.map(|at| {
             dml.counter().credit(clauses[at].action, per_clause[at])
@@ -147,14 +142,10 @@ fn by_address<'a>(
         return Program::ready(Changes::default());
     }
 
-    // A row that someone else has changed since has another address, and the count gives that away.
-    let same_row = ADDRESS.map(|(name, _, system)| {
-        Expr::field("target", system).op("=", Expr::field("source", name))
-    });
     let on = if only == Some(Action::Insert) {
         prune::to_nothing(&table.tree)
     } else {
-        Expr::all(same_row.into_iter().chain(whereabouts(dml, classified)))
+        addresses::same_row(dml)
     };
     let merge = Merge {
         table: &table.name,
@@ -176,18 +167,6 @@ fn by_address<'a>(
         Step::new(purpose, merge, Effect::Write),
         only.map_or(Applies::All, Applies::Action),
     )
-}
-
-/// What is known of where the rows to change lie. An address alone prunes no partition.
-fn whereabouts(dml: Dml<'_>, classified: &Classified) -> Vec<Expr> {
-    let write = dml.operands.write;
-    let mut terms = Vec::from_iter(prune::to_scope(write));
-    // A script may run on other rows. And a table that is locked whole has no count to show that a
-    // row was missed, as one might be under an operator class of the partition key's own.
-    if !write.context.is_script && !dml.operands.locked.lock.excludes_everyone {
-        terms.extend(classified.leaving.clone());
-    }
-    terms
 }
 
 /// The MERGE of the staged rows, with the clauses as the server runs them.
@@ -228,7 +207,7 @@ fn of_staged_rows(dml: Dml<'_>) -> String {
     }
     let merge = Merge {
         table: &table.name,
-        rows: &Expr::from(&dml.operands.staged.table),
+        rows: &dml.operands.staged.rows(),
         on: &Expr::all(on),
         clauses: &whens,
         overriding: write.overrides_identity(),
@@ -262,6 +241,7 @@ fn returning_actions(dml: Dml<'_>) -> Program<'_, Changes> {
             keys: &[],
             count: &Expr::word("count(DISTINCT pgwright_row)"),
             rows: written,
+            change: None,
         };
         tallies.push(acted.to_string());
     }
@@ -277,7 +257,7 @@ fn returning_actions(dml: Dml<'_>) -> Program<'_, Changes> {
         move |rows| {
             let (acted, others): (Vec<_>, Vec<_>) =
                 rows.iter().partition(|row| matches!(row.get(0), Ok(ACTED)));
-            let mut changes = tally::read(dml.operands.locked, others)?;
+            let mut changes = tally::read(dml.operands.locked, None, others)?;
             let acted = match acted.first() {
                 Some(row) => row.count(3)?,
                 None => changes.rows.inserted + changes.rows.updated,

@@ -20,10 +20,25 @@ pub(crate) enum MergeForm {
     Addressed,
     /// The same in three statements: deletes, updates, inserts.
     Stepwise,
+    /// A [chain](super::chain) of DELETE, UPDATE and INSERT in one statement. Unlike MERGE, it can
+    /// return rows on any version, and classify them without a table.
+    Chained,
 }
 
 impl MergeForm {
     pub fn of(operands: Operands<'_>) -> Self {
+        let write = operands.write;
+        if write.wanted.is_some() || write.context.seeks_failing_row {
+            return Self::Chained;
+        }
+        match Self::of_merge(operands) {
+            Self::Direct => Self::Direct,
+            _ if operands.staged.bound.is_some() => Self::Chained,
+            form => form,
+        }
+    }
+
+    fn of_merge(operands: Operands<'_>) -> Self {
         let write = operands.write;
         let table = operands.table();
         if operands.locked.lock.excludes_everyone

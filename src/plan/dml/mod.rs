@@ -1,5 +1,7 @@
 //! The statements that write staged rows. The [modes](super::modes) are put together from them.
 
+mod addresses;
+mod chain;
 pub(crate) mod classify;
 pub(crate) mod clauses;
 pub(crate) mod counter;
@@ -9,6 +11,7 @@ pub(crate) mod insert;
 pub(crate) mod matchable;
 pub(crate) mod merge;
 pub(crate) mod merge_form;
+mod new_keys;
 pub(crate) mod on_conflict;
 pub(crate) mod operands;
 mod prune;

@@ -87,10 +87,12 @@ pub(crate) struct Dml<'a> {
 
 impl<'a> Dml<'a> {
     pub fn counter(&self) -> Counter<'a> {
+        // With no server to ask, the statements are shown as they would be for routed rows.
+        let assumed = self.operands.staged.bound.is_none().then_some(&[][..]);
         Counter {
             write: self.operands.write,
             locked: self.operands.locked,
-            routes: self.routes.unwrap_or_default(),
+            routes: self.routes.or(assumed),
         }
     }
 }

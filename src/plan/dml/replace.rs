@@ -9,18 +9,29 @@ use super::prune;
 use super::slice::Slice;
 use crate::error::Result;
 use crate::plan::changes::Changes;
+use crate::plan::failure::{Failure, Remedy};
 use crate::plan::hazard::HazardKind;
+use crate::plan::locked::Sharing;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::rules::Deletes;
+use crate::plan::step::{Effect, Step};
 use crate::request::mode::Action;
-use crate::sql::{Delete, DeleteGroups, Expr};
+use crate::sql::{self, Delete, DeleteGroups, Expr};
 use crate::syntax::name::{Ident, TableName, listed};
 use crate::table::{Growth, PartitionTree};
 
 pub(crate) const PURPOSE: &str = "delete the rows to replace";
 /// Postgres tests each partition against every term of an OR, so a long one takes quadratic time.
 const MOST_TERMS: usize = 32;
+
+#[derive(askama::Template)]
+#[template(path = "check/row_left.sql")]
+struct RowLeft<'a> {
+    table: &'a TableName,
+    alias: &'a Ident,
+    condition: Option<&'a Expr>,
+}
 
 /// Which rows go, for a person.
 pub(crate) fn hazard(write: &LogicalWrite<'_>) -> String {
@@ -70,29 +81,71 @@ pub(crate) fn delete_scope<'a>(
         &table.name,
         Reach::Unknown,
     )
+    .followed_by(none_left(counter, &table.name, condition.as_ref()))
 }
 
 /// Deletes the rows that share their key with a staged row.
 pub(crate) fn delete_groups(dml: Dml<'_>) -> Program<'_, Changes> {
     let operands = dml.operands;
-    let stays_in_routes = operands.write.key_fixes_partition_values(operands.table());
-    let pruned = if stays_in_routes {
-        prune::to_routes(dml)
+    let write = operands.write;
+    let table = operands.table();
+    let rows = &operands.staged.rows();
+    let on = &operands.matching().condition;
+    let stays_in_routes = write.rules.stores_rows && write.key_fixes_partition_values(table);
+    let (pruned, reach) = if stays_in_routes {
+        (prune::to_routes(dml), Reach::Routes)
     } else {
-        None
+        (operands.matchable.cloned(), Reach::Unknown)
     };
+    // A group is replaced by all its input rows, and so by none in particular.
+    let row = (write.wanted.is_some() && !write.rules.replaces())
+        .then(|| Expr::word("source.pgwright_row"));
     let sql = DeleteGroups {
-        table: &operands.table().name,
-        staging: &operands.staged.rows(),
-        on: &operands.matching().condition,
+        table: &table.name,
+        staging: rows,
+        joins: row.is_some(),
+        on,
         condition: pruned.as_ref(),
     };
-    let reach = if stays_in_routes {
-        Reach::Routes
-    } else {
-        Reach::Unknown
+    let matches = sql::subquery(&[], Some(&rows.named("source")), Some(on));
+    let is_matched = Expr::all(
+        [Expr::word("EXISTS").then(&matches)]
+            .into_iter()
+            .chain(pruned.clone()),
+    );
+    let alias = &target_alias();
+    dml.counter()
+        .joining(PURPOSE, &sql.to_string(), alias, Action::Delete, reach, row)
+        .hazard(HazardKind::DeletesRows, hazard(write))
+        .followed_by(none_left(dml.counter(), alias, Some(&is_matched)))
+}
+
+/// Goes after a DELETE that shares its table with other writers. If it has waited for one of them,
+/// it has taken the rows which that one changed, and missed those which it added. No order of the
+/// two writes would give that, so this one starts over.
+fn none_left<'a>(counter: Counter<'a>, alias: &Ident, condition: Option<&Expr>) -> Program<'a, ()> {
+    if counter.locked.lock.sharing != Sharing::OwnRows || counter.write.is_distributed() {
+        return Program::nothing();
+    }
+    let table = &counter.locked.table.name;
+    let find = RowLeft {
+        table,
+        alias,
+        condition,
     };
-    delete(dml.counter(), sql, &target_alias(), reach)
+    let step = Step::new(
+        "see that the delete has missed no row",
+        find,
+        Effect::Inspect,
+    );
+    Program::query(step, (), move |rows| {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let name = table.plainly();
+        let message = format!("rows of {name} were added during the write. Try again");
+        Err(Failure::conflict(Remedy::ExcludeWriters, message))
+    })
 }
 
 /// Deletes the rows that share a partition value or range with a staged row.
@@ -104,6 +157,7 @@ pub(crate) fn delete_partitions(dml: Dml<'_>) -> Result<Program<'_, Changes>> {
         let sql = DeleteGroups {
             table,
             staging: &dml.operands.staged.rows(),
+            joins: false,
             on,
             condition: None,
         };

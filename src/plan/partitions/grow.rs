@@ -20,6 +20,11 @@ pub(crate) fn grow(
     mut routes: Vec<Route>,
 ) -> Result<(LockedTable, Vec<Route>)> {
     routes.sort_by(|one, other| one.values.cmp(&other.values));
+    let tree = &locked.table.tree;
+    let has_added = locked.first_added < tree.nodes.len();
+    if !has_added && !routes.iter().any(|route| route.lacks_partition(tree)) {
+        return Ok((locked, routes));
+    }
     let table = locked.table.name.plainly();
     let first_added = locked.first_added;
     let mut grower = Grower {

@@ -1,0 +1,156 @@
+//! Sends a repeated write: in one round trip up to its DML, and in a second to its end.
+
+use futures_util::FutureExt;
+
+use super::ready::Repeat;
+use crate::driver::Pool;
+use crate::error::{Error, Result};
+use crate::execute::attempt::Attempt;
+use crate::execute::flight::Flight;
+use crate::execute::ingest::Rows;
+use crate::execute::request::Outcome;
+use crate::execute::runner::Runner;
+use crate::execute::session::{Session, UndoIfDropped};
+use crate::execute::span;
+use crate::execute::transaction::OwnTransaction;
+use crate::plan::bound::assumptions;
+use crate::plan::context::TransactionOwner;
+use crate::plan::failure::{Escalation, Failure};
+use crate::plan::ledger;
+use crate::plan::program::Program;
+use crate::plan::settings::Settings;
+use crate::plan::step::{self, Effect, Step};
+use crate::report::Report;
+use crate::sql::{Expr, Release, Set, fixed};
+use crate::syntax::name::Ident;
+
+const SAVEPOINT: &str = "pgwright_repeat";
+
+impl Repeat<'_> {
+    /// Writes in a transaction of its own, and commits. `None` if the write has to start over with
+    /// staged rows. Nothing is changed then.
+    pub async fn alone(mut self, pool: &Pool) -> Result<Option<Outcome>> {
+        let lock_timeout = self.write.load.lock_timeout;
+        let Some((mut transaction, begin)) = OwnTransaction::lease(pool, lock_timeout).await?
+        else {
+            return Ok(None);
+        };
+        let settings = assumptions::settings(&self.write);
+        let mut flight = self.flight(transaction.session(), begin, &settings).await;
+        let report = match self.attempt(transaction.session(), &mut flight).await {
+            Ok(report) => report,
+            Err(error) => {
+                transaction.rollback().await;
+                return start_over(error);
+            }
+        };
+        transaction.note_id(flight.opened.pop());
+        let connection = transaction.connection();
+        let commit = connection.command(fixed!("session/commit.sql"));
+        let (landed, committed) = tokio::join!(biased; flight.land(connection), commit);
+        match transaction.conclude(committed).await {
+            Ok(()) => Ok(Some(self.outcome(report.committed()))),
+            // The second is a deferred constraint that has waited for a part of the lock timeout.
+            Err(error) if matches!(error.code(), "25P02" | "55P03") => {
+                start_over(landed.err().unwrap_or(error))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The same under a savepoint, in a transaction that goes on.
+    pub async fn within(mut self, session: Session<'_>) -> Result<Option<Outcome>> {
+        let settings = assumptions::settings(&self.write);
+        let savepoint = Some(step::savepoint(SAVEPOINT));
+        let mut flight = self.flight(session, savepoint, &settings).await;
+        let guard = UndoIfDropped::new(session, SAVEPOINT);
+        let report = self.attempt(session, &mut flight).await;
+        guard.disarm();
+        let landed = match report {
+            Ok(report) => {
+                flight.hold(closing(&settings, &flight.opened));
+                flight.land(session.connection).await.map(|()| report)
+            }
+            Err(error) => Err(error),
+        };
+        match landed {
+            Ok(report) => Ok(Some(self.outcome(report))),
+            Err(error) if flight.has_flown && session.undo(SAVEPOINT).await.is_err() => Err(error),
+            Err(error) => start_over(error),
+        }
+    }
+
+    fn outcome(&self, report: Report) -> Outcome {
+        span::note_tries(1, false);
+        Outcome::new(self.write.table().name.clone(), report.since(self.started))
+    }
+
+    async fn flight(
+        &mut self,
+        session: Session<'_>,
+        first: Option<Step>,
+        settings: &Settings,
+    ) -> Flight {
+        let parameters = std::mem::take(&mut self.parameters);
+        let mut flight = Flight::new(session.connection, self.unaltered.clone(), parameters).await;
+        flight.hold(first);
+        flight.hold_opening(assumptions::open(&self.write, settings));
+        flight
+    }
+
+    async fn attempt(&mut self, session: Session<'_>, flight: &mut Flight) -> Result<Report> {
+        let checks = std::mem::take(&mut self.checks);
+        let write = &self.write;
+        // Such a write has a round trip to spare, and with it a second try costs little.
+        let waits_for_claim = write.context.owner == TransactionOwner::Write && flight.is_direct();
+        let mut runner = Runner::assuming(session, flight);
+        let writing = async {
+            let claim = ledger::claim(write.load, &write.catalog);
+            let earlier = if waits_for_claim {
+                runner.send(claim).await?
+            } else {
+                runner.assume(claim).await?
+            };
+            if let Some(earlier) = earlier {
+                return Ok(earlier);
+            }
+            runner.assume(Program::of(checks)).await?;
+            let attempt = Attempt {
+                write,
+                escalation: &Escalation::default(),
+                holds_lock: false,
+                started: self.started,
+            };
+            Ok(attempt
+                .run(&mut runner, Rows::Staged(&self.rows))
+                .await?
+                .report)
+        };
+        writing.boxed().await.map_err(Failure::into_error)
+    }
+}
+
+/// Puts the `settings` back as they were `before`, since they outlast the release of a savepoint.
+fn closing(settings: &Settings, before: &[String]) -> [Step; 2] {
+    let names = settings.iter().map(|(name, _)| *name);
+    let settings: &Settings = &names
+        .zip(before.iter().map(|value| Expr::literal(value)))
+        .collect();
+    let release = Release {
+        name: &Ident::new(SAVEPOINT),
+        undo: false,
+    };
+    [
+        Step::new("put the settings back", Set { settings }, Effect::Setting),
+        Step::new("keep the write", release, Effect::Savepoint),
+    ]
+}
+
+fn start_over<T>(error: Error) -> Result<Option<T>> {
+    // Whoever cancelled the statement would not want it run again.
+    if error.code() == "57014" {
+        return Err(error);
+    }
+    tracing::debug!(%error, "starting over with staged rows");
+    Ok(None)
+}

@@ -1,0 +1,221 @@
+//! A merge as one statement that chains a DELETE, an UPDATE or an INSERT for each clause.
+//!
+//! It reads its changes from the table that they were [classified](super::classify) into. Bound
+//! rows have no such table, so for them the statement classifies too, and says what it has found.
+
+use super::insert::{self, target_alias};
+use super::operands::{Dml, Operands};
+use super::{addresses, classify, clauses, following, new_keys};
+use crate::driver::Row;
+use crate::error::{Error, ErrorKind};
+use crate::plan::changes::Changes;
+use crate::plan::failure::Failure;
+use crate::plan::program::Program;
+use crate::plan::step::{Effect, Step};
+use crate::plan::{returned, tally};
+use crate::request::mode::Action;
+use crate::sql::{self, DeleteGroups, Expr, When};
+use crate::syntax::name::{Ident, TableName};
+
+/// A row must be gone before another can take its place in a unique index.
+const IN_ORDER: [Action; 3] = [Action::Delete, Action::Update, Action::Insert];
+/// In place of an action, for the row of the tally that has the totals of the changes.
+const TOTALS: &str = "TOTALS";
+
+#[derive(askama::Template)]
+#[template(path = "mode/chain.sql")]
+struct Chain<'a> {
+    changes: &'a Expr,
+    /// These two define the changes, unless they are a table.
+    columns: Vec<Expr>,
+    queries: Vec<String>,
+    links: Vec<Link>,
+    /// More rows for the tally.
+    summaries: Vec<String>,
+    has_changes: bool,
+}
+
+/// The statement for one clause.
+struct Link {
+    name: Expr,
+    statement: String,
+    returned: Vec<Expr>,
+    tally: String,
+}
+
+#[derive(askama::Template)]
+#[template(path = "mode/chain_update.sql")]
+struct Update<'a> {
+    table: &'a TableName,
+    set: &'a [(Ident, Expr)],
+    rows: &'a Expr,
+    on: &'a Expr,
+}
+
+/// How many changes there are, how many input rows a clause takes, how many differ from their match
+/// and how many rows are matched twice. Then come the rows of a new key that is repeated.
+#[derive(askama::Template)]
+#[template(path = "mode/chain_totals.sql")]
+struct Totals<'a> {
+    label: Expr,
+    changes: &'a Expr,
+    may_match_many: bool,
+    may_match_twice: bool,
+    new_key_twice: Option<String>,
+}
+
+pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
+    let operands = dml.operands;
+    let write = operands.write;
+    let changes = &match dml.classified {
+        Some(classified) => Expr::from(&classified.table),
+        None => Expr::word("pgwright_changes"),
+    };
+    let mut links = Vec::new();
+    for action in IN_ORDER {
+        let acting = clauses::numbered(write).filter(|(_, clause)| {
+            clause.action == action && (action == Action::Delete || !clause.set.is_empty())
+        });
+        links.extend(acting.map(|(number, clause)| link(dml, changes, number, clause)));
+    }
+    let mut chain = Chain {
+        changes,
+        columns: Vec::new(),
+        queries: Vec::new(),
+        links,
+        summaries: Vec::new(),
+        has_changes: write.wanted.is_some(),
+    };
+    if dml.classified.is_none() {
+        let target = classify::addressed(operands, &Expr::from(&operands.table().name));
+        let columns = classify::columns(operands, true).into_iter();
+        chain.columns = columns.map(|(name, _)| name).collect();
+        chain.queries = classify::queries(operands, true, &target);
+        chain.summaries = summaries(operands, changes);
+    } else if chain.links.is_empty() {
+        return Program::ready(Changes::default());
+    }
+    let step = Step::new("apply the changes", chain, Effect::Write);
+    Program::query(step, Changes::unknown(), move |rows| read(dml, rows))
+}
+
+fn link(dml: Dml<'_>, changes: &Expr, number: i32, clause: &When) -> Link {
+    let write = dml.operands.write;
+    let table = dml.operands.table();
+    let carried = clauses::carried(write, table, true);
+    let set = clause.set.iter().filter_map(|(name, _)| {
+        let (_, new) = carried.iter().find(|(column, _)| column.name == *name)?;
+        Some((name.clone(), Expr::field("source", new)))
+    });
+    let set: Vec<(Ident, Expr)> = set.collect();
+    let is_taken = Expr::word("pgwright_clause").op("=", Expr::number(number));
+    let rows = &sql::subquery(&[Expr::word("*")], Some(changes), Some(&is_taken));
+    let row = Expr::word("source.pgwright_row");
+    let statement = match clause.action {
+        Action::Insert => {
+            let (columns, values): (Vec<Ident>, Vec<Expr>) = set.into_iter().unzip();
+            let order = [Ident::new("pgwright_row")];
+            insert::of_values(write, &columns, &values, rows, &order)
+        }
+        Action::Update => {
+            // Only a note that reads both sides is made for each joined row, and not for each scanned one.
+            let is_joined = Expr::word("target.ctid").is("NOT NULL");
+            let joined_row = Expr::case([(is_joined, row.clone())], Expr::word("NULL"));
+            let note = following::for_failure(write, &joined_row);
+            let update = Update {
+                table: &table.name,
+                set: &set,
+                rows,
+                on: &Expr::all([addresses::same_row(dml)].into_iter().chain(note)),
+            };
+            update.to_string()
+        }
+        Action::Delete | Action::Nothing => {
+            let delete = DeleteGroups {
+                table: &table.name,
+                staging: rows,
+                joins: true,
+                on: &addresses::same_row(dml),
+                condition: None,
+            };
+            delete.to_string()
+        }
+    };
+
+    let wanted = write.wanted.as_ref();
+    let mut returned = tally::returned(table, &target_alias());
+    returned.extend(wanted.map(|wanted| {
+        let image = Some(wanted.image("target"));
+        let old = Some(Expr::field("source", classify::OLD_IMAGE));
+        match clause.action {
+            Action::Insert => following::inserted(wanted),
+            Action::Update => returned::pack(Some(row), old, image),
+            Action::Delete | Action::Nothing => returned::pack(Some(row), image, None),
+        }
+    }));
+    let name = Expr::from(&Ident::new(format!("pgwright_clause{number}")));
+    Link {
+        tally: tally::of_statement(table, wanted, &name, clause.action),
+        name,
+        statement,
+        returned,
+    }
+}
+
+/// What a table of changes would have been asked.
+fn summaries(operands: Operands<'_>, changes: &Expr) -> Vec<String> {
+    let write = operands.write;
+    let table = operands.table();
+    let totals = Totals {
+        label: Expr::literal(TOTALS),
+        changes,
+        may_match_many: !write.key.is_unique_in(table),
+        may_match_twice: operands.may_match_twice(),
+        new_key_twice: new_keys::query(operands, changes),
+    };
+    let mut summaries = vec![totals.to_string()];
+    if table.tree.is_partitioned() {
+        let leaving = clauses::doing(write, &[Action::Update]);
+        summaries.push(tally::of_old(table, changes, "pgwright_table", &leaving));
+    }
+    summaries
+}
+
+fn read(dml: Dml<'_>, rows: &[Row]) -> Result<Changes, Failure> {
+    let operands = dml.operands;
+    let (totals, tally): (Vec<_>, Vec<_>) = rows
+        .iter()
+        .partition(|row| matches!(row.get(0), Ok(TOTALS)));
+    let mut changes = tally::read(operands.locked, operands.write.wanted.as_ref(), tally)?;
+    let planned = match (dml.classified, totals.first()) {
+        (Some(classified), _) => classified.per_clause.iter().sum(),
+        (None, Some(totals)) => add_totals(operands, totals, &mut changes)?,
+        (None, None) => return Err(addresses::were_stale(dml)),
+    };
+    let written = changes.rows.inserted + changes.rows.updated + changes.rows.deleted;
+    // With every other writer locked out, a shortfall is the work of a trigger.
+    if written != planned && !operands.locked.lock.excludes_everyone {
+        return Err(addresses::were_stale(dml));
+    }
+    Ok(changes)
+}
+
+/// Counts the rows that were left alone. Returns how many were to be written.
+fn add_totals(operands: Operands<'_>, totals: &Row, changes: &mut Changes) -> Result<u64, Failure> {
+    let totals: Vec<&str> = totals.get(2)?;
+    let totals: Vec<i64> = totals.iter().filter_map(|text| text.parse().ok()).collect();
+    let [planned, taken, differing, 0, ref new_key_twice @ ..] = totals[..] else {
+        // A write of staged rows says which they are, or chooses between them.
+        let message = "two input rows match one row of the table";
+        return Err(Error::new(ErrorKind::DuplicateKey, message).into());
+    };
+    changes.rows.skipped = differing.abs_diff(taken);
+    changes.rows.unchanged = operands
+        .staged
+        .count
+        .saturating_sub(differing.unsigned_abs());
+    changes
+        .warnings
+        .extend(new_keys::warning(operands, new_key_twice));
+    Ok(planned.unsigned_abs())
+}

@@ -1,0 +1,1 @@
+SELECT FROM {{ rows }} AS source HAVING count(*) <> {{ count }}

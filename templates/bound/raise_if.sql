@@ -1,0 +1,3 @@
+SELECT {{ raise }} FROM (
+{{ query }}
+) AS found

@@ -1,0 +1,1 @@
+SELECT nullif(last_value, 0) FROM {{ sequence }}
