@@ -21,6 +21,7 @@
 //! | Write in a transaction of its own | [`Writer::write`] |
 //! | Commit several writes together | [`Writer::batch`] |
 //! | Write in your own transaction | [`Load::write_in`] |
+//! | Write in a sqlx transaction | `Load::write_in_sqlx`, with the feature `sqlx` |
 //! | See the SQL first | [`Writer::plan`], [`Writer::script`], [`Load::compile`] |
 //! | Act on each written partition | [`Writer::subscribe`] |
 //! | Add a mode | [`CustomMode`] |
@@ -30,11 +31,13 @@
 //!
 //! # Features
 //!
-//! The default is `cli`, which switches all the others on. With none, the sources are Rust rows and
-//! queries.
+//! The default is `cli`, which switches on all the others but `sqlx`. With none, the sources are
+//! Rust rows and queries.
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `derive` | `#[derive(Record)]` |
+//! | `sqlx` | Writes inside a transaction of sqlx 0.8 |
 //! | `tls` | Encrypted connections for [`Writer::connect`], through rustls |
 //! | `files` | CSV, TSV and JSON |
 //! | `compression` | The same as gzip and zstd |
@@ -75,6 +78,40 @@ pub use job::{
 pub use ledger::ledger_sql;
 #[cfg(feature = "local")]
 pub use local::LocalServer;
+/// Makes a struct with named fields a [`Record`](trait@Record), so that it can be written as a row.
+///
+/// Each field is the column of its name. It may have any type that is
+/// [`ToSql`](postgres_types::ToSql), and `None` is NULL.
+///
+/// | On a field | Meaning |
+/// |---|---|
+/// | `#[record(rename = "Order Date")]` | Another name for the column |
+/// | `#[record(type = "numeric(12,2)")]` | The column's type. Without it, a new table has the natural one: `bigint` for an `i64`. |
+/// | `#[record(skip)]` | Not written. It need not be `ToSql`. |
+///
+/// ```
+/// #[derive(pgwright::Record)]
+/// struct Order<'a> {
+///     id: i64,
+///     #[record(type = "varchar(10)")]
+///     r#type: &'a str,
+///     #[record(rename = "Order Note")]
+///     note: Option<String>,
+///     #[record(skip)]
+///     seen: std::time::Instant,
+/// }
+/// ```
+///
+/// A field that cannot be written does not compile:
+///
+/// ```compile_fail,E0277
+/// #[derive(pgwright::Record)]
+/// struct Order { id: i64, seen: std::time::Instant }
+/// ```
+///
+/// [`record!`] does the same with no procedural macro.
+#[cfg(feature = "derive")]
+pub use pgwright_derive::Record;
 pub use plan::explain::Plan;
 pub use plan::hazard::{Hazard, HazardKind};
 pub use plan::step::Step;
@@ -115,3 +152,8 @@ struct Manual;
 #[cfg(all(doctest, feature = "arrow"))]
 #[doc = include_str!("../docs/arrow.md")]
 struct ArrowManual;
+
+/// Compiles the example of the page on sqlx.
+#[cfg(all(doctest, feature = "derive", feature = "sqlx"))]
+#[doc = include_str!("../docs/sqlx.md")]
+struct SqlxManual;

@@ -1,6 +1,11 @@
 //! A load's entry points for a transaction that the caller owns.
 
 use crate::driver::public::Transaction;
+#[cfg(feature = "sqlx")]
+use crate::driver::{
+    public::{Postgres, SqlxTransaction},
+    sqlx::{queue::Queue, serve::serve},
+};
 use crate::error::Result;
 use crate::execute::{Output, in_callers_transaction};
 use crate::plan::explain::Plan;
@@ -41,6 +46,38 @@ impl Load {
         )
         .await?;
         Ok(outcome.report)
+    }
+
+    /// Like [`Load::write_in`], in a transaction of sqlx 0.8. It uses no other connection.
+    ///
+    /// If the future is dropped, nothing of the write can be committed. Your transaction may have
+    /// failed by then, so drop it too.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # struct Order { id: i64 }
+    /// # record!(Order { id });
+    /// # async fn example(load: Load, pool: sqlx::PgPool) -> Result<(), Box<dyn std::error::Error>> {
+    /// let mut transaction = pool.begin().await?;
+    /// let report = load.write_in_sqlx(&mut transaction, [Order { id: 1 }]).await?;
+    /// transaction.commit().await?;
+    /// assert_eq!(report.rows().read(), 1);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Load::write_in`].
+    #[cfg(feature = "sqlx")]
+    pub async fn write_in_sqlx<'a>(
+        &self,
+        transaction: &mut SqlxTransaction<'_, Postgres>,
+        source: impl Into<Source<'a>>,
+    ) -> Result<Report> {
+        let mut input = source.into().0;
+        let write = |queue: Queue| async move {
+            in_callers_transaction((&queue).into(), self, Output::Report, &mut input).await
+        };
+        Ok(serve(transaction, write).await?.report)
     }
 
     /// Like [`Writer::plan`](crate::Writer::plan), and it sees what your transaction has done so

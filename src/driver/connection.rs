@@ -1,151 +1,105 @@
 //! Sends statements and COPY data, and reads rows.
 //!
 //! Statements are unnamed, because a pooler hands named ones to other clients. A request is sent
-//! when its future is first polled, so futures that are polled together share one round trip.
+//! when its future is first polled, so futures that are polled together run in that order. Through
+//! tokio-postgres they also share one round trip.
 
-use std::pin::pin;
+use bytes::Bytes;
+use postgres_types::ToSql;
+use tokio_postgres::Client;
 
-use bytes::{BufMut, Bytes, BytesMut};
-use futures_util::{FutureExt, SinkExt, TryStreamExt};
-use postgres_types::{FromSql, IsNull, ToSql, Type};
-use tokio_postgres::{Client, RowStream, SimpleQueryMessage};
-
-use super::connect::Request;
-use super::watch::Watch;
+use super::native::{ConnectionId, Native};
+use super::params::Params;
+use super::row::{Reply, Row};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::fixed;
-
-/// The server holds a whole message before it reads any of it, so COPY data goes in pieces of this
-/// size.
-const COPY_MESSAGE_BYTES: usize = 1 << 16;
-
-/// A statement's parameters, each with its type.
-pub(crate) type Params<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Connection<'a> {
-    client: &'a Client,
-    /// `None` in a caller's transaction, where we have no way to a second connection.
-    watch: Option<&'a Watch>,
+pub(crate) enum Connection<'a> {
+    Native(Native<'a>),
+    #[cfg(feature = "sqlx")]
+    Sqlx(&'a super::sqlx::queue::Queue),
 }
-
-/// One row of an answer.
-pub(crate) struct Row(pub(super) tokio_postgres::Row);
-
-/// What a statement has returned.
-pub(crate) struct Reply {
-    pub rows: Vec<Row>,
-    /// The count in its command tag.
-    pub count: u64,
-}
-
-/// Tells one connection from all others, by the secret that the server gave it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct ConnectionId(pub(super) Request);
 
 impl<'a> Connection<'a> {
     pub(super) fn of(client: &'a Client) -> Self {
-        Self {
-            client,
-            watch: None,
+        Self::Native(Native::of(client))
+    }
+
+    pub(super) fn native(self) -> Option<Native<'a>> {
+        match self {
+            Self::Native(native) => Some(native),
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(_) => None,
         }
     }
 
-    pub(super) fn watched(client: &'a Client, watch: &'a Watch) -> Self {
-        let watch = Some(watch);
-        Self { client, watch }
-    }
-
-    pub(super) fn client(self) -> &'a Client {
-        self.client
-    }
-
-    /// It takes no round trip.
+    /// It takes no round trip. A sqlx connection has none.
     pub async fn id(self) -> Option<ConnectionId> {
-        Request::of(self.client).await.map(ConnectionId)
+        self.native()?.id().await
     }
 
     /// Goes before a statement that keeps others out of a table. From there on, a transaction of
     /// our own is soon ended if its client hangs.
     pub async fn expect_table_lock(self) -> Result<()> {
-        let Some(limit) = self.watch.and_then(Watch::note_table_lock) else {
-            return Ok(());
-        };
-        let milliseconds = limit.as_millis().to_string();
-        let params = [(&milliseconds as _, Type::TEXT)];
-        self.query(fixed!("session/idle_limit.sql"), &params)
-            .await?;
-        Ok(())
+        match self.native() {
+            Some(native) => native.expect_table_lock().await,
+            None => Ok(()),
+        }
     }
 
     /// Goes before such a lock if a COPY is to follow it. The sessions that the lock holds up may
     /// take a pooler's last connections, so the COPY's guard must have its own by then.
     pub async fn expect_copy_under_lock(self) {
-        if let Some(watch) = self.watch {
-            watch.post_guard().await;
-        }
-    }
-
-    /// Every request goes through here, so that none waits for ever on a silent connection.
-    pub(super) async fn answer<T>(
-        self,
-        request: impl Future<Output = Result<T, tokio_postgres::Error>>,
-    ) -> Result<T> {
-        let request = pin!(request);
-        match self.watch {
-            Some(watch) => watch.answer(request).await,
-            None => Ok(request.await?),
-        }
-    }
-
-    fn note_progress(self) {
-        if let Some(watch) = self.watch {
-            watch.note_progress();
+        if let Some(native) = self.native() {
+            native.expect_copy_under_lock().await;
         }
     }
 
     /// Runs one or more statements of our own, and ignores what they return.
     pub async fn command(self, sql: &str) -> Result<()> {
-        self.answer(self.client.batch_execute(sql)).await
+        match self {
+            Self::Native(native) => native.command(sql).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.command(sql).await,
+        }
     }
 
     /// Sends the same, and waits for no answer. It is for code that cannot wait, as in `Drop`.
     pub fn command_unheard(self, sql: &str) {
-        drop(self.client.batch_execute(sql).now_or_never());
+        match self {
+            Self::Native(native) => native.command_unheard(sql),
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.command_unheard(sql),
+        }
     }
 
     /// Runs one statement, and returns both its rows and its count.
     pub async fn run(self, sql: &str, params: &Params<'_>) -> Result<Reply> {
-        let request = async {
-            let rows = self.client.query_typed_raw(sql, params.to_vec()).await?;
-            self.read(rows).await
-        };
-        self.answer(request).await
-    }
-
-    pub(super) async fn read(self, stream: RowStream) -> Result<Reply, tokio_postgres::Error> {
-        let mut stream = pin!(stream);
-        let mut rows = Vec::new();
-        while let Some(row) = stream.try_next().await? {
-            self.note_progress();
-            rows.push(Row(row));
+        match self {
+            Self::Native(native) => native.run(sql, params).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.run(sql, params).await,
         }
-        let count = stream.rows_affected().unwrap_or_default();
-        Ok(Reply { rows, count })
     }
 
     /// Runs one statement, and returns the count in its command tag.
     pub async fn execute(self, sql: &str, params: &Params<'_>) -> Result<u64> {
-        self.answer(self.client.execute_typed(sql, params)).await
+        match self.native() {
+            Some(native) => native.execute(sql, params).await,
+            None => Ok(self.run(sql, params).await?.count),
+        }
     }
 
-    /// The same with a user's parameters. Only the server can say what types they have. The driver
-    /// asks it with a named statement, which it closes before the transaction ends.
+    /// The same with a user's parameters. Only the server can say what types they have.
     pub async fn execute_untyped(self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<u64> {
         if params.is_empty() {
             return self.execute(sql, &[]).await;
         }
-        self.answer(self.client.execute(sql, params)).await
+        match self {
+            Self::Native(native) => native.execute_untyped(sql, params).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.execute_untyped(sql, params).await,
+        }
     }
 
     /// The query must select only built-in types. For any other, the driver runs named lookups of
@@ -155,104 +109,43 @@ impl<'a> Connection<'a> {
     }
 
     pub async fn query_one(self, sql: &str, params: &Params<'_>) -> Result<Row> {
-        let request = self.client.query_typed_one(sql, params);
-        Ok(Row(self.answer(request).await?))
+        self.query_opt(sql, params).await?.ok_or_else(Row::missing)
     }
 
     pub async fn query_opt(self, sql: &str, params: &Params<'_>) -> Result<Option<Row>> {
-        let request = self.client.query_typed_opt(sql, params);
-        Ok(self.answer(request).await?.map(Row))
+        let mut rows = self.query(sql, params).await?;
+        if rows.len() > 1 {
+            let message = "the server sent several rows where one was due";
+            return Err(Error::new(ErrorKind::Database, message));
+        }
+        Ok(rows.pop())
     }
 
     /// A query's values as the server prints them, whatever their types.
     pub async fn query_text(self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
-        let mut rows = Vec::new();
-        for message in self.answer(self.client.simple_query(sql)).await? {
-            if let SimpleQueryMessage::Row(row) = message {
-                let value = |at| Ok(row.try_get(at)?.map(str::to_owned));
-                rows.push((0..row.len()).map(value).collect::<Result<_>>()?);
-            }
+        match self {
+            Self::Native(native) => native.query_text(sql).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.query_text(sql).await,
         }
-        Ok(rows)
     }
 
-    /// Runs `COPY ... FROM STDIN`. If the server refuses it before it starts, the connection is
+    /// Runs `COPY ... FROM STDIN`. If the server refuses it before it starts, the connection may be
     /// lost. Returns how many rows it stored.
     pub async fn copy_in(self, sql: &str, data: &Bytes) -> Result<u64> {
-        self.before_copy().await;
-        let mut sink = pin!(self.answer(self.client.copy_in::<_, Bytes>(sql)).await?);
-        for start in (0..data.len()).step_by(COPY_MESSAGE_BYTES) {
-            let end = data.len().min(start + COPY_MESSAGE_BYTES);
-            self.answer(sink.feed(data.slice(start..end))).await?;
+        match self {
+            Self::Native(native) => native.copy_in(sql, data).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.copy_in(sql, data).await,
         }
-        self.answer(sink.finish()).await
     }
 
     /// Runs `COPY ... TO STDOUT`, and returns all its data.
     pub async fn copy_out(self, sql: &str) -> Result<Bytes> {
-        self.before_copy().await;
-        let request = async {
-            let mut rows = pin!(self.client.copy_out(sql).await?);
-            let mut data = BytesMut::new();
-            while let Some(row) = rows.try_next().await? {
-                self.note_progress();
-                data.put(row);
-            }
-            Ok(data.freeze())
-        };
-        self.answer(request).await
-    }
-
-    async fn before_copy(self) {
-        if let Some(watch) = self.watch {
-            watch.before_copy().await;
+        match self {
+            Self::Native(native) => native.copy_out(sql).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(queue) => queue.copy_out(sql).await,
         }
     }
-}
-
-impl Row {
-    /// The row of a query that always returns one.
-    pub fn only(rows: &[Self]) -> Result<&Self> {
-        let missing = || {
-            Error::new(
-                ErrorKind::Database,
-                "the server sent no row where one was due",
-            )
-        };
-        rows.first().ok_or_else(missing)
-    }
-
-    pub fn get<'a, T: FromSql<'a>>(&'a self, column: usize) -> Result<T> {
-        Ok(self.0.try_get(column)?)
-    }
-
-    /// A `bigint` that counts something.
-    pub fn count(&self, column: usize) -> Result<u64> {
-        Ok(self.get::<i64>(column)?.unsigned_abs())
-    }
-
-    pub fn width(&self) -> usize {
-        self.0.len()
-    }
-}
-
-/// A parameter that is in the binary format already.
-#[derive(Debug)]
-pub(crate) struct Encoded<'a>(pub &'a [u8]);
-
-impl ToSql for Encoded<'_> {
-    fn to_sql(
-        &self,
-        _: &Type,
-        out: &mut BytesMut,
-    ) -> Result<IsNull, Box<dyn std::error::Error + Send + Sync>> {
-        out.put_slice(self.0);
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    postgres_types::to_sql_checked!();
 }

@@ -23,6 +23,10 @@ impl Error {
         // write's session.
         self.server()?;
         let cause = self.cause()?;
+        #[cfg(feature = "sqlx")]
+        if let Some(raised) = cause.downcast_ref::<super::sqlx::errors::Raised>() {
+            return Some(&raised.code);
+        }
         match cause.downcast_ref::<DbError>() {
             Some(raised) => Some(raised.code()),
             None => cause.downcast_ref::<tokio_postgres::Error>()?.code(),

@@ -15,6 +15,7 @@ use tokio_postgres::Client;
 use super::backend::{Backend, Running, supported_version};
 use super::connection::Connection;
 use super::keeper::keep;
+use super::native::Native;
 use super::second::Second;
 use super::watch::Watch;
 use crate::error::Result;
@@ -70,7 +71,7 @@ impl Lease {
     }
 
     pub fn connection(&self) -> Connection<'_> {
-        Connection::watched(self.object(), &self.watch)
+        Connection::Native(Native::watched(self.object(), &self.watch))
     }
 
     /// The same for the user's own statements.

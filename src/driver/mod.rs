@@ -1,4 +1,4 @@
-//! The only module that knows tokio-postgres and its pool.
+//! The only module that knows tokio-postgres, its pool and sqlx.
 //!
 //! The rest of the library sends statements through a [`Connection`], and reads their answers from
 //! [`Row`]s.
@@ -9,26 +9,44 @@ mod connection;
 mod errors;
 mod keeper;
 mod lease;
+mod native;
 mod opening;
+mod params;
 mod pool;
+mod row;
 mod second;
+#[cfg(feature = "sqlx")]
+pub(crate) mod sqlx;
 mod statements;
 mod watch;
 
 pub(crate) use backend::{Backend, Running, patience, supported_version};
-pub(crate) use connection::{Connection, ConnectionId, Encoded, Params, Row};
+pub(crate) use connection::Connection;
 pub(crate) use lease::Lease;
+pub(crate) use native::ConnectionId;
+pub(crate) use params::{Encoded, Params};
 pub(crate) use pool::{Listening, Pool};
+pub(crate) use row::Row;
 pub(crate) use statements::Statements;
 
 /// The driver's types that the public API takes or hands out. The entry points only pass them on.
 pub(crate) mod public {
     pub(crate) use deadpool_postgres::Pool;
     pub(crate) use tokio_postgres::{Client, Transaction};
+
+    #[cfg(feature = "sqlx")]
+    pub(crate) use ::sqlx::{Postgres, Transaction as SqlxTransaction};
 }
 
 impl<'a> From<&'a public::Transaction<'_>> for Connection<'a> {
     fn from(transaction: &'a public::Transaction<'_>) -> Self {
         Self::of(transaction.client())
+    }
+}
+
+#[cfg(feature = "sqlx")]
+impl<'a> From<&'a sqlx::queue::Queue> for Connection<'a> {
+    fn from(queue: &'a sqlx::queue::Queue) -> Self {
+        Self::Sqlx(queue)
     }
 }

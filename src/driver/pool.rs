@@ -10,8 +10,9 @@ use tokio::sync::watch;
 
 use super::backend::{Backend, Running, SHORTEST_PATIENCE, patience};
 use super::connect::{self, Connector, Request};
-use super::connection::{Connection, ConnectionId};
+use super::connection::Connection;
 use super::lease::{Abandoned, Lease};
+use super::native::ConnectionId;
 use super::second::Second;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::sql::fixed;

@@ -6,7 +6,10 @@ use postgres_types::Type;
 use quick_cache::sync::Cache;
 use tokio_postgres::Statement;
 
-use super::connection::{Connection, ConnectionId, Params, Reply};
+use super::connection::Connection;
+use super::native::ConnectionId;
+use super::params::Params;
+use super::row::Reply;
 use crate::error::{Error, Result};
 
 const MOST_CONNECTIONS: usize = 1024;
@@ -42,6 +45,9 @@ impl Statements {
         sql: &str,
         params: &Params<'_>,
     ) -> Result<Reply> {
+        let Some(connection) = connection.native() else {
+            return connection.run(sql, params).await;
+        };
         let types = || params.iter().map(|(_, ty)| ty);
         let has_types = |kept: &Statement| {
             let kept = kept.params().iter().map(Type::oid);
