@@ -1,8 +1,7 @@
 //! Writes the implementation of `Record`. It calls what `record!` calls.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::spanned::Spanned;
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
 use syn::{DeriveInput, Generics, Ident, Result, parse_quote};
 
 use crate::columns::{self, Column};
@@ -12,13 +11,8 @@ pub(crate) fn record(input: &DeriveInput) -> Result<TokenStream> {
     let name = &input.ident;
     let generics = with_bounds(&input.generics, &columns);
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let row = Ident::new("__row", Span::mixed_site());
-    let this = Ident::new("__record", Span::mixed_site());
-    let fields = columns.iter().map(|column| field(column, &this));
-    let values = columns.iter().map(|column| {
-        let field = column.field;
-        quote_spanned!(column.rust_type.span()=> #row.value(&#this.#field)?;)
-    });
+    let fields = columns.iter().map(field);
+    let values = columns.iter().map(value);
     Ok(quote! {
         #[automatically_derived]
         impl #parameters ::pgwright::Record for #name #arguments #bounds {
@@ -26,8 +20,7 @@ pub(crate) fn record(input: &DeriveInput) -> Result<TokenStream> {
                 ::std::vec![#(#fields),*]
             }
 
-            fn write(&self, #row: &mut ::pgwright::__private::RowWriter) -> ::pgwright::Result<()> {
-                let #this = self;
+            fn write(&self, __row: &mut ::pgwright::__private::RowWriter) -> ::pgwright::Result<()> {
                 #(#values)*
                 ::std::result::Result::Ok(())
             }
@@ -35,17 +28,26 @@ pub(crate) fn record(input: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-/// The code has the span of the field's type, so the compiler points there if it is not `ToSql`.
-fn field(column: &Column<'_>, this: &Ident) -> TokenStream {
-    let field = column.field;
+/// The field's type is spelled out, so that the compiler points at it if it is not `ToSql`.
+fn field(column: &Column<'_>) -> TokenStream {
+    let Column {
+        field, rust_type, ..
+    } = column;
     let identifier = field.to_string();
     let rename = column.rename.iter();
     let stated_type = column.stated_type.iter();
-    quote_spanned! {column.rust_type.span()=>
-        ::pgwright::__private::Field::new(#identifier, |#this: &Self| &#this.#field)
+    quote! {
+        ::pgwright::__private::Field::new::<Self, #rust_type>(#identifier, |__row| &__row.#field)
             #(.named(#rename))*
             #(.stated(#stated_type))*
     }
+}
+
+fn value(column: &Column<'_>) -> TokenStream {
+    let Column {
+        field, rust_type, ..
+    } = column;
+    quote!(__row.value::<#rust_type>(&self.#field)?;)
 }
 
 /// Bounds the fields' types and not the parameters, since a skipped field need not be `ToSql`.

@@ -76,17 +76,17 @@ fn each_faulty_field_is_reported() {
 }
 
 #[test]
-fn the_calls_that_need_to_sql_have_the_span_of_the_type() {
-    fn calls(tokens: TokenStream) -> Vec<Span> {
+fn both_calls_that_need_to_sql_name_the_type_with_its_span() {
+    fn mentions(tokens: TokenStream) -> Vec<Span> {
         let spans = |token| match token {
-            TokenTree::Group(group) => calls(group.stream()),
-            TokenTree::Ident(name) if name == "new" || name == "value" => vec![name.span()],
+            TokenTree::Group(group) => mentions(group.stream()),
+            TokenTree::Ident(name) if name == "Instant" => vec![name.span()],
             _ => Vec::new(),
         };
         tokens.into_iter().flat_map(spans).collect()
     }
     let source = "struct S { seen: Instant }";
-    let spans = calls(expanded(source).unwrap()).into_iter();
+    let spans = mentions(expanded(source).unwrap()).into_iter();
     let culprits: Vec<_> = spans.map(|span| underlined(source, span)).collect();
     assert_eq!(culprits, ["Instant", "Instant"]);
 }
