@@ -11,7 +11,8 @@ Examples:
   pgwright write shop.orders fixes.csv --mode merge --key id --local
   pgwright show shop.orders --local
 
-Modes: append, overwrite, recreate-partition, upsert, merge, sync. See `pgwright write --help`.
+Modes: append, overwrite, recreate-partition, insert-new, upsert, merge, sync, delete.
+See `pgwright write --help`.
 `merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
 
 Exit codes: 0 done, 1 failed and wrote nothing, 2 bad usage, 3 the commit's outcome is unknown,
@@ -22,9 +23,11 @@ Modes:
   append              Adds the rows. Twice adds twice.
   overwrite           The table, or its part inside --where, ends up holding exactly the input.
   recreate-partition  Replaces each partition that the input has rows for. With --key, each group.
+  insert-new          Inserts the rows whose unique key is new, and skips the rest.
   upsert              Updates the rows whose unique key exists, and inserts the rest. Never deletes.
   merge               Updates the rows that match, and inserts the rest. Needs no index.
   sync                A merge that also deletes the rows (inside --where) that the input lacks.
+  delete              Deletes the rows whose keys are in the input, which needs only those columns.
 
 `merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
 
@@ -33,9 +36,11 @@ Examples:
     pgwright write shop.orders orders.csv --partition-by dt
   Replace one day:
     pgwright write shop.orders day.csv --mode overwrite --where \"dt = '2026-03-01'\"
-  Apply a change feed whose op column marks deletions:
-    pgwright write shop.orders feed.csv --mode merge --key id --exclude op \\
+  Apply a change feed whose op column marks deletions. The last change to each key counts:
+    pgwright write shop.orders feed.csv --mode merge --key id --on-duplicate last --exclude op \\
         --delete-if \"source.op = 'D'\" --insert-if \"source.op <> 'D'\"
+  Add to counters:
+    pgwright write stats.views hits.csv --mode upsert --update-set \"n = target.n + source.n\"
   Mirror a file, unless that would delete over 5% of the table:
     pgwright write shop.products products.csv --mode sync --key sku --max-delete 5%
   Fill a table from a query:

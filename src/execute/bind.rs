@@ -9,6 +9,7 @@ use super::progress;
 use super::request::Request;
 use super::runner::Runner;
 use super::session::Session;
+use super::survey::mark_absent;
 use crate::catalog;
 use crate::error::{Error, ErrorKind, OptionName, Result};
 use crate::plan::bind::logical_write;
@@ -46,6 +47,7 @@ pub(super) async fn bind<'a>(
 ) -> Result<BoundWrite<'a>, Failure> {
     let load = request.load;
     let rules = modes::of(&load.mode).rules(&load.mode);
+    mark_absent(load, input);
     let is_query = matches!(input, Input::Query(_));
     let mut locked: Option<TableName> = None;
     // Whoever held the lock before us may have changed the table, so after taking it this looks
@@ -96,7 +98,14 @@ pub(super) async fn bind<'a>(
         _ => vec!["text".to_owned(); binder.to_infer().len()],
     };
     let defined = learn_types(session, &mut binder, inferred).await?;
-    let write = first_that_parses(session, request, &catalog, binder, defined.as_ref()).await?;
+    let mut write = first_that_parses(session, request, &catalog, binder, defined.as_ref()).await?;
+    if let Input::Feed(feed) = input
+        && !load.sparse
+    {
+        let absent = feed.absent_columns();
+        let columns = absent.iter().filter_map(|name| write.table().find(name));
+        write.unmarked = columns.map(|column| column.name.clone()).collect();
+    }
     Ok(BoundWrite {
         write,
         holds_lock,
@@ -112,7 +121,8 @@ fn binder<'a>(
 ) -> Result<ColumnBinder<'a>> {
     let is_dropped = request.load.target.recreate && request.reloads(catalog);
     let kept = catalog.table.as_ref().filter(|_| !is_dropped);
-    source.binder(request.load, rules.own_columns.as_deref(), kept)
+    let binder = source.binder(request.load, rules.own_columns.as_deref(), kept)?;
+    Ok(binder.storing_rows(rules.stores_rows))
 }
 
 /// The source's columns, and whether it reads the target.

@@ -13,6 +13,15 @@ use crate::plan::validate;
 use crate::request::load::Load;
 use crate::source::Input;
 
+/// Has the source of a sparse load say what each row lacks. It must come before the source is opened.
+pub(super) fn mark_absent(load: &Load, input: &mut Input<'_>) {
+    if let Input::Feed(feed) = input
+        && load.sparse
+    {
+        feed.mark_absent();
+    }
+}
+
 /// What has been learnt of a source between transactions.
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -25,6 +34,7 @@ pub(crate) struct Survey {
 impl Survey {
     /// Opens the source, unless the ledger may yet say that it is not needed.
     pub async fn begin(load: &Load, input: &mut Input<'_>) -> Result<Self> {
+        mark_absent(load, input);
         if let Input::Feed(feed) = input
             && !feed.opens_at_once()
             && load.run_id.is_none()

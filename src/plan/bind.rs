@@ -45,13 +45,14 @@ pub(crate) fn logical_write<'a>(
         .as_deref()
         .map(|on| Expr::user(on, OptionName::On))
         .transpose()?;
-    let order = resolve::order(mode.order_by.as_deref(), &columns.input)?;
+    let order = resolve::order(mode, &rules, &columns)?;
     let clauses = rules
         .clauses
         .iter()
-        .map(|clause| resolve::clause(clause, &columns, &key))
+        .map(|clause| resolve::clause(clause, &mode.update, &columns, &key))
         .collect::<Result<_>>()?;
     let wanted = wanted::resolve(load, &columns.table)?;
+    let accumulates = resolve::accumulates(&mode.update, &columns);
     let catalog = Arc::clone(catalog);
     let write = LogicalWrite {
         load,
@@ -66,6 +67,8 @@ pub(crate) fn logical_write<'a>(
         on,
         clauses,
         order,
+        accumulates,
+        unmarked: Vec::new(),
         wanted,
     };
     let write = citus::rules::adapt(write)?;

@@ -12,13 +12,30 @@ use crate::driver::Row;
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::request::mode::{NullKeys, OnDuplicate};
 use crate::source::shown;
-use crate::sql::{Analyze, Deduplicate, Duplicate, Expr, FirstRow, NullColumns, fixed};
+use crate::sql::{Analyze, Expr, FirstRow, NullColumns, fixed};
 use crate::syntax::name::{Ident, TableName, listed};
 
 /// How many of a row's columns an error shows.
 const SHOWN_COLUMNS: usize = 12;
 /// From this many rows on, joins and sorts need more than the default `work_mem`.
 const MANY_ROWS: u64 = 50_000;
+
+#[derive(askama::Template)]
+#[template(path = "check/duplicate.sql")]
+struct Duplicate<'a> {
+    staging: &'a TableName,
+    key: &'a [Expr],
+    condition: Option<&'a Expr>,
+}
+
+#[derive(askama::Template)]
+#[template(path = "check/deduplicate.sql")]
+struct Deduplicate<'a> {
+    staging: &'a TableName,
+    key: &'a [Expr],
+    order: &'a [Expr],
+    condition: Option<&'a Expr>,
+}
 
 /// The error for a row that a check finds.
 pub(super) struct Refusal {
@@ -47,10 +64,7 @@ impl Refusal {
     fn error(self, row: &Row, origins: &RowOrigins) -> Result<Error> {
         let numbers: Vec<i64> = row.get(0)?;
         let values: Vec<Option<&str>> = row.get(1)?;
-        let places: Vec<String> = numbers
-            .into_iter()
-            .map(|number| origins.name(number))
-            .collect();
+        let places: Vec<String> = numbers.iter().map(|number| origins.name(*number)).collect();
         let places = places.join(" and ");
         let pairs = listed(self.columns.iter().zip(values).map(|(column, value)| {
             format!(
@@ -59,10 +73,28 @@ impl Refusal {
                 value.map_or("NULL".to_owned(), shown)
             )
         }));
-        Ok(Error::of(
-            self.kind,
-            message!("{places}: {}: {pairs}. {}", self.problem, self.remedy),
-        ))
+        let message = message!("{places}: {}: {pairs}. {}", self.problem, self.remedy);
+        // Of two rows, it is the later that makes the fault.
+        let number = numbers.last().copied().unwrap_or_default();
+        Ok(origins.locate(Error::of(self.kind, message), number))
+    }
+
+    /// For two input rows with the same [`identity`].
+    pub fn repeated_key(write: &LogicalWrite<'_>) -> Self {
+        let columns = match &write.key.arbiter {
+            Some(index) => Vec::from_iter(index.parts.iter().map(|part| Ident::new(&part.sql))),
+            None => write.key.source.clone(),
+        };
+        let mut refusal = Self::duplicate("two input rows have the same key".to_owned(), columns);
+        if write.accumulates {
+            refusal.remedy = message!(
+                "{} builds on the table's row, and only one of them would count. Combine them, or \
+                 keep one with {} last",
+                OptionName::UpdateSet,
+                OptionName::OnDuplicate
+            );
+        }
+        refusal
     }
 
     /// For two input rows where there may be only one.
@@ -198,10 +230,7 @@ fn repeated_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Progr
     }
     let find = first_duplicate(write, &rows.table);
     if write.on_duplicate() == Some(OnDuplicate::Fail) {
-        let refusal = Refusal::duplicate(
-            "two input rows have the same key".to_owned(),
-            write.key.source.clone(),
-        );
+        let refusal = Refusal::repeated_key(write);
         let step = refusal.step("refuse duplicate keys", find);
         return refusal.enforce(step, &rows.origins).map(|()| false);
     }
@@ -219,7 +248,7 @@ fn repeated_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Progr
 pub(super) fn first_duplicate(write: &LogicalWrite<'_>, rows: &TableName) -> String {
     Duplicate {
         staging: rows,
-        key: &write.key.source,
+        key: &identity(write),
         condition: comparable(write).as_ref(),
     }
     .to_string()
@@ -238,7 +267,7 @@ pub(crate) fn deduplicate(
     let condition = comparable(write);
     let sql = Deduplicate {
         staging: rows,
-        key,
+        key: &identity(write),
         order: &write.order,
         condition: condition.as_ref(),
     };
@@ -255,19 +284,39 @@ pub(crate) fn deduplicate(
 
 /// What two duplicates are equal in, over the input's unqualified column names.
 pub(super) fn identity(write: &LogicalWrite<'_>) -> Vec<Expr> {
-    write.key.source.iter().map(Expr::from).collect()
+    let Some(index) = &write.key.arbiter else {
+        return write.key.source.iter().map(Expr::from).collect();
+    };
+    index.parts.iter().map(|part| part.value()).collect()
 }
 
 /// The rows that can be duplicates at all.
 pub(super) fn comparable(write: &LogicalWrite<'_>) -> Option<Expr> {
-    let present = identity(write).into_iter().map(|part| part.is("NOT NULL"));
-    (write.key.nulls == Some(NullKeys::Distinct)).then(|| Expr::all(present))
+    let nulls_differ = match &write.key.arbiter {
+        // An expression may be NULL where no column is.
+        Some(index) => !index.nulls_match,
+        None => write.key.nulls == Some(NullKeys::Distinct),
+    };
+    let mut terms = Vec::from_iter(indexed(write));
+    if nulls_differ {
+        terms.extend(identity(write).iter().map(|part| part.is("NOT NULL")));
+    }
+    (!terms.is_empty()).then(|| Expr::all(terms))
 }
 
-/// Whether the predicate reads a column that the input lacks and that a matched row keeps. Its
+/// The input rows that the key's index would hold, if it is partial.
+pub(super) fn indexed(write: &LogicalWrite<'_>) -> Option<Expr> {
+    let predicate = write.key.arbiter.as_ref()?.predicate()?;
+    Some(stored::of_new_row(write, &predicate))
+}
+
+/// Whether the predicate reads a column that a matched row may not take from the input. Its
 /// check must then wait for the table's lock.
 pub(super) fn scope_reads_table(write: &LogicalWrite<'_>) -> bool {
-    let reads_absent = |scope: &Expr| !stored::absent(write, scope).defaulted.is_empty();
+    let reads_absent = |scope: &Expr| {
+        let absent = stored::absent(write, scope);
+        !absent.defaulted.is_empty() || !absent.altered.is_empty()
+    };
     write.rules.matches_rows()
         && write.context.task == Task::Write
         && write.scope.as_ref().is_some_and(reads_absent)

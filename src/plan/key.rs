@@ -8,7 +8,7 @@ use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::mode::{Mode, NullKeys};
 use crate::sql::Expr;
 use crate::syntax::name::{self, Ident, listed};
-use crate::table::Table;
+use crate::table::{NamedIndex, Table};
 
 #[derive(Debug, Default)]
 pub(crate) struct MatchKey {
@@ -19,6 +19,8 @@ pub(crate) struct MatchKey {
     pub nulls: Option<NullKeys>,
     /// What a new table gets on the key.
     pub index: Option<KeyIndex>,
+    /// The index that says which rows match, where equal columns do not.
+    pub arbiter: Option<NamedIndex>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +50,14 @@ impl MatchKey {
             nulls: mode.null_keys,
             ..Self::default()
         };
-        if mode.key.is_empty() && rules.needs_key() && mode.on.is_none() {
+        let named = mode.key_index.as_deref();
+        let named = named.map(|name| named_index(name, columns)).transpose()?;
+        if let Some(index) = named.filter(|_| mode.key.is_empty()) {
+            let origin = message!("the index of {}", OptionName::KeyIndex);
+            for name in &index.reads {
+                key.add(name.as_str(), name.as_str(), &origin, rules, columns)?;
+            }
+        } else if mode.key.is_empty() && rules.needs_key() && mode.on.is_none() {
             let origin = message!("the primary key, which stands in for {},", OptionName::Key);
             for name in primary_key(mode, table, old)? {
                 key.add(name.as_str(), name.as_str(), &origin, rules, columns)?;
@@ -56,6 +65,9 @@ impl MatchKey {
         }
         for (target, source) in &mode.key {
             key.add(target, source, &OptionName::Key.into(), rules, columns)?;
+        }
+        if let Some(index) = named {
+            key.follow(index)?;
         }
         if key.is_empty() {
             return Ok(key);
@@ -72,11 +84,12 @@ impl MatchKey {
             KeyRule::Identifies => IndexRule::Plain,
             KeyRule::Matches(index_rule) => index_rule,
         };
+        let subject = format!("an {}", mode.name());
         if columns.creates {
-            key.index = key.new_index(index_rule, table)?;
+            key.index = key.new_index(index_rule, table, &subject)?;
         }
         if index_rule == IndexRule::Arbiter && key.index.is_none() {
-            key.nulls = key.nulls_of_arbiter(table)?;
+            key.nulls = key.nulls_of_arbiter(table, &subject)?;
         }
         Ok(key)
     }
@@ -120,6 +133,21 @@ impl MatchKey {
         Ok(())
     }
 
+    /// Makes rows match as this index has them.
+    fn follow(&mut self, index: &NamedIndex) -> Result<()> {
+        if !index.reads_just(&self.target) {
+            let name = &index.name;
+            let columns = listed(&index.reads);
+            return Err(Error::invalid_options(message!(
+                "{} names other columns than {} {name}, which is on ({columns}). Give one of them",
+                OptionName::Key,
+                OptionName::KeyIndex
+            )));
+        }
+        self.arbiter = (!index.plain).then(|| index.clone());
+        Ok(())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.target.is_empty()
     }
@@ -131,6 +159,10 @@ impl MatchKey {
     /// Whether this column of the table is matched with the input's of the same name.
     pub fn matches_itself(&self, column: &Ident) -> bool {
         self.pairs().any(|pair| pair == (column, column))
+            && self
+                .arbiter
+                .as_ref()
+                .is_none_or(|index| index.fixes(column))
     }
 
     pub fn pairs_different_columns(&self) -> bool {
@@ -186,7 +218,7 @@ impl MatchKey {
         }
     }
 
-    fn new_index(&self, rule: IndexRule, table: &Table) -> Result<Option<KeyIndex>> {
+    fn new_index(&self, rule: IndexRule, table: &Table, subject: &str) -> Result<Option<KeyIndex>> {
         if table
             .traits
             .unique
@@ -205,7 +237,7 @@ impl MatchKey {
                 let key = listed(&self.target);
                 let column = &column.name;
                 return Err(Error::unsupported(message!(
-                    "an upsert needs a unique index on ({key}), and Postgres allows none without \
+                    "{subject} needs a unique index on ({key}), and Postgres allows none without \
                      the partition column {column}. Use {} merge, which needs no index, or add \
                      that column to {}",
                     OptionName::Mode,
@@ -219,7 +251,7 @@ impl MatchKey {
     }
 
     /// ON CONFLICT matches rows as the index does, so the index decides what NULL means.
-    fn nulls_of_arbiter(&self, table: &Table) -> Result<Option<NullKeys>> {
+    fn nulls_of_arbiter(&self, table: &Table, subject: &str) -> Result<Option<NullKeys>> {
         let name = table.name.plainly();
         let key = listed(&self.target);
         let indexes: Vec<_> = table
@@ -228,9 +260,23 @@ impl MatchKey {
             .iter()
             .filter(|index| index.is_on(&self.target))
             .collect();
-        let nulls_match = indexes.iter().any(|index| index.nulls_match);
-        let fault = if indexes.is_empty() {
-            message!("an upsert needs a unique index on exactly ({key}), and {name} has none")
+        let nulls_match = match &self.arbiter {
+            Some(index) => index.nulls_match,
+            None => indexes.iter().any(|index| index.nulls_match),
+        };
+        let fault = if indexes.is_empty() && self.arbiter.is_none() {
+            let mut named = table.traits.named_indexes.iter();
+            if let Some(index) = named.find(|index| index.reads_just(&self.target)) {
+                // A merge would also match the rows that this index leaves out.
+                let index = index.name.as_str();
+                return Err(Error::unsupported(message!(
+                    "{subject} needs a unique index on exactly ({key}), and {name} has only \
+                     {index}, which is partial or on expressions. To match rows as it does, give \
+                     {} {index}",
+                    OptionName::KeyIndex
+                )));
+            }
+            message!("{subject} needs a unique index on exactly ({key}), and {name} has none")
         } else if self.nulls == Some(NullKeys::Match) && !nulls_match {
             message!(
                 "{} match needs a unique index on ({key}) with NULLS NOT DISTINCT, and {name} has \
@@ -246,12 +292,38 @@ impl MatchKey {
         } else {
             return Ok(self.nulls.or(nulls_match.then_some(NullKeys::Match)));
         };
+        if self.arbiter.is_some() {
+            return Err(Error::unsupported(fault));
+        }
         Err(Error::unsupported(message!(
             "{}. Use {} merge, which needs no index",
             fault,
             OptionName::Mode
         )))
     }
+}
+
+fn named_index<'t>(wanted: &str, columns: &'t ColumnMap) -> Result<&'t NamedIndex> {
+    let table = &columns.table;
+    let indexes = &table.traits.named_indexes;
+    let names = || indexes.iter().map(|index| index.name.as_str());
+    let name = table.name.plainly();
+    let fault = match name::find(wanted, names()).map(|at| &indexes[at]) {
+        Some(index) if !index.reads.is_empty() => return Ok(index),
+        Some(_) => "that index reads no column, so it gives no key".to_owned(),
+        None if columns.creates => {
+            format!("the write creates {name}, so it has no such index. Create both first")
+        }
+        None if indexes.is_empty() => format!("{name} has no valid unique index. Create it first"),
+        None => {
+            let choices = name::choices(wanted, names());
+            format!("the valid unique indexes of {name} are {choices}")
+        }
+    };
+    Err(Error::invalid_options(message!(
+        "{} {wanted}: {fault}",
+        OptionName::KeyIndex
+    )))
 }
 
 fn primary_key<'t>(mode: &Mode, table: &'t Table, old: Option<&'t Table>) -> Result<&'t [Ident]> {

@@ -35,6 +35,10 @@ pub(crate) struct LogicalWrite<'a> {
     pub clauses: Vec<When>,
     /// Which duplicate to keep: the first in this order.
     pub order: Vec<Expr>,
+    /// Whether the update builds on the row that it updates, so that each duplicate would count.
+    pub accumulates: bool,
+    /// The columns that some rows lack, in a write that is not sparse and takes those for NULL.
+    pub unmarked: Vec<Ident>,
     /// What to return of the changed rows.
     pub wanted: Option<Wanted>,
 }
@@ -95,12 +99,24 @@ impl LogicalWrite<'_> {
     /// What happens to input rows with equal keys. `None` leaves it to what they match.
     pub fn on_duplicate(&self) -> Option<OnDuplicate> {
         let mode = &self.load.mode;
-        let by_order = mode.order_by.as_ref().map(|_| OnDuplicate::Last);
-        mode.on_duplicate.or(by_order).or(self.rules.on_duplicate)
+        let usual = if self.accumulates {
+            Some(OnDuplicate::Fail)
+        } else if mode.order_by.is_some() || mode.update.newer_by.is_some() {
+            Some(OnDuplicate::Last)
+        } else {
+            self.rules.on_duplicate
+        };
+        mode.on_duplicate.or(usual)
     }
 
     pub fn has_case(&self, case: Case) -> bool {
         self.clauses.iter().any(|clause| clause.case == case)
+    }
+
+    /// The first clause that updates a matched row.
+    pub fn update(&self) -> Option<&When> {
+        let mut clauses = self.clauses.iter();
+        clauses.find(|clause| clause.case == Case::Matched && clause.action == Action::Update)
     }
 
     /// The action that every row of this case gets, if they all get the same.
@@ -123,6 +139,8 @@ impl LogicalWrite<'_> {
         self.sure_action(Case::Matched) == Some(Action::Update)
             && self.sure_action(Case::NotMatched) == Some(Action::Insert)
             && !self.has_assignments()
+            && self.load.mode.update.given().is_none()
+            && !self.columns.is_sparse
             && self.on.is_none()
     }
 
@@ -146,6 +164,9 @@ impl LogicalWrite<'_> {
 
     /// The positions of the key's columns in the input, if equal keys are sure to be encoded alike.
     pub fn bytewise_key(&self) -> Option<Vec<usize>> {
+        if self.key.arbiter.is_some() {
+            return None;
+        }
         let is_bytewise = |column: &Column| {
             column.equal_means_identical() && column.ty.modifier < 0 && self.columns.raw.is_none()
         };

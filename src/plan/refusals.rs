@@ -1,13 +1,13 @@
 //! The writes that a table cannot safely take, in any mode.
 
-use super::citus;
 use super::context::Task;
 use super::logical::LogicalWrite;
 use super::rules::Deletes;
+use super::{citus, modes};
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::request::load::Load;
 use crate::syntax::name::listed;
-use crate::table::{CatalogSnapshot, InboundForeignKey, Table};
+use crate::table::{CatalogSnapshot, Column, InboundForeignKey, PartitionStrategy, Table};
 
 /// What needs no look at the source.
 pub(crate) fn check_target(load: &Load, task: Task, catalog: &CatalogSnapshot) -> Result<()> {
@@ -15,6 +15,10 @@ pub(crate) fn check_target(load: &Load, task: Task, catalog: &CatalogSnapshot) -
     let fault = match catalog.table.as_ref().map(|table| table.traits.kind) {
         None if task == Task::EnsurePartitions => {
             message!("{name} does not exist. Create it first, with ensure_table")
+        }
+        None if !modes::of(&load.mode).rules(&load.mode).stores_rows => {
+            let mode = load.mode.name();
+            message!("{name} does not exist, and mode {mode} creates nothing. Check the name")
         }
         None if load.target.no_create => message!(
             "{name} does not exist, and {} forbids creating it",
@@ -42,7 +46,37 @@ pub(super) fn check(write: &LogicalWrite<'_>) -> Result<()> {
     if write.context.task == Task::EnsurePartitions {
         require_partition_columns(write)?;
     }
+    if write.columns.is_sparse {
+        check_sparse(write)?;
+    }
     Ok(())
+}
+
+fn check_sparse(write: &LogicalWrite<'_>) -> Result<()> {
+    let table = write.table();
+    let name = table.name.plainly();
+    let may_be_drawn = |column: &&Column| {
+        let mut keys = table.tree.keys.iter();
+        let is_routed =
+            keys.any(|key| key.strategy != PartitionStrategy::Hash && key.reads(column));
+        let is_required = write.key.nulls.is_none() && write.key.matches_itself(&column.name);
+        is_routed && column.draws_from_sequence() && write.stores(&column.name) && !is_required
+    };
+    let fault = if write.is_distributed() {
+        format!("Citus manages {name}")
+    } else if let Some(column) = table.columns.iter().find(may_be_drawn) {
+        format!(
+            "a sequence would choose the partitions of {name}, through {}",
+            column.name
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::unsupported(message!(
+        "{} does not work where {fault}. Write the rows that have the same columns together, with {}",
+        OptionName::Sparse,
+        OptionName::AllowMissingColumns
+    )))
 }
 
 /// A reload never reaches into another table, and never drops a view.

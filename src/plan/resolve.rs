@@ -2,10 +2,12 @@
 
 use super::columns::ColumnMap;
 use super::key::MatchKey;
+use super::rules::ModeRules;
 use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::load::Load;
-use crate::request::mode::{Action, Case, Clause};
+use crate::request::mode::{Action, Case, Clause, Mode, Update};
 use crate::sql::{Expr, When, expr};
+use crate::syntax::lexer;
 use crate::syntax::name::{self, Ident};
 use crate::table::layout::Level;
 use crate::table::{Column, Table};
@@ -37,10 +39,14 @@ pub(super) fn levels(load: &Load, columns: &ColumnMap) -> Result<Vec<Level>> {
     Ok(levels)
 }
 
-/// The order among duplicates. It always ends with the later row first.
-pub(super) fn order(given: Option<&str>, input: &[Column]) -> Result<Vec<Expr>> {
+/// The order among duplicates. It always ends with the rows' numbers.
+pub(super) fn order(mode: &Mode, rules: &ModeRules, columns: &ColumnMap) -> Result<Vec<Expr>> {
+    let input = &columns.input;
     let mut order = Vec::new();
-    if let Some(sql) = given {
+    if let Some(column) = newer_by(&mode.update, columns)? {
+        order.push(Expr::from(&column.name).then(&Expr::word("DESC NULLS LAST")));
+    }
+    if let Some(sql) = &mode.order_by {
         for item in expr::list(
             sql,
             OptionName::OrderBy,
@@ -49,7 +55,12 @@ pub(super) fn order(given: Option<&str>, input: &[Column]) -> Result<Vec<Expr>> 
             order.push(order_item(item, input)?);
         }
     }
-    order.push(Expr::word("pgwright_row DESC"));
+    let keeps_first = rules.keeps_first && mode.on_duplicate.is_none();
+    order.push(Expr::word(if keeps_first {
+        "pgwright_row"
+    } else {
+        "pgwright_row DESC"
+    }));
     Ok(order)
 }
 
@@ -82,63 +93,191 @@ fn order_item(item: &str, input: &[Column]) -> Result<Expr> {
 
 /// The clause with a value for each column that it writes: first the user's, then those copied from
 /// the input.
-pub(super) fn clause(clause: &Clause, columns: &ColumnMap, key: &MatchKey) -> Result<When> {
-    let mut set = assignments(clause, &columns.table)?;
-    for column in &columns.table.columns {
-        let is_copied = match clause.action {
-            Action::Insert => !set.iter().any(|(given, _)| *given == column.name),
-            Action::Update => {
-                let is_equal_already =
-                    key.matches_itself(&column.name) && column.equal_means_identical();
-                clause.set.is_empty() && !column.traits.always_identity && !is_equal_already
-            }
-            Action::Delete | Action::Nothing => false,
-        };
-        if is_copied && columns.stored.contains(&column.name) {
-            set.push((column.name.clone(), Expr::field("source", &column.name)));
+pub(super) fn clause(
+    clause: &Clause,
+    update: &Update,
+    columns: &ColumnMap,
+    key: &MatchKey,
+) -> Result<When> {
+    let mut set = assignments(clause, update, columns)?;
+    let copied = match clause.action {
+        Action::Insert => inserted(columns),
+        Action::Update if clause.set.is_empty() || !update.set.is_empty() => {
+            updated(update, columns, key)?
+        }
+        _ => Vec::new(),
+    };
+    for (name, value) in copied {
+        if !set.iter().any(|(given, _)| *given == name) {
+            set.push((name, value));
         }
     }
-    let condition = clause
-        .condition
-        .as_deref()
-        .map(|sql| Expr::user(sql, option_of(clause)))
-        .transpose()?;
+
+    let mut conditions = Vec::new();
+    if let Some(column) = newer_by(update, columns)?.filter(|_| clause.action == Action::Update) {
+        conditions.push(is_newer(column));
+    }
+    if let Some(sql) = &clause.condition {
+        conditions.push(Expr::user(sql, option_of(clause))?);
+    }
     Ok(When {
         case: clause.case,
         action: clause.action,
-        condition,
+        condition: (!conditions.is_empty()).then(|| Expr::all(conditions)),
         set,
     })
 }
 
-fn assignments(clause: &Clause, table: &Table) -> Result<Vec<(Ident, Expr)>> {
+/// The stored columns, in the table's order.
+fn stored(columns: &ColumnMap) -> impl Iterator<Item = &Column> {
+    let all = columns.table.columns.iter();
+    all.filter(|column| columns.stored.contains(&column.name))
+}
+
+/// What an insert copies from the input.
+fn inserted(columns: &ColumnMap) -> Vec<(Ident, Expr)> {
+    let copy = |column: &Column| {
+        let name = &column.name;
+        let given = || Expr::field("source", name);
+        (name.clone(), columns.or_default(name).unwrap_or_else(given))
+    };
+    stored(columns).map(copy).collect()
+}
+
+/// What an update copies from the input.
+fn updated(update: &Update, columns: &ColumnMap, key: &MatchKey) -> Result<Vec<(Ident, Expr)>> {
+    let table = &columns.table;
+    let only = update.only.as_deref();
+    let only = only
+        .map(|names| find_all(names, OptionName::UpdateOnly, table))
+        .transpose()?;
+    let except = find_all(&update.except, OptionName::NoUpdate, table)?;
+    let mut assigned = update.set.iter().filter_map(|(name, _)| table.find(name));
+    if let Some(column) = assigned.find(|column| except.contains(column)) {
+        let name = &column.name;
+        return Err(Error::invalid_options(message!(
+            "{} and {} both name {name}. Take it out of one",
+            OptionName::NoUpdate,
+            OptionName::UpdateSet
+        )));
+    }
+
+    let is_copied = |column: &&Column| {
+        let is_equal_already = key.matches_itself(&column.name) && column.equal_means_identical();
+        let is_wanted = only.as_ref().is_none_or(|only| only.contains(column));
+        is_wanted && !except.contains(column) && !column.traits.always_identity && !is_equal_already
+    };
+    let copy = |column: &Column| {
+        let given = Expr::field("source", &column.name);
+        (column.name.clone(), or_kept(columns, &column.name, given))
+    };
+    Ok(stored(columns).filter(is_copied).map(copy).collect())
+}
+
+/// `value`, unless the input row lacks the column. The target row then keeps its own.
+fn or_kept(columns: &ColumnMap, column: &Ident, value: Expr) -> Expr {
+    let kept = |lacks| (lacks, Expr::field("target", column));
+    Expr::case(columns.lacks(column).map(kept), value)
+}
+
+fn find_all<'t>(names: &[String], option: OptionName, table: &'t Table) -> Result<Vec<&'t Column>> {
+    names.iter().map(|name| find(name, option, table)).collect()
+}
+
+fn find<'t>(name: &str, option: OptionName, table: &'t Table) -> Result<&'t Column> {
+    table.find(name).ok_or_else(|| {
+        let choices = table.choices(name);
+        Error::invalid_options(message!(
+            "{} names {name}, but the columns of the table are {choices}",
+            option
+        ))
+    })
+}
+
+/// The column that says which of two rows is newer.
+fn newer_by<'c>(update: &Update, columns: &'c ColumnMap) -> Result<Option<&'c Column>> {
+    let Some(name) = &update.newer_by else {
+        return Ok(None);
+    };
+    let column = find(name, OptionName::NewerBy, &columns.table)?;
+    if !columns.stored.contains(&column.name) {
+        return Err(Error::invalid_options(message!(
+            "{} names {name}, which the input does not bring for the table. Add that column",
+            OptionName::NewerBy
+        )));
+    }
+    Ok(Some(column))
+}
+
+/// Whether `source` is newer than `target` by this column.
+fn is_newer(column: &Column) -> Expr {
+    let new = Expr::field("source", &column.name);
+    let old = Expr::field("target", &column.name);
+    let is_first = Expr::all([old.is("NULL"), new.is("NOT NULL")]);
+    let is_greater = new.compare(">", column.traits.operators.as_ref(), old);
+    Expr::any([is_greater, is_first])
+}
+
+/// Whether an update's own values depend on the row that it updates.
+pub(super) fn accumulates(update: &Update, columns: &ColumnMap) -> bool {
+    // A bare name that the input does not have can only be the table's.
+    let is_tables_own = |column: &&Column| {
+        let mut input = columns.input.iter();
+        input.all(|input| input.name != column.name)
+    };
+    update.set.iter().any(|(_, sql)| {
+        let mut tables_own = columns.table.columns.iter().filter(is_tables_own);
+        lexer::mentions(sql, "target") || tables_own.any(|column| column.appears_in(sql))
+    })
+}
+
+fn assignments(
+    clause: &Clause,
+    update: &Update,
+    columns: &ColumnMap,
+) -> Result<Vec<(Ident, Expr)>> {
+    let table = &columns.table;
+    let is_shorthand = !update.set.is_empty();
+    let refuse = |fault: String| {
+        let origin: Message = if is_shorthand {
+            OptionName::UpdateSet.into()
+        } else {
+            "a clause".into()
+        };
+        Err(Error::invalid_options(message!("{} sets {fault}", origin)))
+    };
     let mut set = Vec::new();
-    for (name, value) in &clause.set {
+    for (name, sql) in &clause.set {
         let Some(column) = table.find(name) else {
-            return Err(Error::invalid_options(format!(
-                "a clause sets {name}, but the table's columns are {}",
-                table.choices(name)
-            )));
+            let choices = table.choices(name);
+            return refuse(format!("{name}, but the table's columns are {choices}"));
         };
         let name = &column.name;
         if column.traits.generated
             || (column.traits.always_identity && clause.action == Action::Update)
         {
-            return Err(Error::invalid_options(format!(
-                "a clause sets {name}, which is GENERATED ALWAYS"
-            )));
+            return refuse(format!("{name}, which is GENERATED ALWAYS"));
         }
         if set.iter().any(|(earlier, _)| earlier == name) {
-            return Err(Error::invalid_options(format!(
-                "a clause sets {name} twice"
-            )));
+            return refuse(format!("{name} twice"));
         }
-        set.push((
-            name.clone(),
-            Expr::user(value, "`set`")?.cast(&column.traits.bare_name),
-        ));
+        let mut value = Expr::user(sql, option_of_set(update))?.cast(&column.traits.bare_name);
+        // Adding a value that the row lacks would leave NULL.
+        if is_shorthand && lexer::mentions(sql, "source") && column.appears_in(sql) {
+            value = or_kept(columns, name, value);
+        }
+        set.push((name.clone(), value));
     }
     Ok(set)
+}
+
+/// The option that gives the clauses their values.
+pub(super) fn option_of_set(update: &Update) -> Message {
+    if update.set.is_empty() {
+        "`set`".into()
+    } else {
+        OptionName::UpdateSet.into()
+    }
 }
 
 /// The option that gives a clause of this kind its condition.

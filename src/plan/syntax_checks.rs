@@ -1,7 +1,7 @@
 //! Statements that have the server parse a user's SQL, and read nothing.
 
 use super::logical::LogicalWrite;
-use super::resolve::option_of;
+use super::resolve::{option_of, option_of_set};
 use crate::error::{Message, OptionName};
 use crate::request::mode::Case;
 use crate::request::predicate::Condition;
@@ -22,6 +22,16 @@ pub(crate) fn of(write: &LogicalWrite<'_>) -> Vec<SyntaxCheck> {
     let columns = stand_in(&table.columns);
     let both = [input.named("source"), columns.named("target")];
     let mut checks = Vec::new();
+    if mode.update.newer_by.is_some() {
+        let sql = CheckOrder {
+            rows: &input,
+            order: &write.order[..1],
+        };
+        checks.push(SyntaxCheck {
+            option: OptionName::NewerBy.into(),
+            sql: sql.to_string(),
+        });
+    }
     // `given` is the text as the user wrote it, before it got its parentheses.
     let mut check =
         |option: Message, from: &[Expr], expression: &Expr, given: Option<&str>, condition| {
@@ -68,7 +78,7 @@ pub(crate) fn of(write: &LogicalWrite<'_>) -> Vec<SyntaxCheck> {
             );
         }
         for ((_, text), (_, value)) in given.set.iter().zip(&clause.set) {
-            check("`set`".into(), from, value, Some(text), false);
+            check(option_of_set(&mode.update), from, value, Some(text), false);
         }
     }
     if mode.order_by.is_some() {

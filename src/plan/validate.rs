@@ -2,7 +2,7 @@
 //! and the table are.
 
 use super::modes;
-use super::rules::{Conditions, Deletes, KeyRule, ModeRules};
+use super::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
 use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::load::{Load, MaxDelete, Strategy};
 use crate::request::mode::{Action, Case, Clause, Mode, OnDuplicate};
@@ -18,7 +18,10 @@ pub(crate) fn load(load: &Load) -> Result<()> {
             "the key's list of columns is empty. Name them, or give PRIMARY_KEY",
         ));
     }
-    settings_apply(mode, &rules)?;
+    if let Some(option) = mode.update.given().filter(|_| !mode.when.is_empty()) {
+        return clash("`when` clauses", option);
+    }
+    settings_apply(load, &rules)?;
     settings_agree(mode)?;
     for (position, clause) in mode.when.iter().enumerate() {
         if let Some(fault) = clause_fault(clause, &mode.when[..position]) {
@@ -72,7 +75,8 @@ fn modes_that(mode: &Mode, test: impl Fn(&ModeRules) -> bool) -> String {
     }
 }
 
-fn settings_apply(mode: &Mode, rules: &ModeRules) -> Result<()> {
+fn settings_apply(load: &Load, rules: &ModeRules) -> Result<()> {
+    let mode = &load.mode;
     let require = |setting: Message, applies: &dyn Fn(&ModeRules) -> bool| {
         if applies(rules) {
             return Ok(());
@@ -101,11 +105,43 @@ fn settings_apply(mode: &Mode, rules: &ModeRules) -> Result<()> {
     for (option, is_given) in [
         (OptionName::OnDuplicate, mode.on_duplicate.is_some()),
         (OptionName::OrderBy, mode.order_by.is_some()),
-        (OptionName::NullKeys, mode.null_keys.is_some()),
     ] {
         if is_given {
             require(option.into(), &tells_rows_apart)?;
         }
+    }
+    if mode.null_keys.is_some() {
+        require(OptionName::NullKeys.into(), &|rules| {
+            tells_rows_apart(rules) || rules.needs_key()
+        })?;
+    }
+    if mode.key_index.is_some() {
+        require(OptionName::KeyIndex.into(), &|rules| {
+            rules.key == KeyRule::Matches(IndexRule::Arbiter)
+        })?;
+    }
+    if let Some(option) = mode.update.given() {
+        require(option.into(), &|rules| {
+            rules
+                .clauses
+                .iter()
+                .any(|clause| clause.action == Action::Update)
+        })?;
+    }
+    for (option, is_given) in [
+        (OptionName::TruncateTable, load.target.truncate),
+        (OptionName::RecreateTable, load.target.recreate),
+        (OptionName::AddColumns, load.target.add_columns),
+    ] {
+        if is_given {
+            require(option.into(), &|rules| rules.stores_rows)?;
+        }
+    }
+    if load.sparse {
+        // A custom mode's statements would not know which values a row lacks.
+        require(OptionName::Sparse.into(), &|rules| {
+            rules.stores_rows && rules.deletes != Deletes::ByStatement
+        })?;
     }
     if mode.update_if.is_some() {
         require(OptionName::UpdateIf.into(), &|rules| {
@@ -143,6 +179,9 @@ fn settings_agree(mode: &Mode) -> Result<()> {
             OptionName::OrderBy,
             message!("{} fail", OptionName::OnDuplicate),
         );
+    }
+    if mode.update.only.is_some() && !mode.update.except.is_empty() {
+        return clash(OptionName::UpdateOnly, OptionName::NoUpdate);
     }
     if mode.delete_missing && mode.delete_missing_if.is_some() {
         return clash(OptionName::DeleteMissing, OptionName::DeleteMissingIf);
@@ -252,7 +291,7 @@ mod tests {
         let cases = [
             (
                 Mode::append().key(["id"]),
-                "--key does not apply to mode append, only to recreate-partition, upsert, merge and sync",
+                "--key does not apply to mode append, only to recreate-partition, insert-new, upsert, merge, sync and delete",
             ),
             (
                 Mode::sync(["id"]).update_if("true"),

@@ -11,6 +11,7 @@ use super::physical::PhysicalPlan;
 use super::rules::Deletes;
 use super::{ddl, guards, losses};
 use crate::request::mode::{Action, Case};
+use crate::syntax::name::{Ident, listed};
 use crate::table::Column;
 
 /// What was lost with a table that the write has dropped.
@@ -58,14 +59,22 @@ pub(crate) fn of_changes(
             "row security is active on {name}, so rows that this role cannot see are kept"
         ));
     }
+    warnings.extend(of_unmarked(write, changes));
+    let update = &write.load.mode.update;
     let is_pinned = |column: &&Column| {
+        let is_among = |names: &[String]| names.iter().any(|name| table.find(name) == Some(column));
         column.traits.always_identity
+            && update.only.as_deref().is_none_or(is_among)
+            && !is_among(&update.except)
             && write.stores(&column.name)
             && !write.key.matches_itself(&column.name)
     };
     // A plan has not run the statements, so it goes by whether a row could match.
-    let could_match =
-        write.rules.matches_rows() && read != Some(0) && !write.creates() && !write.reloads;
+    let could_match = write.has_case(Case::Matched)
+        && write.rules.matches_rows()
+        && read != Some(0)
+        && !write.creates()
+        && !write.reloads;
     let has_matches =
         changes.rows.updated + changes.rows.unchanged > 0 || (changes.is_partial && could_match);
     if has_matches && let Some(column) = table.columns.iter().find(is_pinned) {
@@ -75,6 +84,33 @@ pub(crate) fn of_changes(
         ));
     }
     warnings
+}
+
+/// Columns may be missing, but only from the whole input. It is easy to expect that of a row too.
+fn of_unmarked(write: &LogicalWrite<'_>, changes: &Changes) -> Option<String> {
+    let table = write.table();
+    let target = &write.load.target;
+    let differs = |name: &&Ident| {
+        let Some(column) = table.column(name).filter(|_| write.stores(name)) else {
+            return false;
+        };
+        let mut allowed = target.allow_missing.iter();
+        let may_be_missing =
+            target.allow_missing_columns || allowed.any(|name| table.find(name) == Some(column));
+        let loses_default =
+            changes.may_include(&[Action::Insert]) && column.default_to_store().is_some();
+        let loses_value = changes.may_include(&[Action::Update])
+            && write.update().is_some_and(|update| update.sets(name));
+        may_be_missing && (loses_default || loses_value)
+    };
+    let names: Vec<&Ident> = write.unmarked.iter().filter(differs).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "some rows lack {}, which is written as NULL there; with --sparse an insert takes the \
+             default, and an update leaves the value alone",
+            listed(names)
+        )
+    })
 }
 
 fn of_empty_input(write: &LogicalWrite<'_>, changes: &Changes) -> Option<String> {

@@ -96,7 +96,10 @@ impl Load {
     /// ```
     /// # use pgwright::*;
     /// # let orders = Target::new("orders")?;
-    /// let feed = Mode::merge(["id"]).delete_if("source.op = 'D'");
+    /// let feed = Mode::merge(["id"])
+    ///     .on_duplicate(OnDuplicate::Last)
+    ///     .delete_if("source.op = 'D'")
+    ///     .insert_if("source.op <> 'D'");
     /// let load = Load::new(orders, feed).exclude(["op"]);
     /// # Ok::<(), Error>(())
     /// ```

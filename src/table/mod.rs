@@ -7,6 +7,7 @@ mod children;
 mod distribution;
 pub(crate) mod layout;
 mod levels;
+mod named_index;
 mod shared;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use serde::Deserialize;
 
 pub(crate) use belongings::{Belongings, ColumnProperty};
 pub(crate) use distribution::Distribution;
+pub(crate) use named_index::NamedIndex;
 pub(crate) use tree::{
     Detaching, Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree, Storage,
 };
@@ -96,6 +98,8 @@ pub(crate) struct Traits {
     pub unique: Vec<UniqueIndex>,
     /// Those that only partitions have. Indexes that are alike count once.
     pub unique_in_partitions: Vec<UniqueIndex>,
+    /// The table's own unique indexes that are valid.
+    pub named_indexes: Vec<NamedIndex>,
     /// Whether it refers to a table.
     pub has_foreign_key: bool,
     pub referrers: Vec<InboundForeignKey>,
@@ -269,6 +273,16 @@ impl Column {
             _ => Expr::word("NULL"),
         };
         value.cast(&self.ty.base_name)
+    }
+
+    /// The same for a row that is really inserted, which draws from the sequence. `None` if that is
+    /// NULL.
+    pub fn default_to_store(&self) -> Option<Expr> {
+        let value = match &self.traits.sequence {
+            Some(sequence) => Expr::call("nextval", [Expr::literal(&sequence.name.to_string())]),
+            None => Expr::trusted(self.traits.default.as_ref()?).parenthesized(),
+        };
+        Some(value.cast(&self.traits.bare_name))
     }
 
     /// Whether two values that compare equal are also stored alike.

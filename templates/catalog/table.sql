@@ -120,6 +120,26 @@ SELECT json_build_object(
             LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum),
         'unique', (SELECT coalesce(json_agg(facts ORDER BY oid), '[]') FROM unique_indexes WHERE relation = found.oid),
         'unique_in_partitions', (SELECT coalesce(json_agg(DISTINCT facts), '[]') FROM unique_indexes WHERE relation <> found.oid),
+        'named_indexes', (SELECT coalesce(json_agg(json_build_object(
+                'name', c.relname,
+                'plain', u.facts -> 'plain',
+                'nulls_match', i.indnullsnotdistinct,
+                'parts', (SELECT json_agg(json_build_object(
+                        'column', a.attname,
+                        'sql', coalesce(quote_ident(a.attname), pg_get_indexdef(u.oid, k.position::int4, true), 'NULL'),
+                        'collation', CASE WHEN k.coll NOT IN (0, coalesce(a.attcollation, 100)) THEN k.coll::regcollation::text END
+                    ) ORDER BY k.position)
+                    FROM unnest(i.indkey[:i.indnkeyatts - 1], i.indcollation::oid[]) WITH ORDINALITY k (attnum, coll, position)
+                    LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum),
+                'reads', (SELECT coalesce(json_agg(a.attname ORDER BY a.attnum), '[]') FROM pg_catalog.pg_attribute a
+                    WHERE a.attrelid = i.indrelid AND (a.attnum = ANY (i.indkey[:i.indnkeyatts - 1])
+                        OR strpos(i.indexprs::text, ':varattno ' || a.attnum || ' ') > 0)),
+                'predicate', pg_get_expr(i.indpred, i.indrelid)
+            ) ORDER BY u.oid), '[]')
+            FROM unique_indexes u
+            JOIN pg_catalog.pg_index i ON i.indexrelid = u.oid AND i.indisunique AND i.indisvalid AND NOT i.indisexclusion
+            JOIN pg_catalog.pg_class c ON c.oid = u.oid
+            WHERE u.relation = found.oid),
         'has_foreign_key', EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE contype = 'f' AND conrelid = ANY (family.oids)),
         'referrers', (SELECT coalesce(json_agg(json_build_object(
                 'table', k.conrelid::regclass::text,

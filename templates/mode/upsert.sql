@@ -4,8 +4,8 @@
 set_config('pgwright.{{ name }}', (current_setting('pgwright.{{ name }}')::int8 + 1)::text, true)
 {%- endmacro -%}
 {{ insert }}
-ON CONFLICT ({{ key|join(", ") }}) DO {% if updated.is_empty() %}NOTHING{% else %}UPDATE SET
-    {% for column in updated %}{{ column }} = excluded.{{ column }}{% if !loop.last %}, {% endif %}{% endfor %}
+ON CONFLICT ({{ key|join(", ") }}){% if let Some(predicate) = predicate %} WHERE {{ predicate }}{% endif %} DO {% if set.is_empty() %}NOTHING{% else %}UPDATE SET
+    {% for (column, value) in set %}{{ column }} = {{ value }}{% if !loop.last %}, {% endif %}{% endfor %}
 {%- if !counted %}
 WHERE {% if let Some(condition) = condition %}(SELECT {{ condition }} FROM (SELECT excluded.*) AS source) AND {% endif %}{{ changed }}
 {%- else %}

@@ -10,7 +10,7 @@ use super::choices::{DuplicateRule, ModeName, NullRule, StrategyName};
 use super::files::FileOptions;
 #[cfg(feature = "cli")]
 use super::headings;
-use super::values::{List, MaxDelete, Timeout};
+use super::values::{Assignment, Diff, List, MaxDelete, Timeout, one_or_many};
 use super::when::When;
 
 /// A write as plain data: the keys of a job file's `[[write]]`, read from any serde format.
@@ -59,6 +59,10 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::INPUT))]
     pub(super) exclude: Option<List>,
 
+    /// A key that a JSON object lacks takes the default on insert, and is left alone on update
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::INPUT))]
+    pub(super) sparse: bool,
+
     /// What to do with the rows
     #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t, help_heading = headings::MODE))]
     pub(super) mode: ModeName,
@@ -77,12 +81,17 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::KEYS))]
     pub(super) key: Option<List>,
 
+    /// For upsert and insert-new: match rows as this unique index does, which may be partial or on
+    /// expressions
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = headings::KEYS))]
+    pub(super) key_index: Option<String>,
+
     /// For merge: match on this condition over target. and source., in place of a key
     #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::KEYS))]
     pub(super) on: Option<String>,
 
-    /// When input rows share a key [default: last for upsert, fail for sync; a merge fails if they
-    /// match one row]
+    /// When input rows share a key [default: last for upsert, the first for insert-new, fail for
+    /// sync; a merge fails if they match one row]
     #[cfg_attr(feature = "cli", arg(long, value_name = "RULE", help_heading = headings::KEYS))]
     pub(super) on_duplicate: Option<DuplicateRule>,
 
@@ -93,6 +102,24 @@ pub struct WriteOptions {
     /// Allow NULL in a key, and say whether it matches another NULL
     #[cfg_attr(feature = "cli", arg(long, value_name = "RULE", help_heading = headings::KEYS))]
     pub(super) null_keys: Option<NullRule>,
+
+    /// Update only these columns, and those of --update-set
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::UPDATES))]
+    pub(super) update_only: Option<List>,
+
+    /// Update all columns but these
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::UPDATES))]
+    pub(super) no_update: Option<List>,
+
+    /// Give a column of a matched row this value, as in "n = target.n + source.n". May be repeated
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN = SQL", help_heading = headings::UPDATES))]
+    #[serde(deserialize_with = "one_or_many")]
+    pub(super) update_set: Vec<Assignment>,
+
+    /// Keep the row with the greatest value of this column, among input rows that share a key and
+    /// against the table's
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = headings::UPDATES))]
+    pub(super) newer_by: Option<String>,
 
     /// Delete the matched rows where this is true
     #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::CLAUSES))]
@@ -154,9 +181,21 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
     pub(super) allow_missing_columns: bool,
 
+    /// The same for these columns only
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::TABLE))]
+    pub(super) allow_missing: Option<List>,
+
     /// Add the input's new columns to the table
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
     pub(super) add_columns: bool,
+
+    /// List each changed row, with the old and new values of these columns
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::CHANGES))]
+    pub(super) returning: Option<List>,
+
+    /// List the first N changed rows with all their columns [default: 100]. Goes with --dry-run
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = headings::CHANGES))]
+    pub(super) diff: Option<Diff>,
 
     /// Do the write and roll it back, for exact counts
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::SAFETY))]

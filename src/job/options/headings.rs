@@ -3,6 +3,8 @@
 pub const INPUT: &str = "Input";
 pub const MODE: &str = "Mode";
 pub const KEYS: &str = "Keys";
+pub const UPDATES: &str = "Updates (upsert, merge and sync)";
 pub const CLAUSES: &str = "Merge clauses (SQL over target. and source., tried in this order)";
 pub const TABLE: &str = "Table";
+pub const CHANGES: &str = "Changed rows";
 pub const SAFETY: &str = "Safety";

@@ -29,6 +29,9 @@ impl WriteOptions {
         let lock_timeout = self.lock_timeout.map(|timeout| timeout.0);
         Ok(Load::new(self.target()?, self.mode()?)
             .with(self.exclude.as_ref(), Load::exclude)
+            .with_flag(self.sparse, Load::sparse)
+            .with(self.returning.as_ref(), Load::returning)
+            .with(self.diff.and_then(|diff| diff.0), Load::diff)
             .with_flag(self.dry_run, Load::dry_run)
             .with(self.run_id.as_ref(), Load::run_id)
             .with_flag(self.record, Load::record)
@@ -71,6 +74,7 @@ impl WriteOptions {
             .with_flag(self.no_create, Target::no_create)
             .with_flag(self.cast, Target::cast)
             .with_flag(self.allow_missing_columns, Target::allow_missing_columns)
+            .with(self.allow_missing.as_ref(), Target::allow_missing)
             .with_flag(self.add_columns, Target::add_columns)
             .with(self.max_new_partitions, Target::max_new_partitions))
     }
@@ -86,12 +90,19 @@ impl WriteOptions {
             };
         }
         mode = mode
+            .with(self.key_index.as_ref(), Mode::key_index)
+            .with(self.update_only.as_ref(), Mode::update_only)
+            .with(self.no_update.as_ref(), Mode::no_update)
+            .with(self.newer_by.as_ref(), Mode::newer_by)
             .with(self.on_duplicate.map(Into::into), Mode::on_duplicate)
             .with(self.order_by.as_ref(), Mode::order_by)
             .with(self.null_keys.map(Into::into), Mode::null_keys)
             .with(self.delete_if.as_ref(), Mode::delete_if)
             .with(self.update_if.as_ref(), Mode::update_if)
             .with(self.insert_if.as_ref(), Mode::insert_if);
+        for set in &self.update_set {
+            mode = mode.update_set(&set.column, &set.expression);
+        }
         for when in &self.when {
             mode = mode.when(when.clause());
         }

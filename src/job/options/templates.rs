@@ -61,6 +61,7 @@ impl WriteOptions {
             &mut self.columns,
         ];
         let clauses = self.when.iter_mut().flat_map(When::sql);
-        options.into_iter().flatten().chain(clauses)
+        let values = self.update_set.iter_mut().map(|set| &mut set.expression);
+        options.into_iter().flatten().chain(clauses).chain(values)
     }
 }

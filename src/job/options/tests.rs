@@ -57,11 +57,13 @@ fn every_option_that_takes_sql_has_its_templates_filled() {
 #[test]
 fn flags_and_keys_give_the_same_options() {
     let flags = "write t a.csv --mode upsert-no-delete --key a,b --partition-by hash(a,4),b --null NA \
-                 --where x --max-delete 5 --lock-timeout 200ms --null-keys match --cast";
+                 --where x --max-delete 5 --lock-timeout 200ms --null-keys match --cast \
+                 --update-set n=1 --update-only a,b --newer-by v --sparse --diff b.csv";
     let keys = json!({
-        "table": "t", "files": ["a.csv"], "mode": "upsert-no-delete", "key": ["a", "b"],
+        "table": "t", "files": ["a.csv", "b.csv"], "mode": "upsert-no-delete", "key": ["a", "b"],
         "partition_by": ["hash(a,4)", "b"], "null": ["NA"], "where": "x", "max_delete": 5,
         "lock_timeout": "200ms", "null_keys": "match", "cast": true,
+        "update_set": "n = 1", "update_only": ["a", "b"], "newer_by": "v", "sparse": true, "diff": 100,
     });
     let matches = command()
         .try_get_matches_from(flags.split_whitespace())

@@ -3,9 +3,13 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::error::{Error, Result};
+use crate::syntax::name::Ident;
+
+/// How many changes `diff` shows unless it is told.
+const USUAL_DIFF: usize = 100;
 
 /// One or more names. In a flag, the commas outside parentheses separate them.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -69,6 +73,81 @@ impl<'a> IntoIterator for &'a List {
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.iter()
+    }
+}
+
+/// `column = expression`. The column may be in double quotes, which one with `=` in its name needs.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Assignment {
+    pub column: String,
+    pub expression: String,
+}
+
+impl FromStr for Assignment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "give a column and its value, as in \"n = target.n + source.n\"";
+        let (column, expression) = match Ident::take(text.trim_start()) {
+            Some((name, true, rest)) => {
+                let expression = rest.trim_start().strip_prefix('=').ok_or(EXPECTED)?;
+                (name.as_str().to_owned(), expression)
+            }
+            _ => {
+                let (name, expression) = text.split_once('=').ok_or(EXPECTED)?;
+                (name.trim().to_owned(), expression)
+            }
+        };
+        if column.is_empty() || expression.trim().is_empty() {
+            return Err(EXPECTED);
+        }
+        Ok(Self {
+            column,
+            expression: expression.trim().to_owned(),
+        })
+    }
+}
+
+/// Reads the assignments of a job file, where one needs no brackets.
+pub(super) fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Assignment>, D::Error> {
+    let texts = match Names::deserialize(from)? {
+        Names::One(text) => vec![text],
+        Names::Many(texts) => texts,
+    };
+    let parse = |text: &String| text.parse().map_err(serde::de::Error::custom);
+    texts.iter().map(parse).collect()
+}
+
+/// How many changes to show, if any: a number, `true` for the usual number, or `false`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(from = "CountOrSwitch")]
+pub(super) struct Diff(pub Option<usize>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a whole number, true or false")]
+enum CountOrSwitch {
+    Count(usize),
+    Switch(bool),
+}
+
+impl From<CountOrSwitch> for Diff {
+    fn from(value: CountOrSwitch) -> Self {
+        Self(match value {
+            CountOrSwitch::Count(count) => Some(count),
+            CountOrSwitch::Switch(is_on) => is_on.then_some(USUAL_DIFF),
+        })
+    }
+}
+
+impl FromStr for Diff {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let switch = text.parse().ok().map(CountOrSwitch::Switch);
+        let value = switch.or_else(|| text.parse().ok().map(CountOrSwitch::Count));
+        value
+            .map(Self::from)
+            .ok_or("give a number of changes, such as 20")
     }
 }
 
@@ -215,6 +294,21 @@ mod tests {
         );
         for bad in ["", " ", "a,", "a,,b"] {
             assert!(bad.parse::<List>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn an_assignment_is_cut_at_the_end_of_its_column() {
+        for (text, column, expression) in [
+            ("n=1", "n", "1"),
+            (" unit price = a = b ", "unit price", "a = b"),
+            (r#""a=b" = 1"#, "a=b", "1"),
+        ] {
+            let parsed: Assignment = text.parse().unwrap();
+            assert_eq!((&*parsed.column, &*parsed.expression), (column, expression));
+        }
+        for bad in ["n", "= 1", "n = ", r#""n" + 1 = 2"#] {
+            assert!(bad.parse::<Assignment>().is_err(), "{bad}");
         }
     }
 

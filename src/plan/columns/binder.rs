@@ -3,7 +3,7 @@
 use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
 use crate::source::MAX_COLUMNS;
-use crate::source::feed::{Declared, SourceColumn};
+use crate::source::feed::{ABSENT, Declared, SourceColumn};
 use crate::sql::{Expr, expr};
 use crate::syntax::name::{self, Ident};
 use crate::table::{Column, Table};
@@ -31,6 +31,10 @@ pub(crate) struct ColumnBinder<'a> {
     /// Whether a query brings the columns, so that no encoder of ours stands between them and the
     /// table.
     pub(super) on_server: bool,
+    /// Whether the last column is [`ABSENT`].
+    pub(super) is_sparse: bool,
+    /// Whether the rows may be stored, so that they must be fit for that.
+    pub(super) stores_rows: bool,
 }
 
 pub(super) struct InputColumn {
@@ -66,7 +70,17 @@ impl<'a> ColumnBinder<'a> {
             extras: Vec::new(),
             constraints: Vec::new(),
             on_server: false,
+            is_sparse: false,
+            stores_rows: true,
         };
+        if let Some(last) = binder.columns.last_mut()
+            && load.sparse
+            && last.name.as_str() == ABSENT
+        {
+            last.excluded = true;
+            last.column = None;
+            binder.is_sparse = true;
+        }
         for wanted in &load.exclude {
             binder.exclude(wanted, source)?;
         }
@@ -95,6 +109,14 @@ impl<'a> ColumnBinder<'a> {
             binder.learn(at, column);
         }
         Ok(binder)
+    }
+
+    /// For a mode that may not store the rows, and then needs only their key.
+    pub fn storing_rows(self, stores_rows: bool) -> Self {
+        Self {
+            stores_rows,
+            ..self
+        }
     }
 
     fn exclude(&mut self, wanted: &str, source: &[SourceColumn]) -> Result<()> {

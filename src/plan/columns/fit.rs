@@ -37,26 +37,25 @@ impl ColumnBinder<'_> {
                 )));
             };
             differences.extend(retyped(stated, column));
-            if column.traits.generated {
+            if column.traits.generated && self.stores_rows {
                 differences.push(message!(
                     "{name} is generated, so the input must not bring it ({} drops it)",
                     OptionName::Exclude
                 ));
             }
             match self.travels_as(given, column) {
-                Ok(travelling) => raw.push(travelling.alike(name.clone())),
+                Ok(travelling) => raw.push(self.staged(travelling, name)),
                 Err(difference) => differences.push(difference),
             }
-            let staged = column.alike(name.clone());
             if given.is_new() {
                 definitions.extend(given.defined());
                 table.columns.push(if stated.is_some() {
                     column.clone()
                 } else {
-                    staged.clone()
+                    column.alike(name.clone())
                 });
             }
-            input.push(staged);
+            input.push(self.staged(column, name));
         }
 
         let may_add = self.kept.is_none() || self.load.target.add_columns;
@@ -66,9 +65,9 @@ impl ColumnBinder<'_> {
             match (table.find(name.as_str()), stated) {
                 (Some(column), _) => differences.extend(retyped(stated, column)),
                 (None, Some(stated)) if may_add => {
-                    self.check_filled(extra, stated)?;
                     definitions.push(extra.defined());
                     table.columns.push(stated.clone());
+                    self.check_filled(extra, stated, &table)?;
                 }
                 (None, _) => differences.push(message!(
                     "the table has no column {name} ({} adds it)",
@@ -76,7 +75,10 @@ impl ColumnBinder<'_> {
                 )),
             }
         }
-        for column in table.columns.iter().filter(|column| !self.supplies(column)) {
+        self.check_allowed_missing(&table)?;
+        let is_lacking =
+            |column: &&Column| !self.supplies(column) && !self.may_lack(column, &table);
+        for column in table.columns.iter().filter(is_lacking) {
             let name = &column.name;
             differences.push(message!(
                 "the input lacks {name} ({} lets it)",
@@ -116,6 +118,7 @@ impl ColumnBinder<'_> {
             stored,
             definitions,
             creates: self.kept.is_none(),
+            is_sparse: self.is_sparse,
         })
     }
 
@@ -123,7 +126,18 @@ impl ColumnBinder<'_> {
         self.columns.iter().filter(|column| !column.excluded)
     }
 
-    /// Whether the table's column gets its values from somewhere, or may go without.
+    /// The column that holds the values of `column` on their way. A value that a row lacks is NULL
+    /// there, which a domain might refuse.
+    fn staged(&self, column: &Column, name: &Ident) -> Column {
+        let mut staged = column.alike(name.clone());
+        if self.is_sparse {
+            staged.ty.name.clone_from(&column.ty.base_name);
+            staged.ty.wire = column.ty.base().clone();
+        }
+        staged
+    }
+
+    /// Whether the table's column gets its values from somewhere.
     fn supplies(&self, column: &Column) -> bool {
         self.stored().any(|given| given.name == column.name)
             || self
@@ -131,7 +145,28 @@ impl ColumnBinder<'_> {
                 .iter()
                 .any(|extra| extra.of_mode && extra.name == column.name)
             || column.fills_itself()
-            || self.load.target.allow_missing_columns
+    }
+
+    /// Whether the input may go without this column of `table`.
+    fn may_lack(&self, column: &Column, table: &Table) -> bool {
+        let target = &self.load.target;
+        let mut allowed = target.allow_missing.iter();
+        target.allow_missing_columns
+            || self.load.sparse
+            || !self.stores_rows
+            || allowed.any(|name| table.find(name) == Some(column))
+    }
+
+    fn check_allowed_missing(&self, table: &Table) -> Result<()> {
+        let mut allowed = self.load.target.allow_missing.iter();
+        let Some(name) = allowed.find(|name| table.find(name).is_none()) else {
+            return Ok(());
+        };
+        let choices = table.choices(name);
+        Err(Error::invalid_options(message!(
+            "{} names {name}, but the columns of the table are {choices}",
+            OptionName::AllowMissing
+        )))
     }
 
     fn unknown_column(&self, name: &Ident, table: &Table) -> Message {
@@ -145,6 +180,12 @@ impl ColumnBinder<'_> {
         let guess = closest(name.as_str(), unfilled)
             .map(|meant| format!("did you mean {meant}? Else "))
             .unwrap_or_default();
+        if !self.stores_rows {
+            return message!(
+                "the table has no column {name} ({guess}{} drops it)",
+                OptionName::Exclude
+            );
+        }
         message!(
             "the table has no column {name} ({guess}{} adds it, {} drops it)",
             OptionName::AddColumns,
@@ -153,8 +194,8 @@ impl ColumnBinder<'_> {
     }
 
     /// A definition of a column that nothing fills is most likely a misspelt name.
-    fn check_filled(&self, extra: &ExtraColumn, stated: &Column) -> Result<()> {
-        if extra.of_mode || stated.fills_itself() || self.load.target.allow_missing_columns {
+    fn check_filled(&self, extra: &ExtraColumn, stated: &Column, table: &Table) -> Result<()> {
+        if extra.of_mode || stated.fills_itself() || self.may_lack(stated, table) {
             return Ok(());
         }
         let name = &extra.name;

@@ -1,5 +1,6 @@
 //! A source's columns once they are known to fit.
 
+use crate::source::feed::ABSENT;
 use crate::sql::Expr;
 use crate::syntax::name::Ident;
 use crate::table::types::ColumnType;
@@ -18,6 +19,8 @@ pub(crate) struct ColumnMap {
     /// The definitions of a new table, or of the columns to add.
     pub definitions: Vec<Expr>,
     pub creates: bool,
+    /// Whether the input's last column is [`ABSENT`], which says what each row lacks.
+    pub is_sparse: bool,
 }
 
 impl ColumnMap {
@@ -29,6 +32,31 @@ impl ColumnMap {
     /// The types that the source encodes its values for.
     pub fn sent_types(&self) -> Vec<ColumnType> {
         self.sent().iter().map(|column| column.ty.clone()).collect()
+    }
+
+    /// True if the row `source` lacks a value for this column. `None` if no row can.
+    pub fn lacks(&self, column: &Ident) -> Option<Expr> {
+        if !self.is_sparse || !self.stored.contains(column) {
+            return None;
+        }
+        let position = self.input.iter().position(|input| input.name == *column)?;
+        let mark = [
+            Expr::field("source", ABSENT),
+            Expr::number(position as u64 + 1),
+            Expr::number(1),
+        ];
+        Some(Expr::call("substr", mark).op("=", Expr::literal("1")))
+    }
+
+    /// What an insert of the row `source` gives this column, if that may differ from the row's own
+    /// value.
+    pub fn or_default(&self, column: &Ident) -> Option<Expr> {
+        let lacks = self.lacks(column)?;
+        let default = self.table.column(column)?.default_to_store()?;
+        Some(Expr::case(
+            [(lacks, default)],
+            Expr::field("source", column),
+        ))
     }
 
     pub fn input_names(&self) -> Vec<Ident> {

@@ -1,113 +1,187 @@
-//! INSERT ON CONFLICT, for an upsert.
+//! INSERT ON CONFLICT, for upsert and insert-new.
 
 use super::counter::Reach;
 use super::insert::{self, target_alias};
 use super::operands::Dml;
 use super::{clauses, following, prune};
 use crate::driver::Row;
+use crate::error::{Message, OptionName, message};
 use crate::plan::changes::Changes;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
-use crate::plan::tally;
+use crate::plan::{checks, tally};
 use crate::report::RowCounts;
 use crate::request::mode::{Action, NullKeys};
-use crate::sql::{Expr, UpdateFirst, When, fixed};
+use crate::sql::{self, Expr, UpdateFirst, When, fixed};
 use crate::syntax::name::Ident;
-use crate::table::Column;
+use crate::table::{Column, NamedIndex};
 
 #[derive(askama::Template)]
 #[template(path = "mode/upsert.sql")]
 struct Upsert<'a> {
     insert: &'a str,
-    key: &'a [Ident],
-    updated: &'a [Ident],
+    key: &'a [Expr],
+    predicate: Option<&'a Expr>,
+    set: &'a [(Ident, Expr)],
     condition: Option<&'a Expr>,
     changed: &'a Expr,
     counted: bool,
     note: Option<&'a Expr>,
 }
 
-/// An upsert's first clause is its update.
-fn update<'w>(write: &'w LogicalWrite<'_>) -> &'w When {
-    &write.clauses[0]
-}
-
-fn updated_columns(write: &LogicalWrite<'_>) -> Vec<Ident> {
-    update(write)
-        .set
-        .iter()
-        .map(|(column, _)| column.clone())
-        .collect()
-}
-
-/// Whether ON CONFLICT can do this upsert. If not, it is a MERGE.
+/// Whether ON CONFLICT can do this write. If not, it is a MERGE.
 pub(crate) fn is_possible(write: &LogicalWrite<'_>) -> bool {
-    let table = write.table();
-    if !write.has_case(crate::request::mode::Case::Matched) {
-        return true;
+    obstacle(write).is_none()
+}
+
+/// Why it cannot.
+pub(crate) fn obstacle(write: &LogicalWrite<'_>) -> Option<Message> {
+    let mut indexes = write.table().traits.unique.iter();
+    if indexes.any(|index| index.is_on(&write.key.target) && !index.immediate) {
+        return Some("the key is deferrable".into());
     }
+    if write.is_distributed() {
+        return Some("Citus manages the table".into());
+    }
+    against_update(write, write.update()?)
+}
+
+fn against_update(write: &LogicalWrite<'_>, update: &When) -> Option<Message> {
+    let table = write.table();
+    let mode = &write.load.mode;
     // The row to insert is checked before the conflict is found.
-    let would_be_refused = |column: &Column| {
+    let would_be_refused = |column: &&Column| {
         let is_filled =
             write.stores(&column.name) || column.fills_itself() || column.traits.default.is_some();
         column.traits.not_null && !is_filled
     };
-    // A condition sees only that row, and DO NOTHING has no place for one.
-    let loses_condition = update(write).condition.is_some()
-        && (!write.load.exclude.is_empty() || update(write).set.is_empty());
-    let is_deferrable = table
-        .traits
-        .unique
+    // The update sees only that row.
+    let mut excluded = write.columns.input.iter();
+    let reads_excluded = excluded.any(|column| {
+        let is_read = mode.update_if.is_some()
+            || mode
+                .update
+                .set
+                .iter()
+                .any(|(_, sql)| column.appears_in(sql));
+        is_read && !write.stores(&column.name)
+    });
+    // It cannot move a row to another partition, and a new key might be another input row's.
+    let mut assigned = mode
+        .update
+        .set
         .iter()
-        .any(|index| index.is_on(&write.key.target) && !index.immediate);
-    !(table.columns.iter().any(would_be_refused)
-        || loses_condition
-        || is_deferrable
-        || write.is_distributed())
+        .flat_map(|(name, _)| table.find(name));
+    let moves_row = assigned.any(|column| {
+        write.key.target.contains(&column.name) || table.partition_columns().contains(&column)
+    });
+
+    if write.columns.is_sparse {
+        Some(message!("{} is given", OptionName::Sparse))
+    } else if let Some(column) = table.columns.iter().find(would_be_refused) {
+        Some(format!("the input lacks {}, which is NOT NULL", column.name).into())
+    } else if reads_excluded {
+        Some(message!(
+            "the update may read a column of {}",
+            OptionName::Exclude
+        ))
+    } else if update.condition.is_some() && update.set.is_empty() {
+        Some("the update has a condition and no column".into())
+    } else if moves_row {
+        Some(message!("{} changes the key", OptionName::UpdateSet))
+    } else {
+        None
+    }
 }
 
-/// The statement that upserts `rows`.
-pub(crate) fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
-    let key = &write.key.target;
-    let updated = updated_columns(write);
-    let excluded: Vec<_> = updated
-        .iter()
-        .map(|column| (column.clone(), Expr::field("excluded", column)))
+/// The statement that writes `rows`. With no update, it leaves the matched rows alone.
+fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
+    let update = write.update();
+    let assignments = update.into_iter().flat_map(|update| &update.set);
+    let set: Vec<_> = assignments
+        .map(|(column, value)| (column.clone(), on_conflict(write, column, value)))
         .collect();
+    let predicate = write.key.arbiter.as_ref().and_then(NamedIndex::predicate);
     let note = following::before_conflict(write);
     let upsert = Upsert {
         // Two upserts that take their row locks in the same order cannot deadlock.
-        insert: &insert::sql(write, rows, key),
-        key,
-        updated: &updated,
-        condition: update(write).condition.as_ref(),
-        changed: &clauses::would_change(write.table(), &excluded),
+        insert: &insert::sql(write, rows, &write.key.target),
+        key: &checks::identity(write),
+        predicate: predicate.as_ref(),
+        set: &set,
+        condition: update.and_then(|update| update.condition.as_ref()),
+        changed: &clauses::would_change(write.table(), &set),
         counted: !write.context.is_script,
         note: note.as_ref(),
     };
     upsert.to_string()
 }
 
+/// The `value` of `column` where the input row is called `excluded`.
+fn on_conflict(write: &LogicalWrite<'_>, column: &Ident, value: &Expr) -> Expr {
+    if *value == Expr::field("source", column) {
+        return Expr::field("excluded", column);
+    }
+    // `excluded` also has the columns that the input lacks, which a bare name must not find.
+    let stored = write.columns.stored.iter();
+    let given: Vec<Expr> = stored.map(|name| Expr::field("excluded", name)).collect();
+    let source = sql::subquery(&given, None, None).named("source");
+    let target = sql::subquery(&[Expr::word("target.*")], None, None).named("target");
+    let both = source.op("CROSS JOIN", target);
+    sql::subquery(std::slice::from_ref(value), Some(&both), None)
+}
+
+/// Inserts the rows whose keys the table lacks.
+///
+/// DO NOTHING alone would do, but only after it has drawn a row's identity, and waited for whoever
+/// is changing its match. So it is left the rows that another writer inserts meanwhile.
 pub(crate) fn insert_new(dml: Dml<'_>) -> Program<'_, Changes> {
-    let write = dml.operands.write;
-    let key = &write.key.target;
-    let upsert = Upsert {
-        insert: &insert::sql(write, &dml.operands.staged.rows(), key),
-        key,
-        updated: &[],
-        condition: None,
-        changed: &Expr::word("false"),
-        counted: false,
-        note: None,
-    };
+    let rows = dml.operands.staged.rows().named("source");
+    let is_new = Expr::word("NOT EXISTS").then(&matches(dml));
+    let rows = sql::subquery(&[Expr::word("*")], Some(&rows), Some(&is_new));
     dml.counter().statement(
         "insert the new rows",
-        &upsert.to_string(),
+        &sql(dml.operands.write, &rows),
         &target_alias(),
         Action::Insert,
         Reach::Unknown,
     )
+}
+
+/// A subquery for the rows of the table that `source` is sure to conflict with. It leaves out a
+/// match on NULL, which no index could find.
+fn matches(dml: Dml<'_>) -> Expr {
+    let write = dml.operands.write;
+    let table = dml.operands.table();
+    let mut rows = Expr::from(&table.name);
+    // ON CONFLICT does not see the rows of an inheriting table.
+    if !table.tree.is_partitioned() {
+        rows = Expr::word("ONLY").then(&rows);
+    }
+    let mut terms = Vec::new();
+    if let Some(index) = &write.key.arbiter {
+        // Under these names, the table's columns do not hide those of `source`.
+        let mut parts = Vec::new();
+        for (number, value) in (1..).zip(checks::identity(write)) {
+            let name = Ident::new(format!("pgwright_key{number}"));
+            parts.push(value.named(&name));
+            terms.push(Expr::field("target", name).op("=", value));
+        }
+        terms.extend(checks::indexed(write));
+        rows = sql::subquery(&parts, Some(&rows), index.predicate().as_ref());
+    } else {
+        let has_null = vec![false; write.key.target.len()];
+        terms.push(
+            write
+                .key
+                .matching(&write.columns, Some(&has_null))
+                .condition,
+        );
+        terms.extend(prune::to_routes(dml));
+    }
+    let rows = rows.named("target");
+    sql::subquery(&[Expr::number(1)], Some(&rows), Some(&Expr::all(terms)))
 }
 
 pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
@@ -171,13 +245,15 @@ impl Counters {
 }
 
 /// Whether an UPDATE would do to a matched row just what ON CONFLICT does.
-fn may_update_first(dml: Dml<'_>) -> bool {
+fn may_update_first(dml: Dml<'_>, update: &When) -> bool {
     let write = dml.operands.write;
     let table = dml.operands.table();
     let is_given = |column: &Column| column.traits.sequence.is_none() && write.stores(&column.name);
-    let has_rows_to_update = !write.creates() && !write.reloads && !update(write).set.is_empty();
+    let has_rows_to_update = !write.creates() && !write.reloads && !update.set.is_empty();
     has_rows_to_update
-        && update(write).condition.is_none()
+        && update.condition.is_none()
+        && !write.has_assignments()
+        && write.key.arbiter.is_none()
         && write.key.nulls != Some(NullKeys::Match)
         && table.columns.iter().all(is_given)
         // Under a second unique index, the order of the rows decides whether they collide.
@@ -188,20 +264,22 @@ fn may_update_first(dml: Dml<'_>) -> bool {
 /// faster, and leaves it only the new and the unchanged ones. It takes its row locks in no set
 /// order, so it relies on a retry after a deadlock.
 fn update_first(dml: Dml<'_>) -> Program<'_, Changes> {
-    if !dml.is_large_and_unobserved || !may_update_first(dml) {
-        return Program::ready(Changes::default());
-    }
     let write = dml.operands.write;
+    let is_worth_it = |update: &&When| dml.is_large_and_unobserved && may_update_first(dml, update);
+    let Some(update) = write.update().filter(is_worth_it) else {
+        return Program::ready(Changes::default());
+    };
+    let updated: Vec<Ident> = update.set.iter().map(|(name, _)| name.clone()).collect();
     let table = dml.operands.table();
     let mut terms = vec![dml.operands.matching().condition];
     terms.extend(prune::to_routes(dml));
-    terms.push(clauses::would_change(table, &update(write).set));
+    terms.push(clauses::would_change(table, &update.set));
     let sql = UpdateFirst {
         table: &table.name,
         only: !table.tree.is_partitioned(),
         staging: &dml.operands.staged.table,
         key: &write.key.source,
-        updated: &updated_columns(write),
+        updated: &updated,
         condition: &Expr::all(terms),
         returned: &tally::returned(table, &target_alias()),
         tally: &tally::of_written(table, Action::Update),

@@ -1,6 +1,6 @@
 //! Adds the rows.
 
-use super::operation::Operation;
+use super::operation::{Operation, of_input};
 use crate::error::Result;
 use crate::plan::changes::Changes;
 use crate::plan::dml::insert;
@@ -37,8 +37,8 @@ impl Operation for Append {
         Sharing::OwnRows
     }
 
-    fn obstacles(&self, _: &LogicalWrite<'_>) -> Obstacles {
-        Obstacles::NONE
+    fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
+        of_input(write)
     }
 
     fn classify<'a>(&self, _: Operands<'a>) -> Program<'a, Option<Classified>> {

@@ -1,7 +1,7 @@
 //! Deletes the rows whose keys are in the input.
 
 use super::operation::{Operation, skipping_rest};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::changes::Changes;
 use crate::plan::citus;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
@@ -32,7 +32,12 @@ impl Operation for Delete {
         }
     }
 
-    fn check(&self, _: &LogicalWrite<'_>) -> Result<()> {
+    fn check(&self, write: &LogicalWrite<'_>) -> Result<()> {
+        if write.creates() {
+            return Err(Error::unsupported(
+                "mode delete creates no table, so it has no first write. Plan it against the table",
+            ));
+        }
         Ok(())
     }
 

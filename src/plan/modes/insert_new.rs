@@ -1,7 +1,7 @@
 //! Inserts the rows whose unique key is new. It is INSERT ON CONFLICT DO NOTHING where that can do
 //! it, and else a merge.
 
-use super::merge::Merge;
+use super::merge::{Merge, of_matching};
 use super::operation::{Operation, skipping_rest};
 use super::upsert::Upsert;
 use crate::error::Result;
@@ -41,7 +41,7 @@ impl Operation for InsertNew {
     }
 
     fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
-        Upsert.obstacles(write)
+        of_matching(write)
     }
 
     fn classify<'a>(&self, operands: Operands<'a>) -> Program<'a, Option<Classified>> {

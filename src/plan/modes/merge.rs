@@ -1,6 +1,6 @@
 //! Matches input rows with the table's, and does with each what its clauses say.
 
-use super::operation::Operation;
+use super::operation::{Operation, of_input};
 use crate::error::Result;
 use crate::plan::changes::Changes;
 use crate::plan::citus;
@@ -40,16 +40,16 @@ impl Operation for Merge {
     }
 
     fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
-        if write.key.pairs_different_columns() {
-            return Obstacles::all(Reason::new("the key pairs different columns"));
-        }
-        if !write.stores_rows_as_given() {
-            return Obstacles::all(Reason::new("the mode has conditions or clauses"));
-        }
-        // The rows of a new partition can match nothing, so those may still be attached.
-        let mode = write.load.mode.name();
-        let reason = Reason::new(format!("mode {mode} compares each row with the table's"));
-        Obstacles::against(Method::Copy, reason)
+        let why = if write.key.pairs_different_columns() {
+            "the key pairs different columns".to_owned()
+        } else if let Some(option) = write.load.mode.update.given() {
+            format!("{} is given", option.flag())
+        } else if !write.stores_rows_as_given() && !write.columns.is_sparse {
+            "the mode has conditions or clauses".to_owned()
+        } else {
+            return of_matching(write);
+        };
+        Obstacles::all(Reason::new(why))
     }
 
     fn classify<'a>(&self, operands: Operands<'a>) -> Program<'a, Option<Classified>> {
@@ -67,4 +67,17 @@ impl Operation for Merge {
             merge::statements(dml)
         })
     }
+}
+
+/// The obstacles of a mode that matches rows, and stores each unmatched one as it is.
+pub(super) fn of_matching(write: &LogicalWrite<'_>) -> Obstacles {
+    if write.key.arbiter.is_some() {
+        return Obstacles::all(Reason::new("only --key-index says which rows match"));
+    }
+    // The rows of a new partition can match nothing, so those may still be attached.
+    let mode = write.load.mode.name();
+    let reason = Reason::new(format!("mode {mode} compares each row with the table's"));
+    let mut obstacles = of_input(write);
+    obstacles.add(Obstacles::against(Method::Copy, reason));
+    obstacles
 }

@@ -5,7 +5,7 @@ use crate::plan::changes::Changes;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
 use crate::plan::locked::Sharing;
 use crate::plan::logical::LogicalWrite;
-use crate::plan::obstacles::Obstacles;
+use crate::plan::obstacles::{Obstacles, Reason};
 use crate::plan::program::Program;
 use crate::plan::rules::ModeRules;
 use crate::request::mode::Mode;
@@ -46,4 +46,12 @@ pub(super) fn skipping_rest(mut changes: Changes, input: u64) -> Changes {
         changes.rows.skipped = input.saturating_sub(changes.rows.inserted + changes.rows.deleted);
     }
     changes
+}
+
+/// What holds against the bulk methods in any mode that stores rows.
+pub(super) fn of_input(write: &LogicalWrite<'_>) -> Obstacles {
+    if write.columns.is_sparse {
+        return Obstacles::all(Reason::new("--sparse fills in the values that a row lacks"));
+    }
+    Obstacles::NONE
 }

@@ -1,6 +1,6 @@
 //! Replaces all rows, or those inside a predicate.
 
-use super::operation::Operation;
+use super::operation::{Operation, of_input};
 use crate::error::Result;
 use crate::plan::changes::Changes;
 use crate::plan::citus;
@@ -38,8 +38,8 @@ impl Operation for Overwrite {
         Sharing::Exclusive
     }
 
-    fn obstacles(&self, _: &LogicalWrite<'_>) -> Obstacles {
-        Obstacles::NONE
+    fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
+        of_input(write)
     }
 
     fn classify<'a>(&self, _: Operands<'a>) -> Program<'a, Option<Classified>> {

@@ -1,6 +1,6 @@
 //! Replaces each partition, or each group of rows with one key, that the input has rows for.
 
-use super::operation::Operation;
+use super::operation::{Operation, of_input};
 use crate::error::{Error, OptionName, Result, message};
 use crate::plan::changes::Changes;
 use crate::plan::citus;
@@ -80,8 +80,8 @@ impl Operation for RecreatePartition {
     }
 
     fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
-        if write.key.is_empty() {
-            return Obstacles::NONE;
+        if write.key.is_empty() || write.columns.is_sparse {
+            return of_input(write);
         }
         let reason = Reason::new("the groups that --key names are found by a join with the input");
         let mut obstacles = Obstacles::against(Method::Copy, reason);

@@ -3,7 +3,7 @@
 
 use super::merge::Merge;
 use super::operation::Operation;
-use crate::error::Result;
+use crate::error::{Error, OptionName, Result, message};
 use crate::plan::changes::Changes;
 use crate::plan::dml::on_conflict;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
@@ -31,8 +31,25 @@ impl Operation for Upsert {
         }
     }
 
-    fn check(&self, _: &LogicalWrite<'_>) -> Result<()> {
-        Ok(())
+    fn check(&self, write: &LogicalWrite<'_>) -> Result<()> {
+        let Some(index) = &write.key.arbiter else {
+            return Ok(());
+        };
+        // Duplicates would be judged by NULL, and not by the default that the index sees.
+        let sparse = || message!("{} is given", OptionName::Sparse);
+        let obstacle = write.columns.is_sparse.then(sparse);
+        let Some(obstacle) = obstacle.or_else(|| on_conflict::obstacle(write)) else {
+            return Ok(());
+        };
+        let name = &index.name;
+        Err(Error::unsupported(message!(
+            "rows cannot be matched by {} {name}, because {}. Change that, or use {} merge with \
+             the index's condition in {}",
+            OptionName::KeyIndex,
+            obstacle,
+            OptionName::Mode,
+            OptionName::On
+        )))
     }
 
     fn sharing(&self, write: &LogicalWrite<'_>) -> Sharing {
