@@ -43,12 +43,4 @@ impl Row {
     pub fn count(&self, column: usize) -> Result<u64> {
         Ok(self.get::<i64>(column)?.unsigned_abs())
     }
-
-    pub fn width(&self) -> usize {
-        match self {
-            Self::Native(row) => row.len(),
-            #[cfg(feature = "sqlx")]
-            Self::Sqlx(row) => sqlx::Row::len(row),
-        }
-    }
 }

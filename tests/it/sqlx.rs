@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use pgwright::postgres_types::ToSql;
+use pgwright::postgres_types::{FromSql, ToSql};
 use pgwright::{ErrorKind, Load, Mode, Report, Source, Status};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, Executor, PgConnection, Row as _};
@@ -14,6 +14,7 @@ use crate::harness::{Db, assert_error, counts, load, t};
 
 const OLD: &str =
     "CREATE TABLE t (id bigint PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'old'), (2, 'old')";
+const ROWS: &str = "SELECT coalesce(string_agg(t::text, '' ORDER BY id), '') FROM t";
 const MOODS: &str = r#"CREATE SCHEMA app; CREATE TYPE app."Mood" AS ENUM ('Glad', 'Sad');
     CREATE TABLE t (id bigint PRIMARY KEY, mood app."Mood", moods app."Mood"[], tags text[])"#;
 
@@ -23,7 +24,7 @@ struct Row {
 }
 pgwright::record!(Row { id, v });
 
-#[derive(Clone, Copy, Debug, ToSql)]
+#[derive(Clone, Copy, Debug, PartialEq, FromSql, ToSql)]
 enum Mood {
     Glad,
     Sad,
@@ -62,11 +63,7 @@ async fn value(connection: &mut PgConnection, query: &str) -> String {
 }
 
 async fn rows(connection: &mut PgConnection) -> String {
-    value(
-        connection,
-        "SELECT string_agg(t::text, '' ORDER BY id) FROM t",
-    )
-    .await
+    value(connection, ROWS).await
 }
 
 #[tokio::test]
@@ -83,12 +80,13 @@ async fn each_mode_does_what_it_does_through_tokio_postgres() {
         Mode::upsert(["id"]),
         Mode::merge(["id"]),
         Mode::sync(["id"]),
+        Mode::insert_new(["id"]),
+        Mode::delete(["v"]),
     ] {
         let load = load(mode);
         let mut theirs = client.transaction().await.unwrap();
         let expected = load.write_in(&mut theirs, input()).await.unwrap();
-        let query = "SELECT string_agg(t::text, '' ORDER BY id) FROM t";
-        let expected_rows: String = theirs.query_one(query, &[]).await.unwrap().get(0);
+        let expected_rows: String = theirs.query_one(ROWS, &[]).await.unwrap().get(0);
         theirs.rollback().await.unwrap();
 
         // A repeated write may take another path.
@@ -143,6 +141,32 @@ async fn repeated_writes_of_enums_and_arrays_do_not_fill_the_cache() {
     assert_eq!(db.rows("t").await, [r#"(1,Glad,"{Glad,Sad}","{""a b""}")"#]);
     // Ours, and those by which sqlx looks up types.
     assert!((1..=5).contains(&connection.cached_statements_size()));
+}
+
+#[tokio::test]
+async fn rows_come_back_typed_also_after_the_table_is_made_again() {
+    let db = Db::with(MOODS).await;
+    let mut connection = connect(&db).await;
+    let upsert = load(Mode::upsert(["id"])).returning(["id", "mood", "moods"]);
+    for _ in 0..2 {
+        let mut transaction = connection.begin().await.unwrap();
+        let mut before = None;
+        for mood in [Mood::Glad, Mood::Sad, Mood::Glad] {
+            let write = upsert.write_in_sqlx(&mut transaction, feeling(1, mood));
+            let report = write.await.unwrap();
+            let [change] = report.changes() else {
+                panic!("{report:?}");
+            };
+            let old = change.old_row().map(|old| old.get("mood").unwrap());
+            assert_eq!(old, before);
+            assert_eq!(change.get::<i64>("id").unwrap(), 1);
+            assert_eq!(change.get::<Vec<Mood>>("moods").unwrap(), [mood, Mood::Sad]);
+            before = Some(mood);
+        }
+        transaction.commit().await.unwrap();
+        db.sql(&format!("DROP TABLE t; DROP SCHEMA app CASCADE; {MOODS}"))
+            .await;
+    }
 }
 
 #[tokio::test]
@@ -262,17 +286,20 @@ async fn dropped_after(
     .await
 }
 
-#[tokio::test]
-async fn a_dropped_write_is_undone_and_a_commit_tells_the_truth() {
+/// Drops a write at each point in turn. It must be undone, and the commit must tell the truth.
+async fn drop_everywhere(source: fn() -> Source<'static>) {
     let db = Db::with("CREATE TABLE t (id bigint, v text)").await;
     let mut connection = connect(&db).await;
     let append = load(Mode::append());
+    let mut first = connection.begin().await.unwrap();
+    append.write_in_sqlx(&mut first, source()).await.unwrap();
+    first.rollback().await.unwrap();
     let mut survived = 0;
     for waits in 0.. {
         let mut transaction = connection.begin().await.unwrap();
         let mine = "INSERT INTO t VALUES (1, 'mine')";
         transaction.execute(mine).await.unwrap();
-        let write = append.write_in_sqlx(&mut transaction, Source::iter([Row { id: 2, v: "a" }]));
+        let write = append.write_in_sqlx(&mut transaction, source());
         if !dropped_after(waits, write).await {
             break;
         }
@@ -287,6 +314,16 @@ async fn a_dropped_write_is_undone_and_a_commit_tells_the_truth() {
         db.sql("DELETE FROM t").await;
     }
     assert!(survived > 3, "{survived}");
+}
+
+#[tokio::test]
+async fn a_dropped_copy_is_undone() {
+    drop_everywhere(|| Source::iter([Row { id: 2, v: "a" }])).await;
+}
+
+#[tokio::test]
+async fn a_dropped_repeated_write_is_undone() {
+    drop_everywhere(|| [Row { id: 2, v: "a" }].into()).await;
 }
 
 #[cfg(feature = "derive")]
