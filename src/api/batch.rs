@@ -282,7 +282,7 @@ impl Batch {
     async fn run(&mut self, load: &Load, task: Task, mut input: Input<'_>) -> Result<Report> {
         self.enter()?;
         let writing = self.repeat_or_run(load, task, &mut input);
-        let outcome = execute::span::of_write(load, writing).await;
+        let outcome = execute::span::of_write(load, Box::pin(writing)).await;
         self.busy = false;
         let outcome = outcome.map_err(reword)?;
         let report = outcome.report.clone();

@@ -304,7 +304,7 @@ impl Writer {
             }
             Ok(outcome)
         };
-        execute::span::of_write(load, writing).await
+        execute::span::of_write(load, Box::pin(writing)).await
     }
 
     async fn run_staged(

@@ -10,7 +10,6 @@ mod errors;
 mod keeper;
 mod lease;
 mod native;
-mod opening;
 mod params;
 mod pool;
 mod row;

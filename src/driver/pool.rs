@@ -25,7 +25,7 @@ pub(crate) struct Pool {
     connections: deadpool_postgres::Pool,
     connector: Connector,
     /// The connections that are known to have no pooler in between.
-    pub(super) direct: Arc<Cache<Request, Backend>>,
+    direct: Arc<Cache<Request, Backend>>,
     /// False once the server has refused `client_connection_check_interval`, as on Windows.
     checks_sockets: Arc<AtomicBool>,
     abandoned: Abandoned,
@@ -108,6 +108,14 @@ impl Pool {
         }
     }
 
+    /// Begins a transaction on a connection that is leased already.
+    pub async fn begin_on(&self, lease: &Lease) -> Result<Running> {
+        let begin = lease.connection().command(fixed!("session/begin.sql"));
+        let ((), running) = tokio::try_join!(biased; begin, lease.identify(self.checks_sockets()))?;
+        self.note_backend(lease, &running.backend);
+        Ok(running)
+    }
+
     /// The process that will run the lease's next transaction, if that is known without asking.
     pub fn foresee(&self, lease: &Lease) -> Option<Running> {
         let running = Running {
@@ -127,7 +135,7 @@ impl Pool {
         }
     }
 
-    pub(super) fn checks_sockets(&self) -> bool {
+    fn checks_sockets(&self) -> bool {
         self.checks_sockets.load(Ordering::Relaxed)
     }
 

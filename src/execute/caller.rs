@@ -25,7 +25,7 @@ pub(crate) async fn in_callers_transaction(
     input: &mut Input<'_>,
 ) -> Result<Outcome> {
     let writing = write_in(connection, load, output, input);
-    span::of_write(load, writing).await
+    span::of_write(load, Box::pin(writing)).await
 }
 
 async fn write_in(

@@ -1,5 +1,6 @@
 //! The `write` span, which says how a write has ended.
 
+use futures_util::future::BoxFuture;
 use tracing::field::{Empty, display};
 use tracing::{Instrument, Span};
 
@@ -9,10 +10,10 @@ use crate::report::Report;
 use crate::request::load::Load;
 use crate::syntax::name::listed;
 
-/// Runs a write inside its span.
+/// Runs a write inside its span. In a box, its large future costs a caller no stack.
 pub(crate) async fn of_write(
     load: &Load,
-    writing: impl Future<Output = Result<Outcome>>,
+    writing: BoxFuture<'_, Result<Outcome>>,
 ) -> Result<Outcome> {
     let span = tracing::info_span!(
         target: "pgwright::execute::write",
@@ -31,7 +32,7 @@ pub(crate) async fn of_write(
         error_kind = Empty,
         error = Empty,
     );
-    let written = Box::pin(writing).instrument(span.clone()).await;
+    let written = writing.instrument(span.clone()).await;
     match &written {
         _ if span.is_disabled() => {}
         Ok(outcome) => record(&span, &outcome.report),

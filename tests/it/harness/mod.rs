@@ -8,6 +8,7 @@
 mod container;
 mod db;
 pub mod janitor;
+pub mod link;
 pub mod pooler;
 #[path = "../../../src/local/postgres/mod.rs"]
 pub mod postgres;

@@ -16,7 +16,7 @@ use super::transcript::{Prepared, Transcript};
 /// What follows the length of a cancel request.
 const CANCEL_CODE: [u8; 4] = 80_877_102_u32.to_be_bytes();
 
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,25 +107,7 @@ impl Proxy {
     pub async fn to(url: &str) -> Self {
         let config: Config = url.parse().expect("a URL");
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
-        let mut url = format!(
-            "host=127.0.0.1 port={} sslmode=disable",
-            listener.local_addr().unwrap().port()
-        );
-        let password = config.get_password().map(String::from_utf8_lossy);
-        let given = [
-            ("user", config.get_user()),
-            ("dbname", config.get_dbname()),
-            ("password", password.as_deref()),
-        ];
-        for (key, value) in given
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value?)))
-        {
-            url += &format!(
-                " {key}='{}'",
-                value.replace('\\', "\\\\").replace('\'', "\\'")
-            );
-        }
+        let url = url_through(&listener, &config);
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
         let listening = tokio::spawn(async move {
@@ -223,7 +205,31 @@ impl Drop for Proxy {
     }
 }
 
-async fn dial(config: &Config) -> io::Result<Box<dyn Socket>> {
+/// The connection string for the database of `config`, by way of `listener`.
+pub(super) fn url_through(listener: &TcpListener, config: &Config) -> String {
+    let mut url = format!(
+        "host=127.0.0.1 port={} sslmode=disable",
+        listener.local_addr().unwrap().port()
+    );
+    let password = config.get_password().map(String::from_utf8_lossy);
+    let given = [
+        ("user", config.get_user()),
+        ("dbname", config.get_dbname()),
+        ("password", password.as_deref()),
+    ];
+    for (key, value) in given
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+    {
+        url += &format!(
+            " {key}='{}'",
+            value.replace('\\', "\\\\").replace('\'', "\\'")
+        );
+    }
+    url
+}
+
+pub(super) async fn dial(config: &Config) -> io::Result<Box<dyn Socket>> {
     let port = *config.get_ports().first().unwrap_or(&5432);
     Ok(match &config.get_hosts()[0] {
         Host::Unix(folder) => {
