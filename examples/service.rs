@@ -1,107 +1,97 @@
-//! An HTTP service that upserts batches of readings through a pool of its own.
+//! An order service. Each request commits an order, its lines and a change event together.
+//! `shop/` has the tables, the rows and the loads, and `service_sqlx.rs` is the same on sqlx.
 //!
 //! ```sh
 //! cargo run --example service -- postgres://localhost/scratch
-//! curl localhost:3000/readings --json '[{"sensor": 1, "minute": 0, "value": 20.5}]'
+//! order=localhost:3000/orders/0b5f6c1e-7a52-4d0c-9c3e-2f1d8a6b4e90
+//! curl -X PUT $order --json '{"customer": "Ada", "lines": [{"sku": "tea", "quantity": 2, "price": "4.50"}]}'
+//! curl -X PATCH $order --json '{"status": "paid"}'
+//! curl -X DELETE $order
 //! ```
 
-use std::sync::Arc;
-use std::time::Duration;
+mod shop;
 
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::routing::post;
+use axum::extract::{Path, State};
+use axum::routing::put;
 use axum::{Json, Router};
-use pgwright::deadpool_postgres::{Manager, Pool};
-use pgwright::tokio_postgres::NoTls;
-use pgwright::{ErrorKind, Load, Mode, Schema, Target, Writer};
-use serde_json::{Value, json};
+use pgwright::{Batch, Report, Writer};
+use uuid::Uuid;
+
+use shop::loads;
+use shop::model::{Key, Order, OrderEvent, Patch, Stored};
+use shop::refusal::Refusal;
 
 type Failure = Box<dyn std::error::Error>;
 
-#[derive(serde::Deserialize)]
-struct Reading {
-    sensor: i32,
-    minute: i64,
-    value: f64,
-}
-pgwright::record!(Reading {
-    sensor,
-    minute,
-    value
-});
-
-struct Service {
-    writer: Writer,
-    upsert: Load,
-}
-
-/// Makes the table `readings` if it is missing, and returns the routes.
+/// Makes the tables if they are missing, and returns the routes.
 pub(crate) async fn app(url: &str) -> Result<Router, Failure> {
-    let pool = Pool::builder(Manager::new(url.parse()?, NoTls))
-        .max_size(8)
-        .build()?;
-    let writer = Writer::from(pool);
-    let upsert = Load::new(Target::new("readings")?, Mode::upsert(["sensor", "minute"]));
-    writer
-        .ensure_table(&upsert, &Schema::of::<Reading>())
-        .await?;
-    // A client would rather try again than wait for the default minute.
-    let upsert = upsert.min_rows(1).lock_timeout(Duration::from_secs(1));
-    Ok(Router::new()
-        .route("/readings", post(land))
-        .with_state(Arc::new(Service { writer, upsert })))
+    let writer = Writer::connect(url).await?;
+    let client = writer.pool().get().await?;
+    client.batch_execute(shop::SCHEMA).await?;
+    let order = put(put_order).patch(patch_order).delete(delete_order);
+    let routes = Router::new().route("/orders/{reference}", order);
+    Ok(routes.with_state(writer))
 }
 
-/// If the client hangs up, axum drops this future, which cancels the write.
-async fn land(
-    State(service): State<Arc<Service>>,
-    Json(readings): Json<Vec<Reading>>,
-) -> (StatusCode, Json<Value>) {
-    let error = match service.writer.write(&service.upsert, &readings).await {
-        Ok(report) => {
-            let rows = report.rows();
-            return (
-                StatusCode::OK,
-                Json(json!({ "inserted": rows.inserted(), "updated": rows.updated() })),
-            );
-        }
-        Err(error) => error,
-    };
-    let status = status(error.kind());
-    if status.is_client_error() {
-        return (
-            status,
-            Json(json!({ "error": error.kind().as_str(), "message": error.to_string() })),
-        );
+/// An early return drops the batch, which rolls it back. So does a client that hangs up.
+async fn put_order(
+    State(writer): State<Writer>,
+    Path(reference): Path<Uuid>,
+    Json(mut order): Json<Order>,
+) -> Result<Json<Stored>, Refusal> {
+    order.reference = reference;
+    let mut batch = writer.batch().await?;
+    let report = batch.write(&loads::put_order()?, [&order]).await?;
+    let stored = announce(&mut batch, &report).await?;
+    for line in &mut order.lines {
+        line.order_id = stored.id;
     }
-    // These messages name sessions, roles and hosts, which are not the client's business.
-    eprintln!("{error}");
-    (status, Json(json!({ "error": error.kind().as_str() })))
+    let replace = loads::replace_lines(stored.id)?;
+    batch.write(&replace, &order.lines).await?;
+    batch.commit().await?;
+    Ok(Json(stored))
 }
 
-fn status(kind: ErrorKind) -> StatusCode {
-    match kind {
-        ErrorKind::InvalidInput
-        | ErrorKind::DuplicateKey
-        | ErrorKind::NullKey
-        | ErrorKind::Constraint
-        | ErrorKind::Guard => StatusCode::UNPROCESSABLE_ENTITY,
-        // An upsert can be repeated, so even a commit of unknown outcome is safe to send again.
-        ErrorKind::Conflict | ErrorKind::Connection | ErrorKind::CommitUnknown => {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
-        _ => StatusCode::INTERNAL_SERVER_ERROR,
-    }
+async fn patch_order(
+    State(writer): State<Writer>,
+    Path(reference): Path<Uuid>,
+    Json(mut patch): Json<Patch>,
+) -> Result<Json<Stored>, Refusal> {
+    patch.reference = reference;
+    let mut batch = writer.batch().await?;
+    let report = batch.write(&loads::patch_order()?, [patch]).await?;
+    let stored = announce(&mut batch, &report).await?;
+    batch.commit().await?;
+    Ok(Json(stored))
+}
+
+async fn delete_order(
+    State(writer): State<Writer>,
+    Path(reference): Path<Uuid>,
+) -> Result<Json<Stored>, Refusal> {
+    let key = Key { reference };
+    let mut batch = writer.batch().await?;
+    let report = batch.write(&loads::delete_order()?, [key]).await?;
+    let stored = announce(&mut batch, &report).await?;
+    batch.commit().await?;
+    Ok(Json(stored))
+}
+
+/// Puts the change to an order in the outbox, and returns the order.
+async fn announce(batch: &mut Batch, report: &Report) -> Result<Stored, Refusal> {
+    let change = report.changes().first().ok_or(Refusal::NoSuchOrder)?;
+    let event = OrderEvent::of(change)?;
+    batch.write(&loads::add_event()?, [event]).await?;
+    Ok(Stored::of(change)?)
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Failure> {
     let url = std::env::args()
         .nth(1)
-        .ok_or("give the URL of a database to write readings in")?;
+        .ok_or("give the URL of a database to keep orders in")?;
     let app = app(&url).await?;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:3000").await?;
-    println!("listening on http://{}/readings", listener.local_addr()?);
+    println!("listening on http://{}", listener.local_addr()?);
     Ok(axum::serve(listener, app).await?)
 }

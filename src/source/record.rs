@@ -7,7 +7,8 @@ use super::row_writer::RowWriter;
 use super::rust_type;
 use crate::error::Result;
 
-/// A struct whose fields are the columns of a row. Implement it with [`record!`](crate::record).
+/// A struct whose fields are the columns of a row. Implement it with `#[derive(Record)]`, which
+/// needs the feature `derive`, or with [`record!`](crate::record).
 ///
 /// ```
 /// # use pgwright::*;
@@ -18,7 +19,9 @@ use crate::error::Result;
 /// }
 /// let schema = columns(&[Order { id: 1 }]);
 /// ```
-#[diagnostic::on_unimplemented(note = "list the struct's fields with `pgwright::record!`")]
+#[diagnostic::on_unimplemented(
+    note = "add `#[derive(pgwright::Record)]` to the struct, or list its fields with `pgwright::record!`"
+)]
 pub trait Record {
     #[doc(hidden)]
     fn fields() -> Vec<Field>;
@@ -38,7 +41,8 @@ impl<R: Record> Record for &R {
     }
 }
 
-/// Makes a struct a [`Record`](crate::Record), so that it can be written as a row.
+/// Makes a struct a [`Record`](crate::Record), so that it can be written as a row. With the feature
+/// `derive`, `#[derive(Record)]` does the same.
 ///
 /// List every field. Each may have any type that is [`ToSql`](postgres_types::ToSql), and `None` is
 /// NULL.

@@ -22,14 +22,17 @@ macro_rules! copies {
 }
 
 copies! {
-    readme "readme.in" |db| land(db.url());
+    readme "readme.in" |db| land(&db.writer().await, &[(1, 5), (1, 3)].map(|(id, version)| Order { id, region: "eu".into(), version }));
     write "write.in" |db| land(db.url(), &[Order { id: 2, region: "us".into(), note: None }]);
+    patch "patch.in" |db| patch(&db.writer().await, &serde_json::from_str::<Vec<Patch>>(super::PATCHES).unwrap());
+    back "back.in" |db| count(&db.writer().await, &[Views { page: "home".into(), n: 2 }]);
     batch "batch.in" |db| close_day(&db.writer().await, &super::append("orders"), &super::append("totals"));
     transaction "transaction.in" |db| drain(&mut db.client().await, &super::append("orders"));
     ahead "ahead.in" |db| at_startup(&db.writer().await);
     job "job.in" |db| backfill(&db.writer().await, &db.file("days.toml", super::DAYS));
 }
 
+const PATCHES: &str = r#"[{"id": 7, "phone": null}, {"id": 8, "name": "Bo"}]"#;
 const DAYS: &str = "[[write]]\ntable = 'days'\nquery = 'SELECT {{ run.day }}::date AS dt'";
 
 fn append(table: &str) -> Load {
@@ -68,10 +71,17 @@ async fn the_rust_examples_run() {
 
     let db = Db::with("CREATE TABLE incoming AS SELECT date '2026-03-01' AS dt").await;
     readme::run(&db).await.unwrap();
-    assert_eq!(db.rows("shop.orders").await, ["(1,eu)"]);
+    assert_eq!(db.rows("shop.orders").await, ["(1,eu,5)"]);
     db.sql("DROP TABLE shop.orders").await;
     write::run(&db).await.unwrap();
     assert_eq!(db.rows("shop.orders").await, ["(2,us,)"]);
+    db.sql("CREATE TABLE users AS SELECT 7::int8 AS id, 'Ada' AS name, '555' AS phone")
+        .await;
+    patch::run(&db).await.unwrap();
+    assert_eq!(db.rows("users").await, ["(7,Ada,)"]);
+    back::run(&db).await.unwrap();
+    back::run(&db).await.unwrap();
+    assert_eq!(db.rows("views").await, ["(home,4)"]);
     batch::run(&db).await.unwrap();
     assert_eq!(db.rows("latest").await, ["(2026-03-01,1)"]);
     db.sql("INSERT INTO incoming VALUES ('2026-03-02')").await;
