@@ -18,6 +18,7 @@ pub fn put_order() -> Result<Load> {
     Ok(load(orders, upsert).returning(Stored::COLUMNS))
 }
 
+/// A PATCH must not make an order, as an upsert would. A merge queues for the table.
 pub fn patch_order() -> Result<Load> {
     let update = Mode::merge(["reference"])
         .update_set("revision", NEXT_REVISION)
