@@ -3,6 +3,7 @@
 use pgwright::{Bulk, Method, Strategy};
 
 use crate::harness::Db;
+use crate::model::repeats;
 use crate::model::runner::Runner;
 use crate::model::table::Spread;
 
@@ -14,14 +15,14 @@ async fn runner(strategy: Strategy, bulk: Bulk) -> Runner {
 #[tokio::test]
 async fn random_writes_agree_with_the_model() {
     let runner = runner(Strategy::Rows, Bulk::Auto).await;
-    runner.run(100, &[Method::Dml]).await;
+    runner.run(90, &[Method::Dml]).await;
 }
 
 #[tokio::test]
 async fn random_writes_agree_with_the_model_in_bulk() {
     let runner = runner(Strategy::Rows, Bulk::Always).await;
     runner
-        .run(100, &[Method::Dml, Method::Copy, Method::Attach])
+        .run(90, &[Method::Dml, Method::Copy, Method::Attach])
         .await;
 }
 
@@ -40,4 +41,9 @@ async fn random_writes_agree_with_the_model_when_partitions_are_swapped_in_bulk(
             &[Method::Dml, Method::Copy, Method::Attach, Method::Swap],
         )
         .await;
+}
+
+#[tokio::test]
+async fn repeated_small_writes_agree_with_the_model() {
+    repeats::run(runner(Strategy::Rows, Bulk::Auto).await, 60).await;
 }

@@ -18,6 +18,8 @@ pub const OPERATORS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
 pub enum Cond {
     Compare(Term, &'static str, Term),
     IsNull(Term),
+    /// A column of the target, and a list that may be empty.
+    In(Col, Vec<i32>),
     And(Box<Cond>, Box<Cond>),
     Or(Box<Cond>, Box<Cond>),
 }
@@ -31,6 +33,13 @@ impl Term {
             Self::Sum(left, right) => {
                 Some(left.eval(target, source)? + right.eval(target, source)?)
             }
+        }
+    }
+
+    pub fn reads(&self, is_wanted: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Sum(left, right) => left.reads(is_wanted) || right.reads(is_wanted),
+            _ => is_wanted(self),
         }
     }
 
@@ -78,6 +87,9 @@ impl Cond {
                     _ => left >= right,
                 }),
             Self::IsNull(term) => term.eval(target, source).is_none(),
+            Self::In(column, values) => column
+                .of(target)
+                .is_some_and(|value| values.contains(&value)),
             Self::And(left, right) => left.holds(target, source) && right.holds(target, source),
             Self::Or(left, right) => left.holds(target, source) || right.holds(target, source),
         }
@@ -90,6 +102,14 @@ impl Cond {
                 format!("{} {operator} {}", left.sql(), right.sql())
             }
             Self::IsNull(term) => format!("{} IS NULL", term.sql()),
+            Self::In(_, values) if values.is_empty() => "false".to_owned(),
+            Self::In(column, values) => {
+                let values: Vec<_> = values
+                    .iter()
+                    .map(|value| column.literal(Some(*value)))
+                    .collect();
+                format!("target.{} IN ({})", column.name(), values.join(", "))
+            }
             Self::And(left, right) => format!("({}) AND ({})", left.sql(), right.sql()),
             Self::Or(left, right) => format!("{} OR {}", left.sql(), right.sql()),
         }
@@ -116,6 +136,9 @@ impl Cond {
                 }
             }
             Self::IsNull(Term::Target(column)) => col(column.name()).is_null(),
+            Self::In(column, values) => {
+                col(column.name()).is_in(values.iter().map(|value| column.text(*value)))
+            }
             Self::And(left, right) => left.as_built().and(right.as_built()),
             Self::Or(left, right) => left.as_built().or(right.as_built()),
             _ => self.as_text(),

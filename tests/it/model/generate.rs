@@ -4,10 +4,11 @@ use pgwright::{Action, NullKeys, OnDuplicate};
 
 use super::dice::Dice;
 use super::expr::{Cond, OPERATORS, Term};
+use super::options;
 use super::oracle::{State, expect};
-use super::row::{Cell, Col, Row, STORED, agree};
-use super::table::{Level, Spread, Table, Unique};
-use super::write::{Case, Feed, Kind, Preload, When, Write};
+use super::row::{Cell, Col, Row, STORED, UNSET, agree};
+use super::table::{Form, Level, Spread, Table, Unique};
+use super::write::{Case, Feed, Kind, MayLack, Preload, When, Write};
 
 const LAYOUTS: [&[Level]; 9] = [
     &[],
@@ -46,6 +47,29 @@ pub const KINDS: [Kind; 10] = {
     ]
 };
 
+/// Those, and the ones that are not tried on Citus.
+const ALL_KINDS: [Kind; 16] = {
+    use Kind::*;
+    [
+        Append,
+        Overwrite,
+        Overwrite,
+        RecreatePartition,
+        InsertNew,
+        InsertNew,
+        Upsert,
+        Upsert,
+        Upsert,
+        Merge,
+        Merge,
+        Merge,
+        Merge,
+        Sync,
+        Sync,
+        Delete,
+    ]
+};
+
 /// An empty table, as someone else might have made it.
 pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
     let mut table = Table {
@@ -60,7 +84,14 @@ pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
             let primary = column == Col::Id && dice.chance(50);
             let mut columns = with_partition_columns(column, &table.levels);
             columns.extend((spread.is_sharded() && column != Col::Id).then_some(Col::Id));
+            let form = if column == Col::Id && !primary && spread == Spread::Local {
+                dice.pick(&[Form::Plain, Form::Partial, Form::Expression])
+            } else {
+                Form::Plain
+            };
             table.unique.push(Unique {
+                name: Some(if column == Col::Id { "by_id" } else { "by_u" }),
+                form,
                 columns,
                 primary,
                 nulls_match: !primary && dice.chance(40),
@@ -70,21 +101,65 @@ pub fn hand_made(dice: &mut Dice, spread: Spread) -> Table {
     table
 }
 
-/// A write of one of these kinds. Most random writes are faulty, so it is usually one that is not.
+/// A write of one of these kinds, with none of the further [`options`].
 pub fn write(dice: &mut Dice, state: &State, kinds: &[Kind]) -> Write {
     let kind = dice.pick(kinds);
+    mostly_sound(dice, state, |dice, size| {
+        any_write(dice, state, kind, size, false)
+    })
+}
+
+/// A write of any kind and with any options, as far as the table's spread allows.
+pub fn any(dice: &mut Dice, state: &State) -> Write {
+    if state.spread != Spread::Local {
+        return write(dice, state, &KINDS);
+    }
+    let mut kind = dice.pick(&ALL_KINDS);
+    // Some kinds can only fail on some tables.
+    let is_hopeless = |kind: Kind| match &state.table {
+        None => kind == Kind::Delete,
+        Some(table) => kind.needs_index() && table.unique.is_empty(),
+    };
+    while is_hopeless(kind) && dice.chance(80) {
+        kind = dice.pick(&ALL_KINDS);
+    }
+    mostly_sound(dice, state, |dice, size| {
+        any_write(dice, state, kind, size, true)
+    })
+}
+
+/// The same write with other rows and other values in its predicate. Most need no new partition.
+pub fn again(dice: &mut Dice, state: &State, earlier: &Write) -> Write {
+    let table = state.table.as_ref().expect("the earlier write's table");
+    let may_add_partitions = dice.chance(10);
+    mostly_sound(dice, state, |dice, size| {
+        let mut write = earlier.clone();
+        if !write.scope_as_text {
+            write.scope = earlier.scope.as_ref().map(|scope| revalued(dice, scope));
+        }
+        write.input = input(dice, &write, &table.rows, size);
+        if !may_add_partitions && write.kind != Kind::Delete {
+            write.input.retain(|row| table.has_room_for(row));
+        }
+        options::suit_feed(&mut write);
+        write
+    })
+}
+
+/// Most random writes are faulty, so this is usually one that is not. `make` is given a size.
+fn mostly_sound(dice: &mut Dice, state: &State, make: impl Fn(&mut Dice, usize) -> Write) -> Write {
     let tries = if dice.chance(85) { 20 } else { 0 };
     let size = if dice.chance(8) { 0 } else { 1 + dice.below(7) };
     for _ in 0..tries {
-        let write = any_write(dice, state, kind, size);
+        let write = make(dice, size);
         if expect(state, &write).faults.is_empty() {
             return write;
         }
     }
-    any_write(dice, state, kind, size)
+    make(dice, size)
 }
 
-fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
+fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize, has_options: bool) -> Write {
     let mut write = Write {
         kind,
         preload: dice.maybe(12, |dice| match dice.below(20) {
@@ -108,7 +183,9 @@ fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
         }
         Some(table) if table.levels.contains(&Level::TwoDays) || dice.chance(96) => {
             write.missing = dice.maybe(25, |dice| dice.pick(&[Col::Q, Col::V]));
-            write.allow_missing = write.missing.is_some() && dice.chance(95);
+            if write.missing.is_some() && dice.chance(95) {
+                write.may_lack = MayLack::Any;
+            }
         }
         _ => write.partition_by = dice.pick(&state.spread.layouts(&LAYOUTS)).to_vec(),
     }
@@ -121,7 +198,14 @@ fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
         write.scope = dice.maybe(60, |dice| condition(dice, &columns, &[]));
     }
     choose_key(dice, &mut write, kept);
-    if matches!(kind, Kind::Upsert | Kind::Merge | Kind::Sync) {
+    if has_options {
+        options::choose_input(dice, &mut write, kept);
+    }
+    if kind == Kind::InsertNew {
+        choose_rules(dice, &mut write);
+        write.clauses = vec![When::new(Case::NotMatched, Action::Insert, None)];
+    }
+    if kind.updates() {
         choose_rules(dice, &mut write);
         write.listed = kind == Kind::Merge && dice.chance(45);
         write.clauses = if write.listed {
@@ -130,12 +214,17 @@ fn any_write(dice: &mut Dice, state: &State, kind: Kind, size: usize) -> Write {
             flag_clauses(dice, &write)
         };
     }
+    if has_options {
+        options::choose_update(dice, &mut write, kept);
+        options::choose_returning(dice, &mut write);
+    }
     write.input = input(
         dice,
         &write,
         state.table.as_ref().map_or(&[], |table| &table.rows),
         size,
     );
+    options::suit_feed(&mut write);
     write
 }
 
@@ -210,7 +299,7 @@ fn choose_rules(dice: &mut Dice, write: &mut Write) {
     match dice.below(8) {
         0 => write.on_duplicate = Some(OnDuplicate::Fail),
         1 => write.on_duplicate = Some(OnDuplicate::Last),
-        2 => write.order_by = Some((dice.pick(&write.columns()), dice.chance(50))),
+        2 => write.order_by = Some((dice.pick(&write.always_set()), dice.chance(50))),
         _ => {}
     }
     if write.on.is_none() {
@@ -221,8 +310,8 @@ fn choose_rules(dice: &mut Dice, write: &mut Write) {
 /// The columns of the target and of the source that a clause may read.
 fn visible(case: Case, write: &Write) -> (Vec<Col>, Vec<Col>) {
     match case {
-        Case::Matched => (STORED.to_vec(), write.columns()),
-        Case::NotMatched => (Vec::new(), write.columns()),
+        Case::Matched => (STORED.to_vec(), write.always_set()),
+        Case::NotMatched => (Vec::new(), write.always_set()),
         Case::BySource => (STORED.to_vec(), Vec::new()),
     }
 }
@@ -321,7 +410,7 @@ fn clause_list(dice: &mut Dice, write: &Write) -> Vec<When> {
     clauses
 }
 
-fn value(dice: &mut Dice, column: Col, target: &[Col], source: &[Col]) -> Term {
+pub fn value(dice: &mut Dice, column: Col, target: &[Col], source: &[Col]) -> Term {
     let mut terms = vec![Term::Value(column, cell(dice, column, 15))];
     terms.extend(target.contains(&column).then_some(Term::Target(column)));
     terms.extend(source.contains(&column).then_some(Term::Source(column)));
@@ -355,6 +444,28 @@ fn condition(dice: &mut Dice, target: &[Col], source: &[Col]) -> Cond {
         1 | 2 => test.or(condition(dice, target, source)),
         _ => test,
     }
+}
+
+/// The same condition with other constants.
+fn revalued(dice: &mut Dice, condition: &Cond) -> Cond {
+    match condition {
+        Cond::Compare(left, operator, Term::Value(column, _)) => {
+            let value = Term::Value(*column, cell(dice, *column, 0));
+            Cond::Compare(left.clone(), operator, value)
+        }
+        Cond::In(column, _) => list(dice, *column),
+        Cond::And(left, right) => revalued(dice, left).and(revalued(dice, right)),
+        Cond::Or(left, right) => revalued(dice, left).or(revalued(dice, right)),
+        _ => condition.clone(),
+    }
+}
+
+pub fn list(dice: &mut Dice, column: Col) -> Cond {
+    let length = dice.pick(&[0, 1, 2, 2, 3, 4]);
+    Cond::In(
+        column,
+        (0..length).filter_map(|_| cell(dice, column, 0)).collect(),
+    )
 }
 
 /// A time is never NULL, because no range holds that.
@@ -395,6 +506,13 @@ fn input(dice: &mut Dice, write: &Write, existing: &[Row], size: usize) -> Vec<R
             && (duplicates || !rows.iter().any(|other| agree(&key, &row, other, true)))
         {
             rows.push(row);
+        }
+    }
+    for row in &mut rows {
+        for column in &write.sparse {
+            if dice.chance(45) {
+                row[*column as usize] = UNSET;
+            }
         }
     }
     rows

@@ -4,10 +4,13 @@
 //! A failure prints its case, and the seed that runs it alone.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod change;
 pub mod dice;
 pub mod expr;
 pub mod generate;
+pub mod options;
 pub mod oracle;
+pub mod repeats;
 pub mod row;
 pub mod runner;
 pub mod source;

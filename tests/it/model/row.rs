@@ -4,6 +4,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 pub type Cell = Option<i32>;
 
+/// The cell of an input row that says nothing about its column.
+pub const UNSET: Cell = Some(i32::MIN);
+
 /// A cell for each [`Col`]. In a table, that of `Op` is NULL.
 pub type Row = [Cell; 7];
 
@@ -101,7 +104,11 @@ pub fn select(columns: &[Col], rows: &[Row]) -> String {
 
 /// Rows as a failure prints them.
 pub fn show(rows: &[Row]) -> String {
-    let cell = |cell: &Cell| cell.map_or("-".to_owned(), |value| value.to_string());
+    let cell = |cell: &Cell| match *cell {
+        None => "-".to_owned(),
+        UNSET => "?".to_owned(),
+        Some(value) => value.to_string(),
+    };
     rows.iter()
         .map(|row| format!("({})", row.iter().map(cell).collect::<Vec<_>>().join(" ")))
         .collect()

@@ -1,8 +1,10 @@
 //! Runs writes on a server and compares each with the model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pgwright::{Batch, Bulk, ChosenMethod, ErrorKind, Method, Report, Status, Strategy, Writer};
+use pgwright::{
+    Batch, Bulk, Change, ChosenMethod, ErrorKind, Method, Plan, Report, Status, Strategy, Writer,
+};
 use tokio_postgres::Client;
 
 use super::dice::{Dice, seeds};
@@ -10,7 +12,7 @@ use super::oracle::{Counts, State, expect};
 use super::row::{CELLS, Row, show};
 use super::table::Spread;
 use super::write::Write;
-use super::{generate, source};
+use super::{change, generate, options, source};
 use crate::harness::{Db, announce, written};
 
 pub struct Runner {
@@ -23,11 +25,13 @@ pub struct Runner {
     /// For the modes that have one. It must change no result.
     strategy: Strategy,
     seed: u64,
-    log: Vec<String>,
+    pub log: Vec<String>,
     /// How many writes ended in each way.
     outcomes: BTreeMap<&'static str, u64>,
     /// How many writes that were no dry runs put rows in by each method.
     reached: BTreeMap<Method, u64>,
+    /// The [`options::NAMES`] that a write with rows has used with success.
+    covered: BTreeSet<&'static str>,
 }
 
 impl Runner {
@@ -49,6 +53,7 @@ impl Runner {
             log: Vec::new(),
             outcomes: BTreeMap::new(),
             reached: BTreeMap::new(),
+            covered: BTreeSet::new(),
         }
     }
 
@@ -70,7 +75,7 @@ impl Runner {
                 if dice.chance(20) {
                     self.random_batch(dice).await;
                 } else {
-                    let write = generate::write(dice, &self.state, &generate::KINDS);
+                    let write = generate::any(dice, &self.state);
                     self.check(&write, None).await;
                 }
             }
@@ -88,6 +93,15 @@ impl Runner {
                     "no write went by {method}"
                 );
             }
+            if spread == Spread::Local {
+                self.assert_coverage();
+            }
+        }
+    }
+
+    pub fn assert_coverage(&self) {
+        for name in options::NAMES {
+            assert!(self.covered.contains(name), "no write has used {name}");
         }
     }
 
@@ -126,7 +140,7 @@ impl Runner {
         let mut batch = self.begin().await;
         let mut preload = None;
         for _ in 0..2 + dice.below(2) {
-            let mut write = generate::write(dice, &self.state, &generate::KINDS);
+            let mut write = generate::any(dice, &self.state);
             // Chunks of one load all carry its flag.
             if self.state.reloaded {
                 write.preload = preload;
@@ -149,8 +163,31 @@ impl Runner {
     }
 
     /// Does one write, and compares its outcome and the table with the model's.
-    pub async fn check(&mut self, write: &Write, mut batch: Option<&mut Batch>) {
+    pub async fn check(&mut self, write: &Write, batch: Option<&mut Batch>) {
         let load = write.load(self.state.spread, self.strategy);
+        let source = || source::in_folder(&self.db, write);
+        // A plan would not see what an open batch has done.
+        if let Some(batch) = batch {
+            let result = batch.write(&load, source()).await;
+            self.compare(write, &result, None, Status::Pending);
+            self.check_rows(batch.client()).await;
+        } else {
+            let plan = self.planner.plan(&load, source()).await;
+            let result = self.writer.write(&load, source()).await;
+            self.compare(write, &result, Some(plan), Status::Committed);
+            self.check_rows(&self.client).await;
+        }
+    }
+
+    /// Compares a write's outcome with the model's, which then moves on. `done` is the status of a
+    /// write that is no dry run.
+    pub fn compare(
+        &mut self,
+        write: &Write,
+        result: &pgwright::Result<Report>,
+        plan: Option<pgwright::Result<Plan>>,
+        done: Status,
+    ) {
         let mut expected = expect(&self.state, write);
         let before = self
             .state
@@ -166,25 +203,23 @@ impl Runner {
             "{options:?}\n  table {before}\n  input {}",
             show(&write.input)
         ));
-        // A plan would not see what an open batch has done.
-        let plan = match batch {
-            Some(_) => None,
-            None => Some(self.planner.plan(&load, source::of(write)).await),
-        };
-        let result = match &mut batch {
-            Some(batch) => batch.write(&load, source::of(write)).await,
-            None => self.writer.write(&load, source::of(write)).await,
-        };
-        match &result {
+        match result {
             Ok(report) => {
                 self.same("the faults", &[][..], &expected.faults);
                 self.same("the counts", counts(report), expected.counts);
-                self.same("the written partitions", written(report), expected.written);
-                let done = if batch.is_some() {
-                    Status::Pending
-                } else {
-                    Status::Committed
-                };
+                self.same(
+                    "the written partitions",
+                    &written(report),
+                    &expected.written,
+                );
+                let returning = write.returning.as_ref();
+                self.same(
+                    "the returned rows",
+                    change::found(report, &expected, returning),
+                    change::wanted(report, &expected, returning),
+                );
+                let is_in_order = report.changes().is_sorted_by_key(Change::row);
+                self.same("whether they are in the input's order", is_in_order, true);
                 self.same(
                     "the status",
                     report.status(),
@@ -212,6 +247,9 @@ impl Runner {
                     }
                     self.same("the plan's methods", planned, Ok(expected));
                 }
+                if report.rows().read() > 0 {
+                    self.covered.extend(options::used(write, &self.state));
+                }
                 if !write.dry_run {
                     for (method, partitions) in methods {
                         if partitions > 0 {
@@ -219,7 +257,7 @@ impl Runner {
                         }
                     }
                     self.state = expected.after;
-                    self.state.reloaded &= batch.is_some();
+                    self.state.reloaded &= done == Status::Pending;
                 }
             }
             Err(error) => {
@@ -241,11 +279,9 @@ impl Runner {
             .as_ref()
             .map_or_else(|error| error.kind().as_str(), |_| "written");
         *self.outcomes.entry(outcome).or_default() += 1;
-        self.check_rows(batch.as_ref().map_or(&self.client, |batch| batch.client()))
-            .await;
     }
 
-    async fn check_rows(&self, client: &Client) {
+    pub async fn check_rows(&self, client: &Client) {
         let exists = client
             .query_typed("SELECT to_regclass('t') IS NOT NULL", &[])
             .await

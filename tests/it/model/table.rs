@@ -84,8 +84,21 @@ impl Spread {
     }
 }
 
+/// How a unique index differs from a constraint on its columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// It holds only the rows with `v <> 0`.
+    Partial,
+    /// It has `id % 4` in the place of `id`.
+    Expression,
+}
+
 #[derive(Clone, Debug)]
 pub struct Unique {
+    /// Only an index that is made by hand has one.
+    pub name: Option<&'static str>,
+    pub form: Form,
     pub columns: Vec<Col>,
     pub primary: bool,
     pub nulls_match: bool,
@@ -93,11 +106,45 @@ pub struct Unique {
 
 impl Unique {
     pub fn is_on(&self, key: &[Col]) -> bool {
-        self.columns.len() == key.len() && key.iter().all(|column| self.columns.contains(column))
+        self.form == Form::Plain
+            && self.columns.len() == key.len()
+            && key.iter().all(|column| self.columns.contains(column))
     }
 
     pub fn collide(&self, one: &Row, other: &Row) -> bool {
-        row::agree(&self.columns, one, other, self.nulls_match)
+        self.entry(one)
+            .zip(self.entry(other))
+            .is_some_and(|(one, other)| row::agree(&self.columns, &one, &other, self.nulls_match))
+    }
+
+    /// A row as the index sees it, if it does.
+    fn entry(&self, row: &Row) -> Option<Row> {
+        let mut entry = *row;
+        match self.form {
+            Form::Plain => {}
+            Form::Partial if Col::V.of(row).is_some_and(|value| value != 0) => {}
+            Form::Partial => return None,
+            Form::Expression => entry[Col::Id as usize] = Col::Id.of(row).map(|id| id % 4),
+        }
+        Some(entry)
+    }
+
+    fn ddl(&self) -> String {
+        let name = self.name.expect("the name of a hand-made index");
+        let columns = names(&self.columns);
+        let nulls = if self.nulls_match {
+            "NULLS NOT DISTINCT"
+        } else {
+            ""
+        };
+        let constraint = format!("ALTER TABLE t ADD CONSTRAINT {name}");
+        let index = format!("CREATE UNIQUE INDEX {name} ON t");
+        match self.form {
+            Form::Plain if self.primary => format!("{constraint} PRIMARY KEY ({columns})"),
+            Form::Plain => format!("{constraint} UNIQUE {nulls} ({columns})"),
+            Form::Partial => format!("{index} ({columns}) {nulls} WHERE v <> 0"),
+            Form::Expression => format!("{index} ({}) {nulls}", columns.replace("id", "(id % 4)")),
+        }
     }
 }
 
@@ -195,16 +242,7 @@ impl Table {
                 default.unwrap_or_default()
             )
         };
-        let index = |index: &Unique| match (index.primary, index.nulls_match) {
-            (true, _) => format!("PRIMARY KEY ({})", names(&index.columns)),
-            (_, true) => format!("UNIQUE NULLS NOT DISTINCT ({})", names(&index.columns)),
-            _ => format!("UNIQUE ({})", names(&index.columns)),
-        };
-        let parts: Vec<_> = STORED
-            .iter()
-            .map(column)
-            .chain(self.unique.iter().map(index))
-            .collect();
+        let columns: Vec<_> = STORED.iter().map(column).collect();
         let shared =
             "PARTITION BY LIST (p); CREATE TABLE pair PARTITION OF t FOR VALUES IN ('0', '1')";
         let layout = match self.levels[..] {
@@ -219,6 +257,8 @@ impl Table {
                 .to_owned(),
             _ => panic!("{:?} is not made by hand", self.levels),
         };
-        format!("CREATE TABLE t ({}) {layout}", parts.join(", "))
+        let mut statements = vec![format!("CREATE TABLE t ({}) {layout}", columns.join(", "))];
+        statements.extend(self.unique.iter().map(Unique::ddl));
+        statements.join("; ")
     }
 }

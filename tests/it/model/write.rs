@@ -13,9 +13,72 @@ pub enum Kind {
     Append,
     Overwrite,
     RecreatePartition,
+    InsertNew,
     Upsert,
     Merge,
     Sync,
+    Delete,
+}
+
+impl Kind {
+    pub fn updates(self) -> bool {
+        matches!(self, Self::Upsert | Self::Merge | Self::Sync)
+    }
+
+    /// Whether a unique index says which rows match.
+    pub fn needs_index(self) -> bool {
+        matches!(self, Self::InsertNew | Self::Upsert)
+    }
+}
+
+/// The columns that the input may lack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MayLack {
+    #[default]
+    Nothing,
+    Only(Col),
+    Any,
+}
+
+#[derive(Clone, Debug)]
+pub enum Returning {
+    Columns(Vec<Col>),
+    /// All columns of this many changes.
+    Diff(usize),
+}
+
+/// The options that shape the update of a matched row.
+#[derive(Clone, Debug, Default)]
+pub struct Update {
+    pub only: Option<Vec<Col>>,
+    pub except: Vec<Col>,
+    pub set: Vec<(Col, Term)>,
+    pub newer_by: Option<Col>,
+}
+
+impl Update {
+    pub fn copies(&self, column: Col) -> bool {
+        self.only.iter().all(|only| only.contains(&column)) && !self.except.contains(&column)
+    }
+
+    pub fn reads_target(&self) -> bool {
+        let is_target = |term: &Term| matches!(term, Term::Target(_));
+        self.set.iter().any(|(_, value)| value.reads(&is_target))
+    }
+
+    fn apply(&self, mut mode: Mode) -> Mode {
+        if let Some(only) = &self.only {
+            mode = mode.update_only(only.iter().map(|column| column.name()));
+        }
+        mode = mode.no_update(self.except.iter().map(|column| column.name()));
+        for (column, value) in &self.set {
+            mode = mode.update_set(column.name(), value.sql());
+        }
+        if let Some(column) = self.newer_by {
+            mode = mode.newer_by(column.name());
+        }
+        mode
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +88,15 @@ pub enum Preload {
     Both,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Feed {
     #[default]
     Slice,
     Stream,
     Query,
+    /// A file of JSON lines.
+    #[cfg(feature = "files")]
+    Json,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +161,8 @@ pub struct Write {
     pub scope: Option<Cond>,
     /// Pairs of a target column and a source column.
     pub key: Vec<(Col, Col)>,
+    /// The index that is named in the place of `key`, which then holds its columns.
+    pub key_index: Option<&'static str>,
     pub on: Option<Cond>,
     pub on_duplicate: Option<OnDuplicate>,
     /// A column, and whether it descends.
@@ -104,11 +172,17 @@ pub struct Write {
     pub clauses: Vec<When>,
     /// Whether they are given as a list, and not by flags.
     pub listed: bool,
+    pub update: Update,
     pub scope_as_text: bool,
     pub preload: Option<Preload>,
     pub partition_by: Vec<Level>,
     pub missing: Option<Col>,
-    pub allow_missing: bool,
+    pub may_lack: MayLack,
+    /// Whether the input has no column but those of `key`.
+    pub keys_only: bool,
+    /// The columns that a row may leave unset. The write is sparse if there are any.
+    pub sparse: Vec<Col>,
+    pub returning: Option<Returning>,
     pub has_op: bool,
     pub dry_run: bool,
     pub feed: Feed,
@@ -117,6 +191,9 @@ pub struct Write {
 
 impl Write {
     pub fn stored(&self) -> Vec<Col> {
+        if self.keys_only {
+            return self.key.iter().map(|(_, source)| *source).collect();
+        }
         STORED
             .into_iter()
             .filter(|column| Some(*column) != self.missing)
@@ -130,6 +207,13 @@ impl Write {
             .collect()
     }
 
+    /// The columns in which every input row has a value, or NULL.
+    pub fn always_set(&self) -> Vec<Col> {
+        let mut columns = self.columns();
+        columns.retain(|column| !self.sparse.contains(column));
+        columns
+    }
+
     pub fn load(&self, spread: Spread, strategy: Strategy) -> Load {
         let mut target = match self.preload {
             None => t(),
@@ -140,9 +224,11 @@ impl Write {
         if !self.partition_by.is_empty() {
             target = target.partition_by(self.partition_by.iter().filter_map(|level| level.flag()));
         }
-        if self.allow_missing {
-            target = target.allow_missing_columns();
-        }
+        let target = match self.may_lack {
+            MayLack::Nothing => target,
+            MayLack::Only(column) => target.allow_missing([column.name()]),
+            MayLack::Any => target.allow_missing_columns(),
+        };
         let target = match spread {
             Spread::Local => target,
             Spread::Reference => target.reference(),
@@ -154,6 +240,18 @@ impl Write {
             load.strategy(strategy)
         } else {
             load
+        };
+        let load = match &self.returning {
+            None => load,
+            Some(Returning::Columns(columns)) => {
+                load.returning(columns.iter().map(|column| column.name()))
+            }
+            Some(Returning::Diff(most)) => load.diff(*most),
+        };
+        let load = if self.sparse.is_empty() {
+            load
+        } else {
+            load.sparse()
         };
         if self.dry_run { load.dry_run() } else { load }
     }
@@ -169,6 +267,8 @@ impl Write {
             (Kind::Append, _) => Mode::append(),
             (Kind::Overwrite, scope) => scope.map_or_else(Mode::overwrite, Mode::overwrite_where),
             (Kind::RecreatePartition, _) => Mode::recreate_partition(),
+            (Kind::InsertNew, _) => Mode::insert_new(none),
+            (Kind::Delete, _) => Mode::delete(none),
             (Kind::Upsert, _) => Mode::upsert(none),
             (Kind::Merge, _) => self
                 .on
@@ -178,9 +278,14 @@ impl Write {
                 scope.map_or(Mode::sync(none), |scope| Mode::sync_where(none, scope))
             }
         };
-        for (target, source) in &self.key {
-            mode = mode.key_pair(target.name(), source.name());
+        if let Some(name) = self.key_index {
+            mode = mode.key_index(name);
+        } else {
+            for (target, source) in &self.key {
+                mode = mode.key_pair(target.name(), source.name());
+            }
         }
+        mode = self.update.apply(mode);
         if let Some(rule) = self.on_duplicate {
             mode = mode.on_duplicate(rule);
         }
