@@ -138,13 +138,13 @@ pub use {arrow_array, arrow_schema};
 pub use {deadpool_postgres, postgres_types, tokio_postgres};
 
 /// Compiles the README's example.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "derive"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/modes.md")]
 struct Readme;
 
 /// Compiles the manual's examples.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "derive"))]
 #[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/plans.md"))]
 struct Manual;
 

@@ -30,8 +30,8 @@ impl Load {
     /// ```
     ///
     /// # Errors
-    /// Those of [`Writer::write`](crate::Writer::write). Above READ COMMITTED only append and
-    /// upsert are allowed, and the other modes are
+    /// Those of [`Writer::write`](crate::Writer::write). Above READ COMMITTED only append,
+    /// upsert, insert-new and delete are allowed, and the other modes are
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions).
     pub async fn write_in<'a>(
         &self,
