@@ -1,5 +1,6 @@
 //! The commands and their arguments.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
@@ -132,6 +133,30 @@ impl WriteCommand {
     }
 }
 
+/// The arguments, with `--diff 20` made into `--diff=20`. To clap that value needs its `=`, or else
+/// `--diff orders.csv` would lose its file.
+pub fn with_diff_joined(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let mut arguments = arguments.into_iter();
+    let mut joined: Vec<OsString> = Vec::new();
+    for argument in arguments.by_ref() {
+        let is_count = argument
+            .to_str()
+            .is_some_and(|text| text.parse::<usize>().is_ok());
+        match joined.last_mut() {
+            Some(flag) if flag == "--diff" && is_count => {
+                flag.push("=");
+                flag.push(argument);
+            }
+            _ => joined.push(argument),
+        }
+        if joined.last().is_some_and(|last| last == "--") {
+            break;
+        }
+    }
+    joined.extend(arguments);
+    joined
+}
+
 /// Whether `--json` is among arguments that could not be parsed.
 pub fn asks_for_json() -> bool {
     std::env::args_os()
@@ -143,6 +168,18 @@ pub fn asks_for_json() -> bool {
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;
+
+    #[test]
+    fn diff_takes_only_a_number() {
+        for (given, expected) in [
+            ("t --diff 20 a.csv", "t --diff=20 a.csv"),
+            ("t --diff a.csv", "t --diff a.csv"),
+            ("t -- --diff 20", "t -- --diff 20"),
+        ] {
+            let joined = super::with_diff_joined(given.split(' ').map(Into::into));
+            assert_eq!(joined, Vec::from_iter(expected.split(' ')));
+        }
+    }
 
     #[test]
     fn the_definitions_are_consistent() {

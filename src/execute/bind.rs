@@ -99,12 +99,8 @@ pub(super) async fn bind<'a>(
     };
     let defined = learn_types(session, &mut binder, inferred).await?;
     let mut write = first_that_parses(session, request, &catalog, binder, defined.as_ref()).await?;
-    if let Input::Feed(feed) = input
-        && !load.sparse
-    {
-        let absent = feed.absent_columns();
-        let columns = absent.iter().filter_map(|name| write.table().find(name));
-        write.unmarked = columns.map(|column| column.name.clone()).collect();
+    if let Input::Feed(feed) = input {
+        write = write.lacking(&feed.absent_columns());
     }
     Ok(BoundWrite {
         write,

@@ -66,6 +66,8 @@ impl Refusal {
         let values: Vec<Option<&str>> = row.get(1)?;
         let places: Vec<String> = numbers.iter().map(|number| origins.name(*number)).collect();
         let places = places.join(" and ");
+        let null = values.iter().position(Option::is_none);
+        let at_fault = null.filter(|_| self.kind == ErrorKind::NullKey);
         let pairs = listed(self.columns.iter().zip(values).map(|(column, value)| {
             format!(
                 "{} = {}",
@@ -76,7 +78,11 @@ impl Refusal {
         let message = message!("{places}: {}: {pairs}. {}", self.problem, self.remedy);
         // Of two rows, it is the later that makes the fault.
         let number = numbers.last().copied().unwrap_or_default();
-        Ok(origins.locate(Error::of(self.kind, message), number))
+        let error = origins.locate(Error::of(self.kind, message), number);
+        Ok(match at_fault.and_then(|at| self.columns.get(at)) {
+            Some(column) => error.in_column(column.as_str()),
+            None => error,
+        })
     }
 
     /// For two input rows with the same [`identity`].

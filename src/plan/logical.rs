@@ -44,6 +44,16 @@ pub(crate) struct LogicalWrite<'a> {
 }
 
 impl LogicalWrite<'_> {
+    /// The same write, of a source in which some rows lack these columns.
+    pub fn lacking(self, names: &[String]) -> Self {
+        if self.load.sparse {
+            return self;
+        }
+        let columns = names.iter().filter_map(|name| self.table().find(name));
+        let unmarked = columns.map(|column| column.name.clone()).collect();
+        Self { unmarked, ..self }
+    }
+
     /// The table as it is once the write has created it or added to it.
     pub fn table(&self) -> &Table {
         &self.columns.table

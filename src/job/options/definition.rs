@@ -193,7 +193,7 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::CHANGES))]
     pub(super) returning: Option<List>,
 
-    /// List the first N changed rows with all their columns [default: 100]. Goes with --dry-run
+    /// List the first 100 changed rows, or the first N, with all their columns. Goes with --dry-run
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = headings::CHANGES))]
     pub(super) diff: Option<Diff>,
 

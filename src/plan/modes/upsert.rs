@@ -41,7 +41,7 @@ impl Operation for Upsert {
         let Some(obstacle) = obstacle.or_else(|| on_conflict::obstacle(write)) else {
             return Ok(());
         };
-        let name = &index.name;
+        let name = index.name.as_str();
         Err(Error::unsupported(message!(
             "rows cannot be matched by {} {name}, because {}. Change that, or use {} merge with \
              the index's condition in {}",
