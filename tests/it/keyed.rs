@@ -16,11 +16,11 @@ const TWO: &str = "CREATE TABLE t (id int PRIMARY KEY, v text, n int DEFAULT 9);
 fn all_counts(report: &Report) -> [u64; 5] {
     let rows = report.rows();
     [
-        rows.inserted,
-        rows.updated,
-        rows.deleted,
-        rows.unchanged,
-        rows.skipped,
+        rows.inserted(),
+        rows.updated(),
+        rows.deleted(),
+        rows.unchanged(),
+        rows.skipped(),
     ]
 }
 
@@ -189,7 +189,7 @@ async fn counters_and_deletes_share_the_table() {
     assert_eq!(contents(&db).await, "(1,a,11) (3,c,3)");
 
     let twice = "id,v,n\n1,a,1\n1,a,1\n";
-    db.refuses(&add, twice, ErrorKind::DuplicateKey, &["update_set"])
+    db.refuses(&add, twice, ErrorKind::DuplicateKey, &["--update-set"])
         .await;
     let error = db.try_write(&add, twice).await.unwrap_err();
     assert_eq!((error.line(), error.row()), (Some(3), Some(2)));
@@ -242,7 +242,7 @@ async fn rows_match_as_a_named_index_has_them() {
         &load(Mode::upsert(["email"])),
         rows,
         ErrorKind::UnsupportedTarget,
-        &["key_index", "live"],
+        &["--key-index", "live"],
     )
     .await;
     db.refuses(
@@ -290,11 +290,8 @@ async fn unset_fields_take_defaults_and_are_left_alone() {
     let writer = db.writer().await;
     let append = load(Mode::append()).sparse();
     for _ in 0..2 {
-        let report = writer
-            .write(&append, Source::rows(&[Patch::default()]))
-            .await
-            .unwrap();
-        assert_eq!(report.methods()[0].method, Method::Dml);
+        let report = writer.write(&append, &[Patch::default()]).await.unwrap();
+        assert_eq!(report.methods()[0].method(), Method::Dml);
     }
     assert_eq!(contents(&db).await, "(1,7,new,none) (2,7,new,none)");
 
@@ -318,7 +315,7 @@ async fn unset_fields_take_defaults_and_are_left_alone() {
     ];
     let merge = load(Mode::merge(["id"])).sparse();
     for expected in [[1, 2, 0, 0, 0], [0, 0, 0, 3, 0]] {
-        let report = writer.write(&merge, Source::rows(&patches)).await.unwrap();
+        let report = writer.write(&merge, &patches).await.unwrap();
         assert_eq!(all_counts(&report), expected);
         assert_eq!(
             contents(&db).await,
@@ -328,12 +325,9 @@ async fn unset_fields_take_defaults_and_are_left_alone() {
 
     // The matched row keeps its 8, where a new one would get 7.
     let sync = load(Mode::sync_where(["id"], col("k").eq(8))).sparse();
-    let report = writer.write(&sync, Source::rows(&[of(1)])).await.unwrap();
+    let report = writer.write(&sync, &[of(1)]).await.unwrap();
     assert_eq!(all_counts(&report), [0, 0, 0, 1, 0]);
-    let error = writer
-        .write(&sync, Source::rows(&[of(4)]))
-        .await
-        .unwrap_err();
+    let error = writer.write(&sync, &[of(4)]).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::OutsidePredicate);
 }
 
@@ -374,7 +368,7 @@ async fn a_patch_needs_no_value_for_a_not_null_column() {
         ),
     ];
     for (patch, expected) in patches {
-        writer.write(&upsert, Source::rows(&[patch])).await.unwrap();
+        writer.write(&upsert, &[patch]).await.unwrap();
         assert_eq!(contents(&db).await, expected);
     }
 }
@@ -435,8 +429,8 @@ async fn settings_that_cannot_hold_are_refused() {
             "both name",
         ),
         (load(upsert().update_only(["nope"])), "nope"),
-        (load(upsert().update_set("n", "nope")), "update_set"),
-        (load(upsert().newer_by("nope")), "newer_by"),
+        (load(upsert().update_set("n", "nope")), "--update-set"),
+        (load(upsert().newer_by("nope")), "--newer-by"),
         (load(upsert().key_index("nope")), "t_pkey"),
         (
             load(Mode::upsert(["v"]).key_index("t_pkey")),
@@ -449,7 +443,7 @@ async fn settings_that_cannot_hold_are_refused() {
         ),
         (
             Load::new(t().allow_missing(["nope"]), upsert()),
-            "allow_missing",
+            "--allow-missing",
         ),
     ];
     let writer = db.writer().await;

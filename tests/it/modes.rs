@@ -668,7 +668,7 @@ async fn an_index_that_ignores_case_is_no_key_for_a_column_that_does_not() {
         &load(Mode::upsert(["name"])),
         rows,
         ErrorKind::UnsupportedTarget,
-        &["merge"],
+        &["--key-index"],
     )
     .await;
     db.refuses(
