@@ -7,7 +7,9 @@ use std::time::Duration;
 use crate::catalog::CatalogCache;
 use crate::driver::public::Client;
 use crate::error::{Error, ErrorKind, Result};
-use crate::execute::{self, MemoKey, Memos, Outcome, Output, OwnTransaction, Request, Session};
+use crate::execute::{
+    self, MemoKey, Memos, Outcome, Output, OwnTransaction, Place, Request, Session,
+};
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::{citus, settings};
 use crate::report::{Report, Status};
@@ -300,17 +302,15 @@ impl Batch {
         if task == Task::Write && !self.dry_run {
             key = MemoKey::of(load, self.bulk, input).await?;
         }
-        let owner = Some(TransactionOwner::Batch);
-        if let Some(repeat) = self.memos.repeat(key.as_ref(), load, owner, input).await
-            && let Some(outcome) = repeat.within(self.session()).await?
-        {
+        let place = Place::InBatch(self.session());
+        if let Some(outcome) = self.memos.repeat(key.as_ref(), load, place, input).await? {
             return Ok(outcome);
         }
         let mut outcome = self
             .run_with_settings(load, task, key.is_some(), input)
             .await?;
         if let Some(key) = key {
-            self.memos.replace(key, outcome.memo.take());
+            self.memos.replace(key, &mut outcome);
         }
         Ok(outcome)
     }

@@ -9,7 +9,7 @@ use crate::catalog::CatalogCache;
 use crate::driver::{self, public::Pool};
 use crate::error::Result;
 use crate::execute::{
-    self, MemoKey, Memos, Outcome, Output, OwnTransaction, Request, Session, Survey,
+    self, MemoKey, Memos, Outcome, Output, OwnTransaction, Place, Request, Session, Survey,
 };
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::explain::Plan;
@@ -287,12 +287,11 @@ impl Writer {
             if task == Task::Write && output.executes() {
                 key = MemoKey::of(load, self.bulk, &mut input).await?;
             }
-            let owner = Some(TransactionOwner::Write);
-            if let Some(repeat) = self
+            let place = Place::Alone(&self.pool);
+            if let Some(outcome) = self
                 .memos
-                .repeat(key.as_ref(), load, owner, &mut input)
-                .await
-                && let Some(outcome) = repeat.alone(&self.pool).await?
+                .repeat(key.as_ref(), load, place, &mut input)
+                .await?
             {
                 return Ok(outcome);
             }
@@ -300,7 +299,7 @@ impl Writer {
                 .run_staged(load, task, output, key.is_some(), input)
                 .await?;
             if let Some(key) = key {
-                self.memos.replace(key, outcome.memo.take());
+                self.memos.replace(key, &mut outcome);
             }
             Ok(outcome)
         };

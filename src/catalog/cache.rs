@@ -51,7 +51,11 @@ impl CatalogCache {
 }
 
 /// Whether the name still leads to this table, as it was read.
-async fn is_current(connection: Connection<'_>, given: &GivenName, table: &Table) -> Result<bool> {
+pub(crate) async fn is_current(
+    connection: Connection<'_>,
+    given: &GivenName,
+    table: &Table,
+) -> Result<bool> {
     static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
     let schema = given.schema.as_ref().map(Ident::as_str);
     let name = given.name.as_str();

@@ -8,7 +8,7 @@ use postgres_types::Type;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use cache::CatalogCache;
+pub(crate) use cache::{CatalogCache, is_current};
 
 use crate::driver::{Connection, Row};
 use crate::error::{Error, ErrorKind, Result};

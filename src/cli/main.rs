@@ -34,7 +34,7 @@ use interrupt::Interrupts;
 use output::Output;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(args::with_diff_joined(std::env::args_os())) {
         Ok(cli) => cli,
         Err(error) => return Output::new(args::asks_for_json()).usage(&error),
     };

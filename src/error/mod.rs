@@ -51,6 +51,8 @@ struct Repr {
     #[source]
     cause: Option<Cause>,
     server: Option<ServerError>,
+    /// Whether the constraint is named after a partition, and so perhaps after its values.
+    names_partition: bool,
     file: Option<String>,
     line: Option<u64>,
     row: Option<u64>,
@@ -76,6 +78,7 @@ impl Error {
             message: message.into().shortened(),
             cause: None,
             server: None,
+            names_partition: false,
             file: None,
             line: None,
             row: None,
@@ -144,7 +147,8 @@ impl Error {
         self.0.column.as_deref().or_else(of_server)
     }
 
-    /// The constraint or unique index that refused a row, as the server names it.
+    /// The constraint or unique index that refused a row. For an index of a partition it is the
+    /// table's, unless only that partition has it or the write itself made the partition.
     ///
     /// In a partitioned table, that may be the name which it has on the partition.
     pub fn constraint(&self) -> Option<&str> {
@@ -164,11 +168,16 @@ impl Error {
     /// assert_eq!(error.public_message(), "the write is not permitted");
     /// ```
     pub fn public_message(&self) -> String {
+        // A trigger's own statement is about another table.
+        let has_context = self.server().is_some_and(|server| server.context.is_some());
+        let is_own = !(has_context && self.kind() == ErrorKind::Constraint);
         let parts = public::SafeParts {
             kind: self.kind(),
             row: self.row(),
-            column: self.column(),
-            constraint: self.constraint(),
+            column: self.column().filter(|_| is_own),
+            constraint: self
+                .constraint()
+                .filter(|_| is_own && !self.0.names_partition),
             code: self.code(),
         };
         parts.in_words()
@@ -216,6 +225,15 @@ impl Error {
 
     pub(crate) fn caused_by(mut self, cause: impl Into<Cause>) -> Self {
         self.0.cause = Some(cause.into());
+        self
+    }
+
+    /// For the refusal by a partition's index, which is a part of the table's index `parent`.
+    pub(crate) fn in_partition(mut self, parent: Option<String>) -> Self {
+        match (&mut self.0.server, parent) {
+            (Some(server), Some(parent)) => server.constraint = Some(parent),
+            _ => self.0.names_partition = true,
+        }
         self
     }
 

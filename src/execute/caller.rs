@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::repeat::{MemoKey, Memos};
+use super::repeat::{MemoKey, Memos, Place};
 use super::request::{Outcome, Output, Request};
 use super::session::{Session, UndoIfDropped};
 use super::span;
@@ -45,9 +45,8 @@ async fn write_in(
         let id = connection.id().await;
         key = MemoKey::of(load, bulk, input).await?.map(|key| key.on(id));
     }
-    if let Some(repeat) = memos.repeat(key.as_ref(), load, None, input).await
-        && let Some(outcome) = repeat.within(session).await?
-    {
+    let place = Place::InCallers(session);
+    if let Some(outcome) = memos.repeat(key.as_ref(), load, place, input).await? {
         return Ok(outcome);
     }
 
@@ -65,7 +64,7 @@ async fn write_in(
     let mut outcome = outcome?;
     session.release(SAVEPOINT).await?;
     if let Some(key) = key {
-        memos.replace(key, outcome.memo.take());
+        memos.replace(key, &mut outcome);
     }
     Ok(outcome)
 }

@@ -19,8 +19,11 @@ pub(super) async fn name(
     session: Session<'_>,
     attempt: Attempt<'_>,
     rows: &Ingested,
-    error: Error,
+    mut error: Error,
 ) -> Error {
+    if let Some(search) = failing_row::parent_index(attempt.write, &error) {
+        error = error.in_partition(runner.send(search).await.unwrap_or_default());
+    }
     let origins = &rows.staged.origins;
     match find(runner, session, attempt, rows, &error).await {
         Ok(Some(number)) => origins.locate(error, number).at(origins.name(number)),

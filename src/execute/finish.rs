@@ -167,12 +167,7 @@ impl Ending<'_> {
             .await?;
         report.warnings.extend(
             runner
-                .assume(finish::move_sequences(
-                    write,
-                    table,
-                    &staged.rows(),
-                    &changes,
-                ))
+                .assume(finish::move_sequences(write, table, staged, &changes))
                 .await?,
         );
 

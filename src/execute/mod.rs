@@ -37,7 +37,7 @@ mod write;
 pub(crate) use batch_restart::BatchRestarts;
 pub(crate) use caller::in_callers_transaction;
 pub(crate) use compile::compile;
-pub(crate) use repeat::{MemoKey, Memos};
+pub(crate) use repeat::{MemoKey, Memos, Place};
 pub(crate) use request::{Outcome, Output, Request};
 pub(crate) use runner::Runner;
 pub(crate) use session::Session;

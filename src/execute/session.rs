@@ -30,6 +30,7 @@ pub(super) struct About {
 pub(super) struct UndoIfDropped<'a> {
     connection: Option<Connection<'a>>,
     savepoint: &'static str,
+    may_be_released: bool,
 }
 
 impl<'a> UndoIfDropped<'a> {
@@ -38,7 +39,14 @@ impl<'a> UndoIfDropped<'a> {
         Self {
             connection: Some(session.connection),
             savepoint,
+            may_be_released: false,
         }
+    }
+
+    /// Goes before a RELEASE that fails if the statements before it do. The write is then undone
+    /// only in that case.
+    pub fn expect_release(&mut self) {
+        self.may_be_released = true;
     }
 
     pub fn disarm(mut self) {
@@ -50,6 +58,10 @@ impl Drop for UndoIfDropped<'_> {
     fn drop(&mut self) {
         if let Some(connection) = self.connection {
             let name = &Ident::new(self.savepoint);
+            if self.may_be_released {
+                // This fails where the RELEASE has, and else gives the next a savepoint to end.
+                connection.command_unheard(&Savepoint { name }.to_string());
+            }
             connection.command_unheard(&Release { name, undo: true }.to_string());
         }
     }

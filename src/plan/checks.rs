@@ -158,6 +158,7 @@ pub(crate) fn input<'a>(
     if key.is_empty() {
         return checks.map(|()| KeyFacts::default());
     }
+    checks = checks.then(lacking_keys(write, rows));
     // Autovacuum cannot see temporary tables, so without this the joins are planned on guesses.
     let analyze = Step::new(
         "gather statistics on the key",
@@ -182,6 +183,46 @@ pub(crate) fn input<'a>(
             has_null,
             may_repeat,
         })
+}
+
+/// The key columns in which a sparse row would match NULL, and then store a default.
+pub(super) fn defaulted_keys(write: &LogicalWrite<'_>) -> Vec<Ident> {
+    let has_default = |column: &&Ident| {
+        write.key.nulls == Some(NullKeys::Match) && write.columns.or_default(column).is_some()
+    };
+    write
+        .key
+        .source
+        .iter()
+        .filter(has_default)
+        .cloned()
+        .collect()
+}
+
+fn lacking_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Program<'a, ()> {
+    let columns = defaulted_keys(write);
+    if columns.is_empty() {
+        return Program::nothing();
+    }
+    let find = FirstRow {
+        rows: &Expr::from(&rows.table),
+        alias: &Ident::new("source"),
+        columns: &columns,
+        condition: &Expr::any(
+            columns
+                .iter()
+                .filter_map(|column| write.columns.lacks(column)),
+        ),
+    }
+    .to_string();
+    let refusal = Refusal {
+        kind: ErrorKind::NullKey,
+        problem: "the row lacks a part of its key".into(),
+        columns,
+        remedy: "It would match NULL and store the default. Give it a value, or null".into(),
+    };
+    let step = refusal.step("refuse rows that lack their key", find);
+    refusal.enforce(step, &rows.origins)
 }
 
 /// Refuses a NULL in the key, or says which key columns hold one where that makes the join cheaper.

@@ -9,6 +9,7 @@ use crate::driver::Row;
 use crate::error::{Error, ErrorKind};
 use crate::sql::Expr;
 use crate::syntax::name::{Ident, TableName};
+use crate::table::Node;
 
 const FOREIGN_KEY: &str = "23503";
 
@@ -19,6 +20,8 @@ struct RowWithKey<'a> {
     columns: Vec<&'a Ident>,
     detail: Expr,
     last: bool,
+    /// Whether it must be the only row with that key, since the others may not have been written.
+    only: bool,
 }
 
 #[derive(askama::Template)]
@@ -31,6 +34,12 @@ struct CreateSequence {
 #[template(path = "check/noted_row.sql")]
 struct NotedRow {
     sequence: &'static str,
+}
+
+#[derive(askama::Template)]
+#[template(path = "catalog/parent_index.sql")]
+struct ParentIndex {
+    index: Expr,
 }
 
 /// Whether this is a constraint's refusal of a row of the write's own, and not of a trigger's.
@@ -47,7 +56,19 @@ pub(crate) fn by_key(
     staging: &TableName,
     error: &Error,
 ) -> Option<Program<'static, Option<i64>>> {
-    let detail = error.server()?.detail.as_deref()?;
+    let server = error.server()?;
+    let detail = server.detail.as_deref()?;
+    let is_foreign_key = error.code() == FOREIGN_KEY;
+    // After a cascade, the key is another table's. The message names that table first.
+    let named = server.message.split('"').nth(1);
+    let is_own = |node: &Node| Some(node.name.name.as_str()) == named;
+    if server.message.starts_with("update or delete")
+        && !write.table().tree.nodes.iter().any(is_own)
+    {
+        return None;
+    }
+    let stores_all =
+        write.rules.clauses.is_empty() || (is_foreign_key && write.stores_rows_as_given());
     let (names, _) = detail.split_once('(')?.1.split_once(")=(")?;
     let input = |name: &str| {
         let mut stored = write.columns.stored.iter();
@@ -58,13 +79,37 @@ pub(crate) fn by_key(
         columns: names.split(", ").map(input).collect::<Option<_>>()?,
         detail: Expr::literal(detail),
         // The first row with a key may have been the one to store it.
-        last: error.code() != FOREIGN_KEY,
+        last: !is_foreign_key,
+        only: !stores_all && write.rules.stores_rows,
     };
     Some(number(Step::new(
         "find the row with that key",
         find,
         Effect::Probe,
     )))
+}
+
+/// For an index of a partition, the name of the table's index that it is a part of. `None` for any
+/// other constraint, which has the same name in each partition.
+pub(crate) fn parent_index(
+    write: &LogicalWrite<'_>,
+    error: &Error,
+) -> Option<Program<'static, Option<String>>> {
+    if !write.table().tree.is_partitioned() || !matches!(error.code(), "23505" | "23P01") {
+        return None;
+    }
+    let server = error.server()?;
+    let index = TableName {
+        schema: Ident::new(server.schema.as_deref()?),
+        name: Ident::new(server.constraint.as_deref()?),
+    };
+    let find = ParentIndex {
+        index: Expr::literal(&index.to_string()),
+    };
+    let step = Step::new("find the table's name for the index", find, Effect::Probe);
+    Some(Program::query(step, None, |rows| {
+        Ok(Row::only(rows)?.get(0)?)
+    }))
 }
 
 /// Whether the constraint was checked just as its row was written, so that a second run which

@@ -8,14 +8,22 @@ use super::context::TransactionOwner;
 use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::program::Program;
-use super::staging::Staging;
+use super::staging::{StagedRows, Staging};
 use super::step::{self, Effect, Step};
 use super::{ddl, hold, locks, partitions};
 use crate::request::mode::Action;
-use crate::sql::{Expr, MoveSequence, Truncate, fixed};
+use crate::sql::{self, Expr, MoveSequence, Truncate, fixed};
 use crate::syntax::name::{Ident, Literal, TableName};
 use crate::table::axis::Axis;
 use crate::table::{Sequence, Table};
+
+#[derive(askama::Template)]
+#[template(path = "bound/note_edge.sql")]
+struct NoteEdge<'a> {
+    column: &'a Ident,
+    rows: &'a Expr,
+    ascending: bool,
+}
 
 /// The tables whose readers the commit must wait for, because they gained a partition.
 pub(crate) fn tables_to_gate(
@@ -38,14 +46,17 @@ pub(crate) fn dropped_tables(write: &LogicalWrite<'_>, locked: &LockedTable) -> 
 }
 
 /// Deferred constraints and triggers otherwise run in COMMIT: never in a dry run, after a sequence
-/// has moved, and behind the gate, where they would hold up readers.
+/// has moved, behind the gate, where they would hold up readers, and too late to find the input row
+/// that they refuse.
 pub(crate) fn check_constraints(
     write: &LogicalWrite<'_>,
     table: &Table,
     gate: &BTreeSet<TableName>,
 ) -> Program<'static, ()> {
-    let is_needed =
-        write.load.dry_run || !gate.is_empty() || !given_sequences(write, table).is_empty();
+    let is_needed = table.traits.defers_constraint
+        || write.load.dry_run
+        || !gate.is_empty()
+        || !given_sequences(write, table).is_empty();
     if !is_needed || write.context.owner != TransactionOwner::Write || write.context.is_script {
         return Program::nothing();
     }
@@ -77,7 +88,7 @@ fn given_sequences<'t>(
 pub(crate) fn move_sequences(
     write: &LogicalWrite<'_>,
     table: &Table,
-    rows: &Expr,
+    staged: &StagedRows,
     changes: &Changes,
 ) -> Program<'static, Vec<String>> {
     if write.context.will_roll_back || !changes.may_include(&[Action::Insert, Action::Update]) {
@@ -95,16 +106,31 @@ pub(crate) fn move_sequences(
             ));
             continue;
         }
+        let mut rows = staged.rows();
+        if staged.bound.is_some() {
+            let note = NoteEdge {
+                column,
+                rows: &rows,
+                ascending: sequence.ascending,
+            };
+            steps.push(Step::new(
+                "note the furthest of the given values",
+                note,
+                Effect::Call,
+            ));
+            let edge = Expr::word("nullif(current_setting('pgwright.edge'), '')::int8");
+            rows = sql::subquery(&[edge.named(column)], None, None);
+        }
         let sql = MoveSequence {
             sequence: &sequence.name,
             literal: Literal(&sequence.name.to_string()),
             column,
-            rows,
+            rows: &rows,
             ascending: sequence.ascending,
         };
         // The lock keeps a slower writer from moving it back. Rolling back frees the lock, and
         // leaves the sequence.
-        steps.extend([
+        let moving = [
             step::savepoint(savepoint),
             locks::advisory("wait for others that move the sequence", "sequence", &name),
             Step::new(
@@ -113,7 +139,12 @@ pub(crate) fn move_sequences(
                 Effect::Call,
             ),
             step::undo("free the sequence's lock", savepoint),
-        ]);
+        ];
+        match staged.bound {
+            // Nobody waits for their answers, so the rollback would hide a failure before it.
+            Some(_) => steps.push(step::as_one("move a sequence", &moving)),
+            None => steps.extend(moving),
+        }
     }
     Program::of(steps).map(|()| warnings)
 }

@@ -6,6 +6,7 @@ use super::columns::ColumnMap;
 use super::rules::{Conditions, IndexRule, KeyRule, ModeRules};
 use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::mode::{Mode, NullKeys};
+use crate::source::feed::ABSENT;
 use crate::sql::Expr;
 use crate::syntax::name::{self, Ident, listed};
 use crate::table::{NamedIndex, Table};
@@ -111,7 +112,11 @@ impl MatchKey {
         };
         let inputs = columns.input.iter().map(|column| column.name.as_str());
         let Some(position) = name::find(source, inputs.clone()) else {
-            return Err(missing(source, "input", name::choices(source, inputs)));
+            return Err(missing(
+                source,
+                "input",
+                name::choices(source, inputs.filter(|name| *name != ABSENT)),
+            ));
         };
         let Some(column) = columns.table.find(target) else {
             return Err(missing(target, "table", columns.table.choices(target)));

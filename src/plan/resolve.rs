@@ -162,9 +162,21 @@ fn updated(update: &Update, columns: &ColumnMap, key: &MatchKey) -> Result<Vec<(
         )));
     }
 
+    // Unless the version is stored, an older row would count as newer next time.
+    let version = newer_by(update, columns)?;
+    if let Some(column) = version.filter(|column| except.contains(column)) {
+        let name = &column.name;
+        return Err(Error::invalid_options(message!(
+            "{} keeps {name} from being stored, which {} goes by. Take it out of one",
+            OptionName::NoUpdate,
+            OptionName::NewerBy
+        )));
+    }
+
     let is_copied = |column: &&Column| {
         let is_equal_already = key.matches_itself(&column.name) && column.equal_means_identical();
-        let is_wanted = only.as_ref().is_none_or(|only| only.contains(column));
+        let is_wanted =
+            only.as_ref().is_none_or(|only| only.contains(column)) || version == Some(*column);
         is_wanted && !except.contains(column) && !column.traits.always_identity && !is_equal_already
     };
     let copy = |column: &Column| {
@@ -263,12 +275,25 @@ fn assignments(
         }
         let mut value = Expr::user(sql, option_of_set(update))?.cast(&column.traits.bare_name);
         // Adding a value that the row lacks would leave NULL.
-        if is_shorthand && lexer::mentions(sql, "source") && column.appears_in(sql) {
-            value = or_kept(columns, name, value);
+        let lacking = read_of_source(sql, columns).map(|column| columns.lacks(column));
+        let lacking: Option<Vec<Expr>> = lacking.collect();
+        if let Some(lacking) = lacking.filter(|lacking| is_shorthand && !lacking.is_empty()) {
+            value = Expr::case([(Expr::all(lacking), Expr::field("target", name))], value);
         }
         set.push((name.clone(), value));
     }
     Ok(set)
+}
+
+/// The input columns that `sql` reads as `source.column`.
+fn read_of_source<'c>(sql: &str, columns: &'c ColumnMap) -> impl Iterator<Item = &'c Ident> {
+    let column = move |(at, word): (usize, String)| {
+        let rest = sql[at + word.len()..].trim_start().strip_prefix('.');
+        let (name, ..) = Ident::take(rest.filter(|_| word == "source")?.trim_start())?;
+        let names = columns.input.iter().map(|column| column.name.as_str());
+        Some(&columns.input[name::find(name.as_str(), names)?].name)
+    };
+    lexer::words(sql).into_iter().filter_map(column)
 }
 
 /// The option that gives the clauses their values.

@@ -179,3 +179,10 @@ pub(crate) fn undo(purpose: &str, name: &str) -> Step {
     let name = &Ident::new(name);
     Step::new(purpose, Release { name, undo: true }, Effect::Savepoint)
 }
+
+/// The steps in one message, which the server leaves at the first that fails. They can have no
+/// parameters, and must set and end a savepoint.
+pub(crate) fn as_one(purpose: &str, steps: &[Step]) -> Step {
+    let statements: Vec<&str> = steps.iter().map(Step::sql).collect();
+    Step::new(purpose, statements.join(";\n"), Effect::Savepoint)
+}

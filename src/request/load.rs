@@ -278,10 +278,6 @@ impl Load {
         self
     }
 
-    pub(crate) fn returns_rows(&self) -> bool {
-        self.returning.is_some() || self.diff.is_some()
-    }
-
     pub(crate) fn is_recorded(&self) -> bool {
         self.record || self.run_id.is_some()
     }

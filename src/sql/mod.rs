@@ -106,17 +106,6 @@ templates! {
         condition: &'a Expr,
     }
     NullColumns "check/null_columns.sql" { staging: &'a TableName, columns: &'a [Ident] }
-    Duplicate "check/duplicate.sql" {
-        staging: &'a TableName,
-        key: &'a [Ident],
-        condition: Option<&'a Expr>,
-    }
-    Deduplicate "check/deduplicate.sql" {
-        staging: &'a TableName,
-        key: &'a [Ident],
-        order: &'a [Expr],
-        condition: Option<&'a Expr>,
-    }
     Cardinality "check/cardinality.sql" {
         changes: &'a TableName,
         staging: &'a TableName,

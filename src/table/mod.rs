@@ -102,6 +102,8 @@ pub(crate) struct Traits {
     pub named_indexes: Vec<NamedIndex>,
     /// Whether it refers to a table.
     pub has_foreign_key: bool,
+    /// Whether a key of its own is checked only at the commit.
+    pub defers_constraint: bool,
     pub referrers: Vec<InboundForeignKey>,
     /// Read only for a table to be dropped.
     #[serde(skip)]

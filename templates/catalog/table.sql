@@ -141,6 +141,7 @@ SELECT json_build_object(
             JOIN pg_catalog.pg_class c ON c.oid = u.oid
             WHERE u.relation = found.oid),
         'has_foreign_key', EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE contype = 'f' AND conrelid = ANY (family.oids)),
+        'defers_constraint', EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE condeferred AND contype <> 't' AND conrelid = found.oid),
         'referrers', (SELECT coalesce(json_agg(json_build_object(
                 'table', k.conrelid::regclass::text,
                 'own', k.conrelid = ANY (family.oids),

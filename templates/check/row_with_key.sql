@@ -1,3 +1,3 @@
 {#- The server prints a key's values just as concat_ws does. -#}
-SELECT {% if last %}max{% else %}min{% endif %}(pgwright_row) FROM {{ staging }}
+SELECT CASE WHEN {% if only %}count(*) = 1{% else %}true{% endif %} THEN {% if last %}max{% else %}min{% endif %}(pgwright_row) END FROM {{ staging }}
 WHERE strpos({{ detail }}, concat(')=(', concat_ws(', ', {{ columns|join(", ") }}), ')')) = strpos({{ detail }}, ')=(')

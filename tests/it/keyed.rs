@@ -453,3 +453,50 @@ async fn settings_that_cannot_hold_are_refused() {
     }
     assert_eq!(contents(&db).await, "(1,a,1) (2,b,2)");
 }
+
+#[tokio::test]
+async fn a_sparse_row_is_left_alone_by_what_it_lacks_and_needs_its_key() {
+    let db = Db::with("CREATE TABLE t (id int DEFAULT 1 PRIMARY KEY, n int, a int); INSERT INTO t VALUES (1, 10), (2, 10)").await;
+    let writer = db.writer().await;
+    let rows = |json: &str| pgwright::Source::file(db.file("rows.json", json));
+    let add = load(Mode::upsert(["id"]).update_set("n", "target.n + source.a")).sparse();
+    writer
+        .write(&add, rows(r#"[{"id": 1, "n": 5}, {"id": 2, "a": 3}]"#))
+        .await
+        .unwrap();
+    assert_eq!(db.rows("t").await, ["(1,10,)", "(2,13,3)"]);
+
+    let groups = load(Mode::recreate_partition().key(["id"])).sparse();
+    let refused = writer
+        .write(&groups, rows(r#"[{"id": 2}, {"n": 1}]"#))
+        .await;
+    assert_eq!(
+        crate::harness::assert_error(refused, ErrorKind::NullKey, &["lacks"]).row(),
+        Some(2)
+    );
+}
+
+#[tokio::test]
+async fn the_version_is_stored_whatever_else_is() {
+    let db = Db::with(
+        "CREATE TABLE t (id int PRIMARY KEY, s text, v int); INSERT INTO t VALUES (1, 'a', 1)",
+    )
+    .await;
+    let newest = || Mode::upsert(["id"]).newer_by("v");
+    for row in ["1,five,5", "1,three,3"] {
+        db.write(
+            &load(newest().update_only(["s"])),
+            &format!("id,s,v\n{row}\n"),
+        )
+        .await;
+    }
+    assert_eq!(db.rows("t").await, ["(1,five,5)"]);
+    let kept = load(newest().no_update(["v"]));
+    db.refuses(
+        &kept,
+        "id,s,v\n1,x,9\n",
+        ErrorKind::InvalidOptions,
+        &["--newer-by"],
+    )
+    .await;
+}

@@ -199,3 +199,56 @@ async fn a_merge_warns_of_a_new_key_that_comes_twice() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_row_that_was_not_written_is_not_blamed_and_no_partition_is_named() {
+    let db = Db::with(
+        "CREATE TABLE t (id int, k text, e text, PRIMARY KEY (id, k), CONSTRAINT one_each UNIQUE (e, k)) PARTITION BY LIST (k);
+         CREATE TABLE t_acme PARTITION OF t FOR VALUES IN ('acme'); INSERT INTO t VALUES (1, 'acme', 'a')",
+    )
+    .await;
+    let upsert = load(Mode::upsert(["id", "k"]));
+    let error = db
+        .try_write(&upsert, "id,k,e\n3,acme,a\n1,acme,a\n")
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.public_message(),
+        r#"row 1 violates the unique constraint "one_each""#
+    );
+    let error = db
+        .try_write(&upsert, "id,k,e\n3,zeta,a\n4,zeta,a\n")
+        .await
+        .unwrap_err();
+    assert_eq!(error.public_message(), "row 2 violates a constraint");
+
+    db.sql(
+        "DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2);
+         CREATE TABLE line (id int PRIMARY KEY, t int REFERENCES t ON DELETE CASCADE); INSERT INTO line VALUES (2, 1);
+         CREATE TABLE shipped (line int REFERENCES line); INSERT INTO shipped VALUES (2)",
+    )
+    .await;
+    let refused = db
+        .try_write(&load(Mode::delete(["id"])), "id\n1\n2\n")
+        .await;
+    assert_eq!(
+        assert_error(refused, ErrorKind::Constraint, &["shipped"]).row(),
+        None
+    );
+}
+
+#[tokio::test]
+async fn a_cascade_within_the_table_spares_the_new_rows() {
+    let db = Db::with("CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE CASCADE)").await;
+    let writer = db.writer().await;
+    let sync = load(Mode::sync(["id"]));
+    for load in [&sync, &sync, &sync.clone().returning(["id"])] {
+        db.sql("DELETE FROM t; INSERT INTO t VALUES (1, 'a', NULL)")
+            .await;
+        writer
+            .write(load, db.source("id,code,parent\n2,a,\n3,b,a\n"))
+            .await
+            .unwrap();
+        assert_eq!(db.rows("t").await, ["(2,a,)", "(3,b,a)"]);
+    }
+}

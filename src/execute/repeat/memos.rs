@@ -7,7 +7,9 @@ use quick_cache::sync::Cache;
 use crate::driver::ConnectionId;
 use crate::error::Result;
 use crate::execute::memo::Memo;
+use crate::execute::request::Outcome;
 use crate::plan::{bound, validate};
+use crate::report::{Status, WrittenPartition};
 use crate::request::bulk::Bulk;
 use crate::request::load::Load;
 use crate::source::Input;
@@ -40,8 +42,8 @@ impl MemoKey {
             return Ok(None);
         };
         // The ledger may yet say that the source is not needed.
-        let is_too_early = load.run_id.is_some() && !feed.opens_at_once();
-        if !bound::suits_load(load, bulk) || !feed.replayable() || is_too_early {
+        let is_too_early = load.run_id.is_some() && !(feed.opens_at_once() && feed.replayable());
+        if !bound::suits_load(load, bulk) || is_too_early {
             return Ok(None);
         }
         if load.sparse {
@@ -89,8 +91,15 @@ impl Memos {
     }
 
     /// Takes what a write of staged rows has left.
-    pub fn replace(&self, key: MemoKey, memo: Option<Memo>) {
-        let memo = memo.map(Arc::new);
+    pub fn replace(&self, key: MemoKey, outcome: &mut Outcome) {
+        let report = &outcome.report;
+        let is_large = report.rows().read() > bound::MOST_ROWS as u64;
+        let has_grown = report.partitions().iter().any(WrittenPartition::created);
+        // Neither says anything against the memo of an earlier write.
+        if report.status() == Status::AlreadyApplied || (is_large && !has_grown) {
+            return;
+        }
+        let memo = outcome.memo.take().map(Arc::new);
         for key in [key.clone().on(None), key] {
             match &memo {
                 Some(memo) => self.0.insert(key, Arc::clone(memo)),

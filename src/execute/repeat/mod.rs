@@ -6,7 +6,9 @@
 
 mod arrays;
 mod memos;
+mod read_ahead;
 mod ready;
 mod run;
 
 pub(crate) use memos::{MemoKey, Memos};
+pub(crate) use ready::Place;

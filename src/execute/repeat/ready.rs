@@ -7,14 +7,18 @@ use bytes::BytesMut;
 use postgres_types::{ToSql, Type};
 
 use super::arrays::Cells;
-use super::memos::{MemoKey, Memos};
+use super::read_ahead::ReadAhead;
+use crate::catalog;
+use crate::driver::Pool;
+use crate::error::Result;
 use crate::execute::flight::Unaltered;
 use crate::execute::ingest::{Bound, Ingested};
 use crate::execute::memo::Memo;
+use crate::execute::session::Session;
 use crate::plan::bind::logical_write;
 use crate::plan::bound::checks::{self, Seen};
 use crate::plan::bound::parameters::Values;
-use crate::plan::bound::{MOST_ROWS, groups, partitions};
+use crate::plan::bound::{groups, partitions};
 use crate::plan::context::{Context, TransactionOwner};
 use crate::plan::delivery::{self, Delivery};
 use crate::plan::logical::LogicalWrite;
@@ -24,14 +28,22 @@ use crate::plan::{guards, ledger};
 use crate::request::load::Load;
 use crate::request::mode::NullKeys;
 use crate::source::Input;
-use crate::source::feed::{Chunk, CopyFormat, Feed};
+use crate::source::feed::Chunk;
 use crate::syntax::name::Ident;
 
-/// Each statement that reads the rows is sent them anew.
-const MOST_BYTES: usize = 8 << 20;
+const SAVEPOINT: &str = "pgwright_stamps";
+
+/// Where a write runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Place<'a> {
+    Alone(&'a Pool),
+    InBatch(Session<'a>),
+    /// The transaction is taken to be of the same kind as the earlier write's.
+    InCallers(Session<'a>),
+}
 
 /// A write that is ready to be sent.
-pub(crate) struct Repeat<'a> {
+pub(super) struct Repeat<'a> {
     pub(super) write: LogicalWrite<'a>,
     pub(super) rows: Ingested,
     pub(super) checks: Vec<Step>,
@@ -40,46 +52,60 @@ pub(crate) struct Repeat<'a> {
     pub(super) started: Instant,
 }
 
-impl Memos {
-    /// `None` unless an earlier write has left a memo, and the rows are few and plainly fit. For a
-    /// caller's transaction, `owner` is `None`: it is taken to be as the earlier write's was.
-    pub async fn repeat<'a>(
-        &self,
-        key: Option<&MemoKey>,
-        load: &'a Load,
-        owner: Option<TransactionOwner>,
-        input: &mut Input<'_>,
-    ) -> Option<Repeat<'a>> {
-        let started = Instant::now();
-        let memo = self.get(key?)?;
-        let Input::Feed(feed) = input else {
-            return None;
-        };
-        let chunks = read(&memo, &mut **feed).await?;
-        let context = Context {
-            owner: owner.unwrap_or(memo.context.owner),
-            ..memo.context
-        };
-        let write =
-            logical_write(load, context, &memo.catalog, false, memo.columns.clone()).ok()?;
-        ready(&memo, write, &chunks, feed.warnings(), started)
+/// `None` unless the rows are few, and plainly fit.
+pub(super) async fn read<'a>(
+    memo: &Memo,
+    load: &'a Load,
+    place: Place<'_>,
+    input: &mut Input<'_>,
+) -> Option<Repeat<'a>> {
+    let started = Instant::now();
+    let Input::Feed(feed) = input else {
+        return None;
+    };
+    // Rows that are read only once must be encoded for the types that the table has now.
+    if !feed.replayable() && !is_unaltered(memo, load, place).await.ok()? {
+        return None;
     }
+    let owner = match place {
+        Place::Alone(_) => TransactionOwner::Write,
+        Place::InBatch(_) => TransactionOwner::Batch,
+        Place::InCallers(_) => memo.context.owner,
+    };
+    let context = Context {
+        owner,
+        ..memo.context
+    };
+    let write = logical_write(load, context, &memo.catalog, false, memo.columns.clone()).ok()?;
+    let mut ahead = ReadAhead::of(&mut **feed, memo.columns.sent_types()).await?;
+    let write = write.lacking(&feed.absent_columns());
+    let repeat = ahead
+        .whole()
+        .and_then(|chunks| ready(memo, write, chunks, feed.warnings(), started));
+    ahead.put_back(input);
+    repeat
 }
 
-async fn read(memo: &Memo, feed: &mut dyn Feed) -> Option<Vec<Chunk>> {
-    feed.start(&memo.columns.sent_types()).ok()?;
-    let mut chunks = Vec::new();
-    let mut rows = 0;
-    let mut bytes = 0;
-    while let Some(chunk) = feed.next().await.ok()? {
-        rows += chunk.ends.len();
-        bytes += chunk.data.len();
-        if rows > MOST_ROWS || bytes > MOST_BYTES || chunk.format != CopyFormat::Binary {
-            return None;
+async fn is_unaltered(memo: &Memo, load: &Load, place: Place<'_>) -> Result<bool> {
+    let name = &load.target.name;
+    let table = &memo.columns.table;
+    match place {
+        Place::Alone(pool) => {
+            let lease = pool.lease_within(load.lock_timeout).await?;
+            let is_current = catalog::is_current(lease.connection(), name, table).await?;
+            lease.give_back();
+            Ok(is_current)
         }
-        chunks.push(chunk);
+        Place::InBatch(session) | Place::InCallers(session) => {
+            let (set, is_current, released) = tokio::join!(
+                biased;
+                session.savepoint(SAVEPOINT),
+                catalog::is_current(session.connection, name, table),
+                session.undo(SAVEPOINT)
+            );
+            set.and(released).and(is_current)
+        }
     }
-    Some(chunks)
 }
 
 fn ready<'a>(

@@ -2,7 +2,8 @@
 
 use futures_util::FutureExt;
 
-use super::ready::Repeat;
+use super::memos::{MemoKey, Memos};
+use super::ready::{self, Place, Repeat};
 use crate::driver::Pool;
 use crate::error::{Error, Result};
 use crate::execute::attempt::Attempt;
@@ -21,15 +22,39 @@ use crate::plan::program::Program;
 use crate::plan::settings::Settings;
 use crate::plan::step::{self, Effect, Step};
 use crate::report::Report;
+use crate::request::load::Load;
+use crate::source::Input;
 use crate::sql::{Expr, Release, Set, fixed};
 use crate::syntax::name::Ident;
 
 const SAVEPOINT: &str = "pgwright_repeat";
 
+impl Memos {
+    /// Sends the write as a repeat. `None` if it has to be one of staged rows: no earlier write has
+    /// left a memo, the rows are many or not plainly fit, or it has failed. Nothing is changed then.
+    pub async fn repeat(
+        &self,
+        key: Option<&MemoKey>,
+        load: &Load,
+        place: Place<'_>,
+        input: &mut Input<'_>,
+    ) -> Result<Option<Outcome>> {
+        let Some(memo) = key.and_then(|key| self.get(key)) else {
+            return Ok(None);
+        };
+        match (ready::read(&memo, load, place, input).await, place) {
+            (None, _) => Ok(None),
+            (Some(repeat), Place::Alone(pool)) => repeat.alone(pool).await,
+            (Some(repeat), Place::InBatch(session) | Place::InCallers(session)) => {
+                repeat.within(session).await
+            }
+        }
+    }
+}
+
 impl Repeat<'_> {
-    /// Writes in a transaction of its own, and commits. `None` if the write has to start over with
-    /// staged rows. Nothing is changed then.
-    pub async fn alone(mut self, pool: &Pool) -> Result<Option<Outcome>> {
+    /// Writes in a transaction of its own, and commits.
+    async fn alone(mut self, pool: &Pool) -> Result<Option<Outcome>> {
         let lock_timeout = self.write.load.lock_timeout;
         let Some((mut transaction, begin)) = OwnTransaction::lease(pool, lock_timeout).await?
         else {
@@ -50,7 +75,7 @@ impl Repeat<'_> {
         let (landed, committed) = tokio::join!(biased; flight.land(connection), commit);
         match transaction.conclude(committed).await {
             Ok(()) => Ok(Some(self.outcome(report.committed()))),
-            // The second is a deferred constraint that has waited for a part of the lock timeout.
+            // The second is a deferred trigger that has waited for only a part of the lock timeout.
             Err(error) if matches!(error.code(), "25P02" | "55P03") => {
                 start_over(landed.err().unwrap_or(error))
             }
@@ -59,20 +84,21 @@ impl Repeat<'_> {
     }
 
     /// The same under a savepoint, in a transaction that goes on.
-    pub async fn within(mut self, session: Session<'_>) -> Result<Option<Outcome>> {
+    async fn within(mut self, session: Session<'_>) -> Result<Option<Outcome>> {
         let settings = assumptions::settings(&self.write);
         let savepoint = Some(step::savepoint(SAVEPOINT));
         let mut flight = self.flight(session, savepoint, &settings).await;
-        let guard = UndoIfDropped::new(session, SAVEPOINT);
+        let mut guard = UndoIfDropped::new(session, SAVEPOINT);
         let report = self.attempt(session, &mut flight).await;
-        guard.disarm();
         let landed = match report {
             Ok(report) => {
+                guard.expect_release();
                 flight.hold(closing(&settings, &flight.opened));
                 flight.land(session.connection).await.map(|()| report)
             }
             Err(error) => Err(error),
         };
+        guard.disarm();
         match landed {
             Ok(report) => Ok(Some(self.outcome(report))),
             Err(error) if flight.has_flown && session.undo(SAVEPOINT).await.is_err() => Err(error),

@@ -49,7 +49,8 @@ pub(crate) fn check(
     let has_key = !checks::identity(write).is_empty();
     let rule = write.on_duplicate().filter(|_| has_key);
     let repeats = seen.distinct < seen.read;
-    let has_refused_null = write.key.nulls.is_none() && seen.has_null.contains(&true);
+    let refuses_null = write.key.nulls.is_none() || !checks::defaulted_keys(write).is_empty();
+    let has_refused_null = refuses_null && seen.has_null.contains(&true);
     if has_refused_null || (repeats && rule == Some(OnDuplicate::Fail)) {
         return None;
     }

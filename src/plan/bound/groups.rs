@@ -56,7 +56,6 @@ pub(crate) fn lock(
                 .target
                 .iter()
                 .filter_map(|name| table.column(name));
-            write.bytewise_key()?;
             (columns.collect(), rows.clone())
         }
         Deletes::Scope => {

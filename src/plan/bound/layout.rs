@@ -43,7 +43,7 @@ struct Unnest {
 }
 
 impl Layout {
-    /// `None` if a column that the table does not store has no array of its own.
+    /// `None` if a column has no array of its own, and the table's row type cannot carry it.
     pub fn of(write: &LogicalWrite<'_>) -> Option<Self> {
         let input = &write.columns.input;
         let unnested = |at: usize| Expr::trusted(format!("array{}", FIRST_ARRAY + at));
@@ -68,7 +68,7 @@ impl Layout {
             columns.push(value.named(&column.name));
         }
         if own_arrays < input.len() {
-            arrays.push(array_of_rows(write));
+            arrays.push(array_of_rows(write)?);
         }
         let parameters = FIRST_ARRAY..FIRST_ARRAY + arrays.len();
         let rows = Expr::trusted(
@@ -82,8 +82,16 @@ impl Layout {
     }
 }
 
-fn array_of_rows(write: &LogicalWrite<'_>) -> Array {
+/// `None` if a domain would refuse the NULL that stands for a column which the input lacks.
+fn array_of_rows(write: &LogicalWrite<'_>) -> Option<Array> {
     let table = write.table();
+    let refuses_null = |column: &Column| {
+        let is_domain = matches!(column.ty.wire.kind(), Kind::Domain(_));
+        is_domain && column.traits.not_null && !write.stores(&column.name)
+    };
+    if table.columns.iter().any(refuses_null) {
+        return None;
+    }
     let field = |column: &Column| {
         let is_carried = |given: &Column| given.name == column.name && write.stores(&given.name);
         let position = write.columns.input.iter().position(is_carried);
@@ -91,11 +99,11 @@ fn array_of_rows(write: &LogicalWrite<'_>) -> Array {
         (column.ty.wire.oid(), position)
     };
     let (element_oid, array_oid) = table.traits.row_types;
-    Array {
+    Some(Array {
         ty: Type::new(String::new(), array_oid, Kind::Simple, String::new()),
         element_oid,
         element: Element::Row(table.columns.iter().map(field).collect()),
-    }
+    })
 }
 
 /// The built-in array that holds the column's values just as the column would.

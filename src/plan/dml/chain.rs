@@ -4,12 +4,14 @@
 //! rows have no such table, so for them the statement classifies too, and says what it has found.
 
 use super::insert::{self, target_alias};
+use super::merge_form::MergeForm;
 use super::operands::{Dml, Operands};
 use super::{addresses, classify, clauses, following, new_keys};
 use crate::driver::Row;
 use crate::error::{Error, ErrorKind};
 use crate::plan::changes::Changes;
 use crate::plan::failure::Failure;
+use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::plan::{returned, tally};
@@ -78,7 +80,7 @@ pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
         });
         links.extend(acting.map(|(number, clause)| link(dml, changes, number, clause)));
     }
-    let mut chain = Chain {
+    let chain = |links| Chain {
         changes,
         columns: Vec::new(),
         queries: Vec::new(),
@@ -86,17 +88,40 @@ pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
         summaries: Vec::new(),
         has_changes: write.wanted.is_some(),
     };
-    if dml.classified.is_none() {
+    let is_broken = MergeForm::breaks_chain(operands);
+    let Some(classified) = dml.classified else {
+        if is_broken {
+            let reason = Reason::new("the table refers to itself");
+            return Program::nothing().and_then(|()| Err(Failure::FallBack(reason)));
+        }
         let target = classify::addressed(operands, &Expr::from(&operands.table().name));
         let columns = classify::columns(operands, true).into_iter();
-        chain.columns = columns.map(|(name, _)| name).collect();
-        chain.queries = classify::queries(operands, true, &target);
-        chain.summaries = summaries(operands, changes);
-    } else if chain.links.is_empty() {
-        return Program::ready(Changes::default());
-    }
-    let step = Step::new("apply the changes", chain, Effect::Write);
-    Program::query(step, Changes::unknown(), move |rows| read(dml, rows))
+        let chain = Chain {
+            columns: columns.map(|(name, _)| name).collect(),
+            queries: classify::queries(operands, true, &target),
+            summaries: summaries(operands, changes),
+            ..chain(links)
+        };
+        return Program::query(step(chain), Changes::unknown(), move |rows| {
+            read_with_totals(dml, rows)
+        });
+    };
+    let chains = if is_broken || links.is_empty() {
+        links.into_iter().map(|link| chain(vec![link])).collect()
+    } else {
+        vec![chain(links)]
+    };
+    let planned = classified.per_clause.iter().sum();
+    Program::all(
+        chains
+            .into_iter()
+            .map(|chain| dml.counter().by_tally(step(chain))),
+    )
+    .and_then(move |changes| as_planned(dml, Changes::sum(changes), planned))
+}
+
+fn step(chain: Chain<'_>) -> Step {
+    Step::new("apply the changes", chain, Effect::Write)
 }
 
 fn link(dml: Dml<'_>, changes: &Expr, number: i32, clause: &When) -> Link {
@@ -181,20 +206,22 @@ fn summaries(operands: Operands<'_>, changes: &Expr) -> Vec<String> {
     summaries
 }
 
-fn read(dml: Dml<'_>, rows: &[Row]) -> Result<Changes, Failure> {
+fn read_with_totals(dml: Dml<'_>, rows: &[Row]) -> Result<Changes, Failure> {
     let operands = dml.operands;
     let (totals, tally): (Vec<_>, Vec<_>) = rows
         .iter()
         .partition(|row| matches!(row.get(0), Ok(TOTALS)));
     let mut changes = tally::read(operands.locked, operands.write.wanted.as_ref(), tally)?;
-    let planned = match (dml.classified, totals.first()) {
-        (Some(classified), _) => classified.per_clause.iter().sum(),
-        (None, Some(totals)) => add_totals(operands, totals, &mut changes)?,
-        (None, None) => return Err(addresses::were_stale(dml)),
-    };
+    let totals = totals.first().ok_or_else(|| addresses::were_stale(dml))?;
+    let planned = add_totals(operands, totals, &mut changes)?;
+    as_planned(dml, changes, planned)
+}
+
+fn as_planned(dml: Dml<'_>, changes: Changes, planned: u64) -> Result<Changes, Failure> {
     let written = changes.rows.inserted + changes.rows.updated + changes.rows.deleted;
-    // With every other writer locked out, a shortfall is the work of a trigger.
-    if written != planned && !operands.locked.lock.excludes_everyone {
+    // With every other writer locked out, a shortfall is the work of a trigger or a cascade.
+    let is_excused = changes.is_partial || dml.operands.locked.lock.excludes_everyone;
+    if written != planned && !is_excused {
         return Err(addresses::were_stale(dml));
     }
     Ok(changes)

@@ -38,6 +38,13 @@ impl MergeForm {
         }
     }
 
+    /// Whether each link of a chain must be a statement of its own. A foreign key acts at the end
+    /// of a statement, and would then act on the rows that were inserted in place of the old ones.
+    pub fn breaks_chain(operands: Operands<'_>) -> bool {
+        let refers_to_itself = operands.table().traits.referrers.iter().any(|key| key.own);
+        refers_to_itself && Self::of_merge(operands) == Self::Stepwise
+    }
+
     fn of_merge(operands: Operands<'_>) -> Self {
         let write = operands.write;
         let table = operands.table();

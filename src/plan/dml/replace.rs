@@ -33,6 +33,13 @@ struct RowLeft<'a> {
     condition: Option<&'a Expr>,
 }
 
+#[derive(askama::Template)]
+#[template(path = "mode/first_of_each_key.sql")]
+struct FirstOfEachKey<'a> {
+    rows: &'a Expr,
+    key: &'a [Ident],
+}
+
 /// Which rows go, for a person.
 pub(crate) fn hazard(write: &LogicalWrite<'_>) -> String {
     let name = write.table().name.plainly();
@@ -102,7 +109,11 @@ pub(crate) fn delete_groups(dml: Dml<'_>) -> Program<'_, Changes> {
         .then(|| Expr::word("source.pgwright_row"));
     let sql = DeleteGroups {
         table: &table.name,
-        staging: rows,
+        staging: &if row.is_some() {
+            first_of_each_key(write, rows)
+        } else {
+            rows.clone()
+        },
         joins: row.is_some(),
         on,
         condition: pruned.as_ref(),
@@ -118,6 +129,12 @@ pub(crate) fn delete_groups(dml: Dml<'_>) -> Program<'_, Changes> {
         .joining(PURPOSE, &sql.to_string(), alias, Action::Delete, reach, row)
         .hazard(HazardKind::DeletesRows, hazard(write))
         .followed_by(none_left(dml.counter(), alias, Some(&is_matched)))
+}
+
+/// A join would return any one of the rows that have a key.
+fn first_of_each_key(write: &LogicalWrite<'_>, rows: &Expr) -> Expr {
+    let key = &write.key.source;
+    Expr::trusted(FirstOfEachKey { rows, key }.to_string())
 }
 
 /// Goes after a DELETE that shares its table with other writers. If it has waited for one of them,

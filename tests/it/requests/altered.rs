@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use pgwright::{ErrorKind, Mode};
+use pgwright::{ErrorKind, Mode, Source, Writer};
 
-use super::{LINES, lines};
+use super::{LINES, Line, lines};
+use crate::harness::link::Link;
 use crate::harness::{Db, assert_error, counts, load, written};
 
 #[tokio::test]
@@ -120,4 +121,67 @@ async fn a_callers_transaction_outlasts_a_failed_repeat_and_a_dropped_one() {
         db.select("SELECT order_id FROM t").await,
         ["(1)", "(2)", "(3)", "(7)"]
     );
+}
+
+#[tokio::test]
+async fn an_iterator_loses_no_row_when_its_write_starts_over() {
+    let db = Db::with(&format!(
+        "{LINES} PARTITION BY LIST (line); CREATE TABLE one PARTITION OF t FOR VALUES IN (1)"
+    ))
+    .await;
+    let link = Link::to(db.url()).await;
+    let writer = Writer::connect(&link.url).await.unwrap();
+    let append = load(Mode::append());
+    let mut next = 0;
+    let mut write = async |count: i64, line| {
+        let rows = (next..next + count).map(move |order_id| Line {
+            order_id,
+            line,
+            quantity: 0,
+        });
+        next += count;
+        let (report, round_trips) = link.count(writer.write(&append, Source::iter(rows))).await;
+        assert_eq!(counts(&report.unwrap()), (count as u64, 0, 0));
+        round_trips
+    };
+    write(2, 1).await;
+    assert_eq!(write(2, 1).await, 3);
+    // A new partition, then more rows than fill a chunk, then another type.
+    write(2, 2).await;
+    write(2, 2).await;
+    write(40_000, 1).await;
+    write(2, 1).await;
+    db.sql("CREATE DOMAIN amount AS int; ALTER TABLE t ALTER quantity TYPE amount")
+        .await;
+    write(2, 1).await;
+    assert_eq!(db.value("SELECT count(*) FROM t").await, "40012");
+}
+
+#[tokio::test]
+async fn a_sequence_that_cannot_be_moved_fails_the_write_alone() {
+    let db = Db::with("CREATE TABLE t (order_id serial, line int, quantity int); ALTER TABLE t ALTER order_id TYPE bigint").await;
+    let writer = db.writer().await;
+    let append = load(Mode::append());
+    for order in [5, 9] {
+        writer
+            .write(&append, lines(&[(order, 1, 1)]))
+            .await
+            .unwrap();
+    }
+    assert_eq!(db.value("SELECT nextval('t_order_id_seq')").await, "10");
+    let too_far = lines(&[(1 << 40, 1, 1)]);
+    assert_error(
+        writer.write(&append, &too_far).await,
+        ErrorKind::Database,
+        &["out of bounds"],
+    );
+    let mut batch = writer.batch().await.unwrap();
+    assert_error(
+        batch.write(&append, &too_far).await,
+        ErrorKind::Database,
+        &["out of bounds"],
+    );
+    batch.write(&append, lines(&[(11, 1, 1)])).await.unwrap();
+    batch.commit().await.unwrap();
+    assert_eq!(db.rows("t").await.len(), 3);
 }
