@@ -293,7 +293,7 @@ async fn relay_late(
 }
 
 /// Arguments narrow it to the lines that hold all of them.
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
     let wanted: Vec<String> = std::env::args()
         .skip(1)

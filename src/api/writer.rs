@@ -295,9 +295,8 @@ impl Writer {
             {
                 return Ok(outcome);
             }
-            let mut outcome = self
-                .run_staged(load, task, output, key.is_some(), input)
-                .await?;
+            let staged = self.run_staged(load, task, output, key.is_some(), input);
+            let mut outcome = Box::pin(staged).await?;
             if let Some(key) = key {
                 self.memos.replace(key, &mut outcome);
             }

@@ -46,7 +46,7 @@ impl Statements {
         params: &Params<'_>,
     ) -> Result<Reply> {
         let Some(connection) = connection.native() else {
-            return connection.run(sql, params).await;
+            return Box::pin(connection.run(sql, params)).await;
         };
         let types = || params.iter().map(|(_, ty)| ty);
         let has_types = |kept: &Statement| {
@@ -69,8 +69,8 @@ impl Statements {
         let types: Vec<Type> = types().cloned().collect();
         let (reply, prepared) = tokio::join!(
             biased;
-            connection.run(sql, params),
-            connection.answer(client.prepare_typed(sql, &types))
+            Box::pin(connection.run(sql, params)),
+            Box::pin(connection.answer(client.prepare_typed(sql, &types)))
         );
         let reply = reply?;
         // A later statement of the round trip may have failed before the types were looked up.

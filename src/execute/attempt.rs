@@ -85,7 +85,7 @@ impl Attempt<'_> {
         let rows = match rows {
             Rows::Staged(rows) => rows,
             Rows::Stream(stream) => {
-                streamed = stream.ingest(runner, write, &locked, &chooser).await?;
+                streamed = Box::pin(stream.ingest(runner, write, &locked, &chooser)).await?;
                 &streamed
             }
         };
@@ -134,7 +134,8 @@ impl Attempt<'_> {
             }
             None => sharing::lock_partitions(&locked, physical.dml_leaves()),
         };
-        runner.assume(partition_locks).await?;
+        let checks = Program::of(bound.iter().flat_map(|bound| bound.checks.clone()));
+        runner.assume(partition_locks.then(checks)).await?;
         let empty = physical.empty_partitions(&locked);
         let locked = route::create_partitions(runner, write, locked, empty).await?;
         let operands = Operands {

@@ -64,7 +64,7 @@ pub(super) async fn after_write(
     let report = if written.physical.swapped.is_empty() {
         ending.run(runner).await?
     } else {
-        ending.run_until_exchanged(runner).await?
+        Box::pin(ending.run_until_exchanged(runner)).await?
     };
     Ok(Finished {
         locked,

@@ -111,6 +111,9 @@ impl Flight {
         connection: Connection<'_>,
         steps: Vec<Step>,
     ) -> Result<Vec<Answer>> {
+        if let Some(opening) = self.opening {
+            assumptions::join_locks(&mut self.held, opening);
+        }
         let first = self.held.len();
         self.held.extend(steps);
         self.has_flown = true;
@@ -126,6 +129,11 @@ impl Flight {
             self.opened = Row::only(rows)?.get(0)?;
         }
         Ok(answers.split_off(first))
+    }
+
+    /// Whether [`Flight::land`] has anything to send.
+    pub fn has_more(&self) -> bool {
+        self.unconfirmed.is_some() || !self.held.is_empty()
     }
 
     /// Sends what is still held. If that fails, so does a COMMIT or a RELEASE that follows it.
@@ -188,7 +196,7 @@ impl Flight {
             (&stamp.own as _, Type::TEXT),
             (&stamp.family as _, Type::TEXT),
         ];
-        self.run(connection, guard, &params, true).await?;
+        Box::pin(self.run(connection, guard, &params, true)).await?;
         if unconfirmed.can_be_kept {
             confirmed.insert(unconfirmed.text.clone(), ());
         }
@@ -227,7 +235,7 @@ impl Flight {
     ) -> Result<(Vec<Row>, u64)> {
         let reply = match self.statements.as_ref().filter(|_| may_come_again) {
             Some(statements) => statements.run(connection, sql, params).await?,
-            None => connection.run(sql, params).await?,
+            None => Box::pin(connection.run(sql, params)).await?,
         };
         Ok((reply.rows, reply.count))
     }

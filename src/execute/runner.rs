@@ -118,7 +118,7 @@ impl<'a> Runner<'a> {
         if let (Some(flight), Sending::Execute(session)) = (&mut self.flight, self.sending)
             && !steps.is_empty()
         {
-            let answers = flight.fly(session.connection, steps).await?;
+            let answers = Box::pin(flight.fly(session.connection, steps)).await?;
             return decode(&mut Vec::from_iter(answers.into_iter().map(Ok)).into_iter());
         }
         let mut answers = Vec::with_capacity(steps.len());
@@ -133,7 +133,8 @@ impl<'a> Runner<'a> {
             .chunk_by(|one, next| !is_long(one) && !is_long(next))
             .collect();
         for flight in flights {
-            answers.extend(self.fly(flight).await);
+            // Most programs have no step, and without the box each would pay for this large future.
+            answers.extend(Box::pin(self.fly(flight)).await);
             if answers.iter().any(Result::is_err) {
                 break;
             }
@@ -183,10 +184,10 @@ impl<'a> Runner<'a> {
         let (Sending::Execute(session), None) = (self.sending, &self.flight) else {
             return Ok(None);
         };
-        self.catalog
-            .look_up(session.connection, &target.name, target.recreate)
-            .await
-            .map(Some)
+        let look_up = self
+            .catalog
+            .look_up(session.connection, &target.name, target.recreate);
+        Box::pin(look_up).await.map(Some)
     }
 
     pub(super) fn forget(&self, target: &Target) {

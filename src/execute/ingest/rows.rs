@@ -23,6 +23,8 @@ pub(crate) struct Bound {
     pub routes: Option<Vec<Route>>,
     /// The steps that lock the groups to replace, if the write needs no more of the table.
     pub group_locks: Option<Vec<Step>>,
+    /// The checks on the rows that only the server can make.
+    pub checks: Vec<Step>,
 }
 
 pub(crate) struct Streamed {

@@ -23,7 +23,6 @@ use crate::plan::context::{Context, TransactionOwner};
 use crate::plan::delivery::{self, Delivery};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::origins::RowOrigins;
-use crate::plan::step::Step;
 use crate::plan::{guards, ledger};
 use crate::request::load::Load;
 use crate::request::mode::NullKeys;
@@ -46,7 +45,6 @@ pub(crate) enum Place<'a> {
 pub(super) struct Repeat<'a> {
     pub(super) write: LogicalWrite<'a>,
     pub(super) rows: Ingested,
-    pub(super) checks: Vec<Step>,
     pub(super) parameters: Vec<(BytesMut, Type)>,
     pub(super) unaltered: Arc<Unaltered>,
     pub(super) started: Instant,
@@ -148,6 +146,7 @@ fn ready<'a>(
         staged,
         streamed: None,
         bound: Some(Bound {
+            checks,
             routes,
             group_locks,
         }),
@@ -156,7 +155,6 @@ fn ready<'a>(
     Some(Repeat {
         write,
         rows,
-        checks,
         parameters,
         unaltered: Arc::clone(&memo.unaltered),
         started,

@@ -18,7 +18,6 @@ use crate::plan::bound::assumptions;
 use crate::plan::context::TransactionOwner;
 use crate::plan::failure::{Escalation, Failure};
 use crate::plan::ledger;
-use crate::plan::program::Program;
 use crate::plan::settings::Settings;
 use crate::plan::step::{self, Effect, Step};
 use crate::report::Report;
@@ -71,7 +70,11 @@ impl Repeat<'_> {
         };
         transaction.note_id(flight.opened.pop());
         let connection = transaction.connection();
-        let commit = connection.command(fixed!("session/commit.sql"));
+        let commit = connection.command(if flight.has_more() {
+            fixed!("session/commit.sql")
+        } else {
+            fixed!("bound/commit.sql")
+        });
         let (landed, committed) = tokio::join!(biased; flight.land(connection), commit);
         match transaction.conclude(committed).await {
             Ok(()) => Ok(Some(self.outcome(report.committed()))),
@@ -124,8 +127,7 @@ impl Repeat<'_> {
         flight
     }
 
-    async fn attempt(&mut self, session: Session<'_>, flight: &mut Flight) -> Result<Report> {
-        let checks = std::mem::take(&mut self.checks);
+    async fn attempt(&self, session: Session<'_>, flight: &mut Flight) -> Result<Report> {
         let write = &self.write;
         // Such a write has a round trip to spare, and with it a second try costs little.
         let waits_for_claim = write.context.owner == TransactionOwner::Write && flight.is_direct();
@@ -140,7 +142,6 @@ impl Repeat<'_> {
             if let Some(earlier) = earlier {
                 return Ok(earlier);
             }
-            runner.assume(Program::of(checks)).await?;
             let attempt = Attempt {
                 write,
                 escalation: &Escalation::default(),

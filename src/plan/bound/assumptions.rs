@@ -1,7 +1,9 @@
 //! The statements that open a write with bound rows, and that stop it if it has assumed wrongly.
 
+use super::parameters;
 use crate::plan::context::TransactionOwner;
 use crate::plan::logical::LogicalWrite;
+use crate::plan::rules::Deletes;
 use crate::plan::settings::{self, Settings};
 use crate::plan::step::{Effect, Step};
 use crate::sql::Expr;
@@ -38,12 +40,25 @@ struct RaiseIf<'a> {
     query: &'a str,
 }
 
+#[derive(askama::Template)]
+#[template(path = "bound/joined.sql")]
+struct Joined<'a> {
+    opening: &'a str,
+    queries: Vec<&'a str>,
+}
+
 /// The settings of the write.
 pub(crate) fn settings(write: &LogicalWrite<'_>) -> Settings {
     let owner = write.context.owner;
     let timeout = write.load.lock_timeout;
     // A lock that is not given soon is left to a write of staged rows, which says who holds it.
     let mut settings = settings::of(owner, timeout / 10);
+    settings.retain(|(name, _)| *name != "default_statistics_target");
+    if !write.key.is_empty() && write.rules.deletes != Deletes::Nothing {
+        // A plan that is made without the rows takes them for ten groups, and would rather scan a
+        // table of some size than look those up.
+        settings.push(("random_page_cost", Expr::literal("1")));
+    }
     settings.push(("plan_cache_mode", Expr::literal("force_generic_plan")));
     if owner == TransactionOwner::Write {
         settings.push(settings::idle_limit(timeout));
@@ -68,6 +83,28 @@ pub(crate) fn open(write: &LogicalWrite<'_>, settings: &Settings) -> Step {
         raise: raise("see that the table is the same"),
     };
     Step::new("apply the write's settings", open, Effect::Call)
+}
+
+/// Makes the locks that follow the step at the position `opening` a part of it. That
+/// costs less than a statement for each.
+pub(crate) fn join_locks(steps: &mut Vec<Step>, opening: usize) {
+    // A statement that reads the rows may open the table, which must come after the locks.
+    let can_join = |step: &&Step| {
+        matches!(step.effect, Effect::Lock(_))
+            && !step.is_one_off
+            && !parameters::reads_rows(&step.sql)
+    };
+    let locks = steps[opening + 1..].iter().take_while(can_join);
+    let queries: Vec<&str> = locks.map(Step::sql).collect();
+    let count = queries.len();
+    if count > 0 {
+        let joined = Joined {
+            opening: &steps[opening].sql,
+            queries,
+        };
+        steps[opening].sql = joined.to_string();
+        steps.drain(opening + 1..=opening + count);
+    }
 }
 
 /// A cheap query to run once the write has locked its table. It returns a text that changes

@@ -155,7 +155,7 @@ fn steps(table: &Table, columns: &[&Column], groups: &Expr) -> Vec<Step> {
         Step::new(
             "see that nobody replaces groups by other columns",
             look,
-            Effect::Call,
+            Effect::Lock(None),
         )
         .expecting_no_row(),
     ]

@@ -26,6 +26,10 @@ pub(crate) fn needed_by(sql: &str, all: usize) -> usize {
     }
 }
 
+pub(super) fn reads_rows(sql: &str) -> bool {
+    needed_by(sql, FIRST_ARRAY) == FIRST_ARRAY
+}
+
 /// Values that differ between writes. As literals they would make each statement a new one.
 #[derive(Default)]
 pub(crate) struct Values(pub Vec<String>);
