@@ -49,6 +49,10 @@ impl Changes {
         self.is_partial |= other.is_partial;
         self.returned.extend(other.returned);
         self.warnings.extend(other.warnings);
+        if self.partitions.is_empty() {
+            self.partitions = other.partitions;
+            return self;
+        }
         for (partition, is_new) in other.partitions {
             *self.partitions.entry(partition).or_default() |= is_new;
         }

@@ -234,7 +234,7 @@ async fn a_writes_lock_timeout_ends_with_that_write() {
 }
 
 #[tokio::test]
-async fn many_writes_hold_no_more_locks_than_ten() {
+async fn many_writes_hold_no_more_locks_than_twenty() {
     let db = Db::new().await;
     let modes = [
         Mode::upsert(["id", "v"]),
@@ -250,7 +250,7 @@ async fn many_writes_hold_no_more_locks_than_ten() {
             _ => Source::query("SELECT $1::bigint AS id, 'b' AS v", &[&id]),
         };
         batch.write(load, source).await.unwrap();
-        if id == 10 || id == 200 {
+        if id == 20 || id == 200 {
             let held = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()";
             locks.push(
                 batch

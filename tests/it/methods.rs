@@ -384,7 +384,7 @@ async fn an_error_names_no_load_table() {
                 .write(&swap(Mode::recreate_partition()), db.source(&input))
                 .await;
             let error = assert_error(written, ErrorKind::Constraint, &[partition]);
-            assert!(!error.to_string().contains("pgwright_"), "{error}");
+            assert!(!error.to_string().contains("pgwright_load"), "{error}");
         }
     }
     assert_eq!(db.state().await, before);

@@ -85,6 +85,10 @@ pub(crate) fn taken(locked: &LockedTable) -> Program<'static, HashSet<String>> {
 
 /// Puts a number after each new partition's name that is `taken`.
 pub(crate) fn make_unique(mut locked: LockedTable, mut taken: HashSet<String>) -> LockedTable {
+    // Changing the tree would copy it.
+    if locked.first_added == locked.table.tree.nodes.len() {
+        return locked;
+    }
     // A plan has not dropped the partitions of a table that is recreated, but the write will.
     if let Some(old) = locked.catalog.table.as_ref().filter(|_| locked.is_new(0)) {
         for node in &old.tree.nodes[1..] {
