@@ -144,6 +144,7 @@ pub fn choose_update(dice: &mut Dice, write: &mut Write, table: Option<&Table>) 
     }
     let column = dice.pick(&[Col::Ts, Col::V, Col::U]);
     if write.always_set().contains(&column) && dice.chance(25) {
+        write.update.except.retain(|kept| *kept != column);
         write.update.newer_by = Some(column);
         write.order_by = None;
     }

@@ -58,7 +58,8 @@ pub struct Update {
 
 impl Update {
     pub fn copies(&self, column: Col) -> bool {
-        self.only.iter().all(|only| only.contains(&column)) && !self.except.contains(&column)
+        let is_named = self.only.iter().all(|only| only.contains(&column));
+        (is_named && !self.except.contains(&column)) || self.newer_by == Some(column)
     }
 
     pub fn reads_target(&self) -> bool {

@@ -40,8 +40,8 @@ impl Subscriber for Fields {
     }
 
     fn current_span(&self) -> Current {
-        let span = |metadata: &_| Current::new(Id::from_u64(1), *metadata);
-        self.1.get().map_or_else(Current::none, span)
+        let span = |metadata| Current::new(Id::from_u64(1), metadata);
+        self.1.get().copied().map_or_else(Current::none, span)
     }
 
     fn record_follows_from(&self, _: &Id, _: &Id) {}
