@@ -223,7 +223,7 @@ async fn first_that_parses<'a>(
             request.context(),
             catalog,
             request.reloads(catalog),
-            columns,
+            columns.into(),
         )?;
         match check_syntax(session, &write).await {
             Ok(()) => return Ok(write),

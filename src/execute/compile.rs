@@ -40,7 +40,13 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
         is_script: false,
         seeks_failing_row: false,
     };
-    let write = logical_write(load, context, &catalog, load.target.reloads(), columns)?;
+    let write = logical_write(
+        load,
+        context,
+        &catalog,
+        load.target.reloads(),
+        columns.into(),
+    )?;
     let plan = plan(&write)
         .now_or_never()
         .expect("an offline runner never waits");

@@ -15,14 +15,14 @@ use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::routing::Route;
 use crate::source::feed::Chunk;
-use crate::table::CatalogSnapshot;
+use crate::table::{CatalogSnapshot, Shared};
 
 const MOST_ROUTES_KEPT: usize = 100_000;
 
 pub(crate) struct Memo {
     pub(super) context: Context,
     pub(super) catalog: Arc<CatalogSnapshot>,
-    pub(super) columns: ColumnMap,
+    pub(super) columns: Shared<ColumnMap>,
     pub(super) layout: Layout,
     pub(super) unaltered: Arc<Unaltered>,
     router: Option<Router>,

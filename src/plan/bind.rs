@@ -12,7 +12,7 @@ use super::{citus, modes, predicate, refusals, resolve, wanted};
 use crate::error::{Error, OptionName, Result};
 use crate::request::load::Load;
 use crate::sql::Expr;
-use crate::table::CatalogSnapshot;
+use crate::table::{CatalogSnapshot, Shared};
 
 /// `reloads` says whether this write applies the load's pre-load flag.
 pub(crate) fn logical_write<'a>(
@@ -20,19 +20,23 @@ pub(crate) fn logical_write<'a>(
     context: Context,
     catalog: &Arc<CatalogSnapshot>,
     reloads: bool,
-    mut columns: ColumnMap,
+    mut columns: Shared<ColumnMap>,
 ) -> Result<LogicalWrite<'a>> {
     let mode = &load.mode;
     let operation = modes::of(mode);
     let rules = operation.rules(mode);
 
     let levels = resolve::levels(load, &columns)?;
+    // A change copies the table, which a repeated write shares with the one before.
     if columns.creates {
         columns.table.partition(&levels)?;
-    } else {
+    } else if !columns.table.is_settled(&levels) {
         columns.table.settle(&levels)?;
     }
-    columns.table.traits.distribution = citus::rules::distribution(load, catalog, &columns)?;
+    let distribution = citus::rules::distribution(load, catalog, &columns)?;
+    if distribution != columns.table.traits.distribution {
+        columns.table.traits.distribution = distribution;
+    }
 
     let key = MatchKey::new(mode, &rules, &columns, catalog.table.as_ref())?;
     let scope = mode

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::request::mode::{NullKeys, OnDuplicate};
 use crate::source::shown;
 use crate::sql::{Analyze, Expr, FirstRow, NullColumns, fixed};
+use crate::syntax::lexer;
 use crate::syntax::name::{Ident, TableName, listed};
 
 /// How many of a row's columns an error shows.
@@ -407,10 +408,10 @@ pub(super) fn first_outside(write: &LogicalWrite<'_>, scope: &Expr, rows: &Expr)
 
 /// The columns to show of such a row: first those that the predicate reads.
 fn scope_columns(write: &LogicalWrite<'_>, scope: &Expr) -> Vec<Ident> {
-    let sql = scope.to_string();
+    let mentions = lexer::mentioned_in(&scope.to_string());
     let columns = write.table().columns.iter();
     let read: Vec<&Ident> = columns
-        .filter(|column| column.appears_in(&sql))
+        .filter(|column| mentions(column.name.as_str()))
         .map(|column| &column.name)
         .collect();
     let others = write

@@ -77,7 +77,7 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
     let source = SourceSchema::Client(Schema::new(COLUMNS).0);
     let binder = source.binder(load, None, catalog.table.as_ref()).unwrap();
     let columns = assume_columns(binder, &catalog.name).unwrap();
-    super::bind::logical_write(load, context, &catalog, false, columns).unwrap()
+    super::bind::logical_write(load, context, &catalog, false, columns.into()).unwrap()
 }
 
 pub(crate) fn locked(write: &LogicalWrite<'_>) -> LockedTable {

@@ -6,7 +6,7 @@ use super::failure::{Failure, Hold, Remedy};
 use super::logical::LogicalWrite;
 use super::refusals;
 use crate::error::Result;
-use crate::table::{CatalogSnapshot, Table};
+use crate::table::{CatalogSnapshot, Shared, Table};
 
 /// What a write lets other pgwright writers of its table do meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub(crate) struct LockedTable {
     /// The catalog as other writers left it.
     pub catalog: Arc<CatalogSnapshot>,
     /// The table as this write leaves it.
-    pub table: Table,
+    pub table: Shared<Table>,
     /// The position in the tree of the first partition that this write adds.
     pub first_added: usize,
     /// Whether it has locked the table's [partners](super::partners), to attach a partition.
@@ -55,7 +55,7 @@ impl LockedTable {
                 write,
                 lock,
                 Arc::clone(&write.catalog),
-                write.table().clone(),
+                write.columns.table.clone(),
             ));
         };
         if !rows_still_fit(write, &now) {
@@ -76,9 +76,9 @@ impl LockedTable {
                     ..found.clone()
                 };
                 table.settle(&write.levels)?;
-                table
+                table.into()
             }
-            _ => write.table().clone(),
+            _ => write.columns.table.clone(),
         };
         Ok(Self::of(write, lock, now, table))
     }
@@ -87,14 +87,14 @@ impl LockedTable {
     pub fn redefined(self, write: &LogicalWrite<'_>, defined: &Table) -> Result<Self> {
         let mut table = defined.clone();
         table.settle(&write.levels)?;
-        Ok(Self::of(write, self.lock, self.catalog, table))
+        Ok(Self::of(write, self.lock, self.catalog, table.into()))
     }
 
     fn of(
         write: &LogicalWrite<'_>,
         lock: TableLock,
         catalog: Arc<CatalogSnapshot>,
-        table: Table,
+        table: Shared<Table>,
     ) -> Self {
         Self {
             lock,

@@ -12,7 +12,7 @@ use crate::request::mode::{Action, Case, OnDuplicate};
 use crate::sql::{Expr, When};
 use crate::syntax::name::Ident;
 use crate::table::layout::Level;
-use crate::table::{CatalogSnapshot, Column, Key, PartitionStrategy, Table};
+use crate::table::{CatalogSnapshot, Column, Key, PartitionStrategy, Shared, Table};
 
 /// It says nothing of how the rows get there, and never changes once it is made.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub(crate) struct LogicalWrite<'a> {
     /// Whether this write empties or drops the table first. In a batch, only the first with such a
     /// flag does.
     pub reloads: bool,
-    pub columns: ColumnMap,
+    pub columns: Shared<ColumnMap>,
     pub levels: Vec<Level>,
     pub key: MatchKey,
     /// The predicate, over the table's unqualified column names.

@@ -1,6 +1,6 @@
 //! Expressions that are safe to put in a statement, because every way to make one quotes or checks.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 
 use crate::error::{Error, Message, Result, message};
 use crate::syntax::lexer;
@@ -26,7 +26,7 @@ impl Expr {
     }
 
     pub fn literal(value: &str) -> Self {
-        Self(Literal(value).to_string())
+        Self::of(value.len(), Literal(value))
     }
 
     pub fn nullable(value: Option<&str>) -> Self {
@@ -49,11 +49,11 @@ impl Expr {
 
     /// `alias.column`
     pub fn field(alias: impl Display, column: impl Display) -> Self {
-        Self(format!("{alias}.{column}"))
+        Self::of(0, format_args!("{alias}.{column}"))
     }
 
     pub fn call(function: &'static str, arguments: impl IntoIterator<Item = Self>) -> Self {
-        Self(format!("{function}({})", joined(arguments, ", ")))
+        Self([function, "(", &joined(arguments, ", "), ")"].concat())
     }
 
     pub fn array(items: impl IntoIterator<Item = Self>) -> Self {
@@ -91,7 +91,7 @@ impl Expr {
     }
 
     pub fn op(&self, operator: &'static str, right: impl Into<Self>) -> Self {
-        Self(format!("{self} {operator} {}", right.into()))
+        Self([&self.0, " ", operator, " ", &right.into().0].concat())
     }
 
     /// A comparison by the operator in `schema`, or else by the one that the search path finds.
@@ -104,7 +104,7 @@ impl Expr {
 
     /// A postfix test such as `IS NULL`.
     pub fn is(&self, test: &'static str) -> Self {
-        Self(format!("{self} IS {test}"))
+        Self([&self.0, " IS ", test].concat())
     }
 
     pub fn one_of(&self, values: impl IntoIterator<Item = Self>) -> Self {
@@ -116,7 +116,7 @@ impl Expr {
 
     /// A cast to a type that the server named.
     pub fn cast(&self, type_name: &str) -> Self {
-        Self(format!("{self}::{type_name}"))
+        Self([&self.0, "::", type_name].concat())
     }
 
     /// Under a collation that the server named.
@@ -133,16 +133,23 @@ impl Expr {
     }
 
     pub fn named(&self, name: impl Display) -> Self {
-        Self(format!("{self} AS {name}"))
+        Self::of(self.0.len(), format_args!("{self} AS {name}"))
     }
 
     /// This, a space, and `rest`: a column's name and its type.
     pub fn then(&self, rest: &Self) -> Self {
-        Self(format!("{self} {rest}"))
+        Self([&self.0, " ", &rest.0].concat())
     }
 
     pub fn parenthesized(&self) -> Self {
-        Self(format!("({self})"))
+        Self(["(", &self.0, ")"].concat())
+    }
+
+    /// A text that is a name or two longer than `length`. With room for that, it is never moved.
+    fn of(length: usize, text: impl Display) -> Self {
+        let mut sql = String::with_capacity(length + 40);
+        write!(sql, "{text}").expect("a string takes any text");
+        Self(sql)
     }
 
     fn chain(
@@ -212,13 +219,13 @@ impl Display for Expr {
 
 impl From<&Ident> for Expr {
     fn from(name: &Ident) -> Self {
-        Self(name.to_string())
+        Self::of(0, name)
     }
 }
 
 impl From<&TableName> for Expr {
     fn from(name: &TableName) -> Self {
-        Self(name.to_string())
+        Self::of(0, name)
     }
 }
 

@@ -271,7 +271,16 @@ pub(crate) fn names(sql: &str) -> Option<Vec<String>> {
 
 /// Whether `sql` has this name. Where the text cannot tell, the answer is yes.
 pub(crate) fn mentions(sql: &str, name: &str) -> bool {
-    names(sql).is_none_or(|names| names.iter().any(|found| found == name))
+    mentioned_in(sql)(name)
+}
+
+/// The same for many names, with one reading of `sql`.
+pub(crate) fn mentioned_in(sql: &str) -> impl Fn(&str) -> bool + use<> {
+    let names = names(sql);
+    move |name| {
+        let has_it = |names: &Vec<String>| names.iter().any(|found| found == name);
+        names.as_ref().is_none_or(has_it)
+    }
 }
 
 /// Whether there is nothing but white space and comments.

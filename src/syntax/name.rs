@@ -1,6 +1,7 @@
 //! Names and values that quote themselves. Nothing of a user's reaches SQL in any other form.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -9,11 +10,12 @@ use crate::syntax::lexer::{self, MAX_NAME_BYTES, Region};
 
 /// One SQL name. It displays in double quotes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
-pub(crate) struct Ident(String);
+#[serde(from = "String")]
+pub(crate) struct Ident(Arc<str>);
 
 impl Ident {
     pub fn new(name: impl Into<String>) -> Self {
-        Self(name.into())
+        Self(name.into().into())
     }
 
     pub fn as_str(&self) -> &str {
@@ -40,7 +42,7 @@ impl Ident {
         let (region, range) = lexer::regions(sql).ok()?.into_iter().next()?;
         if region == Region::Identifier {
             return Some((
-                Self(sql[1..range.end - 1].replace("\"\"", "\"")),
+                Self::new(sql[1..range.end - 1].replace("\"\"", "\"")),
                 true,
                 &sql[range.end..],
             ));
@@ -61,17 +63,39 @@ impl Ident {
                 .bytes()
                 .all(|byte| lexer::continues_word(byte) && !byte.is_ascii_uppercase());
         if bare {
-            self.0.clone()
+            self.as_str().to_owned()
         } else {
             self.to_string()
         }
     }
 }
 
+impl From<String> for Ident {
+    fn from(name: String) -> Self {
+        Self::new(name)
+    }
+}
+
 impl fmt::Display for Ident {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", self.0.replace('"', "\"\""))
+        f.write_str("\"")?;
+        write_doubling(f, &self.0, b"\"")?;
+        f.write_str("\"")
     }
+}
+
+/// Writes `text` with each of these ASCII `marks` doubled.
+fn write_doubling<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    mut text: &str,
+    marks: &[u8; N],
+) -> fmt::Result {
+    while let Some(at) = text.bytes().position(|byte| marks.contains(&byte)) {
+        f.write_str(&text[..=at])?;
+        f.write_str(&text[at..=at])?;
+        text = &text[at + 1..];
+    }
+    f.write_str(text)
 }
 
 /// A relation's name as the user gave it, perhaps without a schema.
@@ -101,7 +125,7 @@ impl GivenName {
             parts.push(if quoted {
                 name
             } else {
-                Ident(name.0.to_ascii_lowercase())
+                Ident::new(name.0.to_ascii_lowercase())
             });
         }
         match (parts.pop(), parts.pop(), parts.pop()) {
@@ -154,13 +178,8 @@ pub(crate) struct Literal<'a>(pub &'a str);
 impl fmt::Display for Literal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.0.contains('\\') { "E'" } else { "'" })?;
-        for character in self.0.chars() {
-            if matches!(character, '\'' | '\\') {
-                f.write_char(character)?;
-            }
-            f.write_char(character)?;
-        }
-        f.write_char('\'')
+        write_doubling(f, self.0, b"'\\")?;
+        f.write_str("'")
     }
 }
 
@@ -248,6 +267,12 @@ mod tests {
         let names = ["id", "ID", " Name "];
         let found = ["ID", "Id", "name"].map(|wanted| find(wanted, names.into_iter()));
         assert_eq!(found, [Some(1), None, Some(2)]);
+    }
+
+    #[test]
+    fn quotes_and_backslashes_are_doubled() {
+        assert_eq!(Ident::new(r#""é\""#).to_string(), r#""""é\""""#);
+        assert_eq!(Literal(r"''é\").to_string(), r"E'''''é\\'");
     }
 
     #[test]

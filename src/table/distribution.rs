@@ -6,7 +6,7 @@ use super::{PartitionStrategy, Table};
 use crate::sql::{Bound, Expr};
 use crate::syntax::name::Ident;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub(crate) struct Distribution {
     /// `None` for a table of one shard: a reference table, or a local one.
     pub column: Option<Ident>,

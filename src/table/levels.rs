@@ -29,12 +29,16 @@ impl Table {
 
     /// Sets the rules of an existing table, and refuses a layout that is not its own.
     pub fn settle(&mut self, asked: &[Level]) -> Result<()> {
-        // This reads every bound, and a repeated write brings a table that was settled before.
-        if self.tree.settled_for.as_deref() != Some(asked) {
+        // This reads every bound.
+        if !self.is_settled(asked) {
             self.tree.rules = self.rules_for(asked)?;
             self.tree.settled_for = Some(asked.to_vec());
         }
         Ok(())
+    }
+
+    pub fn is_settled(&self, asked: &[Level]) -> bool {
+        self.tree.settled_for.as_deref() == Some(asked)
     }
 
     fn rules_for(&mut self, asked: &[Level]) -> Result<Vec<Rule>> {

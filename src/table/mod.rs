@@ -20,6 +20,7 @@ use serde::Deserialize;
 pub(crate) use belongings::{Belongings, ColumnProperty};
 pub(crate) use distribution::Distribution;
 pub(crate) use named_index::NamedIndex;
+pub(crate) use shared::Shared;
 pub(crate) use tree::{
     Detaching, Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree, Storage,
 };
@@ -28,7 +29,6 @@ use crate::sql::{self, Expr};
 use crate::syntax::lexer;
 use crate::syntax::name::{self, Ident, TableName};
 use crate::table::layout::Level;
-use crate::table::shared::Shared;
 use crate::table::types::ColumnType;
 
 /// What the catalog says about a table's name: the table, if there is one, and its surroundings.

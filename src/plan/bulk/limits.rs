@@ -187,10 +187,10 @@ fn against_copy(write: &LogicalWrite<'_>) -> Option<Reason> {
 
 /// Why a predicate cannot be the WHERE of a COPY, which sees a row before it is complete.
 fn beyond_copy(table: &Table, predicate: &str) -> Option<&'static str> {
-    let mentions = |name: &str| lexer::mentions(predicate, name);
+    let mentions = &lexer::mentioned_in(predicate);
     // The table's own name may stand for the whole row.
     let is_read =
-        |column: &Column| column.appears_in(predicate) || mentions(table.name.name.as_str());
+        |column: &Column| mentions(column.name.as_str()) || mentions(table.name.name.as_str());
     let mut generated = table
         .columns
         .iter()

@@ -112,7 +112,7 @@ impl ColumnBinder<'_> {
             .zip(&input)
             .any(|(raw, staged)| raw.ty.name != staged.ty.name);
         Ok(ColumnMap {
-            table,
+            table: table.into(),
             input,
             raw: converts.then_some(raw),
             stored,

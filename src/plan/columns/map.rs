@@ -4,12 +4,12 @@ use crate::source::feed::ABSENT;
 use crate::sql::Expr;
 use crate::syntax::name::Ident;
 use crate::table::types::ColumnType;
-use crate::table::{Column, Table};
+use crate::table::{Column, Shared, Table};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ColumnMap {
     /// The table as it is once created or added to.
-    pub table: Table,
+    pub table: Shared<Table>,
     /// The source's columns in its order, with the table's names and types.
     pub input: Vec<Column>,
     /// The types that the rows arrive in, if the server has to convert some.
