@@ -6,6 +6,7 @@ use crate::plan::bulk::{attach, limits, load_table, swap};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
+use crate::plan::dml::replace;
 use crate::plan::failure::Failure;
 use crate::plan::ledger::{self, Subscribers};
 use crate::plan::obstacles::Reason;
@@ -72,6 +73,9 @@ pub(super) async fn apply(
         .zip(statements)
         .zip(ledger::subscribers(write, locked));
     let ((rows_in_scope, mut changes), subscribers) = runner.send(program).await?;
+    runner
+        .assume(replace::recheck(dml, changes.rows.deleted))
+        .await?;
 
     let mut program =
         swap::prepare(table, load_tables).then(attach::partitions(write, table, load_tables));

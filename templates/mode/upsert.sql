@@ -1,7 +1,7 @@
 {#- A partitioned table cannot return xmax, and a second look at the table would miscount a row that
     another writer has just inserted. So the statement counts its updates in a setting. -#}
 {% macro count(name) -%}
-set_config('pgwright.{{ name }}', (current_setting('pgwright.{{ name }}')::int8 + 1)::text, true)
+set_config('pgwright.rows_{{ name }}', (concat('0', current_setting('pgwright.rows_{{ name }}', true))::int8 + 1)::text, true)
 {%- endmacro -%}
 {{ insert }}
 ON CONFLICT ({{ key|join(", ") }}){% if let Some(predicate) = predicate %} WHERE {{ predicate }}{% endif %} DO {% if set.is_empty() %}NOTHING{% else %}UPDATE SET

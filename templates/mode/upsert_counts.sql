@@ -1,1 +1,3 @@
-SELECT current_setting('pgwright.updated')::int8, current_setting('pgwright.skipped')::int8
+-- Reads the upsert's counters, and clears them for the transaction's next one.
+SELECT concat('0', current_setting('pgwright.rows_updated', true))::int8, concat('0', current_setting('pgwright.rows_skipped', true))::int8,
+    set_config('pgwright.rows_updated', '', true), set_config('pgwright.rows_skipped', '', true)

@@ -206,3 +206,17 @@ async fn repeated_small_write() {
         ["(1,1,new)", "(2,2,old)", "(3,1,new)"]
     );
 }
+
+#[tokio::test]
+async fn a_delete_looks_again_only_if_a_key_has_matched_nothing() {
+    let tap = Tap::new(Bulk::Auto).await;
+    let delete = load(Mode::delete(["id", "day"]));
+    // The first is staged, and the others are repeats.
+    for (key, looks_again) in [((1, 1), false), ((1, 1), true), ((2, 2), false)] {
+        let sent = tap.write(&delete, rows(&[key])).await;
+        let mut statements = sent.statements.iter();
+        let has_looked = statements.any(|statement| statement.sql.contains("HAVING count(*) > 0"));
+        assert_eq!(has_looked, looks_again, "{key:?}");
+    }
+    assert_eq!(tap.db.rows("t").await, [""; 0]);
+}

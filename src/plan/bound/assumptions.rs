@@ -85,26 +85,34 @@ pub(crate) fn open(write: &LogicalWrite<'_>, settings: &Settings) -> Step {
     Step::new("apply the write's settings", open, Effect::Call)
 }
 
-/// Makes the locks that follow the step at the position `opening` a part of it. That
-/// costs less than a statement for each.
+/// Makes the locks that follow the step at the position `opening` a part of it, or else of one
+/// more statement. That costs less than a statement for each.
 pub(crate) fn join_locks(steps: &mut Vec<Step>, opening: usize) {
-    // A statement that reads the rows may open the table, which must come after the locks.
-    let can_join = |step: &&Step| {
-        matches!(step.effect, Effect::Lock(_))
-            && !step.is_one_off
-            && !parameters::reads_rows(&step.sql)
-    };
-    let locks = steps[opening + 1..].iter().take_while(can_join);
-    let queries: Vec<&str> = locks.map(Step::sql).collect();
-    let count = queries.len();
-    if count > 0 {
-        let joined = Joined {
-            opening: &steps[opening].sql,
-            queries,
-        };
-        steps[opening].sql = joined.to_string();
-        steps.drain(opening + 1..=opening + count);
+    let is_lock = |step: &Step| matches!(step.effect, Effect::Lock(_)) && !step.is_one_off;
+    // A statement that reads the rows may open the table, which must come after the table's lock.
+    let is_early = |step: &Step| is_lock(step) && !parameters::reads_rows(&step.sql);
+    let next = opening + 1;
+    let early = steps[next..]
+        .iter()
+        .take_while(|step| is_early(step))
+        .count();
+    if early > 0 {
+        steps[opening].sql = joined(&steps[opening].sql, &steps[next..next + early]);
+        steps.drain(next..next + early);
     }
+    let late = steps[next..]
+        .iter()
+        .take_while(|step| is_lock(step))
+        .count();
+    if late > 1 {
+        steps[next].sql = joined("SELECT", &steps[next..next + late]);
+        steps.drain(next + 1..next + late);
+    }
+}
+
+fn joined(opening: &str, locks: &[Step]) -> String {
+    let queries = locks.iter().map(Step::sql).collect();
+    Joined { opening, queries }.to_string()
 }
 
 /// A cheap query to run once the write has locked its table. It returns a text that changes

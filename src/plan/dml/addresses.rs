@@ -3,8 +3,10 @@
 use super::operands::Dml;
 use super::prune;
 use crate::plan::failure::{Failure, Remedy};
+use crate::plan::tally;
 use crate::request::mode::Case;
 use crate::sql::Expr;
+use crate::table::Column;
 
 /// A part of a target row's address: our name for it, its type and its system column.
 pub(super) const ADDRESS: [(&str, &str, &str); 3] = [
@@ -40,8 +42,24 @@ fn whereabouts(dml: Dml<'_>) -> Vec<Expr> {
     }
     match dml.classified {
         Some(classified) => terms.extend(classified.leaving.clone()),
-        None if write.has_case(Case::NotMatchedBySource) => {}
-        None => terms.extend(dml.operands.matchable.cloned()),
+        None => {
+            terms.extend(same_partition(dml));
+            if !write.has_case(Case::NotMatchedBySource) {
+                terms.extend(dml.operands.matchable.cloned());
+            }
+        }
     }
     terms
+}
+
+/// Lets Postgres prune for each change, where it would else try the address in every partition.
+fn same_partition(dml: Dml<'_>) -> Vec<Expr> {
+    let columns = dml.operands.table().partition_columns().into_iter();
+    let plain = columns
+        .enumerate()
+        .filter(|(_, column)| column.traits.not_null && column.equal_means_identical());
+    let same = |(at, column): (usize, &Column)| {
+        Expr::field("target", &column.name).op("=", Expr::field("source", tally::old_column(at)))
+    };
+    plain.map(same).collect()
 }

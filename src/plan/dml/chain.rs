@@ -18,6 +18,7 @@ use crate::plan::{returned, tally};
 use crate::request::mode::Action;
 use crate::sql::{self, DeleteGroups, Expr, When};
 use crate::syntax::name::{Ident, TableName};
+use crate::table::Column;
 
 /// A row must be gone before another can take its place in a unique index.
 const IN_ORDER: [Action; 3] = [Action::Delete, Action::Update, Action::Insert];
@@ -199,7 +200,13 @@ fn summaries(operands: Operands<'_>, changes: &Expr) -> Vec<String> {
         new_key_twice: new_keys::query(operands, changes),
     };
     let mut summaries = vec![totals.to_string()];
-    if table.tree.is_partitioned() {
+    let is_updated = |column: &&Column| {
+        let mut updates = write.clauses.iter();
+        updates.any(|clause| clause.action == Action::Update && clause.sets(&column.name))
+    };
+    // A row that stays in its partition is seen there by the tally of its update.
+    let may_move = table.traits.row_triggers || table.partition_columns().iter().any(is_updated);
+    if table.tree.is_partitioned() && may_move {
         let leaving = clauses::doing(write, &[Action::Update]);
         summaries.push(tally::of_old(table, changes, "pgwright_table", &leaving));
     }

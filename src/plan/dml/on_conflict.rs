@@ -197,11 +197,6 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     if write.context.is_script {
         return upsert;
     }
-    let reset = Step::new(
-        "reset the upsert's counters",
-        fixed!("mode/upsert_reset.sql"),
-        Effect::Call,
-    );
     let read = Step::new(
         "read the upsert's counters",
         fixed!("mode/upsert_counts.sql"),
@@ -215,7 +210,6 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
         })
     });
     update_first(dml)
-        .followed_by(reset.into())
         .plus(upsert)
         .zip(counters)
         .map(move |(changes, counters)| Changes {

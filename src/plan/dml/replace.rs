@@ -91,44 +91,65 @@ pub(crate) fn delete_scope<'a>(
     .followed_by(none_left(counter, &table.name, condition.as_ref()))
 }
 
-/// Deletes the rows that share their key with a staged row.
+/// Deletes the rows that share their key with a staged row, to make room for those.
 pub(crate) fn delete_groups(dml: Dml<'_>) -> Program<'_, Changes> {
+    delete_keys(dml).followed_by(no_key_left(dml))
+}
+
+/// The same where no row is inserted afterwards, so that [`recheck`] can wait for the count.
+pub(crate) fn delete_keys(dml: Dml<'_>) -> Program<'_, Changes> {
     let operands = dml.operands;
     let write = operands.write;
-    let table = operands.table();
     let rows = &operands.staged.rows();
-    let on = &operands.matching().condition;
-    let stays_in_routes = write.rules.stores_rows && write.key_fixes_partition_values(table);
-    let (pruned, reach) = if stays_in_routes {
-        (prune::to_routes(dml), Reach::Routes)
-    } else {
-        (operands.matchable.cloned(), Reach::Unknown)
-    };
+    let (pruned, reach) = partitions_of_keys(dml);
     // A group is replaced by all its input rows, and so by none in particular.
     let row = (write.wanted.is_some() && !write.rules.replaces())
         .then(|| Expr::word("source.pgwright_row"));
     let sql = DeleteGroups {
-        table: &table.name,
+        table: &operands.table().name,
         staging: &if row.is_some() {
             first_of_each_key(write, rows)
         } else {
             rows.clone()
         },
         joins: row.is_some(),
-        on,
+        on: &operands.matching().condition,
         condition: pruned.as_ref(),
     };
-    let matches = sql::subquery(&[], Some(&rows.named("source")), Some(on));
-    let is_matched = Expr::all(
-        [Expr::word("EXISTS").then(&matches)]
-            .into_iter()
-            .chain(pruned.clone()),
-    );
     let alias = &target_alias();
     dml.counter()
         .joining(PURPOSE, &sql.to_string(), alias, Action::Delete, reach, row)
         .hazard(HazardKind::DeletesRows, hazard(write))
-        .followed_by(none_left(dml.counter(), alias, Some(&is_matched)))
+}
+
+/// For a write that only deletes, the check that it has missed no row. It cannot have, if it has
+/// `deleted` a row for each of its unique keys.
+pub(crate) fn recheck(dml: Dml<'_>, deleted: u64) -> Program<'_, ()> {
+    let write = dml.operands.write;
+    let has_all = deleted == dml.rows && write.key.is_unique_in(dml.operands.table());
+    if write.rules.stores_rows || has_all {
+        return Program::nothing();
+    }
+    no_key_left(dml)
+}
+
+/// A condition that rules out the partitions in which no staged key can be.
+fn partitions_of_keys(dml: Dml<'_>) -> (Option<Expr>, Reach) {
+    let write = dml.operands.write;
+    if write.rules.stores_rows && write.key_fixes_partition_values(dml.operands.table()) {
+        (prune::to_routes(dml), Reach::Routes)
+    } else {
+        (dml.operands.matchable.cloned(), Reach::Unknown)
+    }
+}
+
+fn no_key_left(dml: Dml<'_>) -> Program<'_, ()> {
+    let rows = dml.operands.staged.rows().named("source");
+    let on = dml.operands.matching().condition;
+    let is_matched = Expr::word("EXISTS").then(&sql::subquery(&[], Some(&rows), Some(&on)));
+    let (pruned, _) = partitions_of_keys(dml);
+    let condition = Expr::all([is_matched].into_iter().chain(pruned));
+    none_left(dml.counter(), &target_alias(), Some(&condition))
 }
 
 /// A join would return any one of the rows that have a key.
@@ -155,7 +176,7 @@ fn none_left<'a>(counter: Counter<'a>, alias: &Ident, condition: Option<&Expr>) 
         find,
         Effect::Inspect,
     );
-    Program::query(step, (), move |rows| {
+    Program::query(step.expecting_no_row(), (), move |rows| {
         if rows.is_empty() {
             return Ok(());
         }

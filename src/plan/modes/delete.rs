@@ -58,7 +58,7 @@ impl Operation for Delete {
         let delete = if write.is_distributed() {
             citus::replace::delete_groups(dml)
         } else {
-            replace::delete_groups(dml)
+            replace::delete_keys(dml)
         };
         let delete = delete.hazard(HazardKind::DeletesRows, hazard(write));
         Ok(delete.map(move |changes| skipping_rest(changes, dml.rows)))

@@ -297,3 +297,45 @@ async fn behind_a_pooler_nothing_is_made_or_left() {
         .unwrap();
     assert_eq!(left.len(), 0);
 }
+
+#[tokio::test]
+async fn each_upsert_of_a_transaction_has_its_own_counts() {
+    let db = Db::with(LINES).await;
+    let writer = db.writer().await;
+    let upsert = load(Mode::upsert(["order_id", "line"]).newer_by("quantity"));
+    let mut batch = writer.batch().await.unwrap();
+    let writes = [
+        (&upsert, [5, 5], (2, 0, 0)),
+        (&upsert, [6, 4], (0, 1, 1)),
+        (&unrepeated(&upsert), [7, 7], (0, 2, 0)),
+        (&upsert, [1, 1], (0, 0, 2)),
+    ];
+    for (load, [first, second], expected) in writes {
+        let rows = lines(&[(1, 1, first), (1, 2, second)]);
+        let rows = batch.write(load, rows).await.unwrap().rows();
+        assert_eq!((rows.inserted(), rows.updated(), rows.skipped()), expected);
+    }
+    batch.commit().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_repeated_merge_names_the_partition_that_a_row_has_left() {
+    for nulls in ["NOT NULL", "NULL"] {
+        let db = Db::with(&format!(
+            "CREATE TABLE t (order_id bigint, line int {nulls}, quantity int) PARTITION BY LIST (line);
+             CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+             CREATE TABLE two PARTITION OF t FOR VALUES IN (2);
+             INSERT INTO t VALUES (7, 1, 0), (8, 2, 0)"
+        ))
+        .await;
+        let link = Link::to(db.url()).await;
+        let writer = Writer::connect(&link.url).await.unwrap();
+        let merge = load(Mode::merge(["order_id"]).update_if("source.quantity > 0"));
+        writer.write(&merge, lines(&[])).await.unwrap();
+        let moving = writer.write(&merge, lines(&[(7, 2, 1)]));
+        let (report, round_trips) = link.count(moving).await;
+        assert_eq!(written(&report.unwrap()), ["line=1", "line=2"]);
+        assert_eq!(round_trips, 2);
+        assert_eq!(db.rows("two").await, ["(7,2,1)", "(8,2,0)"]);
+    }
+}

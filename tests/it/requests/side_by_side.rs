@@ -70,11 +70,14 @@ async fn only_writers_of_the_same_group_wait() {
 async fn a_delete_that_has_waited_for_an_upsert_takes_its_new_rows_too() {
     let replace = load(Mode::overwrite_where(col("order_id").eq(1)));
     let delete = load(Mode::delete(KEY));
+    let delete_orders = load(Mode::delete(["order_id"]));
     let db = Db::with(LINES).await;
-    let writer = warmed(&db, &[&replace, &delete]).await;
+    let writer = warmed(&db, &[&replace, &delete, &delete_orders]).await;
     let cases = [
         (&replace, lines(&[])),
         (&delete, lines(&[(1, 1, 0), (1, 2, 0)])),
+        // It deletes as many rows as it has keys, but that key is not unique.
+        (&delete_orders, lines(&[(1, 0, 0)])),
         (&unrepeated(&delete), lines(&[(1, 1, 0), (1, 2, 0)])),
     ];
     for (load, rows) in cases {
