@@ -13,7 +13,8 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Statement};
 
 const ROWS: i64 = 50;
-const ROUNDS: i64 = 7;
+/// Many short ones, so that the machine's slow spells hit both sides alike.
+const ROUNDS: i64 = 35;
 const KEY: [&str; 3] = ["order_id", "line", "shop"];
 const SOURCE: &str = "unnest($1, $2, $3, $4, $5) AS source (order_id, line, shop, status, amount)";
 const MATCHES: &str = "(t.order_id, t.line, t.shop) = (source.order_id, source.line, source.shop)";
@@ -312,11 +313,7 @@ async fn main() -> Outcome {
             partitions,
             writers,
             round_trip: Duration::from_millis(milliseconds),
-            writes: if milliseconds > 0 {
-                12
-            } else {
-                200 / writers.isqrt()
-            },
+            writes: if milliseconds > 0 { 4 } else { 40 },
         };
         for workload in workloads() {
             let name = workload.name;
