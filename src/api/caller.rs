@@ -15,7 +15,8 @@ use crate::source::Source;
 
 impl Load {
     /// Writes inside your transaction, under a savepoint, and commits nothing. After an error the
-    /// transaction is as it was, and still usable.
+    /// transaction is as it was, and still usable. If the future is dropped, the write is undone,
+    /// unless its last statement was sent already. A part of it never stays.
     ///
     /// The write's locks last until you commit. If it adds a partition, one of them holds up the
     /// table's readers, so commit soon or make partitions ahead with

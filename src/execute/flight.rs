@@ -131,11 +131,6 @@ impl Flight {
         Ok(answers.split_off(first))
     }
 
-    /// Whether [`Flight::land`] has anything to send.
-    pub fn has_more(&self) -> bool {
-        self.unconfirmed.is_some() || !self.held.is_empty()
-    }
-
     /// Sends what is still held. If that fails, so does a COMMIT or a RELEASE that follows it.
     pub async fn land(&self, connection: Connection<'_>) -> Result<()> {
         self.send_held(connection).await.map(drop)

@@ -43,8 +43,8 @@ impl<'a> UndoIfDropped<'a> {
         }
     }
 
-    /// Goes before a RELEASE that fails if the statements before it do. The write is then undone
-    /// only in that case.
+    /// Call it before a RELEASE is sent. If the future is dropped after that, the RELEASE decides:
+    /// the write stays if it succeeds, and is undone if it fails.
     pub fn expect_release(&mut self) {
         self.may_be_released = true;
     }
@@ -59,7 +59,8 @@ impl Drop for UndoIfDropped<'_> {
         if let Some(connection) = self.connection {
             let name = &Ident::new(self.savepoint);
             if self.may_be_released {
-                // This fails where the RELEASE has, and else gives the next a savepoint to end.
+                // After a RELEASE that succeeded, the rollback below needs a savepoint, and gets
+                // this empty one. After one that failed, this fails too, and the old one is used.
                 connection.command_unheard(&Savepoint { name }.to_string());
             }
             connection.command_unheard(&Release { name, undo: true }.to_string());

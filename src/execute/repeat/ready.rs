@@ -8,9 +8,7 @@ use postgres_types::{ToSql, Type};
 
 use super::arrays::Cells;
 use super::read_ahead::ReadAhead;
-use crate::catalog;
 use crate::driver::Pool;
-use crate::error::Result;
 use crate::execute::flight::Unaltered;
 use crate::execute::ingest::{Bound, Ingested};
 use crate::execute::memo::Memo;
@@ -29,8 +27,6 @@ use crate::request::mode::NullKeys;
 use crate::source::Input;
 use crate::source::feed::Chunk;
 use crate::syntax::name::Ident;
-
-const SAVEPOINT: &str = "pgwright_stamps";
 
 /// Where a write runs.
 #[derive(Clone, Copy)]
@@ -61,10 +57,6 @@ pub(super) async fn read<'a>(
     let Input::Feed(feed) = input else {
         return None;
     };
-    // Rows that are read only once must be encoded for the types that the table has now.
-    if !feed.replayable() && !is_unaltered(memo, load, place).await.ok()? {
-        return None;
-    }
     let owner = match place {
         Place::Alone(_) => TransactionOwner::Write,
         Place::InBatch(_) => TransactionOwner::Batch,
@@ -82,28 +74,6 @@ pub(super) async fn read<'a>(
         .and_then(|chunks| ready(memo, write, chunks, feed.warnings(), started));
     ahead.put_back(input);
     repeat
-}
-
-async fn is_unaltered(memo: &Memo, load: &Load, place: Place<'_>) -> Result<bool> {
-    let name = &load.target.name;
-    let table = &memo.columns.table;
-    match place {
-        Place::Alone(pool) => {
-            let lease = pool.lease_within(load.lock_timeout).await?;
-            let is_current = catalog::is_current(lease.connection(), name, table).await?;
-            lease.give_back();
-            Ok(is_current)
-        }
-        Place::InBatch(session) | Place::InCallers(session) => {
-            let (set, is_current, released) = tokio::join!(
-                biased;
-                session.savepoint(SAVEPOINT),
-                catalog::is_current(session.connection, name, table),
-                session.undo(SAVEPOINT)
-            );
-            set.and(released).and(is_current)
-        }
-    }
 }
 
 fn ready<'a>(

@@ -4,11 +4,13 @@ use futures_util::FutureExt;
 
 use super::memos::{MemoKey, Memos};
 use super::ready::{self, Place, Repeat};
+use crate::catalog;
 use crate::driver::Pool;
 use crate::error::{Error, Result};
 use crate::execute::attempt::Attempt;
 use crate::execute::flight::Flight;
 use crate::execute::ingest::Rows;
+use crate::execute::memo::Memo;
 use crate::execute::request::Outcome;
 use crate::execute::runner::Runner;
 use crate::execute::session::{Session, UndoIfDropped};
@@ -41,6 +43,11 @@ impl Memos {
         let Some(memo) = key.and_then(|key| self.get(key)) else {
             return Ok(None);
         };
+        // Rows that are read only once must be encoded for the types that the table has now.
+        let is_read_once = matches!(input, Input::Feed(feed) if !feed.replayable());
+        if is_read_once && !is_unaltered(&memo, load, place).await? {
+            return Ok(None);
+        }
         match (ready::read(&memo, load, place, input).await, place) {
             (None, _) => Ok(None),
             (Some(repeat), Place::Alone(pool)) => repeat.alone(pool).await,
@@ -70,11 +77,7 @@ impl Repeat<'_> {
         };
         transaction.note_id(flight.opened.pop());
         let connection = transaction.connection();
-        let commit = connection.command(if flight.has_more() {
-            fixed!("session/commit.sql")
-        } else {
-            fixed!("bound/commit.sql")
-        });
+        let commit = connection.command(fixed!("session/commit.sql"));
         let (landed, committed) = tokio::join!(biased; flight.land(connection), commit);
         match transaction.conclude(committed).await {
             Ok(()) => Ok(Some(self.outcome(report.committed()))),
@@ -157,6 +160,28 @@ impl Repeat<'_> {
     }
 }
 
+async fn is_unaltered(memo: &Memo, load: &Load, place: Place<'_>) -> Result<bool> {
+    let name = &load.target.name;
+    let table = &memo.columns.table;
+    let is_current = match place {
+        Place::Alone(pool) => {
+            let lease = pool.lease_within(load.lock_timeout).await?;
+            let is_current = catalog::is_current(lease.connection(), name, table).await;
+            is_current.inspect(|_| lease.give_back())
+        }
+        Place::InBatch(session) | Place::InCallers(session) => {
+            let (set, is_current, released) = tokio::join!(
+                biased;
+                session.savepoint(SAVEPOINT),
+                catalog::is_current(session.connection, name, table),
+                session.undo(SAVEPOINT)
+            );
+            set.and(released).and(is_current)
+        }
+    };
+    is_current.or_else(start_over)
+}
+
 /// Puts the `settings` back as they were `before`, since they outlast the release of a savepoint.
 fn closing(settings: &Settings, before: &[String]) -> [Step; 2] {
     let names = settings.iter().map(|(name, _)| *name);
@@ -173,11 +198,12 @@ fn closing(settings: &Settings, before: &[String]) -> [Step; 2] {
     ]
 }
 
-fn start_over<T>(error: Error) -> Result<Option<T>> {
+/// The default is the answer that leads to a write of staged rows.
+fn start_over<T: Default>(error: Error) -> Result<T> {
     // Whoever cancelled the statement would not want it run again.
     if error.code() == "57014" {
         return Err(error);
     }
     tracing::debug!(%error, "starting over with staged rows");
-    Ok(None)
+    Ok(T::default())
 }

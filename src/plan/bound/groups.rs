@@ -152,6 +152,7 @@ fn steps(table: &Table, columns: &[&Column], groups: &Expr) -> Vec<Step> {
     };
     vec![
         Step::new("lock the groups to replace", lock, Effect::Lock(None)),
+        // It looks by trying locks, so it can be sent in one statement with them.
         Step::new(
             "see that nobody replaces groups by other columns",
             look,

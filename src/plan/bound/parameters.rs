@@ -26,6 +26,7 @@ pub(crate) fn needed_by(sql: &str, all: usize) -> usize {
     }
 }
 
+/// Whether the statement may use an array of rows.
 pub(super) fn reads_rows(sql: &str) -> bool {
     needed_by(sql, FIRST_ARRAY) == FIRST_ARRAY
 }

@@ -197,6 +197,7 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     if write.context.is_script {
         return upsert;
     }
+    // A counter that is unset is NULL or empty. The query's leading 0 makes a number of either.
     let read = Step::new(
         "read the upsert's counters",
         fixed!("mode/upsert_counts.sql"),
