@@ -175,6 +175,11 @@ impl MatchKey {
     }
 
     /// Whether at most one row of `table` can match an input row.
+    pub fn finds_one_row_in(&self, table: &Table) -> bool {
+        self.is_unique_in(table) && !table.traits.has_heirs
+    }
+
+    /// Whether an index of `table` lets no two of its own rows have the same key.
     pub fn is_unique_in(&self, table: &Table) -> bool {
         table.traits.unique.iter().any(|index| {
             let nulls_are_safe =

@@ -92,6 +92,10 @@ pub(crate) struct Traits {
     pub row_security: bool,
     /// Whether a BEFORE row trigger may change or drop a row.
     pub row_triggers: bool,
+    /// Whether a DELETE fires a trigger, be it that of a foreign key.
+    pub delete_triggers: bool,
+    /// Whether other tables inherit from it. Its unique indexes do not cover their rows.
+    pub has_heirs: bool,
     pub options: Vec<String>,
     pub inherited: InheritedProperties,
     pub distribution: Option<Distribution>,
@@ -158,6 +162,8 @@ pub(crate) struct InboundForeignKey {
     pub table: String,
     /// Whether the table refers to itself.
     pub own: bool,
+    /// The columns that it refers to.
+    pub columns: Vec<Ident>,
     /// NO ACTION, and checked at commit.
     pub deferred: bool,
     pub cascades: bool,
@@ -294,7 +300,8 @@ impl Column {
             Type::DATE | Type::TIME | Type::TIMESTAMP | Type::TIMESTAMPTZ => true,
             Type::TEXT | Type::VARCHAR => self.traits.deterministic,
             Type::NUMERIC => self.ty.modifier >= 0,
-            ref other => matches!(other.kind(), Kind::Enum(_)),
+            // A domain over an enum has no `=`.
+            _ => matches!(self.ty.wire.kind(), Kind::Enum(_)),
         }
     }
 }

@@ -68,6 +68,9 @@ SELECT json_build_object(
                             WHERE conrelid = found.oid AND conname = 'pgwright_layout' AND NOT found.relispartition),
         'row_triggers', EXISTS (SELECT FROM pg_catalog.pg_trigger
                                 WHERE tgrelid = ANY (family.oids) AND tgtype & 3 = 3 AND tgenabled <> 'D'),
+        'delete_triggers', EXISTS (SELECT FROM pg_catalog.pg_trigger
+                                   WHERE tgrelid = ANY (family.oids) AND tgtype & 8 = 8 AND tgenabled <> 'D'),
+        'has_heirs', found.relkind = 'r' AND cardinality(family.oids) > 1,
         'columns', (SELECT coalesce(json_agg(json_build_object(
                 'name', a.attname,
                 'type_oid', a.atttypid::int8,
@@ -145,6 +148,7 @@ SELECT json_build_object(
         'referrers', (SELECT coalesce(json_agg(json_build_object(
                 'table', k.conrelid::regclass::text,
                 'own', k.conrelid = ANY (family.oids),
+                'columns', (SELECT json_agg(attname) FROM pg_catalog.pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey)),
                 'deferred', k.condeferred AND k.confdeltype = 'a',
                 'cascades', k.confdeltype IN ('c', 'n', 'd')
             ) ORDER BY k.oid), '[]')

@@ -7,6 +7,8 @@ mod batch;
 mod by_source;
 #[cfg(feature = "files")]
 mod caller;
+#[cfg(feature = "files")]
+mod cascades;
 #[cfg(feature = "tls")]
 mod certificates;
 #[cfg(feature = "files")]

@@ -144,6 +144,27 @@ async fn a_sequence_that_may_not_be_moved_gives_a_warning_with_the_grant() {
 }
 
 #[tokio::test]
+async fn a_merge_fails_on_a_row_that_it_may_read_and_not_update() {
+    let db = restricted(
+        "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0), (2, 0);
+         ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+         CREATE POLICY reads ON t FOR SELECT USING (true); CREATE POLICY odd ON t USING (id % 2 = 1)",
+    )
+    .await;
+    grant_only(&db, "SELECT, INSERT, UPDATE, DELETE").await;
+    let merge = load(Mode::merge(["id"]));
+    for load in [&merge, &merge.clone().returning(["id"])] {
+        db.refuses(
+            load,
+            "id,v\n1,1\n2,1\n",
+            ErrorKind::Permission,
+            &["security policy"],
+        )
+        .await;
+    }
+}
+
+#[tokio::test]
 async fn row_security_keeps_hidden_rows_and_refuses_foreign_ones() {
     let db = restricted(&format!(
         "{TABLE} ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY odd ON t USING (id % 2 = 1)"

@@ -236,19 +236,3 @@ async fn a_row_that_was_not_written_is_not_blamed_and_no_partition_is_named() {
         None
     );
 }
-
-#[tokio::test]
-async fn a_cascade_within_the_table_spares_the_new_rows() {
-    let db = Db::with("CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE CASCADE)").await;
-    let writer = db.writer().await;
-    let sync = load(Mode::sync(["id"]));
-    for load in [&sync, &sync, &sync.clone().returning(["id"])] {
-        db.sql("DELETE FROM t; INSERT INTO t VALUES (1, 'a', NULL)")
-            .await;
-        writer
-            .write(load, db.source("id,code,parent\n2,a,\n3,b,a\n"))
-            .await
-            .unwrap();
-        assert_eq!(db.rows("t").await, ["(2,a,)", "(3,b,a)"]);
-    }
-}

@@ -4,9 +4,8 @@
 //! rows have no such table, so for them the statement classifies too, and says what it has found.
 
 use super::insert::{self, target_alias};
-use super::merge_form::MergeForm;
 use super::operands::{Dml, Operands};
-use super::{addresses, classify, clauses, following, new_keys};
+use super::{addresses, classify, clauses, following, lost_updates, merge_form, new_keys};
 use crate::driver::Row;
 use crate::error::{Error, ErrorKind};
 use crate::plan::changes::Changes;
@@ -32,7 +31,7 @@ struct Chain<'a> {
     /// These two define the changes, unless they are a table.
     columns: Vec<Expr>,
     queries: Vec<String>,
-    links: Vec<Link>,
+    links: &'a [Link],
     /// More rows for the tally.
     summaries: Vec<String>,
     has_changes: bool,
@@ -40,6 +39,7 @@ struct Chain<'a> {
 
 /// The statement for one clause.
 struct Link {
+    action: Action,
     name: Expr,
     statement: String,
     returned: Vec<Expr>,
@@ -89,7 +89,7 @@ pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
         summaries: Vec::new(),
         has_changes: write.wanted.is_some(),
     };
-    let is_broken = MergeForm::breaks_chain(operands);
+    let is_broken = merge_form::breaks_chain(operands);
     let Some(classified) = dml.classified else {
         if is_broken {
             let reason = Reason::new("the table refers to itself");
@@ -101,24 +101,21 @@ pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
             columns: columns.map(|(name, _)| name).collect(),
             queries: classify::queries(operands, true, &target),
             summaries: summaries(operands, changes),
-            ..chain(links)
+            ..chain(&links)
         };
         return Program::query(step(chain), Changes::unknown(), move |rows| {
             read_with_totals(dml, rows)
         });
     };
-    let chains = if is_broken || links.is_empty() {
-        links.into_iter().map(|link| chain(vec![link])).collect()
-    } else {
-        vec![chain(links)]
-    };
+    let pieces = links.chunk_by(|link, next| !is_broken || link.action == next.action);
+    let statements = pieces.map(|links| dml.counter().by_tally(step(chain(links))));
     let planned = classified.per_clause.iter().sum();
-    Program::all(
-        chains
-            .into_iter()
-            .map(|chain| dml.counter().by_tally(step(chain))),
-    )
-    .and_then(move |changes| as_planned(dml, Changes::sum(changes), planned))
+    let program = Program::all(statements)
+        .and_then(move |changes| as_planned(dml, Changes::sum(changes), planned));
+    if is_broken {
+        return lost_updates::refuse(dml, program);
+    }
+    program
 }
 
 fn step(chain: Chain<'_>) -> Step {
@@ -181,6 +178,7 @@ fn link(dml: Dml<'_>, changes: &Expr, number: i32, clause: &When) -> Link {
     }));
     let name = Expr::from(&Ident::new(format!("pgwright_clause{number}")));
     Link {
+        action: clause.action,
         tally: tally::of_statement(table, wanted, &name, clause.action),
         name,
         statement,
@@ -195,7 +193,7 @@ fn summaries(operands: Operands<'_>, changes: &Expr) -> Vec<String> {
     let totals = Totals {
         label: Expr::literal(TOTALS),
         changes,
-        may_match_many: !write.key.is_unique_in(table),
+        may_match_many: !write.key.finds_one_row_in(table),
         may_match_twice: operands.may_match_twice(),
         new_key_twice: new_keys::query(operands, changes),
     };
@@ -226,10 +224,22 @@ fn read_with_totals(dml: Dml<'_>, rows: &[Row]) -> Result<Changes, Failure> {
 
 fn as_planned(dml: Dml<'_>, changes: Changes, planned: u64) -> Result<Changes, Failure> {
     let written = changes.rows.inserted + changes.rows.updated + changes.rows.deleted;
-    // With every other writer locked out, a shortfall is the work of a trigger or a cascade.
-    let is_excused = changes.is_partial || dml.operands.locked.lock.excludes_everyone;
-    if written != planned && !is_excused {
+    if written == planned || changes.is_partial {
+        return Ok(changes);
+    }
+    if !dml.operands.locked.lock.excludes_everyone {
         return Err(addresses::were_stale(dml));
+    }
+    // With every other writer locked out, a shortfall is the work of a trigger, a cascade or a
+    // policy. MERGE would have failed on the last.
+    let table = dml.operands.table();
+    if table.traits.row_security && !table.traits.row_triggers {
+        let name = table.name.plainly();
+        let message = format!(
+            "a row security policy of {name} forbids this role to update or delete some of the \
+             rows. Leave those out, or write as another role"
+        );
+        return Err(Error::new(ErrorKind::Permission, message).into());
     }
     Ok(changes)
 }

@@ -3,7 +3,7 @@
 use super::insert::target_alias;
 use super::merge_form::MergeForm;
 use super::operands::{Classified, Dml};
-use super::{addresses, chain, clauses, prune};
+use super::{addresses, chain, clauses, lost_updates, prune};
 use crate::plan::changes::Changes;
 use crate::plan::hazard::HazardKind;
 use crate::plan::program::Program;
@@ -30,8 +30,8 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
         (MergeForm::Chained, _) => chain::statement(dml),
         (MergeForm::Addressed, Some(classified)) => by_address(dml, classified, None),
         (MergeForm::Stepwise, Some(classified)) => {
-            Program::all(IN_ORDER.map(|action| by_address(dml, classified, Some(action))))
-                .map(Changes::sum)
+            let steps = IN_ORDER.map(|action| by_address(dml, classified, Some(action)));
+            lost_updates::refuse(dml, Program::all(steps).map(Changes::sum))
         }
         (MergeForm::Direct, _) if !dml.operands.write.context.is_script => returning_actions(dml),
         _ => as_classified(
@@ -233,7 +233,7 @@ fn returning_actions(dml: Dml<'_>) -> Program<'_, Changes> {
         tallies.push(tally::of_old(table, written, "pgwright_change", &is_update));
     }
     // One input row may update several of the table's.
-    if !write.key.is_unique_in(table) {
+    if !write.key.finds_one_row_in(table) {
         returned.push(Expr::word("source.pgwright_row"));
         let acted = Tally {
             action: &Expr::literal(ACTED),

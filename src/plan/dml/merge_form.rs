@@ -21,7 +21,7 @@ pub(crate) enum MergeForm {
     /// The same in three statements: deletes, updates, inserts.
     Stepwise,
     /// A [chain](super::chain) of DELETE, UPDATE and INSERT in one statement. Unlike MERGE, it can
-    /// return rows on any version, and classify them without a table.
+    /// return rows on any version, classify them without a table, and act in a set order.
     Chained,
 }
 
@@ -34,15 +34,9 @@ impl MergeForm {
         match Self::of_merge(operands) {
             Self::Direct => Self::Direct,
             _ if operands.staged.bound.is_some() => Self::Chained,
+            Self::Stepwise if suits_one_statement(operands) => Self::Chained,
             form => form,
         }
-    }
-
-    /// Whether each link of a chain must be a statement of its own. A foreign key acts at the end
-    /// of a statement, and would then act on the rows that were inserted in place of the old ones.
-    pub fn breaks_chain(operands: Operands<'_>) -> bool {
-        let refers_to_itself = operands.table().traits.referrers.iter().any(|key| key.own);
-        refers_to_itself && Self::of_merge(operands) == Self::Stepwise
     }
 
     fn of_merge(operands: Operands<'_>) -> Self {
@@ -88,6 +82,35 @@ impl MergeForm {
             Self::Addressed
         }
     }
+}
+
+/// Whether a chain needs a statement for each action. A foreign key acts at the end of a statement,
+/// and would then act on the rows that refer to a new row in place of an old one.
+pub(super) fn breaks_chain(operands: Operands<'_>) -> bool {
+    let table = operands.table();
+    let is_referred_to = |index: &UniqueIndex| {
+        let mut own_keys = table.traits.referrers.iter().filter(|key| key.own);
+        own_keys.any(|key| {
+            key.columns
+                .iter()
+                .all(|name| index.columns().contains(name))
+        })
+    };
+    table
+        .unique_indexes()
+        .any(|index| is_referred_to(index) && may_collide(operands.write, index))
+}
+
+/// Triggers and foreign keys act between statements. They would see a merge that is half done, and
+/// could change a row that it has yet to update.
+fn suits_one_statement(operands: Operands<'_>) -> bool {
+    let traits = &operands.table().traits;
+    let mut clauses = operands.write.clauses.iter();
+    let deletes = clauses.any(|clause| clause.action == Action::Delete);
+    let refers_to_itself = traits.referrers.iter().any(|key| key.own);
+    let is_watched = refers_to_itself || (deletes && traits.delete_triggers);
+    // MERGE fails on a row that a policy forbids it to change, where UPDATE would pass over it.
+    is_watched && !traits.row_security && !breaks_chain(operands)
 }
 
 /// One MERGE acts in no set order, so a new row could meet a value of `index` whose old row is yet

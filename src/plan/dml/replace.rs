@@ -126,7 +126,7 @@ pub(crate) fn delete_keys(dml: Dml<'_>) -> Program<'_, Changes> {
 /// `deleted` a row for each of its unique keys.
 pub(crate) fn recheck(dml: Dml<'_>, deleted: u64) -> Program<'_, ()> {
     let write = dml.operands.write;
-    let has_all = deleted == dml.rows && write.key.is_unique_in(dml.operands.table());
+    let has_all = deleted == dml.rows && write.key.finds_one_row_in(dml.operands.table());
     if write.rules.stores_rows || has_all {
         return Program::nothing();
     }

@@ -339,3 +339,21 @@ async fn a_repeated_merge_names_the_partition_that_a_row_has_left() {
         assert_eq!(db.rows("two").await, ["(7,2,1)", "(8,2,0)"]);
     }
 }
+
+#[tokio::test]
+async fn a_domain_over_an_enum_is_merged_and_partitioned_by() {
+    let db = Db::with(
+        "CREATE TYPE e AS ENUM ('a', 'b'); CREATE DOMAIN d AS e;
+         CREATE TABLE t (id int, k d NOT NULL) PARTITION BY HASH (k);
+         CREATE TABLE whole PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
+    )
+    .await;
+    let writer = db.writer().await;
+    let merge = load(Mode::merge(["id"]));
+    for (k, updated) in [("a", 0), ("b", 1), ("b", 0), ("a", 1)] {
+        let source = db.source(&format!("id,k\n1,{k}\n"));
+        let report = writer.write(&merge, source).await.unwrap();
+        assert_eq!(report.rows().updated(), updated);
+        assert_eq!(db.rows("t").await, [format!("(1,{k})")]);
+    }
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use pgwright::{ErrorKind, Load, Mode, Writer, col};
+use pgwright::{Batch, ErrorKind, Load, Mode, Writer, col};
 
 use super::{LINES, lines, unrepeated};
 use crate::harness::{Db, assert_error, counts, load};
@@ -66,6 +66,35 @@ async fn only_writers_of_the_same_group_wait() {
     assert_eq!(db.rows("t").await, ["(1,2,5)", "(3,2,5)"]);
 }
 
+async fn commit_once_awaited(db: &Db, batch: Batch) {
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
+    while db.value(waiting).await == "0" {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    batch.commit().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_row_of_an_inheriting_table_does_not_stand_in_for_one_that_a_delete_missed() {
+    let db = Db::with(&format!(
+        "{LINES}; CREATE TABLE heir () INHERITS (t); INSERT INTO t VALUES (1, 1, 0); INSERT INTO heir VALUES (1, 1, 0)"
+    ))
+    .await;
+    let writer = db.writer().await;
+    let both = lines(&[(1, 1, 5), (1, 2, 5)]);
+    let mut upsert = writer.batch().await.unwrap();
+    upsert
+        .write(&load(Mode::upsert(KEY)), both.clone())
+        .await
+        .unwrap();
+    let delete = load(Mode::delete(KEY));
+    let (report, ()) = tokio::join!(
+        writer.write(&delete, both),
+        commit_once_awaited(&db, upsert)
+    );
+    assert_eq!(counts(&report.unwrap()), (0, 0, 3));
+}
+
 #[tokio::test]
 async fn a_delete_that_has_waited_for_an_upsert_takes_its_new_rows_too() {
     let replace = load(Mode::overwrite_where(col("order_id").eq(1)));
@@ -88,13 +117,7 @@ async fn a_delete_that_has_waited_for_an_upsert_takes_its_new_rows_too() {
             .write(&crate::harness::load(Mode::upsert(KEY)), both)
             .await
             .unwrap();
-        let commit = async {
-            let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
-            while db.value(waiting).await == "0" {
-                tokio::time::sleep(Duration::from_millis(5)).await;
-            }
-            upsert.commit().await.unwrap();
-        };
+        let commit = commit_once_awaited(&db, upsert);
         let (report, ()) = tokio::join!(writer.write(load, rows), commit);
         assert_eq!(counts(&report.unwrap()), (0, 0, 2));
     }

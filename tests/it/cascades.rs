@@ -1,0 +1,94 @@
+//! Merges whose deletes make a foreign key or a trigger change other rows of the same table.
+
+use pgwright::{ErrorKind, Load, Mode};
+
+use crate::harness::{Db, assert_error, counts, load};
+
+/// A sync with staged rows, its repeat, and one that returns rows.
+fn syncs() -> [Load; 3] {
+    let sync = load(Mode::sync(["id"]));
+    [sync.clone(), sync.clone(), sync.returning(["id"])]
+}
+
+#[tokio::test]
+async fn a_cascade_within_the_table_spares_the_new_rows() {
+    let db = Db::with("CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE CASCADE)").await;
+    let writer = db.writer().await;
+    for load in &syncs() {
+        db.sql("DELETE FROM t; INSERT INTO t VALUES (1, 'a', NULL)")
+            .await;
+        writer
+            .write(load, db.source("id,code,parent\n2,a,\n3,b,a\n"))
+            .await
+            .unwrap();
+        assert_eq!(db.rows("t").await, ["(2,a,)", "(3,b,a)"]);
+    }
+}
+
+#[tokio::test]
+async fn a_row_moves_to_another_parent_as_its_old_one_is_deleted() {
+    for action in ["SET NULL", "CASCADE", "NO ACTION"] {
+        let db = Db::with(&format!(
+            "CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t ON DELETE {action}, code text UNIQUE, v text)"
+        ))
+        .await;
+        let writer = db.writer().await;
+        let reset = "DELETE FROM t; INSERT INTO t VALUES (1, NULL, 'a', 'old'), (2, 1, 'b', 'old')";
+        // The new parent takes the old one's code, and so must come after that has gone.
+        let input = "id,parent,code,v\n2,3,b,new\n3,,a,new\n";
+        let expected = ["(2,3,b,new)", "(3,,a,new)"];
+        for load in &syncs() {
+            db.sql(reset).await;
+            let report = writer.write(load, db.source(input)).await.unwrap();
+            assert_eq!(db.rows("t").await, expected, "{action}");
+            assert_eq!(counts(&report), (1, 1, 1));
+        }
+        db.sql(reset).await;
+        let script = writer.script(&syncs()[0], db.source(input)).await.unwrap();
+        db.sql(&script).await;
+        assert_eq!(db.rows("t").await, expected, "{action}");
+    }
+}
+
+#[tokio::test]
+async fn a_trigger_on_the_deleted_rows_costs_no_update() {
+    let db = Db::with(
+        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, v text, gone int DEFAULT 0);
+         CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET gone = gone + 1; RETURN NULL; END';
+         CREATE TRIGGER tell AFTER DELETE ON t FOR EACH ROW EXECUTE FUNCTION tell()",
+    )
+    .await;
+    let writer = db.writer().await;
+    for load in &syncs() {
+        db.sql("TRUNCATE t; INSERT INTO t VALUES (1, 'a', 'old'), (2, 'b', 'old')")
+            .await;
+        writer
+            .write(load, db.source("id,code,v,gone\n2,a,new,0\n"))
+            .await
+            .unwrap();
+        assert_eq!(db.rows("t").await, ["(2,a,new,1)"]);
+    }
+}
+
+#[tokio::test]
+async fn an_update_that_a_cascade_would_cost_fails_the_write() {
+    let db = Db::with(
+        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE SET NULL);
+         INSERT INTO t VALUES (1, 'a', NULL), (2, 'b', 'a'), (3, 'c', NULL)",
+    )
+    .await;
+    let writer = db.writer().await;
+    let input = "id,code,parent\n2,b,c\n3,c,\n";
+    for load in &syncs() {
+        let result = writer.write(load, db.source(input)).await;
+        assert_error(
+            result,
+            ErrorKind::UnsupportedTarget,
+            &["foreign key", "Upsert"],
+        );
+        assert_eq!(db.rows("t").await, ["(1,a,)", "(2,b,a)", "(3,c,)"]);
+    }
+    db.write(&load(Mode::upsert(["id"])), input).await;
+    db.write(&syncs()[0], input).await;
+    assert_eq!(db.rows("t").await, ["(2,b,c)", "(3,c,)"]);
+}
