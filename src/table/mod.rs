@@ -92,7 +92,7 @@ pub(crate) struct Traits {
     pub row_security: bool,
     /// Whether a BEFORE row trigger may change or drop a row.
     pub row_triggers: bool,
-    /// Whether a DELETE fires a trigger, be it that of a foreign key.
+    /// Whether a DELETE fires a trigger of the user's.
     pub delete_triggers: bool,
     /// Whether other tables inherit from it. Its unique indexes do not cover their rows.
     pub has_heirs: bool,

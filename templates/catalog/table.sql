@@ -69,7 +69,7 @@ SELECT json_build_object(
         'row_triggers', EXISTS (SELECT FROM pg_catalog.pg_trigger
                                 WHERE tgrelid = ANY (family.oids) AND tgtype & 3 = 3 AND tgenabled <> 'D'),
         'delete_triggers', EXISTS (SELECT FROM pg_catalog.pg_trigger
-                                   WHERE tgrelid = ANY (family.oids) AND tgtype & 8 = 8 AND tgenabled <> 'D'),
+                                   WHERE tgrelid = ANY (family.oids) AND tgtype & 8 = 8 AND NOT tgisinternal AND tgenabled <> 'D'),
         'has_heirs', found.relkind = 'r' AND cardinality(family.oids) > 1,
         'columns', (SELECT coalesce(json_agg(json_build_object(
                 'name', a.attname,

@@ -51,44 +51,88 @@ async fn a_row_moves_to_another_parent_as_its_old_one_is_deleted() {
 }
 
 #[tokio::test]
-async fn a_trigger_on_the_deleted_rows_costs_no_update() {
+async fn a_cascade_by_a_generated_column_spares_the_new_rows() {
     let db = Db::with(
-        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, v text, gone int DEFAULT 0);
-         CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET gone = gone + 1; RETURN NULL; END';
-         CREATE TRIGGER tell AFTER DELETE ON t FOR EACH ROW EXECUTE FUNCTION tell()",
+        "CREATE TABLE t (id int PRIMARY KEY, name text, slug text GENERATED ALWAYS AS (lower(name)) STORED UNIQUE,
+                         parent text REFERENCES t (slug) ON DELETE CASCADE)",
     )
     .await;
     let writer = db.writer().await;
     for load in &syncs() {
-        db.sql("TRUNCATE t; INSERT INTO t VALUES (1, 'a', 'old'), (2, 'b', 'old')")
-            .await;
+        db.sql("DELETE FROM t; INSERT INTO t VALUES (1, 'A')").await;
         writer
-            .write(load, db.source("id,code,v,gone\n2,a,new,0\n"))
+            .write(load, db.source("id,name,parent\n2,A,\n3,B,a\n"))
             .await
             .unwrap();
-        assert_eq!(db.rows("t").await, ["(2,a,new,1)"]);
+        assert_eq!(db.rows("t").await, ["(2,A,a,)", "(3,B,b,a)"]);
+    }
+}
+
+/// A table whose trigger runs `body` for each deleted row.
+fn with_trigger(body: &str) -> String {
+    format!(
+        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text);
+         CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {body}; RETURN NULL; END';
+         CREATE TRIGGER tidy AFTER DELETE ON t FOR EACH ROW EXECUTE FUNCTION tidy()"
+    )
+}
+
+#[tokio::test]
+async fn a_trigger_on_the_deleted_rows_spares_the_new_ones() {
+    let db = Db::with(&with_trigger("DELETE FROM t WHERE parent = OLD.code")).await;
+    let writer = db.writer().await;
+    for load in &syncs() {
+        db.sql("TRUNCATE t; INSERT INTO t VALUES (1, 'a')").await;
+        writer
+            .write(load, db.source("id,code,parent\n2,a,\n3,b,a\n"))
+            .await
+            .unwrap();
+        assert_eq!(db.rows("t").await, ["(2,a,)", "(3,b,a)"]);
     }
 }
 
 #[tokio::test]
-async fn an_update_that_a_cascade_would_cost_fails_the_write() {
-    let db = Db::with(
-        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE SET NULL);
-         INSERT INTO t VALUES (1, 'a', NULL), (2, 'b', 'a'), (3, 'c', NULL)",
+async fn an_update_that_would_be_lost_fails_the_write() {
+    let tables = [
+        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE SET NULL)",
+        &with_trigger("UPDATE t SET parent = NULL WHERE parent = OLD.code"),
+    ];
+    for table in tables {
+        let db = Db::with(table).await;
+        db.sql("INSERT INTO t VALUES (1, 'a', NULL), (2, 'b', 'a'), (3, 'c', NULL)")
+            .await;
+        let writer = db.writer().await;
+        let input = "id,code,parent\n2,b,c\n3,c,\n";
+        for load in &syncs() {
+            let result = writer.write(load, db.source(input)).await;
+            assert_error(
+                result,
+                ErrorKind::UnsupportedTarget,
+                &["foreign key", "two writes"],
+            );
+            assert_eq!(db.rows("t").await, ["(1,a,)", "(2,b,a)", "(3,c,)"]);
+        }
+        db.write(&load(Mode::upsert(["id"])), input).await;
+        db.write(&syncs()[0], input).await;
+        assert_eq!(db.rows("t").await, ["(2,b,c)", "(3,c,)"]);
+    }
+}
+
+#[tokio::test]
+async fn an_update_that_a_trigger_drops_is_not_taken_for_a_lost_one() {
+    let db = Db::with(&with_trigger("NULL")).await;
+    db.sql(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+         CREATE TRIGGER refuse BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION refuse()",
     )
     .await;
     let writer = db.writer().await;
-    let input = "id,code,parent\n2,b,c\n3,c,\n";
     for load in &syncs() {
-        let result = writer.write(load, db.source(input)).await;
-        assert_error(
-            result,
-            ErrorKind::UnsupportedTarget,
-            &["foreign key", "Upsert"],
-        );
-        assert_eq!(db.rows("t").await, ["(1,a,)", "(2,b,a)", "(3,c,)"]);
+        db.sql("TRUNCATE t; INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+            .await;
+        let report = writer
+            .write(load, db.source("id,code,parent\n2,c,\n"))
+            .await;
+        assert_eq!(counts(&report.unwrap()), (0, 0, 1));
     }
-    db.write(&load(Mode::upsert(["id"])), input).await;
-    db.write(&syncs()[0], input).await;
-    assert_eq!(db.rows("t").await, ["(2,b,c)", "(3,c,)"]);
 }

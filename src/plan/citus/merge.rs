@@ -7,10 +7,10 @@ use super::classify::{SHARD, is_updated, old_values};
 use super::rules::{shard_column, shard_source};
 use super::ship;
 use crate::plan::changes::Changes;
+use crate::plan::dml::clauses;
 use crate::plan::dml::insert::target_alias;
 use crate::plan::dml::merge::{self, Applies};
 use crate::plan::dml::operands::{Dml, Operands};
-use crate::plan::dml::{clauses, lost_updates};
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::request::mode::{Action, Case, NullKeys};
@@ -81,8 +81,7 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
             );
         }
     }
-    let applied = Program::all(programs).map(Changes::sum);
-    merge::with_hazard(dml, lost_updates::refuse(dml, applied))
+    merge::with_hazard(dml, Program::all(programs).map(Changes::sum))
 }
 
 /// The INSERT for the clause at this position.

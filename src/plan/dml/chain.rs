@@ -91,10 +91,6 @@ pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
     };
     let is_broken = merge_form::breaks_chain(operands);
     let Some(classified) = dml.classified else {
-        if is_broken {
-            let reason = Reason::new("the table refers to itself");
-            return Program::nothing().and_then(|()| Err(Failure::FallBack(reason)));
-        }
         let target = classify::addressed(operands, &Expr::from(&operands.table().name));
         let columns = classify::columns(operands, true).into_iter();
         let chain = Chain {
@@ -104,18 +100,33 @@ pub(super) fn statement(dml: Dml<'_>) -> Program<'_, Changes> {
             ..chain(&links)
         };
         return Program::query(step(chain), Changes::unknown(), move |rows| {
-            read_with_totals(dml, rows)
+            let changes = read_with_totals(dml, rows)?;
+            // With rows of a single action, one statement has done just what several would.
+            if is_broken && has_several_actions(&changes) {
+                let reason =
+                    Reason::new("triggers or foreign keys must act between the statements");
+                return Err(Failure::FallBack(reason));
+            }
+            Ok(changes)
         });
     };
     let pieces = links.chunk_by(|link, next| !is_broken || link.action == next.action);
-    let statements = pieces.map(|links| dml.counter().by_tally(step(chain(links))));
+    let statements = pieces.map(|links| {
+        let statement = dml.counter().by_tally(step(chain(links)));
+        if is_broken && links[0].action == Action::Delete {
+            return statement.followed_by(lost_updates::check(dml, classified));
+        }
+        statement
+    });
     let planned = classified.per_clause.iter().sum();
-    let program = Program::all(statements)
-        .and_then(move |changes| as_planned(dml, Changes::sum(changes), planned));
-    if is_broken {
-        return lost_updates::refuse(dml, program);
-    }
-    program
+    Program::all(statements)
+        .and_then(move |changes| as_planned(dml, Changes::sum(changes), planned))
+}
+
+fn has_several_actions(changes: &Changes) -> bool {
+    let rows = &changes.rows;
+    let counts = [rows.deleted, rows.updated, rows.inserted];
+    counts.into_iter().filter(|count| *count > 0).count() > 1
 }
 
 fn step(chain: Chain<'_>) -> Step {

@@ -25,6 +25,11 @@ pub(crate) fn doing(write: &LogicalWrite<'_>, actions: &[Action]) -> Expr {
     Expr::word("pgwright_clause").one_of(numbers.map(|(number, _)| Expr::number(number)))
 }
 
+/// Whether any clause has this action.
+pub(super) fn has(write: &LogicalWrite<'_>, action: Action) -> bool {
+    write.clauses.iter().any(|clause| clause.action == action)
+}
+
 /// True for the changes that are worth keeping. An unchanged row matters only as a second match.
 pub(crate) fn worth_keeping(may_match_twice: bool) -> Expr {
     let least = if may_match_twice { UNCHANGED } else { SKIPPED };

@@ -1,30 +1,56 @@
 //! Guards a merge that deletes in one statement and updates in a later one.
 //!
-//! A row that a trigger or a foreign key changes in between is not found again, and its update
-//! would be lost.
+//! A row that a trigger or a foreign key changes in between has a new address, and its update would
+//! be lost.
 
-use super::operands::Dml;
+use super::operands::{Classified, Dml};
+use super::{addresses, clauses};
 use crate::error::Error;
-use crate::plan::changes::Changes;
 use crate::plan::program::Program;
+use crate::plan::step::{Effect, Step};
 use crate::request::mode::Action;
+use crate::sql::{self, Expr};
+use crate::syntax::name::TableName;
 
-/// Fails the `merge` if its deletes have fired something, and it has then updated too few rows.
-pub(crate) fn refuse<'a>(dml: Dml<'a>, merge: Program<'a, Changes>) -> Program<'a, Changes> {
+#[derive(askama::Template)]
+#[template(path = "check/lost_updates.sql")]
+struct LostUpdates<'a> {
+    table: &'a TableName,
+    updates: &'a Expr,
+    on: &'a Expr,
+}
+
+/// Goes after the deletes, and fails if a row that is to be updated is no longer where it was.
+pub(super) fn check<'a>(dml: Dml<'a>, classified: &Classified) -> Program<'a, ()> {
+    let write = dml.operands.write;
     let table = dml.operands.table();
-    let counts = dml.classified.iter().flat_map(|found| &found.per_clause);
-    let clauses = dml.operands.write.clauses.iter().zip(counts);
-    let updates = clauses.filter(|(clause, _)| clause.action == Action::Update);
-    let planned: u64 = updates.map(|(_, count)| count).sum();
-    merge.and_then(move |changes| {
-        let has_fired = table.traits.delete_triggers && changes.rows.deleted > 0;
-        if !has_fired || changes.is_partial || changes.rows.updated >= planned {
-            return Ok(changes);
+    let traits = &table.traits;
+    let sets_off_more = traits.delete_triggers || traits.referrers.iter().any(|key| key.cascades);
+    let does = |action| clauses::has(write, action);
+    if !(sets_off_more && does(Action::Delete) && does(Action::Update)) {
+        return Program::nothing();
+    }
+    let find = LostUpdates {
+        table: &table.name,
+        updates: &sql::subquery(
+            &[Expr::word("*")],
+            Some(&Expr::from(&classified.table)),
+            Some(&clauses::doing(write, &[Action::Update])),
+        ),
+        on: &addresses::same_row(dml),
+    };
+    let purpose = "see that the deletes have changed no row that is to be updated";
+    Program::query(Step::new(purpose, find, Effect::Inspect), (), move |rows| {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        if !dml.operands.locked.lock.excludes_everyone {
+            return Err(addresses::were_stale(dml));
         }
         let name = table.name.plainly();
         let message = format!(
-            "a foreign key or a trigger on the deleted rows of {name} has changed other rows before \
-             they could be updated. Upsert the rows first, and then run this write again"
+            "deleting rows of {name} has made a foreign key or a trigger change other rows, which \
+             were yet to be updated. Make the updates and the deletes in two writes"
         );
         Err(Error::unsupported(message).into())
     })

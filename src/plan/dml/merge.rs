@@ -30,8 +30,10 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
         (MergeForm::Chained, _) => chain::statement(dml),
         (MergeForm::Addressed, Some(classified)) => by_address(dml, classified, None),
         (MergeForm::Stepwise, Some(classified)) => {
-            let steps = IN_ORDER.map(|action| by_address(dml, classified, Some(action)));
-            lost_updates::refuse(dml, Program::all(steps).map(Changes::sum))
+            let [deletes, updates, inserts] =
+                IN_ORDER.map(|action| by_address(dml, classified, Some(action)));
+            let deletes = deletes.followed_by(lost_updates::check(dml, classified));
+            Program::all([deletes, updates, inserts]).map(Changes::sum)
         }
         (MergeForm::Direct, _) if !dml.operands.write.context.is_script => returning_actions(dml),
         _ => as_classified(

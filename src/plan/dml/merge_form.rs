@@ -4,7 +4,7 @@
 //! the rows are first classified, which gives the counts and the partitions on any version.
 
 use super::operands::Operands;
-use super::prune;
+use super::{clauses, prune};
 use crate::plan::logical::LogicalWrite;
 use crate::request::mode::{Action, Case};
 use crate::syntax::name::Ident;
@@ -84,13 +84,16 @@ impl MergeForm {
     }
 }
 
-/// Whether a chain needs a statement for each action. A foreign key acts at the end of a statement,
-/// and would then act on the rows that refer to a new row in place of an old one.
+/// Whether a chain needs a statement for each action. Foreign keys and AFTER triggers act at the
+/// end of a statement. If a unique value has passed from one row to another by then, they would
+/// take the new row for the old.
 pub(super) fn breaks_chain(operands: Operands<'_>) -> bool {
+    let write = operands.write;
     let table = operands.table();
+    let fires_trigger = table.traits.delete_triggers && clauses::has(write, Action::Delete);
     let is_referred_to = |index: &UniqueIndex| {
-        let mut own_keys = table.traits.referrers.iter().filter(|key| key.own);
-        own_keys.any(|key| {
+        let mut keys = table.traits.referrers.iter();
+        keys.any(|key| {
             key.columns
                 .iter()
                 .all(|name| index.columns().contains(name))
@@ -98,19 +101,16 @@ pub(super) fn breaks_chain(operands: Operands<'_>) -> bool {
     };
     table
         .unique_indexes()
-        .any(|index| is_referred_to(index) && may_collide(operands.write, index))
+        .any(|index| may_collide(write, index) && (fires_trigger || is_referred_to(index)))
 }
 
-/// Triggers and foreign keys act between statements. They would see a merge that is half done, and
-/// could change a row that it has yet to update.
+/// Between statements, a foreign key from the table to itself would act on a merge that is half
+/// done. A row could then not move to another parent while its old one is deleted.
 fn suits_one_statement(operands: Operands<'_>) -> bool {
     let traits = &operands.table().traits;
-    let mut clauses = operands.write.clauses.iter();
-    let deletes = clauses.any(|clause| clause.action == Action::Delete);
     let refers_to_itself = traits.referrers.iter().any(|key| key.own);
-    let is_watched = refers_to_itself || (deletes && traits.delete_triggers);
     // MERGE fails on a row that a policy forbids it to change, where UPDATE would pass over it.
-    is_watched && !traits.row_security && !breaks_chain(operands)
+    refers_to_itself && !traits.row_security && !breaks_chain(operands)
 }
 
 /// One MERGE acts in no set order, so a new row could meet a value of `index` whose old row is yet
@@ -128,11 +128,20 @@ fn may_collide(write: &LogicalWrite<'_>, index: &UniqueIndex) -> bool {
         && key.target.iter().all(|name| index.columns().contains(name));
     let changes_key = key.pairs_different_columns()
         || (write.has_assignments() && key.target.iter().any(is_updated));
+    let table = write.table();
+    // A column that has no default gets its value from a trigger, if from anywhere.
+    let is_derived = |name: &Ident| {
+        table.column(name).is_some_and(|column| {
+            let traits = &column.traits;
+            let has_default = traits.default.is_some() || traits.sequence.is_some();
+            traits.generated || (table.traits.row_triggers && !has_default)
+        })
+    };
     let is_written = !index.plain
         || index
             .columns()
             .iter()
-            .any(|name| write.stores(name) || is_updated(name));
+            .any(|name| write.stores(name) || is_updated(name) || is_derived(name));
     is_written && (!holds_key || changes_key)
 }
 

@@ -8,7 +8,7 @@ pub(crate) mod counter;
 mod cover;
 pub(crate) mod following;
 pub(crate) mod insert;
-pub(crate) mod lost_updates;
+mod lost_updates;
 pub(crate) mod matchable;
 pub(crate) mod merge;
 pub(crate) mod merge_form;
