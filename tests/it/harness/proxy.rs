@@ -33,7 +33,7 @@ pub enum Place {
     /// The first of a turn, after so many turns. A turn is all that one side says before the other
     /// speaks.
     Turn(usize),
-    /// COMMIT, or the first of its reply.
+    /// COMMIT, or the reply that says how it has ended.
     Commit,
     /// The first of a COPY's data, after so many bytes of it.
     CopyData(usize),
@@ -79,6 +79,10 @@ impl State {
         let here = match cut.place {
             Place::Message(count) => self.messages == count,
             Place::Turn(count) => new_turn && self.turns == count,
+            // Replies to the statements that were sent with it may come before the server commits.
+            Place::Commit if direction == Direction::Reply => {
+                self.commit_sent && ends_commit(message)
+            }
             Place::Commit => self.commit_sent,
             Place::CopyData(bytes) => message[0] == b'd' && self.copied >= bytes,
         };
@@ -95,6 +99,10 @@ fn is_commit(message: &[u8]) -> bool {
         && message[..message.len() - 1]
             .trim_ascii_end()
             .ends_with(b"COMMIT")
+}
+
+fn ends_commit(reply: &[u8]) -> bool {
+    reply[0] == b'E' || (reply[0] == b'C' && reply.ends_with(b"COMMIT\0"))
 }
 
 pub struct Proxy {
