@@ -295,13 +295,19 @@ async fn drop_everywhere(source: fn() -> Source<'static>) {
     append.write_in_sqlx(&mut first, source()).await.unwrap();
     first.rollback().await.unwrap();
     let mut survived = 0;
-    for waits in 0.. {
+    let mut waits = 0;
+    let mut passes = 0;
+    while passes == 0 || (survived <= 3 && passes < 20) {
         let mut transaction = connection.begin().await.unwrap();
         let mine = "INSERT INTO t VALUES (1, 'mine')";
         transaction.execute(mine).await.unwrap();
         let write = append.write_in_sqlx(&mut transaction, source());
         if !dropped_after(waits, write).await {
-            break;
+            // An answer that has come already needs no wait, so one pass may meet few points.
+            transaction.rollback().await.unwrap();
+            passes += 1;
+            waits = 0;
+            continue;
         }
         let is_committed = transaction.commit().await.is_ok();
         let expected: &[&str] = if is_committed { &["(1,mine)"] } else { &[] };
@@ -312,6 +318,7 @@ async fn drop_everywhere(source: fn() -> Source<'static>) {
             Err(_) => connection = connect(&db).await,
         }
         db.sql("DELETE FROM t").await;
+        waits += 1;
     }
     assert!(survived > 3, "{survived}");
 }
