@@ -123,6 +123,16 @@ impl LogicalWrite<'_> {
         self.clauses.iter().any(|clause| clause.case == case)
     }
 
+    pub fn has_action(&self, action: Action) -> bool {
+        self.clauses.iter().any(|clause| clause.action == action)
+    }
+
+    /// Whether a clause that updates sets this column.
+    pub fn updates(&self, column: &Ident) -> bool {
+        let mut clauses = self.clauses.iter();
+        clauses.any(|clause| clause.action == Action::Update && clause.sets(column))
+    }
+
     /// The first clause that updates a matched row.
     pub fn update(&self) -> Option<&When> {
         let mut clauses = self.clauses.iter();

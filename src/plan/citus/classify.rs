@@ -8,7 +8,6 @@ use super::rules::{shard_column, shard_source};
 use super::ship;
 use crate::plan::dml::operands::{Classified, Operands};
 use crate::plan::dml::{classify, clauses};
-use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, InPlan, Step};
 use crate::plan::tally;
@@ -41,13 +40,6 @@ pub(super) fn old_values(table: &Table) -> impl Iterator<Item = (&Column, Ident)
         .iter()
         .enumerate()
         .map(|(at, column)| (column, tally::old_column(at)))
-}
-
-pub(super) fn is_updated(write: &LogicalWrite<'_>, column: &Column) -> bool {
-    write
-        .clauses
-        .iter()
-        .any(|clause| clause.action == Action::Update && clause.sets(&column.name))
 }
 
 /// A plan has shipped no rows, and so runs none of these steps.
@@ -146,7 +138,7 @@ fn columns(operands: Operands<'_>) -> Vec<ChangeColumn> {
             table,
             column,
             &choice.parenthesized(),
-            is_updated(write, column),
+            write.updates(&column.name),
         );
         columns.push(ChangeColumn {
             name,

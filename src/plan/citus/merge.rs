@@ -3,7 +3,7 @@
 //! Citus's MERGE refuses reference tables and defaults such as `now()`, and its ON CONFLICT cannot
 //! be counted.
 
-use super::classify::{SHARD, is_updated, old_values};
+use super::classify::{SHARD, old_values};
 use super::rules::{shard_column, shard_source};
 use super::ship;
 use crate::plan::changes::Changes;
@@ -32,11 +32,7 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
         ));
     };
 
-    if write
-        .clauses
-        .iter()
-        .any(|clause| clause.action == Action::Delete)
-    {
+    if write.has_action(Action::Delete) {
         let condition = &finds_its_row(operands, Action::Delete);
         let delete = Delete {
             table,
@@ -55,7 +51,7 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     let carried = clauses::carried(write, operands.table(), true);
     let updated = carried
         .iter()
-        .filter(|(column, _)| is_updated(write, column));
+        .filter(|(column, _)| write.updates(&column.name));
     let set: Vec<_> = updated
         .map(|(column, new)| (column.name.clone(), Expr::field("source", new)))
         .collect();

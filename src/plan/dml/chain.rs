@@ -209,10 +209,7 @@ fn summaries(operands: Operands<'_>, changes: &Expr) -> Vec<String> {
         new_key_twice: new_keys::query(operands, changes),
     };
     let mut summaries = vec![totals.to_string()];
-    let is_updated = |column: &&Column| {
-        let mut updates = write.clauses.iter();
-        updates.any(|clause| clause.action == Action::Update && clause.sets(&column.name))
-    };
+    let is_updated = |column: &&Column| write.updates(&column.name);
     // A row that stays in its partition is seen there by the tally of its update.
     let may_move = table.traits.row_triggers || table.partition_columns().iter().any(is_updated);
     if table.tree.is_partitioned() && may_move {

@@ -3,8 +3,8 @@
 use crate::plan::logical::LogicalWrite;
 use crate::plan::stored::is_unmatched;
 use crate::request::mode::{Action, Case};
-use crate::sql::{Expr, When};
-use crate::syntax::name::Ident;
+use crate::sql::{self, Expr, When};
+use crate::syntax::name::{Ident, TableName};
 use crate::table::{Column, Table};
 
 /// In place of a clause's number, for an input row that no clause takes.
@@ -25,9 +25,14 @@ pub(crate) fn doing(write: &LogicalWrite<'_>, actions: &[Action]) -> Expr {
     Expr::word("pgwright_clause").one_of(numbers.map(|(number, _)| Expr::number(number)))
 }
 
-/// Whether any clause has this action.
-pub(super) fn has(write: &LogicalWrite<'_>, action: Action) -> bool {
-    write.clauses.iter().any(|clause| clause.action == action)
+/// A subquery for those changes, from the table that has them all.
+pub(super) fn changes_doing(
+    write: &LogicalWrite<'_>,
+    changes: &TableName,
+    actions: &[Action],
+) -> Expr {
+    let is_taken = doing(write, actions);
+    sql::subquery(&[Expr::word("*")], Some(&changes.into()), Some(&is_taken))
 }
 
 /// True for the changes that are worth keeping. An unchanged row matters only as a second match.

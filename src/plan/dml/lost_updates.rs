@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::request::mode::Action;
-use crate::sql::{self, Expr};
+use crate::sql::Expr;
 use crate::syntax::name::TableName;
 
 #[derive(askama::Template)]
@@ -26,17 +26,12 @@ pub(super) fn check<'a>(dml: Dml<'a>, classified: &Classified) -> Program<'a, ()
     let table = dml.operands.table();
     let traits = &table.traits;
     let sets_off_more = traits.delete_triggers || traits.referrers.iter().any(|key| key.cascades);
-    let does = |action| clauses::has(write, action);
-    if !(sets_off_more && does(Action::Delete) && does(Action::Update)) {
+    if !(sets_off_more && write.has_action(Action::Delete) && write.has_action(Action::Update)) {
         return Program::nothing();
     }
     let find = LostUpdates {
         table: &table.name,
-        updates: &sql::subquery(
-            &[Expr::word("*")],
-            Some(&Expr::from(&classified.table)),
-            Some(&clauses::doing(write, &[Action::Update])),
-        ),
+        updates: &clauses::changes_doing(write, &classified.table, &[Action::Update]),
         on: &addresses::same_row(dml),
     };
     let purpose = "see that the deletes have changed no row that is to be updated";

@@ -10,7 +10,7 @@ use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::plan::tally;
 use crate::request::mode::{Action, Case};
-use crate::sql::{self, Expr, Merge, Returning, Tally, When};
+use crate::sql::{Expr, Merge, Returning, Tally, When};
 
 /// In place of an action, for the row of a tally that counts the input rows which were acted on.
 const ACTED: &str = "ACTED";
@@ -151,11 +151,7 @@ fn by_address<'a>(
     };
     let merge = Merge {
         table: &table.name,
-        rows: &sql::subquery(
-            &[Expr::word("*")],
-            Some(&Expr::from(&classified.table)),
-            Some(&clauses::doing(write, actions)),
-        ),
+        rows: &clauses::changes_doing(write, &classified.table, actions),
         on: &on,
         clauses: &whens,
         overriding: write.overrides_identity(),

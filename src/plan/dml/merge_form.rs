@@ -4,7 +4,7 @@
 //! the rows are first classified, which gives the counts and the partitions on any version.
 
 use super::operands::Operands;
-use super::{clauses, prune};
+use super::prune;
 use crate::plan::logical::LogicalWrite;
 use crate::request::mode::{Action, Case};
 use crate::syntax::name::Ident;
@@ -90,7 +90,7 @@ impl MergeForm {
 pub(super) fn breaks_chain(operands: Operands<'_>) -> bool {
     let write = operands.write;
     let table = operands.table();
-    let fires_trigger = table.traits.delete_triggers && clauses::has(write, Action::Delete);
+    let fires_trigger = table.traits.delete_triggers && write.has_action(Action::Delete);
     let is_referred_to = |index: &UniqueIndex| {
         let mut keys = table.traits.referrers.iter();
         keys.any(|key| {
@@ -117,17 +117,11 @@ fn suits_one_statement(operands: Operands<'_>) -> bool {
 /// to go.
 fn may_collide(write: &LogicalWrite<'_>, index: &UniqueIndex) -> bool {
     let key = &write.key;
-    let is_updated = |name: &Ident| {
-        write
-            .clauses
-            .iter()
-            .any(|clause| clause.action == Action::Update && clause.sets(name))
-    };
     let holds_key = index.plain
         && !key.is_empty()
         && key.target.iter().all(|name| index.columns().contains(name));
     let changes_key = key.pairs_different_columns()
-        || (write.has_assignments() && key.target.iter().any(is_updated));
+        || (write.has_assignments() && key.target.iter().any(|name| write.updates(name)));
     let table = write.table();
     // A column that has no default gets its value from a trigger, if from anywhere.
     let is_derived = |name: &Ident| {
@@ -141,7 +135,7 @@ fn may_collide(write: &LogicalWrite<'_>, index: &UniqueIndex) -> bool {
         || index
             .columns()
             .iter()
-            .any(|name| write.stores(name) || is_updated(name) || is_derived(name));
+            .any(|name| write.stores(name) || write.updates(name) || is_derived(name));
     is_written && (!holds_key || changes_key)
 }
 
