@@ -10,19 +10,23 @@ fn syncs() -> [Load; 3] {
     [sync.clone(), sync.clone(), sync.returning(["id"])]
 }
 
-#[tokio::test]
-async fn a_cascade_within_the_table_spares_the_new_rows() {
-    let db = Db::with("CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE CASCADE)").await;
+/// Each kind of sync takes the `table` from the `old` rows to the `expected` ones.
+async fn assert_syncs(table: &str, old: &str, input: &str, expected: [&str; 2]) {
+    let db = Db::with(table).await;
     let writer = db.writer().await;
     for load in &syncs() {
-        db.sql("DELETE FROM t; INSERT INTO t VALUES (1, 'a', NULL)")
+        db.sql(&format!("DELETE FROM t; INSERT INTO t VALUES {old}"))
             .await;
-        writer
-            .write(load, db.source("id,code,parent\n2,a,\n3,b,a\n"))
-            .await
-            .unwrap();
-        assert_eq!(db.rows("t").await, ["(2,a,)", "(3,b,a)"]);
+        writer.write(load, db.source(input)).await.unwrap();
+        assert_eq!(db.rows("t").await, expected);
     }
+}
+
+#[tokio::test]
+async fn a_cascade_within_the_table_spares_the_new_rows() {
+    let table = "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, parent text REFERENCES t (code) ON DELETE CASCADE)";
+    let input = "id,code,parent\n2,a,\n3,b,a\n";
+    assert_syncs(table, "(1, 'a', NULL)", input, ["(2,a,)", "(3,b,a)"]).await;
 }
 
 #[tokio::test]
@@ -52,20 +56,10 @@ async fn a_row_moves_to_another_parent_as_its_old_one_is_deleted() {
 
 #[tokio::test]
 async fn a_cascade_by_a_generated_column_spares_the_new_rows() {
-    let db = Db::with(
-        "CREATE TABLE t (id int PRIMARY KEY, name text, slug text GENERATED ALWAYS AS (lower(name)) STORED UNIQUE,
-                         parent text REFERENCES t (slug) ON DELETE CASCADE)",
-    )
-    .await;
-    let writer = db.writer().await;
-    for load in &syncs() {
-        db.sql("DELETE FROM t; INSERT INTO t VALUES (1, 'A')").await;
-        writer
-            .write(load, db.source("id,name,parent\n2,A,\n3,B,a\n"))
-            .await
-            .unwrap();
-        assert_eq!(db.rows("t").await, ["(2,A,a,)", "(3,B,b,a)"]);
-    }
+    let table = "CREATE TABLE t (id int PRIMARY KEY, name text, slug text GENERATED ALWAYS AS (lower(name)) STORED UNIQUE,
+                                 parent text REFERENCES t (slug) ON DELETE CASCADE)";
+    let input = "id,name,parent\n2,A,\n3,B,a\n";
+    assert_syncs(table, "(1, 'A')", input, ["(2,A,a,)", "(3,B,b,a)"]).await;
 }
 
 /// A table whose trigger runs `body` for each deleted row.
@@ -79,16 +73,9 @@ fn with_trigger(body: &str) -> String {
 
 #[tokio::test]
 async fn a_trigger_on_the_deleted_rows_spares_the_new_ones() {
-    let db = Db::with(&with_trigger("DELETE FROM t WHERE parent = OLD.code")).await;
-    let writer = db.writer().await;
-    for load in &syncs() {
-        db.sql("TRUNCATE t; INSERT INTO t VALUES (1, 'a')").await;
-        writer
-            .write(load, db.source("id,code,parent\n2,a,\n3,b,a\n"))
-            .await
-            .unwrap();
-        assert_eq!(db.rows("t").await, ["(2,a,)", "(3,b,a)"]);
-    }
+    let table = with_trigger("DELETE FROM t WHERE parent = OLD.code");
+    let input = "id,code,parent\n2,a,\n3,b,a\n";
+    assert_syncs(&table, "(1, 'a')", input, ["(2,a,)", "(3,b,a)"]).await;
 }
 
 #[tokio::test]
