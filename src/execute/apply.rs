@@ -2,7 +2,7 @@
 
 use super::ingest::Streamed;
 use super::runner::Runner;
-use crate::plan::bulk::{attach, limits, load_table, swap};
+use crate::plan::bulk::{attach, load_table, observers, swap};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
@@ -54,7 +54,7 @@ pub(super) async fn apply(
         load_tables
     };
     let fill = load_table::fill_from_staging(write, table, &staged.table, unfilled)?;
-    let moved = runner
+    let (edges, moved) = runner
         .send(swap::reserve(table, unfilled).then(fill))
         .await?;
 
@@ -65,9 +65,9 @@ pub(super) async fn apply(
         routes: physical.dml.as_deref(),
         rows,
         swapped: &physical.swapped,
-        is_large_and_unobserved: chooser.is_large_and_unobserved(rows),
+        may_join: chooser.may_join(rows),
     };
-    let relies_on_no_observer = physical.has_bulk_method() || dml.is_large_and_unobserved;
+    let takes_shortcut = physical.has_bulk_method() || dml.may_join;
     let statements = partners::without_waiting(write, locked, physical.statements(dml)?);
     let program = guards::rows_in_scope(write)
         .zip(statements)
@@ -82,8 +82,8 @@ pub(super) async fn apply(
     if chooser.loads_own_table() {
         program = program.then(attach::own_table(write));
     }
-    if relies_on_no_observer && chooser.is_unobserved() {
-        program = program.then(limits::still_unobserved(table));
+    if takes_shortcut && let Some(known) = chooser.observers() {
+        program = program.then(observers::none_has_come(write, table, known));
     }
     runner
         .send(program.then(Topology::of(write).discard(write, classified)))
@@ -91,9 +91,9 @@ pub(super) async fn apply(
 
     let loaded = moved + streamed.map_or(0, |streamed| streamed.rows);
     changes.rows.skipped += staged.skipped;
-    let mut parts = vec![changes, physical.bulk_changes(locked, loaded)];
+    let mut parts = vec![changes, edges, physical.bulk_changes(locked, loaded)];
     parts.extend(classified.map(|classified| classified.changes.clone()));
-    parts.extend(streamed.map(|streamed| streamed.deleted.clone()));
+    parts.extend(streamed.map(|streamed| streamed.changes.clone()));
     Ok(Applied {
         changes: Changes::sum(parts),
         rows_in_scope,

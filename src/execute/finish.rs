@@ -20,7 +20,7 @@ use crate::plan::physical::PhysicalPlan;
 use crate::plan::program::Program;
 use crate::plan::staging::StagedRows;
 use crate::plan::topology::Topology;
-use crate::plan::{finish, guards, hold, ledger, returned, step, warnings};
+use crate::plan::{finish, guards, hold, ledger, returned, sequences, step, warnings};
 use crate::report::{Report, Status};
 use crate::syntax::name::TableName;
 
@@ -167,7 +167,7 @@ impl Ending<'_> {
             .await?;
         report.warnings.extend(
             runner
-                .assume(finish::move_sequences(write, table, staged, &changes))
+                .assume(sequences::move_past(write, table, staged, &changes))
                 .await?,
         );
 

@@ -1,7 +1,7 @@
 //! Locks the table, makes it ready, and asks what only holds under that lock.
 
 use super::runner::Runner;
-use crate::plan::bulk::{limits, swappable};
+use crate::plan::bulk::{limits, observers, swappable};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::failure::{Escalation, Failure, Hold};
@@ -110,18 +110,18 @@ pub(super) async fn probe<'a>(
 ) -> Result<Chooser<'a>, Failure> {
     let table = &locked.table;
     let chooser = chooser.with_table(locked);
-    if !chooser.needs_observer() {
+    if !chooser.needs_observers() {
         return Ok(chooser);
     }
     let mut of_predicate = Program::ready(None);
     if chooser.copies_directly() {
         of_predicate = limits::unstable_predicate(write);
     }
-    let (observer, unstable) = runner
-        .send(limits::observer(table).zip(of_predicate))
+    let (observers, unstable) = runner
+        .send(observers::find(write, table).zip(of_predicate))
         .await?;
     let chooser = chooser
-        .with_observer(observer)
+        .with_observers(observers)
         .with_unstable_predicate(unstable);
 
     // Each question is asked only of the partitions that the one before has left.

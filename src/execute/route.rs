@@ -40,7 +40,7 @@ impl<'a> Preview<'a> {
         }
         match rows {
             Rows::Staged(rows) => Self::Staged(&rows.staged.table),
-            Rows::Stream(stream) => Self::FirstRoutes(stream.first_routes(write)),
+            Rows::Stream(stream) => Self::FirstRoutes(stream.first_routes(write, write.table())),
         }
     }
 }

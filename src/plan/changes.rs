@@ -7,6 +7,7 @@ use super::program::Program;
 use super::routing::Route;
 use crate::report::{Change, PartitionValues, RowCounts, WrittenPartition};
 use crate::request::mode::Action;
+use crate::syntax::name::Ident;
 use crate::table::PartitionTree;
 
 /// A partition as reports and events name it: by its values, and by its upper bounds. Only those
@@ -25,6 +26,8 @@ pub(crate) struct Changes {
     pub returned: Vec<Change>,
     /// What a person should know about them.
     pub warnings: Vec<String>,
+    /// For columns that have a sequence, the furthest values among rows that are not staged.
+    pub edges: Vec<(Ident, i64)>,
 }
 
 impl Changes {
@@ -49,6 +52,7 @@ impl Changes {
         self.is_partial |= other.is_partial;
         self.returned.extend(other.returned);
         self.warnings.extend(other.warnings);
+        self.edges.extend(other.edges);
         if self.partitions.is_empty() {
             self.partitions = other.partitions;
             return self;

@@ -6,8 +6,9 @@
 
 use std::collections::BTreeSet;
 
-use super::bulk::limits;
+use super::bulk::observers::{Observers, Shortcut};
 use super::bulk::swappable::Unswappable;
+use super::bulk::{limits, numbers};
 use super::delivery::{self, Delivery};
 use super::failure::Escalation;
 use super::locked::LockedTable;
@@ -29,6 +30,18 @@ pub(crate) struct Choice {
     pub why: Option<Reason>,
 }
 
+/// How freely streamed rows may be sorted into COPYs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RowOrder {
+    Any,
+    /// The same once they have drawn their [`numbers`].
+    Numbered,
+    /// They go through the table in the input's order.
+    Input,
+    /// The same in one COPY.
+    OneCopy,
+}
+
 pub(crate) struct Chooser<'a> {
     write: &'a LogicalWrite<'a>,
     obstacles: Obstacles,
@@ -36,8 +49,8 @@ pub(crate) struct Chooser<'a> {
     is_streamed: bool,
     /// Whether the input is large, and the write is free to make use of that.
     is_large: bool,
-    /// Whether the server was asked, and has said that nothing would notice how the rows come in.
-    is_unobserved: bool,
+    /// `None` unless the server was asked.
+    observers: Option<Observers>,
 }
 
 impl<'a> Chooser<'a> {
@@ -57,6 +70,9 @@ impl<'a> Chooser<'a> {
                     delivery::small_input()
                 }));
             }
+            if let Some(column) = numbers::counting(write, write.table()).first() {
+                obstacles.add(Obstacles::all(numbers::reason(column)));
+            }
         }
         Self {
             write,
@@ -64,7 +80,7 @@ impl<'a> Chooser<'a> {
             unswappable: Unswappable::new(),
             is_streamed: matches!(delivery, Delivery::Streamed),
             is_large,
-            is_unobserved: false,
+            observers: None,
         }
     }
 
@@ -86,17 +102,20 @@ impl<'a> Chooser<'a> {
         self
     }
 
-    /// Whether the choice depends on [`limits::observer`].
-    pub fn needs_observer(&self) -> bool {
+    /// Whether the choice depends on the table's [`Observers`].
+    pub fn needs_observers(&self) -> bool {
         let is_plain_new_table = self.write.creates() && !self.write.table().tree.is_partitioned();
         !is_plain_new_table && (self.is_large || self.obstacles.leave_any())
     }
 
-    /// Takes the answer of [`limits::observer`].
-    pub fn with_observer(mut self, observer: Option<Reason>) -> Self {
-        self.is_unobserved = observer.is_none();
-        self.obstacles
-            .add(observer.map_or(Obstacles::NONE, Obstacles::all));
+    pub fn with_observers(mut self, observers: Observers) -> Self {
+        self.obstacles.add(observers.obstacles());
+        if self.write.rules.deletes == Deletes::Groups {
+            // Each partition has a DELETE of its own, between the COPYs.
+            let reason = observers.against(Shortcut::ManyCopies);
+            self.obstacles.copy = self.obstacles.copy.or(reason);
+        }
+        self.observers = Some(observers);
         self
     }
 
@@ -147,9 +166,17 @@ impl<'a> Chooser<'a> {
         self
     }
 
+    /// The method for the rows on `route`. Where a hash decides between several nodes, it is the
+    /// slowest of theirs.
+    pub fn choose_for(&self, locked: &LockedTable, route: &Route) -> Choice {
+        let choices = route.nodes.iter().map(|node| self.choose(locked, *node));
+        let slowest = choices.min_by_key(|choice| choice.method);
+        slowest.unwrap_or_else(|| self.choose(locked, 0))
+    }
+
     /// The method for the rows whose route ends at `node`: a leaf, or the parent of a partition
     /// that is missing.
-    pub fn choose(&self, locked: &LockedTable, node: usize) -> Choice {
+    fn choose(&self, locked: &LockedTable, node: usize) -> Choice {
         let tree = &locked.table.tree;
         let is_new = tree.nodes[node].key.is_some() || locked.is_new(node);
         // A load table is for the rows of one value or range at each level.
@@ -218,14 +245,37 @@ impl<'a> Chooser<'a> {
         self.obstacles.copy.is_none()
     }
 
-    /// Whether the server has said that nothing would notice how the rows come in.
-    pub fn is_unobserved(&self) -> bool {
-        self.is_unobserved
+    /// Unless it is [`RowOrder::Any`], no streamed row may be staged, since it would be written
+    /// after the others.
+    pub fn row_order(&self, locked: &LockedTable) -> RowOrder {
+        let may_attach = self.obstacles.attach.is_none();
+        let counts_rows = !numbers::counting(self.write, &locked.table).is_empty();
+        if may_attach && counts_rows {
+            RowOrder::Numbered
+        } else if !self.copies_directly() {
+            RowOrder::Any
+        } else if !self.allows(Shortcut::ManyCopies) {
+            RowOrder::OneCopy
+        } else if counts_rows {
+            RowOrder::Input
+        } else {
+            RowOrder::Any
+        }
     }
 
-    /// Whether these `rows` are many, and nothing would notice which statement writes them.
-    pub fn is_large_and_unobserved(&self, rows: u64) -> bool {
-        self.is_large && self.is_unobserved && self.write.context.is_large(rows)
+    pub fn observers(&self) -> Option<&Observers> {
+        self.observers.as_ref()
+    }
+
+    /// Whether the server was asked, and knows of nothing that could tell the `shortcut` was taken.
+    pub fn allows(&self, shortcut: Shortcut) -> bool {
+        self.observers()
+            .is_some_and(|observers| observers.against(shortcut).is_none())
+    }
+
+    /// Whether an upsert of so many `rows` may update them by a join.
+    pub fn may_join(&self, rows: u64) -> bool {
+        self.is_large && self.write.context.is_large(rows) && self.allows(Shortcut::Join)
     }
 }
 
@@ -240,6 +290,7 @@ fn has_one_value_or_range(tree: &PartitionTree, node: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::bulk::observers::Observer;
     use crate::plan::fixtures::{bind, days, load, locked};
     use crate::request::load::{Load, Strategy};
     use crate::request::mode::Mode;
@@ -253,10 +304,11 @@ mod tests {
     }
 
     /// The choice for a new partition, for one of a single day and for one of two days.
-    fn choices(load: &Load, delivery: Delivery, observer: Option<&str>) -> [String; 3] {
+    fn choices(load: &Load, delivery: Delivery, observer: Option<Observer>) -> [String; 3] {
         let write = bind(load, days());
+        let found = observer.map(|observer| (observer, Reason::new("it is seen")));
         let chooser = Chooser::new(&write, &Escalation::default(), delivery)
-            .with_observer(observer.map(Reason::new));
+            .with_observers(Observers(found.into_iter().collect()));
         [0, 1, 2].map(|node| {
             let choice = chooser.choose(&locked(&write), node);
             match choice.why {
@@ -282,8 +334,12 @@ mod tests {
             "dml: the input is small"
         );
         assert_eq!(
-            choices(&append, Delivery::Streamed, Some("a trigger")),
-            ["dml: a trigger"; 3]
+            choices(&append, Delivery::Streamed, Some(Observer::Rule)),
+            ["dml: it is seen"; 3]
+        );
+        assert_eq!(
+            choices(&append, Delivery::Streamed, Some(Observer::Publication)),
+            ["dml: it is seen", "copy", "copy"]
         );
 
         let upsert = choices(&load(Mode::upsert(["day", "id"])), Delivery::Streamed, None);

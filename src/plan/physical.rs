@@ -43,14 +43,11 @@ impl PhysicalPlan {
         let mut load_tables = Vec::new();
         let mut choices = BTreeMap::<Choice, BTreeSet<usize>>::new();
         for route in routes.unwrap_or_default() {
-            let mut method = Method::Dml;
-            let mut is_first_to_leaf = false;
-            // Only a hash leads to several leaves, and then they all take DML.
-            for leaf in &route.nodes {
-                let choice = chooser.choose(locked, *leaf);
-                method = choice.method;
-                is_first_to_leaf = choices.entry(choice).or_default().insert(*leaf);
-            }
+            let choice = chooser.choose_for(locked, &route);
+            let method = choice.method;
+            let leaves = choices.entry(choice).or_default();
+            let is_first_to_leaf = !route.nodes.iter().all(|leaf| leaves.contains(leaf));
+            leaves.extend(&route.nodes);
             match method {
                 Method::Dml => dml.get_or_insert_default().push(route),
                 Method::Copy => copied.push(route),

@@ -26,7 +26,7 @@ impl Route {
     /// For values that the client has read from a row.
     pub fn of_values(tree: &PartitionTree, values: Vec<Option<String>>) -> Self {
         Self {
-            nodes: vec![tree.descend(&values)],
+            nodes: tree.ends_for(&values),
             values,
         }
     }

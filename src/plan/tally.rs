@@ -21,12 +21,8 @@ pub(super) fn of_rows(table: &Table, action: &Expr, rows: &Expr) -> String {
     tally(table, action, "pgwright_table", rows, "count(*)")
 }
 
-/// The rows that a statement of one action returned as `written`.
-pub(super) fn of_written(table: &Table, action: Action) -> String {
-    of_rows(table, &Expr::literal(action.verb()), &Expr::word("written"))
-}
-
-/// The same under any `name`, with the `pgwright_change` of each row if that is `wanted`.
+/// The rows that a statement of one action has returned under `name`, with the
+/// `pgwright_change` of each row if that is `wanted`.
 pub(super) fn of_statement(
     table: &Table,
     wanted: Option<&Wanted>,

@@ -140,13 +140,6 @@ templates! {
     Truncate "table/truncate.sql" { table: &'a TableName }
     LockTables "table/lock.sql" { tables: &'a [TableName], only: bool, mode: LockMode, waits: bool }
     FindSlice "catalog/slice.sql" { table: &'a Expr, is_pruned: bool }
-    MoveSequence "table/sequence.sql" {
-        sequence: &'a TableName,
-        literal: Literal<'a>,
-        column: &'a Ident,
-        rows: &'a Expr,
-        ascending: bool,
-    }
     CreateView "table/view.sql" {
         view: &'a TableName,
         options: &'a [(Ident, Expr)],
@@ -177,7 +170,6 @@ templates! {
     /// The body of a DO block, because only the server knows what it named a partition's index.
     ReplicaIndex "partition/replica_index.sql" { tables: &'a [Expr] }
 
-    LoadBlockers "bulk/load_blockers.sql" { family: &'a [u32], schema: Literal<'a> }
     MoveRows "bulk/move.sql" {
         staging: &'a TableName,
         load_table: &'a TableName,
@@ -239,16 +231,6 @@ templates! {
         joins: bool,
         on: &'a Expr,
         condition: Option<&'a Expr>,
-    }
-    UpdateFirst "mode/update_first.sql" {
-        table: &'a TableName,
-        only: bool,
-        staging: &'a TableName,
-        key: &'a [Ident],
-        updated: &'a [Ident],
-        condition: &'a Expr,
-        returned: &'a [Expr],
-        tally: &'a str,
     }
     Merge "mode/merge.sql" {
         table: &'a TableName,

@@ -325,6 +325,21 @@ impl PartitionTree {
         node
     }
 
+    /// The same for a tree whose last level may be a HASH level: each node that the row may go to.
+    pub fn ends_for(&self, values: &[Option<String>]) -> Vec<usize> {
+        let at = self.descend(values);
+        let node = &self.nodes[at];
+        let is_hash = |key: usize| self.keys[key].strategy == PartitionStrategy::Hash;
+        if !node.key.is_some_and(is_hash) {
+            return vec![at];
+        }
+        let mut ends = node.children.clone();
+        if ends.is_empty() || !self.missing_hashes(at, self.nodes.len()).is_empty() {
+            ends.push(at);
+        }
+        ends
+    }
+
     /// The partition of `node` that is being detached, if it may be the one for this value of the
     /// node's key. As with [`PartitionTree::descend`], another spelling of the value is missed.
     pub fn detaching_for(&self, node: usize, value: Option<&str>) -> Option<&Detaching> {

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::edges::Edges;
 use crate::error::Result;
+use crate::plan::failure::Failure;
 use crate::source::feed::{Chunk, Feed};
 use crate::table::types::ColumnType;
 
@@ -13,6 +15,8 @@ pub(crate) struct Chunks<'a> {
     /// Those that were read ahead.
     held: VecDeque<Chunk>,
     has_ended: bool,
+    /// What is noted of the chunks that are handed out.
+    pub(super) edges: Edges,
 }
 
 impl<'a> Chunks<'a> {
@@ -22,6 +26,7 @@ impl<'a> Chunks<'a> {
             types: Some(types),
             held: VecDeque::new(),
             has_ended: false,
+            edges: Edges::default(),
         }
     }
 
@@ -46,11 +51,15 @@ impl<'a> Chunks<'a> {
         self.held.iter()
     }
 
-    pub async fn next(&mut self) -> Result<Option<Chunk>> {
-        match self.held.pop_front() {
-            Some(chunk) => Ok(Some(chunk)),
-            None => self.read().await,
+    pub async fn next(&mut self) -> Result<Option<Chunk>, Failure> {
+        let next = match self.held.pop_front() {
+            Some(chunk) => Some(chunk),
+            None => self.read().await?,
+        };
+        if let Some(chunk) = &next {
+            self.edges.note(chunk)?;
         }
+        Ok(next)
     }
 
     pub fn warnings(&self) -> Vec<String> {

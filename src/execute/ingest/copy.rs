@@ -2,12 +2,13 @@
 
 use std::pin::pin;
 
-use super::buffers::{CopyBatch, CopyBuffers, TupleRouting};
+use super::buffers::{CopyBatch, CopyBuffers};
 use super::chunks::Chunks;
 use super::convert::convert;
 use super::destinations::Destinations;
 use super::keys::Keys;
 use super::locate::locate;
+use super::tuple_routing::TupleRouting;
 use crate::error::Result;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
@@ -29,8 +30,6 @@ const SAVEPOINT: &str = "pgwright_stage";
 /// What has reached the staging table.
 pub(super) struct Copied {
     pub rows: UncheckedRows,
-    /// The partition values of those rows, if the client routed them.
-    pub staged_values: Vec<Vec<Option<String>>>,
     pub warnings: Vec<String>,
 }
 
@@ -46,7 +45,6 @@ impl Copied {
         };
         Self {
             rows,
-            staged_values: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -59,8 +57,8 @@ pub(super) async fn copy(
     session: Session<'_>,
     write: &LogicalWrite<'_>,
     staging: &Staging,
-    chunks: Chunks<'_>,
-    routing: Option<(TupleRouting<'_>, &mut Destinations<'_>)>,
+    chunks: &mut Chunks<'_>,
+    routing: Option<(&mut TupleRouting<'_>, &mut Destinations<'_>)>,
 ) -> Result<Copied, Failure> {
     session.savepoint(SAVEPOINT).await?;
     // A time with no offset means UTC, whatever the caller's zone is.
@@ -77,9 +75,10 @@ pub(super) async fn copy(
     while let Some(batch) = next {
         let sql = match batch.destination.as_ref().zip(destinations.as_mut()) {
             Some((destination, destinations)) => {
-                destinations
-                    .copy_for(runner, destination, batch.count, batch.format)
-                    .await?
+                for opened in &batch.opens {
+                    destinations.make_ready(runner, opened).await?;
+                }
+                destinations.copy_for(destination, batch.count, batch.format)
             }
             None => {
                 staged += batch.count;
@@ -111,13 +110,7 @@ pub(super) async fn copy(
         progress::staged(read, bytes);
     }
 
-    let warnings = buffers.warnings();
-    let CopyBuffers {
-        origins,
-        staged_values,
-        keys,
-        ..
-    } = { buffers };
+    let CopyBuffers { origins, keys, .. } = { buffers };
     convert(session, write, staging, &origins).await?;
     if let Some(settings) = callers_zone {
         session.set(&settings).await?;
@@ -131,8 +124,7 @@ pub(super) async fn copy(
     };
     Ok(Copied {
         rows,
-        staged_values,
-        warnings,
+        warnings: chunks.warnings(),
     })
 }
 
@@ -142,7 +134,7 @@ async fn send_while_reading(
     session: Session<'_>,
     sql: &str,
     batch: &CopyBatch,
-    buffers: &mut CopyBuffers<'_, '_>,
+    buffers: &mut CopyBuffers<'_, '_, '_>,
 ) -> Result<(u64, Result<Option<CopyBatch>, Failure>)> {
     let mut sending = pin!(session.connection.copy_in(sql, &batch.data));
     let mut reading = pin!(buffers.next());

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::buffers::Destination;
 use super::rows::Streamed;
+use super::tuple_routing::Destination;
 use crate::execute::runner::Runner;
 use crate::plan::bulk::load_table::LoadTable;
 use crate::plan::bulk::{copy, limits, recheck, swap};
@@ -18,13 +18,16 @@ use crate::plan::sharing;
 use crate::plan::staging::Staging;
 use crate::report::Method;
 use crate::source::feed::CopyFormat;
-use crate::syntax::name::TableName;
+use crate::syntax::name::{Ident, TableName};
+use crate::table::Column;
 
 pub(super) struct Destinations<'a> {
     write: &'a LogicalWrite<'a>,
     locked: &'a LockedTable,
     chooser: &'a Chooser<'a>,
     staging: &'a TableName,
+    /// The columns that the rows have, with any that the client draws numbers for.
+    columns: Vec<Ident>,
     /// Where a plan sends the rows instead.
     stand_in: Option<TableName>,
     /// The table to COPY into, for each destination that is ready.
@@ -44,6 +47,7 @@ impl<'a> Destinations<'a> {
         locked: &'a LockedTable,
         chooser: &'a Chooser<'a>,
         staging: &'a Staging,
+        drawn: &[&Column],
     ) -> Result<Self, Failure> {
         let mut stand_in = None;
         if !runner.executes() {
@@ -58,7 +62,10 @@ impl<'a> Destinations<'a> {
         if chooser.copies_directly() {
             deleted = runner.send(copy::clear_scope(write, locked)).await?;
         }
+        let mut columns = write.columns.stored.clone();
+        columns.extend(drawn.iter().map(|column| column.name.clone()));
         Ok(Self {
+            columns,
             write,
             locked,
             chooser,
@@ -72,30 +79,34 @@ impl<'a> Destinations<'a> {
         })
     }
 
-    /// The COPY for so many `rows` that go to this destination.
-    pub async fn copy_for(
+    /// The COPY for so many `rows` that go to this destination, which must be ready.
+    pub fn copy_for(&mut self, destination: &Destination, rows: u64, format: CopyFormat) -> String {
+        let write = self.write;
+        self.rows += rows;
+        if let Some(stand_in) = &self.stand_in {
+            // A plan draws no numbers.
+            return copy::statement(write, stand_in, &write.columns.stored, Method::Dml, format);
+        }
+        let table = &self.tables[&destination.id];
+        copy::statement(write, table, &self.columns, destination.method, format)
+    }
+
+    /// Does what must come before the destination's first row.
+    pub async fn make_ready(
         &mut self,
         runner: &mut Runner<'_>,
         destination: &Destination,
-        rows: u64,
-        format: CopyFormat,
-    ) -> Result<String, Failure> {
-        let write = self.write;
-        let method = destination.method;
-        if !self.tables.contains_key(&destination.id) {
-            let table = self.make_ready(runner, destination).await?;
-            let listed = copy::statement(write, &table, method, CopyFormat::Binary);
-            runner.list([copy::step(self.locked, &destination.route, listed)]);
-            self.tables.insert(destination.id, table);
-        }
-        self.rows += rows;
-        Ok(match &self.stand_in {
-            Some(stand_in) => copy::statement(write, stand_in, Method::Dml, format),
-            None => copy::statement(write, &self.tables[&destination.id], method, format),
-        })
+    ) -> Result<(), Failure> {
+        let Destination { id, route, method } = destination;
+        let table = self.table_for(runner, destination).await?;
+        let format = CopyFormat::Binary;
+        let listed = copy::statement(self.write, &table, &self.columns, *method, format);
+        runner.list([copy::step(self.locked, route, listed)]);
+        self.tables.insert(*id, table);
+        Ok(())
     }
 
-    async fn make_ready(
+    async fn table_for(
         &mut self,
         runner: &mut Runner<'_>,
         destination: &Destination,
@@ -158,7 +169,7 @@ impl<'a> Destinations<'a> {
             bulk_routes,
             rows: self.rows,
             load_tables,
-            deleted: self.deleted,
+            changes: self.deleted,
             staged_values,
         })
     }

@@ -15,6 +15,15 @@ pub(super) fn binary_field(row: &[u8], position: usize) -> Option<&[u8]> {
     fields(row.get(2..)?).nth(position)?
 }
 
+/// A binary field of any of the integer types.
+pub(super) fn integer(field: &[u8]) -> Option<i64> {
+    Some(match *field {
+        [a, b] => i16::from_be_bytes([a, b]).into(),
+        [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
+        _ => i64::from_be_bytes(field.try_into().ok()?),
+    })
+}
+
 pub(super) fn text_field(row: &[u8], position: usize) -> Option<String> {
     let field = row
         .split(|byte| matches!(byte, b'\t' | b'\n'))

@@ -10,15 +10,18 @@ mod chunks;
 mod convert;
 mod copy;
 mod destinations;
+mod edges;
 pub(super) mod fields;
 mod keys;
 mod locate;
+mod numbers;
 mod open;
 mod order;
 mod router;
 mod rows;
 mod stage;
 mod stream;
+mod tuple_routing;
 
 pub(super) use destinations::join_creators;
 pub(super) use open::{Opened, Rows, open};

@@ -4,19 +4,24 @@ use std::collections::BTreeSet;
 
 use postgres_types::{Kind, Type};
 
-use super::fields::{binary_field, fields, text_field};
+use super::fields::{binary_field, fields, integer, text_field};
 use crate::source::encode::Encoder;
 use crate::source::feed::{Chunk, CopyFormat};
+use crate::sql::Bound;
 use crate::table::axis::{Axis, PartitionInterval};
-use crate::table::{Column, Key, PartitionStrategy, Table};
+use crate::table::{Column, Key, Node, PartitionStrategy, Table};
 
 /// From 1970 to 2000, where Postgres counts from, in microseconds.
 const EPOCH: i128 = 946_684_800_000_000;
 const DAY: i128 = 86_400_000_000;
 
-/// For each of a table's partition keys, how to find its value in a row.
 #[derive(Clone, Debug)]
-pub(crate) struct Router(Vec<Part>);
+pub(crate) struct Router {
+    /// For each of a table's LIST and RANGE keys, how to find its value in a row.
+    parts: Vec<Part>,
+    /// Whether a HASH key follows them, which is left to the server.
+    ends_in_hash: bool,
+}
 
 #[derive(Clone, Debug)]
 struct Part {
@@ -58,14 +63,20 @@ impl Router {
                 interval,
             })
         };
-        table
-            .tree
-            .keys
-            .iter()
-            .enumerate()
-            .map(part)
-            .collect::<Option<_>>()
-            .map(Self)
+        let tree = &table.tree;
+        let (keys, ends_in_hash) = match tree.keys.split_last() {
+            Some((last, above)) if last.strategy == PartitionStrategy::Hash => (above, true),
+            _ => (&tree.keys[..], false),
+        };
+        let splits_hash_partition =
+            |node: &Node| node.key.is_some() && matches!(node.bound, Bound::Hash { .. });
+        if tree.nodes.iter().any(splits_hash_partition) {
+            return None;
+        }
+        Some(Self {
+            parts: keys.iter().enumerate().map(part).collect::<Option<_>>()?,
+            ends_in_hash,
+        })
     }
 
     /// Makes `group` bytes that are equal for just the rows with the same values and intervals.
@@ -73,7 +84,7 @@ impl Router {
     pub fn group(&self, row: &[u8], format: CopyFormat, group: &mut Vec<u8>) -> Option<()> {
         group.clear();
         let mut encoded = Vec::new();
-        for part in &self.0 {
+        for part in &self.parts {
             let field = match format {
                 CopyFormat::Binary => binary_field(row, part.position),
                 CopyFormat::Text => match text_field(row, part.position) {
@@ -144,20 +155,17 @@ impl Router {
                 .ok()
                 .filter(|text| !text.contains('\0')),
         };
-        self.0
+        self.parts
             .iter()
             .zip(fields(group))
             .map(|(part, field)| field.map_or(Some(None), |bytes| text(part, bytes).map(Some)))
+            .chain(self.ends_in_hash.then_some(Some(None)))
             .collect()
     }
 }
 
 fn point(axis: Axis, field: &[u8]) -> Option<i128> {
-    let number: i128 = match *field {
-        [a, b] => i16::from_be_bytes([a, b]).into(),
-        [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
-        _ => i64::from_be_bytes(field.try_into().ok()?).into(),
-    };
+    let number = i128::from(integer(field)?);
     Some(match axis {
         Axis::Number => number,
         Axis::Date => EPOCH + number * DAY,

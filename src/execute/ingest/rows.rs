@@ -33,8 +33,8 @@ pub(crate) struct Streamed {
     /// How many rows did.
     pub rows: u64,
     pub load_tables: Vec<TableName>,
-    /// The old rows that were deleted to make room for them.
-    pub deleted: Changes,
+    /// What was done beside storing them, such as deleting old rows to make room.
+    pub changes: Changes,
     /// The partition values of the rows that were staged all the same.
     pub staged_values: Vec<Vec<Option<String>>>,
     /// Whether what was done would be wrong if another writer had added a partition meanwhile.

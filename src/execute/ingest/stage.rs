@@ -68,8 +68,9 @@ impl ToStage<'_> {
                     run_query(session, write, &staging, &fill, query, !runner.executes()).await?;
                 (Copied::counted(&staging, count), Some(fill))
             }
-            Content::Chunks(chunks) => {
-                let copied = copy::copy(runner, session, write, &staging, chunks, None).await?;
+            Content::Chunks(mut chunks) => {
+                let copied =
+                    copy::copy(runner, session, write, &staging, &mut chunks, None).await?;
                 let fill = (copied.rows.count > 0).then(|| staging.copy(CopyFormat::Binary));
                 (copied, fill)
             }

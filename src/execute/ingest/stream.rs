@@ -1,17 +1,24 @@
 //! Routes a large input on the client as it is read, under the table's lock.
 
-use super::buffers::TupleRouting;
+use std::collections::{BTreeSet, HashSet};
+
+use super::buffers::HELD_BYTES;
 use super::check::check;
 use super::chunks::Chunks;
 use super::copy;
 use super::destinations::Destinations;
+use super::edges::Edges;
+use super::numbers::Numbering;
 use super::router::Router;
 use super::rows::Ingested;
+use super::tuple_routing::TupleRouting;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
-use crate::plan::chooser::Chooser;
-use crate::plan::delivery::Delivery;
+use crate::plan::bulk::numbers;
+use crate::plan::bulk::observers::Shortcut;
+use crate::plan::chooser::{Chooser, RowOrder};
+use crate::plan::delivery::{self, Delivery};
 use crate::plan::failure::Failure;
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
@@ -20,6 +27,7 @@ use crate::plan::program::Program;
 use crate::plan::routing::Route;
 use crate::plan::staging::Staging;
 use crate::source::feed::CopyFormat;
+use crate::table::Table;
 
 /// A source whose rows are still to be read.
 pub(crate) struct Stream<'a> {
@@ -29,16 +37,16 @@ pub(crate) struct Stream<'a> {
 
 impl Stream<'_> {
     /// The routes of the rows that were read ahead, as far as the client can tell them.
-    pub fn first_routes(&self, write: &LogicalWrite<'_>) -> Vec<Route> {
-        let table = write.table();
+    pub fn first_routes(&self, write: &LogicalWrite<'_>, table: &Table) -> Vec<Route> {
         let Some(router) = Router::new(table, &write.columns.input) else {
             return Vec::new();
         };
-        let groups = self
+        let groups: BTreeSet<Vec<u8>> = self
             .chunks
             .held()
-            .flat_map(|chunk| router.groups_in(chunk).unwrap_or_default());
-        let values = groups.filter_map(|group| router.values(&group));
+            .flat_map(|chunk| router.groups_in(chunk).unwrap_or_default())
+            .collect();
+        let values = groups.iter().filter_map(|group| router.values(group));
         values
             .map(|values| Route::of_values(&table.tree, values))
             .collect()
@@ -58,7 +66,7 @@ impl Stream<'_> {
     }
 
     async fn load(
-        self,
+        mut self,
         runner: &mut Runner<'_>,
         write: &LogicalWrite<'_>,
         locked: &LockedTable,
@@ -69,30 +77,43 @@ impl Stream<'_> {
                 "the table's partitioning has just changed",
             )));
         };
+        let session = self.session;
+        let order = chooser.row_order(locked);
+        let drawn = match order {
+            RowOrder::Numbered => numbers::counting(write, &locked.table),
+            _ => Vec::new(),
+        };
+        let draws = !drawn.is_empty() && runner.executes();
+        let numbering = draws.then(|| Numbering::new(session.connection, &drawn));
+        let mut routing = TupleRouting::new(router, write, locked, chooser, numbering);
+        if order == RowOrder::OneCopy {
+            self.hold_all_rows(chooser).await?;
+        }
+        if order != RowOrder::Any {
+            // So far a fallback wastes no work, and no numbers.
+            for route in self.first_routes(write, &locked.table) {
+                routing.method_for(&route)?;
+            }
+        }
+
         let staging = Staging::new(write);
         runner.send(Program::of(staging.create())).await?;
-        let mut destinations = Destinations::open(runner, write, locked, chooser, &staging).await?;
+        let mut destinations =
+            Destinations::open(runner, write, locked, chooser, &staging, &drawn).await?;
+        runner.list((!drawn.is_empty()).then(|| numbers::draw(&drawn)));
 
         progress::phase("stage the rows");
-        let routing = (
-            TupleRouting::new(router, write, locked, chooser),
-            &mut destinations,
-        );
-        let copied = copy::copy(
-            runner,
-            self.session,
-            write,
-            &staging,
-            self.chunks,
-            Some(routing),
-        )
-        .await?;
+        let chunks = &mut self.chunks;
+        chunks.edges = Edges::new(write);
+        let ways = Some((&mut routing, &mut destinations));
+        let copied = copy::copy(runner, session, write, &staging, chunks, ways).await?;
         if copied.rows.count > 0 {
             runner.list([staging.copy(CopyFormat::Binary)]);
         }
 
         let staged = check(runner, write, copied.rows).await?;
-        let streamed = destinations.close(runner, copied.staged_values).await?;
+        let mut streamed = destinations.close(runner, routing.staged_values).await?;
+        streamed.changes.edges = self.chunks.edges.into_values();
         Ok(Ingested {
             bound: None,
             staged,
@@ -100,5 +121,21 @@ impl Stream<'_> {
             streamed: Some(streamed),
             warnings: copied.warnings,
         })
+    }
+
+    /// Reads the input to its end, and falls back unless one COPY can take it.
+    async fn hold_all_rows(&mut self, chooser: &Chooser<'_>) -> Result<(), Failure> {
+        let is_too_large = self.chunks.has_bytes(HELD_BYTES).await?;
+        let formats: HashSet<CopyFormat> = self.chunks.held().map(|chunk| chunk.format).collect();
+        if !is_too_large && formats.len() == 1 {
+            return Ok(());
+        }
+        let observers = chooser.observers().filter(|_| !formats.is_empty());
+        let why = observers.and_then(|observers| observers.against(Shortcut::ManyCopies));
+        Err(Failure::FallBack(
+            why.map_or_else(delivery::no_rows, |why| {
+                Reason::new(format!("{why}, and the rows do not fit in one COPY"))
+            }),
+        ))
     }
 }

@@ -18,8 +18,14 @@ use crate::plan::sharing;
 use crate::plan::step::{Effect, Step};
 use crate::report::Method;
 use crate::source::feed::CopyFormat;
-use crate::sql::{self, CopyIn, Delete, Expr};
-use crate::syntax::name::{TableName, listed};
+use crate::sql::{CopyIn, Delete};
+use crate::syntax::name::{Ident, TableName, listed};
+
+#[derive(askama::Template)]
+#[template(path = "bulk/explain.sql")]
+struct Explain<'a> {
+    statement: &'a str,
+}
 
 /// Runs before the source is read.
 pub(crate) fn clear_scope<'a>(
@@ -52,10 +58,11 @@ pub(crate) fn open<'a>(
     let mut program = sharing::lock_partitions(locked, route.nodes.iter().copied());
     if earlier.is_empty() {
         // A COPY that is refused before it starts would cost the connection. An INSERT is refused
-        // for the same reasons.
-        let no_rows = sql_of_no_rows(write, staging);
-        program =
-            program.then(Step::new("see that rows may be inserted", no_rows, Effect::Write).into());
+        // for the same reasons, and fires no trigger if it is only explained.
+        let insert = &insert::sql(write, &staging.into(), &[]);
+        let purpose = "see that rows may be inserted";
+        let step = Step::new(purpose, Explain { statement: insert }, Effect::Inspect);
+        program = program.then(Program::query(step, (), |_| Ok(())));
     }
     if write.rules.deletes != Deletes::Groups {
         return Ok(program.map(|()| Changes::default()));
@@ -84,15 +91,6 @@ pub(crate) fn open<'a>(
     )))
 }
 
-fn sql_of_no_rows(write: &LogicalWrite<'_>, staging: &TableName) -> String {
-    let none = sql::subquery(
-        &[Expr::word("*")],
-        Some(&staging.into()),
-        Some(&Expr::word("false")),
-    );
-    insert::sql(write, &none, &[])
-}
-
 /// The positions among the input's columns of those to sort each COPY by.
 pub(crate) fn sort_columns(write: &LogicalWrite<'_>, locked: &LockedTable) -> Vec<usize> {
     let position = |column| write.columns.stored.iter().position(|name| name == column);
@@ -106,6 +104,7 @@ pub(crate) fn sort_columns(write: &LogicalWrite<'_>, locked: &LockedTable) -> Ve
 pub(crate) fn statement(
     write: &LogicalWrite<'_>,
     table: &TableName,
+    columns: &[Ident],
     method: Method,
     format: CopyFormat,
 ) -> String {
@@ -113,7 +112,7 @@ pub(crate) fn statement(
     let is_direct = method == Method::Copy && !write.creates();
     let copy = CopyIn {
         table,
-        columns: &write.columns.stored,
+        columns,
         binary: format == CopyFormat::Binary,
         freeze: method == Method::Swap,
         condition: write.scope.as_ref().filter(|_| is_direct),

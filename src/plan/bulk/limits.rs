@@ -3,19 +3,20 @@
 use postgres_types::Kind;
 
 use super::load_table::SYSTEM_COLUMNS;
-use crate::driver::Row;
-use crate::plan::failure::{Escalation, Failure};
+use super::numbers;
+use crate::plan::failure::Escalation;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::modes;
 use crate::plan::obstacles::{Obstacles, Reason};
 use crate::plan::program::Program;
+use crate::plan::rules::Deletes;
+use crate::plan::sequences;
 use crate::plan::step::{Effect, Step};
 use crate::report::Method;
 use crate::request::bulk::Bulk;
-use crate::sql::{self, Bound, Expr, LoadBlockers, UnstableFunction};
+use crate::sql::{self, Bound, Expr, UnstableFunction};
 use crate::syntax::lexer;
-use crate::syntax::name::Literal;
-use crate::table::{Column, DefaultEffect, PartitionStrategy, PartitionTree, Table};
+use crate::table::{Column, DefaultEffect, Key, PartitionStrategy, PartitionTree, Table};
 
 /// What is known against the bulk methods before any row is read.
 pub(crate) fn known(write: &LogicalWrite<'_>, escalation: &Escalation) -> Obstacles {
@@ -45,6 +46,10 @@ pub(crate) fn switched_off(write: &LogicalWrite<'_>) -> Option<Reason> {
 
 pub(crate) fn of_table(write: &LogicalWrite<'_>, table: &Table) -> Obstacles {
     let mut obstacles = against_all(write, table).map_or(Obstacles::NONE, Obstacles::all);
+    if let Some(reason) = against_load_tables(write, table) {
+        obstacles.add(Obstacles::against(Method::Attach, reason.clone()));
+        obstacles.add(Obstacles::against(Method::Swap, reason));
+    }
     if !table.tree.is_partitioned() {
         let reason = Reason::new("the table has no partitions");
         obstacles.add(Obstacles::against(Method::Swap, reason.clone()));
@@ -68,19 +73,9 @@ pub(crate) fn of_table(write: &LogicalWrite<'_>, table: &Table) -> Obstacles {
 
 fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
     let tree = &table.tree;
-    // Sorted into partitions, the rows would draw their numbers in another order than the input's.
-    let is_drawn = |column: &&Column| {
-        column.traits.sequence.is_some()
-            && (tree.is_partitioned()
-                || write.stores(&column.name)
-                || column.traits.default.is_none())
-    };
-    let may_count_rows = |column: &&Column| match column.traits.default_effect {
-        DefaultEffect::None => false,
-        DefaultEffect::Draws | DefaultEffect::Unknown => tree.is_partitioned(),
-        // The rows come in several COPYs.
-        DefaultEffect::PerStatement => true,
-    };
+    // The rows come in several COPYs.
+    let differs_by_statement =
+        |column: &&Column| column.traits.default_effect == DefaultEffect::PerStatement;
     // The check on staged rows cannot know its value, and that on loaded rows would.
     let is_drawn_and_tested = |column: &&Column| {
         let is_tested = |scope: &Expr| column.appears_in(&scope.to_string());
@@ -91,16 +86,10 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
     let gains_trigger =
         definitions.find_map(|definition| constraint_with_trigger(&definition.to_string()));
 
-    let why = if write.load.target.no_create {
-        "--no-create is given".to_owned()
-    } else if table.traits.root.is_some() {
+    let why = if table.traits.root.is_some() {
         "the table is a partition itself".to_owned()
-    } else if tree
-        .keys
-        .iter()
-        .any(|key| key.strategy == PartitionStrategy::Hash)
-    {
-        "the table has a HASH level".to_owned()
+    } else if tree.keys.iter().rev().skip(1).any(is_hash) {
+        "the table has a HASH level above another".to_owned()
     } else if !has_even_levels(tree) {
         "the table's partitions differ in their levels".to_owned()
     } else if let Some(column) = table
@@ -109,12 +98,12 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
         .find(|column| !write.stores(&column.name))
     {
         format!("the input lacks the partition column {}", column.name)
-    } else if let Some(column) = table.columns.iter().find(is_drawn) {
+    } else if let Some(column) = sequences::beyond_client(write, table) {
         format!(
-            "the table has the identity or serial column {}",
+            "the column {} has a sequence, and is no integer",
             column.name
         )
-    } else if let Some(column) = write.absent_columns().find(may_count_rows) {
+    } else if let Some(column) = write.absent_columns().find(differs_by_statement) {
         format!(
             "the default of {} may depend on how the rows come in",
             column.name
@@ -139,6 +128,21 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
         return None;
     };
     Some(Reason::new(why))
+}
+
+/// What holds against attach and swap, which both fill a table of their own for one partition.
+fn against_load_tables(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
+    if write.load.target.no_create {
+        Some(Reason::new("--no-create is given"))
+    } else if table.tree.keys.iter().any(is_hash) {
+        Some(Reason::new("the table has a HASH level"))
+    } else {
+        numbers::against_drawing(write, table)
+    }
+}
+
+fn is_hash(key: &Key) -> bool {
+    key.strategy == PartitionStrategy::Hash
 }
 
 /// The kind of constraint in a column's or a table's `definition` that a trigger enforces.
@@ -175,10 +179,15 @@ fn has_even_levels(tree: &PartitionTree) -> bool {
 }
 
 fn against_copy(write: &LogicalWrite<'_>) -> Option<Reason> {
+    let traits = &write.table().traits;
+    let deletes_are_seen = traits.delete_triggers || !traits.referrers.is_empty();
     let why = if write.creates() {
         "the table is new"
     } else if write.asks_for_swap() {
         "--strategy swap is given"
+    } else if write.rules.deletes == Deletes::Groups && deletes_are_seen {
+        // Each partition has a DELETE of its own, after the COPYs into others.
+        "a trigger or a foreign key acts on the rows that are deleted"
     } else {
         beyond_copy(write.table(), &write.scope.as_ref()?.to_string())?
     };
@@ -256,30 +265,4 @@ pub(crate) fn absent_domains(write: &LogicalWrite<'_>) -> Program<'static, ()> {
         Effect::Probe,
     );
     Program::query(step, (), |_| Ok(()))
-}
-
-/// Asks what would notice rows that do not come in through the table, such as a trigger or a
-/// publication.
-pub(crate) fn observer(table: &Table) -> Program<'static, Option<Reason>> {
-    let purpose = "see what would miss rows that are loaded in bulk";
-    find_observer(table, purpose, Effect::Probe)
-}
-
-/// Falls back if there is such a thing by now. Once the rows are in, the write holds locks that
-/// keep a trigger from being made until the commit.
-pub(crate) fn still_unobserved(table: &Table) -> Program<'static, ()> {
-    let purpose = "see that nothing has come that would miss the rows";
-    find_observer(table, purpose, Effect::Inspect)
-        .and_then(|found| found.map_or(Ok(()), |reason| Err(Failure::FallBack(reason))))
-}
-
-fn find_observer(table: &Table, purpose: &str, effect: Effect) -> Program<'static, Option<Reason>> {
-    let sql = LoadBlockers {
-        family: &table.tree.oids(),
-        // A table that a plan has not made has no oid, but its schema may be published.
-        schema: Literal(table.name.schema.as_str()),
-    };
-    Program::query(Step::new(purpose, sql, effect), None, |rows| {
-        Ok(Row::only(rows)?.get::<Option<&str>>(0)?.map(Reason::new))
-    })
 }

@@ -2,10 +2,12 @@
 
 use super::copy;
 use crate::error::Result;
+use crate::plan::changes::Changes;
 use crate::plan::dml::slice::Slice;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::routing::Route;
+use crate::plan::sequences;
 use crate::plan::step::{Effect, InPlan, Relayed, Step};
 use crate::report::Method;
 use crate::source::feed::CopyFormat;
@@ -121,13 +123,17 @@ impl LoadTable {
     }
 }
 
-/// Makes the load tables, and moves their rows out of `staging`. Returns how many it moved.
+/// Makes the load tables, and moves their rows out of `staging`. Returns what those rows
+/// mean for the table's sequences, and how many they were.
 pub(crate) fn fill_from_staging(
     write: &LogicalWrite<'_>,
     table: &Table,
     staging: &TableName,
     load_tables: &[LoadTable],
-) -> Result<Program<'static, u64>> {
+) -> Result<Program<'static, (Changes, u64)>> {
+    if load_tables.is_empty() {
+        return Ok(Program::ready((Changes::default(), 0)));
+    }
     let mut programs = Vec::new();
     for load_table in load_tables {
         let slice = Slice::of(table, load_table.leaf(), &load_table.route.values)?;
@@ -143,7 +149,8 @@ pub(crate) fn fill_from_staging(
         };
         programs.push(load_table.create(write, table).then(fill));
     }
-    Ok(Program::all(programs).map(|moved| moved.iter().sum()))
+    let moved = Program::all(programs).map(|moved| moved.iter().sum());
+    Ok(sequences::edges(write, table, staging).zip(moved))
 }
 
 fn move_on_server(load_table: &TableName, rows: &Relayed) -> Program<'static, u64> {
@@ -169,7 +176,13 @@ fn move_frozen(
         unstage(&rows),
         Effect::Scratch,
     );
-    let sql = copy::statement(write, load_table, Method::Swap, CopyFormat::Text);
+    let sql = copy::statement(
+        write,
+        load_table,
+        &rows.columns,
+        Method::Swap,
+        CopyFormat::Text,
+    );
     let purpose = "copy staged rows through the client to the load table";
     let relay = Step::new(purpose, sql, Effect::Relay(rows));
     Program::from(relay).then(Program::count(unstage, 0, Ok))

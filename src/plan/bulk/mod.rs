@@ -9,6 +9,8 @@ pub(crate) mod attach;
 pub(crate) mod copy;
 pub(crate) mod limits;
 pub(crate) mod load_table;
+pub(crate) mod numbers;
+pub(crate) mod observers;
 pub(crate) mod recheck;
 pub(crate) mod swap;
 pub(crate) mod swappable;

@@ -18,3 +18,4 @@ pub(crate) mod operands;
 mod prune;
 pub(crate) mod replace;
 pub(crate) mod slice;
+pub(crate) mod upsert_by_join;

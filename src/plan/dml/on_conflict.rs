@@ -7,13 +7,13 @@ use super::{clauses, following, prune};
 use crate::driver::Row;
 use crate::error::{Message, OptionName, message};
 use crate::plan::changes::Changes;
+use crate::plan::checks;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
-use crate::plan::{checks, tally};
 use crate::report::RowCounts;
-use crate::request::mode::{Action, NullKeys};
-use crate::sql::{self, Expr, UpdateFirst, When, fixed};
+use crate::request::mode::Action;
+use crate::sql::{self, Expr, When, fixed};
 use crate::syntax::name::Ident;
 use crate::table::{Column, NamedIndex};
 
@@ -96,7 +96,7 @@ fn against_update(write: &LogicalWrite<'_>, update: &When) -> Option<Message> {
 }
 
 /// The statement that writes `rows`. With no update, it leaves the matched rows alone.
-fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
+pub(super) fn sql(write: &LogicalWrite<'_>, rows: &Expr) -> String {
     let update = write.update();
     let assignments = update.into_iter().flat_map(|update| &update.set);
     let set: Vec<_> = assignments
@@ -151,7 +151,7 @@ pub(crate) fn insert_new(dml: Dml<'_>) -> Program<'_, Changes> {
 
 /// A subquery for the rows of the table that `source` is sure to conflict with. It leaves out a
 /// match on NULL, which no index could find.
-fn matches(dml: Dml<'_>) -> Expr {
+pub(super) fn matches(dml: Dml<'_>) -> Expr {
     let write = dml.operands.write;
     let table = dml.operands.table();
     let mut rows = Expr::from(&table.name);
@@ -197,26 +197,28 @@ pub(crate) fn statements(dml: Dml<'_>) -> Program<'_, Changes> {
     if write.context.is_script {
         return upsert;
     }
+    upsert
+        .zip(counters())
+        .map(move |(changes, counters)| Changes {
+            rows: counters.split(changes.rows, dml.rows),
+            ..changes
+        })
+}
+
+pub(super) fn counters() -> Program<'static, Counters> {
     // A counter that is unset is NULL or empty. The query's leading 0 makes a number of either.
     let read = Step::new(
         "read the upsert's counters",
         fixed!("mode/upsert_counts.sql"),
         Effect::Inspect,
     );
-    let counters = Program::query(read, Counters::default(), |rows| {
+    Program::query(read, Counters::default(), |rows| {
         let row = Row::only(rows)?;
         Ok(Counters {
             updated: row.count(0)?,
             skipped: row.count(1)?,
         })
-    });
-    update_first(dml)
-        .plus(upsert)
-        .zip(counters)
-        .map(move |(changes, counters)| Changes {
-            rows: counters.split(changes.rows, dml.rows),
-            ..changes
-        })
+    })
 }
 
 /// What the statement has counted in settings of the session.
@@ -237,50 +239,6 @@ impl Counters {
         rows.skipped += self.skipped;
         rows
     }
-}
-
-/// Whether an UPDATE would do to a matched row just what ON CONFLICT does.
-fn may_update_first(dml: Dml<'_>, update: &When) -> bool {
-    let write = dml.operands.write;
-    let table = dml.operands.table();
-    let is_given = |column: &Column| column.traits.sequence.is_none() && write.stores(&column.name);
-    let has_rows_to_update = !write.creates() && !write.reloads && !update.set.is_empty();
-    has_rows_to_update
-        && update.condition.is_none()
-        && !write.has_assignments()
-        && write.key.arbiter.is_none()
-        && write.key.nulls != Some(NullKeys::Match)
-        && table.columns.iter().all(is_given)
-        // Under a second unique index, the order of the rows decides whether they collide.
-        && table.unique_indexes().count() == 1
-}
-
-/// ON CONFLICT probes an index and locks a row before it updates it. For many rows a join is
-/// faster, and leaves it only the new and the unchanged ones. It takes its row locks in no set
-/// order, so it relies on a retry after a deadlock.
-fn update_first(dml: Dml<'_>) -> Program<'_, Changes> {
-    let write = dml.operands.write;
-    let is_worth_it = |update: &&When| dml.is_large_and_unobserved && may_update_first(dml, update);
-    let Some(update) = write.update().filter(is_worth_it) else {
-        return Program::ready(Changes::default());
-    };
-    let updated: Vec<Ident> = update.set.iter().map(|(name, _)| name.clone()).collect();
-    let table = dml.operands.table();
-    let mut terms = vec![dml.operands.matching().condition];
-    terms.extend(prune::to_routes(dml));
-    terms.push(clauses::would_change(table, &update.set));
-    let sql = UpdateFirst {
-        table: &table.name,
-        only: !table.tree.is_partitioned(),
-        staging: &dml.operands.staged.table,
-        key: &write.key.source,
-        updated: &updated,
-        condition: &Expr::all(terms),
-        returned: &tally::returned(table, &target_alias()),
-        tally: &tally::of_written(table, Action::Update),
-    };
-    dml.counter()
-        .by_tally(Step::new("update the rows that differ", sql, Effect::Write))
 }
 
 #[cfg(test)]

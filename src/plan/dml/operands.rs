@@ -81,8 +81,8 @@ pub(crate) struct Dml<'a> {
     pub rows: u64,
     /// The partitions that are swapped, whose rows need no deleting.
     pub swapped: &'a [TableName],
-    /// Whether the rows are many, and no trigger or the like could tell which statement wrote them.
-    pub is_large_and_unobserved: bool,
+    /// Whether the rows are many, and no trigger or the like could tell a join from ON CONFLICT.
+    pub may_join: bool,
 }
 
 impl<'a> Dml<'a> {

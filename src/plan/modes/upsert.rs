@@ -5,8 +5,8 @@ use super::merge::Merge;
 use super::operation::Operation;
 use crate::error::{Error, OptionName, Result, message};
 use crate::plan::changes::Changes;
-use crate::plan::dml::on_conflict;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
+use crate::plan::dml::{on_conflict, upsert_by_join};
 use crate::plan::locked::Sharing;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Obstacles;
@@ -74,7 +74,7 @@ impl Operation for Upsert {
 
     fn statements<'a>(&self, dml: Dml<'a>) -> Result<Program<'a, Changes>> {
         if on_conflict::is_possible(dml.operands.write) {
-            Ok(on_conflict::statements(dml))
+            Ok(upsert_by_join::statements(dml).unwrap_or_else(|| on_conflict::statements(dml)))
         } else {
             Merge.statements(dml)
         }
