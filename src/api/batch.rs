@@ -60,11 +60,14 @@ struct Written {
     reports: Vec<Report>,
     /// The positions of the reports whose writes reached other nodes.
     distributed: Vec<usize>,
+    /// Whether jobs may have committed tables, which a rollback would leave.
+    has_jobs: bool,
 }
 
 impl Written {
     fn add(&mut self, load: &Load, outcome: Outcome) {
         if !load.dry_run {
+            self.has_jobs |= load.jobs > 1;
             if load.target.reloads() {
                 self.reloaded.insert(outcome.table);
             }
@@ -263,7 +266,11 @@ impl Batch {
     /// ```
     pub async fn rollback(self) -> Vec<Report> {
         if !self.busy {
+            let pool = self.transaction.pool().clone();
             self.transaction.rollback().await;
+            if self.written.has_jobs {
+                Box::pin(execute::jobs::sweep(&pool)).await;
+            }
         }
         self.written
             .reports
@@ -333,6 +340,7 @@ impl Batch {
             task,
             output: Output::Report,
             owner,
+            pool: Some(self.transaction.pool()),
             version: self.transaction.backend().version,
             bulk: self.bulk,
             will_roll_back: self.dry_run || load.dry_run,

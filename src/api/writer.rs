@@ -322,6 +322,7 @@ impl Writer {
                 task,
                 output,
                 owner: TransactionOwner::Write,
+                pool: Some(&self.pool),
                 version: transaction.backend().version,
                 bulk: self.bulk,
                 will_roll_back: load.dry_run,

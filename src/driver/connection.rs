@@ -25,7 +25,7 @@ impl<'a> Connection<'a> {
         Self::Native(Native::of(client))
     }
 
-    pub(super) fn native(self) -> Option<Native<'a>> {
+    pub fn native(self) -> Option<Native<'a>> {
         match self {
             Self::Native(native) => Some(native),
             #[cfg(feature = "sqlx")]

@@ -22,7 +22,7 @@ mod watch;
 pub(crate) use backend::{Backend, Running, patience, supported_version};
 pub(crate) use connection::Connection;
 pub(crate) use lease::Lease;
-pub(crate) use native::ConnectionId;
+pub(crate) use native::{ConnectionId, Native};
 pub(crate) use params::{Encoded, Params};
 pub(crate) use pool::{Listening, Pool};
 pub(crate) use row::Row;

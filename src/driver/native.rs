@@ -1,11 +1,12 @@
 //! A connection through tokio-postgres.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 
 use bytes::{BufMut, Bytes, BytesMut};
-use futures_util::{FutureExt, SinkExt, TryStreamExt};
+use futures_util::stream::Fuse;
+use futures_util::{FutureExt, SinkExt, StreamExt, TryStreamExt};
 use postgres_types::{ToSql, Type};
-use tokio_postgres::{Client, RowStream, SimpleQueryMessage};
+use tokio_postgres::{Client, CopyOutStream, RowStream, SimpleQueryMessage};
 
 use super::connect::Request;
 use super::params::{COPY_MESSAGE_BYTES, Params};
@@ -13,6 +14,9 @@ use super::row::{Reply, Row};
 use super::watch::Watch;
 use crate::error::Result;
 use crate::sql::fixed;
+
+/// About one packet.
+const PROGRESS_BYTES: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Native<'a> {
@@ -139,22 +143,52 @@ impl<'a> Native<'a> {
     }
 
     pub async fn copy_out(self, sql: &str) -> Result<Bytes> {
+        let mut rows = self.start_copy_out(sql).await?;
+        rows.next(usize::MAX).await
+    }
+
+    /// Runs `COPY ... TO STDOUT`. The connection can do nothing else until all is read or dropped.
+    pub async fn start_copy_out(self, sql: &str) -> Result<CopyOut<'a>> {
         self.before_copy().await;
-        let request = async {
-            let mut rows = pin!(self.client.copy_out(sql).await?);
-            let mut data = BytesMut::new();
-            while let Some(row) = rows.try_next().await? {
-                self.note_progress();
-                data.put(row);
-            }
-            Ok(data.freeze())
-        };
-        self.answer(request).await
+        let rows = self.answer(self.client.copy_out(sql)).await?;
+        Ok(CopyOut {
+            connection: self,
+            rows: Box::pin(rows.fuse()),
+        })
     }
 
     async fn before_copy(self) {
         if let Some(watch) = self.watch {
             watch.before_copy().await;
         }
+    }
+}
+
+/// The data of a COPY that is under way.
+pub(crate) struct CopyOut<'a> {
+    connection: Native<'a>,
+    rows: Pin<Box<Fuse<CopyOutStream>>>,
+}
+
+impl CopyOut<'_> {
+    /// Whole rows, until there are so many `bytes`. It is empty at the end.
+    pub async fn next(&mut self, bytes: usize) -> Result<Bytes> {
+        let connection = self.connection;
+        let request = async {
+            let mut data = BytesMut::new();
+            let mut noted = 0;
+            while data.len() < bytes
+                && let Some(row) = self.rows.try_next().await?
+            {
+                data.put(row);
+                // Reading the clock for each row would take as long as reading the row.
+                if data.len() >= noted + PROGRESS_BYTES {
+                    noted = data.len();
+                    connection.note_progress();
+                }
+            }
+            Ok(data.freeze())
+        };
+        connection.answer(request).await
     }
 }

@@ -50,6 +50,7 @@ option_names! {
     Exclude "exclude"
     Format "format"
     InsertIf "insert_if"
+    Jobs "jobs"
     Key "key"
     KeyIndex "key_index"
     LockTimeout "lock_timeout"

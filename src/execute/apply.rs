@@ -1,6 +1,7 @@
 //! Writes the rows, each by the method that the physical plan has for its partition.
 
-use super::ingest::Streamed;
+use super::ingest::Loaded;
+use super::jobs::Jobs;
 use super::runner::Runner;
 use crate::plan::bulk::{attach, load_table, observers, swap};
 use crate::plan::changes::Changes;
@@ -26,7 +27,8 @@ pub(super) async fn apply(
     runner: &mut Runner<'_>,
     operands: Operands<'_>,
     classified: Option<&Classified>,
-    streamed: Option<&Streamed>,
+    loaded: &Loaded,
+    jobs: &mut Jobs,
     chooser: &Chooser<'_>,
     physical: &PhysicalPlan,
 ) -> Result<Applied, Failure> {
@@ -40,19 +42,16 @@ pub(super) async fn apply(
     let load_tables = &physical.load_tables;
 
     // A load table that was filled and never attached would lose its rows without a word.
-    let mut filled = streamed.iter().flat_map(|streamed| &streamed.load_tables);
-    if !filled.all(|name| physical.makes_use_of(name)) {
+    let mut filled = loaded.load_tables.iter();
+    if !filled.all(|filled| physical.makes_use_of(&filled.name)) {
         return Err(Failure::FallBack(Reason::new(
             "several values share a new partition",
         )));
     }
 
-    // Streamed rows are in their load tables already.
-    let unfilled = if streamed.is_some() {
-        &[][..]
-    } else {
-        load_tables
-    };
+    let mut unfilled = load_tables.clone();
+    unfilled.retain(|load_table| !loaded.has_filled(load_table));
+    let unfilled = &unfilled[..];
     let fill = load_table::fill_from_staging(write, table, &staged.table, unfilled)?;
     let (edges, moved) = runner
         .send(swap::reserve(table, unfilled).then(fill))
@@ -67,7 +66,7 @@ pub(super) async fn apply(
         swapped: &physical.swapped,
         may_join: chooser.may_join(rows),
     };
-    let takes_shortcut = physical.has_bulk_method() || dml.may_join;
+    let takes_shortcut = physical.has_bulk_method() || dml.may_join || chooser.may_compare();
     let statements = partners::without_waiting(write, locked, physical.statements(dml)?);
     let program = guards::rows_in_scope(write)
         .zip(statements)
@@ -77,8 +76,11 @@ pub(super) async fn apply(
         .assume(replace::recheck(dml, changes.rows.deleted))
         .await?;
 
+    jobs.adopt(runner, table, load_tables).await?;
+    let mut unindexed = load_tables.clone();
+    unindexed.retain(|load_table| !jobs.has(load_table));
     let mut program =
-        swap::prepare(table, load_tables).then(attach::partitions(write, table, load_tables));
+        swap::prepare(table, &unindexed).then(attach::partitions(write, table, load_tables));
     if chooser.loads_own_table() {
         program = program.then(attach::own_table(write));
     }
@@ -89,11 +91,10 @@ pub(super) async fn apply(
         .send(program.then(Topology::of(write).discard(write, classified)))
         .await?;
 
-    let loaded = moved + streamed.map_or(0, |streamed| streamed.rows);
     changes.rows.skipped += staged.skipped;
-    let mut parts = vec![changes, edges, physical.bulk_changes(locked, loaded)];
+    let in_bulk = physical.bulk_changes(locked, moved + loaded.rows);
+    let mut parts = vec![changes, edges, in_bulk, loaded.changes.clone()];
     parts.extend(classified.map(|classified| classified.changes.clone()));
-    parts.extend(streamed.map(|streamed| streamed.changes.clone()));
     Ok(Applied {
         changes: Changes::sum(parts),
         rows_in_scope,

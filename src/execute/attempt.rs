@@ -4,14 +4,16 @@
 //! and `compile`. An attempt changes nothing that it is given, so after a rollback the next can
 //! start from the same values.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use super::apply::{self, Applied};
 use super::finish::{self, Finished};
 use super::ingest::{Ingested, Rows};
-use super::lock;
+use super::jobs::Jobs;
 use super::route::{self, Preview};
 use super::runner::Runner;
+use super::{lock, rewrite};
 use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::context::Task;
@@ -77,18 +79,28 @@ impl Attempt<'_> {
             .await?;
         let indexes_now = !chooser.loads_own_table();
         let (locked, cleared) = lock::make_ready(runner, write, locked, indexes_now).await?;
-        let chooser = lock::probe(runner, write, &locked, chooser).await?;
+        let mut chooser = lock::probe(runner, write, &locked, chooser).await?;
 
         // Read the rows, unless they are staged already. Streamed rows go straight to where the
         // chooser says.
-        let streamed;
-        let rows = match rows {
-            Rows::Staged(rows) => rows,
+        let mut jobs = Jobs::default();
+        let mut rows = match rows {
+            Rows::Staged(rows) => Cow::Borrowed(rows),
             Rows::Stream(stream) => {
-                streamed = Box::pin(stream.ingest(runner, write, &locked, &chooser)).await?;
-                &streamed
+                jobs = Jobs::new(stream.pool);
+                let ingest = stream.ingest(runner, write, &locked, &chooser, &mut jobs);
+                Cow::Owned(Box::pin(ingest).await?)
             }
         };
+
+        // Set apart the partitions that are rewritten, which the mode's statements must not see.
+        if chooser.rewrites() {
+            let rewrite = rewrite::rewrite(runner, write, &locked, &chooser, rows.into_owned());
+            let (rest, left_alone) = Box::pin(rewrite).await.map_err(Failure::during_bulk_load)?;
+            rows = Cow::Owned(rest);
+            chooser = chooser.with_unswappable(left_alone);
+        }
+        let rows = &*rows;
 
         // Find the partition of each row, and plan those that are missing.
         let staged = &rows.staged;
@@ -145,20 +157,24 @@ impl Attempt<'_> {
             input,
             matchable,
         };
-        let streamed = rows.streamed.as_ref();
+        let loaded = &rows.loaded;
         let Applied {
             changes,
             rows_in_scope,
             subscribers,
-        } = apply::apply(runner, operands, classified, streamed, &chooser, &physical)
-            .await
-            .map_err(or_fall_back)?;
+        } = apply::apply(
+            runner, operands, classified, loaded, &mut jobs, &chooser, &physical,
+        )
+        .await
+        .map_err(or_fall_back)?;
 
         // Judge the result, record it, and wait for the table's readers.
         let mut warnings = rows.warnings.clone();
         warnings.extend(warnings::of_dropped_table(write, &locked));
         warnings.extend(warnings::of_swap(write, &locked, &chooser, &physical));
+        warnings.extend(jobs.why_not.as_ref().map(warnings::of_jobs));
         let written = finish::Written {
+            rewritten: &loaded.rewritten,
             staged,
             classified,
             physical: &physical,

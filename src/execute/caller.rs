@@ -93,6 +93,7 @@ async fn with_our_settings(
         task: Task::Write,
         output,
         owner,
+        pool: None,
         version: about.version,
         bulk,
         will_roll_back: load.dry_run,

@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::ingest::Ingested;
 use super::restart::Restarts;
 use super::runner::Runner;
+use crate::plan::bulk::rewrite::Versions;
 use crate::plan::bulk::swap;
 use crate::plan::changes::Changes;
 use crate::plan::context::Task;
@@ -31,6 +32,7 @@ pub(super) struct Written<'a> {
     pub staged: &'a StagedRows,
     pub classified: Option<&'a Classified>,
     pub physical: &'a PhysicalPlan,
+    pub rewritten: &'a Versions,
     pub changes: Changes,
     pub rows_in_scope: Option<u64>,
     pub subscribers: Subscribers,
@@ -132,13 +134,14 @@ impl Ending<'_> {
             staged,
             classified,
             physical,
+            rewritten,
             rows_in_scope,
             ..
         } = *self.written;
         let table = &locked.table;
         let load_tables = &physical.load_tables;
         let replaced = runner
-            .send(swap::count_replaced(write, table, load_tables))
+            .send(swap::count_replaced(write, table, load_tables, rewritten))
             .await?;
         let mut changes = self.written.changes.clone().plus(replaced);
         let mut warnings = self.written.warnings.clone();

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::memo::Memo;
 use super::survey::Survey;
+use crate::driver::Pool;
 use crate::plan::context::{Context, Task, TransactionOwner};
 use crate::plan::explain::Plan;
 use crate::plan::settings::Settings;
@@ -27,6 +28,8 @@ pub(crate) struct Request<'a> {
     pub task: Task,
     pub output: Output,
     pub owner: TransactionOwner,
+    /// Where to get further connections. `None` in a caller's transaction.
+    pub pool: Option<&'a Pool>,
     /// As `server_version_num` gives it.
     pub version: i32,
     pub bulk: Bulk,
@@ -76,6 +79,12 @@ impl Request<'_> {
             is_script: self.output == Output::Script,
             seeks_failing_row: false,
         }
+    }
+
+    /// The pool of a write that may have jobs commit tables, and so looks for any that were left.
+    pub(super) fn pool_to_sweep(&self) -> Option<&Pool> {
+        let may_commit = self.output.executes() && !self.will_roll_back;
+        self.pool.filter(|_| self.load.jobs > 1 && may_commit)
     }
 
     /// Whether this write is the one to apply the load's pre-load flag.

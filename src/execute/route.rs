@@ -100,11 +100,7 @@ pub(super) async fn route(
                 "the rows need a new partition",
             )));
         }
-        let has_loaded = rows
-            .streamed
-            .as_ref()
-            .is_some_and(|streamed| streamed.relies_on_partitions);
-        if has_loaded {
+        if rows.loaded.relies_on_partitions {
             join_creators(runner, write, &locked).await?;
         } else if let Some(lock) = sharing::lock_creators(write, &locked)? {
             runner.send(lock.into()).await?;
@@ -121,11 +117,7 @@ pub(super) async fn route(
     let Some(mut routes) = routes else {
         return Ok((locked, None));
     };
-    routes.extend(
-        rows.streamed
-            .iter()
-            .flat_map(|streamed| streamed.bulk_routes.clone()),
-    );
+    routes.extend(rows.loaded.routes().cloned());
     let (locked, routes) = grow::grow(&write.load.target, locked, routes)?;
     let taken = runner.send(names::taken(&locked)).await?;
     Ok((names::make_unique(locked, taken), Some(routes)))
@@ -159,10 +151,7 @@ fn staged_routes(
         return routing::of_rows(write, table, arriving);
     }
     // The client has read the values already, unless the table has gained a level since.
-    let read = rows
-        .streamed
-        .as_ref()
-        .map(|streamed| &streamed.staged_values);
+    let read = rows.loaded.staged_values.as_ref();
     match read.filter(|values| {
         values
             .iter()

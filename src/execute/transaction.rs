@@ -81,6 +81,10 @@ impl OwnTransaction {
         }
     }
 
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
     pub fn backend(&self) -> &Backend {
         &self.running.backend
     }

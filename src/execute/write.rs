@@ -14,7 +14,7 @@ use super::request::{Outcome, Output, Request};
 use super::restart::{Restarts, not_undone};
 use super::runner::Runner;
 use super::session::Session;
-use super::{failing_row, progress, span};
+use super::{failing_row, jobs, progress, span};
 use crate::catalog::CatalogCache;
 use crate::error::Result;
 use crate::plan::context::Task;
@@ -79,6 +79,7 @@ impl Writing<'_> {
     async fn until_done(&mut self, input: &mut Input<'_>) -> Result<Outcome> {
         let session = self.session;
         let is_kept = self.runner.executes() && !self.request.load.dry_run;
+        self.sweep().await;
         loop {
             session.savepoint(WRITE).await?;
             let failure = match self.start_at_source(input).await {
@@ -91,6 +92,7 @@ impl Writing<'_> {
             if let Err(error) = session.undo(WRITE).await {
                 return Err(not_undone(failure, error));
             }
+            self.sweep().await;
             let can_read_again = !matches!(input, Input::Feed(feed) if !feed.replayable());
             let admitted = if can_read_again {
                 self.restarts.admit(failure).await
@@ -100,6 +102,12 @@ impl Writing<'_> {
             if let Err(error) = admitted {
                 return Err(self.runner.name_blockers(session, error).await);
             }
+        }
+    }
+
+    async fn sweep(&mut self) {
+        if let Some(pool) = self.request.pool_to_sweep() {
+            Box::pin(jobs::sweep(pool)).await;
         }
     }
 
@@ -131,8 +139,15 @@ impl Writing<'_> {
         .await?;
         let write = &bound.write;
         returned::check(write)?;
-        let finished = match ingest::open(session, write, escalation, input, bound.has_columns)
-            .await?
+        let finished = match ingest::open(
+            session,
+            request.pool,
+            write,
+            escalation,
+            input,
+            bound.has_columns,
+        )
+        .await?
         {
             Opened::Stream(stream) => {
                 let attempt = Attempt {

@@ -24,7 +24,7 @@ const MANY_ROWS: u64 = 50_000;
 #[derive(askama::Template)]
 #[template(path = "check/duplicate.sql")]
 struct Duplicate<'a> {
-    staging: &'a TableName,
+    staging: &'a Expr,
     key: &'a [Expr],
     condition: Option<&'a Expr>,
 }
@@ -144,31 +144,13 @@ pub(crate) fn input<'a>(
         let as_stored = stored::inserted(write, &Expr::from(&rows.table), scope);
         checks = inside_scope(write, scope, &as_stored, InPlan::Runs, &rows.origins);
     }
-    // A caller's transaction would keep the setting.
-    let may_set =
-        !write.context.is_script && !matches!(write.context.owner, TransactionOwner::Caller { .. });
-    if rows.count >= MANY_ROWS && may_set {
-        let step = Step::new(
-            "make room for joins and sorts",
-            fixed!("session/work_mem.sql"),
-            Effect::Scratch,
-        );
-        checks = checks.then(step.into());
-    }
+    checks = checks.then(make_room(write, rows.count));
     let key = &write.key.source;
     if key.is_empty() {
         return checks.map(|()| KeyFacts::default());
     }
     checks = checks.then(lacking_keys(write, rows));
-    // Autovacuum cannot see temporary tables, so without this the joins are planned on guesses.
-    let analyze = Step::new(
-        "gather statistics on the key",
-        Analyze {
-            table: &rows.table,
-            columns: key,
-        },
-        Effect::Scratch,
-    );
+    let analyze = analyze(write, &rows.table);
     if rows.has_distinct_keys {
         let facts = KeyFacts {
             has_null: Some(vec![false; key.len()]),
@@ -184,6 +166,25 @@ pub(crate) fn input<'a>(
             has_null,
             may_repeat,
         })
+}
+
+/// Raises `work_mem` if so many `rows` need that.
+pub(crate) fn make_room(write: &LogicalWrite<'_>, rows: u64) -> Program<'static, ()> {
+    // A caller's transaction would keep the setting.
+    let may_set =
+        !write.context.is_script && !matches!(write.context.owner, TransactionOwner::Caller { .. });
+    if rows < MANY_ROWS || !may_set {
+        return Program::nothing();
+    }
+    let sql = fixed!("session/work_mem.sql");
+    Step::new("make room for joins and sorts", sql, Effect::Scratch).into()
+}
+
+/// Autovacuum cannot see temporary tables, so without this the joins are planned on guesses.
+pub(crate) fn analyze(write: &LogicalWrite<'_>, table: &TableName) -> Step {
+    let columns = &write.key.source;
+    let purpose = "gather statistics on the key";
+    Step::new(purpose, Analyze { table, columns }, Effect::Scratch)
 }
 
 /// The key columns in which a sparse row would match NULL, and then store a default.
@@ -276,7 +277,7 @@ fn repeated_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Progr
     if matches!(write.rules.key, KeyRule::Groups | KeyRule::Selects) {
         return Program::ready(true);
     }
-    let find = first_duplicate(write, &rows.table);
+    let find = first_duplicate(write, &Expr::from(&rows.table));
     if write.on_duplicate() == Some(OnDuplicate::Fail) {
         let refusal = Refusal::repeated_key(write);
         let step = refusal.step("refuse duplicate keys", find);
@@ -293,7 +294,7 @@ fn repeated_keys<'a>(write: &LogicalWrite<'_>, rows: &'a UncheckedRows) -> Progr
 }
 
 /// The query for two of `rows` that have the same key.
-pub(super) fn first_duplicate(write: &LogicalWrite<'_>, rows: &TableName) -> String {
+pub(super) fn first_duplicate(write: &LogicalWrite<'_>, rows: &Expr) -> String {
     Duplicate {
         staging: rows,
         key: &identity(write),

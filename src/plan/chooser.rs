@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::bulk::observers::{Observers, Shortcut};
 use super::bulk::swappable::Unswappable;
-use super::bulk::{limits, numbers};
+use super::bulk::{comparison, limits, numbers};
 use super::delivery::{self, Delivery};
 use super::failure::Escalation;
 use super::locked::LockedTable;
@@ -49,6 +49,8 @@ pub(crate) struct Chooser<'a> {
     is_streamed: bool,
     /// Whether the input is large, and the write is free to make use of that.
     is_large: bool,
+    /// Whether the load and the rows allow a [`comparison`].
+    may_compare: bool,
     /// `None` unless the server was asked.
     observers: Option<Observers>,
 }
@@ -74,11 +76,13 @@ impl<'a> Chooser<'a> {
                 obstacles.add(Obstacles::all(numbers::reason(column)));
             }
         }
+        let is_streamed = matches!(delivery, Delivery::Streamed);
         Self {
             write,
             obstacles,
             unswappable: Unswappable::new(),
-            is_streamed: matches!(delivery, Delivery::Streamed),
+            is_streamed,
+            may_compare: is_streamed && comparison::is_possible(write, escalation),
             is_large,
             observers: None,
         }
@@ -136,6 +140,11 @@ impl<'a> Chooser<'a> {
             .collect()
     }
 
+    /// Whether the partitions to swap are [rewritten](super::bulk::rewrite).
+    pub fn rewrites(&self) -> bool {
+        self.obstacles.swap.is_none() && self.write.rules.matches_rows()
+    }
+
     pub fn with_unswappable(mut self, leaves: Unswappable) -> Self {
         self.unswappable.extend(leaves);
         self
@@ -155,9 +164,9 @@ impl<'a> Chooser<'a> {
         let leaves = routes.into_iter().flatten().flat_map(|route| &route.nodes);
         let new_leaves: BTreeSet<&usize> = leaves.filter(|leaf| locked.is_new(**leaf)).collect();
         if are_classified {
-            self.obstacles.add(Obstacles::all(Reason::new(
-                "the merge has had to classify the staged rows",
-            )));
+            let reason = Reason::new("the merge has had to classify the staged rows");
+            self.obstacles
+                .add(Obstacles::against(Method::Attach, reason));
         } else if new_leaves.len() > MOST_MOVES && !self.write.asks_for_swap() {
             self.obstacles.add(Obstacles::all(Reason::new(format!(
                 "the staged rows need more than {MOST_MOVES} new partitions"
@@ -271,6 +280,10 @@ impl<'a> Chooser<'a> {
     pub fn allows(&self, shortcut: Shortcut) -> bool {
         self.observers()
             .is_some_and(|observers| observers.against(shortcut).is_none())
+    }
+
+    pub fn may_compare(&self) -> bool {
+        self.may_compare && self.allows(Shortcut::Comparison)
     }
 
     /// Whether an upsert of so many `rows` may update them by a join.

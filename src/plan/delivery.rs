@@ -1,6 +1,6 @@
 //! Decides how a source's rows reach the server.
 
-use super::bulk::limits;
+use super::bulk::{comparison, limits};
 use super::context::Task;
 use super::failure::Escalation;
 use super::logical::LogicalWrite;
@@ -45,7 +45,7 @@ pub(crate) fn against_streaming(
         return Some(no_rows());
     }
     let obstacles = limits::known(write, escalation);
-    if !obstacles.leave_any() {
+    if !obstacles.leave_any() && !comparison::is_possible(write, escalation) {
         return obstacles.attach;
     }
     let why = if write.columns.raw.is_some() {

@@ -98,6 +98,7 @@ pub(crate) fn staged(count: u64) -> StagedRows {
         read: Some(count),
         has_null: None,
         may_repeat_keys: false,
+        may_lack: None,
         bound: None,
     }
 }

@@ -6,14 +6,14 @@ use crate::error::{Error, Place};
 use crate::source::feed::Origin;
 
 /// Numbers the rows of the whole input from 1, and remembers the file and line of each.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct RowOrigins {
     stretches: Vec<Stretch>,
     last: i64,
 }
 
 /// The rows of one origin.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Stretch {
     origin: Arc<Origin>,
     /// The number of its first row.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bulk::load_table::LoadTable;
+use super::bulk::rewrite;
 use super::changes::Changes;
 use super::chooser::{Choice, Chooser};
 use super::dml::insert;
@@ -140,12 +141,13 @@ impl PhysicalPlan {
             .collect()
     }
 
-    /// The first partition that exists and takes DML, with the reason.
+    /// The first partition that exists and takes DML against the user's wish, with the reason.
     pub fn first_passed_over(&self, locked: &LockedTable) -> Option<(usize, &Reason)> {
         let mut with_dml = self
             .choices
             .iter()
-            .filter(|(choice, _)| choice.method == Method::Dml);
+            .filter(|(choice, _)| choice.method == Method::Dml)
+            .filter(|(choice, _)| choice.why != Some(rewrite::barely_changes()));
         with_dml.find_map(|(choice, leaves)| {
             let leaf = leaves.iter().find(|leaf| !locked.is_new(**leaf))?;
             Some((*leaf, choice.why.as_ref()?))

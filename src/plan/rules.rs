@@ -1,6 +1,6 @@
 //! What is known of a mode before there is a table.
 
-use crate::request::mode::{Clause, OnDuplicate};
+use crate::request::mode::{Action, Clause, OnDuplicate};
 
 /// It has no default, so that a new mode must answer each question.
 #[derive(Debug)]
@@ -87,6 +87,15 @@ impl ModeRules {
     /// Whether its statements join the input with the table, row by row.
     pub fn joins_rows(&self) -> bool {
         matches!(self.key, KeyRule::Matches(_) | KeyRule::Identifies)
+    }
+
+    /// Whether a partition may come out so changed that it is worth swapping.
+    pub fn can_swap(&self) -> bool {
+        let updates = self
+            .clauses
+            .iter()
+            .any(|clause| clause.action == Action::Update);
+        self.replaces() || updates || self.conditions == Conditions::Any
     }
 
     /// Whether it deletes rows wholesale and inserts the input.

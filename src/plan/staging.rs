@@ -126,6 +126,7 @@ pub(crate) struct UncheckedRows {
 
 /// The same once they have passed their checks. They never change again, so every attempt can start
 /// from them.
+#[derive(Clone)]
 pub(crate) struct StagedRows {
     pub table: TableName,
     pub origins: RowOrigins,
@@ -142,6 +143,9 @@ pub(crate) struct StagedRows {
     /// The subquery that gives the rows, if they are [bound](super::bound) as parameters. The
     /// staging table is then not made.
     pub bound: Option<Expr>,
+    /// True for each row of `target` that the input may lack, if some input rows that match a row
+    /// of the table are not staged.
+    pub may_lack: Option<Expr>,
 }
 
 impl StagedRows {

@@ -9,6 +9,8 @@ use crate::request::mode::{Action, Case, Clause, Mode, OnDuplicate};
 use crate::request::target::Target;
 
 const MOST_RUN_ID_BYTES: usize = 1000;
+/// A writer's own pool has room for them, beside the write's connection.
+const MOST_JOBS: usize = 12;
 
 pub(crate) fn load(load: &Load) -> Result<()> {
     let mode = &load.mode;
@@ -32,11 +34,17 @@ pub(crate) fn load(load: &Load) -> Result<()> {
             )));
         }
     }
-    if load.strategy == Strategy::Swap && !rules.replaces() {
-        let modes = modes_that(mode, ModeRules::replaces);
+    if load.strategy == Strategy::Swap && !rules.can_swap() {
+        let modes = modes_that(mode, ModeRules::can_swap);
         return refuse(message!(
             "{} swap does not apply to this mode, only to {modes}",
             OptionName::Strategy
+        ));
+    }
+    if !(1..=MOST_JOBS).contains(&load.jobs) {
+        return refuse(message!(
+            "{} takes a number from 1 to {MOST_JOBS}",
+            OptionName::Jobs
         ));
     }
     if let Some(id) = &load.run_id

@@ -7,6 +7,7 @@ use super::changes::Changes;
 use super::chooser::Chooser;
 use super::locked::LockedTable;
 use super::logical::LogicalWrite;
+use super::obstacles::Reason;
 use super::physical::PhysicalPlan;
 use super::rules::Deletes;
 use super::{ddl, guards, losses};
@@ -34,9 +35,19 @@ pub(crate) fn of_swap(
     let for_all = chooser.why_no_swap().map(|why| (0, why));
     let (node, why) = for_all.or_else(|| physical.first_passed_over(locked))?;
     let table = locked.table.tree.nodes[node].name.plainly();
+    let verb = if write.rules.replaces() {
+        "replaced"
+    } else {
+        "written"
+    };
     Some(format!(
-        "{table} was not swapped, but replaced row by row, because {why}"
+        "{table} was not swapped, but {verb} row by row, because {why}"
     ))
+}
+
+/// For a write that has filled load tables over its own connection, though it asked for more.
+pub(crate) fn of_jobs(why: &Reason) -> String {
+    format!("--jobs was not used, because {why}")
 }
 
 /// `read` is the size of the input, if one was seen.

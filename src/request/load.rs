@@ -30,6 +30,7 @@ pub struct Load {
     pub(crate) run_id: Option<String>,
     pub(crate) record: bool,
     pub(crate) strategy: Strategy,
+    pub(crate) jobs: usize,
     /// The columns to return of each changed row.
     pub(crate) returning: Option<Vec<String>>,
     /// How many changed rows to return with all their columns.
@@ -42,7 +43,7 @@ pub(crate) enum MaxDelete {
     Percent(f64),
 }
 
-/// How overwrite and recreate-partition get rid of the old rows.
+/// How a write changes a partition that it replaces, or changes much of.
 ///
 /// ```
 /// # use pgwright::*;
@@ -53,13 +54,16 @@ pub(crate) enum MaxDelete {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Strategy {
-    /// Deletes them.
+    /// Deletes, updates and inserts its rows.
     #[default]
     Rows,
-    /// Rebuilds each wholly replaced partition in a new table, and exchanges it just before the
-    /// commit. That is faster and leaves no dead rows. It needs the table's owner, and a reader
-    /// with an older REPEATABLE READ snapshot sees the new rows there. Where a partition cannot
-    /// be rebuilt just as it is, its rows are deleted, with a warning.
+    /// Rebuilds it in a new table, and exchanges that just before the commit. Overwrite and
+    /// recreate-partition do so for each partition that they replace wholly. Upsert, merge and sync
+    /// do so where at least a third of the rows change.
+    ///
+    /// That is faster and leaves no dead rows. It needs the table's owner, and a reader with an
+    /// older REPEATABLE READ snapshot sees the new rows there. Where a partition cannot be rebuilt
+    /// just as it is, it is written row by row, with a warning.
     Swap,
 }
 
@@ -86,6 +90,7 @@ impl Load {
             run_id: None,
             record: false,
             strategy: Strategy::Rows,
+            jobs: 1,
             returning: None,
             diff: None,
         }
@@ -235,7 +240,7 @@ impl Load {
         self
     }
 
-    /// Chooses how overwrite and recreate-partition replace rows.
+    /// Chooses how partitions that exist are changed.
     ///
     /// ```
     /// # use pgwright::*;
@@ -245,6 +250,25 @@ impl Load {
     /// ```
     pub fn strategy(mut self, strategy: Strategy) -> Self {
         self.strategy = strategy;
+        self
+    }
+
+    /// Loads and indexes new and swapped partitions over so many further connections, from 2 to 12.
+    /// The default of 1 uses the write's own.
+    ///
+    /// The write still attaches them all in its one transaction, but their tables are committed
+    /// before that. If the program is killed in between, they stay until the next write with this
+    /// option drops them. A REPEATABLE READ snapshot that is taken in between sees the rows of the
+    /// new partitions early.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).jobs(4);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn jobs(mut self, connections: usize) -> Self {
+        self.jobs = connections;
         self
     }
 

@@ -201,7 +201,11 @@ templates! {
     }
     /// This and the next are bodies of DO blocks, because the definitions to copy are in the
     /// catalog.
-    CloneIndexes "bulk/clone_indexes.sql" { leaf: &'a Expr, load_table: &'a Expr }
+    CloneIndexes "bulk/clone_indexes.sql" {
+        model: &'a Expr,
+        load_table: &'a Expr,
+        replaces_model: bool,
+    }
     Exchange "bulk/exchange.sql" { leaf: &'a Expr, load_table: &'a Expr }
 
     EarlierRun "ledger/earlier.sql" { table: Literal<'a>, run_id: Literal<'a> }

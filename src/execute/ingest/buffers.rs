@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use bytes::{BufMut, Bytes};
 
 use super::chunks::Chunks;
+use super::fields::{BINARY_HEADER, BINARY_TRAILER};
 use super::keys::Keys;
 use super::order;
 use super::tuple_routing::{Destination, STAGING, TupleRouting};
@@ -20,7 +21,6 @@ use crate::source::feed::{Chunk, CopyFormat};
 const COPY_BYTES: usize = 4 << 20;
 /// The most that waits for all tables together.
 pub(super) const HELD_BYTES: usize = 32 << 20;
-const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 
 /// The rows of one COPY.
 pub(super) struct CopyBatch {
@@ -78,6 +78,11 @@ impl<'s, 'c, 'r> CopyBuffers<'s, 'c, 'r> {
         }
     }
 
+    /// How many rows are not sent, because the table has them already.
+    pub fn left_out(&self) -> u64 {
+        self.chunks.left_out.count()
+    }
+
     pub async fn next(&mut self) -> Result<Option<CopyBatch>, Failure> {
         let order = self.routing.as_ref().map(|routing| routing.order);
         let may_cut = order != Some(RowOrder::OneCopy);
@@ -129,7 +134,7 @@ impl<'s, 'c, 'r> CopyBuffers<'s, 'c, 'r> {
                     &routing.sort_columns,
                 );
             }
-            data.put_i16(-1);
+            data.put_slice(BINARY_TRAILER);
         }
         Some(CopyBatch {
             destination,
@@ -145,6 +150,9 @@ impl<'s, 'c, 'r> CopyBuffers<'s, 'c, 'r> {
         let format = chunk.format;
         for (row, &place) in chunk.rows().zip(&chunk.places) {
             let number = self.origins.number(&chunk.origin, place);
+            if self.chunks.is_left_out(number) {
+                continue;
+            }
             let (at, opened) = match &mut self.routing {
                 Some(routing) => routing.buffer_for(row, format)?,
                 None => (STAGING, None),

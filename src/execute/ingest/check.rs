@@ -37,5 +37,6 @@ pub(super) async fn check(
         has_null: keys.has_null,
         may_repeat_keys: keys.may_repeat,
         bound: None,
+        may_lack: None,
     })
 }

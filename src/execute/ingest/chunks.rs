@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 use super::edges::Edges;
+use super::row_set::RowSet;
+use super::spool::SpooledChunks;
 use crate::error::Result;
 use crate::plan::failure::Failure;
 use crate::source::feed::{Chunk, Feed};
@@ -17,6 +19,10 @@ pub(crate) struct Chunks<'a> {
     has_ended: bool,
     /// What is noted of the chunks that are handed out.
     pub(super) edges: Edges,
+    /// The chunks that have been read once, and are handed out again from here.
+    spooled: Option<SpooledChunks>,
+    /// The rows that are not to be sent.
+    pub(super) left_out: RowSet,
 }
 
 impl<'a> Chunks<'a> {
@@ -27,6 +33,8 @@ impl<'a> Chunks<'a> {
             held: VecDeque::new(),
             has_ended: false,
             edges: Edges::default(),
+            spooled: None,
+            left_out: RowSet::default(),
         }
     }
 
@@ -52,6 +60,9 @@ impl<'a> Chunks<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Option<Chunk>, Failure> {
+        if let Some(spooled) = &mut self.spooled {
+            return spooled.next().await;
+        }
         let next = match self.held.pop_front() {
             Some(chunk) => Some(chunk),
             None => self.read().await?,
@@ -60,6 +71,16 @@ impl<'a> Chunks<'a> {
             self.edges.note(chunk)?;
         }
         Ok(next)
+    }
+
+    /// Begins again at the first row, once all have been read into `spooled`.
+    pub(super) fn replay(&mut self, spooled: SpooledChunks) {
+        self.spooled = Some(spooled);
+    }
+
+    /// `number` counts the input's rows from 1.
+    pub(super) fn is_left_out(&self, number: i64) -> bool {
+        self.left_out.contains(number as usize - 1)
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -69,16 +69,25 @@ pub(super) async fn copy(
     let (routing, mut destinations) = routing.unzip();
     let mut buffers = CopyBuffers::new(chunks, routing, Keys::new(write.bytewise_key()));
     let mut staged = 0;
-    let mut read = 0;
+    let mut read = buffers.left_out();
     let mut bytes = 0;
     let mut next = buffers.next().await?;
     while let Some(batch) = next {
+        read += batch.count;
+        bytes += batch.data.len() as u64;
         let sql = match batch.destination.as_ref().zip(destinations.as_mut()) {
             Some((destination, destinations)) => {
                 for opened in &batch.opens {
                     destinations.make_ready(runner, opened).await?;
                 }
-                destinations.copy_for(destination, batch.count, batch.format)
+                let sql = destinations.copy_for(destination, batch.count, batch.format);
+                if let Some(job) = destinations.job_for(destination) {
+                    destinations.jobs.copy(job, sql, batch.data).await?;
+                    progress::staged(read, bytes);
+                    next = buffers.next().await?;
+                    continue;
+                }
+                sql
             }
             None => {
                 staged += batch.count;
@@ -105,8 +114,6 @@ pub(super) async fn copy(
                 .into());
             }
         };
-        read += batch.count;
-        bytes += batch.data.len() as u64;
         progress::staged(read, bytes);
     }
 

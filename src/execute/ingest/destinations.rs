@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::rows::Streamed;
+use super::rows::Loaded;
 use super::tuple_routing::Destination;
+use crate::execute::jobs::Jobs;
 use crate::execute::runner::Runner;
 use crate::plan::bulk::load_table::LoadTable;
 use crate::plan::bulk::{copy, limits, recheck, swap};
@@ -26,6 +27,7 @@ pub(super) struct Destinations<'a> {
     locked: &'a LockedTable,
     chooser: &'a Chooser<'a>,
     staging: &'a TableName,
+    pub jobs: &'a mut Jobs,
     /// The columns that the rows have, with any that the client draws numbers for.
     columns: Vec<Ident>,
     /// Where a plan sends the rows instead.
@@ -48,6 +50,7 @@ impl<'a> Destinations<'a> {
         chooser: &'a Chooser<'a>,
         staging: &'a Staging,
         drawn: &[&Column],
+        jobs: &'a mut Jobs,
     ) -> Result<Self, Failure> {
         let mut stand_in = None;
         if !runner.executes() {
@@ -66,6 +69,7 @@ impl<'a> Destinations<'a> {
         columns.extend(drawn.iter().map(|column| column.name.clone()));
         Ok(Self {
             columns,
+            jobs,
             write,
             locked,
             chooser,
@@ -89,6 +93,11 @@ impl<'a> Destinations<'a> {
         }
         let table = &self.tables[&destination.id];
         copy::statement(write, table, &self.columns, destination.method, format)
+    }
+
+    /// The job that takes the rows for this destination, if the write's own connection does not.
+    pub fn job_for(&self, destination: &Destination) -> Option<usize> {
+        self.jobs.job_with(&self.tables[&destination.id])
     }
 
     /// Does what must come before the destination's first row.
@@ -128,10 +137,18 @@ impl<'a> Destinations<'a> {
         }
         let load_table = LoadTable::new(table, route, destination.method == Method::Swap);
         let reserve = swap::reserve(table, std::slice::from_ref(&load_table));
-        runner
-            .send(reserve.then(load_table.create(self.write, table)))
-            .await?;
-        let name = load_table.name.clone();
+        runner.send(reserve).await?;
+        let write = self.write;
+        let is_absent = |column: &&Column| !self.columns.contains(&column.name);
+        let absent = write.absent_columns().filter(is_absent).collect();
+        let by_job = self.jobs.create(runner, write, table, &load_table, absent);
+        let name = match Box::pin(by_job).await? {
+            Some(name) => name,
+            None => {
+                runner.send(load_table.create(write, table)).await?;
+                load_table.name.clone()
+            }
+        };
         self.load_tables.push(load_table);
         Ok(name)
     }
@@ -141,7 +158,7 @@ impl<'a> Destinations<'a> {
         self,
         runner: &mut Runner<'_>,
         staged_values: Vec<Vec<Option<String>>>,
-    ) -> Result<Streamed, Failure> {
+    ) -> Result<Loaded, Failure> {
         let write = self.write;
         let table = &self.locked.table;
         if let Some(stand_in) = &self.stand_in {
@@ -154,23 +171,20 @@ impl<'a> Destinations<'a> {
         } else {
             Program::nothing()
         };
-        runner
-            .send(recheck::load_tables(write, table, &self.load_tables).then(of_target))
-            .await?;
+        self.jobs.complete(write, table).await?;
+        let own = self.load_tables.iter().filter(|own| !self.jobs.has(own));
+        let checks = Program::all(own.map(|own| recheck::loaded(write, table, &own.name)));
+        runner.send(checks.then(of_target)).await?;
 
-        let mut bulk_routes = self.copied;
-        let mut load_tables = Vec::new();
-        for load_table in self.load_tables {
-            bulk_routes.push(load_table.route);
-            load_tables.push(load_table.name);
-        }
-        Ok(Streamed {
-            relies_on_partitions: self.chooser.copies_directly() || !bulk_routes.is_empty(),
-            bulk_routes,
+        let has_loaded = !self.copied.is_empty() || !self.load_tables.is_empty();
+        Ok(Loaded {
+            relies_on_partitions: self.chooser.copies_directly() || has_loaded,
+            copied: self.copied,
+            load_tables: self.load_tables,
             rows: self.rows,
-            load_tables,
             changes: self.deleted,
-            staged_values,
+            staged_values: Some(staged_values),
+            ..Loaded::default()
         })
     }
 }

@@ -1,5 +1,9 @@
 //! The single values in a row of COPY data.
 
+/// What binary COPY data begins and ends with.
+pub(super) const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub(super) const BINARY_TRAILER: &[u8] = b"\xff\xff";
+
 /// Values that each have their length in front. `None` is NULL.
 pub(crate) fn fields(mut bytes: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
     std::iter::from_fn(move || {
@@ -8,6 +12,18 @@ pub(crate) fn fields(mut bytes: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
         let (field, after) = after.split_at_checked(length.unwrap_or(0))?;
         bytes = after;
         Some(length.map(|_| field))
+    })
+}
+
+/// The rows of binary COPY data that has no header, up to its end or its trailer.
+pub(super) fn binary_rows(mut data: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (width, values) = data.split_first_chunk()?;
+        let width = usize::try_from(i16::from_be_bytes(*width)).ok()?;
+        let lengths = fields(values).map(|value| 4 + value.map_or(0, <[u8]>::len));
+        let (row, after) = data.split_at(2 + lengths.take(width).sum::<usize>());
+        data = after;
+        Some(row)
     })
 }
 

@@ -5,6 +5,7 @@ use super::router::Router;
 use super::rows::{Bound, Ingested};
 use super::stage::{Content, ToStage};
 use super::stream::Stream;
+use crate::driver::Pool;
 use crate::error::Result;
 use crate::execute::session::Session;
 use crate::plan::context::LARGE_BYTES;
@@ -44,6 +45,7 @@ impl<'a> Rows<'a> {
 
 pub(crate) async fn open<'a>(
     session: Session<'a>,
+    pool: Option<&'a Pool>,
     write: &LogicalWrite<'_>,
     escalation: &Escalation,
     input: &'a mut Input<'_>,
@@ -69,6 +71,10 @@ pub(crate) async fn open<'a>(
     };
     match obstacle {
         Some(because) => to_stage(Content::Chunks(chunks), because),
-        None => Ok(Opened::Stream(Stream { session, chunks })),
+        None => Ok(Opened::Stream(Stream {
+            session,
+            chunks,
+            pool,
+        })),
     }
 }

@@ -1,6 +1,6 @@
 //! Puts the rows of one COPY in about the order of an index, which the server then fills faster.
 
-use super::fields::{binary_field, fields};
+use super::fields::{binary_field, binary_rows};
 
 /// Fewer rows gain nothing.
 const FEWEST_ROWS: usize = 1000;
@@ -12,16 +12,7 @@ pub(super) fn sort(data: &mut [u8], count: usize, positions: &[usize]) {
         return;
     }
     let mut rows = Vec::with_capacity(count);
-    let mut rest = &data[..];
-    while let Some((width, values)) = rest.split_first_chunk() {
-        let values = fields(values).take(u16::from_be_bytes(*width).into());
-        let length = 2 + values
-            .map(|value| 4 + value.map_or(0, <[u8]>::len))
-            .sum::<usize>();
-        let (row, after) = rest.split_at(length);
-        rows.push(row);
-        rest = after;
-    }
+    rows.extend(binary_rows(data));
     rows.sort_by_cached_key(|row| {
         positions
             .iter()

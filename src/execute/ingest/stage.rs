@@ -7,7 +7,7 @@ use super::check::check;
 use super::chunks::Chunks;
 use super::convert::convert;
 use super::copy::{self, Copied};
-use super::rows::Ingested;
+use super::rows::{Ingested, Loaded};
 use crate::error::{OptionName, Result};
 use crate::execute::progress;
 use crate::execute::runner::Runner;
@@ -93,7 +93,7 @@ impl ToStage<'_> {
         Ok(Ingested {
             staged,
             delivery,
-            streamed: None,
+            loaded: Loaded::default(),
             bound: None,
             warnings: copied.warnings,
         })
@@ -122,7 +122,7 @@ pub(crate) async fn suppose(
             rows: 0,
             because: Reason::new("there are no rows to look at"),
         },
-        streamed: None,
+        loaded: Loaded::default(),
         bound: None,
         warnings: Vec::new(),
     })

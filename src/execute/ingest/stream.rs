@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::buffers::HELD_BYTES;
 use super::check::check;
 use super::chunks::Chunks;
+use super::compare::Comparer;
 use super::copy;
 use super::destinations::Destinations;
 use super::edges::Edges;
@@ -12,9 +13,12 @@ use super::numbers::Numbering;
 use super::router::Router;
 use super::rows::Ingested;
 use super::tuple_routing::TupleRouting;
+use crate::driver::Pool;
+use crate::execute::jobs::Jobs;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
+use crate::plan::bulk::comparison::Comparison;
 use crate::plan::bulk::numbers;
 use crate::plan::bulk::observers::Shortcut;
 use crate::plan::chooser::{Chooser, RowOrder};
@@ -33,6 +37,8 @@ use crate::table::Table;
 pub(crate) struct Stream<'a> {
     pub(super) session: Session<'a>,
     pub(super) chunks: Chunks<'a>,
+    /// Where jobs get their connections.
+    pub pool: Option<&'a Pool>,
 }
 
 impl Stream<'_> {
@@ -59,8 +65,9 @@ impl Stream<'_> {
         write: &LogicalWrite<'_>,
         locked: &LockedTable,
         chooser: &Chooser<'_>,
+        jobs: &mut Jobs,
     ) -> Result<Ingested, Failure> {
-        self.load(runner, write, locked, chooser)
+        self.load(runner, write, locked, chooser, jobs)
             .await
             .map_err(Failure::during_bulk_load)
     }
@@ -71,6 +78,7 @@ impl Stream<'_> {
         write: &LogicalWrite<'_>,
         locked: &LockedTable,
         chooser: &Chooser<'_>,
+        jobs: &mut Jobs,
     ) -> Result<Ingested, Failure> {
         let Some(router) = Router::new(&locked.table, &write.columns.input) else {
             return Err(Failure::FallBack(Reason::new(
@@ -85,7 +93,7 @@ impl Stream<'_> {
         };
         let draws = !drawn.is_empty() && runner.executes();
         let numbering = draws.then(|| Numbering::new(session.connection, &drawn));
-        let mut routing = TupleRouting::new(router, write, locked, chooser, numbering);
+        let mut routing = TupleRouting::new(&router, write, locked, chooser, numbering);
         if order == RowOrder::OneCopy {
             self.hold_all_rows(chooser).await?;
         }
@@ -99,26 +107,52 @@ impl Stream<'_> {
         let staging = Staging::new(write);
         runner.send(Program::of(staging.create())).await?;
         let mut destinations =
-            Destinations::open(runner, write, locked, chooser, &staging, &drawn).await?;
+            Destinations::open(runner, write, locked, chooser, &staging, &drawn, jobs).await?;
         runner.list((!drawn.is_empty()).then(|| numbers::draw(&drawn)));
+
+        self.chunks.edges = Edges::new(write);
+        let comparison = Comparison::new(write, locked);
+        let mut read_back = None;
+        // Only tokio-postgres can read a COPY piece by piece.
+        if let Some(connection) = session
+            .connection
+            .native()
+            .filter(|_| chooser.may_compare())
+        {
+            let comparer = Comparer {
+                write,
+                locked,
+                comparison: &comparison,
+                router: &router,
+                connection,
+            };
+            let first_routes = self.first_routes(write, &locked.table);
+            read_back = Box::pin(comparer.run(runner, &mut self.chunks, &first_routes)).await?;
+        }
 
         progress::phase("stage the rows");
         let chunks = &mut self.chunks;
-        chunks.edges = Edges::new(write);
         let ways = Some((&mut routing, &mut destinations));
         let copied = copy::copy(runner, session, write, &staging, chunks, ways).await?;
         if copied.rows.count > 0 {
             runner.list([staging.copy(CopyFormat::Binary)]);
         }
 
-        let staged = check(runner, write, copied.rows).await?;
-        let mut streamed = destinations.close(runner, routing.staged_values).await?;
-        streamed.changes.edges = self.chunks.edges.into_values();
+        let mut staged = check(runner, write, copied.rows).await?;
+        if let Some(rows) = &read_back {
+            runner
+                .send(comparison.no_second_match(&staged.table, rows))
+                .await?;
+            staged.may_lack = Some(comparison.is_leftover());
+        }
+        let mut loaded = destinations.close(runner, routing.staged_values).await?;
+        loaded.changes.rows.unchanged = self.chunks.left_out.count();
+        loaded.changes.edges = self.chunks.edges.into_values();
         Ok(Ingested {
             bound: None,
             staged,
             delivery: Delivery::Streamed,
-            streamed: Some(streamed),
+            loaded,
             warnings: copied.warnings,
         })
     }

@@ -29,7 +29,7 @@ pub(super) struct Destination {
 }
 
 pub(super) struct TupleRouting<'a> {
-    router: Router,
+    router: &'a Router,
     locked: &'a LockedTable,
     chooser: &'a Chooser<'a>,
     pub order: RowOrder,
@@ -48,7 +48,7 @@ pub(super) struct TupleRouting<'a> {
 
 impl<'a> TupleRouting<'a> {
     pub fn new(
-        router: Router,
+        router: &'a Router,
         write: &LogicalWrite<'_>,
         locked: &'a LockedTable,
         chooser: &'a Chooser<'a>,

@@ -10,7 +10,7 @@ use super::arrays::Cells;
 use super::read_ahead::ReadAhead;
 use crate::driver::Pool;
 use crate::execute::flight::Unaltered;
-use crate::execute::ingest::{Bound, Ingested};
+use crate::execute::ingest::{Bound, Ingested, Loaded};
 use crate::execute::memo::Memo;
 use crate::execute::session::Session;
 use crate::plan::bind::logical_write;
@@ -114,7 +114,7 @@ fn ready<'a>(
             because: delivery::small_input(),
         },
         staged,
-        streamed: None,
+        loaded: Loaded::default(),
         bound: Some(Bound {
             checks,
             routes,

@@ -71,10 +71,15 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::MODE))]
     pub(super) r#where: Option<String>,
 
-    /// For overwrite and recreate-partition: delete the old rows, or rebuild whole partitions aside
-    /// and exchange them [default: rows]
+    /// Change a partition row by row, or rebuild it aside and exchange it if much of it changes
+    /// [default: rows]
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::MODE))]
     pub(super) strategy: Option<StrategyName>,
+
+    /// Load and index new and swapped partitions over N connections. Their tables are committed
+    /// before the write attaches them [default: 1]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = headings::MODE))]
+    pub(super) jobs: Option<usize>,
 
     /// The columns that identify a row, as a,b [default: the primary key]. For merge, id=old_id
     /// pairs target.id with source.old_id. For recreate-partition, the columns that form a group

@@ -36,6 +36,7 @@ impl WriteOptions {
             .with(self.run_id.as_ref(), Load::run_id)
             .with_flag(self.record, Load::record)
             .with(self.strategy.map(Into::into), Load::strategy)
+            .with(self.jobs, Load::jobs)
             .with(self.min_rows, Load::min_rows)
             .with(self.max_delete, |load, limit| match limit {
                 MaxDelete::Rows(rows) => load.max_delete(rows),

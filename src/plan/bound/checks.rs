@@ -86,6 +86,7 @@ pub(crate) fn check(
         read: Some(seen.read),
         has_null: Some(seen.has_null),
         may_repeat_keys: repeats || !is_sure,
+        may_lack: None,
         bound: Some(rows),
     };
     Some((staged, steps))

@@ -21,8 +21,10 @@ pub(crate) const MOST_ROWS: usize = 2000;
 
 /// Whether a load's rows can be bound, as far as that is known without its table.
 pub(crate) fn suits_load(load: &Load, bulk: Bulk) -> bool {
-    let needs_tables =
-        load.target.reloads() || load.strategy == Strategy::Swap || bulk == Bulk::Always;
+    let needs_tables = load.target.reloads()
+        || load.strategy == Strategy::Swap
+        || load.jobs > 1
+        || bulk == Bulk::Always;
     // A custom mode's statements are given the name of the staging table.
     let is_custom = modes::of(&load.mode).rules(&load.mode).deletes == Deletes::ByStatement;
     !(needs_tables || is_custom || load.dry_run)

@@ -3,7 +3,7 @@
 use postgres_types::Kind;
 
 use super::load_table::SYSTEM_COLUMNS;
-use super::numbers;
+use super::{numbers, rewrite};
 use crate::plan::failure::Escalation;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::modes;
@@ -238,11 +238,11 @@ fn against_swap(write: &LogicalWrite<'_>) -> Option<Reason> {
     if !write.asks_for_swap() {
         return Some(Reason::new("only --strategy swap exchanges partitions"));
     }
-    let absent = write.absent_columns().next()?;
-    Some(Reason::new(format!(
-        "the input lacks the column {}",
-        absent.name
-    )))
+    if let Some(absent) = write.absent_columns().next() {
+        let name = &absent.name;
+        return Some(Reason::new(format!("the input lacks the column {name}")));
+    }
+    rewrite::against(write).filter(|_| write.rules.matches_rows())
 }
 
 /// Fails if the domain of a column that the input lacks refuses NULL. INSERT finds that out by

@@ -12,7 +12,8 @@ use crate::plan::step::{Effect, InPlan, Relayed, Step};
 use crate::report::Method;
 use crate::source::feed::CopyFormat;
 use crate::sql::{
-    self, AnalyzeAll, CopyDefaults, CreateLike, CreatePartition, Delete, Do, Expr, MoveRows, OneRow,
+    self, AnalyzeAll, CloneIndexes, CopyDefaults, CreateLike, CreatePartition, Delete, Do, Expr,
+    MoveRows, OneRow,
 };
 use crate::syntax::lexer;
 use crate::syntax::name::{Ident, Literal, TableName, stable_hash};
@@ -20,6 +21,7 @@ use crate::table::{Column, Key, Node, PartitionStrategy, Table};
 
 pub(super) const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
 
+#[derive(Clone)]
 pub(crate) struct LoadTable {
     pub name: TableName,
     /// The route of its rows.
@@ -101,20 +103,32 @@ impl LoadTable {
         if self.model(root).parent.is_none() || write.absent_columns().next().is_none() {
             return None;
         }
+        Some(self.take_defaults_of(from))
+    }
+
+    pub(super) fn take_defaults_of(&self, from: &TableName) -> Step {
         let body = CopyDefaults {
-            table: &Expr::literal(&self.name.to_string()),
-            model: &Expr::literal(&from.to_string()),
-        };
-        let sql = Do {
-            body: Literal(&body.to_string()),
+            table: &as_text(&self.name),
+            model: &as_text(from),
         };
         let purpose = format!("give the load table the defaults of {}", from.plainly());
-        Some(Step::new(purpose, sql, Effect::Define))
+        do_block(purpose, body)
+    }
+
+    /// Builds the indexes of `model`. If it is to replace that, it gets its other properties too.
+    pub(super) fn clone_indexes(&self, model: &TableName) -> Step {
+        let body = CloneIndexes {
+            model: &as_text(model),
+            load_table: &as_text(&self.name),
+            replaces_model: self.is_swapped_in,
+        };
+        let purpose = format!("give the load table the indexes of {}", model.plainly());
+        do_block(purpose, body)
     }
 
     /// The table that it is made like. While rows are streamed, the route of a new partition still
     /// ends above it, at the last table that exists.
-    fn model<'t>(&self, root: &'t Table) -> &'t Node {
+    pub(super) fn model<'t>(&self, root: &'t Table) -> &'t Node {
         let end = &root.tree.nodes[self.route.nodes[0]];
         match end.parent {
             Some(parent) if end.key.is_none() && !self.is_swapped_in => &root.tree.nodes[parent],
@@ -164,8 +178,6 @@ fn move_on_server(load_table: &TableName, rows: &Relayed) -> Program<'static, u6
     Program::count(step.in_plan(InPlan::RunsInstead(unstage(rows))), 0, Ok)
 }
 
-/// Frozen rows are visible to every snapshot. One that is older than the swap would else find
-/// neither them nor the rows that they replace.
 fn move_frozen(
     write: &LogicalWrite<'_>,
     load_table: &TableName,
@@ -176,16 +188,16 @@ fn move_frozen(
         unstage(&rows),
         Effect::Scratch,
     );
-    let sql = copy::statement(
-        write,
-        load_table,
-        &rows.columns,
-        Method::Swap,
-        CopyFormat::Text,
-    );
+    Program::from(relay(write, load_table, rows)).then(Program::count(unstage, 0, Ok))
+}
+
+/// Loads `rows` frozen, which makes them visible to every snapshot. One that is older than the swap
+/// would else find neither them nor the rows that they replace.
+pub(super) fn relay(write: &LogicalWrite<'_>, load_table: &TableName, rows: Relayed) -> Step {
+    let format = CopyFormat::Text;
+    let sql = copy::statement(write, load_table, &rows.columns, Method::Swap, format);
     let purpose = "copy staged rows through the client to the load table";
-    let relay = Step::new(purpose, sql, Effect::Relay(rows));
-    Program::from(relay).then(Program::count(unstage, 0, Ok))
+    Step::new(purpose, sql, Effect::Relay(rows))
 }
 
 fn unstage(rows: &Relayed) -> String {
@@ -194,6 +206,15 @@ fn unstage(rows: &Relayed) -> String {
         condition: Some(&rows.condition),
     };
     delete.to_string()
+}
+
+pub(super) fn as_text(table: &TableName) -> Expr {
+    Expr::literal(&table.to_string())
+}
+
+pub(super) fn do_block(purpose: impl Into<String>, body: impl ToString) -> Step {
+    let body = Literal(&body.to_string());
+    Step::new(purpose, Do { body }, Effect::Define)
 }
 
 pub(super) fn analyze(table: &TableName) -> Step {

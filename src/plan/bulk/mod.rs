@@ -6,11 +6,14 @@
 //! load tables on the server.
 
 pub(crate) mod attach;
+pub(crate) mod comparison;
 pub(crate) mod copy;
+pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod load_table;
 pub(crate) mod numbers;
 pub(crate) mod observers;
 pub(crate) mod recheck;
+pub(crate) mod rewrite;
 pub(crate) mod swap;
 pub(crate) mod swappable;

@@ -3,7 +3,7 @@
 //! Such rows have no line numbers. So a doubt only makes the write fall back to the staging table,
 //! which can then word the error or find that there is none.
 
-use super::load_table::{self, LoadTable};
+use super::load_table;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
@@ -20,7 +20,7 @@ fn doubt() -> Reason {
 }
 
 /// Falls back if the step returns a row.
-fn unless_found(step: Step, reason: Reason) -> Program<'static, ()> {
+pub(super) fn unless_found(step: Step, reason: Reason) -> Program<'static, ()> {
     Program::query(step, (), |rows| {
         if rows.is_empty() {
             Ok(())
@@ -68,19 +68,6 @@ pub(crate) fn loaded(
     )
 }
 
-pub(crate) fn load_tables(
-    write: &LogicalWrite<'_>,
-    table: &Table,
-    load_tables: &[LoadTable],
-) -> Program<'static, ()> {
-    Program::all(
-        load_tables
-            .iter()
-            .map(|load_table| loaded(write, table, &load_table.name)),
-    )
-    .map(drop)
-}
-
 /// Judges a COPY that was `sent` so many rows, and has `stored` those inside the predicate.
 pub(crate) fn copied(sent: u64, stored: u64) -> Result<(), Failure> {
     if stored != sent {
@@ -120,7 +107,7 @@ pub(crate) fn in_plan(write: &LogicalWrite<'_>, rows: &TableName) -> Program<'st
     }
     if !write.key.is_empty() && write.has_unique_key() {
         checks.push(check(
-            checks::first_duplicate(write, rows),
+            checks::first_duplicate(write, &rows.into()),
             Reason::repeated_key(),
         ));
     }

@@ -8,7 +8,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::load_table::{self, LoadTable};
+use super::load_table::{self, LoadTable, as_text, do_block};
+use super::rewrite::{self, Versions};
 use super::swappable;
 use crate::driver::Row;
 use crate::plan::changes::Changes;
@@ -21,10 +22,8 @@ use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::plan::table_locks::TableLocks;
-use crate::sql::{
-    Attach, Bound, CloneIndexes, CountReplaced, Detach, Do, Exchange, Expr, LockMode,
-};
-use crate::syntax::name::{Literal, TableName, listed};
+use crate::sql::{Attach, Bound, CountReplaced, Detach, Exchange, Expr, LockMode};
+use crate::syntax::name::{TableName, listed};
 use crate::table::{Node, PartitionTree, Table};
 
 fn swapped_in(load_tables: &[LoadTable]) -> impl Iterator<Item = &LoadTable> {
@@ -90,35 +89,41 @@ pub(crate) fn prepare(table: &Table, load_tables: &[LoadTable]) -> Program<'stat
     let mut steps = Vec::new();
     for load_table in swapped_in(load_tables) {
         let leaf = replaced(table, load_table);
-        let clone = CloneIndexes {
-            leaf: &as_text(leaf),
-            load_table: &as_text(&load_table.name),
-        };
-        let purpose = format!("give the load table the indexes of {}", leaf.plainly());
-        steps.push(do_block(purpose, clone));
+        steps.push(load_table.clone_indexes(leaf));
         steps.push(load_table::analyze(&load_table.name));
     }
     Program::of(steps)
 }
 
-/// Keeps writers from the old partitions. The changes are the rows that will go.
+/// Keeps writers from the old partitions. The changes are the rows that will go, except in those
+/// that were `rewritten`, whose rows are counted already.
 pub(crate) fn count_replaced(
     write: &LogicalWrite<'_>,
     table: &Table,
     load_tables: &[LoadTable],
+    rewritten: &Versions,
 ) -> Program<'static, Changes> {
-    let leaves: Vec<TableName> = swapped_in(load_tables)
-        .map(|load_table| replaced(table, load_table).clone())
-        .collect();
-    let counts = Program::all(leaves.iter().map(|leaf| count(write, leaf))).map(Changes::sum);
+    let mut leaves = Vec::new();
+    let mut counts = Vec::new();
+    for load_table in swapped_in(load_tables) {
+        let leaf = replaced(table, load_table);
+        leaves.push(leaf.clone());
+        counts.push(if write.rules.replaces() {
+            count(write, leaf)
+        } else {
+            let versions = rewritten.get(&load_table.leaf()).cloned();
+            rewrite::is_as_it_was(leaf, versions).map(|()| Changes::default())
+        });
+    }
+    let counts = Program::all(counts).map(Changes::sum);
     if leaves.is_empty() || write.load.dry_run {
         return counts;
     }
-    let hazard = format!(
-        "other writes to {} wait from the count until the commit, and the rows that they wrote \
-         before it are replaced too",
-        listed(leaves.iter().map(TableName::plainly))
-    );
+    let names = listed(leaves.iter().map(TableName::plainly));
+    let mut hazard = format!("other writes to {names} wait from the count until the commit");
+    if write.rules.replaces() {
+        hazard += ", and the rows that they wrote before it are replaced too";
+    }
     let purpose = "keep every other writer out of the partitions to swap";
     let lock = locks::in_tries(
         purpose,
@@ -174,7 +179,11 @@ pub(crate) fn exchange<'a>(
             load_table: &as_text(&load_table.name),
         };
         let step = do_block(format!("exchange partition {}", leaf.plainly()), exchange);
-        steps.push(step.hazard(HazardKind::DeletesRows, replace::hazard(write)));
+        // A mode that matches rows says what it deletes with its own statements.
+        steps.push(match write.rules.replaces() {
+            true => step.hazard(HazardKind::DeletesRows, replace::hazard(write)),
+            false => step,
+        });
     }
     steps.extend(put_back);
     Program::from(gate)
@@ -209,13 +218,4 @@ fn set_defaults_aside(tree: &PartitionTree, leaves: &[usize]) -> (Vec<Step>, Vec
         after.push(Step::new(purpose, attach, Effect::Define));
     }
     (before, after)
-}
-
-fn as_text(table: &TableName) -> Expr {
-    Expr::literal(&table.to_string())
-}
-
-fn do_block(purpose: String, body: impl ToString) -> Step {
-    let body = Literal(&body.to_string());
-    Step::new(purpose, Do { body }, Effect::Define)
 }

@@ -196,7 +196,7 @@ pub(super) fn queries(operands: Operands<'_>, is_applied: bool, target: &Expr) -
     let keep = clauses::worth_keeping(operands.may_match_twice());
     let on = matching.condition;
     let on_matchable = Expr::all([on.clone()].into_iter().chain(operands.matchable.cloned()));
-    let may_act_on = prune::to_missing_clauses(write);
+    let may_act_on = prune::to_missing(operands);
     let joins = if !write.has_case(Case::NotMatchedBySource) {
         vec![("LEFT", on_matchable, keep)]
     } else if matching.is_joinable && may_act_on.is_none() {

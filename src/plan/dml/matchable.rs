@@ -19,16 +19,17 @@ pub(crate) fn find<'a>(
     if !joins_only_matches(operands) || !key_narrows_partitions(operands) {
         return Program::ready(None);
     }
-    if operands.staged.bound.is_some() {
-        return Program::ready(routes.and_then(|routes| prune::matching_routes(operands, routes)));
-    }
     let table = operands.table();
+    let on_routes = move |routes: &[Route]| prune::matching_routes(operands.write, table, routes);
+    if operands.staged.bound.is_some() {
+        return Program::ready(routes.and_then(on_routes));
+    }
     routing::of_staged(operands.write, table, &operands.staged.rows()).map(move |routes| {
         // With this many routes, the query may have stopped short.
         let new = operands.write.load.target.max_new_partitions;
         let cut_off = table.tree.nodes.len().saturating_add(new);
         let routes = routes.filter(|routes| routes.len() < cut_off)?;
-        prune::matching_routes(operands, &routes)
+        on_routes(&routes)
     })
 }
 
@@ -46,7 +47,7 @@ fn joins_only_matches(operands: Operands<'_>) -> bool {
     is_merge
         && !write.is_distributed()
         && MergeForm::of(operands) != MergeForm::Direct
-        && (!write.has_case(Case::NotMatchedBySource) || prune::to_missing_clauses(write).is_some())
+        && (!write.has_case(Case::NotMatchedBySource) || prune::to_missing(operands).is_some())
 }
 
 fn key_narrows_partitions(operands: Operands<'_>) -> bool {

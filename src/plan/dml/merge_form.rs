@@ -54,7 +54,7 @@ impl MergeForm {
         // equality and reads the whole table, whatever the scope or the clause's condition.
         let by_source = write.has_case(Case::NotMatchedBySource);
         let full_join_suits =
-            operands.matching().is_joinable && prune::to_missing_clauses(write).is_none();
+            operands.matching().is_joinable && prune::to_missing(operands).is_none();
         if write.context.version < 170_000
             || write.on.is_some()
             || write.scope.is_some()

@@ -15,7 +15,7 @@ pub(crate) mod merge_form;
 mod new_keys;
 pub(crate) mod on_conflict;
 pub(crate) mod operands;
-mod prune;
+pub(crate) mod prune;
 pub(crate) mod replace;
 pub(crate) mod slice;
 pub(crate) mod upsert_by_join;

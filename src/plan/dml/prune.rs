@@ -9,18 +9,21 @@ use crate::plan::tally::Entry;
 use crate::request::mode::{Action, Case};
 use crate::sql::Expr;
 use crate::syntax::{lexer, simple};
-use crate::table::{Key, PartitionStrategy, PartitionTree};
+use crate::table::{Key, PartitionStrategy, PartitionTree, Table};
 
 /// True for every row of `target` that shares its key with a staged row, if the routes say that
 /// much.
 pub(super) fn to_routes(dml: Dml<'_>) -> Option<Expr> {
-    matching_routes(dml.operands, dml.routes?)
+    matching_routes(dml.operands.write, dml.operands.table(), dml.routes?)
 }
 
 /// The same for `routes` that may lack their partitions.
-pub(super) fn matching_routes(operands: Operands<'_>, routes: &[Route]) -> Option<Expr> {
-    let write = operands.write;
-    let tree = &operands.table().tree;
+pub(crate) fn matching_routes(
+    write: &LogicalWrite<'_>,
+    table: &Table,
+    routes: &[Route],
+) -> Option<Expr> {
+    let tree = &table.tree;
     // A script may run on other rows than were routed.
     if !tree.is_partitioned() || write.context.is_script {
         return None;
@@ -76,9 +79,16 @@ pub(super) fn to_scope(write: &LogicalWrite<'_>) -> Option<Expr> {
     (simple::is_simple(&sql) && !names_table).then(|| scope.clone())
 }
 
-/// True for every row of `target` that a BY SOURCE clause may act on, if their conditions rule any
-/// out. It is tested on matched rows too, which it must not fail on.
-pub(super) fn to_missing_clauses(write: &LogicalWrite<'_>) -> Option<Expr> {
+/// True for every row of `target` that a BY SOURCE clause may act on, if that rules any out.
+pub(super) fn to_missing(operands: Operands<'_>) -> Option<Expr> {
+    let may_lack = operands.staged.may_lack.iter().cloned();
+    narrowing(Expr::all(
+        may_lack.chain(to_missing_clauses(operands.write)),
+    ))
+}
+
+/// The same by their conditions alone. It is tested on matched rows too, which it must not fail on.
+pub(crate) fn to_missing_clauses(write: &LogicalWrite<'_>) -> Option<Expr> {
     let acting = write.clauses.iter().filter(|clause| {
         clause.case == Case::NotMatchedBySource && clause.action != Action::Nothing
     });

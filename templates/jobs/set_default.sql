@@ -1,0 +1,1 @@
+ALTER TABLE {{ table }} ALTER {{ column }} SET DEFAULT {{ value }}
