@@ -1,3 +1,4 @@
 {#- The rows have lost their places in the input, which their negative numbers show. -#}
-INSERT INTO {{ staging }} (pgwright_row, {{ columns|join(", ") }})
-SELECT -({{ staged }} + row_number() OVER ()), {{ columns|join(", ") }} FROM {{ rows }} AS source
+{% let columns_list = "{}"|format(columns|join(", ")) -%}
+INSERT INTO {{ staging }} (pgwright_row, {{ columns_list }})
+SELECT -({{ staged }} + row_number() OVER ()), {{ columns_list }} FROM {{ rows }} AS source

@@ -14,6 +14,8 @@ mod certificates;
 #[cfg(feature = "files")]
 mod changing_files;
 mod cli;
+#[cfg(feature = "files")]
+mod comparison;
 #[cfg(feature = "cli")]
 mod connect;
 #[cfg(feature = "files")]
@@ -62,6 +64,8 @@ mod modes;
 #[cfg(feature = "cli")]
 mod network;
 #[cfg(feature = "files")]
+mod parallel;
+#[cfg(feature = "files")]
 mod parity;
 #[cfg(feature = "files")]
 mod partitions;
@@ -81,9 +85,13 @@ mod requests;
 mod restarts;
 #[cfg(feature = "files")]
 mod returned;
+#[cfg(feature = "files")]
+mod rewrites;
 mod rows;
 #[cfg(feature = "files")]
 mod scripts;
+#[cfg(feature = "files")]
+mod shapes;
 mod slices;
 #[cfg(feature = "cli")]
 mod soak;

@@ -10,7 +10,7 @@ use crate::methods::{DAYS, large, large_query, plan_and_write, summary, swap};
 
 /// Storing the row with id 7 waits for an advisory lock. Only an IMMUTABLE function in a CHECK
 /// leaves the bulk methods open.
-const PAUSES: &str = "CREATE FUNCTION pause(int) RETURNS bool LANGUAGE plpgsql IMMUTABLE
+pub const PAUSES: &str = "CREATE FUNCTION pause(int) RETURNS bool LANGUAGE plpgsql IMMUTABLE
         AS 'BEGIN PERFORM pg_advisory_lock_shared(7), pg_advisory_unlock_shared(7); RETURN true; END';
     ALTER TABLE t ADD CHECK (id <> 7 OR pause(id));
     CREATE TABLE audit (id int);
@@ -18,20 +18,20 @@ const PAUSES: &str = "CREATE FUNCTION pause(int) RETURNS bool LANGUAGE plpgsql I
         AS 'BEGIN INSERT INTO audit VALUES (NEW.id); RETURN NULL; END'";
 
 /// A write that has stopped in the middle of its rows.
-struct Paused {
+pub struct Paused {
     pause: Client,
     write: JoinHandle<Result<Report>>,
 }
 
 impl Paused {
-    async fn start(db: &Db, load: Load, input: &str) -> Self {
+    pub async fn start(db: &Db, load: Load, input: &str) -> Self {
         let pause = outsider(db, "SELECT pg_advisory_xact_lock(7)").await;
         let write = start(db, load, input).await;
         queued(db, 1).await;
         Self { pause, write }
     }
 
-    async fn resume(self) -> Result<Report> {
+    pub async fn resume(self) -> Result<Report> {
         commit(&self.pause).await;
         self.write.await.unwrap()
     }

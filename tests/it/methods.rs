@@ -83,6 +83,8 @@ async fn a_plan_lists_the_statements_that_each_method_sends() {
             "swap 1",
         ),
         (swap(Mode::overwrite()), large(&[1, 3]), "attach 1, swap 1"),
+        (swap(Mode::upsert(KEY)), large(&[1, 3]), "attach 1, swap 1"),
+        (swap(Mode::sync(KEY)), large_query(2), "swap 1"),
         (new_table, large(&[1]), "copy 1"),
     ];
     let db = Db::new().await;
@@ -130,33 +132,44 @@ async fn a_plan_lists_the_statements_that_each_method_sends() {
 
 #[tokio::test]
 async fn dml_says_what_ruled_out_a_faster_method() {
-    let trigger = "CREATE TRIGGER audit_rows BEFORE UPDATE ON t
-        FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()";
-    let foreign_key = "CREATE TABLE days AS SELECT generate_series(1, 3) AS day;
-        ALTER TABLE days ADD UNIQUE (day);
-        ALTER TABLE t ADD CONSTRAINT known_day FOREIGN KEY (day) REFERENCES days (day)";
+    let trigger = "CREATE TRIGGER audit_rows AFTER INSERT ON t
+        FOR EACH ROW EXECUTE FUNCTION pass()";
     let cases = [
-        (trigger, "the trigger audit_rows"),
-        (foreign_key, "the foreign key known_day"),
+        (trigger, "dml 2", "the trigger audit_rows"),
         (
             "CREATE PUBLICATION feed FOR TABLE t",
+            "dml 1, copy 1",
             "the publication feed",
         ),
-        ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "row security"),
-        ("ALTER TABLE t ADD n serial", "serial column \"n\""),
+        (
+            "ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+            "dml 1, copy 1",
+            "row security",
+        ),
+        (
+            "CREATE RULE keep AS ON UPDATE TO t DO INSTEAD NOTHING",
+            "dml 2",
+            "rules",
+        ),
+        (
+            "CREATE SEQUENCE s; ALTER TABLE t ADD n int DEFAULT 2 * nextval('s')",
+            "dml 2",
+            "the default of \"n\"",
+        ),
     ];
-    let db = Db::new().await;
+    let pass = "CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'";
+    let db = Db::with(pass).await;
     let writer = db.writer().await.bulk(Bulk::Auto);
-    for (sql, why) in cases {
+    for (sql, expected, why) in cases {
         db.sql(&format!("{DAYS}; {sql}")).await;
         let (_, report) = plan_and_write(
             &db,
             &writer,
-            &load(Mode::recreate_partition()),
+            &Load::new(t().allow_missing_columns(), Mode::recreate_partition()),
             &large(&[1, 3]),
         )
         .await;
-        assert_eq!(summary(report.methods()), "dml 2");
+        assert_eq!(summary(report.methods()), expected, "{sql}");
         assert!(
             report.methods()[0].why().unwrap().contains(why),
             "{:?}",

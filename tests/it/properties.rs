@@ -1,8 +1,11 @@
 //! Random writes against the model.
 
-use pgwright::{Bulk, Method, Strategy};
+use pgwright::{Bulk, Method, Strategy, Writer};
 
 use crate::harness::Db;
+use crate::harness::proxy::Proxy;
+use crate::harness::transcript::FastPath;
+use crate::model::dice::seeds;
 use crate::model::repeats;
 use crate::model::runner::Runner;
 use crate::model::table::Spread;
@@ -18,12 +21,30 @@ async fn random_writes_agree_with_the_model() {
     runner.run(90, &[Method::Dml]).await;
 }
 
+/// A runner with the bulk methods forced, whose SQL shows the paths that no report names.
+async fn tapped(strategy: Strategy) -> (Runner, Proxy) {
+    let mut runner = runner(strategy, Bulk::Always).await;
+    let proxy = Proxy::to(runner.db.url()).await;
+    runner.writer = Writer::connect(proxy.url()).await.unwrap().bulk(Bulk::Always);
+    (runner, proxy)
+}
+
+fn assert_reached(proxy: &Proxy, cases: u64, paths: &[FastPath]) {
+    let taken = proxy.take_transcript().fast_paths();
+    // A few cases that are replayed need not reach them all.
+    let is_replay = (seeds(cases).count() as u64) < cases;
+    for path in paths {
+        assert!(taken.contains(path) || is_replay, "no write took {path:?}");
+    }
+}
+
 #[tokio::test]
 async fn random_writes_agree_with_the_model_in_bulk() {
-    let runner = runner(Strategy::Rows, Bulk::Always).await;
+    let (runner, proxy) = tapped(Strategy::Rows).await;
     runner
         .run(90, &[Method::Dml, Method::Copy, Method::Attach])
         .await;
+    assert_reached(&proxy, 90, &[FastPath::LeftOut, FastPath::LargeUpsert]);
 }
 
 #[tokio::test]
@@ -34,13 +55,10 @@ async fn random_writes_agree_with_the_model_when_partitions_are_swapped() {
 
 #[tokio::test]
 async fn random_writes_agree_with_the_model_when_partitions_are_swapped_in_bulk() {
-    let runner = runner(Strategy::Swap, Bulk::Always).await;
-    runner
-        .run(
-            60,
-            &[Method::Dml, Method::Copy, Method::Attach, Method::Swap],
-        )
-        .await;
+    let (runner, proxy) = tapped(Strategy::Swap).await;
+    let methods = [Method::Dml, Method::Copy, Method::Attach, Method::Swap];
+    runner.jobs(2).run(60, &methods).await;
+    assert_reached(&proxy, 60, &[FastPath::Rewrite, FastPath::Job]);
 }
 
 #[tokio::test]

@@ -354,7 +354,7 @@ async fn large_upsert() {
         setup: KEY,
         bulk: Bulk::Always,
         source: || INPUT_THAT_FITS.into(),
-        fast_paths: &[FastPath::LargeUpsert],
+        fast_paths: &[FastPath::ReadBack, FastPath::LargeUpsert],
         ..Case::dml(
             Mode::upsert(["p", "k"]),
             "11a 12y 21x 22c / 2 / 1",
@@ -362,6 +362,70 @@ async fn large_upsert() {
         )
     };
     case.cut_everywhere().await;
+}
+
+#[tokio::test]
+async fn comparison() {
+    const ONE_IDENTICAL: &[Row] = &[Row { p: 2, k: 1, v: "x" }, Row { p: 1, k: 1, v: "a" }];
+    let case = Case {
+        setup: KEY,
+        bulk: Bulk::Always,
+        source: || ONE_IDENTICAL.into(),
+        fast_paths: &[FastPath::ReadBack, FastPath::LeftOut],
+        ..Case::dml(Mode::sync(["p", "k"]), "11a 21x / 2 / 1", (0, 1, 1))
+    };
+    case.cut_everywhere().await;
+}
+
+#[tokio::test]
+async fn rewrite() {
+    let dml = Case::dml(Mode::upsert(["p", "k"]), "11a 21x 22c / 2 / 1", (0, 1, 0));
+    let case = Case {
+        setup: KEY,
+        bulk: Bulk::Always,
+        load: dml.load.strategy(Strategy::Swap),
+        source: || INPUT[..1].into(),
+        fast_paths: &[
+            FastPath::RoutedOnClient,
+            FastPath::Relayed,
+            FastPath::Swap,
+            FastPath::Rewrite,
+        ],
+        ..dml
+    };
+    case.cut_everywhere().await;
+}
+
+/// A cut may hit any of the write's connections, and may leave a job's table until the retry.
+#[tokio::test]
+async fn jobs() {
+    let dml = Case::dml(Mode::append(), APPENDED, (2, 0, 0));
+    let case = Case {
+        bulk: Bulk::Always,
+        load: dml.load.jobs(2),
+        ..dml
+    };
+    let bench = Bench::new(case).await;
+    for turn in 0.. {
+        bench.db.sql(RESET).await;
+        bench.proxy.arm(Cut {
+            direction: Direction::Reply,
+            place: Place::Turn(turn),
+            noticed: true,
+            lasting: false,
+        });
+        let result = bench.write().await;
+        let was_cut = bench.proxy.disarm();
+        let state = if result.is_ok() { APPENDED } else { OLD };
+        assert!(bench.db.value(STATE).await.starts_with(state), "{turn}");
+        bench.write().await.unwrap();
+        assert_eq!(bench.db.value(STATE).await, APPENDED, "{turn}");
+        if !was_cut {
+            let taken = bench.proxy.take_transcript().fast_paths();
+            assert!(taken.contains(&FastPath::Job) && turn > 20);
+            break;
+        }
+    }
 }
 
 /// The first repeat, which prepares its statements. With no key, rows that were written twice would

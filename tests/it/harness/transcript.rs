@@ -24,6 +24,14 @@ pub enum FastPath {
     Relayed,
     Attach,
     Swap,
+    /// The write sees how much of a partition a keyed mode changes, to swap it.
+    Rewrite,
+    /// Another connection makes a load table.
+    Job,
+    /// The client reads the table's rows, to compare them with the input's.
+    ReadBack,
+    /// It has found identical ones, and left them out.
+    LeftOut,
     LargeUpsert,
     SmallWrite,
 }
@@ -34,19 +42,27 @@ impl Statement {
         let has = |words: &str| self.sql.contains(words);
         let opens = |words: &str| self.sql.starts_with(words);
         let names_load_table = has("pgwright_load_");
-        if opens("COPY (SELECT ") {
+        if opens("COPY (SELECT target.") {
+            Some(FastPath::ReadBack)
+        } else if opens("SELECT count(*)") && has("pgwright_keys_") {
+            Some(FastPath::LeftOut)
+        } else if opens("COPY (SELECT ") && has("ctid") {
             Some(FastPath::Relayed)
+        } else if has("GROUP BY xmin") {
+            Some(FastPath::Rewrite)
+        } else if opens(r#"COPY "public"."pgwright_job_"#) {
+            Some(FastPath::Job)
         } else if names_load_table && opens("COPY ") {
             Some(FastPath::RoutedOnClient)
-        } else if names_load_table && has("INSERT INTO ") {
+        } else if names_load_table && has("WITH moved AS ") {
             Some(FastPath::MovedOnServer)
-        } else if names_load_table && has("DROP TABLE ") {
+        } else if names_load_table && has("DROP TABLE %s") {
             Some(FastPath::Swap)
         } else if names_load_table && has(" RENAME TO ") {
             Some(FastPath::Attach)
         } else if opens(r#"COPY "public"."#) {
             Some(FastPath::DirectCopy)
-        } else if has("\nUPDATE ") && has(r#"DELETE FROM "pg_temp"."#) {
+        } else if opens("WITH updated AS ") && has("pgwright_rest") {
             Some(FastPath::LargeUpsert)
         } else if has(r#"INSERT INTO "public"."#) && has("unnest($") {
             Some(FastPath::SmallWrite)

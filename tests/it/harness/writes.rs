@@ -1,8 +1,12 @@
 //! Short ways to write through the library and to look at the result.
 
-use pgwright::{Error, ErrorKind, Load, Mode, Report, Result, Source, Target, Writer};
+use std::collections::BTreeSet;
+
+use pgwright::{Bulk, Error, ErrorKind, Load, Mode, Report, Result, Source, Target, Writer};
 
 use super::Db;
+use super::proxy::Proxy;
+use super::transcript::FastPath;
 
 /// The table `t`.
 pub fn t() -> Target {
@@ -82,6 +86,14 @@ impl Db {
         self.try_write(load, data)
             .await
             .unwrap_or_else(|error| panic!("{}: {error}\n{load:?}", error.kind()))
+    }
+
+    /// The same, with the fast paths that its SQL shows.
+    pub async fn write_tapped(&self, load: &Load, data: &str) -> (Report, BTreeSet<FastPath>) {
+        let proxy = Proxy::to(self.url()).await;
+        let writer = Writer::connect(proxy.url()).await.unwrap().bulk(Bulk::Auto);
+        let report = writer.write(load, self.source(data)).await.unwrap();
+        (report, proxy.take_transcript().fast_paths())
     }
 
     /// Asserts that the write fails like this, and changes nothing.

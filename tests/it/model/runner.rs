@@ -24,6 +24,7 @@ pub struct Runner {
     pub state: State,
     /// For the modes that have one. It must change no result.
     strategy: Strategy,
+    jobs: usize,
     seed: u64,
     pub log: Vec<String>,
     /// How many writes ended in each way.
@@ -49,6 +50,7 @@ impl Runner {
                 ..State::default()
             },
             strategy,
+            jobs: 1,
             seed: 0,
             log: Vec::new(),
             outcomes: BTreeMap::new(),
@@ -62,6 +64,11 @@ impl Runner {
         self.writer = self.writer.bulk(bulk);
         self.planner = self.planner.bulk(bulk);
         self
+    }
+
+    /// Has every write ask for so many jobs. It must change no result.
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs, ..self }
     }
 
     /// Runs `cases` random sequences of writes, unless the environment gives another number.
@@ -164,7 +171,7 @@ impl Runner {
 
     /// Does one write, and compares its outcome and the table with the model's.
     pub async fn check(&mut self, write: &Write, batch: Option<&mut Batch>) {
-        let load = write.load(self.state.spread, self.strategy);
+        let load = write.load(self.state.spread, self.strategy).jobs(self.jobs);
         let source = || source::in_folder(&self.db, write);
         // A plan would not see what an open batch has done.
         if let Some(batch) = batch {

@@ -235,9 +235,9 @@ impl Write {
             Spread::Reference => target.reference(),
             Spread::ById { .. } => target.distribute_by("id"),
         };
-        let replaces = matches!(self.kind, Kind::Overwrite | Kind::RecreatePartition);
+        let can_swap = !matches!(self.kind, Kind::Append | Kind::InsertNew | Kind::Delete);
         let load = Load::new(target, self.mode()).exclude(self.has_op.then_some("op"));
-        let load = if replaces {
+        let load = if can_swap {
             load.strategy(strategy)
         } else {
             load

@@ -113,17 +113,13 @@ impl Write {
             2 => rows[spoilt].v = "old001".to_owned(),
             _ => {}
         }
-        let replaces = matches!(
-            kind,
-            Kind::Overwrite | Kind::OverwriteWhere | Kind::RecreatePartition
-        );
         Self {
             shape,
             kind,
             rows,
             // ON CONFLICT works out the defaults of rows that it updates, which uses up numbers.
             is_complete: must_swap || kind == Kind::Upsert || dice.chance(60),
-            swaps: must_swap || (replaces && dice.chance(60)),
+            swaps: must_swap || (kind != Kind::Append && dice.chance(60)),
         }
     }
 

@@ -7,7 +7,7 @@ use pgwright::{Bulk, Load, Mode, Predicate, Strategy};
 
 use crate::harness::load;
 
-/// A row of `t`, which is partitioned by `p` and has the key `(p, k)`. `v` is the job that wrote
+/// A row of `t`, which is partitioned by `p` and has the key `(p, k)`. `v` comes from the job that wrote
 /// it.
 pub struct Row {
     p: i32,
@@ -48,6 +48,7 @@ pub struct Job {
     pub groups: BTreeSet<i32>,
     pub bulk: Bulk,
     pub swaps: bool,
+    pub connections: usize,
 }
 
 /// A number below `limit` that depends only on `about`.
@@ -55,6 +56,12 @@ pub fn roll(about: impl Hash, limit: i32) -> i32 {
     let mut hasher = DefaultHasher::new();
     about.hash(&mut hasher);
     (hasher.finish() % limit as u64) as i32
+}
+
+impl Kind {
+    pub fn matches_rows(self) -> bool {
+        matches!(self, Self::Upsert | Self::Merge | Self::SyncWhere | Self::Sync)
+    }
 }
 
 impl Job {
@@ -77,15 +84,17 @@ impl Job {
             Kind::Append => [KEYS + id].into(),
             _ => (0..3).map(|n| roll((id, "key", n), KEYS)).collect(),
         };
+        // Jobs that match rows often give the same value, so that some rows are unchanged.
+        let v = if kind.matches_rows() { id / 32 } else { id };
         let partitions = groups.iter().flat_map(|group| [*group, -group]);
         let rows = partitions
-            .flat_map(|p| keys.iter().map(move |&k| Row { p, k, v: id }))
+            .flat_map(|p| keys.iter().map(move |&k| Row { p, k, v }))
             .collect();
         let bulk = match roll((id, "bulk"), 3) {
             0 => Bulk::Always,
             _ => Bulk::Auto,
         };
-        let can_swap = matches!(kind, Kind::RecreatePartition | Kind::OverwriteWhere);
+        let can_swap = !matches!(kind, Kind::Append | Kind::Overwrite | Kind::Sync);
         Self {
             id,
             kind,
@@ -93,6 +102,7 @@ impl Job {
             groups,
             bulk,
             swaps: can_swap && roll((id, "swap"), 5) == 0,
+            connections: 1 + roll((id, "jobs"), 2) as usize,
         }
     }
 
@@ -129,7 +139,7 @@ impl Job {
             Kind::Overwrite => Mode::overwrite(),
             Kind::Sync => Mode::sync(key),
         };
-        let load = load(mode).run_id(self.id.to_string());
+        let load = load(mode).run_id(self.id.to_string()).jobs(self.connections);
         if self.swaps {
             return load.strategy(Strategy::Swap);
         }
@@ -151,15 +161,14 @@ impl Job {
             }
         });
         let deleted = before - table.len();
-        let updated = self
-            .rows
-            .iter()
-            .filter_map(|row| table.insert((row.p, row.k), row.v))
-            .count();
-        (
-            (self.rows.len() - updated) as u64,
-            updated as u64,
-            deleted as u64,
-        )
+        let mut inserted = 0;
+        let mut updated = 0;
+        for row in &self.rows {
+            match table.insert((row.p, row.k), row.v) {
+                None => inserted += 1,
+                Some(old) => updated += u64::from(old != row.v),
+            }
+        }
+        (inserted, updated, deleted as u64)
     }
 }

@@ -15,7 +15,20 @@ use crate::harness::proxy::Proxy;
 use crate::harness::transcript::FastPath;
 use crate::harness::{counts, t};
 
-pub const METHODS: [&str; 6] = ["dml", "copy", "attach", "swap", LARGE_UPSERT, SMALL_WRITE];
+pub const METHODS: [&str; 9] = [
+    "dml",
+    "copy",
+    "attach",
+    "swap",
+    LARGE_UPSERT,
+    SMALL_WRITE,
+    COMPARISON,
+    REWRITE,
+    JOBS,
+];
+const COMPARISON: &str = "comparison";
+const REWRITE: &str = "rewrite";
+const JOBS: &str = "jobs";
 const LARGE_UPSERT: &str = "large upsert";
 const SMALL_WRITE: &str = "repeated small write";
 
@@ -200,6 +213,14 @@ impl SoakWriter {
                 dml => dml,
             });
         }
+        let is_swapped = methods.iter().any(|method| method == "swap");
+        let beside = [
+            (COMPARISON, paths.contains(&FastPath::LeftOut)),
+            (REWRITE, paths.contains(&FastPath::Rewrite) && is_swapped),
+            (JOBS, paths.contains(&FastPath::Job)),
+        ];
+        let taken = beside.into_iter().filter(|(_, is_taken)| *is_taken);
+        methods.extend(taken.map(|(name, _)| name.to_owned()));
         methods.sort();
         methods.dedup();
         for method in methods {

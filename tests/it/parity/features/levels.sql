@@ -44,7 +44,7 @@ ALTER TABLE {parent} SET ACCESS METHOD other_heap;
 CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.v = upper(NEW.v); RETURN NEW; END';
 CREATE TRIGGER shout BEFORE INSERT OR UPDATE ON {parent} FOR EACH ROW EXECUTE FUNCTION shout();
 
--- a foreign key on the parent | rules out copy attach swap
+-- a foreign key on the parent | rules out swap
 CREATE TABLE ids (id int PRIMARY KEY);
 INSERT INTO ids SELECT id FROM generate_series(1, 500) AS id WHERE id <> 13;
 ALTER TABLE {parent} ADD FOREIGN KEY (id) REFERENCES ids;
@@ -67,3 +67,12 @@ ALTER TABLE t ADD CONSTRAINT lucky_by_function CHECK (is_lucky(id));
 -- a unique constraint under which NULLs are equal
 ALTER TABLE {parent} ADD CONSTRAINT labelled UNIQUE NULLS NOT DISTINCT (v, w, k, j) INCLUDE (id);
 COMMENT ON CONSTRAINT labelled ON {parent} IS 'not handed down';
+
+-- a trigger on UPDATE | rules out swap
+CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.v = NEW.v || ''!''; RETURN NEW; END';
+CREATE TRIGGER touch BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION touch();
+
+-- a foreign key that is not valid yet | since 18 | rules out attach swap
+CREATE TABLE lucky_ids (id int PRIMARY KEY);
+INSERT INTO lucky_ids SELECT id FROM generate_series(1, 500) AS id WHERE id <> 13;
+ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES lucky_ids NOT VALID;

@@ -56,7 +56,7 @@ CREATE INDEX of_all ON t (v DESC);
 -- a replica identity and a statistics target | rules out swap
 ALTER TABLE {leaf} REPLICA IDENTITY FULL, ALTER v SET STATISTICS 10;
 
--- a deferrable constraint | rules out copy attach swap
+-- a deferrable constraint | rules out swap
 ALTER TABLE {leaf} ADD UNIQUE (v) DEFERRABLE INITIALLY DEFERRED;
 
 -- a comment on its row type | rules out swap

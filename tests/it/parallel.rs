@@ -1,0 +1,135 @@
+//! `Load::jobs`: load tables that are filled over other connections.
+
+use std::time::Duration;
+
+use pgwright::{ErrorKind, Load, Mode};
+
+use crate::harness::transcript::FastPath;
+use crate::harness::{Db, counts, load, t};
+use crate::locks::{commit, outsider, start, until};
+use crate::methods::{DAYS, large, summary, swap};
+
+const LEFT: &str = "SELECT count(*) FROM pg_class WHERE relname LIKE 'pgwright%' AND relkind = 'r' AND relpersistence = 'p'";
+const NO_ROWS: &str = "day,id,v\n";
+
+fn append() -> Load {
+    Load::new(t().allow_missing_columns(), Mode::append()).jobs(2)
+}
+
+/// The table's rows, and the definitions of its partitions' indexes, constraints and defaults.
+async fn described(db: &Db) -> Vec<String> {
+    let family = "IN (SELECT relid FROM pg_partition_tree('t'))";
+    db.select(&format!(
+        "SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid {family}
+         UNION ALL SELECT concat_ws(' ', conrelid::regclass, pg_get_constraintdef(oid)) FROM pg_constraint WHERE conrelid {family}
+         UNION ALL SELECT concat_ws(' ', adrelid::regclass, pg_get_expr(adbin, adrelid)) FROM pg_attrdef WHERE adrelid {family}
+         UNION ALL SELECT md5(string_agg(concat(day, id, v), '' ORDER BY day, id)) FROM t"
+    ))
+    .await
+}
+
+#[tokio::test]
+async fn jobs_leave_what_one_connection_leaves() {
+    let indexes = "CREATE INDEX ON t (lower(v)) WHERE id > 5; CREATE INDEX ON t (v); CREATE INDEX ON t (v DESC);
+        CREATE UNIQUE INDEX ON t (v, day) INCLUDE (id); ALTER TABLE t ADD UNIQUE (id, v, day)";
+    let loads = [
+        (load(Mode::upsert(["day", "id"])), "dml 1, attach 3"),
+        (swap(Mode::overwrite()), "attach 3, swap 1"),
+    ];
+    for (load, methods) in loads {
+        let mut results = Vec::new();
+        for jobs in [1, 2] {
+            let db = Db::with(&format!("{DAYS}; {indexes}")).await;
+            let load = load.clone().jobs(jobs);
+            let (report, paths) = db.write_tapped(&load, &large(&[1, 3, 4, 5])).await;
+            assert_eq!(paths.contains(&FastPath::Job), jobs > 1);
+            assert_eq!(summary(report.methods()), methods);
+            assert_eq!(db.value(LEFT).await, "0");
+            results.push((counts(&report), described(&db).await));
+        }
+        assert_eq!(results[0], results[1]);
+    }
+}
+
+#[tokio::test]
+async fn defaults_are_those_of_the_writes_own_transaction() {
+    let db = Db::with(&format!(
+        "{DAYS}; DELETE FROM t; ALTER TABLE t ADD at timestamptz DEFAULT now(),
+         ADD token uuid DEFAULT gen_random_uuid(), ADD n bigint GENERATED ALWAYS AS IDENTITY"
+    ))
+    .await;
+    let (_, paths) = db.write_tapped(&append(), &large(&[1, 3, 4])).await;
+    assert!(paths.contains(&FastPath::Job));
+    let seen = "SELECT count(DISTINCT at), count(DISTINCT token), bool_and(n = id) FROM t";
+    assert_eq!(db.select(seen).await, ["(1,30000,t)"]);
+    let defaults = "SELECT DISTINCT pg_get_expr(adbin, adrelid) FROM pg_attrdef";
+    assert_eq!(db.select(defaults).await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_write_that_fails_leaves_nothing() {
+    let db = Db::with(&format!("{DAYS}; ALTER TABLE t ADD CHECK (id < 50000)")).await;
+    let bad = large(&[3, 4]) + "4,50000,bad\n";
+    db.refuses(&append(), &bad, ErrorKind::Constraint, &["line 30002"])
+        .await;
+    // The guard trips after the jobs have committed.
+    let guarded = load(Mode::sync(["day", "id"])).max_delete(1).jobs(2);
+    db.refuses(&guarded, &large(&[3, 4]), ErrorKind::Guard, &[])
+        .await;
+    for jobs in [0, 13] {
+        let words = ["--jobs", "1 to 12"];
+        db.refuses(&append().jobs(jobs), NO_ROWS, ErrorKind::InvalidOptions, &words)
+            .await;
+    }
+
+    let mut batch = db.writer().await.batch().await.unwrap();
+    let source = db.source(&large(&[3, 4]));
+    batch.write(&append(), source).await.unwrap();
+    assert_eq!(db.value(LEFT).await, "2");
+    batch.rollback().await;
+    assert_eq!(db.value(LEFT).await, "0");
+}
+
+#[tokio::test]
+async fn the_tables_of_a_killed_write_are_swept_and_those_of_a_live_one_are_not() {
+    for is_killed in [false, true] {
+        let db = Db::with(&format!("{DAYS}; CREATE TABLE other (LIKE t)")).await;
+        let sweeper = Load::new(pgwright::Target::new("other").unwrap(), Mode::append());
+        let sweeper = sweeper.jobs(2).lock_timeout(Duration::from_secs(5));
+        // The write stops at its commit gate.
+        let reader = outsider(&db, "SELECT FROM t").await;
+        let write = start(&db, append(), &large(&[3, 4])).await;
+        until(&db, &format!("({LEFT}) = 2")).await;
+        db.write(&sweeper, NO_ROWS).await;
+        assert_eq!(db.value(LEFT).await, "2");
+        assert_eq!(db.value("SELECT count(*) FROM t").await, "2");
+
+        if is_killed {
+            write.abort();
+            let held = "SELECT FROM pg_locks WHERE locktype = 'advisory'
+                AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+            until(&db, &format!("NOT EXISTS ({held})")).await;
+            assert_eq!(db.value(LEFT).await, "2");
+            db.write(&sweeper, NO_ROWS).await;
+        } else {
+            commit(&reader).await;
+            assert_eq!(counts(&write.await.unwrap().unwrap()), (30_000, 0, 0));
+        }
+        assert_eq!(db.value(LEFT).await, "0");
+    }
+}
+
+#[tokio::test]
+async fn a_write_whose_table_no_other_connection_can_use_says_so() {
+    let db = Db::new().await;
+    let first = Load::new(t().partition_by(["day"]), Mode::append()).jobs(2);
+    let report = db.write(&first, &large(&[1, 2])).await;
+    assert_eq!(summary(report.methods()), "attach 2");
+    assert!(report.warnings()[0].starts_with("--jobs was not used"));
+
+    let mut batch = db.writer().await.batch().await.unwrap();
+    batch.client().batch_execute("LOCK t").await.unwrap();
+    let report = batch.write(&append(), db.source(&large(&[3]))).await.unwrap();
+    assert_eq!(summary(report.methods()), "attach 1");
+    assert!(report.warnings()[0].starts_with("--jobs was not used"));
+}
