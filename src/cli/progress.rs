@@ -16,6 +16,9 @@ use crate::text::{counted, grouped};
 /// Quick work shows nothing.
 const QUIET: Duration = Duration::from_millis(500);
 const REDRAW: Duration = Duration::from_millis(100);
+/// The phases that each begin a pass over the rows, which are then counted from zero.
+const STAGING: &str = "stage the rows";
+const COMPARING: &str = "compare the rows with the table's";
 
 /// Shows how `work` is going, and wipes that when it ends or is dropped.
 pub async fn with_progress<T>(work: impl Future<Output = T>) -> T {
@@ -52,12 +55,32 @@ struct State {
     phase: String,
     rows: u64,
     bytes: u64,
-    /// When the phase began, and the rows a second that it last reached.
+    /// When the rows that are counted began to be read.
     since: Option<Instant>,
+    /// The rows a second from then until the last count.
     rate: u64,
 }
 
 impl State {
+    fn begin_phase(&mut self, phase: &str, now: Instant) {
+        self.phase = printable(phase);
+        // Finding types and waiting for locks come before these, and say nothing of the rate.
+        if matches!(phase, STAGING | COMPARING) {
+            self.count(0, now);
+        }
+    }
+
+    /// Takes the total so far, which is zero when a write begins or starts over.
+    fn count(&mut self, rows: u64, now: Instant) {
+        self.rows = rows;
+        if rows == 0 {
+            self.since = Some(now);
+        }
+        let elapsed = self.since.map_or(Duration::ZERO, |since| now - since);
+        let rate = (u128::from(rows) * 1_000_000).checked_div(elapsed.as_micros());
+        self.rate = rate.unwrap_or_default() as u64;
+    }
+
     fn line(&self) -> String {
         match self.rows {
             0 => self.phase.clone(),
@@ -75,18 +98,14 @@ impl State {
 impl Visit for State {
     fn record_str(&mut self, field: &Field, value: &str) {
         if field.name() == "phase" {
-            self.phase = printable(value);
-            self.since = Some(Instant::now());
+            self.begin_phase(value, Instant::now());
         }
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        match (field.name(), self.since) {
-            ("rows", Some(since)) => {
-                self.rows = value;
-                self.rate = (value as f64 / since.elapsed().as_secs_f64()) as u64;
-            }
-            ("bytes", _) => self.bytes = value,
+        match field.name() {
+            "rows" => self.count(value, Instant::now()),
+            "bytes" => self.bytes = value,
             _ => {}
         }
     }
@@ -123,4 +142,81 @@ impl Subscriber for Listener {
     fn enter(&self, _: &span::Id) {}
 
     fn exit(&self, _: &span::Id) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives the time that is a number of seconds after its start.
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |seconds| start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn the_rate_spans_the_phases_between_counts() {
+        let at = clock();
+        let mut state = State::default();
+        state.count(0, at(0));
+        state.begin_phase(STAGING, at(0));
+        state.count(1000, at(1));
+        state.begin_phase("make a load table", at(2));
+        state.count(6000, at(3));
+        assert_eq!(state.rate, 2000);
+
+        state.begin_phase("build the indexes", at(60));
+        assert_eq!(
+            state.line(),
+            "6,000 rows, 0 B, 2,000 rows/s  build the indexes"
+        );
+    }
+
+    #[test]
+    fn the_rate_leaves_out_the_wait_for_a_lock() {
+        let at = clock();
+        let mut state = State::default();
+        state.count(0, at(0));
+        state.begin_phase("lock the table", at(0));
+        state.begin_phase(STAGING, at(30));
+        state.begin_phase("make a load table", at(31));
+        state.count(1000, at(32));
+        assert_eq!(state.rate, 500);
+    }
+
+    #[test]
+    fn a_write_that_starts_over_counts_anew() {
+        let at = clock();
+        let mut state = State::default();
+        state.begin_phase(STAGING, at(0));
+        state.count(9000, at(1));
+
+        state.count(0, at(10));
+        state.begin_phase("open the source", at(10));
+        assert_eq!(state.line(), "open the source");
+        state.begin_phase(STAGING, at(11));
+        state.count(1000, at(13));
+        assert_eq!(state.rate, 500);
+    }
+
+    #[test]
+    fn each_pass_over_the_rows_has_its_own_rate() {
+        let at = clock();
+        let mut state = State::default();
+        state.begin_phase(COMPARING, at(5));
+        state.count(9000, at(8));
+        assert_eq!(state.rate, 3000);
+        state.begin_phase(STAGING, at(10));
+        state.count(100, at(11));
+        assert_eq!(state.rate, 100);
+    }
+
+    #[test]
+    fn no_time_gives_no_rate() {
+        let at = clock();
+        let mut state = State::default();
+        state.begin_phase(STAGING, at(0));
+        state.count(1000, at(0));
+        assert_eq!(state.rate, 0);
+    }
 }

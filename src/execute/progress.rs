@@ -4,7 +4,8 @@ pub(super) fn phase(phase: &str) {
     tracing::debug!(target: "pgwright::progress", phase);
 }
 
-/// The totals so far. The bytes are those sent to the server.
+/// The totals so far, which are zero each time that a write starts at its source. The bytes are
+/// those sent to the server.
 pub(super) fn staged(rows: u64, bytes: u64) {
     tracing::debug!(target: "pgwright::progress", rows, bytes);
 }

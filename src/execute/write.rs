@@ -115,6 +115,7 @@ impl Writing<'_> {
         let session = self.session;
         let request = self.request;
         let load = request.load;
+        progress::staged(0, 0);
         progress::phase("open the source");
         let catalog = self.runner.look_up(session, &load.target).await?;
         if request.task == Task::Write {
