@@ -334,7 +334,6 @@ impl Batch {
             lock_timeout: load.lock_timeout,
             ..self.transaction.session()
         };
-        session.set(&settings::of(owner, load.lock_timeout)).await?;
         let request = Request {
             load,
             task,
@@ -348,7 +347,11 @@ impl Batch {
             survey: None,
             leaves_memo,
         };
-        let outcome = execute::write(session, &self.catalog, &request, input).await;
+        // The user's statements may have changed the settings since the batch began.
+        let settings = settings::of(owner, load.lock_timeout);
+        let writing = execute::write(session, &self.catalog, &request, input);
+        let (set, outcome) = tokio::join!(biased; session.set(&settings), writing);
+        set?;
 
         // Views, the user's statements and the commit must not inherit one write's timeout, nor its
         // weaker locks on Citus.

@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, LazyLock};
 
-use postgres_types::Type;
+use postgres_types::{ToSql, Type};
 use quick_cache::sync::Cache;
 
-use crate::driver::Connection;
+use crate::driver::{Connection, Row};
 use crate::error::Result;
 use crate::sql::Stamps;
 use crate::syntax::name::{GivenName, Ident};
 use crate::table::{CatalogSnapshot, Stamp, Table};
 
 const MOST_TABLES_KEPT: usize = 256;
+
+static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
 
 /// Clones share their entries.
 #[derive(Clone)]
@@ -24,7 +26,7 @@ impl Default for CatalogCache {
 }
 
 impl CatalogCache {
-    /// Like [`look_up`](super::look_up), and as fresh.
+    /// Like [`look_up`](super::look_up), and as fresh. It must be in a transaction.
     pub async fn look_up(
         &self,
         connection: Connection<'_>,
@@ -34,9 +36,12 @@ impl CatalogCache {
         if !dropping
             && let Some(snapshot) = self.0.get(given)
             && let Some(table) = &snapshot.table
-            && is_current(connection, given, table).await?
         {
-            return Ok(snapshot);
+            let stamps = StampQuery::new(given, table);
+            let now = connection.query_planned(&STAMPS, &stamps.params()).await?;
+            if stamps.finds_same(&now)? {
+                return Ok(Arc::clone(&snapshot));
+            }
         }
         let snapshot = Arc::new(super::look_up(connection, given, dropping).await?);
         self.0.insert(given.clone(), Arc::clone(&snapshot));
@@ -56,21 +61,45 @@ pub(crate) async fn is_current(
     given: &GivenName,
     table: &Table,
 ) -> Result<bool> {
-    static STAMPS: LazyLock<String> = LazyLock::new(|| Stamps.to_string());
-    let schema = given.schema.as_ref().map(Ident::as_str);
-    let name = given.name.as_str();
-    let oids = table.tree.oids();
-    let params = [
-        (&schema as _, Type::TEXT),
-        (&name as _, Type::TEXT),
-        (&oids as _, Type::OID_ARRAY),
-    ];
-    let Some(row) = connection.query_opt(&STAMPS, &params).await? else {
-        return Ok(false);
-    };
-    let now = Stamp {
-        own: row.get(0)?,
-        family: row.get(1)?,
-    };
-    Ok(table.traits.stamp == now)
+    let stamps = StampQuery::new(given, table);
+    let now = connection.query(&STAMPS, &stamps.params()).await?;
+    stamps.finds_same(&now)
+}
+
+/// What [`STAMPS`] is asked about a table, and what it said when the table was read.
+struct StampQuery<'a> {
+    schema: Option<&'a str>,
+    name: &'a str,
+    oids: Vec<u32>,
+    earlier: &'a Stamp,
+}
+
+impl<'a> StampQuery<'a> {
+    fn new(given: &'a GivenName, table: &'a Table) -> Self {
+        Self {
+            schema: given.schema.as_ref().map(Ident::as_str),
+            name: given.name.as_str(),
+            oids: table.tree.oids(),
+            earlier: &table.traits.stamp,
+        }
+    }
+
+    fn params(&self) -> [(&(dyn ToSql + Sync), Type); 3] {
+        [
+            (&self.schema, Type::TEXT),
+            (&self.name, Type::TEXT),
+            (&self.oids, Type::OID_ARRAY),
+        ]
+    }
+
+    fn finds_same(&self, answer: &[Row]) -> Result<bool> {
+        let Some(row) = answer.first() else {
+            return Ok(false);
+        };
+        let now = Stamp {
+            own: row.get(0)?,
+            family: row.get(1)?,
+        };
+        Ok(*self.earlier == now)
+    }
 }

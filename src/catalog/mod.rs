@@ -12,7 +12,7 @@ pub(crate) use cache::{CatalogCache, is_current};
 
 use crate::driver::{Connection, Row};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::{self, Bound, Expr, ExpressionType, ReadTable, fixed};
+use crate::sql::{self, Bound, Expr, ExpressionType, ReadProbe, ReadTable, fixed};
 use crate::syntax::lexer;
 use crate::syntax::name::{GivenName, Ident, TableName};
 use crate::table::axis::Axis;
@@ -151,6 +151,32 @@ pub(crate) async fn look_up(
     })
 }
 
+/// What a table that was just made says of the statement that made it.
+pub(crate) struct Probed {
+    /// They have their types, and nothing else.
+    pub columns: Vec<Column>,
+    /// Whether the transaction now holds a lock on one of the relations that were watched.
+    pub has_touched: bool,
+}
+
+/// It costs a small part of a [`look_up`], and must be in a transaction.
+pub(crate) async fn read_probe(
+    connection: Connection<'_>,
+    probe: &TableName,
+    watched: &[u32],
+) -> Result<Probed> {
+    let name = probe.to_string();
+    let params = [(&name as _, Type::TEXT), (&watched as _, Type::OID_ARRAY)];
+    let rows = connection
+        .query_planned(&ReadProbe.to_string(), &params)
+        .await?;
+    let row = Row::only(&rows)?;
+    Ok(Probed {
+        columns: with_types(connection, parse(row)?).await?,
+        has_touched: row.get(1)?,
+    })
+}
+
 fn parse<T: DeserializeOwned>(row: &Row) -> Result<T> {
     serde_json::from_str(row.get(0)?)
         .map_err(|cause| unreadable(&cause.to_string()).caused_by(cause))
@@ -163,12 +189,9 @@ fn unreadable(what: &str) -> Error {
     )
 }
 
-async fn assemble(connection: Connection<'_>, name: &TableName, row: TableRow) -> Result<Table> {
-    let wires = types::resolve(
-        connection,
-        row.columns.iter().map(|column| column.type_oid).collect(),
-    )
-    .await?;
+async fn with_types(connection: Connection<'_>, rows: Vec<ColumnRow>) -> Result<Vec<Column>> {
+    let oids = rows.iter().map(|column| column.type_oid).collect();
+    let wires = types::resolve(connection, oids).await?;
     let column = |(row, wire): (ColumnRow, Type)| {
         let ty = ColumnType {
             name: row.type_name,
@@ -182,7 +205,11 @@ async fn assemble(connection: Connection<'_>, name: &TableName, row: TableRow) -
             traits: row.traits,
         }
     };
-    let columns: Vec<Column> = row.columns.into_iter().zip(wires).map(column).collect();
+    Ok(rows.into_iter().zip(wires).map(column).collect())
+}
+
+async fn assemble(connection: Connection<'_>, name: &TableName, row: TableRow) -> Result<Table> {
+    let columns = with_types(connection, row.columns).await?;
     let recorded = match row.recorded_layout.as_deref().and_then(sql::first_string) {
         Some(json) => Some(RecordedLayout::read(&json).map_err(|error| error.at(name.plainly()))?),
         None => None,

@@ -16,6 +16,7 @@ use super::backend::{Backend, Running, supported_version};
 use super::connection::Connection;
 use super::keeper::keep;
 use super::native::Native;
+use super::row::Row;
 use super::second::Second;
 use super::watch::Watch;
 use crate::error::Result;
@@ -85,10 +86,11 @@ impl Lease {
     pub(super) async fn identify(&self, checks_socket: bool) -> Result<Running> {
         let limit = self.watch.patience.as_millis() as i32;
         let params = [(&limit as _, Type::INT4), (&checks_socket as _, Type::BOOL)];
-        let row = self
+        let rows = self
             .connection()
-            .query_one(fixed!("session/identify.sql"), &params)
+            .query_kept(fixed!("session/identify.sql"), &params)
             .await?;
+        let row = Row::only(&rows)?;
         let backend = Backend {
             version: supported_version(row.get(0)?)?,
             restart_mark: row.get(2)?,

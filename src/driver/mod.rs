@@ -26,7 +26,7 @@ pub(crate) use native::{ConnectionId, Native};
 pub(crate) use params::{Encoded, Params};
 pub(crate) use pool::{Listening, Pool};
 pub(crate) use row::Row;
-pub(crate) use statements::Statements;
+pub(crate) use statements::{Statements, is_outdated};
 
 /// The driver's types that the public API takes or hands out. The entry points only pass them on.
 pub(crate) mod public {

@@ -14,6 +14,7 @@ use super::connection::Connection;
 use super::lease::{Abandoned, Lease};
 use super::native::ConnectionId;
 use super::second::Second;
+use super::statements::is_outdated;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::sql::fixed;
 
@@ -85,16 +86,9 @@ impl Pool {
         let mut spare = self.connections.status().size;
         loop {
             let lease = self.lease_within(lock_timeout).await?;
-            let connection = lease.connection();
             let checks_socket = self.checks_sockets();
-            let begun = tokio::try_join!(
-                biased;
-                connection.command(fixed!("session/begin.sql")),
-                connection.command(setup),
-                lease.identify(checks_socket)
-            );
-            match begun {
-                Ok(((), (), running)) => {
+            match begin_with(&lease, setup, checks_socket).await {
+                Ok(running) => {
                     self.note_backend(&lease, &running.backend);
                     return Ok((lease, running));
                 }
@@ -203,6 +197,26 @@ impl Pool {
             OptionName::LockTimeout
         );
         Error::of(ErrorKind::Connection, message)
+    }
+}
+
+async fn begin_with(lease: &Lease, setup: &str, checks_socket: bool) -> Result<Running> {
+    let connection = lease.connection();
+    let begin = || async {
+        let ((), (), running) = tokio::try_join!(
+            biased;
+            connection.command(fixed!("session/begin.sql")),
+            connection.command(setup),
+            lease.identify(checks_socket)
+        )?;
+        Ok(running)
+    };
+    match begin().await {
+        Err(error) if is_outdated(&error) => {
+            connection.command(fixed!("session/rollback.sql")).await?;
+            begin().await
+        }
+        begun => begun,
     }
 }
 

@@ -9,8 +9,9 @@ use tokio_postgres::Statement;
 use super::connection::Connection;
 use super::native::ConnectionId;
 use super::params::Params;
-use super::row::Reply;
+use super::row::{Reply, Row};
 use crate::error::{Error, Result};
+use crate::sql::fixed;
 
 const MOST_CONNECTIONS: usize = 1024;
 const MOST_STATEMENTS: usize = 256;
@@ -81,7 +82,45 @@ impl Statements {
     }
 }
 
+impl Connection<'_> {
+    /// Runs a statement that comes again and again, and keeps it prepared if it may. If the error
+    /// [`is_outdated`], roll back and call this once more.
+    pub async fn query_kept(self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
+        match self.statements().await {
+            Some(statements) => Ok(statements.run(self, sql, params).await?.rows),
+            None => self.query(sql, params).await,
+        }
+    }
+
+    /// The same for a catalog query, which takes far longer to plan than to run. It must be in a
+    /// transaction, and is never outdated.
+    pub async fn query_planned(self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
+        let statements = self.statements().await;
+        if statements.is_some_and(|statements| statements.0.contains_key(sql)) {
+            // Left to itself, Postgres may plan it anew for ever. The one plan must also suit a
+            // catalog that has grown since, so it takes indexes. The savepoint undoes those
+            // settings, and saves the transaction if the user has deallocated the statement.
+            let (begun, rows, ended) = tokio::join!(
+                biased;
+                self.command(fixed!("session/keep_plan.sql")),
+                self.query_kept(sql, params),
+                self.command(fixed!("session/end_keep_plan.sql"))
+            );
+            begun?;
+            if !rows.as_ref().is_err_and(is_outdated) {
+                return rows.and_then(|rows| ended.map(|()| rows));
+            }
+            ended?;
+        }
+        self.query_kept(sql, params).await
+    }
+
+    async fn statements(self) -> Option<Arc<Statements>> {
+        self.id().await?.statements()
+    }
+}
+
 /// Whether the statement was deallocated, or would now return other types.
-fn is_outdated(error: &Error) -> bool {
+pub(crate) fn is_outdated(error: &Error) -> bool {
     matches!(error.code(), "26000" | "0A000")
 }

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use postgres_types::Type;
 
 use super::progress;
 use super::request::Request;
 use super::runner::Runner;
 use super::session::Session;
 use super::survey::mark_absent;
-use crate::catalog;
+use crate::catalog::{self, Probed};
 use crate::error::{Error, ErrorKind, OptionName, Result};
 use crate::plan::bind::logical_write;
 use crate::plan::columns::{ColumnBinder, SourceSchema};
@@ -20,7 +19,7 @@ use crate::plan::rules::ModeRules;
 use crate::plan::sharing::{self, Binding};
 use crate::plan::{citus, locks, modes, refusals, syntax_checks};
 use crate::source::{Input, Query};
-use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr, fixed};
+use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr};
 use crate::syntax::name::{Ident, TableName};
 use crate::table::{CatalogSnapshot, Column, Table};
 
@@ -145,11 +144,10 @@ async fn describe_query(
         query: &sql,
     }
     .to_string();
-    session.savepoint(SAVEPOINT).await?;
+    let describing = session.connection.execute_untyped(&describe, &query.params);
     session
-        .connection
-        .execute_untyped(&describe, &query.params)
-        .await
+        .after_savepoint(SAVEPOINT, describing)
+        .await?
         .map_err(|error| match error.code() {
             "42701" => error.advise(
                 ErrorKind::InvalidOptions,
@@ -162,16 +160,8 @@ async fn describe_query(
         .as_ref()
         .map(|table| table.tree.oids())
         .unwrap_or_default();
-    let params = [(&oids as _, Type::OID_ARRAY)];
-    let reads_target = session
-        .connection
-        .query_one(fixed!("catalog/touched.sql"), &params)
-        .await?
-        .get(0)?;
-    Ok((
-        SourceSchema::Query(read_probe(session).await?.columns),
-        reads_target,
-    ))
+    let probed = read_probe(session, &oids).await?;
+    Ok((SourceSchema::Query(probed.columns), probed.has_touched))
 }
 
 /// Tells the binder the types that only the server knows. Returns what the server makes of the
@@ -185,10 +175,10 @@ async fn learn_types(
     if !unknown.is_empty() {
         let define = |(at, ty): &(usize, Expr)| Expr::from(&Ident::new(at.to_string())).then(ty);
         let columns: Vec<Expr> = unknown.iter().map(define).collect();
-        let probed = probe(session, &columns)
+        let probed = probe_types(session, &columns)
             .await
             .map_err(|error| error.blame("a source column's type"))?;
-        for ((at, _), column) in unknown.iter().zip(&probed.columns) {
+        for ((at, _), column) in unknown.iter().zip(&probed) {
             binder.learn(*at, column);
         }
     }
@@ -259,20 +249,34 @@ fn probe_table() -> TableName {
     TableName::temporary("pgwright_probe")
 }
 
-/// What the server makes of these definitions.
-async fn probe(session: Session<'_>, columns: &[Expr]) -> Result<Table> {
+/// Makes the probe table, under a savepoint that is still to be undone.
+async fn create_probe(session: Session<'_>, columns: &[Expr]) -> Result<()> {
     let create = CreateTemporary {
         table: &probe_table(),
         columns,
     }
     .to_string();
-    session.savepoint(SAVEPOINT).await?;
-    session.connection.execute(&create, &[]).await?;
-    read_probe(session).await
+    let creating = session.connection.execute(&create, &[]);
+    session.after_savepoint(SAVEPOINT, creating).await??;
+    Ok(())
 }
 
-/// Reads the probe table, and undoes it.
-async fn read_probe(session: Session<'_>) -> Result<Table> {
+/// Reads the probe table's columns, and undoes it.
+async fn read_probe(session: Session<'_>, watched: &[u32]) -> Result<Probed> {
+    let probed = catalog::read_probe(session.connection, &probe_table(), watched).await?;
+    session.undo(SAVEPOINT).await?;
+    Ok(probed)
+}
+
+/// The types that the server finds in these definitions.
+async fn probe_types(session: Session<'_>, columns: &[Expr]) -> Result<Vec<Column>> {
+    create_probe(session, columns).await?;
+    Ok(read_probe(session, &[]).await?.columns)
+}
+
+/// All that the server makes of these definitions.
+async fn probe(session: Session<'_>, columns: &[Expr]) -> Result<Table> {
+    create_probe(session, columns).await?;
     let found = catalog::look_up(session.connection, &(&probe_table()).into(), false).await?;
     session.undo(SAVEPOINT).await?;
     found.table.ok_or_else(|| {

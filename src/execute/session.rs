@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use postgres_types::Type;
 
 use crate::driver::{Connection, supported_version};
@@ -78,6 +79,17 @@ impl Session<'_> {
                 .to_string(),
             )
             .await
+    }
+
+    /// Sets a savepoint and does `work`, whose first statements travel with it. Outside a
+    /// transaction they would run all the same, so they must do no harm there.
+    pub(super) async fn after_savepoint<T>(
+        self,
+        name: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T> {
+        let ((), done) = tokio::try_join!(biased; self.savepoint(name), work.map(Ok))?;
+        Ok(done)
     }
 
     pub async fn release(self, name: &str) -> Result<()> {

@@ -81,8 +81,8 @@ impl Writing<'_> {
         let is_kept = self.runner.executes() && !self.request.load.dry_run;
         self.sweep().await;
         loop {
-            session.savepoint(WRITE).await?;
-            let failure = match self.start_at_source(input).await {
+            let writing = self.start_at_source(input).boxed();
+            let failure = match session.after_savepoint(WRITE, writing).await? {
                 Ok(outcome) if is_kept => return session.release(WRITE).await.map(|()| outcome),
                 Ok(outcome) => return session.undo(WRITE).await.map(|()| outcome),
                 Err(failure) => failure,
@@ -180,14 +180,14 @@ impl Writing<'_> {
         is_query: bool,
     ) -> Result<Finished, Failure> {
         loop {
-            self.session.savepoint(ATTEMPT).await?;
             let attempt = Attempt {
                 write: &bound.write,
                 escalation: &self.restarts.escalation,
                 holds_lock: bound.holds_lock,
                 started: self.started,
             };
-            let failure = match attempt.run(&mut self.runner, Rows::Staged(rows)).await {
+            let running = attempt.run(&mut self.runner, Rows::Staged(rows)).boxed();
+            let failure = match self.session.after_savepoint(ATTEMPT, running).await? {
                 Ok(finished) => return Ok(finished),
                 Err(Failure::Fatal(error)) if has_failing_row(&error) => {
                     if self.session.undo(ATTEMPT).await.is_err() {

@@ -280,6 +280,10 @@ pub(crate) struct AdvisoryLock {
 pub(crate) struct ReadTable;
 
 #[derive(Template)]
+#[template(path = "catalog/probe.sql")]
+pub(crate) struct ReadProbe;
+
+#[derive(Template)]
 #[template(path = "catalog/stamp.sql")]
 pub(crate) struct Stamps;
 

@@ -177,6 +177,7 @@ pub(crate) struct Column {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
 pub(crate) struct ColumnTraits {
     /// The base type with no length limit, so that a cast to it never cuts a value.
     pub bare_name: String,

@@ -8,11 +8,14 @@ use super::Event;
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 
+use crate::driver::is_outdated;
 use crate::error::{ErrorKind, Result};
 use crate::execute::Session;
 use crate::report::Report;
 
 use crate::sql::{Expr, fixed};
+
+const SAVEPOINT: &str = "pgwright_claim";
 
 /// One worker's view of a subscriber's events. Any number may work for the same subscriber.
 ///
@@ -164,19 +167,30 @@ impl Subscriber {
         }
     }
 
+    /// Takes the next partition's events, also if the connection has lost its prepared statements.
     async fn take(&mut self, session: Session<'_>) -> Result<Vec<Event>> {
+        match self.try_to_take(session).await {
+            Err(error) if is_outdated(&error) => {
+                session.undo(SAVEPOINT).await?;
+                self.try_to_take(session).await
+            }
+            taken => taken,
+        }
+    }
+
+    async fn try_to_take(&mut self, session: Session<'_>) -> Result<Vec<Event>> {
         let connection = session.connection;
         // A queue's statistics are always stale, and a sort would read all of it for each claim.
-        let sorting = |value| {
-            vec![
-                ("enable_sort", Expr::word(value)),
-                ("enable_seqscan", Expr::word(value)),
-            ]
-        };
-        let off = sorting("off");
-        let restored = sorting("DEFAULT");
+        // That leaves one way to run each statement, so it need be planned only once.
+        let planning = [
+            ("enable_sort", Expr::word("off")),
+            ("enable_seqscan", Expr::word("off")),
+            ("plan_cache_mode", Expr::word("force_generic_plan")),
+        ];
+        let usual = planning
+            .each_ref()
+            .map(|(name, _)| (*name, Expr::word("DEFAULT")));
         let mut may_wrap = self.tried.is_none() && self.cursor > 0;
-        session.set(&off).await?;
         loop {
             let once = self.tried.is_some();
             let tried = self.tried.as_deref().unwrap_or_default();
@@ -186,13 +200,17 @@ impl Subscriber {
                 (&once as _, Type::BOOL),
                 (&tried as _, Type::INT8_ARRAY),
             ];
-            let Some(next) = connection
-                .query_opt(fixed!("events/next.sql"), &params)
-                .await?
-            else {
+            let ((), (), found) = tokio::try_join!(
+                biased;
+                session.savepoint(SAVEPOINT),
+                session.set(&planning),
+                connection.query_kept(fixed!("events/next.sql"), &params)
+            )?;
+            let Some(next) = found.first() else {
                 // Ids commit out of order, and failed events come due again.
                 if std::mem::take(&mut may_wrap) {
                     self.cursor = 0;
+                    session.release(SAVEPOINT).await?;
                     continue;
                 }
                 return Ok(Vec::new());
@@ -206,11 +224,15 @@ impl Subscriber {
                 (&values as _, Type::TEXT),
                 (&ends as _, Type::TEXT),
             ];
-            let rows = connection.query(fixed!("events/take.sql"), &params).await?;
+            let (rows, (), ()) = tokio::try_join!(
+                biased;
+                connection.query_kept(fixed!("events/take.sql"), &params),
+                session.set(&usual),
+                session.release(SAVEPOINT)
+            )?;
             self.cursor = next.get(0)?;
             // With none, another worker finished with them between our snapshot and our lock.
             if !rows.is_empty() {
-                session.set(&restored).await?;
                 return rows.iter().map(Event::read).collect();
             }
         }

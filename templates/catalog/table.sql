@@ -12,13 +12,7 @@ WITH RECURSIVE found AS (
 ), family (oids) AS (
     SELECT array_agg(oid) FROM tree
 ), base (attnum, type, modifier, not_null) AS (
-    SELECT a.attnum, a.atttypid, a.atttypmod, a.attnotnull
-    FROM found
-    JOIN pg_catalog.pg_attribute a ON a.attrelid = found.oid AND a.attnum > 0 AND NOT a.attisdropped
-    UNION ALL
-    SELECT base.attnum, t.typbasetype, t.typtypmod, base.not_null OR t.typnotnull
-    FROM base
-    JOIN pg_catalog.pg_type t ON t.oid = base.type AND t.typtype = 'd'
+{% include "catalog/base_types.sql" %}
 ), unique_indexes (oid, relation, facts) AS (
     SELECT i.indexrelid, i.indrelid, jsonb_build_object(
         'columns', (SELECT json_agg(a.attname ORDER BY k.position)
@@ -72,20 +66,7 @@ SELECT json_build_object(
                                    WHERE tgrelid = ANY (family.oids) AND tgtype & 8 = 8 AND NOT tgisinternal AND tgenabled <> 'D'),
         'has_heirs', found.relkind = 'r' AND cardinality(family.oids) > 1,
         'columns', (SELECT coalesce(json_agg(json_build_object(
-                'name', a.attname,
-                'type_oid', a.atttypid::int8,
-                'type_name', format_type(a.atttypid, a.atttypmod),
-                'base_name', format_type(base.type, base.modifier),
-                'bare_name', format_type(base.type, -1),
-                'modifier', base.modifier,
-                'string', 'S' IN (b.typcategory, coalesce((SELECT typcategory FROM pg_catalog.pg_type WHERE oid = b.typelem), 'X')),
-                'operators', (SELECT n.nspname FROM pg_catalog.pg_operator o
-                              JOIN pg_catalog.pg_namespace n ON n.oid = o.oprnamespace
-                              WHERE (o.oprname, o.oprleft, o.oprright, o.oprnamespace) = ('=', b.oid, b.oid, b.typnamespace)
-                                AND n.nspname <> ALL (current_schemas(true))),
-                'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
-                'deterministic', coalesce((SELECT collisdeterministic FROM pg_catalog.pg_collation
-                                           WHERE oid = a.attcollation), true),
+                {% include "catalog/column_type.sql" %},
                 'not_null', base.not_null,
                 'default', coalesce(pg_get_expr(d.adbin, d.adrelid), pg_get_expr(t.typdefaultbin, 0)),
                 'default_effect', (SELECT CASE WHEN bool_or(p.proname = 'nextval') THEN 'draws'

@@ -26,6 +26,8 @@ mod custom;
 mod derive;
 #[cfg(feature = "files")]
 mod dialects;
+#[cfg(feature = "jobs")]
+mod draining;
 #[cfg(all(feature = "arrow", feature = "files"))]
 mod encoders;
 #[cfg(feature = "cli")]

@@ -85,10 +85,11 @@ async fn a_batch_takes_the_lock_that_its_rows_need_at_once() {
                 .iter()
                 .find(|statement| statement.sql.contains("pg_advisory"));
             assert!(first_lock.unwrap().sql.contains(function), "{sent:#?}");
+            // The savepoint around a catalog query is always rolled back.
+            let starts_over =
+                |sql: &str| sql.contains("ROLLBACK") && !sql.contains("pgwright_plan");
             assert!(
-                !sent
-                    .iter()
-                    .any(|statement| statement.sql.contains("ROLLBACK")),
+                !sent.iter().any(|statement| starts_over(&statement.sql)),
                 "{sent:#?}"
             );
             batch.rollback().await;

@@ -137,8 +137,8 @@ async fn run_query(
     query: &Query<'_>,
     read_only: bool,
 ) -> Result<u64> {
-    session.savepoint(SAVEPOINT).await?;
     if read_only {
+        session.savepoint(SAVEPOINT).await?;
         // This lasts until the savepoint is released.
         session
             .connection
@@ -151,7 +151,9 @@ async fn run_query(
         .await
         .map_err(|error| error.at("the query"))?;
     convert(session, write, staging, &RowOrigins::default()).await?;
-    session.release(SAVEPOINT).await?;
+    if read_only {
+        session.release(SAVEPOINT).await?;
+    }
     Ok(count)
 }
 

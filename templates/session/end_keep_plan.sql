@@ -1,0 +1,1 @@
+ROLLBACK TO SAVEPOINT pgwright_plan; RELEASE SAVEPOINT pgwright_plan
