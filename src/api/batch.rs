@@ -245,10 +245,15 @@ impl Batch {
         let Written {
             mut reports,
             distributed,
+            has_jobs,
             ..
         } = self.written;
+        let pool = self.transaction.pool().clone();
         let spans_nodes = !distributed.is_empty();
         let ended = self.transaction.end_everywhere(passed, spans_nodes).await;
+        if ended.is_err() && has_jobs {
+            Box::pin(execute::jobs::sweep(&pool)).await;
+        }
         let ((), doubt) = ended.map_err(reword)?;
         for at in distributed {
             reports[at].warnings.extend(doubt.clone());

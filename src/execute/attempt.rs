@@ -83,11 +83,10 @@ impl Attempt<'_> {
 
         // Read the rows, unless they are staged already. Streamed rows go straight to where the
         // chooser says.
-        let mut jobs = Jobs::default();
+        let mut jobs = Jobs::new(rows.pool(), escalation);
         let mut rows = match rows {
             Rows::Staged(rows) => Cow::Borrowed(rows),
             Rows::Stream(stream) => {
-                jobs = Jobs::new(stream.pool);
                 let ingest = stream.ingest(runner, write, &locked, &chooser, &mut jobs);
                 Cow::Owned(Box::pin(ingest).await?)
             }
@@ -172,7 +171,12 @@ impl Attempt<'_> {
         let mut warnings = rows.warnings.clone();
         warnings.extend(warnings::of_dropped_table(write, &locked));
         warnings.extend(warnings::of_swap(write, &locked, &chooser, &physical));
-        warnings.extend(jobs.why_not.as_ref().map(warnings::of_jobs));
+        warnings.extend(warnings::of_jobs(
+            write,
+            &physical,
+            &rows.delivery,
+            jobs.why_not,
+        ));
         let written = finish::Written {
             rewritten: &loaded.rewritten,
             staged,

@@ -8,13 +8,14 @@ use crate::plan::bulk::load_table::{self, LoadTable};
 use crate::plan::bulk::rewrite::{self, Candidate, Overlap};
 use crate::plan::bulk::swap;
 use crate::plan::bulk::swappable::Unswappable;
-use crate::plan::changes::Changes;
 use crate::plan::chooser::Chooser;
 use crate::plan::delivery::Delivery;
 use crate::plan::failure::Failure;
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
+use crate::plan::program::Program;
+use crate::plan::staging::Counterpart;
 use crate::plan::{checks, routing};
 use crate::report::Method;
 
@@ -25,84 +26,127 @@ pub(super) async fn rewrite(
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
     chooser: &Chooser<'_>,
-    mut rows: Ingested,
+    rows: Ingested,
 ) -> Result<(Ingested, Unswappable), Failure> {
-    let table = &locked.table;
-    let is_streamed = matches!(rows.delivery, Delivery::Streamed);
-    let candidates = if is_streamed {
-        let load_tables = &mut rows.loaded.load_tables;
-        Vec::from_iter(load_tables.extract_if(.., |table| table.is_swapped_in))
-    } else {
-        of_staged_rows(runner, write, locked, chooser, &rows).await?
-    };
     let read = rows.staged.read.unwrap_or_default();
     runner.send(checks::make_room(write, read)).await?;
+    let mut sorting = Sorting {
+        write,
+        locked,
+        rows,
+        left_alone: Unswappable::new(),
+    };
+    match sorting.rows.delivery {
+        Delivery::Streamed => sorting.streamed_rows(runner).await?,
+        Delivery::Staged { .. } => sorting.staged_rows(runner, chooser).await?,
+    }
 
-    let staging = rows.staged.table.clone();
-    let mut left_alone = Unswappable::new();
-    for load_table in &candidates {
-        let source = (!is_streamed).then_some(&staging);
-        let candidate = Candidate::new(write, table, load_table, source)?;
-        let (given, may_pay) = runner.send(candidate.count()).await?;
-        let mut overlap = Overlap::default();
-        if may_pay {
-            overlap = runner.send(candidate.overlap(given)).await?;
-        }
-        if is_streamed {
-            rows.loaded.rows -= given;
-        }
+    let mut rows = sorting.rows;
+    if !rows.loaded.rewritten.is_empty() {
+        let oid = |leaf: &usize| locked.table.tree.nodes[*leaf].oid;
+        let oids = rows.loaded.rewritten.keys().map(oid).collect();
+        rows.staged.counterpart = Counterpart::Outside(oids);
+    }
+    let analyze = checks::analyze(write, &rows.staged.table);
+    runner.send(analyze.into()).await?;
+    Ok((rows, sorting.left_alone))
+}
 
-        if !overlap.pays() {
-            if is_streamed {
-                runner.send(candidate.stage(&rows.staged)).await?;
-                rows.staged.count += given;
-                let staged_values = rows.loaded.staged_values.get_or_insert_default();
-                staged_values.push(load_table.route.values.clone());
+/// Sorts partitions into those to rewrite, and those to leave alone.
+struct Sorting<'a> {
+    write: &'a LogicalWrite<'a>,
+    locked: &'a LockedTable,
+    rows: Ingested,
+    left_alone: Unswappable,
+}
+
+impl Sorting<'_> {
+    /// They are in load tables, and leave those of the partitions that are left alone.
+    async fn streamed_rows(&mut self, runner: &mut Runner<'_>) -> Result<(), Failure> {
+        let load_tables = &mut self.rows.loaded.load_tables;
+        let to_swap = Vec::from_iter(load_tables.extract_if(.., |table| table.is_swapped_in));
+        for load_table in &to_swap {
+            let candidate = Candidate::new(self.write, &self.locked.table, load_table, None)?;
+            let (given, overlap) = judge(runner, &candidate).await?;
+            self.rows.loaded.rows -= given;
+            if let Some(overlap) = overlap {
+                runner.send(candidate.carry(&overlap)).await?;
+                self.note_rewritten(load_table, overlap);
+                continue;
             }
-            left_alone.insert(load_table.leaf(), rewrite::barely_changes());
-            continue;
+            runner.send(candidate.stage(&self.rows.staged)).await?;
+            self.rows.staged.count += given;
+            let staged_values = self.rows.loaded.staged_values.get_or_insert_default();
+            staged_values.push(load_table.route.values.clone());
+            self.leave_alone(load_table);
         }
-        let mut changes = Changes::default();
-        if !is_streamed {
+        Ok(())
+    }
+
+    /// They move to load tables for the partitions that are rewritten.
+    async fn staged_rows(
+        &mut self,
+        runner: &mut Runner<'_>,
+        chooser: &Chooser<'_>,
+    ) -> Result<(), Failure> {
+        let write = self.write;
+        let table = &self.locked.table;
+        let staging = self.rows.staged.table.clone();
+        if self.rows.staged.may_repeat_keys && write.on_duplicate().is_none() {
+            return Err(Failure::FallBack(Reason::repeated_key()));
+        }
+        let routing = routing::of_staged(write, table, &self.rows.staged.rows());
+        let mut routes = runner.send(routing).await?.unwrap_or_default();
+        let mut leaves = BTreeSet::new();
+        routes.retain(|route| {
+            let method = chooser.choose_for(self.locked, route).method;
+            method == Method::Swap && leaves.insert(route.nodes[0])
+        });
+
+        let [index, drop_index] = rewrite::index_staging(table, &staging, routes.len());
+        runner.send(Program::of(index)).await?;
+        for route in routes {
+            let load_table = &LoadTable::new(table, route, true);
+            let candidate = Candidate::new(write, table, load_table, Some(&staging))?;
+            let (given, Some(overlap)) = judge(runner, &candidate).await? else {
+                self.leave_alone(load_table);
+                continue;
+            };
             let one = std::slice::from_ref(load_table);
             let fill = load_table::fill_from_staging(write, table, &staging, one)?;
-            (changes, _) = runner.send(swap::reserve(table, one).then(fill)).await?;
-            rows.staged.count -= given;
+            let program = swap::reserve(table, one).then(fill);
+            let (moved, _) = runner
+                .send(program.followed_by(candidate.carry(&overlap)))
+                .await?;
+            self.rows.staged.count -= given;
+            self.rows.loaded.changes.edges.extend(moved.edges);
+            self.note_rewritten(load_table, overlap);
         }
-        runner.send(candidate.carry(&overlap)).await?;
-        changes.rows = overlap.counts;
-        let loaded = &mut rows.loaded;
-        loaded.changes = changes.plus(std::mem::take(&mut loaded.changes));
+        runner.send(Program::of(drop_index)).await
+    }
+
+    fn note_rewritten(&mut self, load_table: &LoadTable, overlap: Overlap) {
+        let loaded = &mut self.rows.loaded;
+        loaded.changes = std::mem::take(&mut loaded.changes).plus(overlap.changes());
         loaded.load_tables.push(load_table.clone());
         loaded.rewritten.insert(load_table.leaf(), overlap.versions);
     }
 
-    if !rows.loaded.rewritten.is_empty() {
-        rows.staged.may_lack = Some(rewrite::lies_elsewhere(table, &rows.loaded.rewritten));
+    fn leave_alone(&mut self, load_table: &LoadTable) {
+        let why = rewrite::barely_changes();
+        self.left_alone.insert(load_table.leaf(), why);
     }
-    runner.send(checks::analyze(write, &staging).into()).await?;
-    Ok((rows, left_alone))
 }
 
-/// A load table, yet to be made, for each partition with staged rows that could be swapped.
-async fn of_staged_rows(
+/// How many input rows the partition has, and how they meet its own if it pays to rewrite it.
+async fn judge(
     runner: &mut Runner<'_>,
-    write: &LogicalWrite<'_>,
-    locked: &LockedTable,
-    chooser: &Chooser<'_>,
-    rows: &Ingested,
-) -> Result<Vec<LoadTable>, Failure> {
-    let table = &locked.table;
-    let staged = &rows.staged;
-    if staged.may_repeat_keys && write.on_duplicate().is_none() {
-        return Err(Failure::FallBack(Reason::repeated_key()));
+    candidate: &Candidate<'_>,
+) -> Result<(u64, Option<Overlap>), Failure> {
+    let (given, may_pay) = runner.send(candidate.count()).await?;
+    if !may_pay {
+        return Ok((given, None));
     }
-    let routing = routing::of_staged(write, table, &staged.rows());
-    let mut routes = runner.send(routing).await?.unwrap_or_default();
-    let mut leaves = BTreeSet::new();
-    routes.retain(|route| {
-        chooser.choose_for(locked, route).method == Method::Swap && leaves.insert(route.nodes[0])
-    });
-    let load_table = |route| LoadTable::new(table, route, true);
-    Ok(routes.into_iter().map(load_table).collect())
+    let overlap = runner.send(candidate.overlap(given)).await?;
+    Ok((given, Some(overlap).filter(Overlap::pays)))
 }

@@ -113,12 +113,7 @@ impl<'a> Chooser<'a> {
     }
 
     pub fn with_observers(mut self, observers: Observers) -> Self {
-        self.obstacles.add(observers.obstacles());
-        if self.write.rules.deletes == Deletes::Groups {
-            // Each partition has a DELETE of its own, between the COPYs.
-            let reason = observers.against(Shortcut::ManyCopies);
-            self.obstacles.copy = self.obstacles.copy.or(reason);
-        }
+        self.obstacles.add(observers.obstacles(self.write));
         self.observers = Some(observers);
         self
     }

@@ -45,6 +45,14 @@ pub(crate) struct Context {
 }
 
 impl Context {
+    /// Whether the transaction sees nothing that others have committed since it began.
+    pub fn keeps_snapshot(&self) -> bool {
+        self.owner
+            == TransactionOwner::Caller {
+                fixed_snapshot: true,
+            }
+    }
+
     /// Whether so many staged rows are worth a faster way.
     pub fn is_large(&self, rows: u64) -> bool {
         let is_large = match self.bulk {

@@ -30,6 +30,8 @@ pub(crate) enum Remedy {
     Rebind,
     /// Let Citus use several connections to a worker, since the transaction has used them already.
     ParallelWorkers,
+    /// Do without jobs, since one has failed for a reason of its own.
+    OneConnection,
 }
 
 /// Whom a write keeps out of its table from the start, so that they cannot come to wait for it.
@@ -69,6 +71,7 @@ pub(crate) struct Escalation {
     /// Why no bulk method is to be taken.
     pub no_bulk: Option<Reason>,
     pub parallel_workers: bool,
+    pub one_connection: bool,
 }
 
 impl Failure {
@@ -150,6 +153,7 @@ impl Escalation {
                 self.hold = self.hold.after(remedy).unwrap_or(self.hold);
             }
             Remedy::Rebind => {}
+            Remedy::OneConnection => self.one_connection = true,
             Remedy::ParallelWorkers => self.parallel_workers = true,
         }
     }

@@ -8,7 +8,7 @@ use super::locked::{LockedTable, Sharing, TableLock};
 use super::logical::LogicalWrite;
 use super::origins::RowOrigins;
 use super::routing::Route;
-use super::staging::StagedRows;
+use super::staging::{Counterpart, StagedRows};
 use crate::request::bulk::Bulk;
 use crate::request::load::Load;
 use crate::request::mode::Mode;
@@ -98,7 +98,7 @@ pub(crate) fn staged(count: u64) -> StagedRows {
         read: Some(count),
         has_null: None,
         may_repeat_keys: false,
-        may_lack: None,
+        counterpart: Counterpart::Scope,
         bound: None,
     }
 }

@@ -124,8 +124,21 @@ pub(crate) struct UncheckedRows {
     pub has_distinct_keys: bool,
 }
 
-/// The same once they have passed their checks. They never change again, so every attempt can start
-/// from them.
+/// The rows of the table that the staged rows stand against. A row among them that no staged row
+/// matches is missing from the input.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Counterpart {
+    /// All that are in scope.
+    Scope,
+    /// Those outside the partitions with these oids, which are [rewritten](super::bulk::rewrite).
+    Outside(Vec<u32>),
+    /// Those with one of these `keys`. A [comparison](super::bulk::comparison) has found the
+    /// others `identical`.
+    Leftovers { keys: TableName, identical: u64 },
+}
+
+/// The same once they have passed their checks. Every attempt starts from them, since the rollback
+/// of one puts back the rows that it has moved.
 #[derive(Clone)]
 pub(crate) struct StagedRows {
     pub table: TableName,
@@ -143,9 +156,7 @@ pub(crate) struct StagedRows {
     /// The subquery that gives the rows, if they are [bound](super::bound) as parameters. The
     /// staging table is then not made.
     pub bound: Option<Expr>,
-    /// True for each row of `target` that the input may lack, if some input rows that match a row
-    /// of the table are not staged.
-    pub may_lack: Option<Expr>,
+    pub counterpart: Counterpart,
 }
 
 impl StagedRows {

@@ -3,14 +3,17 @@
 //! Warnings are part of the report, which is also the command line's JSON. So they spell an option
 //! as its flag.
 
+use super::bulk::jobs;
 use super::changes::Changes;
 use super::chooser::Chooser;
+use super::delivery::Delivery;
 use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::obstacles::Reason;
 use super::physical::PhysicalPlan;
 use super::rules::Deletes;
 use super::{ddl, guards, losses};
+use crate::error::OptionName;
 use crate::request::mode::{Action, Case};
 use crate::syntax::name::{Ident, listed};
 use crate::table::Column;
@@ -45,9 +48,23 @@ pub(crate) fn of_swap(
     ))
 }
 
-/// For a write that has filled load tables over its own connection, though it asked for more.
-pub(crate) fn of_jobs(why: &Reason) -> String {
-    format!("--jobs was not used, because {why}")
+/// Why a write that asks for jobs has filled load tables itself. For streamed rows the jobs have
+/// said `why_not`.
+pub(crate) fn of_jobs(
+    write: &LogicalWrite<'_>,
+    physical: &PhysicalPlan,
+    delivery: &Delivery,
+    why_not: Option<Reason>,
+) -> Option<String> {
+    let why = match delivery {
+        Delivery::Streamed => why_not?,
+        Delivery::Staged { rows, because } => {
+            let would_gain = !physical.load_tables.is_empty() && write.context.is_large(*rows);
+            (jobs::are_wanted(write) && would_gain).then(|| because.clone())?
+        }
+    };
+    let option = OptionName::Jobs.flag();
+    Some(format!("{option} was not used, because {why}"))
 }
 
 /// `read` is the size of the input, if one was seen.

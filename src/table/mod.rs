@@ -206,7 +206,7 @@ pub(crate) enum DefaultEffect {
     None,
     /// It calls `nextval`.
     Draws,
-    /// It calls a volatile function of the user's, which may count the rows in any way.
+    /// It calls `currval` or a volatile function of the user's, which may count the rows in any way.
     Unknown,
     /// It may give each statement another value, as a stable function that reads the table does.
     PerStatement,

@@ -1,11 +1,12 @@
 {#- What could tell how rows come into the table: for each kind of thing, the first of them in words. -#}
 SELECT DISTINCT ON (kind) kind, words
 FROM CAST('{{ "{" }}{{ family|join(",") }}}' AS oid[]) AS family, LATERAL (
-    {#- The bits of tgtype are 1 for each row, 2 for BEFORE, 4 for INSERT and 16 for UPDATE. #}
+    {#- The bits of tgtype are 1 for each row, 2 for BEFORE, 4 for INSERT, 8 for DELETE and 16 for UPDATE. #}
     SELECT CASE WHEN tgtype & 7 = 7 THEN 'before_insert_trigger'
                 WHEN tgtype & 5 = 5 THEN 'after_insert_trigger'
                 WHEN tgtype & 5 = 4 THEN 'insert_statement_trigger'
                 WHEN tgtype & 17 = 16 THEN 'update_statement_trigger'
+                WHEN tgtype & 2 = 0 AND tgtype & 24 <> 0 THEN 'after_change_trigger'
                 ELSE 'other_trigger' END,
            format('the table has the trigger %I', tgname)
     FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (family) AND NOT tgisinternal
@@ -24,10 +25,10 @@ FROM CAST('{{ "{" }}{{ family|join(",") }}}' AS oid[]) AS family, LATERAL (
                     SELECT FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_proc p ON p.oid = d.refobjid
                     WHERE (d.classid, d.objid, d.refclassid) = ('pg_catalog.pg_constraint'::regclass, k.oid, 'pg_catalog.pg_proc'::regclass)
                       AND p.provolatile <> 'i') THEN 'unstable_check'
-                WHEN 0 = ANY (conkey) OR EXISTS (
+                WHEN NOT convalidated OR 0 = ANY (conkey) OR EXISTS (
                     SELECT FROM pg_catalog.pg_attribute
                     WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attname = ANY (ARRAY[{{ absent|join(", ") }}]::name[]))
-                    THEN 'check_of_absent_column' END,
+                    THEN 'check_beyond_match' END,
            format('the constraint %I %s', conname, CASE WHEN condeferrable THEN 'is deferrable' ELSE 'may depend on more than its row' END)
     FROM pg_catalog.pg_constraint k
     WHERE conrelid = ANY (family) AND (contype = 'c' AND (coninhcount = 0 OR conrelid = family[1]) OR contype IN ('p', 'u', 'x') AND condeferrable)

@@ -72,7 +72,7 @@ SELECT json_build_object(
                 'default_effect', (SELECT CASE WHEN bool_or(p.proname = 'nextval') THEN 'draws'
                                                WHEN bool_or(p.provolatile = 's' AND (is_users OR p.proname = 'statement_timestamp'))
                                                    THEN 'per_statement'
-                                               WHEN bool_or(is_users) THEN 'unknown'
+                                               WHEN bool_or(is_users OR p.proname IN ('currval', 'lastval', 'setval')) THEN 'unknown'
                                                ELSE 'none' END
                     FROM regexp_matches(coalesce(d.adbin, t.typdefaultbin)::text, 'funcid ([0-9]+)', 'g') AS called (oid)
                     JOIN pg_catalog.pg_proc p ON p.oid = called.oid[1]::oid AND p.provolatile <> 'i'

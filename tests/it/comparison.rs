@@ -27,7 +27,11 @@ fn input() -> String {
 async fn only_what_differs_is_written_and_all_is_counted() {
     for (mode, deleted, partitions) in [
         (Mode::sync(KEY), 2, &["day=1", "day=2", "day=3+"][..]),
-        (Mode::sync_where(KEY, col("v").ne("old")), 0, &["day=1", "day=3+"]),
+        (
+            Mode::sync_where(KEY, col("v").ne("old")),
+            0,
+            &["day=1", "day=3+"],
+        ),
         (Mode::merge(KEY), 0, &["day=1", "day=3+"]),
         (Mode::upsert(KEY), 0, &["day=1", "day=3+"]),
     ] {
@@ -65,8 +69,13 @@ async fn a_key_that_repeats_one_that_was_left_out_is_a_duplicate() {
     for again in ["1,2,other\n", &identical] {
         let repeated = large(&[1, 2]) + again;
         let words = ["line 3", "line 30002"];
-        db.refuses(&load(Mode::sync(KEY)), &repeated, ErrorKind::DuplicateKey, &words)
-            .await;
+        db.refuses(
+            &load(Mode::sync(KEY)),
+            &repeated,
+            ErrorKind::DuplicateKey,
+            &words,
+        )
+        .await;
     }
     // The identical row comes last, and so wins.
     let repeated = large(&[1, 2]).replace("v\n", "v\n1,2,other\n");
@@ -77,9 +86,12 @@ async fn a_key_that_repeats_one_that_was_left_out_is_a_duplicate() {
 #[tokio::test]
 async fn the_server_says_which_keys_are_equal() {
     let db = Db::with("CREATE TABLE t (k numeric UNIQUE, amount numeric(8, 2), v text)").await;
-    let rest: String = (100..30_000).map(|k| format!("{k},1.5,{k:030}\n")).collect();
+    let rest: String = (100..30_000)
+        .map(|k| format!("{k},1.5,{k:030}\n"))
+        .collect();
     let sync = load(Mode::sync(["k"]));
-    db.write(&sync, &format!("k,amount,v\n7.0,1,a\n{rest}")).await;
+    db.write(&sync, &format!("k,amount,v\n7.0,1,a\n{rest}"))
+        .await;
     let respelt = format!("k,amount,v\n7.00,1,a\n{rest}");
     let (report, paths) = db.write_tapped(&sync, &respelt).await;
     assert!(paths.contains(&FastPath::LeftOut));
@@ -94,8 +106,13 @@ async fn a_bad_row_is_named_though_the_rows_before_it_are_left_out() {
     let db = table().await;
     db.sql("ALTER TABLE t ADD CHECK (v <> 'bad')").await;
     let bad = large(&[1, 2]) + "1,30001,bad\n";
-    db.refuses(&load(Mode::sync(KEY)), &bad, ErrorKind::Constraint, &["line 30002"])
-        .await;
+    db.refuses(
+        &load(Mode::sync(KEY)),
+        &bad,
+        ErrorKind::Constraint,
+        &["line 30002"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -111,7 +128,22 @@ async fn an_upsert_still_takes_turns_with_writers_of_its_unchanged_rows() {
     let batch = hold(&db, &upsert, &large(&[1, 2])).await;
     let free = "SELECT count(*) FROM (SELECT FROM t WHERE id > 0 FOR UPDATE SKIP LOCKED) AS free";
     assert_eq!(db.value(free).await, "0");
-    // Other keys can be added meanwhile.
-    db.write(&upsert, "day,id,v\n1,-1,beside\n").await;
+    // Other keys can be written meanwhile.
+    let beside = db.write(&upsert, "day,id,v\n1,-1,new\n1,0,changed\n").await;
+    assert_eq!(counts(&beside), (1, 1, 0));
     batch.commit().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_clause_for_missing_rows_reaches_partitions_that_the_input_lacks() {
+    let db = table().await;
+    db.sql(
+        "CREATE TABLE nine PARTITION OF t FOR VALUES IN (9); INSERT INTO t VALUES (9, 1, 'old')",
+    )
+    .await;
+    for (condition, deleted) in [("target.day = 9", 1), ("length(target.v) = 3", 2)] {
+        let merge = load(Mode::merge(KEY).delete_missing_if(condition));
+        let report = db.write(&merge, &large(&[1, 2])).await;
+        assert_eq!(counts(&report), (0, 0, deleted));
+    }
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use pgwright::{ErrorKind, Load, Mode};
+use pgwright::{ErrorKind, Load, Mode, Predicate};
 
 use crate::harness::transcript::FastPath;
 use crate::harness::{Db, counts, load, t};
-use crate::locks::{commit, outsider, start, until};
+use crate::locks::{commit, outsider, queued, start, until};
+use crate::meanwhile::{PAUSES, Paused};
 use crate::methods::{DAYS, large, summary, swap};
 
 const LEFT: &str = "SELECT count(*) FROM pg_class WHERE relname LIKE 'pgwright%' AND relkind = 'r' AND relpersistence = 'p'";
@@ -78,8 +79,13 @@ async fn a_write_that_fails_leaves_nothing() {
         .await;
     for jobs in [0, 13] {
         let words = ["--jobs", "1 to 12"];
-        db.refuses(&append().jobs(jobs), NO_ROWS, ErrorKind::InvalidOptions, &words)
-            .await;
+        db.refuses(
+            &append().jobs(jobs),
+            NO_ROWS,
+            ErrorKind::InvalidOptions,
+            &words,
+        )
+        .await;
     }
 
     let mut batch = db.writer().await.batch().await.unwrap();
@@ -129,7 +135,52 @@ async fn a_write_whose_table_no_other_connection_can_use_says_so() {
 
     let mut batch = db.writer().await.batch().await.unwrap();
     batch.client().batch_execute("LOCK t").await.unwrap();
-    let report = batch.write(&append(), db.source(&large(&[3]))).await.unwrap();
+    let report = batch
+        .write(&append(), db.source(&large(&[3])))
+        .await
+        .unwrap();
+    assert_eq!(summary(report.methods()), "attach 1");
+    assert!(report.warnings()[0].starts_with("--jobs was not used"));
+}
+
+#[tokio::test]
+async fn the_predicate_is_tried_on_what_the_writes_own_transaction_sees() {
+    let db = Db::with(&format!("{DAYS}; CREATE TABLE days AS SELECT 3 AS day")).await;
+    let mut batch = db.writer().await.batch().await.unwrap();
+    batch
+        .client()
+        .batch_execute("DELETE FROM days")
+        .await
+        .unwrap();
+    let overwrite = load(Mode::overwrite_where(Predicate::sql("day IN (TABLE days)")));
+    let written = batch
+        .write(&overwrite.jobs(2), db.source(&large(&[3])))
+        .await;
+    assert_eq!(written.unwrap_err().kind(), ErrorKind::OutsidePredicate);
+}
+
+#[tokio::test]
+async fn ddl_that_waits_for_the_jobs_does_not_hold_up_the_write() {
+    let db = Db::with(&format!("{DAYS}; {PAUSES}")).await;
+    // The write itself first uses the table for the last row.
+    let input = large(&[3]) + "1,2,last\n";
+    let write = append().lock_timeout(Duration::from_secs(20));
+    let paused = Paused::start(&db, write, &input).await;
+    let client = db.client().await;
+    let ddl = "CREATE TABLE nine PARTITION OF t FOR VALUES IN (9)";
+    let ddl = tokio::spawn(async move { client.batch_execute(ddl).await });
+    queued(&db, 2).await;
+    assert_eq!(counts(&paused.resume().await.unwrap()), (30_001, 0, 0));
+    ddl.await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_write_whose_job_is_ended_still_attaches() {
+    let db = Db::with(&format!("{DAYS}; {PAUSES}")).await;
+    let paused = Paused::start(&db, append(), &large(&[3])).await;
+    db.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'")
+        .await;
+    let report = paused.resume().await.unwrap();
     assert_eq!(summary(report.methods()), "attach 1");
     assert!(report.warnings()[0].starts_with("--jobs was not used"));
 }

@@ -25,7 +25,10 @@ async fn random_writes_agree_with_the_model() {
 async fn tapped(strategy: Strategy) -> (Runner, Proxy) {
     let mut runner = runner(strategy, Bulk::Always).await;
     let proxy = Proxy::to(runner.db.url()).await;
-    runner.writer = Writer::connect(proxy.url()).await.unwrap().bulk(Bulk::Always);
+    runner.writer = Writer::connect(proxy.url())
+        .await
+        .unwrap()
+        .bulk(Bulk::Always);
     (runner, proxy)
 }
 

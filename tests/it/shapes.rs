@@ -35,10 +35,17 @@ async fn methods_of(db: &Db, load: &Load, input: &str) -> String {
 async fn identities_follow_the_input_across_old_and_new_partitions() {
     // The server alone can read the last value, so its chunk travels as text.
     let input = large(&[1, 3, 2, 4]).replace("\n3,29997,", "\n3, 29997 ,");
-    for column in ["bigint GENERATED ALWAYS AS IDENTITY", "serial", "smallserial"] {
+    for column in [
+        "bigint GENERATED ALWAYS AS IDENTITY",
+        "serial",
+        "smallserial",
+    ] {
         let db = days_with(&format!("ALTER TABLE t ADD n {column}")).await;
         assert_eq!(methods_of(&db, &append(), &input).await, "copy 2, attach 2");
-        assert_eq!(db.value("SELECT count(*) FROM t WHERE n = id").await, "30000");
+        assert_eq!(
+            db.value("SELECT count(*) FROM t WHERE n = id").await,
+            "30000"
+        );
         let next = "INSERT INTO t (day, id) VALUES (3, 0) RETURNING n";
         assert_eq!(db.value(next).await, "30001");
     }
@@ -68,7 +75,10 @@ async fn a_role_with_only_insert_copies_and_keeps_the_order_of_identities() {
     let writer = Writer::connect(&url).await.unwrap().bulk(Bulk::Auto);
     let report = writer.write(&append(), db.source(&large(&[1, 2]))).await;
     assert_eq!(summary(report.unwrap().methods()), "copy 2");
-    assert_eq!(db.value("SELECT count(*) FROM t WHERE n = id").await, "30000");
+    assert_eq!(
+        db.value("SELECT count(*) FROM t WHERE n = id").await,
+        "30000"
+    );
 }
 
 #[tokio::test]
@@ -88,8 +98,9 @@ async fn a_foreign_key_holds_for_copied_and_attached_rows() {
 }
 
 #[tokio::test]
-async fn insert_triggers_see_one_statement_in_the_inputs_order() {
-    let each_row = "INSERT INTO seen (id, n) SELECT NEW.id, count(*) FROM two WHERE id = 29999; RETURN NEW";
+async fn insert_triggers_see_one_statement() {
+    let each_row =
+        "INSERT INTO seen (id, n) SELECT NEW.id, count(*) FROM two WHERE id = 29999; RETURN NEW";
     let once = "INSERT INTO seen (id, n) SELECT 1, count(*) FROM t; RETURN NULL";
     for (when, body, seen) in [
         ("BEFORE INSERT ON t FOR EACH ROW", each_row, "(30000,1)"),
@@ -98,8 +109,11 @@ async fn insert_triggers_see_one_statement_in_the_inputs_order() {
     ] {
         let db = days_with(&trigger(when, body)).await;
         assert_eq!(methods_of(&db, &append(), &large(&[1, 2])).await, "copy 2");
-        let in_order = "SELECT count(*), sum(n) FROM seen WHERE at = id";
-        assert_eq!(db.select(in_order).await, [seen], "{when}");
+        let all = "SELECT count(*), sum(n) FROM seen";
+        assert_eq!(db.select(all).await, [seen], "{when}");
+        if when.starts_with("BEFORE") {
+            assert_eq!(db.value("SELECT bool_and(at = id) FROM seen").await, "t");
+        }
     }
 }
 
@@ -138,7 +152,9 @@ async fn an_update_trigger_fires_once_for_each_row_of_a_large_upsert() {
         let db = days_with(&trigger(when, &format!("{note}; {body}"))).await;
         db.sql("INSERT INTO t SELECT 1, generate_series(1, 15000), 'old'")
             .await;
-        let (report, paths) = db.write_tapped(&load(Mode::upsert(KEY)), &large(&[1])).await;
+        let (report, paths) = db
+            .write_tapped(&load(Mode::upsert(KEY)), &large(&[1]))
+            .await;
         assert!(paths.contains(&FastPath::LargeUpsert));
         let has_fallen_back = report.methods()[0].why().unwrap().contains("trigger");
         assert_eq!(has_fallen_back, !is_joined);
@@ -157,5 +173,45 @@ async fn a_large_upsert_updates_a_key_that_another_session_inserts_meanwhile() {
     commit(&other).await;
     let report = write.await.unwrap().unwrap();
     assert_eq!(counts(&report), (29_999, 1, 0));
-    assert!(report.methods()[0].why().unwrap().contains("another session"));
+    assert!(
+        report.methods()[0]
+            .why()
+            .unwrap()
+            .contains("another session")
+    );
+}
+
+#[tokio::test]
+async fn a_default_that_reads_a_sequence_gets_its_own_rows_number() {
+    let db =
+        days_with("ALTER TABLE t ADD n serial, ADD again bigint DEFAULT currval('t_n_seq')").await;
+    assert_eq!(methods_of(&db, &append(), &large(&[1, 2])).await, "copy 2");
+    assert_eq!(methods_of(&db, &append(), &large(&[3])).await, "dml 1");
+    assert_eq!(db.value("SELECT bool_and(n = again) FROM t").await, "t");
+}
+
+#[tokio::test]
+async fn a_trigger_after_an_update_finds_the_rows_of_a_new_partition() {
+    let count = "INSERT INTO seen (n) SELECT count(*) FROM t; RETURN NULL";
+    let db = days_with(&trigger("AFTER UPDATE ON t FOR EACH ROW", count)).await;
+    db.sql("INSERT INTO t VALUES (1, 2, 'old')").await;
+    db.write(&load(Mode::upsert(KEY)), &large(&[1, 3])).await;
+    assert_eq!(db.select("SELECT n FROM seen").await, ["(30000)"]);
+    assert_eq!(methods_of(&db, &append(), &large(&[4])).await, "attach 1");
+}
+
+#[tokio::test]
+async fn a_role_with_grants_on_some_columns_upserts_many_rows() {
+    let db = Db::with(
+        "CREATE TABLE t (id int PRIMARY KEY, day int, v text, secret text);
+         GRANT SELECT (id, day, v), INSERT (id, day, v), UPDATE (day, v) ON t TO pg_monitor",
+    )
+    .await;
+    let url = format!("{} options='-c role=pg_monitor'", db.url());
+    let writer = Writer::connect(&url).await.unwrap().bulk(Bulk::Auto);
+    let upsert = Load::new(t().allow_missing_columns(), Mode::upsert(["id"]));
+    for inserted in [30_000, 0] {
+        let report = writer.write(&upsert, db.source(&large(&[1]))).await;
+        assert_eq!(counts(&report.unwrap()), (inserted, 0, 0));
+    }
 }

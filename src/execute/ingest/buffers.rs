@@ -80,7 +80,7 @@ impl<'s, 'c, 'r> CopyBuffers<'s, 'c, 'r> {
 
     /// How many rows are not sent, because the table has them already.
     pub fn left_out(&self) -> u64 {
-        self.chunks.left_out.count()
+        self.chunks.left_out()
     }
 
     pub async fn next(&mut self) -> Result<Option<CopyBatch>, Failure> {

@@ -6,7 +6,7 @@ use crate::plan::context::Task;
 use crate::plan::failure::Failure;
 use crate::plan::guards;
 use crate::plan::logical::LogicalWrite;
-use crate::plan::staging::{StagedRows, UncheckedRows};
+use crate::plan::staging::{Counterpart, StagedRows, UncheckedRows};
 use crate::plan::topology::Topology;
 
 /// Refuses the rows that the write cannot take, and removes those that lose to a duplicate.
@@ -37,6 +37,6 @@ pub(super) async fn check(
         has_null: keys.has_null,
         may_repeat_keys: keys.may_repeat,
         bound: None,
-        may_lack: None,
+        counterpart: Counterpart::Scope,
     })
 }

@@ -8,6 +8,7 @@ use super::spool::SpooledChunks;
 use crate::error::Result;
 use crate::plan::failure::Failure;
 use crate::source::feed::{Chunk, Feed};
+use crate::syntax::name::Ident;
 use crate::table::types::ColumnType;
 
 pub(crate) struct Chunks<'a> {
@@ -18,11 +19,11 @@ pub(crate) struct Chunks<'a> {
     held: VecDeque<Chunk>,
     has_ended: bool,
     /// What is noted of the chunks that are handed out.
-    pub(super) edges: Edges,
+    edges: Edges,
     /// The chunks that have been read once, and are handed out again from here.
-    spooled: Option<SpooledChunks>,
+    spooled: Option<Box<SpooledChunks>>,
     /// The rows that are not to be sent.
-    pub(super) left_out: RowSet,
+    left_out: RowSet,
 }
 
 impl<'a> Chunks<'a> {
@@ -75,7 +76,24 @@ impl<'a> Chunks<'a> {
 
     /// Begins again at the first row, once all have been read into `spooled`.
     pub(super) fn replay(&mut self, spooled: SpooledChunks) {
-        self.spooled = Some(spooled);
+        self.spooled = Some(Box::new(spooled));
+    }
+
+    /// Has these rows skipped, by their positions in the input.
+    pub(super) fn leave_out(&mut self, rows: RowSet) {
+        self.left_out = rows;
+    }
+
+    pub(super) fn left_out(&self) -> u64 {
+        self.left_out.count()
+    }
+
+    pub(super) fn note_edges(&mut self, edges: Edges) {
+        self.edges = edges;
+    }
+
+    pub(super) fn into_edges(self) -> Vec<(Ident, i64)> {
+        self.edges.into_values()
     }
 
     /// `number` counts the input's rows from 1.

@@ -14,7 +14,7 @@ use super::spool::{Extent, Spool, SpooledChunks};
 use crate::driver::Native;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
-use crate::plan::bulk::comparison::{self, Comparison, ROW_OVERHEAD};
+use crate::plan::bulk::comparison::{self, Comparison, Part, ROW_OVERHEAD};
 use crate::plan::failure::Failure;
 use crate::plan::locked::LockedTable;
 use crate::plan::logical::LogicalWrite;
@@ -22,7 +22,6 @@ use crate::plan::program::Program;
 use crate::plan::routing::Route;
 use crate::plan::sharing;
 use crate::source::feed::{Chunk, CopyFormat};
-use crate::sql::Expr;
 
 /// How many of the first rows are looked up, to see whether a comparison would pay.
 const SAMPLE_ROWS: usize = 200;
@@ -79,14 +78,14 @@ fn sides(write: &LogicalWrite<'_>) -> io::Result<(Given, Stored)> {
 }
 
 impl Comparer<'_> {
-    /// Has `chunks` leave out the rows that the table has, where that pays. Returns the rows that
-    /// were read back then, as a relation. `first_routes` are those of the chunks that it holds.
+    /// Has `chunks` leave out the rows that the table has, where that pays. Returns the part of
+    /// the table that was read then. `first_routes` are those of the chunks that it holds.
     pub async fn run(
         self,
         runner: &mut Runner<'_>,
         chunks: &mut Chunks<'_>,
         first_routes: &[Route],
-    ) -> Result<Option<Expr>, Failure> {
+    ) -> Result<Option<Part>, Failure> {
         let (mut given, mut stored) = match sides(self.write) {
             Ok(sides) => sides,
             Err(error) => {
@@ -104,10 +103,9 @@ impl Comparer<'_> {
         }
 
         progress::phase("compare the rows with the table's");
-        let rows;
+        let mut part = Part::whole();
         if comparison::reads_whole_scope(self.write) {
-            rows = self.comparison.rows(None);
-            let reading_back = self.read_back(runner, &rows, &mut stored);
+            let reading_back = self.read_back(runner, &part, &mut stored);
             // A COPY is never dropped half way, since that upsets a pooler.
             let (read, read_back) = tokio::join!(self.read(chunks, &mut given), reading_back);
             read.and(read_back)?;
@@ -115,12 +113,14 @@ impl Comparer<'_> {
             self.read(chunks, &mut given).await?;
             let covering = comparison::covering(self.write, self.locked, self.routes(&given));
             let routes = runner.send(covering).await?;
-            rows = self.comparison.rows(Some(&routes));
+            part = self.comparison.part_with(&routes);
             if !routes.is_empty() {
                 let leaves = routes.iter().flat_map(|route| route.nodes.iter().copied());
                 let lock = sharing::lock_partitions(self.locked, leaves);
-                runner.send(lock).await?;
-                self.read_back(runner, &rows, &mut stored).await?;
+                runner
+                    .send(lock.then(self.comparison.note_versions(&part)))
+                    .await?;
+                self.read_back(runner, &part, &mut stored).await?;
             }
         }
         chunks.replay(given.chunks);
@@ -134,8 +134,14 @@ impl Comparer<'_> {
         }
         self.send_leftovers(runner, stored.keys, &stored.pieces, &paired)
             .await?;
-        chunks.left_out = identical;
-        Ok(Some(rows))
+        if !runner
+            .send(self.comparison.lock_identical(&part, count))
+            .await?
+        {
+            return Ok(None);
+        }
+        chunks.leave_out(identical);
+        Ok(Some(part))
     }
 
     /// Whether enough of a sample of the first rows are in the table as they are.
@@ -165,7 +171,7 @@ impl Comparer<'_> {
         let prepare = [comparison.create_table(), comparison.empty_table()];
         runner.send(Program::of(prepare)).await?;
         let copy = comparison.copy_keys("send the keys of some of the first rows");
-        let read = comparison.read_sample(routes);
+        let read = comparison.read_sample(&comparison.part_with(routes));
         self.copy_keys(&copy.sql, &keys).await?;
         let found = self.connection.copy_out(&read.sql).await?;
         runner.list([copy, read]);
@@ -216,12 +222,12 @@ impl Comparer<'_> {
     async fn read_back(
         self,
         runner: &mut Runner<'_>,
-        rows: &Expr,
+        part: &Part,
         stored: &mut Stored,
     ) -> Result<(), Failure> {
-        runner.list([self.comparison.read_back(rows, true)]);
-        let step = self.comparison.read_back(rows, runner.executes());
+        let step = self.comparison.read_back(part);
         let mut copy = self.connection.start_copy_out(&step.sql).await?;
+        runner.list([step]);
         let mut piece = copy.next(PIECE_BYTES).await?;
         piece = piece.slice(BINARY_HEADER.len().min(piece.len())..);
         let mut keys = Vec::new();

@@ -19,8 +19,9 @@ const BUCKETS: usize = 256;
 const BLOCK_BYTES: usize = 32 << 10;
 /// A digest and its row's position.
 const ENTRY_BYTES: usize = 20;
-/// With this many rows on each side, a pair of buckets and the sets of rows take about 110 MB.
 const MOST_ROWS: u32 = 200_000_000;
+/// Only a row that repeats very often fills a bucket sooner. Two of them take 54 MB to pair.
+const MOST_BUCKET_BYTES: usize = 16 << 20;
 /// Where a binary `numeric` says how many digits to show after the point.
 const DISPLAY_SCALE: std::ops::Range<usize> = 6..8;
 
@@ -81,6 +82,8 @@ pub(super) struct Digests {
 #[derive(Default)]
 struct Bucket {
     spooled: Vec<Extent>,
+    /// The size of those.
+    bytes: usize,
     held: Vec<u8>,
 }
 
@@ -109,14 +112,14 @@ impl Digests {
 
     /// Call it after each chunk of rows.
     pub async fn spill(&mut self) -> Result<(), Failure> {
-        if self.rows > MOST_ROWS {
-            let reason = Reason::new("there are too many rows to compare on the client");
-            return Err(Failure::FallBack(reason));
-        }
         for bucket in &mut self.buckets {
             if bucket.held.len() >= BLOCK_BYTES {
                 bucket.spooled.push(self.spool.put(&bucket.held).await?);
-                bucket.held.clear();
+                bucket.bytes += std::mem::take(&mut bucket.held).len();
+            }
+            if bucket.bytes > MOST_BUCKET_BYTES || self.rows > MOST_ROWS {
+                let reason = Reason::new("there are too many rows to compare on the client");
+                return Err(Failure::FallBack(reason));
             }
         }
         Ok(())
@@ -139,7 +142,7 @@ impl Digests {
     }
 
     async fn sorted(&mut self, at: usize) -> Result<Vec<(u128, u32)>, Failure> {
-        let Bucket { spooled, held } = std::mem::take(&mut self.buckets[at]);
+        let Bucket { spooled, held, .. } = std::mem::take(&mut self.buckets[at]);
         let entry = |mut bytes: &[u8]| (bytes.get_u128(), bytes.get_u32());
         let mut entries: Vec<(u128, u32)> = held.chunks(ENTRY_BYTES).map(entry).collect();
         for extent in spooled {

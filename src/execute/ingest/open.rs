@@ -35,6 +35,14 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Where jobs can get connections. Staged rows are out of their sight.
+    pub fn pool(&self) -> Option<&'a Pool> {
+        match self {
+            Self::Staged(_) => None,
+            Self::Stream(stream) => stream.pool,
+        }
+    }
+
     pub fn delivery(&self) -> Delivery {
         match self {
             Self::Staged(rows) => rows.delivery.clone(),

@@ -38,7 +38,7 @@ pub(crate) struct Stream<'a> {
     pub(super) session: Session<'a>,
     pub(super) chunks: Chunks<'a>,
     /// Where jobs get their connections.
-    pub pool: Option<&'a Pool>,
+    pub(super) pool: Option<&'a Pool>,
 }
 
 impl Stream<'_> {
@@ -110,7 +110,7 @@ impl Stream<'_> {
             Destinations::open(runner, write, locked, chooser, &staging, &drawn, jobs).await?;
         runner.list((!drawn.is_empty()).then(|| numbers::draw(&drawn)));
 
-        self.chunks.edges = Edges::new(write);
+        self.chunks.note_edges(Edges::new(write));
         let comparison = Comparison::new(write, locked);
         let mut read_back = None;
         // Only tokio-postgres can read a COPY piece by piece.
@@ -139,15 +139,15 @@ impl Stream<'_> {
         }
 
         let mut staged = check(runner, write, copied.rows).await?;
-        if let Some(rows) = &read_back {
+        if let Some(part) = &read_back {
             runner
-                .send(comparison.no_second_match(&staged.table, rows))
+                .send(comparison.no_second_match(&staged.table, part))
                 .await?;
-            staged.may_lack = Some(comparison.is_leftover());
+            staged.counterpart = comparison.counterpart(self.chunks.left_out());
         }
         let mut loaded = destinations.close(runner, routing.staged_values).await?;
-        loaded.changes.rows.unchanged = self.chunks.left_out.count();
-        loaded.changes.edges = self.chunks.edges.into_values();
+        loaded.changes.rows.unchanged = self.chunks.left_out();
+        loaded.changes.edges = self.chunks.into_edges();
         Ok(Ingested {
             bound: None,
             staged,

@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::execute::runner::Runner;
 use crate::execute::transaction::OwnTransaction;
 use crate::plan::bulk::jobs;
-use crate::plan::failure::Failure;
+use crate::plan::failure::{Failure, Remedy};
 use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::request::load::Load;
@@ -93,9 +93,9 @@ impl Connections {
         if self.orders[job].send(order).await.is_ok() {
             return Ok(());
         }
-        // Only a task that has failed has ended so far.
-        let ended = self.tasks.join_next().await;
-        ended.map_or(Ok(()), |ended| outcome(ended).map(drop))
+        // While it has a sender, a task ends only if it fails.
+        let ended = self.tasks.join_next().await.expect("the job has a task");
+        Err(outcome(ended).err().expect("the task has failed"))
     }
 
     /// Waits until all orders are carried out, and only then commits any.
@@ -127,19 +127,24 @@ fn outcome(
 ) -> Result<OwnTransaction, Failure> {
     match ended {
         Ok(outcome) => outcome.map_err(fall_back),
-        Err(error) => Err(Failure::FallBack(Reason::new(format!(
-            "a job has ended: {error}"
-        )))),
+        Err(error) => Err(Failure::conflict(
+            Remedy::OneConnection,
+            format!("a job has ended: {error}"),
+        )),
     }
 }
 
-/// Whatever has happened to a job, the write's own connection can still do all the work.
+/// Whatever has happened to a job, the write's own connection can still do all the work. If the
+/// rows are at fault, only the mode's statements can say how.
 fn fall_back(failure: Failure) -> Failure {
-    match failure.during_bulk_load() {
-        Failure::Fatal(error) | Failure::Retry { cause: error, .. } => {
-            let kind = error.kind();
-            Failure::FallBack(Reason::new(format!("a job has failed with {kind}")))
+    match failure {
+        Failure::Fatal(error) if error.in_class("22") || error.in_class("23") => {
+            Failure::Fatal(error).during_bulk_load()
         }
+        Failure::Fatal(cause) | Failure::Retry { cause, .. } => Failure::Retry {
+            cause,
+            remedy: Remedy::OneConnection,
+        },
         fall_back => fall_back,
     }
 }

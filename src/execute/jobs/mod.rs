@@ -9,7 +9,7 @@ use super::runner::Runner;
 use crate::driver::Pool;
 use crate::plan::bulk::jobs::{self, Claim, Defaults};
 use crate::plan::bulk::load_table::LoadTable;
-use crate::plan::failure::Failure;
+use crate::plan::failure::{Escalation, Failure};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
@@ -32,14 +32,19 @@ pub(crate) async fn sweep(pool: &Pool) {
 }
 
 /// The jobs of one attempt. If it is dropped, their transactions are rolled back.
-#[derive(Default)]
 pub(super) struct Jobs {
-    pool: Option<Pool>,
-    /// They start with the first load table.
-    started: Option<Started>,
+    state: State,
     tables: Vec<JobTable>,
     /// Why a load table was left to the write's own connection, though it asked for jobs.
     pub why_not: Option<Reason>,
+}
+
+enum State {
+    /// They start with the first load table.
+    Ready(Pool),
+    Started(Box<Started>),
+    Impossible(Reason),
+    Committed,
 }
 
 struct Started {
@@ -57,10 +62,18 @@ struct JobTable {
 
 impl Jobs {
     /// There is no `pool` in a caller's transaction.
-    pub fn new(pool: Option<&Pool>) -> Self {
+    pub fn new(pool: Option<&Pool>, escalation: &Escalation) -> Self {
+        let state = match pool {
+            None => State::Impossible(Reason::new("the write has only the caller's connection")),
+            Some(_) if escalation.one_connection => {
+                State::Impossible(Reason::new("a job has lost its connection, or was refused"))
+            }
+            Some(pool) => State::Ready(pool.clone()),
+        };
         Self {
-            pool: pool.cloned(),
-            ..Self::default()
+            state,
+            tables: Vec::new(),
+            why_not: None,
         }
     }
 
@@ -81,15 +94,13 @@ impl Jobs {
             self.why_not = Some(reason);
             return Ok(None);
         }
-        if let Some(pool) = self.pool.take() {
-            match start(runner, write, root, &pool, absent).await? {
-                Ok(started) => self.started = Some(started),
-                Err(reason) => self.why_not = Some(reason),
-            }
+        if let State::Ready(pool) = &self.state {
+            self.state = start(runner, write, root, pool, absent).await?;
         }
-        let Some(started) = &mut self.started else {
-            let in_callers = || Reason::new("the write has only the caller's connection");
-            self.why_not.get_or_insert_with(in_callers);
+        if let State::Impossible(reason) = &self.state {
+            self.why_not = Some(reason.clone());
+        }
+        let State::Started(started) = &mut self.state else {
             return Ok(None);
         };
         let number = self.tables.len();
@@ -120,10 +131,10 @@ impl Jobs {
 
     /// Hands a COPY to a job, and waits only if that is behind.
     pub async fn copy(&mut self, job: usize, sql: String, data: Bytes) -> Result<(), Failure> {
-        match &mut self.started {
-            Some(started) => started.connections.send(job, Order::Copy(sql, data)).await,
-            None => Ok(()),
-        }
+        let State::Started(started) = &mut self.state else {
+            unreachable!("only jobs that have started have a table");
+        };
+        started.connections.send(job, Order::Copy(sql, data)).await
     }
 
     /// Has the jobs go on to index their tables, while the write goes on too.
@@ -132,9 +143,10 @@ impl Jobs {
         write: &LogicalWrite<'_>,
         root: &Table,
     ) -> Result<(), Failure> {
-        let Some(Started { connections, .. }) = &mut self.started else {
+        let State::Started(started) = &mut self.state else {
             return Ok(());
         };
+        let connections = &mut started.connections;
         for job in 0..connections.len() {
             let tables = self.tables.iter().filter(|own| own.job == job);
             let programs = tables.map(|own| jobs::complete(write, root, &own.table));
@@ -152,7 +164,7 @@ impl Jobs {
         root: &Table,
         load_tables: &[LoadTable],
     ) -> Result<(), Failure> {
-        let Some(started) = self.started.take() else {
+        let State::Started(started) = std::mem::replace(&mut self.state, State::Committed) else {
             return Ok(());
         };
         started.connections.commit().await?;
@@ -167,25 +179,27 @@ impl Jobs {
     }
 }
 
-/// The inner error says why there can be no jobs.
 async fn start(
     runner: &mut Runner<'_>,
     write: &LogicalWrite<'_>,
     root: &Table,
     pool: &Pool,
     absent: Vec<&Column>,
-) -> Result<Result<Started, Reason>, Failure> {
+) -> Result<State, Failure> {
     let constant = match runner.send(jobs::constant_defaults(root, absent)).await? {
         Ok(columns) => columns,
-        Err(reason) => return Ok(Err(reason)),
+        Err(reason) => return Ok(State::Impossible(reason)),
     };
     let claim = Claim(fastrand::i64(..));
-    let claiming = Program::from(claim.lock()).then(jobs::values_of(&constant));
+    let claiming =
+        Program::of([claim.lock(), jobs::read_lock(root)]).then(jobs::values_of(&constant));
     let defaults = runner.send(claiming).await?;
-    let connections = Connections::open(pool, write.load, root).await;
-    Ok(connections.map(|connections| Started {
-        claim,
-        defaults,
-        connections,
-    }))
+    Ok(match Connections::open(pool, write.load, root).await {
+        Ok(connections) => State::Started(Box::new(Started {
+            claim,
+            defaults,
+            connections,
+        })),
+        Err(reason) => State::Impossible(reason),
+    })
 }

@@ -4,7 +4,7 @@
 use super::parameters::Values;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::origins::RowOrigins;
-use crate::plan::staging::StagedRows;
+use crate::plan::staging::{Counterpart, StagedRows};
 use crate::plan::step::{Effect, Step};
 use crate::plan::{checks, stored};
 use crate::request::mode::OnDuplicate;
@@ -86,7 +86,7 @@ pub(crate) fn check(
         read: Some(seen.read),
         has_null: Some(seen.has_null),
         may_repeat_keys: repeats || !is_sure,
-        may_lack: None,
+        counterpart: Counterpart::Scope,
         bound: Some(rows),
     };
     Some((staged, steps))

@@ -8,7 +8,7 @@
 use super::limits;
 use crate::driver::Row;
 use crate::plan::checks;
-use crate::plan::context::TransactionOwner;
+use crate::plan::dml::look_up::{look_up, same_key};
 use crate::plan::dml::prune;
 use crate::plan::failure::{Escalation, Failure};
 use crate::plan::locked::{LockedTable, Sharing};
@@ -16,11 +16,11 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
 use crate::plan::program::Program;
 use crate::plan::routing::Route;
-use crate::plan::staging::TemporaryTable;
+use crate::plan::staging::{Counterpart, TemporaryTable};
 use crate::plan::step::{Effect, Step};
 use crate::request::bulk::Bulk;
 use crate::request::mode::Case;
-use crate::sql::{self, CopyIn, Expr, Truncate};
+use crate::sql::{self, AnalyzeAll, CopyIn, Expr, Truncate};
 use crate::syntax::name::TableName;
 use crate::table::Column;
 
@@ -31,20 +31,27 @@ const ROWS_FOR_ONE_IDENTICAL: u64 = 4;
 pub(crate) const ROW_OVERHEAD: u64 = 24;
 
 #[derive(askama::Template)]
-#[template(path = "compare/sample.sql")]
-struct Sample<'a> {
-    keys: &'a TableName,
-    columns: &'a [Expr],
-    rows: &'a Expr,
-    same_key: &'a Expr,
+#[template(path = "compare/copy_out.sql")]
+struct CopyOut<'a> {
+    query: &'a Expr,
 }
 
 #[derive(askama::Template)]
-#[template(path = "compare/read_back.sql")]
-struct ReadBack<'a> {
-    columns: &'a [Expr],
-    rows: &'a Expr,
-    locks: bool,
+#[template(path = "compare/note_versions.sql")]
+struct NoteVersions<'a> {
+    versions: &'a TableName,
+    table: &'a TableName,
+    condition: &'a Expr,
+}
+
+#[derive(askama::Template)]
+#[template(path = "compare/lock.sql")]
+struct LockIdentical<'a> {
+    table: &'a TableName,
+    condition: &'a Expr,
+    versions: &'a TableName,
+    leftovers: &'a TableName,
+    same_key: &'a Expr,
 }
 
 #[derive(askama::Template)]
@@ -65,16 +72,14 @@ struct SecondMatches<'a> {
 /// Whether the write does nothing at all with an input row that equals its match.
 pub(crate) fn is_possible(write: &LogicalWrite<'_>, escalation: &Escalation) -> bool {
     let has_old_rows = !write.creates() && !write.reloads && !write.adds_columns();
-    // To lock a row that has changed since such a snapshot is an error.
-    let keeps_snapshot = TransactionOwner::Caller {
-        fixed_snapshot: true,
-    };
     escalation.no_bulk.is_none()
         && limits::switched_off(write).is_none()
         && has_old_rows
         && !write.asks_for_swap()
-        && write.context.owner != keeps_snapshot
+        && !write.context.keeps_snapshot()
         && write.stores_rows_as_given()
+        // Such a clause has the server read only a part of the scope.
+        && !(reads_whole_scope(write) && prune::to_missing_clauses(write).is_some())
         && write.key.arbiter.is_none()
         && !write.key.pairs_different_columns()
         && write.key.finds_one_row_in(write.table())
@@ -86,9 +91,9 @@ pub(crate) fn pays(write: &LogicalWrite<'_>, identical: u64, rows: u64) -> bool 
     is_forced || (identical > 0 && identical * ROWS_FOR_ONE_IDENTICAL >= rows)
 }
 
-/// Whether the mode's statements would read all rows in scope, whatever the input.
+/// Whether the mode looks for the rows that the input lacks.
 pub(crate) fn reads_whole_scope(write: &LogicalWrite<'_>) -> bool {
-    write.has_case(Case::NotMatchedBySource) && prune::to_missing_clauses(write).is_none()
+    write.has_case(Case::NotMatchedBySource)
 }
 
 /// Of these routes, each with the bytes that its rows would take in a table, those that cover at
@@ -136,6 +141,8 @@ pub(crate) struct Comparison<'a> {
     locked: &'a LockedTable,
     /// It holds the keys of a sample first, and then those of the leftovers.
     keys: TemporaryTable,
+    /// The transactions that wrote the table's rows, for [`Comparison::lock_identical`].
+    versions: TemporaryTable,
     /// The positions of the key's columns in a row.
     pub key_positions: Vec<usize>,
 }
@@ -151,6 +158,7 @@ impl<'a> Comparison<'a> {
             write,
             locked,
             keys: TemporaryTable::new("keys", key.into_iter().map(definition).collect()),
+            versions: TemporaryTable::new("versions", vec![Expr::word("pgwright_xmin xid")]),
             key_positions,
         }
     }
@@ -177,73 +185,120 @@ impl<'a> Comparison<'a> {
         Step::new(purpose, Truncate { table }, Effect::Scratch)
     }
 
-    /// The COPY that gives the rows with the sample's keys, which lie on these `routes`.
-    pub fn read_sample(&self, routes: &[Route]) -> Step {
-        let sql = Sample {
-            keys: &self.keys.name,
-            columns: &self.columns(),
-            rows: &self.rows(Some(routes)),
-            same_key: &self.same_key(),
-        };
-        Step::new("read the table's rows with those keys", sql, Effect::Probe)
+    /// The COPY that gives the rows with the sample's keys, which lie in this `part`.
+    pub fn read_sample(&self, part: &Part) -> Step {
+        let query = &look_up(
+            self.write,
+            &self.keys.name,
+            &self.rows(part),
+            &self.columns(),
+        );
+        let purpose = "read the table's rows with those keys";
+        Step::new(purpose, CopyOut { query }, Effect::Probe)
     }
 
-    /// The COPY that gives the table's `rows`, and locks them if it `may_lock`.
-    ///
+    pub fn read_back(&self, part: &Part) -> Step {
+        let rows = self.rows(part).named("target");
+        let query = &sql::subquery(&self.columns(), Some(&rows), None);
+        let purpose = "read the table's rows, to leave out those that the input repeats";
+        Step::new(purpose, CopyOut { query }, Effect::Probe)
+    }
+
     /// ON CONFLICT locks a row that it leaves unchanged, so that writers who share the table end as
-    /// if they had taken turns. A row that someone else has locked is not read, and so is staged.
-    pub fn read_back(&self, rows: &Expr, may_lock: bool) -> Step {
-        let is_shared = self.locked.lock.sharing != Sharing::Exclusive;
+    /// if they had taken turns. Such a write must lock the rows that it leaves out.
+    fn must_lock(&self) -> bool {
         let update = self.write.update();
         let updates = update.is_some_and(|update| !update.set.is_empty());
-        let sql = ReadBack {
-            columns: &self.columns(),
-            rows,
-            locks: may_lock && is_shared && updates,
-        };
-        let purpose = "read the table's rows, to leave out those that the input repeats";
-        Step::new(purpose, sql, Effect::Probe)
+        updates && self.locked.lock.sharing != Sharing::Exclusive
     }
 
-    /// The rows in scope, as a relation. With `routes`, at least those that lie there.
-    pub fn rows(&self, routes: Option<&[Route]>) -> Expr {
-        let table = &self.locked.table;
-        let mut rows = Expr::from(&table.name);
-        let all = [Expr::word("*")];
-        if let Some(scope) = &self.write.scope {
-            rows = sql::subquery(&all, Some(&rows), Some(scope));
+    /// Goes before the [read-back](Comparison::read_back).
+    pub fn note_versions(&self, part: &Part) -> Program<'static, ()> {
+        if !self.must_lock() {
+            return Program::nothing();
         }
-        match routes.and_then(|routes| prune::matching_routes(self.write, table, routes)) {
-            Some(pruned) => sql::subquery(&all, Some(&rows.named("target")), Some(&pruned)),
-            None => rows,
+        let table = &self.versions.name;
+        let note = NoteVersions {
+            versions: table,
+            table: &self.locked.table.name,
+            condition: &part.0,
+        };
+        Program::of([
+            self.versions.create("make a table for row versions"),
+            Step::new("empty that table", Truncate { table }, Effect::Scratch),
+            Step::new(
+                "note the versions of the table's rows",
+                note,
+                Effect::Scratch,
+            ),
+            Step::new(
+                "gather statistics on them",
+                AnalyzeAll { table },
+                Effect::Scratch,
+            ),
+        ])
+    }
+
+    /// Goes after the leftovers are sent. Says whether all the `identical` rows are still as they
+    /// were read.
+    pub fn lock_identical(&self, part: &Part, identical: u64) -> Program<'static, bool> {
+        let analyze = Program::from(checks::analyze(self.write, &self.keys.name));
+        if !self.must_lock() {
+            return analyze.map(|()| true);
         }
+        let sql = LockIdentical {
+            table: &self.locked.table.name,
+            condition: &part.0,
+            versions: &self.versions.name,
+            leftovers: &self.keys.name,
+            same_key: &same_key(self.write),
+        };
+        let step = Step::new("lock the rows that are left out", sql, Effect::Write);
+        analyze.then(Program::query(step, true, move |rows| {
+            Ok(Row::only(rows)?.count(0)? == identical)
+        }))
     }
 
     /// Falls back if a staged row shares its key with one that was left out. Only the staging table
-    /// can say which of the two wins. `rows` are those that were read back.
-    pub fn no_second_match(&self, staging: &TableName, rows: &Expr) -> Program<'static, ()> {
-        let table = &self.keys.name;
+    /// can say which of the two wins.
+    pub fn no_second_match(&self, staging: &TableName, part: &Part) -> Program<'static, ()> {
         let sql = SecondMatches {
             staging,
-            leftovers: table,
-            rows,
-            same_key: &self.same_key(),
+            leftovers: &self.keys.name,
+            rows: &self.rows(part),
+            same_key: &same_key(self.write),
         };
         let purpose = "see that no staged row has the key of one that was left out";
         let step = Step::new(purpose, sql, Effect::Probe);
-        let check = Program::query(step, (), |rows| match Row::only(rows)?.count(0)? {
+        Program::query(step, (), |rows| match Row::only(rows)?.count(0)? {
             0 => Ok(()),
             _ => Err(Failure::FallBack(Reason::new(
-                "the input repeats a key, or another session is writing one of its rows",
+                "the input repeats a key, or another session has just inserted it",
             ))),
-        });
-        Program::from(checks::analyze(self.write, table)).then(check)
+        })
     }
 
-    /// True if the row `target` is a leftover.
-    pub fn is_leftover(&self) -> Expr {
-        let keys = Expr::from(&self.keys.name).named("source");
-        Expr::word("EXISTS").then(&sql::subquery(&[], Some(&keys), Some(&self.same_key())))
+    /// What the staged rows stand against once so many `identical` ones are left out.
+    pub fn counterpart(&self, identical: u64) -> Counterpart {
+        if !reads_whole_scope(self.write) {
+            return Counterpart::Scope;
+        }
+        let keys = self.keys.name.clone();
+        Counterpart::Leftovers { keys, identical }
+    }
+
+    /// The part that holds the rows on these `routes`.
+    pub fn part_with(&self, routes: &[Route]) -> Part {
+        let pruned = prune::matching_routes(self.write, &self.locked.table, routes);
+        Part(Expr::all(pruned))
+    }
+
+    /// The rows in scope that lie in this `part`, as a relation.
+    fn rows(&self, part: &Part) -> Expr {
+        let all = [Expr::word("*")];
+        let table = Expr::from(&self.locked.table.name);
+        let in_scope = sql::subquery(&all, Some(&table), self.write.scope.as_ref());
+        sql::subquery(&all, Some(&in_scope.named("target")), Some(&part.0))
     }
 
     fn columns(&self) -> Vec<Expr> {
@@ -252,11 +307,13 @@ impl<'a> Comparison<'a> {
             .map(|column| Expr::field("target", &column.name))
             .collect()
     }
+}
 
-    /// A row with NULL in its key is neither left out nor a leftover.
-    fn same_key(&self) -> Expr {
-        let key = &self.write.key;
-        let has_null = vec![false; key.target.len()];
-        key.matching(&self.write.columns, Some(&has_null)).condition
+/// Some of a table's partitions, as a condition on `target`.
+pub(crate) struct Part(Expr);
+
+impl Part {
+    pub fn whole() -> Self {
+        Self(Expr::word("true"))
     }
 }

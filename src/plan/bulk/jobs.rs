@@ -16,6 +16,7 @@ use crate::plan::settings;
 use crate::plan::step::{Effect, Step};
 use crate::sql::{self, AdvisoryLock, Expr, Rename, Set, fixed};
 use crate::syntax::name::{Ident, TableName};
+use crate::syntax::{lexer, simple};
 use crate::table::{Column, DefaultEffect, Table};
 
 /// A job may be waiting for a session that waits for the write, and the server cannot see that as
@@ -64,10 +65,26 @@ pub(crate) fn against(write: &LogicalWrite<'_>, load_table: &LoadTable) -> Optio
         "the write makes, empties or alters the table, which other connections cannot see yet"
     } else if load_table.is_swapped_in && write.rules.matches_rows() {
         "a rewritten partition is loaded by the write itself"
+    } else if write.scope.as_ref().is_some_and(may_differ_elsewhere) {
+        "the predicate may mean something else on another connection"
     } else {
         return None;
     };
     Some(Reason::new(why))
+}
+
+/// A job has the write's settings and role, but neither its rows nor the time that it began.
+fn may_differ_elsewhere(predicate: &Expr) -> bool {
+    let sql = predicate.to_string();
+    let clocks = [
+        "now",
+        "current_date",
+        "current_time",
+        "current_timestamp",
+        "localtime",
+        "localtimestamp",
+    ];
+    lexer::has_keyword(&sql, &clocks) || !simple::is_simple(&sql)
 }
 
 /// Of the `columns`, those whose default has one value throughout a statement, as `now()` has. A
@@ -84,16 +101,19 @@ pub(crate) fn constant_defaults<'a>(
     let purpose = "see which defaults differ from row to row";
     let step = Step::new(purpose, VolatileDefaults { table }, Effect::Probe);
     Program::query(step, Ok(Vec::new()), |rows| {
-        for row in rows {
-            let name: &str = row.get(0)?;
-            let volatile = columns.extract_if(.., |column| column.name.as_str() == name);
-            if let Some(column) = volatile.last().filter(|column| !is_bare_call(column)) {
-                let name = &column.name;
-                let why = format!("the default of {name} may depend on the connection");
-                return Ok(Err(Reason::new(why)));
-            }
+        let names: Vec<&str> = rows
+            .iter()
+            .map(|row| row.get(0))
+            .collect::<Result<_, _>>()?;
+        let (volatile, constant): (Vec<&Column>, _) = columns
+            .into_iter()
+            .partition(|column| names.contains(&column.name.as_str()));
+        if let Some(column) = volatile.iter().find(|column| !is_bare_call(column)) {
+            let name = &column.name;
+            let why = format!("the default of {name} may depend on the connection");
+            return Ok(Err(Reason::new(why)));
         }
-        Ok(Ok(columns))
+        Ok(Ok(constant))
     })
 }
 
@@ -148,12 +168,17 @@ fn wait_briefly() -> Step {
     )
 }
 
-/// A job's first statements. They fail if the write's transaction keeps readers out of the table.
-pub(crate) fn begin(table: &Table) -> Program<'static, ()> {
+/// Takes the lock of a reader. The write takes it before its jobs do, since Postgres then lets it
+/// pass a session that comes to wait for them. It cannot see that they are waiting for the write.
+pub(crate) fn read_lock(table: &Table) -> Step {
     let only = Expr::word("ONLY").then(&Expr::from(&table.name));
     let no_rows = sql::subquery(&[], Some(&only), Some(&Expr::word("false")));
-    let lock = Step::new("see that the table can be read", no_rows, Effect::Probe);
-    Program::of([wait_briefly(), lock])
+    Step::new("see that the table can be read", no_rows, Effect::Probe)
+}
+
+/// A job's first statements. They fail if the write's transaction keeps readers out of the table.
+pub(crate) fn begin(table: &Table) -> Program<'static, ()> {
+    Program::of([wait_briefly(), read_lock(table)])
 }
 
 pub(crate) fn create(

@@ -78,7 +78,14 @@ fn against_all(write: &LogicalWrite<'_>, table: &Table) -> Option<Reason> {
         |column: &&Column| column.traits.default_effect == DefaultEffect::PerStatement;
     // The check on staged rows cannot know its value, and that on loaded rows would.
     let is_drawn_and_tested = |column: &&Column| {
-        let is_tested = |scope: &Expr| column.appears_in(&scope.to_string());
+        let derives_from_it = |other: &&Column| {
+            let sql = other.traits.default.as_deref().unwrap_or_default();
+            other.name == column.name || (other.traits.generated && column.appears_in(sql))
+        };
+        let is_tested = |scope: &Expr| {
+            let mut derived = table.columns.iter().filter(derives_from_it);
+            derived.any(|other| other.appears_in(&scope.to_string()))
+        };
         column.draws_from_sequence() && write.scope.as_ref().is_some_and(is_tested)
     };
     // The server can name the constraints of any other table, but a plan has not made this one.

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::plan::context::TransactionOwner;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::{Obstacles, Reason};
 use crate::plan::program::Program;
+use crate::plan::rules::Deletes;
 use crate::plan::step::{Effect, Step};
 use crate::sql::Expr;
 use crate::syntax::name::Literal;
@@ -29,6 +31,8 @@ pub(crate) enum Observer {
     AfterInsertTrigger,
     InsertStatementTrigger,
     UpdateStatementTrigger,
+    /// After an UPDATE or a DELETE.
+    AfterChangeTrigger,
     OtherTrigger,
     SelfReference,
     UnvalidatedForeignKey,
@@ -39,7 +43,9 @@ pub(crate) enum Observer {
     RowSecurity,
     Rule,
     UnstableCheck,
-    CheckOfAbsentColumn,
+    /// One that an input row can fail though its match has passed: it reads a column that the input
+    /// lacks, or is not valid yet.
+    CheckBeyondMatch,
     GeneratingPartition,
     Publication,
     Subscription,
@@ -55,6 +61,8 @@ pub(crate) enum Shortcut {
     /// Any number of them, in any order.
     ManyCopies,
     Attach,
+    /// The same in a mode that matches rows, which attaches after its updates and deletes.
+    AttachLate,
     Swap,
     /// An upsert that updates by a join, and inserts without ON CONFLICT.
     Join,
@@ -65,20 +73,22 @@ pub(crate) enum Shortcut {
 impl Observer {
     /// The shortcuts that it could not tell from the plain statements.
     fn allows(self) -> &'static [Shortcut] {
-        use Shortcut::{Attach, Comparison, Join, ManyCopies, OneCopy, Swap};
+        use Shortcut::{Attach, AttachLate, Comparison, Join, ManyCopies, OneCopy, Swap};
         match self {
             // ON CONFLICT fires it for matched rows too.
             Self::BeforeInsertTrigger => &[OneCopy],
             // These act at the end of a statement, and expect all its rows then.
             Self::AfterInsertTrigger | Self::SelfReference => &[OneCopy, Join, Comparison],
             Self::InsertStatementTrigger => &[OneCopy, Comparison],
+            // These may look at the table, and would find the rows that the statement has inserted.
             Self::UpdateStatementTrigger => &[OneCopy, ManyCopies, Attach, Comparison],
+            Self::AfterChangeTrigger => &[OneCopy, ManyCopies, Attach, Join, Comparison],
             // ATTACH checks the constraints for all rows at once. A swap would drop their triggers.
             Self::OtherTrigger | Self::ForeignKey | Self::DeferrableConstraint => {
-                &[OneCopy, ManyCopies, Attach, Join, Comparison]
+                &[OneCopy, ManyCopies, Attach, AttachLate, Join, Comparison]
             }
-            // ON CONFLICT tries it on the defaults, even for a row that it then updates.
-            Self::CheckOfAbsentColumn => &[OneCopy, ManyCopies, Attach, Swap],
+            // ON CONFLICT tries it on the row to insert, even if it then finds a match.
+            Self::CheckBeyondMatch => &[OneCopy, ManyCopies, Attach, AttachLate, Swap],
             // These hold for all rows that come in through the table, and for no load table.
             Self::UnvalidatedForeignKey
             | Self::RowSecurity
@@ -105,10 +115,20 @@ impl Observers {
         Some(reason.clone())
     }
 
-    pub fn obstacles(&self) -> Obstacles {
+    pub fn obstacles(&self, write: &LogicalWrite<'_>) -> Obstacles {
+        // The first has a DELETE for each partition, between its COPYs. In the second, a trigger
+        // would run under the time zone that the input is read in.
+        let needs_many_copies = write.rules.deletes == Deletes::Groups
+            || matches!(write.context.owner, TransactionOwner::Caller { .. });
         Obstacles {
-            copy: self.against(Shortcut::OneCopy),
-            attach: self.against(Shortcut::Attach),
+            copy: self.against(match needs_many_copies {
+                true => Shortcut::ManyCopies,
+                false => Shortcut::OneCopy,
+            }),
+            attach: self.against(match write.rules.matches_rows() {
+                true => Shortcut::AttachLate,
+                false => Shortcut::Attach,
+            }),
             swap: self.against(Shortcut::Swap),
         }
     }

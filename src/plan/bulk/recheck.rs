@@ -71,7 +71,8 @@ pub(crate) fn loaded(
 /// Judges a COPY that was `sent` so many rows, and has `stored` those inside the predicate.
 pub(crate) fn copied(sent: u64, stored: u64) -> Result<(), Failure> {
     if stored != sent {
-        return Err(Failure::FallBack(doubt()));
+        let why = "a trigger has skipped a row, or a row lies outside the predicate";
+        return Err(Failure::FallBack(Reason::new(why)));
     }
     Ok(())
 }

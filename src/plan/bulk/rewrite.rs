@@ -11,6 +11,7 @@ use super::load_table::{self, LoadTable};
 use super::recheck;
 use crate::driver::Row;
 use crate::error::Result;
+use crate::plan::changes::Changes;
 use crate::plan::checks;
 use crate::plan::dml::clauses;
 use crate::plan::dml::slice::Slice;
@@ -22,13 +23,23 @@ use crate::plan::staging::{StagedRows, TemporaryTable};
 use crate::plan::step::{Effect, InPlan, Relayed, Step};
 use crate::report::RowCounts;
 use crate::request::mode::{Action, Case};
-use crate::sql::{self, Analyze, DropTable, Expr, Truncate};
+use crate::sql::{self, Analyze, AnalyzeAll, DropTable, Expr, Truncate};
 use crate::syntax::name::{Ident, TableName};
-use crate::table::{Column, Node, Table};
+use crate::table::{Column, Key, Node, Table};
 
 /// Rewriting a row costs about a third of changing it in place. So a partition is rewritten if at
 /// least one row in so many changes.
 const ROWS_FOR_ONE_CHANGE: u64 = 3;
+/// Indexing the staging table costs about as much as reading it so many times.
+const MOST_SCANS: usize = 8;
+
+#[derive(askama::Template)]
+#[template(path = "rewrite/index_staging.sql")]
+struct IndexStaging<'a> {
+    staging: &'a TableName,
+    keys: &'a [Expr],
+    is_wanted: bool,
+}
 
 #[derive(askama::Template)]
 #[template(path = "rewrite/versions.sql")]
@@ -85,6 +96,8 @@ pub(super) fn against(write: &LogicalWrite<'_>) -> Option<Reason> {
         "no unique index holds the key".to_owned()
     } else if write.has_case(Case::NotMatchedBySource) && !deletes_missing(write) {
         "the mode has conditions or clauses".to_owned()
+    } else if write.context.keeps_snapshot() {
+        "the transaction's snapshot may lack rows that the partitions have".to_owned()
     } else if write.adds_columns() {
         "the table gains columns".to_owned()
     } else {
@@ -106,13 +119,20 @@ pub(crate) fn barely_changes() -> Reason {
 /// How a partition's input rows meet its old ones.
 #[derive(Clone, Default)]
 pub(crate) struct Overlap {
-    pub counts: RowCounts,
+    counts: RowCounts,
     /// The old rows that stay, though the input lacks them.
     kept: u64,
     pub versions: String,
 }
 
 impl Overlap {
+    pub fn changes(&self) -> Changes {
+        Changes {
+            rows: self.counts,
+            ..Changes::default()
+        }
+    }
+
     pub fn pays(&self) -> bool {
         let counts = self.counts;
         let stored = counts.inserted + counts.updated + counts.unchanged + self.kept;
@@ -242,10 +262,10 @@ impl<'a> Candidate<'a> {
         let set_aside = Step::new("set aside the old rows that stay", sql, Effect::Write);
         let set_aside = Program::count(set_aside, (), move |count| {
             if count == kept {
-                Ok(())
-            } else {
-                Err(was_written())
+                return Ok(());
             }
+            let why = "the input repeats a key, or another session has written to a partition";
+            Err(Failure::FallBack(Reason::new(why)))
         });
         let rows = Relayed {
             staging: table.clone(),
@@ -301,11 +321,34 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// True for the classified rows of `target` that lie in none of the rewritten partitions.
-pub(crate) fn lies_elsewhere(table: &Table, rewritten: &Versions) -> Expr {
-    let oid = |leaf: &usize| Expr::number(table.tree.nodes[*leaf].oid).cast("oid");
-    let is_rewritten = Expr::word("target.pgwright_table").one_of(rewritten.keys().map(oid));
-    Expr::word("NOT").then(&is_rewritten)
+/// Has the partitions of so many `candidates` found in the `staging` table without reading it whole
+/// for each. Returns the steps for before and for after.
+pub(crate) fn index_staging(
+    table: &Table,
+    staging: &TableName,
+    candidates: usize,
+) -> [Vec<Step>; 2] {
+    if candidates <= MOST_SCANS {
+        return Default::default();
+    }
+    let keys = Vec::from_iter(table.tree.keys.iter().flat_map(Key::sql));
+    let index = |is_wanted| IndexStaging {
+        staging,
+        keys: &keys,
+        is_wanted,
+    };
+    let before = Step::new(
+        "index the staged rows by partition",
+        index(true),
+        Effect::Scratch,
+    );
+    let statistics = Step::new(
+        "gather statistics",
+        AnalyzeAll { table: staging },
+        Effect::Scratch,
+    );
+    let after = Step::new("drop that index", index(false), Effect::Scratch);
+    [vec![before, statistics], vec![after]]
 }
 
 /// Falls back unless the `leaf` has just the row `versions` that it was rewritten from.
@@ -317,12 +360,8 @@ pub(super) fn is_as_it_was(leaf: &TableName, versions: Option<String>) -> Progra
         if Row::only(rows)?.get::<Option<String>>(0)? == versions {
             Ok(())
         } else {
-            Err(was_written())
+            let why = "another session has written to a partition while it was rewritten";
+            Err(Failure::FallBack(Reason::new(why)))
         }
     })
-}
-
-fn was_written() -> Failure {
-    let why = "another session has written to a partition while it was rewritten";
-    Failure::FallBack(Reason::new(why))
 }

@@ -112,7 +112,10 @@ pub(crate) fn count_replaced(
             count(write, leaf)
         } else {
             let versions = rewritten.get(&load_table.leaf()).cloned();
-            rewrite::is_as_it_was(leaf, versions).map(|()| Changes::default())
+            // A row outside the predicate may have come in before the partition was read.
+            let in_scope = write.scope.as_ref().map(|_| count(write, leaf));
+            let checks = rewrite::is_as_it_was(leaf, versions).then(Program::all(in_scope));
+            checks.map(|_| Changes::default())
         });
     }
     let counts = Program::all(counts).map(Changes::sum);

@@ -1,11 +1,12 @@
 //! Finds a classified row of the table again, by its address.
 
-use super::operands::Dml;
+use super::operands::{Classified, Dml};
 use super::prune;
 use crate::plan::failure::{Failure, Remedy};
+use crate::plan::staging::Counterpart;
 use crate::plan::tally;
 use crate::request::mode::Case;
-use crate::sql::Expr;
+use crate::sql::{self, Expr};
 use crate::table::Column;
 
 /// A part of a target row's address: our name for it, its type and its system column.
@@ -41,7 +42,10 @@ fn whereabouts(dml: Dml<'_>) -> Vec<Expr> {
         return terms;
     }
     match dml.classified {
-        Some(classified) => terms.extend(classified.leaving.clone()),
+        Some(classified) => {
+            terms.extend(classified.leaving.clone());
+            terms.extend(among_few(dml, classified));
+        }
         None => {
             terms.extend(same_partition(dml));
             if !write.has_case(Case::NotMatchedBySource) {
@@ -50,6 +54,19 @@ fn whereabouts(dml: Dml<'_>) -> Vec<Expr> {
         }
     }
     terms
+}
+
+/// Has each partition try all the addresses, where that is known to be less work than reading it.
+fn among_few(dml: Dml<'_>, classified: &Classified) -> Option<Expr> {
+    let Counterpart::Leftovers { identical, .. } = dml.operands.staged.counterpart else {
+        return None;
+    };
+    let partitions = dml.operands.table().tree.nodes.len() as u64;
+    let tries = partitions * classified.per_clause.iter().sum::<u64>();
+    let changes = Expr::from(&classified.table);
+    let addresses = sql::subquery(&[Expr::word("pgwright_tid")], Some(&changes), None);
+    let any = Expr::call("ANY", [Expr::word("ARRAY").then(&addresses)]);
+    (2 * tries <= identical).then(|| Expr::word("target.ctid").op("=", any))
 }
 
 /// Lets Postgres prune for each change, where it would else try the address in every partition.

@@ -6,6 +6,7 @@
 //! would be wrong in either order, because each would see what the other did.
 
 use super::addresses::ADDRESS;
+use super::look_up::look_up;
 use super::merge_form::MergeForm;
 use super::operands::{Classified, Operands};
 use super::{clauses, new_keys, prune};
@@ -13,7 +14,7 @@ use crate::driver::Row;
 use crate::plan::changes::Changes;
 use crate::plan::checks::{self, Refusal};
 use crate::plan::program::Program;
-use crate::plan::staging::TemporaryTable;
+use crate::plan::staging::{Counterpart, TemporaryTable};
 use crate::plan::step::{Effect, InPlan, Step};
 use crate::plan::tally::Entry;
 use crate::plan::{stored, tally};
@@ -196,7 +197,7 @@ pub(super) fn queries(operands: Operands<'_>, is_applied: bool, target: &Expr) -
     let keep = clauses::worth_keeping(operands.may_match_twice());
     let on = matching.condition;
     let on_matchable = Expr::all([on.clone()].into_iter().chain(operands.matchable.cloned()));
-    let may_act_on = prune::to_missing(operands);
+    let may_act_on = prune::to_missing_clauses(write);
     let joins = if !write.has_case(Case::NotMatchedBySource) {
         vec![("LEFT", on_matchable, keep)]
     } else if matching.is_joinable && may_act_on.is_none() {
@@ -338,13 +339,26 @@ pub(crate) fn arriving(operands: Operands<'_>, changes: &TableName, is_applied: 
     sql::subquery(&columns, Some(&changes.into()), Some(&arrives))
 }
 
-/// Those of `rows` that are in scope, each with its address.
+/// Those of `rows` that are the staged rows' [`Counterpart`], each with its address.
 pub(super) fn addressed(operands: Operands<'_>, rows: &Expr) -> Expr {
     let mut columns = ADDRESS
         .map(|(name, _, system)| Expr::word(system).named(name))
         .to_vec();
     columns.push(Expr::word("*"));
-    sql::subquery(&columns, Some(rows), operands.write.scope.as_ref())
+    let scope = operands.write.scope.as_ref();
+    match &operands.staged.counterpart {
+        Counterpart::Scope => sql::subquery(&columns, Some(rows), scope),
+        Counterpart::Outside(leaves) => {
+            let oids = leaves.iter().map(|oid| Expr::number(*oid).cast("oid"));
+            let is_outside = Expr::word("NOT").then(&Expr::word("tableoid").one_of(oids));
+            let condition = Expr::all(scope.cloned().into_iter().chain([is_outside]));
+            sql::subquery(&columns, Some(rows), Some(&condition))
+        }
+        Counterpart::Leftovers { keys, .. } => {
+            let in_scope = sql::subquery(&columns, Some(rows), scope);
+            look_up(operands.write, keys, &in_scope, &[Expr::word("*")])
+        }
+    }
 }
 
 /// The same for the table as it would be after the DDL that a plan leaves undone, if there is any.

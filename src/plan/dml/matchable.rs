@@ -47,7 +47,7 @@ fn joins_only_matches(operands: Operands<'_>) -> bool {
     is_merge
         && !write.is_distributed()
         && MergeForm::of(operands) != MergeForm::Direct
-        && (!write.has_case(Case::NotMatchedBySource) || prune::to_missing(operands).is_some())
+        && (!write.has_case(Case::NotMatchedBySource) || prune::to_missing_clauses(write).is_some())
 }
 
 fn key_narrows_partitions(operands: Operands<'_>) -> bool {

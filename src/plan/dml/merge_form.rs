@@ -6,6 +6,7 @@
 use super::operands::Operands;
 use super::prune;
 use crate::plan::logical::LogicalWrite;
+use crate::plan::staging::Counterpart;
 use crate::request::mode::{Action, Case};
 use crate::syntax::name::Ident;
 use crate::table::UniqueIndex;
@@ -53,8 +54,9 @@ impl MergeForm {
         // RETURNING and BY SOURCE came with Postgres 17. BY SOURCE is a full join, which needs an
         // equality and reads the whole table, whatever the scope or the clause's condition.
         let by_source = write.has_case(Case::NotMatchedBySource);
-        let full_join_suits =
-            operands.matching().is_joinable && prune::to_missing(operands).is_none();
+        let full_join_suits = operands.matching().is_joinable
+            && prune::to_missing_clauses(write).is_none()
+            && operands.staged.counterpart == Counterpart::Scope;
         if write.context.version < 170_000
             || write.on.is_some()
             || write.scope.is_some()

@@ -8,6 +8,7 @@ pub(crate) mod counter;
 mod cover;
 pub(crate) mod following;
 pub(crate) mod insert;
+pub(crate) mod look_up;
 mod lost_updates;
 pub(crate) mod matchable;
 pub(crate) mod merge;

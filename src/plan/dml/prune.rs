@@ -2,7 +2,7 @@
 //! constants, never on a join, and it locks every partition that it has not pruned.
 
 use super::cover::{Place, cover};
-use super::operands::{Dml, Operands};
+use super::operands::Dml;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::routing::Route;
 use crate::plan::tally::Entry;
@@ -79,15 +79,8 @@ pub(super) fn to_scope(write: &LogicalWrite<'_>) -> Option<Expr> {
     (simple::is_simple(&sql) && !names_table).then(|| scope.clone())
 }
 
-/// True for every row of `target` that a BY SOURCE clause may act on, if that rules any out.
-pub(super) fn to_missing(operands: Operands<'_>) -> Option<Expr> {
-    let may_lack = operands.staged.may_lack.iter().cloned();
-    narrowing(Expr::all(
-        may_lack.chain(to_missing_clauses(operands.write)),
-    ))
-}
-
-/// The same by their conditions alone. It is tested on matched rows too, which it must not fail on.
+/// True for every row of `target` that a BY SOURCE clause may act on, if their conditions rule any
+/// out. It is tested on matched rows too, which it must not fail on.
 pub(crate) fn to_missing_clauses(write: &LogicalWrite<'_>) -> Option<Expr> {
     let acting = write.clauses.iter().filter(|clause| {
         clause.case == Case::NotMatchedBySource && clause.action != Action::Nothing

@@ -60,7 +60,7 @@ pub(crate) fn statements(dml: Dml<'_>) -> Option<Program<'_, Changes>> {
         Failure::Fatal(error) if error.code() == "23505" => {
             fall_back("another session has inserted one of the keys")
         }
-        _ => failure,
+        _ => failure.during_bulk_load(),
     });
     let counted = upsert.zip(on_conflict::counters());
     Some(counted.and_then(move |(changes, counters)| {

@@ -46,7 +46,7 @@ impl Statement {
             Some(FastPath::ReadBack)
         } else if opens("SELECT count(*)") && has("pgwright_keys_") {
             Some(FastPath::LeftOut)
-        } else if opens("COPY (SELECT ") && has("ctid") {
+        } else if opens("COPY (SELECT ") && has("ctid >=") {
             Some(FastPath::Relayed)
         } else if has("GROUP BY xmin") {
             Some(FastPath::Rewrite)

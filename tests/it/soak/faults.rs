@@ -115,7 +115,10 @@ async fn silence(soak: &Soak, writer: &SoakWriter, turn: usize) -> bool {
         (Direction::Reply, Place::Turn(4 + turn)),
     ];
     let (direction, place) = places[turn % places.len()];
-    let job = find_job(soak, writer, |job| job.swaps && !job.kind.matches_rows() && job.connections == 1).await;
+    let job = find_job(soak, writer, |job| {
+        job.swaps && !job.kind.matches_rows() && job.connections == 1
+    })
+    .await;
     writer.proxy.silence(direction, place, false);
     soak.hangs.fetch_add(1, SeqCst);
     let outcome = writer.try_job(&job).await;

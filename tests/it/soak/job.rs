@@ -60,7 +60,10 @@ pub fn roll(about: impl Hash, limit: i32) -> i32 {
 
 impl Kind {
     pub fn matches_rows(self) -> bool {
-        matches!(self, Self::Upsert | Self::Merge | Self::SyncWhere | Self::Sync)
+        matches!(
+            self,
+            Self::Upsert | Self::Merge | Self::SyncWhere | Self::Sync
+        )
     }
 }
 
@@ -139,7 +142,9 @@ impl Job {
             Kind::Overwrite => Mode::overwrite(),
             Kind::Sync => Mode::sync(key),
         };
-        let load = load(mode).run_id(self.id.to_string()).jobs(self.connections);
+        let load = load(mode)
+            .run_id(self.id.to_string())
+            .jobs(self.connections);
         if self.swaps {
             return load.strategy(Strategy::Swap);
         }

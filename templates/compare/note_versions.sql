@@ -1,0 +1,1 @@
+INSERT INTO {{ versions }} SELECT DISTINCT xmin FROM {{ table }} AS target WHERE {{ condition }}
