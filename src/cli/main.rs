@@ -39,7 +39,11 @@ fn main() -> ExitCode {
         Err(error) => return Output::new(args::asks_for_json()).usage(&error),
     };
     let output = Output::new(cli.json);
-    let outcome = tokio::runtime::Runtime::new()
+    // Files are decoded on threads of their own. With the connection's task on another one too,
+    // each packet of a COPY would have to wake a thread.
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
         .map_err(cannot_start)
         .and_then(|runtime| {
             let outcome = runtime.block_on(run(cli, output));

@@ -5,7 +5,7 @@
 WITH updated AS (
 UPDATE {% if only %}ONLY {% endif %}{{ table }} AS target
 SET {% for column in columns %}{{ column }} = source.{{ column }}{% if !loop.last %}, {% endif %}{% endfor %}
-FROM (SELECT ctid AS pgwright_tid, * FROM {{ staging }} ORDER BY {{ key|join(", ") }}) AS source
+FROM (SELECT ctid AS pgwright_tid, * FROM {{ staging }} ORDER BY {{ order|join(", ") }}) AS source
 WHERE {{ differs }}
 RETURNING source.pgwright_tid, {{ same_key }} AS pgwright_stays, {{ returned_list }}
 ), pgwright_new AS (

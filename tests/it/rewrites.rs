@@ -140,7 +140,9 @@ async fn a_transaction_with_an_older_snapshot_rewrites_nothing() {
     transaction.batch_execute(older).await.unwrap();
     db.sql("INSERT INTO t VALUES (1, -1, 'theirs')").await;
     let source = db.source("day,id,v\n1,1,new\n");
-    let report = swap(Mode::upsert(KEY)).write_in(&mut transaction, source).await;
+    let report = swap(Mode::upsert(KEY))
+        .write_in(&mut transaction, source)
+        .await;
     assert!(report.unwrap().warnings()[0].contains("snapshot"));
     transaction.commit().await.unwrap();
     assert_eq!(db.rows("one").await, ["(1,-1,theirs)", "(1,1,new)"]);

@@ -25,6 +25,14 @@ fn trigger(when: &str, body: &str) -> String {
     )
 }
 
+/// A writer whose role is `pg_monitor`.
+async fn guest(db: &Db) -> Writer {
+    let name = db.value("SELECT current_database()").await;
+    db.sql(&format!("ALTER DATABASE {name} SET role = pg_monitor"))
+        .await;
+    db.writer().await.bulk(Bulk::Auto)
+}
+
 async fn methods_of(db: &Db, load: &Load, input: &str) -> String {
     let writer = db.writer().await.bulk(Bulk::Auto);
     let (_, report) = plan_and_write(db, &writer, load, input).await;
@@ -71,8 +79,7 @@ async fn a_role_with_only_insert_copies_and_keeps_the_order_of_identities() {
         "ALTER TABLE t ADD n bigint GENERATED ALWAYS AS IDENTITY; GRANT INSERT ON t TO pg_monitor",
     )
     .await;
-    let url = format!("{} options='-c role=pg_monitor'", db.url());
-    let writer = Writer::connect(&url).await.unwrap().bulk(Bulk::Auto);
+    let writer = guest(&db).await;
     let report = writer.write(&append(), db.source(&large(&[1, 2]))).await;
     assert_eq!(summary(report.unwrap().methods()), "copy 2");
     assert_eq!(
@@ -207,8 +214,7 @@ async fn a_role_with_grants_on_some_columns_upserts_many_rows() {
          GRANT SELECT (id, day, v), INSERT (id, day, v), UPDATE (day, v) ON t TO pg_monitor",
     )
     .await;
-    let url = format!("{} options='-c role=pg_monitor'", db.url());
-    let writer = Writer::connect(&url).await.unwrap().bulk(Bulk::Auto);
+    let writer = guest(&db).await;
     let upsert = Load::new(t().allow_missing_columns(), Mode::upsert(["id"]));
     for inserted in [30_000, 0] {
         let report = writer.write(&upsert, db.source(&large(&[1]))).await;

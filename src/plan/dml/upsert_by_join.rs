@@ -32,7 +32,7 @@ struct UpsertByJoin<'a> {
     only: bool,
     staging: &'a TableName,
     rows: u64,
-    key: &'a [Ident],
+    order: &'a [Ident],
     columns: &'a [Ident],
     same_key: &'a Expr,
     differs: &'a Expr,
@@ -105,6 +105,11 @@ fn sql(dml: Dml<'_>, update: &When) -> String {
     differs.extend(prune::to_routes(dml));
     differs.push(clauses::would_change(table, &update.set));
 
+    // Rows for one partition are written fastest one after another.
+    let mut order = write.key.target.clone();
+    let partition_columns = table.partition_columns();
+    order.sort_by_key(|name| !partition_columns.iter().any(|column| column.name == *name));
+
     let tally_of = |rows: &Expr, action| tally::of_rows(table, &Expr::literal(action), rows);
     let updated = &Expr::word("updated");
     let has_left = Expr::word("pgwright_stays").is("NOT TRUE");
@@ -114,12 +119,12 @@ fn sql(dml: Dml<'_>, update: &When) -> String {
         only: !table.tree.is_partitioned(),
         staging: &dml.operands.staged.table,
         rows: dml.rows,
-        key: &write.key.source,
+        order: &order,
         columns: &columns,
         same_key: &same_key,
         differs: &Expr::all(differs),
         matches: &on_conflict::matches(dml),
-        insert: &insert::sql(write, &Expr::word("pgwright_new"), &write.key.target),
+        insert: &insert::sql(write, &Expr::word("pgwright_new"), &order),
         upsert: &on_conflict::sql(write, &Expr::word("pgwright_rest")),
         returned: &tally::returned(table, &target_alias()),
         tallies: &[
