@@ -2,7 +2,9 @@
 
 use std::fmt::Debug;
 use std::io::IsTerminal;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
@@ -26,27 +28,49 @@ pub async fn with_progress<T>(work: impl Future<Output = T>) -> T {
         return work.await;
     }
     let listener = Listener::default();
-    let draw = async {
-        let started = Instant::now();
-        tokio::time::sleep(QUIET).await;
-        let style = ProgressStyle::with_template("{spinner} {wide_msg}")
-            .unwrap_or(ProgressStyle::default_spinner());
-        let bar = ProgressBar::new_spinner()
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
-        loop {
-            bar.set_message(format!(
-                "{} s  {}",
-                started.elapsed().as_secs(),
-                listener.state().line()
-            ));
-            bar.tick();
-            tokio::time::sleep(REDRAW).await;
+    let _drawing = Drawing::start(listener.clone());
+    work.with_subscriber(listener).await
+}
+
+/// The thread that draws. A paused terminal holds it up, and must not hold up the write too.
+struct Drawing(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Drawing {
+    fn start(listener: Listener) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let thread = std::thread::Builder::new().spawn(move || draw(&listener, &stopped));
+        Self(thread.ok().map(|thread| (stop, thread)))
+    }
+}
+
+impl Drop for Drawing {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            // The line must be gone before anything else is printed.
+            let _ = thread.join();
         }
-    };
-    tokio::select! {
-        result = work.with_subscriber(listener.clone()) => result,
-        never = draw => never,
+    }
+}
+
+fn draw(listener: &Listener, stopped: &Receiver<()>) {
+    let started = Instant::now();
+    let goes_on_after = |pause| stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
+    if !goes_on_after(QUIET) {
+        return;
+    }
+    let style = ProgressStyle::with_template("{spinner} {wide_msg}")
+        .unwrap_or(ProgressStyle::default_spinner());
+    let bar = ProgressBar::new_spinner()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    loop {
+        let line = listener.state().line();
+        bar.set_message(format!("{} s  {line}", started.elapsed().as_secs()));
+        bar.tick();
+        if !goes_on_after(REDRAW) {
+            return;
+        }
     }
 }
 

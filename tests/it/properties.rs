@@ -47,7 +47,19 @@ async fn random_writes_agree_with_the_model_in_bulk() {
     runner
         .run(90, &[Method::Dml, Method::Copy, Method::Attach])
         .await;
-    assert_reached(&proxy, 90, &[FastPath::LeftOut, FastPath::LargeUpsert]);
+    assert_reached(&proxy, 90, &[FastPath::LargeUpsert]);
+}
+
+#[tokio::test]
+async fn compared_and_rewritten_rows_agree_with_the_model() {
+    for (strategy, paths) in [
+        (Strategy::Rows, [FastPath::LeftOut, FastPath::LargeUpsert]),
+        (Strategy::Swap, [FastPath::Rewrite, FastPath::Swap]),
+    ] {
+        let (runner, proxy) = tapped(strategy).await;
+        runner.run_plain(25).await;
+        assert_reached(&proxy, 25, &paths);
+    }
 }
 
 #[tokio::test]

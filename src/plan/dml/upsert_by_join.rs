@@ -46,7 +46,7 @@ struct UpsertByJoin<'a> {
 /// `None` unless it pays, and does just what ON CONFLICT would.
 pub(crate) fn statements(dml: Dml<'_>) -> Option<Program<'_, Changes>> {
     let update = dml.operands.write.update()?;
-    if !dml.may_join || !is_like_on_conflict(dml, update) {
+    if !dml.may_join || dml.rows == 0 || !is_like_on_conflict(dml, update) {
         return None;
     }
     let step = Step::new("upsert the rows by a join", sql(dml, update), Effect::Write);

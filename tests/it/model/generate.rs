@@ -128,6 +128,21 @@ pub fn any(dice: &mut Dice, state: &State) -> Write {
     })
 }
 
+/// Mostly an upsert, merge or sync that stores its rows as they are given, which chance alone
+/// seldom gives.
+pub fn plain(dice: &mut Dice, state: &State) -> Write {
+    let is_plain = |write: &Write| {
+        let is_bare = |when: &When| when.condition.is_none() && when.set.is_empty();
+        let has_extras = write.has_op || write.listed || write.preload.is_some();
+        write.feed == Feed::Slice && !has_extras && write.clauses.iter().all(is_bare)
+    };
+    let kind = dice.pick(&[Kind::Upsert, Kind::Merge, Kind::Sync]);
+    mostly_sound(dice, state, |dice, size| {
+        let mut writes = std::iter::repeat_with(|| any_write(dice, state, kind, size, false));
+        writes.find(is_plain).expect("there is no end to them")
+    })
+}
+
 /// The same write with other rows and other values in its predicate. Most need no new partition.
 pub fn again(dice: &mut Dice, state: &State, earlier: &Write) -> Write {
     let table = state.table.as_ref().expect("the earlier write's table");

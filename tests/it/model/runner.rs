@@ -106,6 +106,17 @@ impl Runner {
         }
     }
 
+    /// The same for sequences of [`generate::plain`] writes.
+    pub async fn run_plain(mut self, cases: u64) {
+        for seed in seeds(cases) {
+            let dice = &mut self.start(seed).await;
+            for _ in 0..5 {
+                let write = generate::plain(dice, &self.state);
+                self.check(&write, None).await;
+            }
+        }
+    }
+
     pub fn assert_coverage(&self) {
         for name in options::NAMES {
             assert!(self.covered.contains(name), "no write has used {name}");
