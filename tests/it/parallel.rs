@@ -9,6 +9,7 @@ use crate::harness::{Db, counts, load, t};
 use crate::locks::{commit, outsider, queued, start, until};
 use crate::meanwhile::{PAUSES, Paused};
 use crate::methods::{DAYS, large, summary, swap};
+use crate::shapes::IDENTITY;
 
 const LEFT: &str = "SELECT count(*) FROM pg_class WHERE relname LIKE 'pgwright%' AND relkind = 'r' AND relpersistence = 'p'";
 const NO_ROWS: &str = "day,id,v\n";
@@ -56,7 +57,7 @@ async fn jobs_leave_what_one_connection_leaves() {
 async fn defaults_are_those_of_the_writes_own_transaction() {
     let db = Db::with(&format!(
         "{DAYS}; DELETE FROM t; ALTER TABLE t ADD at timestamptz DEFAULT now(),
-         ADD token uuid DEFAULT gen_random_uuid(), ADD n bigint GENERATED ALWAYS AS IDENTITY"
+         ADD token uuid DEFAULT gen_random_uuid(); {IDENTITY}"
     ))
     .await;
     let (_, paths) = db.write_tapped(&append(), &large(&[1, 3, 4])).await;

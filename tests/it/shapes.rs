@@ -9,6 +9,10 @@ use crate::methods::{DAYS, large, large_query, plan_and_write, summary};
 
 const KEY: [&str; 2] = ["day", "id"];
 
+/// Before Postgres 17, a table with partitions cannot be given an identity column in one step.
+pub const IDENTITY: &str = "ALTER TABLE t ADD n bigint NOT NULL;
+    ALTER TABLE t ALTER n ADD GENERATED ALWAYS AS IDENTITY";
+
 async fn days_with(sql: &str) -> Db {
     Db::with(&format!("{DAYS}; DELETE FROM t; {sql}")).await
 }
@@ -44,11 +48,11 @@ async fn identities_follow_the_input_across_old_and_new_partitions() {
     // The server alone can read the last value, so its chunk travels as text.
     let input = large(&[1, 3, 2, 4]).replace("\n3,29997,", "\n3, 29997 ,");
     for column in [
-        "bigint GENERATED ALWAYS AS IDENTITY",
-        "serial",
-        "smallserial",
+        IDENTITY,
+        "ALTER TABLE t ADD n serial",
+        "ALTER TABLE t ADD n smallserial",
     ] {
-        let db = days_with(&format!("ALTER TABLE t ADD n {column}")).await;
+        let db = days_with(column).await;
         assert_eq!(methods_of(&db, &append(), &input).await, "copy 2, attach 2");
         assert_eq!(
             db.value("SELECT count(*) FROM t WHERE n = id").await,
@@ -75,10 +79,7 @@ async fn a_sequence_is_moved_past_values_that_were_never_staged() {
 
 #[tokio::test]
 async fn a_role_with_only_insert_copies_and_keeps_the_order_of_identities() {
-    let db = days_with(
-        "ALTER TABLE t ADD n bigint GENERATED ALWAYS AS IDENTITY; GRANT INSERT ON t TO pg_monitor",
-    )
-    .await;
+    let db = days_with(&format!("{IDENTITY}; GRANT INSERT ON t TO pg_monitor")).await;
     let writer = guest(&db).await;
     let report = writer.write(&append(), db.source(&large(&[1, 2]))).await;
     assert_eq!(summary(report.unwrap().methods()), "copy 2");
