@@ -82,6 +82,21 @@ option_names! {
     UpdateOnly "update_only"
     UpdateSet "update_set"
     Where "where"
+    Derive "derive"
+    Escape "escape"
+    FileColumn "file_column"
+    Glob "glob"
+    Header "header"
+    Names "names"
+    NoHeader "no_header"
+    NullPadding "null_padding"
+    Quote "quote"
+    RecordsPath "records_path"
+    Rename "rename"
+    SkipFooter "skip_footer"
+    SnakeCase "snake_case"
+    Timezone "timezone"
+    UnionByName "union_by_name"
 }
 
 impl OptionName {

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::progress;
 use super::request::Request;
 use super::runner::Runner;
 use super::session::Session;
 use super::survey::mark_absent;
-use crate::catalog::{self, Probed};
-use crate::error::{Error, ErrorKind, OptionName, Result};
+use super::{probe, progress};
+use crate::error::{ErrorKind, OptionName, Result};
 use crate::plan::bind::logical_write;
 use crate::plan::columns::{ColumnBinder, SourceSchema};
 use crate::plan::failure::{Escalation, Failure};
@@ -18,12 +17,13 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::rules::ModeRules;
 use crate::plan::sharing::{self, Binding};
 use crate::plan::{citus, locks, modes, refusals, syntax_checks};
+use crate::source::feed::Remarks;
 use crate::source::{Input, Query};
-use crate::sql::{CreateTemporary, DescribeQuery, Expr, expr};
+use crate::sql::{Expr, expr};
 use crate::syntax::name::{Ident, TableName};
 use crate::table::{CatalogSnapshot, Column, Table};
 
-const SAVEPOINT: &str = "pgwright_probe";
+const SAVEPOINT: &str = "pgwright_syntax";
 /// The types to try for [`ColumnBinder::adaptable`] columns, and for how many of those.
 const ADAPTED: [&str; 4] = ["text", "boolean", "numeric", "timestamptz"];
 const MOST_ADAPTED: usize = 4;
@@ -47,7 +47,8 @@ pub(super) async fn bind<'a>(
     let load = request.load;
     let rules = modes::of(&load.mode).rules(&load.mode);
     mark_absent(load, input);
-    let is_query = matches!(input, Input::Query(_));
+    let derives_from_tables = load.shaping.reads_tables();
+    let is_query = matches!(input, Input::Query(_)) || derives_from_tables;
     let mut locked: Option<TableName> = None;
     // Whoever held the lock before us may have changed the table, so after taking it this looks
     // again.
@@ -66,7 +67,7 @@ pub(super) async fn bind<'a>(
         let replaces_table = load.target.recreate && catalog.table.is_some();
         let binding = Binding {
             is_query,
-            reads_target,
+            reads_target: reads_target || derives_from_tables,
             shapes_table: !replaces_table
                 && binder(request, &rules, &catalog, &source)?.changes_schema(),
         };
@@ -96,8 +97,8 @@ pub(super) async fn bind<'a>(
         },
         _ => vec!["text".to_owned(); binder.to_infer().len()],
     };
-    let defined = learn_types(session, &mut binder, inferred).await?;
-    let mut write = first_that_parses(session, request, &catalog, binder, defined.as_ref()).await?;
+    learn_types(session, &mut binder, inferred).await?;
+    let mut write = first_that_parses(session, request, &catalog, binder).await?;
     if let Input::Feed(feed) = input {
         write = write.lacking(&feed.absent_columns());
     }
@@ -127,8 +128,14 @@ async fn describe(
     catalog: &CatalogSnapshot,
 ) -> Result<(SourceSchema, bool)> {
     match input {
-        Input::Feed(feed) => Ok((SourceSchema::Client(feed.open().await?), false)),
-        Input::Columns(columns) => Ok((SourceSchema::Client(columns.clone()), false)),
+        Input::Feed(feed) => {
+            let columns = feed.open().await?;
+            Ok((SourceSchema::Client(columns, feed.remarks()), false))
+        }
+        Input::Columns(columns) => {
+            let source = SourceSchema::Client(columns.clone(), Remarks::default());
+            Ok((source, false))
+        }
         Input::Query(query) => describe_query(session, query, catalog).await,
     }
 }
@@ -139,15 +146,8 @@ async fn describe_query(
     catalog: &CatalogSnapshot,
 ) -> Result<(SourceSchema, bool)> {
     let sql = expr::statement(&query.sql, OptionName::Query)?.parenthesized();
-    let describe = DescribeQuery {
-        table: &probe_table(),
-        query: &sql,
-    }
-    .to_string();
-    let describing = session.connection.execute_untyped(&describe, &query.params);
-    session
-        .after_savepoint(SAVEPOINT, describing)
-        .await?
+    probe::create_like(session, &sql, &query.params)
+        .await
         .map_err(|error| match error.code() {
             "42701" => error.advise(
                 ErrorKind::InvalidOptions,
@@ -160,35 +160,57 @@ async fn describe_query(
         .as_ref()
         .map(|table| table.tree.oids())
         .unwrap_or_default();
-    let probed = read_probe(session, &oids).await?;
+    let probed = probe::read(session, &oids).await?;
     Ok((SourceSchema::Query(probed.columns), probed.has_touched))
 }
 
-/// Tells the binder the types that only the server knows. Returns what the server makes of the
-/// user's definitions.
+/// Tells the binder the types of the source's columns that only the server knows.
 async fn learn_types(
     session: Session<'_>,
     binder: &mut ColumnBinder<'_>,
     inferred: Vec<String>,
-) -> Result<Option<Table>> {
+) -> Result<()> {
     let unknown = binder.name_types(inferred)?;
     if !unknown.is_empty() {
         let define = |(at, ty): &(usize, Expr)| Expr::from(&Ident::new(at.to_string())).then(ty);
         let columns: Vec<Expr> = unknown.iter().map(define).collect();
-        let probed = probe_types(session, &columns)
+        let probed = probe::types(session, &columns)
             .await
             .map_err(|error| error.blame("a source column's type"))?;
         for ((at, _), column) in unknown.iter().zip(&probed) {
             binder.learn(*at, column);
         }
     }
+    binder.apply_zone();
+    Ok(())
+}
+
+/// Has the server check the SQL of each derived column, and tells the binder its type.
+async fn learn_derived(session: Session<'_>, binder: &mut ColumnBinder<'_>) -> Result<()> {
+    let definitions = binder.definitions_for_derived();
+    let mut stated = Vec::new();
+    if !definitions.is_empty() {
+        let probed = probe::types(session, &definitions).await;
+        stated = probed.map_err(|error| error.blame(OptionName::Columns))?;
+    }
+    for derived in binder.derived_probes(&stated) {
+        let created = probe::create_like(session, &derived.query, &[]).await;
+        created.map_err(|error| error.blame(&derived.option))?;
+        let probed = probe::read(session, &[]).await?;
+        binder.learn_derived(derived.position, &probed.columns[0]);
+    }
+    Ok(())
+}
+
+/// What the server makes of the user's definitions.
+async fn learn_defined(session: Session<'_>, binder: &ColumnBinder<'_>) -> Result<Option<Table>> {
     let Some(columns) = binder.definitions() else {
         return Ok(None);
     };
-    let defined = probe(session, &columns)
-        .await
-        .map_err(|error| error.blame(OptionName::Columns))?;
-    Ok(Some(defined))
+    let defined = probe::table(session, &columns).await;
+    Ok(Some(
+        defined.map_err(|error| error.blame(OptionName::Columns))?,
+    ))
 }
 
 /// Tries each choice of types for the adaptable columns, until the server can parse the user's SQL
@@ -198,7 +220,6 @@ async fn first_that_parses<'a>(
     request: &Request<'a>,
     catalog: &Arc<CatalogSnapshot>,
     mut binder: ColumnBinder<'_>,
-    defined: Option<&Table>,
 ) -> Result<LogicalWrite<'a>> {
     let adaptable: Vec<usize> = binder.adaptable().into_iter().take(MOST_ADAPTED).collect();
     let mut first_refusal = None;
@@ -207,7 +228,15 @@ async fn first_that_parses<'a>(
             let name = ADAPTED[choice / ADAPTED.len().pow(digit) % ADAPTED.len()];
             binder.learn(*at, &Column::assumed(Ident::new(""), name));
         }
-        let columns = binder.fit(&catalog.name, defined)?;
+        match learn_derived(session, &mut binder).await {
+            Err(error) if error.kind() == ErrorKind::InvalidOptions && !adaptable.is_empty() => {
+                first_refusal.get_or_insert(error);
+                continue;
+            }
+            learnt => learnt?,
+        }
+        let defined = learn_defined(session, &binder).await?;
+        let columns = binder.fit(&catalog.name, defined.as_ref())?;
         let write = logical_write(
             request.load,
             request.context(),
@@ -243,46 +272,4 @@ async fn check_syntax(session: Session<'_>, write: &LogicalWrite<'_>) -> Result<
         answer.map_err(|error| error.blame(&check.option))?;
     }
     Ok(())
-}
-
-fn probe_table() -> TableName {
-    TableName::temporary("pgwright_probe")
-}
-
-/// Makes the probe table, under a savepoint that is still to be undone.
-async fn create_probe(session: Session<'_>, columns: &[Expr]) -> Result<()> {
-    let create = CreateTemporary {
-        table: &probe_table(),
-        columns,
-    }
-    .to_string();
-    let creating = session.connection.execute(&create, &[]);
-    session.after_savepoint(SAVEPOINT, creating).await??;
-    Ok(())
-}
-
-/// Reads the probe table's columns, and undoes it.
-async fn read_probe(session: Session<'_>, watched: &[u32]) -> Result<Probed> {
-    let probed = catalog::read_probe(session.connection, &probe_table(), watched).await?;
-    session.undo(SAVEPOINT).await?;
-    Ok(probed)
-}
-
-/// The types that the server finds in these definitions.
-async fn probe_types(session: Session<'_>, columns: &[Expr]) -> Result<Vec<Column>> {
-    create_probe(session, columns).await?;
-    Ok(read_probe(session, &[]).await?.columns)
-}
-
-/// All that the server makes of these definitions.
-async fn probe(session: Session<'_>, columns: &[Expr]) -> Result<Table> {
-    create_probe(session, columns).await?;
-    let found = catalog::look_up(session.connection, &(&probe_table()).into(), false).await?;
-    session.undo(SAVEPOINT).await?;
-    found.table.ok_or_else(|| {
-        Error::new(
-            ErrorKind::Database,
-            "a temporary table is gone as soon as it was made",
-        )
-    })
 }

@@ -19,6 +19,7 @@ mod ingest;
 pub(crate) mod jobs;
 mod lock;
 mod memo;
+mod probe;
 mod progress;
 mod relay;
 mod repeat;

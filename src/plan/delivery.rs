@@ -48,8 +48,12 @@ pub(crate) fn against_streaming(
     if !obstacles.leave_any() && !comparison::is_possible(write, escalation) {
         return obstacles.attach;
     }
-    let why = if write.columns.raw.is_some() {
+    let why = if !write.columns.derived.is_empty() {
+        "the server has to compute the columns of --derive"
+    } else if write.columns.raw.is_some() {
         "the server has to convert some of the input's types"
+    } else if write.load.shaping.timezone.is_some() {
+        "the server has to read the input in the zone of --timezone"
     } else if !write.load.exclude.is_empty() {
         "--exclude leaves columns out"
     } else if write.on_duplicate().is_some() && !write.has_unique_key() {

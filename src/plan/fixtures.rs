@@ -74,7 +74,7 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
         is_script: false,
         seeks_failing_row: false,
     };
-    let source = SourceSchema::Client(Schema::new(COLUMNS).0);
+    let source = SourceSchema::Client(Schema::new(COLUMNS).0, Default::default());
     let binder = source.binder(load, None, catalog.table.as_ref()).unwrap();
     let columns = assume_columns(binder, &catalog.name).unwrap();
     super::bind::logical_write(load, context, &catalog, false, columns.into()).unwrap()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::columns::ColumnMap;
+use super::columns::{ColumnMap, new_name};
 use super::context::{Context, Task};
 use super::key::{KeyIndex, MatchKey};
 use super::rules::ModeRules;
@@ -49,7 +49,9 @@ impl LogicalWrite<'_> {
         if self.load.sparse {
             return self;
         }
-        let columns = names.iter().filter_map(|name| self.table().find(name));
+        let columns = names
+            .iter()
+            .filter_map(|name| self.table().find(&new_name(&self.load.shaping, name)));
         let unmarked = columns.map(|column| column.name.clone()).collect();
         Self { unmarked, ..self }
     }

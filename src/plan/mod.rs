@@ -13,6 +13,7 @@ pub(crate) mod chooser;
 pub(crate) mod citus;
 pub(crate) mod columns;
 pub(crate) mod context;
+pub(crate) mod conversion;
 pub(crate) mod ddl;
 pub(crate) mod delivery;
 pub(crate) mod dml;

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::context::TransactionOwner;
+use super::step::{Effect, Step};
 use crate::driver::patience;
-use crate::sql::{AtMost, Expr};
+use crate::request::load::Load;
+use crate::sql::{AtMost, Expr, Set};
 
 pub(crate) type Settings = Vec<(&'static str, Expr)>;
 
@@ -43,6 +45,35 @@ pub(crate) fn idle_limit(lock_timeout: Duration) -> (&'static str, Expr) {
 
 pub(crate) fn utc() -> (&'static str, Expr) {
     ("TimeZone", Expr::literal("UTC"))
+}
+
+/// The zone that a source query runs in, if that is not the session's.
+pub(crate) fn zone_of_query(load: &Load) -> Settings {
+    let zone = load.shaping.zone_setting();
+    Settings::from_iter(zone.map(|zone| ("TimeZone", Expr::literal(&zone))))
+}
+
+/// The same for rows that the client sends. A time with no offset is UTC there, whatever the
+/// caller's zone is.
+pub(crate) fn zone_of_rows(load: &Load, owner: TransactionOwner) -> Settings {
+    let zone = zone_of_query(load);
+    if zone.is_empty() && matches!(owner, TransactionOwner::Caller { .. }) {
+        return vec![utc()];
+    }
+    zone
+}
+
+/// For a plan or a script: the `steps` that stage a source, between those that enter and leave the
+/// load's zone.
+pub(crate) fn in_zone(load: &Load, steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
+    let set = |purpose, settings: &Settings| Step::new(purpose, Set { settings }, Effect::Setting);
+    let zone = zone_of_query(load);
+    let mut steps = Vec::from_iter(steps);
+    if !zone.is_empty() {
+        steps.insert(0, set("read the source in its time zone", &zone));
+        steps.push(set("go on in UTC", &vec![utc()]));
+    }
+    steps
 }
 
 pub(crate) fn lock_timeout(timeout: Duration) -> (&'static str, Expr) {

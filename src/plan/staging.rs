@@ -4,7 +4,7 @@ use super::logical::LogicalWrite;
 use super::origins::RowOrigins;
 use super::step::{Effect, Step};
 use crate::source::feed::CopyFormat;
-use crate::sql::{CopyIn, CreateTemporary, Expr, Fill};
+use crate::sql::{Convert, CopyIn, CreateTemporary, Expr, Fill};
 use crate::syntax::name::{TableName, stable_hash};
 use crate::table::Column;
 
@@ -49,12 +49,20 @@ pub(crate) struct Staging {
     pub table: TemporaryTable,
     /// Where the rows go first if the server has to convert them.
     pub raw: Option<TemporaryTable>,
+    /// Each input column's value in a row of `raw`, if there is that table.
+    values: Vec<Expr>,
 }
 
 impl Staging {
     pub fn new(write: &LogicalWrite<'_>) -> Self {
         let columns = &write.columns;
+        let value = |column: &Column| {
+            let derived = columns.derivation(&column.name).cloned();
+            derived.unwrap_or_else(|| Expr::field("source", &column.name))
+        };
+        let converted = columns.input.iter().filter(|_| columns.raw.is_some());
         Self {
+            values: converted.map(value).collect(),
             table: TemporaryTable::for_rows("staging", &columns.input),
             raw: columns
                 .raw
@@ -98,11 +106,10 @@ impl Staging {
 
     /// Takes the rows from the raw table to the staging table.
     pub fn convert(&self) -> Option<Step> {
-        let rows = &Expr::from(&self.raw.as_ref()?.name);
-        let fill = Fill {
+        let fill = Convert {
             staging: &self.table.name,
-            rows,
-            numbered: false,
+            raw: &self.raw.as_ref()?.name,
+            values: &self.values,
         };
         Some(Step::new(
             "convert the rows to the table's types",

@@ -6,7 +6,9 @@ use super::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
 use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::load::{Load, MaxDelete, Strategy};
 use crate::request::mode::{Action, Case, Clause, Mode, OnDuplicate};
+use crate::request::shaping::Shaping;
 use crate::request::target::Target;
+use crate::syntax::name::Ident;
 
 const MOST_RUN_ID_BYTES: usize = 1000;
 /// A writer's own pool has room for them, beside the write's connection.
@@ -55,6 +57,7 @@ pub(crate) fn load(load: &Load) -> Result<()> {
             OptionName::RunId
         ));
     }
+    shaping_is_whole(&load.shaping)?;
     target_agrees(&load.target)?;
     max_delete(load, &rules)
 }
@@ -236,6 +239,30 @@ fn clause_fault(clause: &Clause, earlier: &[Clause]) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+fn shaping_is_whole(shaping: &Shaping) -> Result<()> {
+    let renamed = shaping
+        .renamed
+        .iter()
+        .map(|(_, to)| (OptionName::Rename, to));
+    let derived = shaping
+        .derived
+        .iter()
+        .map(|(name, _)| (OptionName::Derive, name));
+    for (option, name) in renamed.chain(derived) {
+        if let Some(fault) = Ident::new(name.trim()).fault() {
+            return refuse(message!("{}: {fault}", option));
+        }
+    }
+    let zone = shaping.timezone.as_ref();
+    if zone.is_some_and(|zone| zone.trim().is_empty() || zone.contains('\0')) {
+        return refuse(message!(
+            "{} takes a zone such as Europe/Oslo, or an offset such as +02:00",
+            OptionName::Timezone
+        ));
+    }
+    Ok(())
 }
 
 fn target_agrees(target: &Target) -> Result<()> {

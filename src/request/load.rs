@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::request::mode::Mode;
+use crate::request::shaping::Shaping;
 use crate::request::target::Target;
 
 pub(crate) const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -20,6 +21,7 @@ pub(crate) const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Load {
     pub(crate) target: Target,
     pub(crate) mode: Mode,
+    pub(crate) shaping: Shaping,
     pub(crate) exclude: Vec<String>,
     pub(crate) sparse: bool,
     pub(crate) dry_run: bool,
@@ -80,6 +82,7 @@ impl Load {
         Self {
             target,
             mode,
+            shaping: Shaping::default(),
             exclude: Vec::new(),
             sparse: false,
             dry_run: false,
@@ -94,6 +97,69 @@ impl Load {
             returning: None,
             diff: None,
         }
+    }
+
+    /// Gives an input column another name. All other options know it by the new one.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::upsert(["order_id"])).rename("Order ID", "order_id");
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn rename(mut self, from: impl Into<String>, to: impl Into<String>) -> Self {
+        self.shaping.renamed.push((from.into(), to.into()));
+        self
+    }
+
+    /// Renames the input columns that [`Load::rename`] does not, so that `Order ID` and `orderId`
+    /// become `order_id`.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).snake_case();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn snake_case(mut self) -> Self {
+        self.shaping.snake_case = true;
+        self
+    }
+
+    /// Adds a column to the input, whose value is SQL over the input's own columns. It can be a key
+    /// or a partition column like any other.
+    ///
+    /// If the input has a column of that name, this replaces it. The SQL then reads that column
+    /// with the type that a new table would give it.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append())
+    ///     .derive("placed_at", "to_timestamp(placed_at)")
+    ///     .derive("feed", "'north'");
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn derive(mut self, column: impl Into<String>, sql: impl Into<String>) -> Self {
+        self.shaping.derived.push((column.into(), sql.into()));
+        self
+    }
+
+    /// Reads the input's times that have no offset as local to this zone, and not as UTC. It is a
+    /// name that the server knows, or an offset such as `+02:00`, which is east of Greenwich.
+    ///
+    /// A source query and the SQL of [`Load::derive`] run in this zone too. Predicates and
+    /// partition bounds do not.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).timezone("America/New_York");
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn timezone(mut self, zone: impl Into<String>) -> Self {
+        self.shaping.timezone = Some(zone.into());
+        self
     }
 
     /// Names input columns that conditions may read but the table does not store.

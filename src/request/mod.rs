@@ -5,5 +5,6 @@ pub(crate) mod load;
 pub(crate) mod mode;
 pub(crate) mod predicate;
 pub(crate) mod schema;
+pub(crate) mod shaping;
 pub(crate) mod target;
 pub(crate) mod variables;

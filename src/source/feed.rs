@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use postgres_types::Type;
 
-use crate::error::{Place, Result};
+use crate::error::{Message, Place, Result};
 use crate::table::types::ColumnType;
 
 /// The column that says which values a row lacks. See [`Feed::mark_absent`].
@@ -35,6 +35,11 @@ pub(crate) trait Feed: Send {
         Vec::new()
     }
 
+    /// What an open source can say of its columns, beyond their names and types.
+    fn remarks(&self) -> Remarks {
+        Remarks::default()
+    }
+
     /// Whether `open` has nothing to wait for, such as the end of a pipe.
     fn opens_at_once(&self) -> bool {
         true
@@ -43,6 +48,9 @@ pub(crate) trait Feed: Send {
     /// A type for each of these [`Declared::Text`] columns (by position), from the whole input,
     /// spelt as `format_type` would.
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>>;
+
+    /// Takes the rules for values that arrive as text. Call it before `start`.
+    fn follow(&mut self, _rules: TextRules) {}
 
     /// Begins at the first row, encoding each source column for the type at its position.
     fn start(&mut self, types: &[ColumnType]) -> Result<()>;
@@ -59,6 +67,34 @@ pub(crate) trait Feed: Send {
     }
 }
 
+/// What only the table can settle about a source's columns.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Remarks {
+    /// How many columns, from the first on, have only a position for a name.
+    pub by_position: usize,
+    /// The column after all others but [`ABSENT`], if it is empty throughout. It may be the file's
+    /// last, or a delimiter that ends each row. To leave it out, give `start` no type for it.
+    pub spare: Option<usize>,
+    /// Why the names may be a row of data. That is an error, unless the table has such columns.
+    pub doubt: Option<Box<(Place, Message)>>,
+    /// What to suggest if the table has none of the columns.
+    pub advice: Option<Message>,
+}
+
+/// What a write needs a source to know about values that arrive as text.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(not(feature = "files"), expect(dead_code))]
+pub(crate) struct TextRules {
+    /// Whether the load accepts that a value loses what its column cannot hold.
+    pub cast: bool,
+    /// Whether a time with no offset is in a zone that only the server knows.
+    pub has_zone: bool,
+    /// The positions of the columns that tell rows apart.
+    pub key: Vec<usize>,
+    /// How the server writes 1.5 as `money`, if a column has that type.
+    pub money: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct SourceColumn {
     pub name: String,
@@ -66,6 +102,11 @@ pub(crate) struct SourceColumn {
 }
 
 impl SourceColumn {
+    /// The name of a column that has none. Positions count from 0.
+    pub fn name_by_position(position: usize) -> String {
+        format!("column{position}")
+    }
+
     /// The column [`ABSENT`].
     pub(super) fn absent() -> Self {
         Self {
@@ -82,6 +123,9 @@ pub(crate) enum Declared {
     Text,
     /// A type spelt as `format_type` would. Here `text` also fits enum, uuid, json and jsonb.
     Typed(String),
+    /// The values cannot be read, for this reason. The column may be excluded, as `Text`.
+    #[cfg_attr(not(feature = "arrow"), expect(dead_code))]
+    Unreadable(&'static str),
     /// A Rust field.
     Rust {
         /// Whether the field can be encoded for a type. A string also takes enum, uuid, json and

@@ -63,6 +63,7 @@ templates! {
 
     CreateTemporary "stage/create.sql" { table: &'a TableName, columns: &'a [Expr] }
     DescribeQuery "stage/describe.sql" { table: &'a TableName, query: &'a Expr }
+    DescribeDerived "stage/describe_derived.sql" { value: &'a Expr, rows: &'a Expr }
     CopyIn "stage/copy.sql" {
         table: &'a TableName,
         columns: &'a [Ident],
@@ -78,9 +79,13 @@ templates! {
         pages: std::ops::Range<u64>,
     }
     Fill "stage/fill.sql" { staging: &'a TableName, rows: &'a Expr, numbered: bool }
+    Convert "stage/convert.sql" { staging: &'a TableName, raw: &'a TableName, values: &'a [Expr] }
+    /// The first row in which `column` differs from what is `stored` of it. `exactly` is a cast
+    /// under which the two compare without a loss.
+    Rounded "stage/rounded.sql" { raw: &'a TableName, column: &'a Ident, stored: &'a Expr, exactly: &'a str }
     /// The body of a DO block that fails on the first value that cannot be converted. Its hint is
     /// the row's number, the column's and the value.
-    Misfit "stage/misfit.sql" { staging: &'a TableName, raw: &'a TableName, columns: &'a [Ident] }
+    Misfit "stage/misfit.sql" { staging: &'a TableName, raw: &'a TableName, columns: &'a [(&'a Ident, Option<&'a Expr>)] }
     Values "stage/values.sql" { staging: &'a TableName, rows: &'a [Vec<Expr>] }
     ReadStaged "stage/read.sql" { staging: &'a TableName, columns: &'a [Ident] }
     Fingerprint "stage/fingerprint.sql" { staging: &'a TableName, columns: &'a [Ident] }

@@ -4,17 +4,17 @@ use std::pin::pin;
 
 use super::buffers::{CopyBatch, CopyBuffers};
 use super::chunks::Chunks;
-use super::convert::convert;
+use super::convert::{convert, warn_of_rounding};
 use super::destinations::Destinations;
 use super::keys::Keys;
 use super::locate::locate;
 use super::tuple_routing::TupleRouting;
+use super::zone;
 use crate::error::Result;
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
 use crate::plan::bulk::recheck;
-use crate::plan::context::TransactionOwner;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::origins::RowOrigins;
@@ -61,11 +61,11 @@ pub(super) async fn copy(
     routing: Option<(&mut TupleRouting<'_>, &mut Destinations<'_>)>,
 ) -> Result<Copied, Failure> {
     session.savepoint(SAVEPOINT).await?;
-    // A time with no offset means UTC, whatever the caller's zone is.
-    let callers_zone = match write.context.owner {
-        TransactionOwner::Caller { .. } => Some(session.exchange(vec![settings::utc()]).await?),
-        TransactionOwner::Write | TransactionOwner::Batch => None,
-    };
+    let usual_zone = zone::enter(
+        session,
+        settings::zone_of_rows(write.load, write.context.owner),
+    )
+    .await?;
     let (routing, mut destinations) = routing.unzip();
     let mut buffers = CopyBuffers::new(chunks, routing, Keys::new(write.bytewise_key()));
     let mut staged = 0;
@@ -119,9 +119,9 @@ pub(super) async fn copy(
 
     let CopyBuffers { origins, keys, .. } = { buffers };
     convert(session, write, staging, &origins).await?;
-    if let Some(settings) = callers_zone {
-        session.set(&settings).await?;
-    }
+    let mut warnings = chunks.warnings();
+    warnings.extend(warn_of_rounding(session, write, staging, &origins).await?);
+    zone::leave(session, usual_zone).await?;
     let rows = UncheckedRows {
         table: staging.table.name.clone(),
         origins,
@@ -129,10 +129,7 @@ pub(super) async fn copy(
         read: Some(read),
         has_distinct_keys: write.context.is_large(staged) && keys.differ(),
     };
-    Ok(Copied {
-        rows,
-        warnings: chunks.warnings(),
-    })
+    Ok(Copied { rows, warnings })
 }
 
 /// Reads and encodes the next batch while the server works on this one. Returns how many rows the

@@ -26,6 +26,7 @@ mod spool;
 mod stage;
 mod stream;
 mod tuple_routing;
+mod zone;
 
 pub(super) use destinations::join_creators;
 pub(super) use open::{Opened, Rows, open};

@@ -1,5 +1,7 @@
 //! Opens a source, to be staged or streamed.
 
+use postgres_types::Type;
+
 use super::chunks::Chunks;
 use super::router::Router;
 use super::rows::{Bound, Ingested};
@@ -9,11 +11,13 @@ use crate::driver::Pool;
 use crate::error::Result;
 use crate::execute::session::Session;
 use crate::plan::context::LARGE_BYTES;
+use crate::plan::conversion;
 use crate::plan::delivery::{self, ClientRows, Delivery};
 use crate::plan::failure::Escalation;
 use crate::plan::logical::LogicalWrite;
-
 use crate::source::Input;
+use crate::source::feed::TextRules;
+use crate::sql::fixed;
 
 pub(crate) enum Opened<'a> {
     ToStage(ToStage<'a>),
@@ -67,6 +71,7 @@ pub(crate) async fn open<'a>(
         }
         Input::Query(query) => return to_stage(Content::Query(query), delivery::from_query()),
     };
+    feed.follow(text_rules(session, write).await?);
     let router = Router::new(write.table(), &write.columns.input);
     let rows = ClientRows {
         can_read_again: feed.replayable(),
@@ -85,4 +90,14 @@ pub(crate) async fn open<'a>(
             pool,
         })),
     }
+}
+
+async fn text_rules(session: Session<'_>, write: &LogicalWrite<'_>) -> Result<TextRules> {
+    let mut rules = conversion::text_rules(write);
+    let mut sent = write.columns.sent().iter();
+    if sent.any(|column| *column.ty.base() == Type::MONEY) {
+        let asking = session.connection.query_one(fixed!("stage/money.sql"), &[]);
+        rules.money = Some(asking.await?.get(0)?);
+    }
+    Ok(rules)
 }

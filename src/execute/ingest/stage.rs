@@ -5,9 +5,10 @@
 
 use super::check::check;
 use super::chunks::Chunks;
-use super::convert::convert;
+use super::convert::{convert, warn_of_rounding};
 use super::copy::{self, Copied};
 use super::rows::{Ingested, Loaded};
+use super::zone;
 use crate::error::{OptionName, Result};
 use crate::execute::progress;
 use crate::execute::runner::Runner;
@@ -20,7 +21,7 @@ use crate::plan::origins::RowOrigins;
 use crate::plan::program::Program;
 use crate::plan::staging::{Staging, UncheckedRows};
 use crate::plan::step::Step;
-use crate::plan::{citus, script};
+use crate::plan::{citus, script, settings};
 use crate::source::Query;
 use crate::source::feed::CopyFormat;
 use crate::sql::{Expr, ReadStaged, expr, fixed};
@@ -64,9 +65,9 @@ impl ToStage<'_> {
         let (copied, fill) = match self.content {
             Content::Query(query) => {
                 let fill = staging.query(&expr::statement(&query.sql, OptionName::Query)?);
-                let count =
+                let copied =
                     run_query(session, write, &staging, &fill, query, !runner.executes()).await?;
-                (Copied::counted(&staging, count), Some(fill))
+                (copied, Some(fill))
             }
             Content::Chunks(mut chunks) => {
                 let copied =
@@ -80,7 +81,8 @@ impl ToStage<'_> {
         if write.context.is_script && !is_bare_query {
             runner.list(inlined(session, write, &copied.rows).await?);
         } else {
-            runner.list(fill.into_iter().chain(staging.convert()));
+            let steps = fill.into_iter().chain(staging.convert());
+            runner.list(settings::in_zone(write.load, steps));
         }
         if write.context.is_script && is_bare_query {
             runner.list(same_partition_values(session, write, &staging).await?);
@@ -107,11 +109,8 @@ pub(crate) async fn suppose(
 ) -> Result<Ingested, Failure> {
     let staging = Staging::new(write);
     runner.list(staging.create());
-    runner.list(
-        [staging.copy(CopyFormat::Binary)]
-            .into_iter()
-            .chain(staging.convert()),
-    );
+    let steps = std::iter::once(staging.copy(CopyFormat::Binary)).chain(staging.convert());
+    runner.list(settings::in_zone(write.load, steps));
     let rows = UncheckedRows {
         read: None,
         ..Copied::counted(&staging, 0).rows
@@ -128,7 +127,7 @@ pub(crate) async fn suppose(
     })
 }
 
-/// Runs the step that `fill`s the staging table from the query, and returns the number of rows.
+/// Runs the step that `fill`s the staging table from the query.
 async fn run_query(
     session: Session<'_>,
     write: &LogicalWrite<'_>,
@@ -136,7 +135,8 @@ async fn run_query(
     fill: &Step,
     query: &Query<'_>,
     read_only: bool,
-) -> Result<u64> {
+) -> Result<Copied> {
+    let usual_zone = zone::enter(session, settings::zone_of_query(write.load)).await?;
     if read_only {
         session.savepoint(SAVEPOINT).await?;
         // This lasts until the savepoint is released.
@@ -150,11 +150,17 @@ async fn run_query(
         .execute_untyped(&fill.sql, &query.params)
         .await
         .map_err(|error| error.at("the query"))?;
-    convert(session, write, staging, &RowOrigins::default()).await?;
+    let origins = RowOrigins::default();
+    convert(session, write, staging, &origins).await?;
     if read_only {
         session.release(SAVEPOINT).await?;
     }
-    Ok(count)
+    let warnings = warn_of_rounding(session, write, staging, &origins).await?;
+    zone::leave(session, usual_zone).await?;
+    Ok(Copied {
+        warnings,
+        ..Copied::counted(staging, count)
+    })
 }
 
 /// A script's step that stages these rows.

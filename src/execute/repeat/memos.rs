@@ -58,6 +58,10 @@ impl MemoKey {
         if columns.is_empty() || (has_text && !load.exclude.is_empty()) {
             return Ok(None);
         }
+        // Such columns have the same names in files that differ.
+        if feed.remarks().by_position > 0 {
+            return Ok(None);
+        }
         let mut shape = Load {
             run_id: None,
             ..load.clone()

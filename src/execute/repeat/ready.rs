@@ -21,7 +21,7 @@ use crate::plan::context::{Context, TransactionOwner};
 use crate::plan::delivery::{self, Delivery};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::origins::RowOrigins;
-use crate::plan::{guards, ledger};
+use crate::plan::{conversion, guards, ledger};
 use crate::request::load::Load;
 use crate::request::mode::NullKeys;
 use crate::source::Input;
@@ -67,6 +67,7 @@ pub(super) async fn read<'a>(
         ..memo.context
     };
     let write = logical_write(load, context, &memo.catalog, false, memo.columns.clone()).ok()?;
+    feed.follow(conversion::text_rules(&write));
     let mut ahead = ReadAhead::of(&mut **feed, memo.columns.sent_types()).await?;
     let write = write.lacking(&feed.absent_columns());
     let repeat = ahead

@@ -95,11 +95,13 @@ impl From<StrategyName> for Strategy {
 pub(super) enum FormatName {
     Csv,
     Tsv,
+    Text,
     Json,
     #[cfg_attr(feature = "cli", value(alias = "ndjson"))]
     #[serde(alias = "ndjson")]
     Jsonl,
     Parquet,
+    Arrow,
 }
 
 impl From<FormatName> for Format {
@@ -109,6 +111,8 @@ impl From<FormatName> for Format {
             FormatName::Tsv => Self::Tsv,
             FormatName::Json | FormatName::Jsonl => Self::Json,
             FormatName::Parquet => Self::Parquet,
+            FormatName::Text => Self::Text,
+            FormatName::Arrow => Self::Arrow,
         }
     }
 }

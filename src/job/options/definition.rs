@@ -10,6 +10,7 @@ use super::choices::{DuplicateRule, ModeName, NullRule, StrategyName};
 use super::files::FileOptions;
 #[cfg(feature = "cli")]
 use super::headings;
+use super::renames::{self, Renames};
 use super::values::{Assignment, Diff, List, MaxDelete, Timeout, one_or_many};
 use super::when::When;
 
@@ -43,7 +44,7 @@ pub struct WriteOptions {
     /// The table, named as in SQL: orders, shop.orders or '"My Shop"."Order"'
     pub(in crate::job) table: String,
 
-    /// CSV, TSV, JSON or Parquet files, or folders of them, read as one input; - is standard input
+    /// CSV, TSV, JSON, Parquet or Arrow files, or folders of them, read as one input; - is standard input
     #[cfg_attr(feature = "cli", arg(value_name = "FILE"))]
     pub(super) files: Vec<PathBuf>,
 
@@ -55,8 +56,27 @@ pub struct WriteOptions {
     #[serde(flatten)]
     pub(super) reading: FileOptions,
 
+    /// Rename input columns, as in "Order ID=order_id,Qty=quantity". May be repeated
+    #[cfg_attr(feature = "cli", arg(long, value_name = "OLD=NEW", allow_hyphen_values = true, help_heading = headings::SHAPING))]
+    #[serde(deserialize_with = "renames::read")]
+    pub(super) rename: Vec<Renames>,
+
+    /// Rename the other input columns, so that Order ID and orderId become order_id
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::SHAPING))]
+    pub(super) snake_case: bool,
+
+    /// Add or replace a column by SQL over the input's columns, as in "dt = ts::date". May be
+    /// repeated
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN = SQL", help_heading = headings::SHAPING))]
+    #[serde(deserialize_with = "one_or_many")]
+    pub(super) derive: Vec<Assignment>,
+
+    /// The zone of the input's times that have no offset, such as Europe/Oslo [default: UTC]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = headings::SHAPING))]
+    pub(super) timezone: Option<String>,
+
     /// Input columns that conditions may read but the table does not store
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::INPUT))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::SHAPING))]
     pub(super) exclude: Option<List>,
 
     /// A key that a JSON object lacks takes the default on insert, and is left alone on update
@@ -178,7 +198,8 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
     pub(super) no_create: bool,
 
-    /// Convert input columns of another type, by Postgres's assignment rules
+    /// Convert input values that their column cannot hold as they are, by Postgres's assignment
+    /// rules
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
     pub(super) cast: bool,
 

@@ -1,6 +1,8 @@
 //! The groups of a write's flags in `--help`.
 
 pub const INPUT: &str = "Input";
+pub const DELIMITED: &str = "Delimited files (CSV, TSV and text)";
+pub const SHAPING: &str = "Shaping (before keys, predicates and partitions)";
 pub const MODE: &str = "Mode";
 pub const KEYS: &str = "Keys";
 pub const UPDATES: &str = "Updates (upsert, merge and sync)";

@@ -27,7 +27,16 @@ impl WriteOptions {
     /// apply.
     pub fn load(&self) -> Result<Load> {
         let lock_timeout = self.lock_timeout.map(|timeout| timeout.0);
-        Ok(Load::new(self.target()?, self.mode()?)
+        let mut load = Load::new(self.target()?, self.mode()?);
+        for (from, to) in self.rename.iter().flat_map(|renames| &renames.0) {
+            load = load.rename(from, to);
+        }
+        for derived in &self.derive {
+            load = load.derive(&derived.column, &derived.expression);
+        }
+        Ok(load
+            .with_flag(self.snake_case, Load::snake_case)
+            .with(self.timezone.as_ref(), Load::timezone)
             .with(self.exclude.as_ref(), Load::exclude)
             .with_flag(self.sparse, Load::sparse)
             .with(self.returning.as_ref(), Load::returning)

@@ -9,6 +9,7 @@ mod given;
 #[cfg(feature = "cli")]
 mod headings;
 mod load;
+mod renames;
 mod source;
 mod templates;
 #[cfg(all(test, feature = "cli"))]

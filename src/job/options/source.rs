@@ -68,7 +68,7 @@ impl WriteOptions {
             }
             paths => Files::new(paths),
         };
-        Ok(self.reading.apply(files).into())
+        Ok(self.reading.apply(files)?.into())
     }
 }
 

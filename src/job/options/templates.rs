@@ -61,7 +61,8 @@ impl WriteOptions {
             &mut self.columns,
         ];
         let clauses = self.when.iter_mut().flat_map(When::sql);
-        let values = self.update_set.iter_mut().map(|set| &mut set.expression);
+        let assignments = self.update_set.iter_mut().chain(&mut self.derive);
+        let values = assignments.map(|set| &mut set.expression);
         options.into_iter().flatten().chain(clauses).chain(values)
     }
 }

@@ -87,7 +87,7 @@ impl FromStr for Assignment {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "give a column and its value, as in \"n = target.n + source.n\"";
+        const EXPECTED: &str = "give a column and its value, as in \"n = 1\"";
         let (column, expression) = match Ident::take(text.trim_start()) {
             Some((name, true, rest)) => {
                 let expression = rest.trim_start().strip_prefix('=').ok_or(EXPECTED)?;
@@ -108,8 +108,12 @@ impl FromStr for Assignment {
     }
 }
 
-/// Reads the assignments of a job file, where one needs no brackets.
-pub(super) fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Assignment>, D::Error> {
+/// Reads the values of a job file's key that may be repeated. One needs no brackets.
+pub(super) fn one_or_many<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: std::fmt::Display>,
+{
     let texts = match Names::deserialize(from)? {
         Names::One(text) => vec![text],
         Names::Many(texts) => texts,
@@ -222,6 +226,33 @@ impl FromStr for Mark {
 }
 
 impl TryFrom<String> for Mark {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// A [`Mark`], or the empty text for none.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Quote(pub Option<char>);
+
+impl FromStr for Quote {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.is_empty() {
+            return Ok(Self(None));
+        }
+        let Mark(mark) = text
+            .parse()
+            .map_err(|_| "give one character, or '' for none")?;
+        Ok(Self(Some(mark)))
+    }
+}
+
+impl TryFrom<String> for Quote {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {

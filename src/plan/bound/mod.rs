@@ -24,6 +24,8 @@ pub(crate) fn suits_load(load: &Load, bulk: Bulk) -> bool {
     let needs_tables = load.target.reloads()
         || load.strategy == Strategy::Swap
         || load.jobs > 1
+        || load.shaping.timezone.is_some()
+        || !load.shaping.derived.is_empty()
         || bulk == Bulk::Always;
     // A custom mode's statements are given the name of the staging table.
     let is_custom = modes::of(&load.mode).rules(&load.mode).deletes == Deletes::ByStatement;

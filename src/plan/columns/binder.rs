@@ -1,15 +1,15 @@
 //! Pairs a source's columns with the table's, and finds the types that are still to be learnt.
 
-use crate::error::{Error, OptionName, Result, message};
+use postgres_types::Type;
+
+use super::input::{self, Derived, InputColumn};
+use crate::error::{Error, Message, OptionName, Result, message};
 use crate::request::load::Load;
-use crate::source::MAX_COLUMNS;
 use crate::source::feed::{ABSENT, Declared, SourceColumn};
 use crate::sql::{Expr, expr};
 use crate::syntax::name::{self, Ident};
 use crate::table::{Column, Table};
 
-/// The names that statements use beside the user's own, each after `pgwright_`.
-const RESERVED: [&str; 7] = ["row", "clause", "table", "tid", "xmin", "rank", "change"];
 /// The words that begin a table constraint.
 const CONSTRAINTS: [&str; 6] = [
     "primary",
@@ -31,23 +31,12 @@ pub(crate) struct ColumnBinder<'a> {
     /// Whether a query brings the columns, so that no encoder of ours stands between them and the
     /// table.
     pub(super) on_server: bool,
-    /// Whether the last column is [`ABSENT`].
+    /// Whether the source's last column is [`ABSENT`].
     pub(super) is_sparse: bool,
     /// Whether the rows may be stored, so that they must be fit for that.
     pub(super) stores_rows: bool,
-}
-
-pub(super) struct InputColumn {
-    /// As the table spells it.
-    pub name: Ident,
-    pub declared: Declared,
-    pub excluded: bool,
-    /// The table's column for it.
-    pub column: Option<Column>,
-    /// What follows its name in the load's definitions.
-    pub definition: Option<Expr>,
-    /// The type that it has by itself, where that matters.
-    pub own: Option<Column>,
+    /// What the source suggests if the table has none of its columns.
+    pub(super) advice: Option<Message>,
 }
 
 pub(super) struct ExtraColumn {
@@ -62,16 +51,19 @@ impl<'a> ColumnBinder<'a> {
         load: &'a Load,
         kept: Option<&'a Table>,
         source: &[SourceColumn],
+        derived: &[(String, String)],
     ) -> Result<Self> {
+        input::check_count(source.len())?;
         let mut binder = Self {
             load,
             kept,
-            columns: pair_up(source, kept)?,
+            columns: input::pair_up(source, kept),
             extras: Vec::new(),
             constraints: Vec::new(),
             on_server: false,
             is_sparse: false,
             stores_rows: true,
+            advice: None,
         };
         if let Some(last) = binder.columns.last_mut()
             && load.sparse
@@ -81,34 +73,31 @@ impl<'a> ColumnBinder<'a> {
             last.column = None;
             binder.is_sparse = true;
         }
-        for wanted in &load.exclude {
-            binder.exclude(wanted, source)?;
+        for (name, sql) in derived {
+            binder.derive(name, sql)?;
         }
+        for wanted in &load.exclude {
+            binder.exclude(wanted)?;
+        }
+        input::check_count(binder.columns.len())?;
+        input::check_usable(&mut binder.columns)?;
         if let Some(definitions) = &load.target.columns {
             binder.define(definitions, false)?;
         }
         Ok(binder)
     }
 
-    /// The columns of a query, which the server has described.
-    pub(super) fn of_query(
-        load: &'a Load,
-        kept: Option<&'a Table>,
-        described: &[Column],
-    ) -> Result<Self> {
-        let declare = |column: &Column| SourceColumn {
-            name: column.name.as_str().to_owned(),
-            declared: Declared::Typed(column.ty.name.clone()),
-        };
-        let source: Vec<SourceColumn> = described.iter().map(declare).collect();
-        let mut binder = Self {
-            on_server: true,
-            ..Self::new(load, kept, &source)?
-        };
+    /// For the columns of a query, which the server has described.
+    pub(super) fn of_query(mut self, described: &[Column]) -> Self {
+        self.on_server = true;
         for (at, column) in described.iter().enumerate() {
-            binder.learn(at, column);
+            self.learn(at, column);
         }
-        Ok(binder)
+        self
+    }
+
+    pub(super) fn advising(self, advice: Option<Message>) -> Self {
+        Self { advice, ..self }
     }
 
     /// For a mode that may not store the rows, and then needs only their key.
@@ -119,29 +108,51 @@ impl<'a> ColumnBinder<'a> {
         }
     }
 
-    fn exclude(&mut self, wanted: &str, source: &[SourceColumn]) -> Result<()> {
-        let names = || source.iter().map(|column| column.name.as_str());
-        let Some(at) = name::find(wanted, names()) else {
-            let choices = name::choices(wanted, names());
+    fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    fn derive(&mut self, name: &str, sql: &str) -> Result<()> {
+        let sql = Expr::user(sql, message!("{} {name}", OptionName::Derive))?;
+        let found = name::find(name, self.names());
+        let at = found.unwrap_or(self.columns.len());
+        if found.is_none() {
+            let column = self.kept.and_then(|table| table.find(name));
+            self.columns
+                .push(InputColumn::new(name, Declared::Text, column));
+        }
+        let derived = Derived {
+            sql,
+            replaces: found.is_some(),
+            result: None,
+        };
+        if self.columns[at].derived.replace(derived).is_some() {
+            return Err(Error::invalid_options(message!(
+                "{} gives {name} twice. Give it once",
+                OptionName::Derive
+            )));
+        }
+        Ok(())
+    }
+
+    fn exclude(&mut self, wanted: &str) -> Result<()> {
+        let Some(at) = name::find(wanted, self.names()) else {
+            let choices = name::choices(wanted, self.names());
             return Err(Error::invalid_options(message!(
                 "{} {wanted}: the input's columns are {choices}",
                 OptionName::Exclude
             )));
         };
-        let column = &mut self.columns[at];
-        column.excluded = true;
         // Text that is matched against a column is best read as that column's type.
-        let pair = self
-            .load
-            .mode
-            .key
-            .iter()
-            .find(|(_, source)| name::find(source, names()) == Some(at));
+        let mut key = self.load.mode.key.iter();
+        let pair = key.find(|(_, source)| name::find(source, self.names()) == Some(at));
         let matched = pair
             .and_then(|(target, _)| self.kept?.find(target))
             .cloned();
+        let column = &mut self.columns[at];
+        column.excluded = true;
         let namesake = column.column.take();
-        if matches!(column.declared, Declared::Text) {
+        if matches!(column.declared, Declared::Text) && column.derived.is_none() {
             column.own = matched.or(namesake);
         }
         Ok(())
@@ -158,10 +169,7 @@ impl<'a> ColumnBinder<'a> {
                 ))
             };
             let (name, quoted, rest) = Ident::take(item).ok_or_else(malformed)?;
-            let at = name::find(
-                name.as_str(),
-                self.columns.iter().map(|column| column.name.as_str()),
-            );
+            let at = name::find(name.as_str(), self.names());
             if at.is_none() && !quoted && CONSTRAINTS.contains(&&*name.as_str().to_lowercase()) {
                 self.constraints.push(Expr::fragment(item));
                 continue;
@@ -200,9 +208,8 @@ impl<'a> ColumnBinder<'a> {
     pub fn to_infer(&self) -> Vec<usize> {
         let changes_schema = self.changes_schema();
         self.positions(|column| {
-            (column.excluded || changes_schema)
-                && column.is_undefined_text()
-                && column.known().is_none()
+            let lacks_type = (column.excluded || changes_schema) && column.known().is_none();
+            column.is_undefined_text() && (lacks_type || column.is_replaced())
         })
     }
 
@@ -215,7 +222,7 @@ impl<'a> ColumnBinder<'a> {
                 Declared::Rust {
                     stated, natural, ..
                 } => stated.or(*natural),
-                Declared::Text => None,
+                Declared::Text | Declared::Unreadable(_) => None,
             };
             named.extend(declared.map(|name| (at, name.to_owned())));
         }
@@ -234,12 +241,31 @@ impl<'a> ColumnBinder<'a> {
         Ok(unknown)
     }
 
-    /// The excluded columns that were inferred to be text, as a column with no values is. Only
-    /// conditions read them, so they may as well have the type that those need.
+    /// With a time zone, a time that has no offset is an instant. So a column that the table lacks
+    /// is `timestamptz` where it would be `timestamp`. Call it once the source's types are known.
+    pub fn apply_zone(&mut self) {
+        if self.load.shaping.timezone.is_none() {
+            return;
+        }
+        for column in &mut self.columns {
+            let own = column.own.as_ref();
+            if !own.is_some_and(|own| *own.ty.base() == Type::TIMESTAMP) {
+                continue;
+            }
+            if matches!(column.declared, Declared::Text) {
+                column.own = Column::built_in(column.name.clone(), "timestamptz");
+            } else if column.is_new() && column.derived.is_none() {
+                column.definition.get_or_insert(Expr::word("timestamptz"));
+            }
+        }
+    }
+
+    /// The excluded and replaced columns that were inferred to be text, as a column with no values
+    /// is. Only the user's SQL reads them, so they may as well have the type that it needs.
     pub fn adaptable(&self) -> Vec<usize> {
         self.positions(|column| {
             let is_text = column.own.as_ref().is_some_and(|own| own.ty.name == "text");
-            column.excluded && column.is_undefined_text() && is_text
+            (column.excluded || column.is_replaced()) && column.is_undefined_text() && is_text
         })
     }
 
@@ -277,88 +303,9 @@ impl<'a> ColumnBinder<'a> {
     }
 }
 
-impl InputColumn {
-    /// Whether the table is to store it, and has no column for it yet.
-    pub fn is_new(&self) -> bool {
-        self.column.is_none() && !self.excluded
-    }
-
-    /// As in CREATE TABLE.
-    pub fn defined(&self) -> Option<Expr> {
-        let definition = self
-            .definition
-            .clone()
-            .or(self.known().map(Column::type_sql))?;
-        Some(Expr::from(&self.name).then(&definition))
-    }
-
-    fn known(&self) -> Option<&Column> {
-        self.column.as_ref().or(self.own.as_ref())
-    }
-
-    fn is_undefined_text(&self) -> bool {
-        matches!(self.declared, Declared::Text) && self.definition.is_none()
-    }
-}
-
 impl ExtraColumn {
     /// As in CREATE TABLE.
     pub fn defined(&self) -> Expr {
         Expr::from(&self.name).then(&self.definition)
     }
-}
-
-/// Finds the table's column for each of the source's.
-fn pair_up(source: &[SourceColumn], kept: Option<&Table>) -> Result<Vec<InputColumn>> {
-    if source.len() > MAX_COLUMNS {
-        let count = source.len();
-        return Err(Error::input(format!(
-            "the input has {count} columns, and a write can have {MAX_COLUMNS}. Leave some out, or \
-             split the table"
-        )));
-    }
-    let mut columns: Vec<InputColumn> = Vec::new();
-    for SourceColumn { name, declared } in source {
-        // A name that differs in case must not take the column of one that is spelt exactly.
-        let is_taken = |column: &Column| {
-            let spelling = column.name.as_str();
-            let is_anothers = spelling != name && source.iter().any(|other| other.name == spelling);
-            is_anothers || columns.iter().any(|earlier| earlier.name == column.name)
-        };
-        let column = kept
-            .and_then(|table| table.find(name))
-            .filter(|column| !is_taken(column))
-            .cloned();
-        let name = column
-            .as_ref()
-            .map_or_else(|| Ident::new(name.trim()), |column| column.name.clone());
-        if let Some(fault) = name_fault(&name, &columns) {
-            return Err(Error::input(format!("among the source's columns, {fault}")));
-        }
-        columns.push(InputColumn {
-            name,
-            declared: declared.clone(),
-            excluded: false,
-            column,
-            definition: None,
-            own: None,
-        });
-    }
-    Ok(columns)
-}
-
-fn name_fault(name: &Ident, earlier: &[InputColumn]) -> Option<String> {
-    if earlier.iter().any(|column| column.name == *name) {
-        return Some(format!("two are named {name}. Rename one"));
-    }
-    if name
-        .as_str()
-        .strip_prefix("pgwright_")
-        .is_some_and(|rest| RESERVED.contains(&rest))
-    {
-        return Some(format!(
-            "{name} has a name that pgwright uses itself. Rename it"
-        ));
-    }
-    name.fault()
 }

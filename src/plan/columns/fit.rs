@@ -2,7 +2,8 @@
 
 use postgres_types::{Kind, Type};
 
-use super::binder::{ColumnBinder, ExtraColumn, InputColumn};
+use super::binder::{ColumnBinder, ExtraColumn};
+use super::input::InputColumn;
 use super::map::ColumnMap;
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::source::feed::Declared;
@@ -30,11 +31,12 @@ impl ColumnBinder<'_> {
             let stated = defined
                 .filter(|_| given.definition.is_some())
                 .and_then(|table| table.column(name));
-            let Some(column) = given.column.as_ref().or(stated).or(given.own.as_ref()) else {
-                return Err(Error::invalid_options(message!(
-                    "no Postgres type is known for {name}. State one in record! or with {}",
-                    OptionName::Columns
-                )));
+            let Some(column) = given.column.as_ref().or(stated).or(given.natural()) else {
+                // A derived column has no type yet if it reads a column that does not fit.
+                if given.derived.is_some() && self.has_misfit() {
+                    continue;
+                }
+                return Err(no_type(given));
             };
             differences.extend(retyped(stated, column));
             if column.traits.generated && self.stores_rows {
@@ -43,9 +45,14 @@ impl ColumnBinder<'_> {
                     OptionName::Exclude
                 ));
             }
-            match self.travels_as(given, column) {
-                Ok(travelling) => raw.push(self.staged(travelling, name)),
-                Err(difference) => differences.push(difference),
+            if given.is_replaced() {
+                let own = given.own.as_ref().ok_or_else(|| no_type(given))?;
+                raw.push(self.staged(own, name));
+            } else if given.is_sent() {
+                match self.travels_as(given, column) {
+                    Ok(travelling) => raw.push(self.staged(&travelling, name)),
+                    Err(difference) => differences.push(difference),
+                }
             }
             if given.is_new() {
                 definitions.extend(given.defined());
@@ -86,12 +93,7 @@ impl ColumnBinder<'_> {
             ));
         }
         if !differences.is_empty() {
-            let name = name.plainly();
-            let message = message!(
-                "the input does not fit {name}: {}",
-                Message::join(&differences, "; ")
-            );
-            return Err(Error::of(ErrorKind::SchemaMismatch, message));
+            return Err(self.mismatch(name, &differences));
         }
 
         let stored: Vec<Ident> = self.stored().map(|column| column.name.clone()).collect();
@@ -107,6 +109,11 @@ impl ColumnBinder<'_> {
                 .unwrap_or_default();
         }
         name_sequences(&mut table, self.kept.map_or(0, |kept| kept.columns.len()));
+        let derivation = |given: &InputColumn| {
+            let derived = given.derived.as_ref()?;
+            Some((given.name.clone(), derived.sql.clone()))
+        };
+        let derived: Vec<_> = self.columns.iter().filter_map(derivation).collect();
         let converts = raw
             .iter()
             .zip(&input)
@@ -114,11 +121,33 @@ impl ColumnBinder<'_> {
         Ok(ColumnMap {
             table: table.into(),
             input,
-            raw: converts.then_some(raw),
+            raw: (converts || !derived.is_empty()).then_some(raw),
+            derived,
             stored,
             definitions,
             creates: self.kept.is_none(),
             is_sparse: self.is_sparse,
+        })
+    }
+
+    fn mismatch(&self, name: &TableName, differences: &[Message]) -> Error {
+        let name = name.plainly();
+        let differences = Message::join(differences, "; ");
+        let message = message!("the input does not fit {name}: {}", differences);
+        let error = Error::of(ErrorKind::SchemaMismatch, message);
+        let has_none = self.columns.iter().all(|given| given.column.is_none());
+        match &self.advice {
+            Some(advice) if has_none => error.advise(ErrorKind::SchemaMismatch, advice),
+            _ => error,
+        }
+    }
+
+    /// Whether a column of the source is unknown to the table, or has the wrong type.
+    fn has_misfit(&self) -> bool {
+        let mut plain = self.columns.iter().filter(|given| given.derived.is_none());
+        plain.any(|given| match &given.column {
+            Some(column) => self.travels_as(given, column).is_err(),
+            None => given.is_new() && !self.changes_schema(),
         })
     }
 
@@ -187,9 +216,10 @@ impl ColumnBinder<'_> {
             );
         }
         message!(
-            "the table has no column {name} ({guess}{} adds it, {} drops it)",
+            "the table has no column {name} ({guess}{} adds it, {} drops it, {} renames it)",
             OptionName::AddColumns,
-            OptionName::Exclude
+            OptionName::Exclude,
+            OptionName::Rename
         )
     }
 
@@ -209,22 +239,29 @@ impl ColumnBinder<'_> {
     }
 
     /// The column whose type `given` travels in on its way to `column`, or why it cannot.
-    fn travels_as<'c>(
+    pub(super) fn travels_as(
         &self,
-        given: &'c InputColumn,
-        column: &'c Column,
-    ) -> Result<&'c Column, Message> {
+        given: &InputColumn,
+        column: &Column,
+    ) -> Result<Column, Message> {
+        let has_zone = self.load.shaping.timezone.is_some();
         let own = given.own.as_ref();
         let agrees = || own.is_some_and(|own| counts_as(own, column, !self.on_server));
         let fits = match given.declared {
-            Declared::Text => true,
+            Declared::Text | Declared::Unreadable(_) => true,
             Declared::Typed(_) => agrees(),
             Declared::Rust { fits, stated, .. } => {
                 fits(&column.ty.wire) && (stated.is_none() || agrees())
             }
         };
+        // Only the server can convert an offset to the zone.
+        let is_local = matches!(*column.ty.base(), Type::DATE | Type::TIMESTAMP);
+        if matches!(given.declared, Declared::Text) && is_local && has_zone && self.load.target.cast
+        {
+            return Ok(Column::assumed(given.name.clone(), "timestamptz"));
+        }
         if fits && !self.on_server {
-            return Ok(column);
+            return Ok(column.clone());
         }
         let name = &given.name;
         let wanted = &column.ty.name;
@@ -233,14 +270,23 @@ impl ColumnBinder<'_> {
                 "the Rust type of {name} cannot be written as {wanted}"
             ));
         };
-        // Defining a new column is as plain a request as asking for a cast.
-        if fits || self.load.target.cast || given.definition.is_some() {
-            return Ok(own);
+        let needs_zone =
+            *own.ty.base() == Type::TIMESTAMP && *column.ty.base() == Type::TIMESTAMPTZ;
+        // Defining a new column, or naming a zone, is as plain a request as asking for a cast.
+        let is_asked_for = given.definition.is_some() || (needs_zone && has_zone);
+        if fits || self.load.target.cast || is_asked_for {
+            return Ok(own.clone());
         }
         // No assignment cast leads from a string to another type, and a bare NULL or 'literal' in a
         // query is one.
         let remedy = if own.traits.string {
-            message!("convert it in the source")
+            message!("convert it in the source, or with {}", OptionName::Derive)
+        } else if needs_zone {
+            message!(
+                "{} converts it as UTC, {} from another zone",
+                OptionName::Cast,
+                OptionName::Timezone
+            )
         } else {
             message!("{} converts it", OptionName::Cast)
         };
@@ -250,6 +296,19 @@ impl ColumnBinder<'_> {
             remedy
         ))
     }
+}
+
+fn no_type(given: &InputColumn) -> Error {
+    let name = &given.name;
+    let in_record = if given.is_sent() {
+        "in record! or "
+    } else {
+        ""
+    };
+    Error::invalid_options(message!(
+        "no Postgres type is known for {name}. State one {in_record}with {}",
+        OptionName::Columns
+    ))
 }
 
 /// The difference, if a definition gives the table's column another type.

@@ -10,16 +10,19 @@ use crate::table::{Column, Shared, Table};
 pub(crate) struct ColumnMap {
     /// The table as it is once created or added to.
     pub table: Shared<Table>,
-    /// The source's columns in its order, with the table's names and types.
+    /// The source's columns in its order, then those that are only derived. They have the table's
+    /// names and types.
     pub input: Vec<Column>,
-    /// The types that the rows arrive in, if the server has to convert some.
+    /// The types that the rows arrive in, if the server has to convert or derive some.
     pub raw: Option<Vec<Column>>,
+    /// The input columns that the server computes, each with its SQL over the `raw` ones.
+    pub derived: Vec<(Ident, Expr)>,
     /// The input columns that the table stores.
     pub stored: Vec<Ident>,
     /// The definitions of a new table, or of the columns to add.
     pub definitions: Vec<Expr>,
     pub creates: bool,
-    /// Whether the input's last column is [`ABSENT`], which says what each row lacks.
+    /// Whether the source's last column is [`ABSENT`], which says what each row lacks.
     pub is_sparse: bool,
 }
 
@@ -32,6 +35,12 @@ impl ColumnMap {
     /// The types that the source encodes its values for.
     pub fn sent_types(&self) -> Vec<ColumnType> {
         self.sent().iter().map(|column| column.ty.clone()).collect()
+    }
+
+    /// The SQL of this input column, if it is derived.
+    pub fn derivation(&self, column: &Ident) -> Option<&Expr> {
+        let found = self.derived.iter().find(|(name, _)| name == column);
+        found.map(|(_, sql)| sql)
     }
 
     /// True if the row `source` lacks a value for this column. `None` if no row can.

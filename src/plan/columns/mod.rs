@@ -4,12 +4,16 @@
 //! [`ColumnMap`].
 
 mod binder;
+mod derived;
 mod fit;
+mod input;
 mod map;
+mod naming;
 mod offline;
 mod source;
 
 pub(crate) use binder::ColumnBinder;
 pub(crate) use map::ColumnMap;
+pub(crate) use naming::new_name;
 pub(crate) use offline::assume_columns;
 pub(crate) use source::SourceSchema;

@@ -26,6 +26,7 @@ pub(crate) fn assume_columns(mut binder: ColumnBinder<'_>, name: &TableName) -> 
     for (at, sql) in binder.name_types(Vec::new())? {
         binder.learn(at, &Column::assumed(Ident::new(""), &sql.to_string()));
     }
+    binder.apply_zone();
     let defined = binder.definitions().map(|definitions| {
         let columns = definitions
             .iter()

@@ -1,15 +1,16 @@
 //! A source's columns, as it names them.
 
 use super::binder::ColumnBinder;
+use super::naming;
 use crate::error::{Error, Result};
 use crate::request::load::Load;
-use crate::source::feed::{Declared, SourceColumn};
+use crate::source::feed::{Declared, Remarks, SourceColumn};
 use crate::table::{Column, Table};
 
 pub(crate) enum SourceSchema {
     /// Those of rows that the client encodes. There are none if the input has no rows and cannot
     /// name any.
-    Client(Vec<SourceColumn>),
+    Client(Vec<SourceColumn>, Remarks),
     /// Those of a query, as the server describes them.
     Query(Vec<Column>),
 }
@@ -23,15 +24,21 @@ impl SourceSchema {
         own_columns: Option<&str>,
         kept: Option<&'a Table>,
     ) -> Result<ColumnBinder<'a>> {
+        let derived = &load.shaping.derived;
         let mut binder = match (self, kept) {
-            (Self::Query(columns), _) => ColumnBinder::of_query(load, kept, columns)?,
-            (Self::Client(columns), _) if !columns.is_empty() => {
-                ColumnBinder::new(load, kept, columns)?
+            (Self::Query(described), _) => {
+                let source: Vec<SourceColumn> = described.iter().map(declared).collect();
+                let columns = naming::named(load, kept, &source, &Remarks::default())?;
+                ColumnBinder::new(load, kept, &columns, derived)?.of_query(described)
             }
-            (Self::Client(_), Some(table)) => {
-                ColumnBinder::new(load, kept, &columns_of(table, load))?
+            (Self::Client(source, remarks), _) if !source.is_empty() => {
+                let columns = naming::named(load, kept, source, remarks)?;
+                ColumnBinder::new(load, kept, &columns, derived)?.advising(remarks.advice.clone())
             }
-            (Self::Client(_), None) => {
+            (Self::Client(..), Some(table)) => {
+                ColumnBinder::new(load, kept, &columns_of(table, load), &[])?
+            }
+            (Self::Client(..), None) => {
                 return Err(Error::input(
                     "the input is empty and names no columns to create the table with",
                 ));
@@ -44,7 +51,14 @@ impl SourceSchema {
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(self, Self::Client(columns) if columns.is_empty())
+        matches!(self, Self::Client(columns, _) if columns.is_empty())
+    }
+}
+
+fn declared(column: &Column) -> SourceColumn {
+    SourceColumn {
+        name: column.name.as_str().to_owned(),
+        declared: Declared::Typed(column.ty.name.clone()),
     }
 }
 

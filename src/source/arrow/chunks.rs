@@ -10,6 +10,24 @@ use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, Rows, shown};
 use crate::source::feed::{Chunk, CopyFormat, Origin};
 use crate::table::types::ColumnType;
 
+/// Postgres takes no row of 1 GiB, and needs a little room beside the value.
+pub(crate) const MAX_VALUE_BYTES: usize = 1023 << 20;
+
+pub(crate) fn too_long() -> Error {
+    let limit = MAX_VALUE_BYTES >> 20;
+    Error::input(format!(
+        "a value is longer than the limit of {limit} MiB, beyond which Postgres stores none; split it"
+    ))
+}
+
+fn is_too_long(value: &Value<'_>) -> bool {
+    match value {
+        Value::Text(text) | Value::Json(text) => text.len() > MAX_VALUE_BYTES,
+        Value::Bytes(bytes) => bytes.len() > MAX_VALUE_BYTES,
+        _ => false,
+    }
+}
+
 /// A batch, and the rows of it that are in no chunk yet.
 #[derive(Default)]
 pub(crate) struct Pending {
@@ -71,6 +89,15 @@ impl Chunker {
         }
     }
 
+    /// Leaves all values to the server's text input.
+    #[cfg(feature = "parquet")]
+    pub fn only_text(self) -> Self {
+        Self {
+            binary: None,
+            ..self
+        }
+    }
+
     /// How many rows of the input are in chunks, with those of earlier origins.
     #[cfg(feature = "parquet")]
     pub fn rows_so_far(&self) -> u64 {
@@ -117,6 +144,7 @@ impl Chunker {
             for (column, encoder) in batch.columns.iter().zip(encoders) {
                 match &column.get(row) {
                     Value::Null => rows.binary_null(),
+                    value if is_too_long(value) => return None,
                     value => rows.binary_field(|out| encoder.encode(value, &mut scratch, out))?,
                 }
             }
@@ -136,6 +164,9 @@ impl Chunker {
             text.clear();
             for ((column, &form), name) in batch.columns.iter().zip(&self.forms).zip(&self.names) {
                 let value = column.get(row);
+                if is_too_long(&value) {
+                    return Err(too_long().at_value(&self.place_of(place), name));
+                }
                 let start = text.len();
                 write(&value, form, &mut text).expect("a string takes any text");
                 // The server would refuse the line before it knows the column.

@@ -8,6 +8,7 @@ use crate::source::feed::{Declared, SourceColumn};
 /// The names of Arrow's canonical extension types.
 pub(crate) const UUID: &str = "arrow.uuid";
 pub(crate) const JSON: &str = "arrow.json";
+pub(crate) const VARIANT: &str = "arrow.parquet.variant";
 pub(super) const BOOL8: &str = "arrow.bool8";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +27,8 @@ pub(crate) enum Claim {
     Nested,
     /// Nothing: there are no values but NULL, or lists of NULL.
     Blank,
+    /// It is, or holds, a VARIANT, whose encoding is not read.
+    Variant,
 }
 
 impl Typing {
@@ -39,10 +42,12 @@ impl Typing {
     }
 
     pub fn column(&self, name: &str) -> SourceColumn {
-        let declared = if self.claim == Claim::Exact {
-            Declared::Typed(self.name.clone())
-        } else {
-            Declared::Text
+        let declared = match self.claim {
+            Claim::Exact => Declared::Typed(self.name.clone()),
+            Claim::Nested | Claim::Blank => Declared::Text,
+            Claim::Variant => Declared::Unreadable(
+                "holds a VARIANT, which pgwright does not decode. Export it as JSON",
+            ),
         };
         SourceColumn {
             name: name.to_owned(),
@@ -54,6 +59,12 @@ impl Typing {
         use DataType::*;
         let extension = field.extension_type_name();
         let name = match data_type {
+            _ if extension == Some(VARIANT) => {
+                return Some(Self {
+                    name: "jsonb".to_owned(),
+                    claim: Claim::Variant,
+                });
+            }
             Null => {
                 return Some(Self {
                     name: "text".to_owned(),
@@ -100,6 +111,9 @@ impl Typing {
     }
 
     fn listed(self) -> Self {
+        if self.claim == Claim::Variant {
+            return self;
+        }
         // Lists of lists may be ragged, and a Postgres array may not.
         if self.name.ends_with("[]") || self.claim == Claim::Nested {
             return Self {

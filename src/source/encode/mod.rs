@@ -33,6 +33,9 @@ pub(crate) enum Encoder {
     Time,
     Timestamp,
     Timestamptz,
+    /// The same for a time that has an offset. It declines any other.
+    #[cfg(feature = "files")]
+    TimestampWithOffset,
     Uuid,
     Bytea,
 }
@@ -87,6 +90,11 @@ impl Encoder {
             // The server, too, ignores an offset here.
             Self::Timestamp => out.extend_from_slice(&Moment::parse(text)?.local().to_be_bytes()),
             Self::Timestamptz => out.extend_from_slice(&Moment::parse(text)?.utc().to_be_bytes()),
+            #[cfg(feature = "files")]
+            Self::TimestampWithOffset => {
+                let moment = Moment::parse(text).filter(|moment| moment.offset.is_some())?;
+                out.extend_from_slice(&moment.utc().to_be_bytes());
+            }
             Self::Uuid => hex::uuid(text, out)?,
             Self::Bytea => hex::bytea(text, out)?,
         }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Message, Place, message};
+use super::columns::Supply;
+use crate::error::{Error, Message, Place, Result, message};
 use crate::source::chunk::shown;
 use crate::source::feed::{ABSENT, Origin};
 
@@ -41,6 +42,8 @@ pub(super) struct Batch {
     pub delimiter: Option<u8>,
     /// For JSON, what each span was. Empty for CSV.
     pub kinds: Vec<Kind>,
+    /// The columns that the file does not have. Their spans are NULL.
+    pub lacking: Vec<usize>,
 }
 
 /// What JSON says of a value.
@@ -63,48 +66,69 @@ impl Batch {
         self.places.iter().copied().zip(values)
     }
 
-    /// Makes column `n` the one that was at `order[n]`.
-    pub fn reorder(&mut self, order: &[usize], names: &Arc<[String]>) {
-        if !order.is_sorted() {
-            let records = self.spans.chunks_exact(order.len());
-            self.spans = records
-                .flat_map(|spans| order.iter().map(|&from| spans[from]))
-                .collect();
-        }
-        self.names = Arc::clone(names);
+    /// Each value of a column that is not NULL, with the index of its span.
+    #[inline]
+    pub fn values(&self, column: usize) -> impl Iterator<Item = (usize, &str)> {
+        let indexes = (column..self.spans.len()).step_by(self.names.len());
+        indexes.filter_map(|at| Some((at, self.text.get(self.spans[at].range())?)))
     }
 
-    /// Gives every record these further values. `names` has theirs last.
-    pub fn append(&mut self, values: &[Option<&str>], names: &Arc<[String]>) {
-        if values.is_empty() {
-            return;
-        }
-        let mut added = Vec::new();
-        for value in values {
-            let Some(value) = value else {
-                added.push(Span::NULL);
+    /// The position of the record that has the span at this index.
+    pub fn record_of(&self, span: usize) -> usize {
+        span / self.names.len()
+    }
+
+    /// Replaces each value of a column for which `change` gives another. That gets the index of the
+    /// value's span too.
+    #[inline]
+    pub fn rewrite(
+        &mut self,
+        column: usize,
+        mut change: impl FnMut(&Self, usize, &str) -> Result<Option<String>>,
+    ) -> Result<()> {
+        let mut added = String::new();
+        let mut moved = Vec::new();
+        for (at, value) in self.values(column) {
+            let Some(new) = change(self, at, value)? else {
                 continue;
             };
-            let start = self.text.len() as u32;
-            self.text.push_str(value);
-            let end = self.text.len() as u32;
-            added.push(Span { start, end });
+            let start = self.text.len() + added.len();
+            added.push_str(&new);
+            let Ok(end) = u32::try_from(start + new.len()) else {
+                let place = self.place(self.record_of(at));
+                return Err(Error::input(format!("{place} is too long")).located(&place));
+            };
+            let start = start as u32;
+            moved.push((at, Span { start, end }));
         }
-        let width = self.names.len();
-        let plain = vec![Kind::Plain; added.len()];
-        self.spans = self
-            .spans
-            .chunks_exact(width)
-            .flat_map(|own| own.iter().chain(&added))
-            .copied()
-            .collect();
-        self.kinds = self
-            .kinds
-            .chunks_exact(width)
-            .flat_map(|own| own.iter().chain(&plain))
-            .copied()
-            .collect();
-        self.names = Arc::clone(names);
+        self.text.push_str(&added);
+        for (at, span) in moved {
+            self.spans[at] = span;
+        }
+        Ok(())
+    }
+
+    /// Gives the batch the columns `names`, each with what its supply says.
+    pub fn arrange(&mut self, supplies: &[Supply], names: &Arc<[String]>) {
+        let width = std::mem::replace(&mut self.names, Arc::clone(names)).len();
+        if supplies.iter().cloned().eq((0..width).map(Supply::Field)) {
+            return;
+        }
+        let mut constants = vec![Span::NULL; supplies.len()];
+        for (column, supply) in supplies.iter().enumerate() {
+            match supply {
+                Supply::Constant(Some(value)) => {
+                    let start = self.text.len() as u32;
+                    self.text.push_str(value);
+                    let end = self.text.len() as u32;
+                    constants[column] = Span { start, end };
+                }
+                Supply::Lacking => self.lacking.push(column),
+                Supply::Field(_) | Supply::Constant(None) => {}
+            }
+        }
+        self.spans = arranged(&self.spans, width, supplies, |column| constants[column]);
+        self.kinds = arranged(&self.kinds, width, supplies, |_| Kind::Plain);
     }
 
     /// Adds the column [`ABSENT`]. It is the last step, after which the kinds are gone.
@@ -114,8 +138,9 @@ impl Batch {
         let mut spans = Vec::with_capacity(self.spans.len() + self.places.len());
         for (record, own) in self.spans.chunks_exact(width).enumerate() {
             let start = self.text.len() as u32;
-            for at in record * width..(record + 1) * width {
-                let is_absent = kinds.get(at) == Some(&Kind::Absent);
+            for column in 0..width {
+                let is_absent = kinds.get(record * width + column) == Some(&Kind::Absent)
+                    || self.lacking.contains(&column);
                 self.text.push(if is_absent { '1' } else { '0' });
             }
             let end = self.text.len() as u32;
@@ -142,6 +167,40 @@ impl Batch {
     ) -> Error {
         bad_value(&self.place(record), &self.names[column], value, why)
     }
+
+    /// The error for the value whose span is at this index.
+    pub fn refuse(&self, span: usize, why: impl Into<Message>) -> Error {
+        let value = self.text.get(self.spans[span].range()).unwrap_or_default();
+        self.bad_value(self.record_of(span), span % self.names.len(), value, why)
+    }
+
+    /// A sentence about the same value. `what` continues it.
+    pub fn remark(&self, span: usize, what: &str) -> String {
+        self.refuse(span, what).to_string()
+    }
+}
+
+/// Records of `width` items, with the items that the supplies name. `other` gives a column that is
+/// no field.
+fn arranged<T: Copy>(
+    items: &[T],
+    width: usize,
+    supplies: &[Supply],
+    other: impl Fn(usize) -> T,
+) -> Vec<T> {
+    let mut arranged = Vec::with_capacity(items.len() / width * supplies.len());
+    for record in items.chunks_exact(width) {
+        arranged.extend(
+            supplies
+                .iter()
+                .enumerate()
+                .map(|(column, supply)| match supply {
+                    Supply::Field(field) => record[*field],
+                    Supply::Constant(_) | Supply::Lacking => other(column),
+                }),
+        );
+    }
+    arranged
 }
 
 /// The error for one value. `why` continues a sentence whose subject is the value.

@@ -1,107 +1,117 @@
-//! Reads a delimited file as a table: finds its header, and leaves out the empty rows and columns.
+//! Reads the rows of a delimited file, whose [`Layout`] is known.
 
+mod dialect;
+mod escapes;
+mod first_row;
 #[cfg(test)]
 mod fuzz;
+mod layout;
 mod sniff;
 mod split;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::batch::{Batch, bad_value};
+use super::batch::{Batch, Span};
 use super::findings::Finding;
-use super::options::{Format, Options};
-use super::part::Part;
-use super::text::{self, Text};
-use crate::error::{Error, OptionName, Place, Result, message};
-use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS, shown};
-use crate::source::feed::Origin;
-use sniff::{SAMPLE_BYTES, Sample, spoken};
-use split::{Shape, Splitter};
+use super::options::Options;
+use super::text::Text;
+use crate::error::{Error, OptionName, Result, message};
+use crate::source::chunk::CHUNK_BYTES;
+use dialect::{Quoting, spoken};
+pub(super) use layout::Layout;
+use split::{Shape, Splitter, about_quotes};
 
-pub(super) struct CsvReader {
+pub(super) struct CsvReader<'a> {
+    layout: &'a Layout,
+    options: &'a Options,
     splitter: Splitter<Text>,
-    names: Arc<[String]>,
-    header_line: u64,
-    header: Shape,
-    /// The header's fields that have no name, up to its last name. Their columns must be empty.
-    unnamed: Vec<usize>,
-    /// How many fields each record has. The first may leave out the header's empty ones at the end.
+    /// How many fields each record has. The first may leave out the header's empty ones at the end,
+    /// or add one.
     fields: Option<usize>,
     places: Vec<u64>,
     /// How many rows of the input come before those in `places`.
     rows_before: u64,
-    first_empty_row: Option<u64>,
-    /// What might split the rows, should they turn out to be a single column.
-    passed_over: Option<u8>,
-    findings: Vec<Finding>,
+    /// The line on which each was first seen.
+    oddities: BTreeMap<Oddity, u64>,
 }
 
-impl CsvReader {
-    /// Reads as far as the end of the header.
-    pub fn open(part: &Part, options: &Options) -> Result<Self> {
-        let text = text::open(part, options)?;
-        Self::new(text, &part.name, part.format == Format::Tsv, options)
-            .map_err(|error| error.in_file(&part.name))
-    }
+/// What may be found among the rows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Oddity {
+    EmptyRow,
+    RepeatedHeader,
+    FinalDelimiter,
+    StrayQuote,
+    GluedRows,
+    Backslashes,
+}
 
-    fn new(text: Text, file: &str, tabs: bool, options: &Options) -> Result<Self> {
-        let origin = Arc::new(Origin {
-            file: Some(file.to_owned()),
-            unit: "line",
-        });
-        let mut reader = Self {
-            splitter: Splitter::new(text, origin, b','),
-            names: Arc::default(),
-            header_line: 1,
-            header: Shape { fields: 0, used: 0 },
-            unnamed: Vec::new(),
+impl Oddity {
+    fn warning(self) -> &'static str {
+        match self {
+            Self::EmptyRow => "empty rows, here and after, are skipped",
+            Self::RepeatedHeader => "rows that repeat the header, here and after, are skipped",
+            Self::FinalDelimiter => "the delimiter that ends each row is passed over",
+            Self::StrayQuote => {
+                "quotes inside unquoted fields, here and after, are kept as part of the value"
+            }
+            Self::GluedRows => {
+                "a quoted value holds what look like whole rows; if fields are never quoted, give \
+                 --quote ''"
+            }
+            Self::Backslashes => {
+                "backslashes are kept as they are; if this is COPY's text format, give --format text"
+            }
+        }
+    }
+}
+
+impl<'a> CsvReader<'a> {
+    /// Reads up to the first row of a file that follows so many rows of the input.
+    pub fn new(
+        text: Text,
+        layout: &'a Layout,
+        options: &'a Options,
+        rows_before: u64,
+    ) -> Result<Self> {
+        let mut splitter = Splitter::new(text, Arc::clone(&layout.origin), layout.dialect);
+        for _ in 0..layout.lines_above {
+            splitter.skip_line()?;
+        }
+        for _ in 0..layout.records_above {
+            splitter.record()?;
+            splitter.forget_record();
+        }
+        // The markers for NULL apply only after the header, since a column may well be called NA.
+        splitter.nulls.clone_from(&options.nulls);
+        Ok(Self {
+            layout,
+            options,
+            splitter,
             fields: None,
             places: Vec::new(),
-            rows_before: 0,
-            first_empty_row: None,
-            passed_over: None,
-            findings: Vec::new(),
-        };
-        let titles = reader.find_layout(file, tabs, options)?;
-        reader.read_header(file, titles)?;
-        // The markers for NULL apply only after the header, since a column may well be called NA.
-        reader.splitter.nulls.clone_from(&options.nulls);
-        Ok(reader)
-    }
-
-    /// For a file that follows so many rows of the input.
-    pub fn after(self, rows_before: u64) -> Self {
-        Self {
             rows_before,
-            ..self
-        }
+            oddities: BTreeMap::new(),
+        })
     }
 
-    pub fn names(&self) -> &Arc<[String]> {
-        &self.names
-    }
-
-    pub fn header_place(&self) -> Place {
-        self.splitter.origin.place(self.header_line)
-    }
-
+    /// They are complete once the last batch has been read.
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = self.splitter.input.findings();
-        findings.extend_from_slice(&self.findings);
-        if let Some(line) = self.first_empty_row {
-            let place = self.splitter.origin.place(line);
+        findings.extend_from_slice(&self.layout.findings);
+        let mut oddities = self.oddities.clone();
+        oddities.extend(
+            self.splitter
+                .first_stray_quote
+                .map(|line| (Oddity::StrayQuote, line)),
+        );
+        for (oddity, line) in oddities {
             findings.push(Finding::at(
-                &place,
-                "empty rows, here and after, are skipped",
-            ));
-        }
-        if let Some(line) = self.splitter.first_stray_quote {
-            let place = self.splitter.origin.place(line);
-            findings.push(Finding::at(
-                &place,
-                "quotes inside unquoted fields, here and after, are kept as part of the value",
+                self.layout.origin.place(line),
+                oddity.warning(),
             ));
         }
         findings
@@ -113,19 +123,23 @@ impl CsvReader {
         if self.places.is_empty() {
             return Ok(None);
         }
-        let text = self.take_text()?;
+        let text = String::from_utf8(renew(&mut self.splitter.text));
         let rows_before = self.rows_before;
         self.rows_before = self.rows_so_far();
-        Ok(Some(Batch {
-            origin: Arc::clone(&self.splitter.origin),
-            names: Arc::clone(&self.names),
-            delimiter: Some(self.splitter.delimiter()),
+        let batch = Batch {
+            origin: Arc::clone(&self.layout.origin),
+            names: Arc::clone(&self.layout.names),
+            delimiter: Some(self.layout.dialect.delimiter),
             kinds: Vec::new(),
-            text,
+            lacking: Vec::new(),
+            text: text.expect("UTF-8 that is cut only at ASCII characters is UTF-8"),
             spans: renew(&mut self.splitter.spans),
             places: renew(&mut self.places),
             rows_before,
-        }))
+        };
+        refuse_nul(&batch)?;
+        self.look_for_escapes(&batch);
+        Ok(Some(batch))
     }
 
     fn rows_so_far(&self) -> u64 {
@@ -134,228 +148,178 @@ impl CsvReader {
 
     /// Reads a batch's worth of records.
     fn gather(&mut self) -> Result<()> {
-        let width = self.names.len();
         while self.splitter.text.len() + size_of_val(self.splitter.spans.as_slice()) < CHUNK_BYTES {
             let Some(shape) = self.splitter.record()? else {
                 break;
             };
             if self.is_empty_row(shape) {
-                self.first_empty_row
-                    .get_or_insert(self.splitter.record_line);
+                self.note(Oddity::EmptyRow);
                 self.splitter.forget_record();
-                continue;
-            }
-            if shape.fields != width || self.header.fields != width {
+            } else if self.repeats_header(shape) {
+                self.note(Oddity::RepeatedHeader);
+                self.splitter.forget_record();
+            } else {
                 self.fit(shape)?;
-            }
-            self.places.push(self.splitter.record_line);
-        }
-        Ok(())
-    }
-
-    /// Sets the delimiter, passes the lines that are known to be no rows, and counts the titles to
-    /// come.
-    fn find_layout(&mut self, file: &str, tabs: bool, options: &Options) -> Result<usize> {
-        let splitter = &mut self.splitter;
-        let stated = options
-            .delimiter
-            .and_then(|delimiter| u8::try_from(delimiter).ok());
-        let start = splitter.input.ahead(SAMPLE_BYTES);
-        let declared = sniff::declared(start);
-        splitter.newline = sniff::doubled_newline(start);
-        if declared.is_some() {
-            splitter.skip_line()?;
-        }
-        let skipped = options.skip_rows.unwrap_or(0);
-        for _ in 0..skipped {
-            if !splitter.skip_line()? || splitter.input.ahead(1).is_empty() {
-                return Err(Error::input(message!(
-                    "{file} has no header after {} {skipped}",
-                    OptionName::SkipRows
-                )));
-            }
-        }
-        let sample = Sample {
-            text: splitter.input.ahead(SAMPLE_BYTES),
-            origin: &splitter.origin,
-            newline: splitter.newline,
-            may_have_titles: options.skip_rows.is_none(),
-        };
-        // A spreadsheet saves in its own way, whatever name the file is given.
-        let tabs = tabs && (options.format.is_some() || sample.text.contains(&b'\t'));
-        let layout = sample.layout(stated.or(declared).or(tabs.then_some(b'\t')))?;
-        self.passed_over = sample
-            .passed_over(layout.delimiter)
-            .filter(|&other| stated.is_none() && (tabs || other != b','));
-        splitter.split_at(layout.delimiter);
-        let by = spoken(layout.delimiter);
-        if stated.is_none() && declared.is_some() {
-            let what = format!("is read as separated by {by}, as its sep= line says");
-            self.findings.push(Finding::about(file, &what));
-        } else if stated.is_none() && !tabs && layout.delimiter != b',' {
-            let what = format!("is read as separated by {by}; --delimiter says otherwise");
-            self.findings.push(Finding::about(file, &what));
-        }
-        Ok(layout.titles)
-    }
-
-    fn read_header(&mut self, file: &str, titles: usize) -> Result<()> {
-        for _ in 0..=titles {
-            self.header = loop {
-                self.splitter.forget_record();
-                match self.splitter.record()? {
-                    None => return Err(Error::input(format!("{file} is empty: it has no header"))),
-                    Some(shape) if shape.used > 0 => break shape,
-                    Some(_) => {}
+                if shape.breaks > 0 && self.holds_rows(shape) {
+                    self.note(Oddity::GluedRows);
                 }
-            };
-        }
-        self.header_line = self.splitter.record_line;
-        let place = self.header_place();
-        let used = self.header.used;
-        if used > MAX_COLUMNS {
-            let message = format!("the header has {used} columns; a write can have {MAX_COLUMNS}");
-            return Err(self.splitter.fault(message));
-        }
-        let text = self.take_text()?;
-        let mut names = Vec::new();
-        for (field, span) in self.splitter.spans.drain(..).take(used).enumerate() {
-            match text.get(span.range()) {
-                Some(name) if !name.trim().is_empty() => names.push(name.to_owned()),
-                _ => self.unnamed.push(field),
+                self.places.push(self.splitter.record_line);
             }
         }
-        if names.is_empty() {
-            return Err(self
-                .splitter
-                .fault("the header is blank; give each column a name"));
-        }
-        if let Some(delimiter) = self.passed_over
-            && self.header.fields == 1
-        {
-            let by = spoken(delimiter);
-            let what = format!(
-                "is read as one column, though its rows hold {by}; --delimiter and --skip-rows say \
-                 otherwise"
-            );
-            self.findings.push(Finding::about(file, &what));
-        }
-        if titles > 0 {
-            self.findings.push(Finding::about(
-                &place,
-                "is taken as the header, and what is above it as a title; --skip-rows says \
-                 otherwise",
-            ));
-        }
-        if names.len() < self.header.fields {
-            self.findings.push(Finding::at(
-                &place,
-                "columns with no name and no values are left out",
-            ));
-        }
-        self.names = names.into();
         Ok(())
+    }
+
+    fn note(&mut self, oddity: Oddity) {
+        let line = self.splitter.record_line;
+        self.oddities.entry(oddity).or_insert(line);
     }
 
     /// In a single column, an empty line is a NULL, and spaces are a value.
     fn is_empty_row(&self, shape: Shape) -> bool {
+        let layout = self.layout;
         match shape.fields {
-            1 if self.header.fields == 1 => false,
-            1 if self.names.len() > 1 => self.splitter.values().flatten().all(|&byte| byte == b' '),
+            1 if layout.fields == 1 => false,
+            1 if layout.used > 1 => {
+                let is_null = self.splitter.spans.last() == Some(&Span::NULL);
+                let mut bytes = self.splitter.values().flatten();
+                shape.used == 0 || (!is_null && bytes.all(|&byte| byte == b' '))
+            }
+            fields if fields == layout.fields && layout.dialect.is_exact => false,
             _ => shape.used == 0,
         }
     }
 
-    /// Drops the current record's fields that have no column, or says why it cannot.
-    fn fit(&mut self, shape: Shape) -> Result<()> {
-        let Shape { fields, used } = self.header;
-        let expected = *self
-            .fields
-            .get_or_insert(if shape.fields == used { used } else { fields });
-        if shape.fields != expected {
-            return Err(self.ragged(shape.fields, expected));
-        }
-        let Splitter {
-            spans,
-            text,
-            first_span,
-            ..
-        } = &mut self.splitter;
-        let is_filled = |&field: &usize| {
-            text.get(spans[*first_span + field].range())
-                .is_some_and(|value| !value.is_empty())
+    /// Files that were joined end to end have their headers among the rows, each perhaps behind a
+    /// byte order mark.
+    fn repeats_header(&self, shape: Shape) -> bool {
+        let Some(header) = &self.layout.repeated else {
+            return false;
         };
-        let beyond = (shape.used > used).then(|| shape.used - 1);
-        if let Some(field) = self.unnamed.iter().copied().find(is_filled).or(beyond) {
-            let number = field + 1;
-            let line = self.splitter.record_line;
-            let message = message!(
-                "column {number} of the header is blank, but has a value on line {line}; give it \
-                 a name, or pass over a title with {}",
-                OptionName::SkipRows
-            );
-            return Err(Error::input(message).at_place(&self.header_place()));
+        let is_same = |(value, name): (&[u8], &String)| {
+            let value = match value.strip_prefix("\u{feff}".as_bytes()) {
+                Some([b'"', quoted @ .., b'"']) => quoted,
+                unmarked => unmarked.unwrap_or(value),
+            };
+            value.trim_ascii() == name.as_bytes()
+        };
+        shape.used == header.len() && self.splitter.values().zip(header).all(is_same)
+    }
+
+    /// Gives the current record a span for each column, or says why it cannot.
+    fn fit(&mut self, shape: Shape) -> Result<()> {
+        let Layout { fields, used, .. } = *self.layout;
+        let width = self.layout.names.len();
+        let ends_in_delimiter = shape.fields == fields + 1 && shape.used <= fields;
+        if self.fields.is_none() && ends_in_delimiter {
+            self.note(Oddity::FinalDelimiter);
         }
-        spans.truncate(*first_span + used);
-        for field in self.unnamed.iter().rev() {
-            spans.remove(*first_span + field);
+        let sets_the_rule = ends_in_delimiter || shape.fields == used;
+        let expected =
+            *self
+                .fields
+                .get_or_insert(if sets_the_rule { shape.fields } else { fields });
+        let is_padded = self.options.null_padding && (shape.fields <= fields || ends_in_delimiter);
+        if shape.fields != expected && !is_padded {
+            return Err(self.ragged(shape, expected));
         }
+        if shape.used > width {
+            return Err(self.ragged(shape, width));
+        }
+        let end = self.splitter.first_span + width;
+        self.splitter.spans.resize(end, Span::NULL);
         Ok(())
     }
 
-    /// The text so far, if Postgres can store it. One check of it all is much faster than one a
-    /// value.
-    fn take_text(&mut self) -> Result<String> {
-        let text = String::from_utf8(renew(&mut self.splitter.text));
-        let text = text.expect("UTF-8 that is cut only at ASCII characters is UTF-8");
-        let Some(at) = memchr::memchr(0, text.as_bytes()) else {
-            return Ok(text);
-        };
-        let spans = &self.splitter.spans;
-        let why = "holds a NUL, which Postgres cannot store";
-        let Some(index) = spans.iter().position(|span| span.range().contains(&at)) else {
-            return Err(self.splitter.fault(format!("a value {why}")));
-        };
-        let value = &text[spans[index].range()];
-        let width = self.names.len();
-        // There are no names yet while the header itself is being read.
-        if width == 0 {
-            let name = shown(value);
-            return Err(self.splitter.fault(message!(
-                "the column name {name} {why}; if the file is UTF-16, give {} utf-16le",
-                OptionName::Encoding
-            )));
-        }
-        let record = index / width;
-        let row = self.rows_before + record as u64 + 1;
-        let place = self
-            .splitter
-            .origin
-            .place(self.places[record])
-            .numbered(row);
-        Err(bad_value(&place, &self.names[index % width], value, why))
+    /// Whether the current record has as many delimiters in its values as rows on its lines would.
+    /// Prose has commas, so those say too little.
+    fn holds_rows(&self, shape: Shape) -> bool {
+        let dialect = self.layout.dialect;
+        let bytes = self.splitter.values().flatten();
+        let inside = bytes.filter(|byte| **byte == dialect.delimiter).count();
+        !dialect.is_exact
+            && dialect.delimiter != b','
+            && inside > 0
+            && inside == shape.breaks * (shape.fields - 1)
     }
 
-    fn ragged(&self, found: usize, expected: usize) -> Error {
+    fn look_for_escapes(&mut self, batch: &Batch) {
+        let dialect = self.layout.dialect;
+        let is_settled = dialect.is_exact || self.oddities.contains_key(&Oddity::Backslashes);
+        if is_settled || !batch.text.contains('\\') {
+            return;
+        }
+        let is_escaped = |value: &str| {
+            value.as_bytes() == escapes::NULL
+                || (dialect.delimiter == b'\t' && escapes::seems_escaped(value))
+        };
+        for (line, values) in batch.records() {
+            if values.flatten().any(is_escaped) {
+                self.oddities.insert(Oddity::Backslashes, line);
+                return;
+            }
+        }
+    }
+
+    fn ragged(&self, shape: Shape, expected: usize) -> Error {
+        let layout = self.layout;
+        let found = shape.fields;
         let fields = if found == 1 { "field" } else { "fields" };
-        let by = spoken(self.splitter.delimiter());
-        let hint = match self.names.get(found) {
-            Some(missing) => format!("column {missing:?} has no value. Is the file cut off?"),
-            None => format!("a value that holds {by} must be quoted."),
+        let by = spoken(layout.dialect.delimiter);
+        let is_quoted = matches!(layout.dialect.quoting, Quoting::Quotes { .. });
+        let hint = match layout.names.get(found) {
+            Some(missing) => message!(
+                "column {missing:?} has no value. Is the file cut off? Else {} fills short rows \
+                 with NULL, and {} passes over a footer.",
+                OptionName::NullPadding,
+                OptionName::SkipFooter
+            ),
+            None if is_quoted => message!("a value that holds {by} must be quoted."),
+            None => message!("a value may hold {by}."),
         };
-        let model = if expected == self.header.fields {
-            "the header has"
+        let model = match &self.options.names {
+            _ if expected != layout.fields && expected != layout.names.len() => {
+                message!("those before it have")
+            }
+            Some(_) => message!("{} has", OptionName::Names),
+            None if self.options.has_header() => message!("the header has"),
+            None => message!("the first row has"),
+        };
+        let line = layout.place.number;
+        let start = if self.options.has_header() {
+            "the header"
         } else {
-            "those before it have"
+            "the first row"
         };
-        let line = self.header_line;
-        self.splitter.fault(message!(
-            "the record has {found} {fields} and {model} {expected}: {hint} If line {line} is not \
-             the header, give {}; if {by} do not separate the fields, give {}",
+        let mut message = message!(
+            "the record has {found} {fields} and {} {expected}: {} If line {line} is not {start}, \
+             give {}; if {by} do not separate the fields, give {}",
+            model,
+            hint,
             OptionName::SkipRows,
             OptionName::Delimiter
-        ))
+        );
+        let has_backslash = self.splitter.values().flatten().any(|byte| *byte == b'\\');
+        if is_quoted && (shape.breaks > 0 || has_backslash) {
+            message = message!("{}. A quote may be unpaired. {}", message, about_quotes());
+        }
+        self.splitter.fault(message)
     }
+}
+
+/// One search of all the text is much faster than one a value.
+fn refuse_nul(batch: &Batch) -> Result<()> {
+    if memchr::memchr(0, batch.text.as_bytes()).is_none() {
+        return Ok(());
+    }
+    for (record, (_, values)) in batch.records().enumerate() {
+        for (column, value) in values.enumerate() {
+            if let Some(value) = value.filter(|value| value.contains('\0')) {
+                let why = "holds a NUL, which Postgres cannot store";
+                return Err(batch.bad_value(record, column, value, why));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Takes the items, and leaves room for about as many again.

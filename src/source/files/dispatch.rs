@@ -3,11 +3,13 @@
 use futures_util::future::BoxFuture;
 
 use super::feed::FileFeed;
+use super::findings::Findings;
 use super::list::{self, Location};
-use super::options::{Format, Options};
+use super::options::Options;
+use super::part::Part;
 use super::worker::Worker;
 use crate::error::Result;
-use crate::source::feed::{Chunk, Feed, SourceColumn};
+use crate::source::feed::{Chunk, Feed, Remarks, SourceColumn, TextRules};
 use crate::table::types::ColumnType;
 
 pub(super) struct Dispatch {
@@ -16,6 +18,8 @@ pub(super) struct Dispatch {
     /// Kept from the first `open`, since a pipe can be read only once.
     feed: Option<Box<dyn Feed>>,
     marks_absent: bool,
+    /// What listing the files has found.
+    findings: Findings,
 }
 
 impl Dispatch {
@@ -25,6 +29,7 @@ impl Dispatch {
             options,
             feed: None,
             marks_absent: false,
+            findings: Findings::default(),
         }
     }
 
@@ -33,30 +38,34 @@ impl Dispatch {
     }
 }
 
+fn feed_for(parts: Vec<Part>, options: Options) -> Result<Box<dyn Feed>> {
+    if !parts[0].format.is_columnar() {
+        return Ok(Box::new(FileFeed::new(parts, options)));
+    }
+    #[cfg(feature = "parquet")]
+    return Ok(Box::new(super::columnar::ColumnarFeed::new(parts, options)));
+    #[cfg(not(feature = "parquet"))]
+    {
+        let Part { name, format, .. } = &parts[0];
+        let format = format.family();
+        let message = format!("{name} is {format}, which needs pgwright's `parquet` feature");
+        Err(crate::Error::input(message).in_file(name))
+    }
+}
+
 impl Feed for Dispatch {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
         Box::pin(async move {
             if self.feed.is_none() {
                 let locations = self.locations.clone();
-                let format = self.options.format;
-                let parts = Worker::once(move |outlet| {
-                    list::parts(&locations, format, &|| outlet.still_wanted())
+                let options = self.options.clone();
+                let (parts, findings) = Worker::once(move |outlet| {
+                    list::parts(&locations, &options, &|| outlet.still_wanted())
                 })
                 .await?;
                 self.options.check(parts[0].format)?;
-                self.feed = Some(match parts[0].format {
-                    #[cfg(feature = "parquet")]
-                    Format::Parquet => super::parquet::feed(parts)?,
-                    #[cfg(not(feature = "parquet"))]
-                    Format::Parquet => {
-                        let message = format!(
-                            "{} is Parquet, which needs pgwright's `parquet` feature",
-                            parts[0].name
-                        );
-                        return Err(crate::Error::input(message).in_file(&parts[0].name));
-                    }
-                    _ => Box::new(FileFeed::new(parts, self.options.clone())),
-                });
+                self.findings = findings;
+                self.feed = Some(feed_for(parts, self.options.clone())?);
             }
             if self.marks_absent {
                 self.feed().mark_absent();
@@ -75,6 +84,15 @@ impl Feed for Dispatch {
             .as_ref()
             .map(|feed| feed.absent_columns())
             .unwrap_or_default()
+    }
+
+    fn remarks(&self) -> Remarks {
+        let feed = self.feed.as_ref();
+        feed.map(|feed| feed.remarks()).unwrap_or_default()
+    }
+
+    fn follow(&mut self, rules: TextRules) {
+        self.feed().follow(rules);
     }
 
     fn opens_at_once(&self) -> bool {
@@ -98,9 +116,8 @@ impl Feed for Dispatch {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.feed
-            .as_ref()
-            .map(|feed| feed.warnings())
-            .unwrap_or_default()
+        let mut warnings = self.findings.warnings();
+        warnings.extend(self.feed.iter().flat_map(|feed| feed.warnings()));
+        warnings
     }
 }

@@ -8,11 +8,11 @@ use super::infer::Inference;
 use super::options::Options;
 use super::part::Part;
 use super::scan::Scan;
-use super::spelling::Spellings;
 use super::transcode::Transcoder;
+use super::values::Values;
 use super::worker::Worker;
 use crate::error::Result;
-use crate::source::feed::{Chunk, Declared, Feed, SourceColumn};
+use crate::source::feed::{Chunk, Feed, Remarks, SourceColumn, TextRules};
 use crate::table::types::ColumnType;
 
 pub(super) struct FileFeed {
@@ -21,6 +21,7 @@ pub(super) struct FileFeed {
     scan: Option<Arc<Scan>>,
     chunks: Option<Worker<Chunk>>,
     marks_absent: bool,
+    rules: TextRules,
 }
 
 impl FileFeed {
@@ -31,6 +32,7 @@ impl FileFeed {
             scan: None,
             chunks: None,
             marks_absent: false,
+            rules: TextRules::default(),
         }
     }
 
@@ -51,11 +53,7 @@ impl Feed for FileFeed {
                 });
                 self.scan = Some(Arc::new(scan.await?));
             }
-            let column = |name: &String| SourceColumn {
-                name: name.clone(),
-                declared: Declared::Text,
-            };
-            let mut columns = Vec::from_iter(self.scan().names().iter().map(column));
+            let mut columns = self.scan().columns();
             if self.marks_absent && !columns.is_empty() {
                 columns.push(SourceColumn::absent());
             }
@@ -75,6 +73,10 @@ impl Feed for FileFeed {
             .unwrap_or_default()
     }
 
+    fn remarks(&self) -> Remarks {
+        self.scan().remarks().clone()
+    }
+
     fn infer<'a>(&'a mut self, columns: &'a [usize]) -> BoxFuture<'a, Result<Vec<String>>> {
         let scan = self.scan();
         let mut inference = Inference::new(columns, scan.options());
@@ -83,27 +85,35 @@ impl Feed for FileFeed {
                 return Ok(Vec::new());
             }
             let types = Worker::once(move |outlet| {
-                scan.pass(|batch| {
+                scan.pass(scan.columns().len(), &[], |batch| {
                     inference.observe(&batch);
                     outlet.still_wanted()
                 })?;
+                for warning in inference.warnings() {
+                    scan.findings().add_for_column(warning);
+                }
                 Ok(inference.types())
             });
             types.await
         })
     }
 
+    fn follow(&mut self, rules: TextRules) {
+        self.rules = rules;
+    }
+
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {
         let scan = self.scan();
+        let rules = self.rules.clone();
         let types = types.to_vec();
-        let marks_absent = self.marks_absent && !scan.names().is_empty();
-        let width = scan.names().len() + usize::from(marks_absent);
-        assert_eq!(width, types.len(), "a type for each column");
+        let marks_absent = self.marks_absent && !types.is_empty();
+        let width = types.len() - usize::from(marks_absent);
         self.chunks = Some(Worker::spawn(move |outlet| {
-            let mut spellings = Spellings::new(&scan, &types);
-            let transcoder = Transcoder::new(&types);
-            scan.pass_for(&types, |mut batch| {
-                spellings.apply(&mut batch, || outlet.still_wanted())?;
+            let still_wanted = || outlet.still_wanted();
+            let mut values = Values::new(&scan, &types[..width], &rules, &still_wanted);
+            let transcoder = Transcoder::new(&types, rules.has_zone);
+            scan.pass(width, &types, |mut batch| {
+                values.prepare(&mut batch)?;
                 if marks_absent {
                     batch.mark_absent();
                 }

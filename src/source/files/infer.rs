@@ -3,15 +3,18 @@
 //! Only the type is found here. A spelling that is in doubt, or mixed, is refused when the rows are
 //! read, just as for a table that exists.
 
+mod odd;
+
 use super::batch::{Batch, Kind};
 use super::options::Options;
 use super::spelling::{Subject, Way, may_be_version};
 use crate::source::encode::datetime::Moment;
 use crate::source::encode::number::Decimal;
+use odd::OddCells;
 
 /// What the values seen so far say about some of the columns.
 pub(super) struct Inference {
-    columns: Vec<(usize, Evidence)>,
+    columns: Vec<(usize, Evidence, OddCells)>,
     options: Options,
 }
 
@@ -44,7 +47,7 @@ impl Inference {
     pub fn new(columns: &[usize], options: &Options) -> Self {
         let columns = columns
             .iter()
-            .map(|&column| (column, Evidence::default()))
+            .map(|&column| (column, Evidence::default(), OddCells::default()))
             .collect();
         Self {
             columns,
@@ -53,34 +56,46 @@ impl Inference {
     }
 
     pub fn observe(&mut self, batch: &Batch) {
-        for (column, evidence) in &mut self.columns {
+        let options = &self.options;
+        for (column, evidence, odd) in &mut self.columns {
             // Only nested JSON can take a column beyond text.
-            if batch.kinds.is_empty() && evidence.found >= Some(Inferred::Text) {
+            let is_text = |evidence: &Evidence| evidence.found >= Some(Inferred::Text);
+            if batch.kinds.is_empty() && is_text(evidence) && odd.are_many() {
                 continue;
             }
-            for at in (*column..batch.spans.len()).step_by(batch.names.len()) {
-                if let Some(value) = batch.text.get(batch.spans[at].range()) {
-                    evidence.add(value, batch.kinds.get(at), &self.options);
+            for (at, value) in batch.values(*column) {
+                let kind = batch.kinds.get(at);
+                // Any type but text takes these for NULL.
+                let is_null =
+                    value.is_empty() || options.nulls.iter().any(|marker| marker == value);
+                let is_settled = is_text(evidence) && kind != Some(&Kind::Nested);
+                if is_null || (is_settled && (odd.are_many() || odd.counts_again(value))) {
+                    continue;
                 }
+                odd.add(batch, at, value, evidence.add(value, kind, options));
             }
         }
+    }
+
+    /// One for each column that a few values keep from having a type.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let columns = self.columns.iter();
+        let texts = columns.filter(|(_, evidence, _)| evidence.found == Some(Inferred::Text));
+        texts.filter_map(|(.., odd)| odd.warning())
     }
 
     /// As `format_type` spells them. A column with no values is text.
     pub fn types(&self) -> Vec<String> {
         self.columns
             .iter()
-            .map(|(_, evidence)| evidence.verdict(&self.options).name().to_owned())
+            .map(|(_, evidence, _)| evidence.verdict(&self.options).name().to_owned())
             .collect()
     }
 }
 
 impl Evidence {
-    fn add(&mut self, value: &str, kind: Option<&Kind>, options: &Options) {
-        // Only nested JSON can take a column beyond text.
-        if self.found >= Some(Inferred::Text) && kind != Some(&Kind::Nested) {
-            return;
-        }
+    /// Returns the type of the value by itself.
+    fn add(&mut self, value: &str, kind: Option<&Kind>, options: &Options) -> Inferred {
         // Text is never trimmed, and any other type would drop the spaces.
         let padded = value.trim().len() < value.len();
         let this = match kind {
@@ -103,6 +118,7 @@ impl Evidence {
         let this = this.unwrap_or(Inferred::Text);
         self.not_only_codes = self.not_only_codes || !this.is_number() || !may_be_code(value);
         self.found = Some(self.found.map_or(this, |before| before.widened(this)));
+        this
     }
 
     fn number(&mut self, value: &str) -> Option<Inferred> {

@@ -1,16 +1,17 @@
 //! From the paths that a user gave to the files that are read, each with its format and path
 //! columns.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use glob::{MatchOptions, Pattern};
 use percent_encoding::percent_decode_str;
 
-use super::options::Format;
+use super::findings::{Finding, Findings};
+use super::options::{Format, Options};
 use super::part::{Part, unreadable};
+use super::recognize::{by_content, by_extension, is_empty};
 use super::stamp;
 use crate::error::{Error, OptionName, Result, message};
-use crate::syntax::name::listed;
 
 /// What Hive and Spark, and DuckDB, call the folder for NULL.
 const NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
@@ -23,11 +24,16 @@ pub(super) enum Location {
 
 pub(super) fn parts(
     locations: &[Location],
-    format: Option<Format>,
+    options: &Options,
     go_on: &dyn Fn() -> Result<()>,
-) -> Result<Vec<Part>> {
+) -> Result<(Vec<Part>, Findings)> {
     let mut lister = Lister {
-        format,
+        format: options.format,
+        patterns: options
+            .globs
+            .iter()
+            .map(|glob| pattern(glob))
+            .collect::<Result<_>>()?,
         go_on,
         parts: Vec::new(),
     };
@@ -41,37 +47,67 @@ pub(super) fn parts(
             Location::Path(path) => lister.given(path)?,
         }
     }
-    let parts = lister.parts;
+    let (parts, findings) = without_empty(lister.parts, options, go_on)?;
     let first = parts
         .first()
         .ok_or_else(|| Error::invalid_options("no files were given; name at least one"))?;
-    let names = |part: &Part| listed(part.path_columns.iter().map(|(name, _)| name));
     for part in &parts {
         let this = &part.name;
         let that = &first.name;
         if part.format.family() != first.format.family() {
             let its = part.format.family();
             let theirs = first.format.family();
-            return Err(Error::input(format!(
-                "{this} is {its}, but {that} is {theirs}; write them separately"
-            ))
-            .in_file(this));
-        }
-        if names(part) != names(first) {
-            let its = names(part);
-            let theirs = names(first);
-            return Err(Error::input(format!(
-                "the folders of {this} name the columns ({its}), but those of {that} name \
-                 ({theirs}); write them separately"
+            return Err(Error::input(message!(
+                "{this} is {its}, but {that} is {theirs}; write them separately, or pick a \
+                 folder's files with {}",
+                OptionName::Glob
             ))
             .in_file(this));
         }
     }
-    Ok(parts)
+    Ok((parts, findings))
+}
+
+fn pattern(glob: &str) -> Result<Pattern> {
+    Pattern::new(glob).map_err(|fault| {
+        let fault = fault.msg;
+        Error::invalid_options(message!(
+            "{} {glob:?} is no pattern: {fault}",
+            OptionName::Glob
+        ))
+    })
+}
+
+/// A job that writes in parts leaves an empty one where it had no rows. If all are empty, they stay
+/// for their reader to refuse.
+fn without_empty(
+    parts: Vec<Part>,
+    options: &Options,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<(Vec<Part>, Findings)> {
+    let mut findings = Findings::default();
+    if parts.len() < 2 {
+        return Ok((parts, findings));
+    }
+    let mut kept = Vec::new();
+    for (position, part) in parts.iter().enumerate() {
+        go_on()?;
+        if is_empty(part, !options.has_header())? {
+            findings.add(
+                position,
+                Finding::about(&part.name, "is empty, and is passed over"),
+            );
+        } else {
+            kept.push(part.clone());
+        }
+    }
+    Ok((if kept.is_empty() { parts } else { kept }, findings))
 }
 
 struct Lister<'a> {
     format: Option<Format>,
+    /// A folder's file must match one of these, if there are any.
+    patterns: Vec<Pattern>,
     go_on: &'a dyn Fn() -> Result<()>,
     parts: Vec<Part>,
 }
@@ -91,12 +127,14 @@ impl Lister<'_> {
         columns.reverse();
         if kind.is_dir() {
             let before = self.parts.len();
-            self.folder(path, &columns)?;
+            self.folder(path, path, &columns)?;
             if self.parts.len() == before {
-                return Err(Error::input(format!(
-                    "the folder {name} is empty: it has no data files"
-                ))
-                .in_file(&name));
+                let message = if self.patterns.is_empty() {
+                    message!("the folder {name} is empty: it has no data files")
+                } else {
+                    message!("no file in the folder {name} matches {}", OptionName::Glob)
+                };
+                return Err(Error::input(message).in_file(&name));
             }
             return Ok(());
         }
@@ -110,7 +148,13 @@ impl Lister<'_> {
         self.add(part, by_extension(path))
     }
 
-    fn folder(&mut self, folder: &Path, columns: &[(String, Option<String>)]) -> Result<()> {
+    /// Lists a `folder` that is, or lies beneath, the `given` one.
+    fn folder(
+        &mut self,
+        given: &Path,
+        folder: &Path,
+        columns: &[(String, Option<String>)],
+    ) -> Result<()> {
         (self.go_on)()?;
         let entries = folder
             .read_dir()
@@ -132,32 +176,56 @@ impl Lister<'_> {
             if name.starts_with(['.', '_']) && column.is_none() {
                 continue;
             }
+            if !self.is_wanted(path.strip_prefix(given).unwrap_or(&path)) && !path.is_dir() {
+                continue;
+            }
             let shown = path.display().to_string();
             let metadata = path.metadata().map_err(|cause| unreadable(&shown, cause))?;
             if metadata.is_dir() {
                 let mut columns = columns.to_vec();
                 columns.extend(column);
-                self.folder(&path, &columns)?;
+                self.folder(given, &path, &columns)?;
             } else if !metadata.is_file() {
                 // Reading it might never end, and nobody has asked for it by name.
-                return Err(Error::input(format!(
-                    "{shown} is a pipe, a socket or a device, not a file; move it out of the folder"
+                return Err(Error::input(message!(
+                    "{shown} is a pipe, a socket or a device, not a file; move it out of the \
+                     folder, or pick the files with {}",
+                    OptionName::Glob
                 ))
                 .in_file(&shown));
-            } else if let Some(format) = self.format.or(by_extension(&path)) {
+            } else if self.format.or(by_extension(&path)).is_some() || !self.patterns.is_empty() {
                 let mut part = Part::at(&path, &metadata);
                 part.path_columns = columns.to_vec();
-                self.add(part, Some(format))?;
+                self.add(part, by_extension(&path))?;
             } else {
                 return Err(Error::input(message!(
-                    "{shown} has no extension that pgwright knows; move it out of the folder, or \
-                     give {}",
+                    "{shown} has no extension that pgwright knows; move it out of the folder, \
+                     pick the files with {}, or give {}",
+                    OptionName::Glob,
                     OptionName::Format
                 ))
                 .in_file(&shown));
             }
         }
         Ok(())
+    }
+
+    /// `path` begins beneath the folder that was given.
+    fn is_wanted(&self, path: &Path) -> bool {
+        let name = path.file_name().map_or(path, Path::new);
+        let by_folder = MatchOptions {
+            require_literal_separator: true,
+            ..MatchOptions::new()
+        };
+        let matches = |pattern: &Pattern| {
+            let subject = if pattern.as_str().contains('/') {
+                path
+            } else {
+                name
+            };
+            pattern.matches_with(&subject.to_string_lossy(), by_folder)
+        };
+        self.patterns.is_empty() || self.patterns.iter().any(matches)
     }
 
     fn add(&mut self, mut part: Part, by_extension: Option<Format>) -> Result<()> {
@@ -184,44 +252,4 @@ fn path_column(folder: &Path) -> Option<(String, Option<String>)> {
     };
     let value = (!NULLS.contains(&value)).then(|| decoded(value));
     Some((decoded(name), value))
-}
-
-fn by_extension(path: &Path) -> Option<Format> {
-    let name = path.file_name()?.to_string_lossy().to_lowercase();
-    let extension = name
-        .rsplit('.')
-        .find(|extension| !["gz", "gzip", "zst", "zstd"].contains(extension))?;
-    // In `json` and `json.gz`, that word is the file's name and not its extension.
-    if name == extension || name.starts_with(&format!("{extension}.")) {
-        return None;
-    }
-    match extension {
-        "csv" => Some(Format::Csv),
-        "tsv" | "tab" => Some(Format::Tsv),
-        "json" | "jsonl" | "ndjson" => Some(Format::Json),
-        "parquet" | "pq" => Some(Format::Parquet),
-        _ => None,
-    }
-}
-
-fn by_content(part: &Part) -> Result<Format> {
-    let mut start = Vec::new();
-    part.bytes()?
-        .take(1024)
-        .read_to_end(&mut start)
-        .map_err(|cause| unreadable(&part.name, cause))?;
-    if start.starts_with(b"PAR1\x15") {
-        return Ok(Format::Parquet);
-    }
-    // This also passes over a byte order mark, and the zeros of UTF-16.
-    let marks: Vec<u8> = start
-        .iter()
-        .copied()
-        .filter(u8::is_ascii_graphic)
-        .take(2)
-        .collect();
-    Ok(match &marks[..] {
-        b"{\"" | b"{}" | b"[{" | b"[]" => Format::Json,
-        _ => Format::Csv,
-    })
 }

@@ -10,6 +10,9 @@ use super::stamp::{Stamp, Unchanged};
 use crate::error::{Error, Message, Result, message};
 
 const SPOOL_STEP_BYTES: u64 = 1 << 20;
+/// How Arrow's two IPC formats begin.
+pub(super) const ARROW_FILE: &[u8] = b"ARROW1\0\0";
+pub(super) const ARROW_STREAM: &[u8] = &[0xff; 4];
 
 #[derive(Clone)]
 pub(super) struct Part {
@@ -53,20 +56,24 @@ impl Part {
         let mut copy = tempfile::tempfile().map_err(no_room)?;
         let mut step = Vec::new();
         let mut line_bytes = 0;
+        let mut is_arrow = None;
         loop {
             go_on()?;
             step.clear();
             let read = pipe.by_ref().take(SPOOL_STEP_BYTES).read_to_end(&mut step);
             let read = read.map_err(|cause| unreadable(&name, cause))?;
             copy.write_all(&step).map_err(no_room)?;
-            // An endless line would fill the disk before any reader saw it. No format goes this far
-            // without one of these bytes.
+            // An endless line would fill the disk before any reader saw it. Only Arrow, which is
+            // not compressed, goes this far without one of these bytes.
+            let is_arrow = *is_arrow.get_or_insert_with(|| {
+                step.starts_with(ARROW_FILE) || step.starts_with(ARROW_STREAM)
+            });
             line_bytes = if memchr::memchr3(b'\n', b'\r', b'}', &step).is_some() {
                 0
             } else {
                 line_bytes + read
             };
-            if line_bytes > 256 << 20 {
+            if line_bytes > 256 << 20 && !is_arrow {
                 return Err(Error::input(format!(
                     "{name} has a line of over 256 MiB; check that it is the right input"
                 ))

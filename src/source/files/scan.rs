@@ -3,115 +3,235 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::batch::Batch;
-use super::csv::CsvReader;
-use super::findings::Findings;
-use super::header;
+use super::columns::{InputColumns, Supply, unite};
+use super::csv::{CsvReader, Layout};
+use super::findings::{Finding, Findings};
 use super::json::{self, JsonReader};
 use super::options::{Format, Options};
 use super::part::Part;
-use crate::error::Result;
-use crate::syntax::name::find;
+use super::text;
+use crate::error::{OptionName, Result, message};
+use crate::source::feed::{Declared, Remarks, SourceColumn};
 use crate::table::types::ColumnType;
 
 pub(super) struct Scan {
     parts: Vec<Part>,
     options: Options,
-    /// The files' own columns, as the first spells and orders them.
-    own: Arc<[String]>,
-    /// The path columns that the files do not have themselves, by position.
-    from_path: Vec<usize>,
-    names: Arc<[String]>,
-    /// The keys that some JSON object lacks.
+    columns: InputColumns,
+    /// For each part, what each column holds.
+    supplies: Vec<Vec<Supply>>,
+    /// For each part, unless they are JSON.
+    layouts: Vec<Layout>,
+    /// The columns that some JSON object or some file lacks.
     absent_columns: Vec<String>,
+    remarks: Remarks,
     findings: Mutex<Findings>,
 }
+
+type GoOn<'a> = &'a dyn Fn() -> Result<()>;
 
 impl Scan {
     /// Checks every header, so that a stray last file fails before the first is loaded. JSON has
     /// none, so it is read through for its keys, asking `go_on` along the way.
-    pub fn new(parts: Vec<Part>, options: Options, go_on: &dyn Fn() -> Result<()>) -> Result<Self> {
-        let first = &parts[0];
-        let (own, absent_columns) = match first.format {
-            Format::Json => {
-                let keys = json::keys(&parts, &options, go_on)?;
-                (keys.all, keys.sometimes_absent)
-            }
-            _ => (Arc::clone(reader(first, &options)?.names()), Vec::new()),
-        };
-        let mut names = own.to_vec();
-        let mut from_path = Vec::new();
-        for (at, (name, _)) in first.path_columns.iter().enumerate() {
-            // Files with no rows name no columns, and that must stay so.
-            if !own.is_empty() && find(name, own.iter().map(String::as_str)).is_none() {
-                names.push(name.clone());
-                from_path.push(at);
-            }
-        }
-        let scan = Self {
+    pub fn new(parts: Vec<Part>, options: Options, go_on: GoOn<'_>) -> Result<Self> {
+        let mut scan = Self {
             parts,
             options,
-            own,
-            from_path,
-            names: names.into(),
-            absent_columns,
+            columns: InputColumns::default(),
+            supplies: Vec::new(),
+            layouts: Vec::new(),
+            absent_columns: Vec::new(),
+            remarks: Remarks::default(),
             findings: Mutex::default(),
         };
-        for part in &scan.parts[1..] {
-            if part.format != Format::Json {
-                scan.aligned(part)?;
-            }
+        if scan.parts[0].format == Format::Json {
+            scan.find_keys(go_on)?;
+        } else {
+            scan.find_headers(go_on)?;
         }
+        let lacking = scan.columns.lacking(&scan.supplies);
+        scan.absent_columns.extend(lacking);
         Ok(scan)
     }
 
-    pub fn names(&self) -> &[String] {
-        &self.names
+    fn find_keys(&mut self, go_on: GoOn<'_>) -> Result<()> {
+        let keys = json::keys(&self.parts, &self.options, go_on)?;
+        self.columns = InputColumns::new(keys.all.clone(), &self.parts, &self.options)?;
+        for part in &self.parts {
+            self.supplies
+                .push(self.columns.supplies(part, &keys.all, &[])?);
+        }
+        self.absent_columns = keys.sometimes_absent;
+        self.remarks.advice = keys.advice;
+        for (position, finding) in keys.findings {
+            self.findings().add(position, finding);
+        }
+        Ok(())
+    }
+
+    fn find_headers(&mut self, go_on: GoOn<'_>) -> Result<()> {
+        let options = &self.options;
+        // The optional fields that have a value in some file.
+        let mut filled: Vec<String> = Vec::new();
+        for part in &self.parts {
+            go_on()?;
+            let layout =
+                Layout::find(text::open(part, options)?, &part.name, part.format, options)?;
+            filled.extend(self.filled_fields(part, &layout, &filled, go_on)?);
+            self.layouts.push(layout);
+        }
+        let is_column = |layout: &Layout, field: usize| {
+            !layout.optional.contains(&field) || filled.contains(&layout.names[field])
+        };
+        let mut own = Vec::new();
+        let count = if options.union_by_name {
+            self.parts.len()
+        } else {
+            1
+        };
+        for layout in &self.layouts[..count] {
+            let fields = (0..layout.names.len()).filter(|field| is_column(layout, *field));
+            unite(
+                &mut own,
+                &Vec::from_iter(fields.map(|field| layout.names[field].clone())),
+            );
+        }
+        self.columns = InputColumns::new(own, &self.parts, options)?;
+        for (part, layout) in self.parts.iter().zip(&mut self.layouts) {
+            let optional = layout.optional.iter().copied();
+            let (kept, empty): (Vec<_>, Vec<_>) =
+                optional.partition(|field| is_column(layout, *field));
+            let supplies = self.columns.supplies(part, &layout.names, &empty);
+            self.supplies
+                .push(supplies.map_err(|error| layout.fault(error))?);
+            if options.has_header() {
+                note_unnamed(layout, &kept, &empty);
+            }
+        }
+        self.remarks = self.remarks_on_headers();
+        Ok(())
+    }
+
+    /// The names of a file's optional fields that have a value, but for those `known` to. It reads
+    /// the file for as long as one has none.
+    fn filled_fields(
+        &self,
+        part: &Part,
+        layout: &Layout,
+        known: &[String],
+        go_on: GoOn<'_>,
+    ) -> Result<Vec<String>> {
+        let mut open = layout.optional.clone();
+        open.retain(|field| !known.contains(&layout.names[*field]));
+        let mut filled = Vec::new();
+        if open.is_empty() {
+            return Ok(filled);
+        }
+        let mut options = self.options.clone();
+        // A marker for NULL shows that the last field is a column.
+        if !options.has_header() {
+            options.nulls.clear();
+        }
+        let has_value = |batch: &Batch, field: usize| {
+            let spans = batch.spans.iter().skip(field).step_by(batch.names.len());
+            let mut values = spans.map(|span| batch.text.get(span.range()));
+            if options.has_header() {
+                values.flatten().any(|value| !value.is_empty())
+            } else {
+                values.any(|value| value != layout.empty_value())
+            }
+        };
+        let mut reader = CsvReader::new(text::open(part, &options)?, layout, &options, 0)?;
+        while !open.is_empty() {
+            go_on()?;
+            let Some(batch) = reader.next_batch()? else {
+                break;
+            };
+            let found = open.extract_if(.., |field| has_value(&batch, *field));
+            filled.extend(found.map(|field| layout.names[field].clone()));
+        }
+        Ok(filled)
+    }
+
+    fn remarks_on_headers(&self) -> Remarks {
+        let first = &self.layouts[0];
+        let doubt = |layout: &Layout| Some(Box::new((layout.place.clone(), layout.doubt.clone()?)));
+        let mut remarks = Remarks {
+            doubt: self.layouts.iter().find_map(doubt),
+            ..Remarks::default()
+        };
+        if self.options.header.is_none() {
+            let place = &first.place;
+            remarks.advice = Some(message!(
+                "If {place} is no header, give {}",
+                OptionName::NoHeader
+            ));
+        }
+        if !self.options.has_header() && self.options.names.is_none() {
+            remarks.by_position = self.columns.own;
+            let has_spare = first.names.len() > self.columns.own;
+            remarks.spare = has_spare.then_some(self.columns.names.len());
+        }
+        remarks
+    }
+
+    /// They end with the [spare](Remarks::spare) one, if there is one.
+    pub fn columns(&self) -> Vec<SourceColumn> {
+        let positions = 0..self.columns.names.len();
+        let mut columns = Vec::from_iter(positions.map(|at| self.columns.as_text(at)));
+        columns.extend(self.remarks.spare.map(|_| SourceColumn {
+            name: SourceColumn::name_by_position(self.columns.own),
+            declared: Declared::Text,
+        }));
+        columns
     }
 
     pub fn absent_columns(&self) -> &[String] {
         &self.absent_columns
     }
 
+    pub fn remarks(&self) -> &Remarks {
+        &self.remarks
+    }
+
     pub fn options(&self) -> &Options {
         &self.options
     }
 
-    /// Gives `visit` every record, with its columns in the order of `names`.
-    pub fn pass(&self, visit: impl FnMut(Batch) -> Result<()>) -> Result<()> {
-        self.pass_for(&[], visit)
-    }
-
-    /// Like [`Scan::pass`], with each JSON value written as its column's type expects it.
-    pub fn pass_for(
+    /// Gives `visit` every record, with the first `width` of the [columns](Scan::columns). Each
+    /// JSON value is written as its type expects it, or as for text if `types` is empty.
+    pub fn pass(
         &self,
+        width: usize,
         types: &[ColumnType],
         mut visit: impl FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
+        let columns = self.columns().into_iter().take(width);
+        let names: Arc<[String]> = columns.map(|column| column.name).collect();
+        let own: Arc<[String]> = names[..self.columns.own].into();
         let mut rows = 0;
         for (position, part) in self.parts.iter().enumerate() {
-            let constants: Vec<Option<&str>> = self
-                .from_path
-                .iter()
-                .map(|at| part.path_columns[*at].1.as_deref())
-                .collect();
+            let layout = self.layouts.get(position);
+            let mut supplies = self.supplies[position].clone();
+            let spare = layout.and_then(Layout::empty_value).map(str::to_owned);
+            supplies.resize(width, Supply::Constant(spare));
+            let text = text::open(part, &self.options)?;
             let rows_before = rows;
             let mut complete = |mut batch: Batch| {
                 rows += batch.places.len() as u64;
-                batch.append(&constants, &self.names);
+                batch.arrange(&supplies, &names);
                 visit(batch)
             };
-            let found = if part.format == Format::Json {
-                let reader = JsonReader::open(part, &self.options, &self.own, types)?;
-                let mut reader = reader.after(rows_before);
+            let found = if let Some(layout) = layout {
+                let mut reader = CsvReader::new(text, layout, &self.options, rows_before)?;
                 while let Some(batch) = reader.next_batch()? {
                     complete(batch)?;
                 }
                 reader.findings()
             } else {
-                let (reader, order) = self.aligned(part)?;
+                let reader = JsonReader::new(text, &part.name, &self.options, &own, types)?;
                 let mut reader = reader.after(rows_before);
-                while let Some(mut batch) = reader.next_batch()? {
-                    batch.reorder(&order, &self.own);
+                while let Some(batch) = reader.next_batch()? {
                     complete(batch)?;
                 }
                 reader.findings()
@@ -126,18 +246,20 @@ impl Scan {
     pub fn findings(&self) -> MutexGuard<'_, Findings> {
         self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
-
-    /// Opens a delimited file, and finds where it has each of the first file's columns.
-    fn aligned(&self, part: &Part) -> Result<(CsvReader, Vec<usize>)> {
-        let reader = reader(part, &self.options)?;
-        let order = header::align(&self.own, &self.parts[0].name, reader.names());
-        let order = order.map_err(|error| error.at_place(&reader.header_place()))?;
-        Ok((reader, order))
-    }
 }
 
-fn reader(part: &Part, options: &Options) -> Result<CsvReader> {
-    let reader = CsvReader::open(part, options)?;
-    header::check(reader.names()).map_err(|error| error.at_place(&reader.header_place()))?;
-    Ok(reader)
+/// Says what has become of the header's fields that have no name.
+fn note_unnamed(layout: &mut Layout, kept: &[usize], empty: &[usize]) {
+    if let Some(field) = kept.first() {
+        let name = &layout.names[*field];
+        let what = format!(
+            "a column with no name is called {name}, after its position; --rename gives it another \
+             name, and --exclude drops it"
+        );
+        layout.findings.push(Finding::at(&layout.place, &what));
+    }
+    if !empty.is_empty() {
+        let what = "columns with no name and no values are left out";
+        layout.findings.push(Finding::at(&layout.place, what));
+    }
 }

@@ -4,6 +4,7 @@
 //! fit. Batches go on as they come while the remaining ways agree on them. Only when they differ is
 //! the whole input read ahead, once.
 
+mod amount;
 mod column;
 mod date;
 mod iso;
@@ -13,11 +14,12 @@ mod tests;
 
 use super::batch::Batch;
 use super::options::{DateOrder, Options};
-use super::scan::Scan;
 use crate::error::Result;
+use crate::source::feed::TextRules;
 use crate::table::types::ColumnType;
 use column::Column;
 pub(super) use date::may_be_version;
+pub(super) use iso::{elements, has_posix_offset};
 
 /// What a value may be spelt as.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,54 +83,50 @@ impl Way {
 }
 
 /// What one pass has learnt about the columns that hold numbers or dates.
-pub(super) struct Spellings<'a> {
-    scan: &'a Scan,
-    types: &'a [ColumnType],
+pub(super) struct Spellings {
     columns: Vec<Column>,
 }
 
-impl<'a> Spellings<'a> {
-    pub fn new(scan: &'a Scan, types: &'a [ColumnType]) -> Self {
-        let column = |(at, of): (usize, &ColumnType)| Column::new(at, &of.wire, scan.options());
+impl Spellings {
+    pub fn new(types: &[ColumnType], options: &Options, rules: &TextRules) -> Self {
+        let money = rules.money.as_deref();
+        let column = |(at, of): (usize, &ColumnType)| Column::new(at, &of.wire, options, money);
         Self {
-            scan,
-            types,
             columns: types.iter().enumerate().filter_map(column).collect(),
         }
     }
 
-    /// Gives every value of the batch a spelling that the server reads as it was meant.
-    pub fn apply(
-        &mut self,
-        batch: &mut Batch,
-        still_wanted: impl Fn() -> Result<()>,
-    ) -> Result<()> {
-        let mut unusual = Vec::new();
-        for (position, column) in self.columns.iter_mut().enumerate() {
-            if column.observe(batch)? {
-                unusual.push(position);
-            }
-        }
-        if self.columns.iter().any(Column::is_in_doubt) {
-            self.settle(still_wanted)?;
-        }
-        for position in unusual {
-            self.columns[position].respell(batch)?;
-        }
-        for warning in self.columns.iter_mut().flat_map(Column::take_warnings) {
-            self.scan.findings().add_for_column(warning);
-        }
-        Ok(())
+    pub fn observe(&mut self, batch: &Batch) -> Result<()> {
+        let mut columns = self.columns.iter_mut();
+        columns.try_for_each(|column| column.observe(batch))
     }
 
-    /// Reads the whole input, so that no column is in doubt now or in a later batch.
-    fn settle(&mut self, still_wanted: impl Fn() -> Result<()>) -> Result<()> {
-        self.scan.pass_for(self.types, |batch| {
-            for column in &mut self.columns {
-                column.observe(&batch)?;
-            }
-            still_wanted()
-        })?;
-        self.columns.iter_mut().try_for_each(Column::settle)
+    pub fn is_in_doubt(&self) -> bool {
+        self.columns.iter().any(Column::is_in_doubt)
     }
+
+    /// Decides what is in doubt once the whole input has been observed, or fails.
+    pub fn settle(&mut self) -> Result<()> {
+        let comma = self.columns.iter().find_map(Column::decimal_comma);
+        let mut columns = self.columns.iter_mut();
+        columns.try_for_each(|column| column.settle(comma.as_deref()))
+    }
+
+    /// Gives every value of an observed batch a spelling that the server reads as it was meant.
+    /// Returns the new warnings.
+    pub fn respell(&mut self, batch: &mut Batch) -> Result<Vec<String>> {
+        for column in &mut self.columns {
+            column.respell(batch)?;
+        }
+        Ok(self
+            .columns
+            .iter_mut()
+            .flat_map(Column::take_warnings)
+            .collect())
+    }
+}
+
+/// The decimal mark in the server's `money` for 1.5.
+pub(super) fn money_mark(sample: &str) -> char {
+    if sample.contains("1,5") { ',' } else { '.' }
 }

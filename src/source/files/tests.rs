@@ -104,16 +104,13 @@ async fn a_long_input_is_inferred_whole_and_sent_in_chunks() {
 
 #[tokio::test]
 async fn a_bad_input_says_where() {
-    let overlong = "é".repeat(32);
-    let cases: [(&[&[u8]], &str); 8] = [
+    let cases: [(&[&[u8]], &str); 6] = [
         (&[], "no files"),
-        (&[b"a\n", b"\xef\xbb\xbf"], "2.csv is empty"),
+        (&[b"", b"\xef\xbb\xbf"], "1.csv is empty"),
         (
             &[b"twin, twin\n"],
             "1.csv, line 1: the header repeats the column \"twin\"",
         ),
-        (&[b"a,\n1,2\n"], "column 2 of the header is blank"),
-        (&[overlong.as_bytes()], "over 63 bytes"),
         (
             &[b"a,b\n", b"a,c\n"],
             "1.csv: \"b\" is missing, \"c\" is extra",

@@ -10,6 +10,7 @@ use std::io::{self, BufRead, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::findings::Finding;
+use super::footer;
 use super::options::Options;
 use super::part::{Part, unreadable};
 use crate::error::{Error, Message, OptionName, Result, message};
@@ -17,6 +18,8 @@ use crate::error::{Error, Message, OptionName, Result, message};
 const BLOCK_BYTES: usize = 64 << 10;
 /// How much of a file's start may show it to be UTF-16.
 const HEAD_BYTES: u64 = 256;
+/// How much text may be held back because it could be the footer.
+const MOST_FOOTER_BYTES: usize = 16 << 20;
 const LONGEST_CHARACTER: usize = 4;
 /// DOS programs end a file with it.
 const CTRL_Z: u8 = 0x1a;
@@ -33,6 +36,8 @@ pub(super) struct Text {
     /// What lies between these in `decoded` is ready to be read.
     start: usize,
     end: usize,
+    /// How many lines at the end are never read.
+    footer_lines: usize,
     finished: bool,
     /// Why the text cannot be read beyond `end`.
     fault: Option<Message>,
@@ -48,12 +53,12 @@ enum State {
 }
 
 pub(super) fn open(part: &Part, options: &Options) -> Result<Text> {
-    Text::new(part.bytes()?, &part.name, options.encoding.as_deref())
+    Text::new(part.bytes()?, &part.name, options)
 }
 
 impl Text {
-    pub fn new(mut input: Box<dyn Read + Send>, name: &str, label: Option<&str>) -> Result<Self> {
-        let stated = label.map(named).transpose()?;
+    pub fn new(mut input: Box<dyn Read + Send>, name: &str, options: &Options) -> Result<Self> {
+        let stated = options.encoding.as_deref().map(named).transpose()?;
         let mut raw = Vec::new();
         input
             .by_ref()
@@ -87,6 +92,7 @@ impl Text {
             decoded: Vec::new(),
             start: 0,
             end: 0,
+            footer_lines: options.skip_footer,
             finished: false,
             fault: None,
             findings,
@@ -128,6 +134,21 @@ impl Text {
         if marked && self.finished {
             self.findings
                 .push(Finding::at(&self.name, "the Ctrl-Z at the end is ignored"));
+        }
+        if self.footer_lines > 0 {
+            self.hold_back_footer();
+        }
+    }
+
+    fn hold_back_footer(&mut self) {
+        self.end = footer::length_without(&self.decoded, self.footer_lines);
+        if self.decoded.len() - self.end > MOST_FOOTER_BYTES {
+            let limit = MOST_FOOTER_BYTES >> 20;
+            self.finished = true;
+            self.fault = Some(message!(
+                "the lines that {} may have to skip are longer than the limit of {limit} MiB",
+                OptionName::SkipFooter
+            ));
         }
     }
 

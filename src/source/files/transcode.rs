@@ -10,13 +10,13 @@ use crate::table::types::ColumnType;
 pub(super) struct Transcoder(Vec<Option<Encoder>>);
 
 impl Transcoder {
-    pub fn new(types: &[ColumnType]) -> Self {
-        Self(
-            types
-                .iter()
-                .map(|column| Encoder::of(&column.wire))
-                .collect(),
-        )
+    /// `has_zone` says that only the server knows the instant of a time with no offset.
+    pub fn new(types: &[ColumnType], has_zone: bool) -> Self {
+        let encoder = |column: &ColumnType| match Encoder::of(&column.wire) {
+            Some(Encoder::Timestamptz) if has_zone => Some(Encoder::TimestampWithOffset),
+            encoder => encoder,
+        };
+        Self(types.iter().map(encoder).collect())
     }
 
     /// The chunk is binary if our encoders take every value, since that spares the server the

@@ -6,9 +6,9 @@ use proptest::sample::select;
 
 use super::tests::{read_in_steps, utf16};
 use crate::source::files::mutate::{config, mutated};
-use crate::source::files::options::Options;
+use crate::source::files::options::{Format, Options};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 10] = [
     "id,name,note\n1,Zoë,\"a,\"\"b\"\"\r\nc\"\n2,,NA\n",
     "\u{feff}sep=;\r\nid;amount\r\n1;2,5\r\n;\r\n2;€3\r\n\x1a",
     "Orders export,,,\n,,,\n,id,name,\n,1,🐘,\n",
@@ -16,9 +16,15 @@ const FILES: [&str; 7] = [
     "a|b\r1|\"x\ry\"\r",
     "note\na;b\n\nc;d",
     "a,b\r\r\n1,2\r\r\n",
+    "id\tv\n1\ta\\nb\\303\\251\n2\t\\N\n\\.\n",
+    "id, v\n1, \"a\\\"b\",\nid, v\n2, 'c',\n(2 rows)\n",
+    "1|Ann|\n2|Bo|\n3\n",
 ];
 
-const PIECES: [&[u8]; 18] = [
+const PIECES: [&[u8]; 21] = [
+    b"\\",
+    b"\\x",
+    b"'",
     b",",
     b";",
     b"\t",
@@ -63,13 +69,30 @@ fn piece() -> impl Strategy<Value = Vec<u8>> {
 
 prop_compose! {
     fn options()(
+        format in weighted(0.2, select(&[Format::Text, Format::Tsv])),
         delimiter in weighted(0.25, select(&[',', ';', ' '])),
+        quote in weighted(0.2, select(&[None, Some('"'), Some('\'')])),
+        escape in weighted(0.2, select(&['\\', ','])),
+        header in weighted(0.3, any::<bool>()),
+        names in weighted(0.1, Just(vec!["x".to_owned(), "y".to_owned()])),
+        null_padding in prop::bool::weighted(0.2),
         encoding in weighted(0.15, "utf-8|utf-16be|latin1|shift_jis"),
         skip_rows in weighted(0.25, 0..4_u64),
+        skip_footer in select(&[0, 0, 0, 1, 2]),
     ) -> Options {
         let nulls = vec!["NA".to_owned()];
-        Options { nulls, delimiter, encoding, skip_rows, ..Options::default() }
+        Options {
+            format, nulls, delimiter, quote, escape, header, names, null_padding, encoding,
+            skip_rows, skip_footer,
+            ..Options::default()
+        }
     }
+}
+
+fn valid_options() -> impl Strategy<Value = Options> {
+    options().prop_filter("options that are refused", |options| {
+        options.check(options.format.unwrap_or(Format::Csv)).is_ok()
+    })
 }
 
 proptest! {
@@ -78,7 +101,7 @@ proptest! {
     #[test]
     fn no_result_depends_on_the_size_of_the_reads(
         bytes in mutated(file(), piece()),
-        options in options(),
+        options in valid_options(),
         step in 1..8_usize,
     ) {
         let whole = read_in_steps(&bytes, usize::MAX, &options);

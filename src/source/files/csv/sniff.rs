@@ -1,14 +1,16 @@
 //! Finds the delimiter and the header in the start of a file, by splitting it in each likely way.
 
+use std::io::BufRead;
 use std::sync::Arc;
 
-use super::split::Splitter;
+use super::dialect::{Dialect, spoken};
+use super::split::{Shape, Splitter};
 use crate::error::{Error, OptionName, Result, message};
 use crate::source::feed::Origin;
 
 /// Room for the widest header.
 pub(super) const SAMPLE_BYTES: usize = 128 << 10;
-const SAMPLE_ROWS: usize = 100;
+pub(super) const SAMPLE_ROWS: usize = 100;
 /// The delimiters that are tried. The first is the default.
 const DELIMITERS: [u8; 4] = *b",\t;|";
 
@@ -16,27 +18,31 @@ const DELIMITERS: [u8; 4] = *b",\t;|";
 pub(super) struct Sample<'a> {
     pub text: &'a [u8],
     pub origin: &'a Arc<Origin>,
-    pub newline: Option<u8>,
+    /// What is declared.
+    pub dialect: Dialect,
     pub may_have_titles: bool,
+    pub may_be_spaced: bool,
 }
 
-pub(super) struct Layout {
-    pub delimiter: u8,
+pub(super) struct Guess {
+    pub dialect: Dialect,
     /// The rows above the header that are not empty.
     pub titles: usize,
 }
 
 /// A row that is not empty.
-struct Row {
-    fields: usize,
+pub(super) struct Row {
+    pub fields: usize,
     /// The values up to the last that is not empty, trimmed.
-    values: Vec<String>,
+    pub values: Vec<String>,
+    /// How many of its delimiters have a space after them.
+    spaces: usize,
     after_gap: bool,
 }
 
 /// The sample as one delimiter splits it, with a header of several fields.
 struct Reading {
-    layout: Layout,
+    guess: Guess,
     width: usize,
     /// How many rows follow the header, and how many of them have its width.
     rows: usize,
@@ -74,22 +80,12 @@ pub(super) fn doubled_newline(text: &[u8]) -> Option<u8> {
     text[end..].starts_with(b"\r\r\n").then_some(b'\n')
 }
 
-pub(super) fn spoken(delimiter: u8) -> String {
-    match delimiter {
-        b',' => "commas".to_owned(),
-        b'\t' => "tabs".to_owned(),
-        b';' => "semicolons".to_owned(),
-        other => format!("{:?}", char::from(other)),
-    }
-}
-
 impl Sample<'_> {
-    pub fn layout(&self, stated: Option<u8>) -> Result<Layout> {
-        let candidates = if stated.is_some() {
-            stated.as_slice()
-        } else {
-            &DELIMITERS
-        };
+    pub fn guess(&self, stated: Option<u8>) -> Result<Guess> {
+        let mut candidates = stated.map_or(DELIMITERS.to_vec(), |only| vec![only]);
+        if stated.is_none() {
+            candidates.retain(|each| Some(*each) != self.dialect.quote());
+        }
         let mut readings: Vec<Reading> = candidates
             .iter()
             .filter_map(|&each| self.reading(each))
@@ -99,15 +95,18 @@ impl Sample<'_> {
             std::cmp::Reverse((reading.rank(), reading.fitting, reading.width))
         });
         let file = self.origin.file.as_deref().unwrap_or_default();
-        let default = Layout {
-            delimiter: candidates[0],
+        let default = Guess {
+            dialect: Dialect {
+                delimiter: candidates[0],
+                ..self.dialect
+            },
             titles: 0,
         };
         let mut readings = readings.into_iter();
         let Some(best) = readings.next() else {
             return Ok(default);
         };
-        let by = spoken(best.layout.delimiter);
+        let by = spoken(best.guess.dialect.delimiter);
         if best.doubtful {
             if stated.is_some() {
                 return Ok(default);
@@ -125,13 +124,13 @@ impl Sample<'_> {
             && best.fits()
             && best.rank() == next.rank()
         {
-            let other = spoken(next.layout.delimiter);
+            let other = spoken(next.guess.dialect.delimiter);
             return Err(Error::input(message!(
                 "{file} may be separated by {by} or by {other}; say which with {}",
                 OptionName::Delimiter
             )));
         }
-        Ok(best.layout)
+        Ok(best.guess)
     }
 
     /// A delimiter that was not chosen, though each line after the first has it.
@@ -151,8 +150,26 @@ impl Sample<'_> {
 
     fn reading(&self, delimiter: u8) -> Option<Reading> {
         memchr::memchr(delimiter, self.text)?;
-        let mut splitter = Splitter::new(self.text, Arc::clone(self.origin), delimiter);
-        splitter.newline = self.newline;
+        let tight = Dialect {
+            delimiter,
+            ..self.dialect
+        };
+        let spaced = Dialect {
+            is_spaced: true,
+            ..tight
+        };
+        let has_space = || memchr::memmem::find(self.text, &[delimiter, b' ']).is_some();
+        if self.may_be_spaced
+            && has_space()
+            && let Some(reading) = self.reading_by(spaced)
+        {
+            return Some(reading);
+        }
+        self.reading_by(tight)
+    }
+
+    fn reading_by(&self, dialect: Dialect) -> Option<Reading> {
+        let mut splitter = Splitter::new(self.text, Arc::clone(self.origin), dialect);
         let (rows, broken) = self.rows(&mut splitter);
         let first_full = rows.iter().position(|row| row.filled().count() > 1);
         let mut titles = 0;
@@ -171,8 +188,11 @@ impl Sample<'_> {
         if header.fields < 2 {
             return None;
         }
+        if dialect.is_spaced && (broken || !have_every_space(header, body)) {
+            return None;
+        }
         Some(Reading {
-            layout: Layout { delimiter, titles },
+            guess: Guess { dialect, titles },
             width: header.fields,
             rows: body.len(),
             fitting: body.iter().filter(|row| row.fits(header)).count(),
@@ -197,12 +217,9 @@ impl Sample<'_> {
             };
             let Some(shape) = record else { break };
             if shape.used > 0 {
-                let trimmed = |value| String::from_utf8_lossy(value).trim().to_owned();
-                let values = splitter.values().take(shape.used).map(trimmed).collect();
                 rows.push(Row {
-                    fields: shape.fields,
-                    values,
                     after_gap,
+                    ..Row::of(splitter, shape)
                 });
             }
             after_gap = shape.used == 0;
@@ -224,12 +241,32 @@ impl Reading {
             !self.doubtful,
             fits,
             fits && !self.stray_quotes,
-            self.layout.titles == 0 && self.fitting * 2 >= self.rows,
+            self.guess.titles == 0 && self.fitting * 2 >= self.rows,
         ]
     }
 }
 
+/// Whether each value but a row's first has a space before it.
+fn have_every_space(header: &Row, body: &[Row]) -> bool {
+    let has_all = |row: &Row| row.spaces + 1 >= row.values.len();
+    header.spaces > 0
+        && has_all(header)
+        && body.iter().any(|row| row.spaces > 0)
+        && body.iter().all(has_all)
+}
+
 impl Row {
+    /// The splitter's current record.
+    pub fn of(splitter: &Splitter<impl BufRead>, shape: Shape) -> Self {
+        let trimmed = |value| String::from_utf8_lossy(value).trim().to_owned();
+        Self {
+            fields: shape.fields,
+            values: splitter.values().take(shape.used).map(trimmed).collect(),
+            spaces: shape.spaces,
+            after_gap: false,
+        }
+    }
+
     fn filled(&self) -> impl Iterator<Item = &str> {
         self.values
             .iter()

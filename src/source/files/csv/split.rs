@@ -9,7 +9,9 @@
 use std::io::{self, BufRead};
 use std::sync::Arc;
 
-use crate::error::{Error, Message, Result, message};
+use super::dialect::{Dialect, Quoting};
+use super::escapes;
+use crate::error::{Error, Message, OptionName, Result, message};
 use crate::source::chunk::{MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
 use crate::source::files::batch::Span;
@@ -18,17 +20,15 @@ use crate::source::files::part::message_of;
 /// Without a limit, one unclosed quote would pull the rest of the file into memory.
 const MAX_RECORD_BYTES: usize = 64 << 20;
 
-const QUOTE: u8 = b'"';
-
 pub(super) struct Splitter<R> {
     pub input: R,
     pub origin: Arc<Origin>,
     pub nulls: Vec<String>,
-    delimiter: u8,
+    dialect: Dialect,
     /// For each byte, whether it interrupts an unquoted value.
     special: [bool; 256],
     /// The last byte of a line's end, as the first line has it.
-    pub newline: Option<u8>,
+    newline: Option<u8>,
     /// The line that the input has reached.
     line: u64,
     /// The line on which the current record starts, and where it starts in `text` and `spans`.
@@ -42,22 +42,26 @@ pub(super) struct Splitter<R> {
 }
 
 /// What a record turned out to be.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Shape {
     pub fields: usize,
     /// The fields up to the last that is quoted or not empty. It is 0 in an empty row.
     pub used: usize,
+    /// How many delimiters had a space after them, in a dialect that allows one.
+    pub spaces: usize,
+    /// How many line breaks lie inside its values.
+    pub breaks: usize,
 }
 
 impl<R: BufRead> Splitter<R> {
-    pub fn new(input: R, origin: Arc<Origin>, delimiter: u8) -> Self {
+    pub fn new(input: R, origin: Arc<Origin>, dialect: Dialect) -> Self {
         let mut splitter = Self {
             input,
             origin,
             nulls: Vec::new(),
-            delimiter,
+            dialect,
             special: [false; 256],
-            newline: None,
+            newline: dialect.newline,
             line: 1,
             record_line: 1,
             record_start: 0,
@@ -66,18 +70,20 @@ impl<R: BufRead> Splitter<R> {
             spans: Vec::new(),
             first_stray_quote: None,
         };
-        splitter.split_at(delimiter);
+        splitter.follow(dialect);
         splitter
     }
 
-    pub fn delimiter(&self) -> u8 {
-        self.delimiter
-    }
-
-    pub fn split_at(&mut self, delimiter: u8) {
-        self.delimiter = delimiter;
-        self.special =
-            std::array::from_fn(|byte| [delimiter, QUOTE, b'\n', b'\r'].contains(&(byte as u8)));
+    /// Splits the records to come by this dialect. Lines go on ending as they have.
+    pub fn follow(&mut self, dialect: Dialect) {
+        self.dialect = dialect;
+        let opener = match dialect.quoting {
+            Quoting::None => dialect.delimiter,
+            Quoting::Quotes { quote, .. } => quote,
+            Quoting::Backslashes => b'\\',
+        };
+        let special = [dialect.delimiter, opener, b'\n', b'\r'];
+        self.special = std::array::from_fn(|byte| special.contains(&(byte as u8)));
     }
 
     /// Appends the next record's values, if there is one.
@@ -85,19 +91,29 @@ impl<R: BufRead> Splitter<R> {
         if !self.begin()? {
             return Ok(None);
         }
-        let mut shape = Shape { fields: 0, used: 0 };
+        let Dialect {
+            delimiter, quoting, ..
+        } = self.dialect;
+        let mut shape = Shape::default();
         loop {
             let start = self.text.len();
-            let quoted = self.peek()? == Some(QUOTE);
-            let after = if quoted {
-                self.quoted()?
-            } else {
-                self.unquoted()?
+            let (quoted, after) = match quoting {
+                Quoting::Quotes { quote, escape } if self.peek()? == Some(quote) => {
+                    (true, self.quoted(quote, escape)?)
+                }
+                _ => (false, self.unquoted()?),
             };
             let value = &self.text[start..];
             let absent = !quoted && value.is_empty();
-            let null =
-                absent || !quoted && self.nulls.iter().any(|marker| marker.as_bytes() == value);
+            let mut null = !quoted && self.nulls.iter().any(|marker| marker.as_bytes() == value);
+            if quoting != Quoting::Backslashes {
+                null |= absent;
+            } else if shape.fields == 0 && value == escapes::END && after != Some(delimiter) {
+                return self.end_data().map(|()| None);
+            } else {
+                null |= value == escapes::NULL;
+                self.unescape(start)?;
+            }
             let span = Span {
                 start: start as u32,
                 end: self.text.len() as u32,
@@ -106,15 +122,22 @@ impl<R: BufRead> Splitter<R> {
             if shape.fields < MAX_COLUMNS {
                 self.spans.push(if null { Span::NULL } else { span });
             }
-            self.text.push(self.delimiter);
+            self.text.push(delimiter);
             shape.fields += 1;
             if !absent {
                 shape.used = shape.fields;
             }
             match after {
-                Some(byte) if byte == self.delimiter => {}
-                None | Some(b'\n' | b'\r') => return self.end_line(after).map(|()| Some(shape)),
+                Some(byte) if byte == delimiter => {}
+                None | Some(b'\n' | b'\r') => {
+                    shape.breaks = (self.line - self.record_line) as usize;
+                    return self.end_line(after).map(|()| Some(shape));
+                }
                 Some(_) => return Err(self.after_quote(span)),
+            }
+            if self.dialect.is_spaced && self.peek()? == Some(b' ') {
+                self.input.consume(1);
+                shape.spaces += 1;
             }
         }
     }
@@ -154,43 +177,90 @@ impl<R: BufRead> Splitter<R> {
         Ok(self.peek()?.is_some())
     }
 
-    /// Appends an unquoted value, and takes the byte that ends it.
+    /// Appends an unquoted value as it is written, and takes the byte that ends it.
     #[inline]
     fn unquoted(&mut self) -> Result<Option<u8>> {
         loop {
-            match self.copy_until(|special, bytes| {
+            let found = self.copy_until(|special, bytes| {
                 bytes.iter().position(|&byte| special[usize::from(byte)])
-            })? {
-                Some(QUOTE) => {
-                    self.first_stray_quote.get_or_insert(self.record_line);
-                    self.text.push(QUOTE);
-                }
-                after => return Ok(after),
+            })?;
+            let opener = match found {
+                None | Some(b'\n' | b'\r') => return Ok(found),
+                Some(byte) if byte == self.dialect.delimiter => return Ok(found),
+                Some(opener) => opener,
+            };
+            self.text.push(opener);
+            if self.dialect.quoting != Quoting::Backslashes {
+                self.first_stray_quote.get_or_insert(self.record_line);
+                continue;
             }
+            let Some(escaped) = self.take()? else {
+                return Err(self.fault("the file ends after a backslash: it is cut off"));
+            };
+            self.text.push(escaped);
+            self.line += u64::from(escaped == b'\n');
         }
     }
 
     /// Appends a quoted value, and takes the byte after its closing quote.
-    fn quoted(&mut self) -> Result<Option<u8>> {
+    fn quoted(&mut self, quote: u8, escape: u8) -> Result<Option<u8>> {
         self.input.consume(1);
         let newline = self.newline.unwrap_or(b'\n');
         loop {
-            match self.copy_until(|_, bytes| memchr::memchr2(QUOTE, newline, bytes))? {
-                Some(QUOTE) => match self.take()? {
-                    Some(QUOTE) => self.text.push(QUOTE),
+            match self.copy_until(|_, bytes| memchr::memchr3(quote, escape, newline, bytes))? {
+                Some(byte) if byte == quote => match self.take()? {
+                    Some(next) if next == quote => self.text.push(quote),
                     after => return Ok(after),
+                },
+                Some(byte) if byte == escape => match self.peek()? {
+                    Some(next) if next == quote || next == escape => {
+                        self.input.consume(1);
+                        self.text.push(next);
+                    }
+                    _ => self.text.push(escape),
                 },
                 Some(newline) => {
                     self.text.push(newline);
                     self.line += 1;
                 }
                 None => {
-                    return Err(self.fault(
-                        "the file ends inside quotes: it is cut off, or a quote is unclosed",
-                    ));
+                    return Err(self.fault(message!(
+                        "the file ends inside quotes: it is cut off, or a quote is unclosed. {}",
+                        about_quotes()
+                    )));
                 }
             }
         }
+    }
+
+    /// Decodes the backslashes of the value that begins at `start`.
+    fn unescape(&mut self, start: usize) -> Result<()> {
+        if !self.text[start..].contains(&b'\\') {
+            return Ok(());
+        }
+        let field = self.text.split_off(start);
+        escapes::decode(&field, &mut self.text);
+        if str::from_utf8(&self.text[start..]).is_err() {
+            let field = shown(&String::from_utf8_lossy(&field));
+            return Err(self.fault(format!(
+                "the escapes in {field} are not UTF-8; correct them"
+            )));
+        }
+        Ok(())
+    }
+
+    /// COPY ignores what follows its end marker. That could be rows, so here nothing may.
+    fn end_data(&mut self) -> Result<()> {
+        self.forget_record();
+        while let Some(byte) = self.take()? {
+            if !byte.is_ascii_whitespace() {
+                return Err(self.fault(message!(
+                    "more follows the \\. that ends the data; pass over those lines with {}",
+                    OptionName::SkipFooter
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Takes the rest of the line end that starts with `first`.
@@ -265,18 +335,30 @@ impl<R: BufRead> Splitter<R> {
     #[cold]
     fn after_quote(&self, span: Span) -> Error {
         let value = shown(&String::from_utf8_lossy(&self.text[span.range()]));
-        self.fault(format!(
-            "text follows the closing quote of {value}; write a quote inside quotes twice (\"\")"
+        self.fault(message!(
+            "text follows the closing quote of {value}; write a quote inside quotes twice. {}",
+            about_quotes()
         ))
     }
 
     #[cold]
     fn overlong(&self) -> Error {
         let limit = MAX_RECORD_BYTES >> 20;
-        self.fault(format!(
-            "the record is longer than the limit of {limit} MiB. Is a quote unclosed?"
+        self.fault(message!(
+            "the record is longer than the limit of {limit} MiB. Is a quote unclosed? {}",
+            about_quotes()
         ))
     }
+}
+
+/// The options for a file whose quotes do not pair up.
+pub(super) fn about_quotes() -> Message {
+    message!(
+        "If a backslash comes before such a quote, give {} '\\'; if fields are never quoted, give \
+         {} ''",
+        OptionName::Escape,
+        OptionName::Quote
+    )
 }
 
 #[cold]

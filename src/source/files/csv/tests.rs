@@ -2,7 +2,11 @@ use std::io::{self, Read};
 
 use proptest::prelude::*;
 
+use super::dialect::Dialect;
 use super::*;
+use crate::source::chunk::MAX_COLUMNS;
+use crate::source::feed::Origin;
+use crate::source::files::options::Format;
 
 type Records = Vec<(u64, Vec<Option<String>>)>;
 
@@ -10,6 +14,7 @@ type Records = Vec<(u64, Vec<Option<String>>)>;
 pub(super) struct Table {
     pub names: Vec<String>,
     pub records: Records,
+    is_in_doubt: bool,
     warnings: Vec<String>,
 }
 
@@ -23,9 +28,19 @@ impl Read for Steps {
     }
 }
 
-fn read_through(input: impl Read + Send + 'static, options: &Options) -> Result<Table> {
-    let text = Text::new(Box::new(input), "t.csv", options.encoding.as_deref())?;
-    let mut reader = CsvReader::new(text, "t.csv", false, options)?;
+/// `input` is called for each pass.
+fn read_through<R: Read + Send + 'static>(
+    input: impl Fn() -> R,
+    options: &Options,
+) -> Result<Table> {
+    let text = || Text::new(Box::new(input()), "t.csv", options);
+    let layout = Layout::find(
+        text()?,
+        "t.csv",
+        options.format.unwrap_or(Format::Csv),
+        options,
+    )?;
+    let mut reader = CsvReader::new(text()?, &layout, options, 0)?;
     let mut records = Vec::new();
     while let Some(batch) = reader.next_batch()? {
         let owned = |value: Option<&str>| value.map(str::to_owned);
@@ -36,14 +51,15 @@ fn read_through(input: impl Read + Send + 'static, options: &Options) -> Result<
         );
     }
     Ok(Table {
-        names: reader.names().to_vec(),
+        names: layout.names.to_vec(),
+        is_in_doubt: layout.doubt.is_some(),
         records,
         warnings: reader.findings().iter().map(ToString::to_string).collect(),
     })
 }
 
 pub(super) fn read_in_steps(input: &[u8], step: usize, options: &Options) -> Result<Table, String> {
-    read_through(Steps(io::Cursor::new(input.to_vec()), step), options)
+    read_through(|| Steps(io::Cursor::new(input.to_vec()), step), options)
         .map_err(|error| error.message_with_flags().to_owned())
 }
 
@@ -70,7 +86,7 @@ fn splitting_does_not_depend_on_where_a_buffer_ends() {
         let mut splitter = Splitter::new(
             io::BufReader::with_capacity(buffer, &input[..]),
             origin,
-            b',',
+            Dialect::declared(Format::Csv, &Options::default()),
         );
         while splitter.record().unwrap().is_some() {}
         (splitter.text, splitter.spans, splitter.record_line)
@@ -92,13 +108,49 @@ fn the_header_and_the_delimiter_are_found() {
         ("Our people\n\nname\tcity\nAnn\tOslo\n", "name|city"),
         ("People,,\nname,city,job\nAnn,Oslo,cook\n", "name|city|job"),
         ("Sales,,\n,,\nland,2025,2026\nNO,1,2\n", "land|2025|2026"),
-        (",,,\n,a,b,\n,1,2,\n", "a|b"),
-        ("a;\n1;\n", "a"),
-        ("a,b,,\n1,2\n", "a|b"),
+        (",,,\n,a,b,\n,1,2,\n", "column0|a|b|column3"),
+        ("a;\n1;\n", "a|column1"),
+        ("a,b,,\n1,2\n", "a|b|column2|column3"),
+        ("a, \"b, c\"\n1, 2\n", "a|b, c"),
     ];
     for (input, names) in cases {
         let table = read_in_steps(input.as_bytes(), usize::MAX, &Options::default()).expect(input);
         assert_eq!(table.names.join("|"), names, "{input}");
+    }
+}
+
+#[test]
+fn a_first_row_is_in_doubt_only_if_it_reads_as_data() {
+    let is_in_doubt = |input: &str| {
+        let table = read_in_steps(input.as_bytes(), usize::MAX, &Options::default());
+        table.expect(input).is_in_doubt
+    };
+    let data = [
+        "1,Ann\n2,Bo\n",
+        "1,Ann\n",
+        "0,1,2\n3,4,5\n",
+        "Ann,1990\nBo,1985\n",
+        "Ann,31/01/2026\nBo,01/02/2026\n",
+        "NA,true\n5,false\n",
+        "ann@example.com\nbo@example.com\n",
+        "x;$1.25\ny;$3\n",
+        "Sales,,\nland,2025,2026\nNO,1,2\n",
+    ];
+    let headers = [
+        "land,2019,2020\nNO,5,6\n",
+        "2019,2020\n5,2000\n",
+        "land,2026-01-31,2026-02-01\nNO,5,6\n",
+        "land,0-17,18-64\nNO,5,6\n",
+        "id,10,20\n1,5,6\n",
+        ",0,1\n0,5,6\n",
+        "name,city\nAnn,Oslo\n",
+        "a,b\n",
+    ];
+    for input in data {
+        assert!(is_in_doubt(input), "{input}");
+    }
+    for input in headers {
+        assert!(!is_in_doubt(input), "{input}");
     }
 }
 
@@ -212,8 +264,8 @@ fn a_broken_file_is_refused_at_its_line() {
             b"name\nLee, Ann\nEk, Bo\n",
             "line 2: the record has 2 fields",
         ),
-        (b",a\n0,x\n1,y\n", "line 1: column 1 of the header is blank"),
-        (b"a,b\nLee, Ann,\n", "line 2: the record has 3 fields"),
+        (b"a,a\nx,y\n", "line 1: the header repeats the column \"a\""),
+        (b"a,b\n1,2\nLee, Ann,\n", "line 3: the record has 3 fields"),
         (
             b"a,b,\n1,2\nLee, Ann,\n",
             "line 3: the record has 3 fields and those before it have 2",
@@ -231,7 +283,7 @@ fn a_broken_file_is_refused_at_its_line() {
 
 #[test]
 fn an_error_of_the_decoder_names_its_option() {
-    let error = read_through(&b"a\n\x81\n"[..], &Options::default()).unwrap_err();
+    let error = read_through(|| &b"a\n\x81\n"[..], &Options::default()).unwrap_err();
     assert_eq!(error.options(), [OptionName::Encoding]);
     assert!(error.to_string().ends_with("with `encoding`"), "{error}");
     assert!(error.message_with_flags().ends_with("with --encoding"));
@@ -239,7 +291,7 @@ fn an_error_of_the_decoder_names_its_option() {
 
 #[test]
 fn an_endless_record_is_refused() {
-    let error = read_through(b"a\n\"".chain(io::repeat(b'x')), &Options::default()).unwrap_err();
+    let error = read_through(|| b"a\n\"".chain(io::repeat(b'x')), &Options::default()).unwrap_err();
     assert!(
         error
             .to_string()

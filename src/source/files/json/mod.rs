@@ -1,6 +1,9 @@
 //! Reads JSON objects as records. Numbers keep their digits, because they are never parsed here.
 
+mod envelope;
 mod frame;
+mod keys;
+mod members;
 #[cfg(test)]
 mod tests;
 
@@ -9,88 +12,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use postgres_types::{Kind as TypeKind, Type};
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::batch::{Batch, Kind, Span, bad_value};
 use super::findings::Finding;
 use super::options::Options;
-use super::part::Part;
-use super::text::{self, Text};
-use crate::error::{Error, Result};
-use crate::source::chunk::{CHUNK_BYTES, MAX_COLUMNS};
+use super::text::Text;
+use crate::error::Result;
+use crate::source::chunk::CHUNK_BYTES;
 use crate::source::feed::Origin;
 use crate::table::types::{ColumnType, base_of};
 use frame::Framer;
-
-/// The keys of all records, in the order first seen.
-pub(super) struct Keys {
-    pub all: Arc<[String]>,
-    pub sometimes_absent: Vec<String>,
-}
-
-/// What is known of one key.
-struct Sightings {
-    position: usize,
-    rows: u64,
-}
-
-pub(super) fn keys(
-    parts: &[Part],
-    options: &Options,
-    go_on: &dyn Fn() -> Result<()>,
-) -> Result<Keys> {
-    let mut keys: HashMap<String, Sightings> = HashMap::new();
-    let mut first_row = None;
-    let mut rows = 0;
-    for part in parts {
-        let mut text = text::open(part, options)?;
-        let mut framer = Framer::new(&mut text, &part.name)?;
-        let origin = framer.origin();
-        while let Some((number, record)) = framer
-            .next(&mut text)
-            .map_err(|error| error.in_row(rows + 1))?
-        {
-            go_on()?;
-            rows += 1;
-            let place = || origin.place(number).numbered(rows);
-            first_row.get_or_insert_with(place);
-            note_keys(record, &mut keys).map_err(|error| error.at_place(&place()))?;
-        }
-    }
-    if let Some(place) = first_row
-        && keys.is_empty()
-    {
-        let error = Error::input("every object is empty, so there are no columns");
-        return Err(error.at_place(&place));
-    }
-    let mut keys = Vec::from_iter(keys);
-    keys.sort_by_key(|(_, seen)| seen.position);
-    let sometimes_absent = keys.iter().filter(|(_, seen)| seen.rows < rows);
-    Ok(Keys {
-        sometimes_absent: sometimes_absent.map(|(key, _)| key.clone()).collect(),
-        all: keys.into_iter().map(|(key, _)| key).collect(),
-    })
-}
-
-fn note_keys(record: &[u8], keys: &mut HashMap<String, Sightings>) -> Result<()> {
-    for (Key(key), _) in members(record)? {
-        if let Some(seen) = keys.get_mut(&*key) {
-            seen.rows += 1;
-            continue;
-        }
-        super::header::check(&[key.to_string()])?;
-        let position = keys.len();
-        keys.insert(key.into_owned(), Sightings { position, rows: 1 });
-    }
-    if keys.len() > MAX_COLUMNS {
-        return Err(Error::input(format!(
-            "the objects so far have over {MAX_COLUMNS} different keys, and a write can have no \
-             more columns"
-        )));
-    }
-    Ok(())
-}
+pub(super) use keys::keys;
+use members::{Key, members};
 
 pub(super) struct JsonReader {
     text: Text,
@@ -99,20 +33,22 @@ pub(super) struct JsonReader {
     names: Arc<[String]>,
     positions: HashMap<String, usize>,
     types: Vec<Type>,
+    /// The numbers and other words without quotes that are NULL.
+    nulls: Vec<String>,
     /// How many rows of the input come before the next batch.
     rows_before: u64,
 }
 
 impl JsonReader {
     /// With no `types`, every value is read as for a text column.
-    pub fn open(
-        part: &Part,
+    pub fn new(
+        mut text: Text,
+        file: &str,
         options: &Options,
         names: &Arc<[String]>,
         types: &[ColumnType],
     ) -> Result<Self> {
-        let mut text = text::open(part, options)?;
-        let framer = Framer::new(&mut text, &part.name)?;
+        let framer = Framer::new(&mut text, file, options.records_path.as_deref())?;
         let origin = Arc::new(framer.origin());
         let positions = names.iter().cloned().zip(0..).collect();
         let types = (0..names.len())
@@ -129,6 +65,7 @@ impl JsonReader {
             names: Arc::clone(names),
             positions,
             types,
+            nulls: options.nulls.clone(),
             rows_before: 0,
         })
     }
@@ -174,7 +111,9 @@ impl JsonReader {
                     return Err(fault("is the second value under this key; remove one"));
                 }
                 seen_in[at] = places.len();
-                let Some(written) = write(value, &self.types[at]).map_err(fault)? else {
+                let is_marker = self.nulls.iter().any(|marker| marker == value.get());
+                let written = write(value, &self.types[at]).map_err(fault)?;
+                let Some(written) = written.filter(|_| !is_marker) else {
                     kinds[first + at] = Kind::Plain;
                     continue;
                 };
@@ -204,6 +143,7 @@ impl JsonReader {
             rows_before,
             delimiter: None,
             kinds,
+            lacking: Vec::new(),
         }))
     }
 }
@@ -246,48 +186,4 @@ fn array(value: &RawValue, element: &Type, dimension: usize) -> Result<String, &
         }
     }
     Ok(format!("{{{}}}", written.join(",")))
-}
-
-/// A string that is copied only if it has escapes.
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// An object's members in order, repeats included.
-fn members(record: &[u8]) -> Result<Vec<(Key<'_>, &RawValue)>> {
-    struct Members;
-
-    impl<'de> serde::de::Visitor<'de> for Members {
-        type Value = Vec<(Key<'de>, &'de RawValue)>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: serde::de::MapAccess<'de>>(
-            self,
-            mut map: A,
-        ) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-
-    let mut parser = serde_json::Deserializer::from_slice(record);
-    serde::Deserializer::deserialize_map(&mut parser, Members)
-        .and_then(|members| parser.end().map(|()| members))
-        .map_err(|cause| invalid(record, &cause))
-}
-
-/// The error for a record that is not JSON. It shows the text around the fault in place of the
-/// parser's line number, which counts from the record's start and would mislead.
-fn invalid(record: &[u8], cause: &serde_json::Error) -> Error {
-    let words = cause.to_string();
-    let words = words.split(" at line ").next().unwrap_or_default();
-    let mut lines = record.split(|byte| *byte == b'\n');
-    let line = lines
-        .nth(cause.line().saturating_sub(1))
-        .unwrap_or_default();
-    let start = cause.column().saturating_sub(30).min(line.len());
-    let end = (cause.column() + 10).min(line.len());
-    let near = String::from_utf8_lossy(&line[start..end]);
-    Error::input(format!("not valid JSON ({words}) near `{}`", near.trim()))
 }

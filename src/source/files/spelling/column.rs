@@ -2,19 +2,20 @@
 
 use postgres_types::Type;
 
-use super::iso::{are_iso_dates, is_iso_date};
-use super::{Subject, Way, date};
-use crate::error::{Error, Message, OptionName, Place, Result, message};
+use super::iso::{are_iso_dates, has_posix_offset, is_iso_date};
+use super::{Subject, Way, amount, date, money_mark};
+use crate::error::{Message, OptionName, Place, Result, message};
 use crate::source::chunk::shown;
 use crate::source::encode::datetime::Moment;
 use crate::source::encode::split_digits;
-use crate::source::files::batch::{Batch, Kind, Span, bad_value};
+use crate::source::files::batch::{Batch, Kind, bad_value};
 use crate::source::files::options::Options;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Holds {
     Integers,
     Decimals,
+    Money,
     Dates,
     /// Arrays or ranges of dates. They are not rewritten, so they must be ISO.
     NestedDates,
@@ -29,6 +30,12 @@ pub(super) struct Column {
     proof: Option<Witness>,
     /// For each two of `ways` that read some value differently, such a value.
     doubts: Vec<([Way; 2], Witness)>,
+    /// The first currency among the values.
+    currency: Option<(String, Witness)>,
+    /// How the server writes 1.5 as `money`.
+    money: String,
+    /// Whether any value so far may need another spelling.
+    has_unusual: bool,
     warnings: Vec<String>,
     warned_of_spelling: bool,
     warned_of_century: bool,
@@ -42,6 +49,22 @@ struct Witness {
     among_semicolons: bool,
 }
 
+impl Witness {
+    fn of(batch: &Batch, span: usize, value: &str) -> Self {
+        Self {
+            place: batch.place(batch.record_of(span)),
+            column: batch.names[span % batch.names.len()].clone(),
+            value: value.to_owned(),
+            among_semicolons: batch.delimiter == Some(b';'),
+        }
+    }
+
+    /// Such as `"1,5" (a.csv, line 3)`.
+    fn cited(&self) -> String {
+        format!("{} ({})", shown(&self.value), self.place)
+    }
+}
+
 impl Holds {
     fn of(wire: &Type) -> Option<Self> {
         use postgres_types::Kind::{Array, Domain, Multirange, Range};
@@ -52,6 +75,7 @@ impl Holds {
             }
             (_, &Type::INT2 | &Type::INT4 | &Type::INT8) => Some(Self::Integers),
             (_, &Type::NUMERIC | &Type::FLOAT4 | &Type::FLOAT8) => Some(Self::Decimals),
+            (_, &Type::MONEY) => Some(Self::Money),
             (_, &Type::DATE | &Type::TIMESTAMP | &Type::TIMESTAMPTZ) => Some(Self::Dates),
             _ => None,
         }
@@ -59,15 +83,30 @@ impl Holds {
 
     fn subject(self) -> Subject {
         match self {
-            Self::Integers | Self::Decimals => Subject::Number,
+            Self::Integers | Self::Decimals | Self::Money => Subject::Number,
             Self::Dates | Self::NestedDates => Subject::Date,
+        }
+    }
+
+    /// The value as a plain number or an ISO date, if it can be read this way.
+    fn read(self, way: Way, value: &str) -> Option<String> {
+        match self.subject() {
+            Subject::Number => way
+                .read(value)
+                .or_else(|| way.read(&amount::parse(value)?.number)),
+            Subject::Date => way.read(value),
         }
     }
 }
 
 impl Column {
     /// Returns `None` for a type whose values go to the server as they are.
-    pub fn new(position: usize, wire: &Type, options: &Options) -> Option<Self> {
+    pub fn new(
+        position: usize,
+        wire: &Type,
+        options: &Options,
+        money: Option<&str>,
+    ) -> Option<Self> {
         let holds = Holds::of(wire)?;
         let subject = holds.subject();
         Some(Self {
@@ -79,35 +118,35 @@ impl Column {
             },
             proof: None,
             doubts: Vec::new(),
+            currency: None,
+            money: money.unwrap_or_default().to_owned(),
+            has_unusual: false,
             warnings: Vec::new(),
             warned_of_spelling: false,
             warned_of_century: false,
         })
     }
 
-    /// Learns from a batch, and says whether any of its values may need another spelling.
-    pub fn observe(&mut self, batch: &Batch) -> Result<bool> {
-        let mut any = false;
-        for (at, record) in cells(batch, self.position) {
-            if let Some(value) = self.unusual(batch, at) {
-                any |= self.weigh(batch, record, value)?;
+    pub fn observe(&mut self, batch: &Batch) -> Result<()> {
+        for (at, value) in batch.values(self.position) {
+            if self.is_unusual(batch, at, value) {
+                self.weigh(batch, at, value)?;
             }
         }
-        Ok(any)
+        Ok(())
     }
 
-    /// The value of a span, unless it needs no change and can teach nothing. Clean files end here.
+    /// False for a value that needs no change and can teach nothing. Clean files end here.
     #[inline]
-    fn unusual<'b>(&self, batch: &'b Batch, at: usize) -> Option<&'b str> {
-        let value = batch.text.get(batch.spans[at].range())?;
+    fn is_unusual(&self, batch: &Batch, at: usize, value: &str) -> bool {
         let usual = match self.holds {
             Holds::Dates => Moment::parse(value).is_some(),
             Holds::NestedDates => are_iso_dates(value),
-            Holds::Integers | Holds::Decimals => {
+            Holds::Integers | Holds::Decimals | Holds::Money => {
                 let unsigned = value.strip_prefix('-').unwrap_or(value);
                 let (_, after_digits) = split_digits(unsigned.as_bytes());
                 let plain = match after_digits {
-                    [] => true,
+                    [] => !unsigned.is_empty(),
                     [b'.', fraction @ ..] if self.ways == [Way::DecimalPoint] => {
                         !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
                     }
@@ -117,43 +156,33 @@ impl Column {
                 plain || matches!(batch.kinds.get(at), Some(Kind::Plain))
             }
         };
-        (!usual).then_some(value)
+        !usual
     }
 
-    /// Rules out the ways that a value does not fit. False if it is left for the server to judge.
-    fn weigh(&mut self, batch: &Batch, record: usize, value: &str) -> Result<bool> {
-        let position = self.position;
-        let refuse = |why: &str| Err(batch.bad_value(record, position, value, why));
-        if self.holds == Holds::NestedDates {
-            return refuse(
-                "is not made of ISO dates; in arrays and ranges, write dates such as 2026-01-31",
-            );
+    /// Rules out the ways that a value does not fit.
+    fn weigh(&mut self, batch: &Batch, at: usize, value: &str) -> Result<()> {
+        let read = |&way: &Way| Some((way, self.holds.read(way, value)?));
+        let readings: Vec<_> = self.ways.iter().filter_map(read).collect();
+        if self.holds == Holds::NestedDates
+            || readings.iter().all(|(way, _)| *way == Way::YearFirst)
+        {
+            return match self.why_unreadable(value) {
+                Some(why) => Err(batch.refuse(at, why)),
+                None => Ok(()),
+            };
         }
-        let readings: Vec<_> = self
-            .ways
-            .iter()
-            .filter_map(|&way| Some((way, way.read(value)?)))
-            .collect();
-        if readings.iter().all(|(way, _)| *way == Way::YearFirst) {
-            for &other in self.holds.subject().ways() {
-                if other != Way::YearFirst && other.read(value).is_some() {
-                    return Err(batch.bad_value(record, position, value, self.conflict(other)));
-                }
+        self.has_unusual = true;
+        let witness = || Witness::of(batch, at, value);
+        if let Some(currency) = self.currency_of(value) {
+            let (known, first) = self
+                .currency
+                .get_or_insert_with(|| (currency.clone(), witness()));
+            if *known != currency {
+                let first = first.cited();
+                let why = format!("is in another currency than {first}; load the column as text");
+                return Err(batch.refuse(at, why));
             }
-            if self.holds != Holds::Dates || is_iso_date(value) {
-                return Ok(false);
-            }
-            return refuse(
-                "is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45",
-            );
         }
-
-        let witness = || Witness {
-            place: batch.place(record),
-            column: batch.names[position].clone(),
-            value: value.to_owned(),
-            among_semicolons: batch.delimiter == Some(b';'),
-        };
         if readings.len() < self.ways.len() {
             let fits = |way: &Way| readings.iter().any(|(fitting, _)| fitting == way);
             if self
@@ -183,17 +212,62 @@ impl Column {
                 }
             }
         }
-        Ok(true)
+        Ok(())
+    }
+
+    fn currency_of(&self, value: &str) -> Option<String> {
+        // Most numbers have a digit at each end.
+        let is_digit = |c: char| c.is_ascii_digit();
+        let is_bare = value.starts_with(is_digit) && value.ends_with(is_digit);
+        if is_bare || self.holds.subject() != Subject::Number {
+            return None;
+        }
+        Some(amount::parse(value)?.currency).filter(|currency| !currency.is_empty())
+    }
+
+    /// Why a value that none of the column's ways reads is refused. `None` leaves it to the server.
+    fn why_unreadable(&self, value: &str) -> Option<Message> {
+        if self.holds.subject() == Subject::Date && has_posix_offset(value) && value.contains(':') {
+            let why = "has an offset after a zone's name, which Postgres would misread; write it \
+                       like 13:45+01:00";
+            return Some(why.into());
+        }
+        if self.holds == Holds::NestedDates {
+            let why =
+                "is not made of ISO dates; in arrays and ranges, write dates such as 2026-01-31";
+            return Some(why.into());
+        }
+        let mut ways = self.holds.subject().ways().iter().copied();
+        let reads = |way: &Way| *way != Way::YearFirst && self.holds.read(*way, value).is_some();
+        if let Some(other) = ways.find(reads) {
+            return Some(self.conflict(other));
+        }
+        match self.holds {
+            Holds::Dates if !is_iso_date(value) => Some(message!(
+                "is not a date in a known spelling; write it like 2026-01-31 or 2026-01-31 13:45, \
+                 or convert it with {}, as by to_timestamp()",
+                OptionName::Derive
+            )),
+            // The server passes over a thousands separator wherever it stands.
+            Holds::Money
+                if value
+                    .chars()
+                    .all(|c| c.is_ascii_digit() || "$.,-() ".contains(c)) =>
+            {
+                Some("is not an amount; correct it".into())
+            }
+            _ => None,
+        }
     }
 
     /// Why a value that can only be read the `other` way is refused.
     fn conflict(&self, other: Way) -> Message {
         let has = other.name();
         let settled = self.ways[0].name();
-        if let Some(Witness { place, value, .. }) = &self.proof {
-            let value = shown(value);
+        if let Some(proof) = &self.proof {
+            let proof = proof.cited();
             return Message::from(format!(
-                "is written with {has}, but {value} ({place}) with {settled}; spell the whole \
+                "is written with {has}, but {proof} with {settled}; spell the whole \
                  column one way, or load it as text"
             ));
         }
@@ -212,8 +286,18 @@ impl Column {
         !self.doubts.is_empty()
     }
 
-    /// Decides what the whole input has left open, or fails.
-    pub fn settle(&mut self) -> Result<()> {
+    /// A value that shows this column to have decimal commas, as a message cites it.
+    pub fn decimal_comma(&self) -> Option<String> {
+        let proof = self
+            .proof
+            .as_ref()
+            .filter(|_| self.ways == [Way::DecimalComma]);
+        proof.map(Witness::cited)
+    }
+
+    /// Decides what the whole input has left open, or fails. `comma` is a value of another column
+    /// that has a decimal comma.
+    pub fn settle(&mut self, comma: Option<&str>) -> Result<()> {
         let Some((pair, witness)) = self.doubts.first() else {
             return Ok(());
         };
@@ -223,23 +307,37 @@ impl Column {
             value,
             among_semicolons,
         } = witness;
-        let [one, other] = pair.map(|way| way.read(value).unwrap_or_default());
-        let advice = match self.holds {
-            Holds::Decimals if !value.contains(',') => {
-                if *among_semicolons {
-                    self.warnings.push(format!(
-                        "{place}, column {column:?}: {} is read as a decimal; \
-                         if it means {other}, pass --decimal ','",
-                        shown(value)
-                    ));
-                }
-                self.ways.truncate(1);
-                self.doubts.clear();
-                return Ok(());
+        let [one, other] = pair.map(|way| self.holds.read(way, value).unwrap_or_default());
+        let default = match self.holds {
+            Holds::Money if money_mark(&self.money) == ',' => Some(Way::DecimalComma),
+            _ if comma.is_some() => None,
+            Holds::Money => Some(Way::DecimalPoint),
+            Holds::Decimals if !value.contains(',') => Some(Way::DecimalPoint),
+            _ => None,
+        };
+        if let Some(way) = default {
+            if *among_semicolons && way == Way::DecimalPoint {
+                let read = if value.contains(',') {
+                    &one
+                } else {
+                    "a decimal"
+                };
+                self.warnings.push(format!(
+                    "{place}, column {column:?}: {} is read as {read}; \
+                     if it means {other}, pass --decimal ','",
+                    shown(value)
+                ));
             }
-            Holds::Integers | Holds::Decimals => {
+            self.ways = vec![way];
+            self.doubts.clear();
+            return Ok(());
+        }
+        let advice = match self.holds {
+            Holds::Integers | Holds::Decimals | Holds::Money => {
+                let beside = comma.map(|comma| format!("{comma} has a decimal comma, so "));
+                let beside = beside.unwrap_or_default();
                 message!(
-                    "name the decimal mark with {} '.' or {} ','",
+                    "{beside}name the decimal mark with {} '.' or {} ','",
                     OptionName::Decimal,
                     OptionName::Decimal
                 )
@@ -259,62 +357,50 @@ impl Column {
 
     /// Rewrites a batch that has been observed. The column must not be in doubt.
     pub fn respell(&mut self, batch: &mut Batch) -> Result<()> {
+        if !self.has_unusual {
+            return Ok(());
+        }
         let way = self.ways[0];
-        let mut added = String::new();
-        let mut moved = Vec::new();
-        for (at, record) in cells(batch, self.position) {
-            let Some(value) = self.unusual(batch, at) else {
-                continue;
-            };
-            let Some(plain) = way.read(value).filter(|plain| plain != value.trim_ascii()) else {
-                continue;
-            };
-            self.warn(batch, record, value, &plain);
-            let start = batch.text.len() + added.len();
-            added.push_str(&plain);
-            let Ok(end) = u32::try_from(start + plain.len()) else {
-                let place = batch.place(record);
-                return Err(Error::input(format!("{place} is too long")).located(&place));
-            };
-            let start = start as u32;
-            moved.push((at, Span { start, end }));
-        }
-        batch.text.push_str(&added);
-        for (at, span) in moved {
-            batch.spans[at] = span;
-        }
-        Ok(())
+        batch.rewrite(self.position, |batch, at, value| {
+            if !self.is_unusual(batch, at, value) {
+                return Ok(None);
+            }
+            let plain = self.holds.read(way, value);
+            let plain = plain.filter(|plain| plain != value.trim_ascii());
+            if let Some(plain) = &plain {
+                self.warn(batch, at, value, plain);
+            }
+            Ok(plain)
+        })
     }
 
-    fn warn(&mut self, batch: &Batch, record: usize, value: &str, plain: &str) {
+    fn warn(&mut self, batch: &Batch, at: usize, value: &str, plain: &str) {
         let century =
             !self.warned_of_century && self.holds == Holds::Dates && date::has_short_year(value);
-        if self.warned_of_spelling && !century {
+        if (self.warned_of_spelling && !century) || self.is_spelt_as_by_server(value) {
             return;
         }
         self.warned_of_spelling = true;
         self.warned_of_century |= century;
-        let mut warning = format!(
-            "{}, column {:?}: {} is read as {}, and others like it in the same way",
-            batch.place(record),
-            batch.names[self.position],
-            shown(value),
-            shown(plain),
+        let mut what = format!(
+            "is read as {}, and others like it in the same way",
+            shown(plain)
         );
         if century {
-            warning.push_str("; two-digit years are taken to lie in 1970 to 2069");
+            what.push_str("; two-digit years are taken to lie in 1970 to 2069");
         }
-        self.warnings.push(warning);
+        self.warnings.push(batch.remark(at, &what));
+    }
+
+    fn is_spelt_as_by_server(&self, value: &str) -> bool {
+        self.holds == Holds::Money
+            && (self.ways[0] == Way::DecimalComma) == (money_mark(&self.money) == ',')
+            && self
+                .money
+                .contains(&self.currency_of(value).unwrap_or_default())
     }
 
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
-}
-
-/// The index of each span of a column, with the position of its record.
-fn cells(batch: &Batch, column: usize) -> impl Iterator<Item = (usize, usize)> {
-    (column..)
-        .step_by(batch.names.len())
-        .zip(0..batch.places.len())
 }

@@ -172,17 +172,20 @@ fn time(mut rest: &str, iso: &mut String) -> Option<()> {
         iso.extend([".", fraction]);
     }
     skip_spaces(rest);
-    if take_word(rest, &["Z", "UTC", "GMT"]).is_some() {
-        iso.push('Z');
-    } else if let Some(sign) = take_word(rest, &["+", "-", "\u{2212}"]) {
+    let is_from_utc = take_word(rest, &["Z", "UTC", "GMT"]).is_some();
+    skip_spaces(rest);
+    if let Some(sign) = take_word(rest, &["+", "-", "\u{2212}"]) {
         let (hours, minutes) = offset(rest)?;
         let sign = if sign == "+" { '+' } else { '-' };
         iso.push_str(&format!("{sign}{hours:02}:{minutes:02}"));
+        // JavaScript goes on with the zone's name in brackets.
+        if rest.starts_with(" (") && rest.ends_with(')') {
+            return Some(());
+        }
+    } else if is_from_utc {
+        iso.push('Z');
     }
-    if !rest.is_empty() {
-        return None;
-    }
-    Some(())
+    rest.is_empty().then_some(())
 }
 
 fn offset(rest: &mut &str) -> Option<(u32, u32)> {

@@ -6,6 +6,9 @@ use crate::source::encode::split_digits;
 /// is settled here. The rest is for the encoder or the server to judge.
 pub(super) fn is_iso_date(value: &str) -> bool {
     let value = value.trim_ascii();
+    if has_posix_offset(value) {
+        return false;
+    }
     match split_digits(value.as_bytes()) {
         (year, [b'-', b'0'..=b'9', ..]) => year.len() >= 4,
         (compact, [] | [b'T' | b' ', ..]) if compact.len() == 8 => true,
@@ -15,20 +18,30 @@ pub(super) fn is_iso_date(value: &str) -> bool {
     }
 }
 
+/// Whether an offset follows a zone's letters, as in `GMT+0100`. The server takes that for hours
+/// west of Greenwich. `Etc/GMT+1` is a zone's name, and does mean that.
+pub fn has_posix_offset(value: &str) -> bool {
+    let is_offset = |three: &[u8]| matches!(three, [letter, b'+' | b'-', b'0'..=b'9'] if letter.is_ascii_alphabetic());
+    !value.contains('/') && value.as_bytes().windows(3).any(is_offset)
+}
+
 pub(super) fn are_iso_dates(value: &str) -> bool {
+    elements(value).all(is_iso_date)
+}
+
+/// The dates or times in an array or a range.
+pub fn elements(value: &str) -> impl Iterator<Item = &str> {
     // An array may begin with its bounds: `[0:1]={...}`.
     let value = value
         .split_once('=')
         .map_or(value, |(_, elements)| elements);
-    let mut pieces = value
+    let pieces = value
         .split(['{', '}', '[', ']', '(', ')', ',', '"', '\\'])
         .map(str::trim_ascii);
-    let no_date = |piece: &str| {
-        ["", "null", "empty"]
-            .iter()
-            .any(|word| piece.eq_ignore_ascii_case(word))
-    };
-    pieces.all(|piece| no_date(piece) || is_iso_date(piece))
+    pieces.filter(|piece| {
+        let mut no_date = ["", "null", "empty"].iter();
+        !no_date.any(|word| piece.eq_ignore_ascii_case(word))
+    })
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -21,35 +22,47 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use crate::error::{Error, Result};
-use crate::source::arrow::typing::{JSON, UUID};
+use crate::source::arrow::chunks::{MAX_VALUE_BYTES, too_long};
+use crate::source::arrow::typing::{JSON, UUID, VARIANT};
 
 /// A batch has at most this many rows, and fewer if they would be much over this size.
 const BATCH_ROWS: i64 = 4096;
 const BATCH_BYTES: i64 = 4 << 20;
+/// The last bytes of a file whose footer is encrypted.
+const ENCRYPTED_END: &[u8; 4] = b"PARE";
 
-pub(super) struct Opened {
-    pub fields: Fields,
+pub(super) struct Reader {
     reader: ParquetRecordBatchReader,
     /// How many more rows the footer promises.
     left: i64,
 }
 
-impl Opened {
-    pub fn new(file: File) -> Result<Self> {
+impl Reader {
+    /// Returns the file's columns too.
+    pub fn new(mut file: File) -> Result<(Fields, Self)> {
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             return Err(Error::input(
                 "the file is empty; even with no rows, a Parquet file has a footer",
             ));
         }
-        let opened = Self::read(file).map_err(|cause| damaged(&cause).caused_by(cause))?;
-        if opened.fields.is_empty() {
-            return Err(Error::input("the file has no columns"));
+        let mut end = [0; 4];
+        let reading = file
+            .seek(SeekFrom::End(-4))
+            .and_then(|_| file.read_exact(&mut end));
+        if reading.is_ok() && end == *ENCRYPTED_END {
+            return Err(encrypted());
         }
-        Ok(opened)
+        let failed = |cause: ParquetError| damaged(&cause).caused_by(cause);
+        let footer = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).map_err(failed)?;
+        let mut rows_before = 0_i64;
+        for group in footer.metadata().row_groups() {
+            check_group(group, rows_before)?;
+            rows_before = rows_before.saturating_add(group.num_rows());
+        }
+        Self::read(file, footer).map_err(failed)
     }
 
-    fn read(file: File) -> Result<Self, ParquetError> {
-        let mut footer = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    fn read(file: File, mut footer: ArrowReaderMetadata) -> Result<(Fields, Self), ParquetError> {
         let schema = footer.parquet_schema();
         let mut leaves = schema.columns().iter();
         let mut explain = |field| explained(field, leaves.next());
@@ -58,6 +71,8 @@ impl Opened {
             .fields()
             .iter()
             .map(|field| with_leaves(field, &mut explain))
+            .zip(schema.root_schema().get_fields())
+            .map(|(field, node)| marked_if_variant(field, node))
             .collect();
         let root = undecoded(&schema.root_schema_ptr())?;
         if *root != *schema.root_schema() {
@@ -80,11 +95,8 @@ impl Opened {
         let widest = groups.iter().map(row_bytes).max();
         let rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer);
-        Ok(Self {
-            fields,
-            reader: builder.with_batch_size(rows as usize).build()?,
-            left,
-        })
+        let reader = builder.with_batch_size(rows as usize).build()?;
+        Ok((fields, Self { reader, left }))
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
@@ -102,6 +114,49 @@ impl Opened {
         }
         Ok(batch)
     }
+}
+
+/// Refuses what the footer alone shows to be unreadable.
+fn check_group(group: &RowGroupMetaData, rows_before: i64) -> Result<()> {
+    for column in group.columns() {
+        if column.crypto_metadata().is_some() {
+            return Err(encrypted());
+        }
+        let bytes = column.unencoded_byte_array_data_bytes();
+        let bytes = bytes.unwrap_or(column.uncompressed_size());
+        if bytes / group.num_rows().max(1) > MAX_VALUE_BYTES as i64 {
+            let name = column.column_path().string();
+            let first = rows_before.saturating_add(1);
+            let error = too_long().at(format_args!(
+                "column {name:?}, in the row group from row {first}"
+            ));
+            return Err(error.in_column(&name));
+        }
+    }
+    Ok(())
+}
+
+fn encrypted() -> Error {
+    Error::input(
+        "the file is encrypted, and pgwright takes no keys; write it again without encryption",
+    )
+}
+
+/// The decoder gives a VARIANT as a struct of bytes, with nothing to tell it by.
+fn marked_if_variant(field: FieldRef, node: &Type) -> FieldRef {
+    fn holds_variant(node: &Type) -> bool {
+        let logical = node.get_basic_info().logical_type_ref();
+        matches!(logical, Some(LogicalType::Variant(_)))
+            || (node.is_group() && node.get_fields().iter().any(|inner| holds_variant(inner)))
+    }
+    if !holds_variant(node) {
+        return field;
+    }
+    let mut field = field.as_ref().clone();
+    field
+        .metadata_mut()
+        .insert(EXTENSION_TYPE_NAME_KEY, VARIANT);
+    Arc::new(field)
 }
 
 /// The size of an average row. Long strings that repeat are far larger decoded than stored.

@@ -1,0 +1,2 @@
+INSERT INTO {{ staging }}
+SELECT source.pgwright_row, {{ values|join(", ") }} FROM {{ raw }} AS source
