@@ -42,7 +42,7 @@
 //! | `files` | CSV, TSV and JSON |
 //! | `compression` | The same as gzip and zstd |
 //! | `arrow` | Arrow batches |
-//! | `parquet` | Parquet files |
+//! | `parquet` | Parquet and Arrow IPC files |
 //! | `jobs` | Job files: `Job`, run by `JobRun` or `Watcher`, and a write's options as data, `WriteOptions` |
 //! | `local` | A private Postgres, started from the installed binaries |
 //! | `cli` | The `pgwright` binary |

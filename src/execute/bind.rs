@@ -17,13 +17,12 @@ use crate::plan::logical::LogicalWrite;
 use crate::plan::rules::ModeRules;
 use crate::plan::sharing::{self, Binding};
 use crate::plan::{citus, locks, modes, refusals, syntax_checks};
-use crate::source::feed::Remarks;
 use crate::source::{Input, Query};
 use crate::sql::{Expr, expr};
 use crate::syntax::name::{Ident, TableName};
 use crate::table::{CatalogSnapshot, Column, Table};
 
-const SAVEPOINT: &str = "pgwright_syntax";
+const SAVEPOINT: &str = "pgwright_probe";
 /// The types to try for [`ColumnBinder::adaptable`] columns, and for how many of those.
 const ADAPTED: [&str; 4] = ["text", "boolean", "numeric", "timestamptz"];
 const MOST_ADAPTED: usize = 4;
@@ -130,10 +129,10 @@ async fn describe(
     match input {
         Input::Feed(feed) => {
             let columns = feed.open().await?;
-            Ok((SourceSchema::Client(columns, feed.remarks()), false))
+            Ok((SourceSchema::Client(columns, feed.remarks().into()), false))
         }
         Input::Columns(columns) => {
-            let source = SourceSchema::Client(columns.clone(), Remarks::default());
+            let source = SourceSchema::Client(columns.clone(), Box::default());
             Ok((source, false))
         }
         Input::Query(query) => describe_query(session, query, catalog).await,

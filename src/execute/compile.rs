@@ -20,7 +20,6 @@ use crate::plan::{ledger, modes, validate};
 use crate::request::bulk::Bulk;
 use crate::request::load::Load;
 use crate::request::schema::Schema;
-use crate::source::feed::Remarks;
 use crate::syntax::name::{Ident, TableName};
 use crate::table::{CatalogSnapshot, CitusNode, Ledger};
 
@@ -29,7 +28,7 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
     validate::load(load)?;
     let catalog = Arc::new(without_the_table(load));
     let rules = modes::of(&load.mode).rules(&load.mode);
-    let source = SourceSchema::Client(schema.0.clone(), Remarks::default());
+    let source = SourceSchema::Client(schema.0.clone(), Box::default());
     let binder = source.binder(load, rules.own_columns.as_deref(), None)?;
     let columns = assume_columns(binder, &catalog.name)?;
     let context = Context {

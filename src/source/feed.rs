@@ -76,7 +76,9 @@ pub(crate) struct Remarks {
     /// last, or a delimiter that ends each row. To leave it out, give `start` no type for it.
     pub spare: Option<usize>,
     /// Why the names may be a row of data. That is an error, unless the table has such columns.
-    pub doubt: Option<Box<(Place, Message)>>,
+    pub doubt: Option<(Place, Message)>,
+    /// Where to point if a name will not do.
+    pub place: Option<Place>,
     /// What to suggest if the table has none of the columns.
     pub advice: Option<Message>,
 }
@@ -91,7 +93,7 @@ pub(crate) struct TextRules {
     pub has_zone: bool,
     /// The positions of the columns that tell rows apart.
     pub key: Vec<usize>,
-    /// How the server writes 1.5 as `money`, if a column has that type.
+    /// How the server writes 1.5 as `money`. Without it, such values go to the server as they are.
     pub money: Option<String>,
 }
 

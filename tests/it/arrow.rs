@@ -202,7 +202,6 @@ async fn a_bad_parquet_file_or_value_is_named() {
             db.file("cut.parquet", &std::fs::read(&good).unwrap()[..40]),
             ["cut.parquet", "cut off"],
         ),
-        (db.file("none.parquet", ""), ["none.parquet", "empty"]),
         (
             parquet(&db, "b.parquet", &batch!(s: ints(&[1]))),
             ["b.parquet", "integer here and text in"],

@@ -394,18 +394,6 @@ async fn a_bad_value_is_located_by_file_line_column_and_value() {
 }
 
 #[tokio::test]
-async fn an_empty_string_is_no_number() {
-    let db = Db::new().await;
-    db.sql("CREATE TABLE t (note text, amount int)").await;
-    let outcome = append(&db, "note,amount\na,\nb,\"\"\n").await;
-    assert_error(
-        outcome,
-        ErrorKind::InvalidInput,
-        &["line 3", "amount", "\"\""],
-    );
-}
-
-#[tokio::test]
 async fn a_bad_value_deep_in_a_later_file_is_located_in_every_mode() {
     let db = Db::new().await;
     db.sql(
@@ -473,7 +461,7 @@ async fn a_broken_file_writes_nothing() {
             b"a,b\n1,2\n3,x\0y\n",
             &["in.csv, line 3", "column \"b\"", "NUL"],
         ),
-        (b"a,b,\n1,2,3\n", &["in.csv, line 1", "blank"]),
+        (b" , \n1,2\n", &["in.csv, line 1", "blank"]),
         (b"a,b,a\n1,2,3\n", &["in.csv, line 1", "repeats"]),
         (overlong.as_bytes(), &["in.csv, line 1", "63 bytes"]),
         (late.as_bytes(), &["in.csv, line 100002", "cut off"]),

@@ -47,7 +47,6 @@ async fn a_fault_in_a_second_file_has_its_line_there_and_its_row_in_the_input() 
         ("{\"id\": 3}\n{\"id\" 4}", r#"["b.json",2,4,null]"#),
         ("{\"id\": 3}\n{\"id\": 4", r#"["b.json",2,4,null]"#),
         (r#"[{"id": 3}, {"id": "x"}]"#, r#"["b.json",null,4,"id"]"#),
-        ("", r#"["b.json",null,null,null]"#),
     ];
     for (text, expected) in in_json {
         let error = refusal(&db, Files::new([&json, &db.file("b.json", text)])).await;

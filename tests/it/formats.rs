@@ -81,9 +81,9 @@ async fn json_values_are_parsed_as_their_columns_types() {
         );
     }
     assert_error(
-        overwrite(&db, file(&db, "a.jsonl", row).null("NA")).await,
+        overwrite(&db, file(&db, "a.jsonl", row).delimiter(';')).await,
         ErrorKind::InvalidOptions,
-        &["--null"],
+        &["--delimiter"],
     );
     assert_eq!(db.rows("t").await.len(), 1);
 }

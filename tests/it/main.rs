@@ -14,10 +14,14 @@ mod certificates;
 #[cfg(feature = "files")]
 mod changing_files;
 mod cli;
+#[cfg(feature = "parquet")]
+mod columnar;
 #[cfg(feature = "files")]
 mod comparison;
 #[cfg(feature = "cli")]
 mod connect;
+#[cfg(feature = "files")]
+mod copy_output;
 #[cfg(feature = "files")]
 mod csv;
 #[cfg(feature = "files")]
@@ -33,6 +37,8 @@ mod encoders;
 #[cfg(feature = "cli")]
 mod error_fields;
 mod examples;
+#[cfg(feature = "files")]
+mod exports;
 #[cfg(feature = "files")]
 mod fast;
 mod faults;
@@ -52,6 +58,8 @@ mod listings;
 mod local;
 #[cfg(feature = "files")]
 mod locks;
+#[cfg(feature = "files")]
+mod losses;
 #[cfg(feature = "cli")]
 mod manual;
 #[cfg(feature = "files")]
@@ -94,6 +102,8 @@ mod rows;
 mod scripts;
 #[cfg(feature = "files")]
 mod shapes;
+#[cfg(feature = "files")]
+mod shaping;
 mod slices;
 #[cfg(feature = "cli")]
 mod soak;

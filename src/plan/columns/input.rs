@@ -1,9 +1,10 @@
 //! One column of the input, and the table's column for it.
 
 use crate::error::{Error, Message, OptionName, Result, message};
-use crate::source::MAX_COLUMNS;
 use crate::source::feed::{Declared, SourceColumn};
+use crate::source::{MAX_COLUMNS, shown};
 use crate::sql::Expr;
+use crate::syntax::lexer::MAX_NAME_BYTES;
 use crate::syntax::name::Ident;
 use crate::table::{Column, Table};
 
@@ -156,9 +157,15 @@ fn name_fault(name: &Ident, earlier: &[InputColumn]) -> Option<Message> {
             rename
         ));
     }
-    let fault = name.fault()?;
+    let fault = match name.as_str().len() {
+        length if length > MAX_NAME_BYTES => {
+            let name = shown(name.as_str());
+            format!("the name {name} is over {MAX_NAME_BYTES} bytes long")
+        }
+        _ => name.fault()?,
+    };
     Some(message!(
-        "{fault} ({} gives it another name, {} drops it)",
+        "{fault}. Give it another with {}, or drop the column with {}",
         rename,
         OptionName::Exclude
     ))

@@ -150,7 +150,7 @@ fn check_doubt(
     columns: &[SourceColumn],
     remarks: &Remarks,
 ) -> Result<()> {
-    let Some((place, why)) = remarks.doubt.as_deref() else {
+    let Some((place, why)) = &remarks.doubt else {
         return Ok(());
     };
     let is_known = |column: &SourceColumn| {

@@ -2,7 +2,7 @@
 
 use super::binder::ColumnBinder;
 use super::naming;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::request::load::Load;
 use crate::source::feed::{Declared, Remarks, SourceColumn};
 use crate::table::{Column, Table};
@@ -10,7 +10,7 @@ use crate::table::{Column, Table};
 pub(crate) enum SourceSchema {
     /// Those of rows that the client encodes. There are none if the input has no rows and cannot
     /// name any.
-    Client(Vec<SourceColumn>, Remarks),
+    Client(Vec<SourceColumn>, Box<Remarks>),
     /// Those of a query, as the server describes them.
     Query(Vec<Column>),
 }
@@ -33,7 +33,12 @@ impl SourceSchema {
             }
             (Self::Client(source, remarks), _) if !source.is_empty() => {
                 let columns = naming::named(load, kept, source, remarks)?;
-                ColumnBinder::new(load, kept, &columns, derived)?.advising(remarks.advice.clone())
+                let binder = ColumnBinder::new(load, kept, &columns, derived);
+                let binder = binder.map_err(|error| match &remarks.place {
+                    Some(place) if error.kind() == ErrorKind::InvalidInput => error.at_place(place),
+                    _ => error,
+                });
+                binder?.advising(remarks.advice.clone())
             }
             (Self::Client(..), Some(table)) => {
                 ColumnBinder::new(load, kept, &columns_of(table, load), &[])?

@@ -29,8 +29,10 @@ pub(super) fn by_extension(path: &Path) -> Option<Format> {
 
 pub(super) fn by_content(part: &Part) -> Result<Format> {
     let start = start_of(part)?;
-    // The second is a file whose footer is encrypted.
-    if start.starts_with(b"PAR1\x15") || (start.starts_with(b"PARE") && start.contains(&0)) {
+    // A page's header follows, or in an encrypted file its length.
+    if let [b'P', b'A', b'R', b'1' | b'E', 0x15, ..]
+    | [b'P', b'A', b'R', b'1' | b'E', _, _, _, 0, ..] = start[..]
+    {
         return Ok(Format::Parquet);
     }
     if start.starts_with(ARROW_FILE) || start.starts_with(ARROW_STREAM) {

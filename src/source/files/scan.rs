@@ -63,6 +63,7 @@ impl Scan {
         }
         self.absent_columns = keys.sometimes_absent;
         self.remarks.advice = keys.advice;
+        self.remarks.place = keys.overlong;
         for (position, finding) in keys.findings {
             self.findings().add(position, finding);
         }
@@ -155,9 +156,10 @@ impl Scan {
 
     fn remarks_on_headers(&self) -> Remarks {
         let first = &self.layouts[0];
-        let doubt = |layout: &Layout| Some(Box::new((layout.place.clone(), layout.doubt.clone()?)));
+        let doubt = |layout: &Layout| Some((layout.place.clone(), layout.doubt.clone()?));
         let mut remarks = Remarks {
             doubt: self.layouts.iter().find_map(doubt),
+            place: Some(first.place.clone()),
             ..Remarks::default()
         };
         if self.options.header.is_none() {

@@ -21,7 +21,7 @@ mod writes;
 pub use db::{Db, connect};
 pub use janitor::temp_dir;
 pub use private::{PrivateServer, lacks_binaries};
-pub use writes::{assert_error, counts, load, t, written};
+pub use writes::{assert_error, assert_warned, counts, load, t, written};
 
 /// Runs a future on a thread and a runtime of its own, so that it works inside any runtime or none.
 fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {

@@ -57,6 +57,14 @@ pub fn assert_error<T: std::fmt::Debug>(
     error
 }
 
+/// Asserts that one of the report's warnings has all these words.
+#[track_caller]
+pub fn assert_warned(report: &Report, words: &[&str]) {
+    let warnings = report.warnings();
+    let has_all = |warning: &String| words.iter().all(|word| warning.contains(word));
+    assert!(warnings.iter().any(has_all), "{words:?} in {warnings:#?}");
+}
+
 impl Db {
     /// A database in which `sql` has run.
     pub async fn with(sql: &str) -> Self {
@@ -76,6 +84,16 @@ impl Db {
             return Source::file(self.file(&format!("{}.csv", super::unique_name()), data));
         }
         Source::query(data, &[])
+    }
+
+    /// A file with this name and content, in the test's folder.
+    #[cfg(feature = "files")]
+    pub fn saved(&self, name: &str, content: impl AsRef<[u8]>) -> pgwright::Files {
+        pgwright::Files::new([self.file(name, content)])
+    }
+
+    pub async fn send(&self, load: &Load, source: impl Into<Source<'_>>) -> Result<Report> {
+        self.writer().await.write(load, source.into()).await
     }
 
     pub async fn try_write(&self, load: &Load, data: &str) -> Result<Report> {

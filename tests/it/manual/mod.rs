@@ -110,6 +110,10 @@ fn shell(db: &Db, commands: &str) {
         format!("id,dt,placed_at,region,op\n{order},D\n"),
     );
     db.file("feeds/eu.csv", "id,n\n1,3\n");
+    db.file("exports/a.csv", "Order No.,Placed At\n1,2026-03-01 10:00\n");
+    db.file("orders.copy", "1\t\\N\n");
+    db.file("nation.tbl", "0|ALGERIA|0|\n");
+    db.file("titles.tsv", "title\tyear\n\"Swan\" Lake\t\\N\n");
     db.file("migrations/.keep", "");
     let countries = db.file("countries.csv", "code,name\nNO,Norway\n");
     let binaries = Path::new(env!("CARGO_BIN_EXE_pgwright")).parent().unwrap();

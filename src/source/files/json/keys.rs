@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use super::envelope::Envelope;
 use super::frame::Framer;
 use super::members::{Key, members};
-use crate::error::{Error, Message, Result};
+use crate::error::{Error, Message, Place, Result};
 use crate::source::chunk::MAX_COLUMNS;
 use crate::source::files::findings::Finding;
 use crate::source::files::options::Options;
 use crate::source::files::part::Part;
 use crate::source::files::text;
+use crate::syntax::lexer::MAX_NAME_BYTES;
 
 #[derive(Default)]
 pub(in crate::source::files) struct Keys {
@@ -19,6 +20,8 @@ pub(in crate::source::files) struct Keys {
     pub sometimes_absent: Vec<String>,
     /// What to do if the first record is an envelope around the rows.
     pub advice: Option<Message>,
+    /// The first record with a key that is too long to name a column.
+    pub overlong: Option<Place>,
     /// Each with the position of its file.
     pub findings: Vec<(usize, Finding)>,
 }
@@ -55,7 +58,11 @@ pub(in crate::source::files) fn keys(
             rows += 1;
             let place = || origin.place(number).numbered(rows);
             first_row.get_or_insert_with(place);
+            let known = keys.len();
             note_keys(record, &mut keys).map_err(|error| error.at_place(&place()))?;
+            if keys.len() > known && keys.keys().any(|key| key.len() > MAX_NAME_BYTES) {
+                found.overlong.get_or_insert_with(place);
+            }
         }
         let Some(advice) = envelope.map(|envelope| envelope.advice()) else {
             continue;

@@ -107,7 +107,7 @@ impl Column {
         options: &Options,
         money: Option<&str>,
     ) -> Option<Self> {
-        let holds = Holds::of(wire)?;
+        let holds = Holds::of(wire).filter(|holds| *holds != Holds::Money || money.is_some())?;
         let subject = holds.subject();
         Some(Self {
             position,
