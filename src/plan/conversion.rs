@@ -11,33 +11,51 @@ use crate::table::Column;
 
 /// The rules for a source of text, but for how the server writes `money`.
 pub(crate) fn text_rules(write: &LogicalWrite<'_>) -> TextRules {
-    let sent = write.columns.sent();
-    let position = |name: &Ident| sent.iter().position(|column| column.name == *name);
-    let key = match write.rules.key {
-        KeyRule::None | KeyRule::Groups => &[][..],
-        KeyRule::Identifies | KeyRule::Matches(_) | KeyRule::Selects => &write.key.source,
-    };
+    let sources = |name: &Ident| write.columns.sources_of(name);
     TextRules {
         cast: write.load.target.cast,
-        has_zone: write.load.shaping.timezone.is_some(),
-        key: key.iter().filter_map(position).collect(),
+        zone: write.load.shaping.timezone.clone(),
+        key: telling_apart(write).iter().flat_map(sources).collect(),
         money: None,
     }
 }
 
-/// Each column that the server may round as it converts the table `raw`, with a query for the
-/// first such value. What a derived column loses is up to its SQL.
-pub(crate) fn roundings<'a>(
-    write: &'a LogicalWrite<'_>,
-    raw: &TableName,
-) -> Vec<(&'a Column, String)> {
+/// The input columns that tell one row from another.
+fn telling_apart<'a>(write: &'a LogicalWrite<'_>) -> &'a [Ident] {
+    match write.rules.key {
+        KeyRule::None | KeyRule::Groups => &[],
+        KeyRule::Identifies | KeyRule::Matches(_) | KeyRule::Selects => &write.key.source,
+    }
+}
+
+/// A column whose values may lose something as the server converts them.
+pub(crate) struct Rounding<'a> {
+    pub column: &'a Column,
+    /// It finds the first such value.
+    pub query: String,
+    /// Whether the loss is a key's time of day, which nobody has accepted.
+    pub is_refused: bool,
+}
+
+/// What to look for in the table `raw`.
+pub(crate) fn roundings<'a>(write: &'a LogicalWrite<'_>, raw: &TableName) -> Vec<Rounding<'a>> {
     let columns = &write.columns;
-    let rounding = |(from, to): (&Column, &'a Column)| {
-        if from.ty.base_name == to.ty.base_name || columns.derivation(&to.name).is_some() {
+    let rounding = |(at, to): (usize, &'a Column)| {
+        let derivation = columns.derived.iter().find(|each| each.name == to.name);
+        let (value, from) = match derivation {
+            Some(derivation) => (derivation.sql.clone(), derivation.result.as_ref()?),
+            None => (Expr::field("source", &to.name), columns.sent().get(at)?),
+        };
+        if from.ty.base_name == to.ty.base_name {
             return None;
         }
-        let mut stored = Expr::from(&to.name).cast(&to.ty.base_name);
+        let loses_time = *to.ty.base() == Type::DATE
+            && matches!(*from.ty.base(), Type::TIMESTAMP | Type::TIMESTAMPTZ)
+            && !write.load.target.cast
+            && derivation.is_some();
+        let mut stored = Expr::word("given").cast(&to.ty.base_name);
         let exactly = match (from.ty.base(), to.ty.base()) {
+            _ if loses_time => "",
             (&Type::NUMERIC, &Type::MONEY) => {
                 stored = stored.cast("numeric");
                 ""
@@ -52,14 +70,18 @@ pub(crate) fn roundings<'a>(
         };
         let query = Rounded {
             raw,
-            column: &to.name,
+            value: &value,
             stored: &stored,
             exactly,
         };
-        Some((to, query.to_string()))
+        Some(Rounding {
+            column: to,
+            query: query.to_string(),
+            is_refused: loses_time && telling_apart(write).contains(&to.name),
+        })
     };
-    let pairs = columns.sent().iter().zip(&columns.input);
-    pairs.filter_map(rounding).collect()
+    let input = columns.input.iter().enumerate();
+    input.filter_map(rounding).collect()
 }
 
 fn is_integer(ty: &Type) -> bool {

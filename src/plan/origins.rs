@@ -57,6 +57,12 @@ impl RowOrigins {
         error.located(&self.place(number))
     }
 
+    /// Whether this row is the last so far, of several, in a text file.
+    pub fn may_be_footer(&self, number: i64) -> bool {
+        let is_text = |stretch: &Stretch| stretch.origin.unit == "line" && stretch.first < number;
+        number == self.last && self.stretches.last().is_some_and(is_text)
+    }
+
     fn place(&self, number: i64) -> Place {
         let row = number.unsigned_abs();
         match self.stretches.iter().rfind(|each| each.first <= number) {

@@ -255,8 +255,7 @@ fn shaping_is_whole(shaping: &Shaping) -> Result<()> {
             return refuse(message!("{}: {fault}", option));
         }
     }
-    let zone = shaping.timezone.as_ref();
-    if zone.is_some_and(|zone| zone.trim().is_empty() || zone.contains('\0')) {
+    if shaping.timezone.is_some() && shaping.zone_setting().is_none() {
         return refuse(message!(
             "{} takes a zone such as Europe/Oslo, or an offset such as +02:00",
             OptionName::Timezone

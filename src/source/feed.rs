@@ -72,9 +72,12 @@ pub(crate) trait Feed: Send {
 pub(crate) struct Remarks {
     /// How many columns, from the first on, have only a position for a name.
     pub by_position: usize,
-    /// The column after all others but [`ABSENT`], if it is empty throughout. It may be the file's
-    /// last, or a delimiter that ends each row. To leave it out, give `start` no type for it.
+    /// The column after all others but [`ABSENT`], if it has no name and is empty throughout. It may
+    /// be a column of the file, or a delimiter that ends each row. To leave it out, give `start` no
+    /// type for it.
     pub spare: Option<usize>,
+    /// Whether the spare column is likelier to be a column, since a program wrote the file.
+    pub trusts_spare: bool,
     /// Why the names may be a row of data. That is an error, unless the table has such columns.
     pub doubt: Option<(Place, Message)>,
     /// Where to point if a name will not do.
@@ -89,8 +92,8 @@ pub(crate) struct Remarks {
 pub(crate) struct TextRules {
     /// Whether the load accepts that a value loses what its column cannot hold.
     pub cast: bool,
-    /// Whether a time with no offset is in a zone that only the server knows.
-    pub has_zone: bool,
+    /// The zone of the times that have no offset. The server applies it.
+    pub zone: Option<String>,
     /// The positions of the columns that tell rows apart.
     pub key: Vec<usize>,
     /// How the server writes 1.5 as `money`. Without it, such values go to the server as they are.

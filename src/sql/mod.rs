@@ -82,7 +82,7 @@ templates! {
     Convert "stage/convert.sql" { staging: &'a TableName, raw: &'a TableName, values: &'a [Expr] }
     /// The first row in which `column` differs from what is `stored` of it. `exactly` is a cast
     /// under which the two compare without a loss.
-    Rounded "stage/rounded.sql" { raw: &'a TableName, column: &'a Ident, stored: &'a Expr, exactly: &'a str }
+    Rounded "stage/rounded.sql" { raw: &'a TableName, value: &'a Expr, stored: &'a Expr, exactly: &'a str }
     /// The body of a DO block that fails on the first value that cannot be converted. Its hint is
     /// the row's number, the column's and the value.
     Misfit "stage/misfit.sql" { staging: &'a TableName, raw: &'a TableName, columns: &'a [(&'a Ident, Option<&'a Expr>)] }

@@ -1,2 +1,3 @@
-SELECT pgwright_row, {{ column }}::text, {{ stored }}::text FROM {{ raw }}
-WHERE {{ column }}{{ exactly }} <> {{ stored }}{{ exactly }} LIMIT 1
+SELECT pgwright_row, given::text, {{ stored }}::text
+FROM (SELECT source.pgwright_row, {{ value }} AS given FROM {{ raw }} AS source OFFSET 0) AS staged
+WHERE given{{ exactly }} <> {{ stored }}{{ exactly }} LIMIT 1

@@ -26,10 +26,16 @@ fn folder(db: &Db, name: &str, files: &[(&str, &str)]) -> Files {
 async fn a_first_row_of_data_is_a_header_only_if_the_user_or_the_table_says_so() {
     let db = Db::new().await;
     let sizes = "10,20\n1,2\n";
-    for content in [sizes, "1,1,Ann\n2,2,Bo\n"] {
+    for content in [
+        sizes,
+        "1,1,Ann\n2,2,Bo\n",
+        "Ann,t\nBo,f\n",
+        "a,1,2,3\nb,4,5,6\n",
+        "Ann,\\N\nBo,5\n",
+    ] {
         let words = ["line 1", "--no-header", "--header"];
         assert_error(
-            overwrite(&db, csv(&db, content)).await,
+            overwrite(&db, csv(&db, content).null("\\N")).await,
             InvalidInput,
             &words,
         );
@@ -72,7 +78,13 @@ async fn fields_with_no_header_fill_the_table_in_order() {
             "7,Ann,\n",
             "(7,14,ANN,)",
         ),
-        (first_only, "7,Ann\n", "(7,14,Ann,none)"),
+        (first_only.clone(), "7,Ann\n", "(7,14,Ann,none)"),
+        (first_only, "7|Ann|\n", "(7,14,Ann,none)"),
+        (
+            all.clone().derive("name", "(SELECT 'Cy' AS name)"),
+            "7,x\n",
+            "(7,14,Cy,x)",
+        ),
         (without_id, "Ann,x\n", "(8,16,Ann,x)"),
     ];
     for (load, content, row) in cases {
@@ -179,7 +191,23 @@ async fn rows_that_are_ragged_or_no_data_load_with_the_option_that_is_named() {
 async fn what_is_passed_over_or_looks_misread_is_a_warning() {
     let db = Db::new().await;
     let two = ["(1,a)", "(2,b)"];
-    let cases: [(&str, &[&str], &[&str]); 7] = [
+    let cases: [(&str, &[&str], &[&str]); 11] = [
+        (
+            "id, v, n\n1,\"a\", 5\n",
+            &["a space after each delimiter"],
+            &["(1,a,5)"],
+        ),
+        (
+            "apple,2000\npear,350\n",
+            &["2000", "--no-header"],
+            &["(pear,350)"],
+        ),
+        (
+            "land,201901,201902\nNO,5,6\n",
+            &["201901", "--header"],
+            &["(NO,5,6)"],
+        ),
+        ("column1,column2,\n1,a,\n2,b,\n", &["left out"], &two),
         (
             "id,v\n1,a\n\u{feff}\"id\",\"v\"\n2,b\n",
             &["line 3", "repeat the header"],
@@ -232,6 +260,25 @@ async fn an_unnamed_column_is_kept_for_a_value_far_into_any_file() {
     let files = folder(&db, "parts", &[("a.csv", "id,\n0,\n"), ("b.csv", &long)]);
     overwrite(&db, files).await.unwrap();
     assert_eq!(db.rows("t WHERE column1 IS NOT NULL").await, ["(2,late)"]);
+}
+
+#[tokio::test]
+async fn an_unnamed_column_with_no_values_is_kept_where_it_is_expected() {
+    let db = Db::new().await;
+    overwrite(&db, csv(&db, ",a\n0,x\n")).await.unwrap();
+    overwrite(&db, csv(&db, ",a\n")).await.unwrap();
+    assert!(db.rows("t").await.is_empty());
+    let anew = Load::new(t().recreate_table(), Mode::append());
+    let without_index = anew.clone().exclude(["column0"]);
+    db.send(&without_index, csv(&db, ",a\n")).await.unwrap();
+    assert_eq!(db.columns("t").await, "a text");
+
+    let guessed = db.send(&anew, csv(&db, "1,\n2,\n").no_header()).await;
+    assert_warned(&guessed.unwrap(), &["ends each row", "--names"]);
+    assert_eq!(db.columns("t").await, "column0 bigint");
+    let dump = csv(&db, "1\t\n2\t\n").format(Format::Text).no_header();
+    db.send(&anew, dump).await.unwrap();
+    assert_eq!(db.columns("t").await, "column0 bigint, column1 text");
 }
 
 #[tokio::test]

@@ -65,6 +65,14 @@ async fn a_value_is_stored_as_it_was_meant_and_a_loss_is_a_warning() {
             "loses its time of day",
         ),
         ("money", "1,50", "$1.50", "is read as"),
+        ("money", "$4.00-", "-$4.00", ""),
+        ("numeric", "€1.500", "1.500", "--decimal"),
+        (
+            "numeric(12,0)",
+            "1.05076E+11",
+            "105076000000",
+            "lost digits",
+        ),
         ("money", "-$1,234", "-$1,234.00", ""),
         ("money", "1.005", "$1.01", "is rounded"),
         ("bytea", "0x00FF", "\\x00ff", "hexadecimal"),
@@ -115,6 +123,7 @@ async fn a_value_that_would_be_wrong_is_refused() {
             "after a zone's name",
         ),
         ("timestamptz", "1769853600", "--derive"),
+        ("int", "1\nTotal", "--skip-footer 1"),
     ];
     let db = Db::new().await;
     for (ty, values, why) in cases {
@@ -152,7 +161,19 @@ async fn cast_converts_an_offset_and_says_what_it_rounds() {
             "2025-12-31 23:30:00.5",
             "",
         ),
-        ("date", "v\n2026-01-31T23:30-05:00\n", "2026-02-01", ""),
+        (
+            "date",
+            "v\n2026-01-31T23:30-05:00\n",
+            "2026-02-01",
+            "its day in UTC",
+        ),
+        ("date", "v\n2026-01-31T00:00+02:00\n", "2026-01-31", ""),
+        (
+            "timestamp",
+            "v\n0001-01-01T00:00+01:00\n",
+            "0001-12-31 23:00:00 BC",
+            "",
+        ),
         ("date", "v\n2026-01-31 08:00\n", "2026-01-31", ""),
         ("int", "v\n-4.5\n", "-5", "-4.5"),
         (
@@ -189,7 +210,7 @@ async fn cast_converts_an_offset_and_says_what_it_rounds() {
         assert_eq!(db.value("SELECT v FROM t").await, stored);
         match warning {
             "" => assert_eq!(report.warnings(), [""; 0], "{data}"),
-            _ => assert_warned(&report, &[warning, "rounded"]),
+            _ => assert_warned(&report, &[warning]),
         }
     }
 }

@@ -4,7 +4,7 @@ use chrono::NaiveDateTime;
 use pgwright::ErrorKind::{InvalidInput, InvalidOptions, SchemaMismatch};
 use pgwright::{Load, Mode, Source, record};
 
-use crate::harness::{Db, assert_error, counts, load, t, written};
+use crate::harness::{Db, assert_error, assert_warned, counts, load, t, written};
 
 struct Visit {
     id: i64,
@@ -182,6 +182,60 @@ async fn a_derived_column_may_read_the_table_and_goes_with_sparse_rows() {
 }
 
 #[tokio::test]
+async fn a_sparse_row_keeps_what_is_derived_from_a_value_that_it_lacks() {
+    let db = Db::with(
+        "CREATE TABLE t (id int PRIMARY KEY, n int DEFAULT 7, twice int DEFAULT 1); INSERT INTO t VALUES (1, 5, 10)",
+    )
+    .await;
+    let patch = load(Mode::upsert(["id"])).sparse();
+    let patch = patch.derive("n", "coalesce(n, 0)").derive("twice", "n * 2");
+    let rows = db.saved("in.json", r#"{"id": 1} {"id": 2} {"id": 3, "n": 4}"#);
+    db.send(&patch, rows).await.unwrap();
+    assert_eq!(db.rows("t").await, ["(1,5,10)", "(2,0,1)", "(3,4,8)"]);
+}
+
+#[tokio::test]
+async fn what_a_derived_value_loses_is_a_warning_and_in_a_key_an_error() {
+    let db = Db::with("CREATE TABLE t (id int, at date, PRIMARY KEY (id, at))").await;
+    let scaled = load(Mode::append()).derive("id", "id * 100");
+    let report = db.write(&scaled, "id,at\n1.505,2026-01-01\n").await;
+    assert_warned(&report, &["line 2", "150.5", "151"]);
+
+    let upsert = load(Mode::upsert(["id", "at"]));
+    let rows = "id,at\n1,2026-01-01 08:00\n1,2026-01-01 17:00\n";
+    let words = ["line 2", "08:00", "::date", "--cast"];
+    let same = upsert.clone().derive("at", "at");
+    db.refuses(&same, rows, InvalidInput, &words).await;
+
+    let keyed = upsert.derive("id", "v + 1").exclude(["v"]);
+    let rows = "v,at\n1,2026-01-01 08:00\n2,2026-01-01 17:00\n";
+    assert_eq!(counts(&db.write(&keyed, rows).await), (2, 0, 0));
+}
+
+#[tokio::test]
+async fn a_plan_lets_derived_sql_change_nothing() {
+    let db = Db::with("CREATE TABLE t (id bigint, v text); CREATE SEQUENCE s").await;
+    let numbered = load(Mode::append()).derive("id", "nextval('s')");
+    let writer = db.writer().await;
+    let planned = writer.plan(&numbered, db.source("v\na\n")).await;
+    assert!(planned.unwrap_err().to_string().contains("read-only"));
+    db.write(&numbered, "v\na\n").await;
+    assert_eq!(db.rows("t").await, ["(1,a)"]);
+}
+
+#[tokio::test]
+async fn a_time_that_the_clocks_skip_is_a_warning_and_in_a_key_an_error() {
+    let db = Db::with("CREATE TABLE t (at timestamptz UNIQUE)").await;
+    let rows = "at\n2026-03-29 01:30\n2026-03-29 02:30\n2026-03-29 03:30\n";
+    let words = ["line 3", "02:30", "Europe/Oslo skip"];
+    let upsert = load(Mode::upsert(["at"])).timezone("europe/oslo");
+    db.refuses(&upsert, rows, InvalidInput, &words).await;
+    db.sql("DROP TABLE t").await;
+    let append = load(Mode::append()).timezone("Europe/Oslo");
+    assert_warned(&db.write(&append, rows).await, &words);
+}
+
+#[tokio::test]
 async fn bad_sql_or_a_row_that_it_fails_on_is_named() {
     let db = Db::with("CREATE TABLE t (id int, n int2)").await;
     let cases = [
@@ -260,6 +314,11 @@ async fn a_zone_holds_only_for_the_inputs_times_without_an_offset() {
         &["--timezone", "Mars/Olympus"],
     )
     .await;
+
+    for unclear in ["05:30", "CET+1", "UTC 2", "+5.5", "+530", ""] {
+        db.refuses(&in_zone(unclear), rows, InvalidOptions, &["+02:00"])
+            .await;
+    }
 
     let converting =
         Load::new(t().allow_missing_columns().cast(), Mode::overwrite()).timezone("Asia/Tokyo");

@@ -1,17 +1,18 @@
 //! Converts rows from their own types to the table's, on the server.
 
-use crate::error::{ErrorKind, OptionName, Result, message};
+use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::execute::session::Session;
 use crate::plan::conversion;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::origins::RowOrigins;
 use crate::plan::staging::Staging;
 use crate::source::shown;
-use crate::sql::{Do, Misfit};
+use crate::sql::{Do, Misfit, fixed};
 use crate::syntax::name::Literal;
 use crate::table::Column;
 
 const SAVEPOINT: &str = "pgwright_convert";
+const READ_ONLY: &str = "pgwright_read_only";
 const REMEDY: &str = "Correct the value, or widen the column";
 
 /// Takes the rows from the raw table to the staging table, if there is a raw table.
@@ -59,27 +60,58 @@ pub(super) async fn convert(
     )))
 }
 
-/// A warning for each column in which the conversion has rounded a value.
-pub(super) async fn warn_of_rounding(
+/// Converts the rows, and returns a warning for each column in which that has rounded a value.
+pub(super) async fn convert_and_compare(
     session: Session<'_>,
     write: &LogicalWrite<'_>,
     staging: &Staging,
     origins: &RowOrigins,
 ) -> Result<Vec<String>> {
+    convert(session, write, staging, origins).await?;
     let mut warnings = Vec::new();
-    for (column, query) in conversion::roundings(write, staging.entry()) {
-        for row in session.connection.query(&query, &[]).await? {
+    for rounding in conversion::roundings(write, staging.entry()) {
+        let Column { name, ty, .. } = rounding.column;
+        for row in session.connection.query(&rounding.query, &[]).await? {
+            let number = row.get(0)?;
+            let place = origins.name(number);
+            let given = shown(row.get(1)?);
+            if rounding.is_refused {
+                let error = Error::input(message!(
+                    "{place}, column {name}: {given} would lose its time of day in a key. End the \
+                     SQL of {} in ::date, or give {}",
+                    OptionName::Derive,
+                    OptionName::Cast
+                ));
+                return Err(origins.locate(error, number).in_column(name.as_str()));
+            }
             warnings.push(format!(
-                "{}, column {}: {} is rounded to {} for {}, and others like it in the same way",
-                origins.name(row.get(0)?),
-                column.name,
-                shown(row.get(1)?),
+                "{place}, column {name}: {given} is rounded to {} for {}, and others like it in \
+                 the same way",
                 shown(row.get(2)?),
-                column.ty.name,
+                ty.name,
             ));
         }
     }
     Ok(warnings)
+}
+
+/// Runs the user's SQL in `work`. If it is `wanted`, that SQL can change nothing, not even a
+/// sequence.
+pub(super) async fn read_only<T>(
+    session: Session<'_>,
+    wanted: bool,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    if !wanted {
+        return work.await;
+    }
+    session.savepoint(READ_ONLY).await?;
+    // This lasts until the savepoint is released.
+    let setting = fixed!("session/read_only.sql");
+    session.connection.command(setting).await?;
+    let done = work.await?;
+    session.release(READ_ONLY).await?;
+    Ok(done)
 }
 
 struct BadValue<'a> {

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use super::buffers::{CopyBatch, CopyBuffers};
 use super::chunks::Chunks;
-use super::convert::{convert, warn_of_rounding};
+use super::convert::{convert_and_compare, read_only};
 use super::destinations::Destinations;
 use super::keys::Keys;
 use super::locate::locate;
@@ -118,9 +118,10 @@ pub(super) async fn copy(
     }
 
     let CopyBuffers { origins, keys, .. } = { buffers };
-    convert(session, write, staging, &origins).await?;
     let mut warnings = chunks.warnings();
-    warnings.extend(warn_of_rounding(session, write, staging, &origins).await?);
+    let converting = convert_and_compare(session, write, staging, &origins);
+    let must_only_read = !runner.executes() && !write.columns.derived.is_empty();
+    warnings.extend(read_only(session, must_only_read, converting).await?);
     zone::leave(session, usual_zone).await?;
     let rows = UncheckedRows {
         table: staging.table.name.clone(),

@@ -5,7 +5,7 @@ use postgres_types::{Kind, Type};
 use super::buffers::CopyBatch;
 use super::fields::{binary_field, text_field};
 use crate::driver::Encoded;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Message, OptionName, message};
 use crate::execute::session::Session;
 use crate::plan::origins::RowOrigins;
 use crate::source::feed::CopyFormat;
@@ -66,6 +66,15 @@ pub(super) async fn locate(
             format!("{place}: {value} does not fit {}: {error}", column.ty.name)
         }
     };
+    let mut message = Message::from(message);
+    let is_word = |value: &str| value.starts_with(char::is_alphabetic);
+    if origins.may_be_footer(number)
+        && !column.traits.string
+        && value.is_some_and(|value| is_word(&value))
+    {
+        let footer = OptionName::SkipFooter;
+        message = message!("{}. If the row is a footer, give {} 1", message, footer);
+    }
     origins
         .locate(error, number)
         .in_column(column.name.as_str())

@@ -5,7 +5,7 @@
 
 use super::check::check;
 use super::chunks::Chunks;
-use super::convert::{convert, warn_of_rounding};
+use super::convert::{convert, convert_and_compare, read_only};
 use super::copy::{self, Copied};
 use super::rows::{Ingested, Loaded};
 use super::zone;
@@ -24,9 +24,7 @@ use crate::plan::step::Step;
 use crate::plan::{citus, script, settings};
 use crate::source::Query;
 use crate::source::feed::CopyFormat;
-use crate::sql::{Expr, ReadStaged, expr, fixed};
-
-const SAVEPOINT: &str = "pgwright_stage";
+use crate::sql::{Expr, ReadStaged, expr};
 
 pub(crate) struct ToStage<'a> {
     pub(super) content: Content<'a>,
@@ -134,28 +132,16 @@ async fn run_query(
     staging: &Staging,
     fill: &Step,
     query: &Query<'_>,
-    read_only: bool,
+    must_only_read: bool,
 ) -> Result<Copied> {
     let usual_zone = zone::enter(session, settings::zone_of_query(write.load)).await?;
-    if read_only {
-        session.savepoint(SAVEPOINT).await?;
-        // This lasts until the savepoint is released.
-        session
-            .connection
-            .command(fixed!("session/read_only.sql"))
-            .await?;
-    }
-    let count = session
-        .connection
-        .execute_untyped(&fill.sql, &query.params)
-        .await
-        .map_err(|error| error.at("the query"))?;
-    let origins = RowOrigins::default();
-    convert(session, write, staging, &origins).await?;
-    if read_only {
-        session.release(SAVEPOINT).await?;
-    }
-    let warnings = warn_of_rounding(session, write, staging, &origins).await?;
+    let staging_rows = async {
+        let filled = session.connection.execute_untyped(&fill.sql, &query.params);
+        let count = filled.await.map_err(|error| error.at("the query"))?;
+        let warnings = convert_and_compare(session, write, staging, &RowOrigins::default()).await?;
+        Ok((count, warnings))
+    };
+    let (count, warnings) = read_only(session, must_only_read, staging_rows).await?;
     zone::leave(session, usual_zone).await?;
     Ok(Copied {
         warnings,

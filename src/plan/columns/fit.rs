@@ -4,7 +4,7 @@ use postgres_types::{Kind, Type};
 
 use super::binder::{ColumnBinder, ExtraColumn};
 use super::input::InputColumn;
-use super::map::ColumnMap;
+use super::map::{ColumnMap, Derivation};
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::source::feed::Declared;
 use crate::syntax::name::{Ident, TableName, closest, listed};
@@ -111,7 +111,11 @@ impl ColumnBinder<'_> {
         name_sequences(&mut table, self.kept.map_or(0, |kept| kept.columns.len()));
         let derivation = |given: &InputColumn| {
             let derived = given.derived.as_ref()?;
-            Some((given.name.clone(), derived.sql.clone()))
+            Some(Derivation {
+                name: given.name.clone(),
+                sql: derived.sql.clone(),
+                result: derived.result.clone(),
+            })
         };
         let derived: Vec<_> = self.columns.iter().filter_map(derivation).collect();
         let converts = raw

@@ -148,7 +148,11 @@ pub(super) fn check_usable(columns: &mut [InputColumn]) -> Result<()> {
 fn name_fault(name: &Ident, earlier: &[InputColumn]) -> Option<Message> {
     let rename = OptionName::Rename;
     if earlier.iter().any(|column| column.name == *name) {
-        return Some(message!("two are named {name}. Rename one with {}", rename));
+        return Some(message!(
+            "two are named {name}. Keep them apart with {}; {} can then join them with coalesce()",
+            rename,
+            OptionName::Derive
+        ));
     }
     let rest = name.as_str().strip_prefix("pgwright_");
     if rest.is_some_and(|rest| RESERVED.contains(&rest)) {

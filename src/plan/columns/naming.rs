@@ -36,7 +36,13 @@ pub(super) fn named(
         let is_open = |at: &usize| !renamed.contains(at) && !is_excluded(at);
         let open: Vec<usize> = (0..remarks.by_position).filter(is_open).collect();
         let spare = remarks.spare.filter(is_open);
-        keeps_spare |= fill_by_position(load, table, &mut columns, open, spare)?;
+        let trusts_spare = remarks.trusts_spare;
+        keeps_spare |= fill_by_position(load, table, &mut columns, open, spare, trusts_spare)?;
+    } else if let Some(at) = remarks.spare {
+        keeps_spare |= match kept {
+            Some(table) => table.find(&columns[at].name).is_some(),
+            None => remarks.trusts_spare,
+        };
     }
     if let Some(at) = remarks.spare {
         let mut excluded = load.exclude.iter();
@@ -102,29 +108,36 @@ fn fill_by_position(
     columns: &mut [SourceColumn],
     mut open: Vec<usize>,
     spare: Option<usize>,
+    trusts_spare: bool,
 ) -> Result<bool> {
     let has_name = |at: &usize| !open.contains(at) && Some(*at) != spare;
     let named = (0..columns.len()).filter(has_name);
     let mut not_in_file: Vec<&str> = named.map(|at| columns[at].name.as_str()).collect();
     not_in_file.extend(load.target.allow_missing.iter().map(String::as_str));
-    for (name, sql) in &load.shaping.derived {
-        // One that reads itself replaces a field of the file.
-        if !table
-            .find(name)
-            .is_some_and(|column| column.appears_in(sql))
-        {
-            not_in_file.push(name);
-        }
-    }
-    let is_in_file = |column: &&Column| {
-        let mut others = not_in_file.iter();
-        !column.traits.generated && !others.any(|name| table.find(name) == Some(column))
+    let places_without = |others: &[&str]| -> Vec<&Column> {
+        let is_in_file = |column: &&Column| {
+            !column.traits.generated && !others.iter().any(|name| table.find(name) == Some(column))
+        };
+        table.columns.iter().filter(is_in_file).collect()
     };
-    let places: Vec<&Column> = table.columns.iter().filter(is_in_file).collect();
-
-    let needs_spare = spare.is_some() && places.len() == open.len() + 1;
-    open.extend(spare.filter(|_| needs_spare));
+    // A derived column that reads itself replaces a field of the file. But its name may be just a
+    // word of the SQL, as in `extract(year FROM d)`, and then the file has no field for it.
+    let reads_itself = |(name, sql): &&(String, String)| {
+        let column = table.find(name);
+        column.is_some_and(|column| column.appears_in(sql))
+    };
+    let (replacing, added): (Vec<_>, Vec<_>) = load.shaping.derived.iter().partition(reads_itself);
+    not_in_file.extend(added.iter().map(|(name, _)| name.as_str()));
+    let mut places = places_without(&not_in_file);
     let may_be_short = load.target.allow_missing_columns;
+    if !may_be_short && spare.is_none() && places.len() == open.len() + replacing.len() {
+        not_in_file.extend(replacing.iter().map(|(name, _)| name.as_str()));
+        places = places_without(&not_in_file);
+    }
+
+    let needs_spare =
+        spare.is_some() && places.len() > open.len() && (trusts_spare || !may_be_short);
+    open.extend(spare.filter(|_| needs_spare));
     if open.len() > places.len() || (open.len() < places.len() && !may_be_short) {
         let fields = open.len();
         let name = table.name.plainly();

@@ -136,11 +136,12 @@ impl Batch {
         let width = self.names.len();
         let kinds = std::mem::take(&mut self.kinds);
         let mut spans = Vec::with_capacity(self.spans.len() + self.places.len());
+        let lacking = Vec::from_iter((0..width).map(|column| self.lacking.contains(&column)));
         for (record, own) in self.spans.chunks_exact(width).enumerate() {
             let start = self.text.len() as u32;
-            for column in 0..width {
-                let is_absent = kinds.get(record * width + column) == Some(&Kind::Absent)
-                    || self.lacking.contains(&column);
+            for (column, is_lacking) in lacking.iter().enumerate() {
+                let is_absent =
+                    *is_lacking || kinds.get(record * width + column) == Some(&Kind::Absent);
                 self.text.push(if is_absent { '1' } else { '0' });
             }
             let end = self.text.len() as u32;

@@ -31,6 +31,8 @@ pub(super) struct CsvReader<'a> {
     /// How many fields each record has. The first may leave out the header's empty ones at the end,
     /// or add one.
     fields: Option<usize>,
+    /// How many columns a batch will have in the end, which bounds its number of rows.
+    final_width: usize,
     places: Vec<u64>,
     /// How many rows of the input come before those in `places`.
     rows_before: u64,
@@ -92,10 +94,17 @@ impl<'a> CsvReader<'a> {
             options,
             splitter,
             fields: None,
+            final_width: layout.names.len(),
             places: Vec::new(),
             rows_before,
             oddities: BTreeMap::new(),
         })
+    }
+
+    /// For batches that will be given so many columns.
+    pub fn for_width(mut self, width: usize) -> Self {
+        self.final_width = self.final_width.max(width);
+        self
     }
 
     /// They are complete once the last batch has been read.
@@ -148,7 +157,8 @@ impl<'a> CsvReader<'a> {
 
     /// Reads a batch's worth of records.
     fn gather(&mut self) -> Result<()> {
-        while self.splitter.text.len() + size_of_val(self.splitter.spans.as_slice()) < CHUNK_BYTES {
+        let row_bytes = self.final_width * size_of::<Span>();
+        while self.splitter.text.len() + self.places.len() * row_bytes < CHUNK_BYTES {
             let Some(shape) = self.splitter.record()? else {
                 break;
             };
@@ -299,8 +309,13 @@ impl<'a> CsvReader<'a> {
             OptionName::Delimiter
         );
         let has_backslash = self.splitter.values().flatten().any(|byte| *byte == b'\\');
-        if is_quoted && (shape.breaks > 0 || has_backslash) {
+        let may_escape = has_backslash && self.options.escape.is_none();
+        let mut values = self.splitter.values();
+        if is_quoted && (shape.breaks > 0 || may_escape) {
             message = message!("{}. A quote may be unpaired. {}", message, about_quotes());
+        } else if self.options.quote.is_none() && values.any(|value| value.starts_with(b"'")) {
+            let quote = OptionName::Quote;
+            message = message!("{}; if ' quotes the fields, give {} \"'\"", message, quote);
         }
         self.splitter.fault(message)
     }

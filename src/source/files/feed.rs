@@ -108,10 +108,11 @@ impl Feed for FileFeed {
         let types = types.to_vec();
         let marks_absent = self.marks_absent && !types.is_empty();
         let width = types.len() - usize::from(marks_absent);
+        scan.note_spare(width);
         self.chunks = Some(Worker::spawn(move |outlet| {
             let still_wanted = || outlet.still_wanted();
             let mut values = Values::new(&scan, &types[..width], &rules, &still_wanted);
-            let transcoder = Transcoder::new(&types, rules.has_zone);
+            let transcoder = Transcoder::new(&types, rules.zone.is_some());
             scan.pass(width, &types, |mut batch| {
                 values.prepare(&mut batch)?;
                 if marks_absent {

@@ -24,6 +24,8 @@ pub(super) struct Scan {
     layouts: Vec<Layout>,
     /// The columns that some JSON object or some file lacks.
     absent_columns: Vec<String>,
+    /// The name of the [spare](Remarks::spare) column.
+    spare: Option<String>,
     remarks: Remarks,
     findings: Mutex<Findings>,
 }
@@ -41,6 +43,7 @@ impl Scan {
             supplies: Vec::new(),
             layouts: Vec::new(),
             absent_columns: Vec::new(),
+            spare: None,
             remarks: Remarks::default(),
             findings: Mutex::default(),
         };
@@ -109,6 +112,10 @@ impl Scan {
                 note_unnamed(layout, &kept, &empty);
             }
         }
+        let first = &self.layouts[0];
+        let unused = first.optional.iter().map(|field| &first.names[*field]);
+        let mut unused = unused.filter(|name| !self.columns.names.contains(name));
+        self.spare = unused.next().cloned();
         self.remarks = self.remarks_on_headers();
         Ok(())
     }
@@ -160,6 +167,7 @@ impl Scan {
         let mut remarks = Remarks {
             doubt: self.layouts.iter().find_map(doubt),
             place: Some(first.place.clone()),
+            spare: self.spare.as_ref().map(|_| self.columns.names.len()),
             ..Remarks::default()
         };
         if self.options.header.is_none() {
@@ -171,8 +179,7 @@ impl Scan {
         }
         if !self.options.has_header() && self.options.names.is_none() {
             remarks.by_position = self.columns.own;
-            let has_spare = first.names.len() > self.columns.own;
-            remarks.spare = has_spare.then_some(self.columns.names.len());
+            remarks.trusts_spare = first.is_exact();
         }
         remarks
     }
@@ -181,8 +188,8 @@ impl Scan {
     pub fn columns(&self) -> Vec<SourceColumn> {
         let positions = 0..self.columns.names.len();
         let mut columns = Vec::from_iter(positions.map(|at| self.columns.as_text(at)));
-        columns.extend(self.remarks.spare.map(|_| SourceColumn {
-            name: SourceColumn::name_by_position(self.columns.own),
+        columns.extend(self.spare.clone().map(|name| SourceColumn {
+            name,
             declared: Declared::Text,
         }));
         columns
@@ -225,7 +232,8 @@ impl Scan {
                 visit(batch)
             };
             let found = if let Some(layout) = layout {
-                let mut reader = CsvReader::new(text, layout, &self.options, rows_before)?;
+                let reader = CsvReader::new(text, layout, &self.options, rows_before)?;
+                let mut reader = reader.for_width(width);
                 while let Some(batch) = reader.next_batch()? {
                     complete(batch)?;
                 }
@@ -245,6 +253,16 @@ impl Scan {
         Ok(())
     }
 
+    /// Says so if an input with no header loses its spare column at this `width`.
+    pub fn note_spare(&self, width: usize) {
+        if self.remarks.spare == Some(width) && !self.options.has_header() {
+            let what = "the delimiter that ends each row is passed over; if it marks an empty \
+                        column, give --names";
+            let finding = Finding::at(&self.layouts[0].place, what);
+            self.findings().add(0, finding);
+        }
+    }
+
     pub fn findings(&self) -> MutexGuard<'_, Findings> {
         self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -256,7 +274,7 @@ fn note_unnamed(layout: &mut Layout, kept: &[usize], empty: &[usize]) {
         let name = &layout.names[*field];
         let what = format!(
             "a column with no name is called {name}, after its position; --rename gives it another \
-             name, and --exclude drops it"
+             name, and --exclude drops it. If this row is data, give --no-header"
         );
         layout.findings.push(Finding::at(&layout.place, &what));
     }

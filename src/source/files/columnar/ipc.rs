@@ -85,6 +85,7 @@ fn failed(cause: ArrowError) -> Error {
 
 pub(super) fn damaged(why: impl Display) -> Error {
     Error::input(format!(
-        "the file is cut off, damaged or not Arrow ({why}); write or copy it again"
+        "the file is cut off, damaged or not Arrow ({why}); write or copy it again, and with no \
+         type outside Arrow's standard, such as Int128"
     ))
 }

@@ -132,7 +132,7 @@ impl Feed for ColumnarFeed {
     }
 
     fn follow(&mut self, rules: TextRules) {
-        self.has_zone = rules.has_zone;
+        self.has_zone = rules.zone.is_some();
     }
 
     fn start(&mut self, types: &[ColumnType]) -> Result<()> {

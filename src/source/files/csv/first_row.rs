@@ -11,6 +11,8 @@ pub(super) struct Evidence<'a> {
     pub names_figures: bool,
     /// A value of it that is no word, and is of the same kind as those below it.
     pub like_data: Option<&'a str>,
+    /// Whether such a value would make a common name too.
+    pub is_weak: bool,
     pub has_word: bool,
 }
 
@@ -26,15 +28,24 @@ enum Class {
     Figure,
 }
 
-pub(super) fn weigh<'a>(first: &'a Row, body: &[Row]) -> Evidence<'a> {
+/// `nulls` are the markers that the user has declared.
+pub(super) fn weigh<'a>(first: &'a Row, body: &[Row], nulls: &[String]) -> Evidence<'a> {
     let below = |column: usize| body.iter().filter_map(move |row| row.values.get(column));
     let mut evidence = Evidence {
         names_figures: false,
         like_data: None,
+        is_weak: false,
         has_word: false,
     };
     let mut figures = Vec::new();
     for (column, value) in first.values.iter().enumerate() {
+        // COPY's booleans are letters, so it takes a whole column to tell them.
+        let is_flag = |value: &String| matches!(value.as_str(), "t" | "f");
+        let is_among_flags = is_flag(value) && !body.is_empty() && below(column).all(is_flag);
+        if is_among_flags {
+            figures.push((column, value.as_str(), true));
+            continue;
+        }
         let Some(own) = class(value) else { continue };
         let classes: Vec<Class> = below(column).filter_map(|value| class(value)).collect();
         let alike = classes.iter().filter(|class| **class == own).count();
@@ -47,6 +58,10 @@ pub(super) fn weigh<'a>(first: &'a Row, body: &[Row]) -> Evidence<'a> {
         }
     }
 
+    let columns: Vec<usize> = figures.iter().map(|(column, ..)| *column).collect();
+    let is_below_too = body.first().is_some_and(|row| counts_up(row, &columns));
+    evidence.is_weak = evidence.has_word && counts_up(first, &columns) && !is_below_too;
+
     // Years make common names, so they count as data only above other years.
     let is_above_years = |column| {
         let mut values = below(column).filter(|value| !value.is_empty()).peekable();
@@ -55,10 +70,18 @@ pub(super) fn weigh<'a>(first: &'a Row, body: &[Row]) -> Evidence<'a> {
     if figures.iter().any(|(_, value, _)| !is_year(value)) {
         figures.retain(|(_, value, is_like_the_rest)| *is_like_the_rest && !is_year(value));
     } else if !figures.iter().all(|(column, ..)| is_above_years(*column)) {
-        figures.clear();
+        evidence.is_weak = true;
+        figures.retain(|(.., is_like_the_rest)| *is_like_the_rest && columns.len() == 1);
+        figures.retain(|_| !evidence.names_figures);
     }
     if !is_numbered_by_pandas(first) {
         evidence.like_data = figures.first().map(|(_, value, _)| *value);
+    }
+    let is_marker = |value: &&String| !value.is_empty() && nulls.contains(value);
+    if let (None, Some(marker)) = (evidence.like_data, first.values.iter().find(is_marker)) {
+        evidence.like_data = Some(marker);
+        // A column may well be called NA.
+        evidence.is_weak = marker.chars().all(char::is_alphabetic);
     }
     evidence
 }
@@ -96,6 +119,18 @@ fn is_year(value: &str) -> bool {
         && value
             .parse()
             .is_ok_and(|year: u16| (1800..=2100).contains(&year))
+}
+
+/// Whether the row has a series in these columns, such as `1,2,3` or `201901,201902`. Two small
+/// numbers in a row are too likely by chance.
+fn counts_up(row: &Row, columns: &[usize]) -> bool {
+    let number = |column: &usize| row.values.get(*column)?.parse::<u32>().ok();
+    let numbers: Option<Vec<u32>> = columns.iter().map(number).collect();
+    numbers.is_some_and(|numbers| {
+        let is_long = numbers.len() > 2 || (numbers.len() == 2 && numbers[0] >= 1800);
+        let mut steps = numbers.windows(2).map(|pair| pair[1].checked_sub(pair[0]));
+        is_long && steps.all(|step| step == Some(1))
+    })
 }
 
 /// Whether the row is `,0,1,2`: no name for the index, and columns that have only numbers.

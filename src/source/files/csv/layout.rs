@@ -70,6 +70,11 @@ impl Layout {
         Ok(finder.layout)
     }
 
+    /// Whether the user has said that a program wrote the file.
+    pub fn is_exact(&self) -> bool {
+        self.dialect.is_exact
+    }
+
     /// What an empty field is read as.
     pub fn empty_value(&self) -> Option<&'static str> {
         (self.dialect.quoting == Quoting::Backslashes).then_some("")
@@ -219,13 +224,13 @@ impl Finder<'_> {
     /// Decides whether the header is in doubt, and whether a row like it is a header too.
     fn judge(&mut self, header: Row, body: &[Row]) {
         let layout = &mut self.layout;
-        let evidence = first_row::weigh(&header, body);
+        let evidence = first_row::weigh(&header, body, &self.options.nulls);
         let is_free = self.options.header.is_none();
         let names = header.values.iter().filter(|name| !name.is_empty());
         let is_lone_name = names.count() == 1 && header.values.len() == 1;
         let has_more_below = body.first().is_some_and(|row| row.values.len() > 2);
         match evidence.like_data.filter(|_| is_free).map(shown) {
-            Some(value) if evidence.names_figures => {
+            Some(value) if evidence.names_figures || evidence.is_weak => {
                 let what = format!(
                     "is taken as the header, though {value} reads as data; --header or \
                      --no-header says which it is"
@@ -259,9 +264,13 @@ impl Finder<'_> {
 
     fn take_names(&mut self, mut names: Vec<String>) -> Result<()> {
         let layout = &mut self.layout;
-        for (field, name) in names.iter_mut().enumerate() {
-            if name.trim().is_empty() {
-                *name = SourceColumn::name_by_position(field);
+        for field in 0..names.len() {
+            if names[field].trim().is_empty() {
+                let mut name = SourceColumn::name_by_position(field);
+                while names.contains(&name) {
+                    name.push('_');
+                }
+                names[field] = name;
                 layout.optional.push(field);
             }
         }

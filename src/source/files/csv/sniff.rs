@@ -37,6 +37,8 @@ pub(super) struct Row {
     pub values: Vec<String>,
     /// How many of its delimiters have a space after them.
     spaces: usize,
+    /// How many have a quote after them.
+    quotes: usize,
     after_gap: bool,
 }
 
@@ -246,9 +248,9 @@ impl Reading {
     }
 }
 
-/// Whether each value but a row's first has a space before it.
+/// Whether each value but a row's first has a space before it, unless it is quoted.
 fn have_every_space(header: &Row, body: &[Row]) -> bool {
-    let has_all = |row: &Row| row.spaces + 1 >= row.values.len();
+    let has_all = |row: &Row| row.spaces + row.quotes + 1 >= row.values.len();
     header.spaces > 0
         && has_all(header)
         && body.iter().any(|row| row.spaces > 0)
@@ -263,6 +265,7 @@ impl Row {
             fields: shape.fields,
             values: splitter.values().take(shape.used).map(trimmed).collect(),
             spaces: shape.spaces,
+            quotes: shape.quotes,
             after_gap: false,
         }
     }

@@ -49,6 +49,8 @@ pub(super) struct Shape {
     pub used: usize,
     /// How many delimiters had a space after them, in a dialect that allows one.
     pub spaces: usize,
+    /// How many had a quote after them instead, in such a dialect.
+    pub quotes: usize,
     /// How many line breaks lie inside its values.
     pub breaks: usize,
 }
@@ -135,9 +137,12 @@ impl<R: BufRead> Splitter<R> {
                 }
                 Some(_) => return Err(self.after_quote(span)),
             }
-            if self.dialect.is_spaced && self.peek()? == Some(b' ') {
-                self.input.consume(1);
-                shape.spaces += 1;
+            if self.dialect.is_spaced {
+                let next = self.peek()?;
+                let is_space = next == Some(b' ');
+                self.input.consume(usize::from(is_space));
+                shape.spaces += usize::from(is_space);
+                shape.quotes += usize::from(next.is_some() && next == self.dialect.quote());
             }
         }
     }

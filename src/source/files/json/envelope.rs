@@ -37,9 +37,15 @@ impl Envelope {
     }
 }
 
-/// The path to the longest array of objects, and its length in bytes.
+/// The path to the longest array of objects, and its length in bytes. One that is called `data`
+/// counts as the longest, also if it is empty or holds arrays.
 fn largest_array(object: &[u8], levels: usize) -> Option<(String, usize)> {
     let found = |(Key(key), value): (Key<'_>, &RawValue)| match value.get().as_bytes() {
+        [b'[', items @ ..]
+            if key == "data" && matches!(items.trim_ascii_start(), [b'{' | b'[' | b']', ..]) =>
+        {
+            Some((key.into_owned(), usize::MAX))
+        }
         array @ [b'[', items @ ..] if items.trim_ascii_start().starts_with(b"{") => {
             Some((key.into_owned(), array.len()))
         }

@@ -90,6 +90,14 @@ impl Holds {
 
     /// The value as a plain number or an ISO date, if it can be read this way.
     fn read(self, way: Way, value: &str) -> Option<String> {
+        // The server takes a minus after `money`, where ledgers often have it.
+        if self == Self::Money
+            && let Some(size) = value.trim_ascii().strip_suffix('-')
+            && size.contains(|c: char| c.is_ascii_digit())
+            && !size.contains('-')
+        {
+            return self.read(way, &format!("-{size}"));
+        }
         match self.subject() {
             Subject::Number => way
                 .read(value)
@@ -254,7 +262,7 @@ impl Column {
                     .chars()
                     .all(|c| c.is_ascii_digit() || "$.,-() ".contains(c)) =>
             {
-                Some("is not an amount; correct it".into())
+                Some("is not an amount; correct it, or load the column as text".into())
             }
             _ => None,
         }
@@ -316,7 +324,9 @@ impl Column {
             _ => None,
         };
         if let Some(way) = default {
-            if *among_semicolons && way == Way::DecimalPoint {
+            // Amounts seldom have three decimals.
+            let is_amount = self.holds == Holds::Decimals && self.currency.is_some();
+            if (*among_semicolons || is_amount) && way == Way::DecimalPoint {
                 let read = if value.contains(',') {
                     &one
                 } else {

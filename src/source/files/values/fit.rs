@@ -1,9 +1,10 @@
 //! Fits the plainly spelt values of one column to its type, and says what that loses.
 
+use chrono_tz::{TZ_VARIANTS, Tz};
 use postgres_types::{Kind, Type};
 
 use super::numbers::{self, Loss};
-use super::times::{self, Cut};
+use super::times::{self, Cut, Parts};
 use crate::error::{OptionName, Result, message};
 use crate::source::chunk::shown;
 use crate::source::encode::number::Decimal;
@@ -19,6 +20,7 @@ pub(super) struct Fit {
     to: Target,
     type_name: String,
     cast: bool,
+    is_key: bool,
     has_warned: bool,
     warning: Option<String>,
 }
@@ -36,6 +38,8 @@ enum Target {
     /// An array or a range of those.
     Times(Cut),
     TimeWithZone,
+    /// A `timestamptz`, with the zone of the times that have no offset.
+    Instant(Tz),
     Bytes,
 }
 
@@ -61,6 +65,11 @@ impl Target {
                 }
             }
             Type::TIMETZ => Self::TimeWithZone,
+            Type::TIMESTAMPTZ => {
+                let name = rules.zone.as_deref()?.trim();
+                let mut zones = TZ_VARIANTS.into_iter();
+                Self::Instant(zones.find(|zone| zone.name().eq_ignore_ascii_case(name))?)
+            }
             Type::BYTEA => Self::Bytes,
             _ => Self::Time(Cut::of(to.base())?),
         })
@@ -76,6 +85,7 @@ impl Fit {
             to: Target::of(to, rules)?,
             type_name: to.name.clone(),
             cast: rules.cast,
+            is_key: rules.key.contains(&column),
             has_warned: false,
             warning: None,
         })
@@ -89,6 +99,11 @@ impl Fit {
                 Target::Integer => self.integer(cell)?,
                 Target::Numeric(scale) => {
                     self.check_scale(cell, scale);
+                    if scale == 0 && numbers::is_cut_by_spreadsheet(value) {
+                        self.warn(cell, |_| {
+                            "has likely lost digits in a spreadsheet".to_owned()
+                        });
+                    }
                     None
                 }
                 Target::Money { mark, scale } => {
@@ -104,6 +119,10 @@ impl Fit {
                     None
                 }
                 Target::TimeWithZone => self.time_with_zone(cell)?,
+                Target::Instant(zone) => {
+                    self.check_exists(cell, zone)?;
+                    None
+                }
                 Target::Bytes => self.bytes(cell),
             })
         })?;
@@ -147,13 +166,14 @@ impl Fit {
 
     #[inline]
     fn time(&mut self, cell: Cell<'_>, cut: Cut) -> Option<String> {
-        if self.cast && cut != Cut::ClockOffset {
-            if let Some(utc) = times::in_utc(cell.value) {
-                return Some(utc);
-            }
-            if cut == Cut::TimeOfDay {
-                return None;
-            }
+        if self.cast && cut == Cut::TimeOfDay {
+            return self.date_in_utc(cell);
+        }
+        if self.cast
+            && cut == Cut::Offset
+            && let Some(utc) = times::in_utc(cell.value)
+        {
+            return Some(utc);
         }
         if !self.has_dropped && cut.drops_from(cell.value) {
             self.has_dropped = true;
@@ -166,6 +186,38 @@ impl Fit {
             self.warn_of_cut(cell, cut, remedy);
         }
         None
+    }
+
+    /// Midnight in any zone is how many programs write a plain date, so it keeps its day.
+    fn date_in_utc(&mut self, cell: Cell<'_>) -> Option<String> {
+        if !Cut::TimeOfDay.drops_from(cell.value) {
+            return None;
+        }
+        let utc = times::in_utc(cell.value)?;
+        let day = Parts::of(&utc).date;
+        if day != Parts::of(cell.value).date {
+            self.warn(cell, |_| format!("is stored as {day}, its day in UTC"));
+        }
+        Some(utc)
+    }
+
+    /// The server moves a time that the clocks skip, so that it may meet another row's.
+    fn check_exists(&mut self, cell: Cell<'_>, zone: Tz) -> Result<()> {
+        if self.has_warned || !times::is_skipped(cell.value, zone) {
+            return Ok(());
+        }
+        if self.is_key {
+            let why = message!(
+                "is a time that the clocks of {zone} skip, so it cannot be a key; correct it, or \
+                 give {} the zone that it is in",
+                OptionName::Timezone
+            );
+            return Err(cell.batch.refuse(cell.at, why));
+        }
+        self.warn(cell, |_| {
+            format!("is a time that the clocks of {zone} skip, so it is moved forward")
+        });
+        Ok(())
     }
 
     fn warn_of_cut(&mut self, cell: Cell<'_>, cut: Cut, remedy: &str) {

@@ -44,6 +44,11 @@ pub(super) fn whole(value: &str) -> Option<(i128, Option<Loss>)> {
     Some((if number.negative { -size } else { size }, loss))
 }
 
+#[inline]
+pub(super) fn is_cut_by_spreadsheet(value: &str) -> bool {
+    value.contains('E') && whole(value).is_some_and(|(_, loss)| loss == Some(Loss::Digits))
+}
+
 /// The digits after the point of a `numeric` with this modifier, if it limits them.
 pub(super) fn scale(modifier: i32) -> Option<usize> {
     // Postgres packs the scale into eleven bits, of which the highest is the sign.

@@ -1,6 +1,7 @@
 //! What an ISO time loses in a column that has no offset, or no time of day.
 
-use chrono::{NaiveDate, TimeDelta};
+use chrono::{Datelike, MappedLocalTime, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
+use chrono_tz::Tz;
 use postgres_types::Type;
 
 use crate::source::encode::datetime::Moment;
@@ -92,9 +93,23 @@ pub(super) fn in_utc(value: &str) -> Option<String> {
     // The fraction may be finer than a `Moment`, and no offset changes it.
     let (seconds, fraction) = clock.split_at(clock.find('.').unwrap_or(clock.len()));
     let moment = Moment::parse(&format!("{date} {seconds}{zone}"))?;
+    let utc = utc_of(&moment)?;
+    let (is_common_era, year) = utc.year_ce();
+    let era = if is_common_era { "" } else { " BC" };
+    let rest = utc.format("%m-%d %H:%M:%S");
+    Some(format!("{year:04}-{rest}{fraction}{era}"))
+}
+
+/// Whether this is a time with no offset that the zone's clocks skip.
+pub(super) fn is_skipped(value: &str, zone: Tz) -> bool {
+    let moment = Moment::parse(value).filter(|_| Parts::of(value).zone.is_empty());
+    let local = moment.as_ref().and_then(utc_of);
+    local.is_some_and(|local| zone.offset_from_local_datetime(&local) == MappedLocalTime::None)
+}
+
+fn utc_of(moment: &Moment) -> Option<NaiveDateTime> {
     let epoch = NaiveDate::from_ymd_opt(2000, 1, 1)?.and_hms_opt(0, 0, 0)?;
-    let utc = epoch + TimeDelta::microseconds(moment.utc());
-    Some(format!("{utc}{fraction}"))
+    epoch.checked_add_signed(TimeDelta::microseconds(moment.utc()))
 }
 
 #[cfg(test)]
@@ -123,5 +138,10 @@ mod tests {
         let utc = in_utc("2026-01-01T01:30:00.123456789+02:00");
         assert_eq!(utc.unwrap(), "2025-12-31 23:30:00.123456789");
         assert_eq!(in_utc("2026-01-01 01:30 CET"), None);
+        let ends = ["9999-12-31T23:00:00-05:00", "0001-01-01T00:00:00+01:00"];
+        assert_eq!(
+            ends.map(|value| in_utc(value).unwrap()),
+            ["10000-01-01 04:00:00", "0001-12-31 23:00:00 BC"]
+        );
     }
 }
