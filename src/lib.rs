@@ -68,14 +68,14 @@ mod triggers;
 
 pub use api::batch::Batch;
 pub use api::compile::ServerVersion;
-pub use api::describe::{DescribedColumn, DescribedPartition, Description};
+pub use api::describe::{DescribedColumn, DescribedIndex, DescribedPartition, Description};
 pub use api::writer::Writer;
 pub use error::{Error, ErrorKind, OptionName, Result};
 #[cfg(feature = "jobs")]
 pub use job::{
     Job, JobReport, JobRun, RunningJob, WatchNotice, Watcher, WriteOptions, parse_duration,
 };
-pub use ledger::ledger_sql;
+pub use ledger::{RunFilter, ledger_sql};
 #[cfg(feature = "local")]
 pub use local::LocalServer;
 /// Makes a struct with named fields a [`Record`](trait@Record), so that it can be written as a row.
@@ -116,10 +116,12 @@ pub use plan::explain::Plan;
 pub use plan::hazard::{Hazard, HazardKind};
 pub use plan::step::Step;
 pub use report::{
-    Change, ChosenMethod, Method, Report, ReturnedRow, RowCounts, Status, WrittenPartition,
+    Change, ChosenMethod, FileCounts, Method, RecordedError, Report, ReturnedRow, RowCounts,
+    Status, WrittenPartition,
 };
 pub use request::bulk::Bulk;
-pub use request::load::{Load, Strategy};
+pub use request::expiry::Expiry;
+pub use request::load::{ChangedFiles, Load, Strategy};
 pub use request::mode::{
     Action, Clause, CustomMode, Mode, ModeContext, NullKeys, OnDuplicate, PRIMARY_KEY, Statement,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::catalog::CatalogCache;
 use crate::driver::public::Client;
@@ -11,9 +11,11 @@ use crate::execute::{
     self, MemoKey, Memos, Outcome, Output, OwnTransaction, Place, Request, Session,
 };
 use crate::plan::context::{Task, TransactionOwner};
+use crate::plan::ledger::{AttemptedRun, FailedRun};
 use crate::plan::{citus, settings};
 use crate::report::{Report, Status};
 use crate::request::bulk::Bulk;
+use crate::request::expiry::Expiry;
 use crate::request::load::{DEFAULT_LOCK_TIMEOUT, Load};
 use crate::request::schema::Schema;
 use crate::request::target::Target;
@@ -46,6 +48,8 @@ pub struct Batch {
     /// Set while a call runs, so it stays set if that call's future is dropped.
     busy: bool,
     dry_run: bool,
+    /// Whether it records its failures in the ledger when it ends.
+    records_failures: bool,
 }
 
 /// What the calls so far have done.
@@ -62,6 +66,9 @@ struct Written {
     distributed: Vec<usize>,
     /// Whether jobs may have committed tables, which a rollback would leave.
     has_jobs: bool,
+    /// The recorded runs that wait for the commit, and those that have failed already.
+    pending_runs: Vec<AttemptedRun>,
+    failed_runs: Vec<FailedRun>,
 }
 
 impl Written {
@@ -100,6 +107,7 @@ impl Batch {
             written: Written::default(),
             busy: false,
             dry_run: false,
+            records_failures: true,
         }
     }
 
@@ -138,7 +146,19 @@ impl Batch {
         load: &Load,
         source: impl Into<Source<'a>>,
     ) -> Result<Report> {
-        self.run(load, Task::Write, source.into().0).await
+        let run = AttemptedRun::of(load, Instant::now());
+        let written = self.run(load, Task::Write, source.into().0).await;
+        match (
+            run.filter(|_| self.records_failures && !self.dry_run),
+            &written,
+        ) {
+            (Some(run), Err(error)) => self.written.failed_runs.push(run.failed(error)),
+            (Some(run), Ok(report)) if report.status() == Status::Pending => {
+                self.written.pending_runs.push(run);
+            }
+            _ => {}
+        }
+        written
     }
 
     /// Like [`Writer::ensure_table`](crate::Writer::ensure_table). The first write does this
@@ -203,6 +223,39 @@ impl Batch {
         Ok(report)
     }
 
+    /// Like [`Writer::expire`](crate::Writer::expire). If it finds a partition, the table's readers
+    /// wait until the commit, so it should be the batch's last call.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(mut batch: Batch) -> Result<()> {
+    /// batch.expire(&Expiry::before("shop.orders", "2026-01-01")?).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Writer::expire`](crate::Writer::expire).
+    pub async fn expire(&mut self, expiry: &Expiry) -> Result<Report> {
+        self.enter()?;
+        let expiry = Expiry {
+            dry_run: expiry.dry_run || self.dry_run,
+            ..expiry.clone()
+        };
+        let session = Session {
+            lock_timeout: expiry.lock_timeout,
+            ..self.session()
+        };
+        let outcome = execute::expire(session, &expiry).await;
+        self.busy = false;
+        let outcome = outcome.map_err(reword)?;
+        let written = &mut self.written;
+        written
+            .gate
+            .retain(|table| !outcome.dropped.contains(table));
+        written.reports.push(outcome.report.clone());
+        Ok(outcome.report)
+    }
+
     /// The batch's connection, for statements of your own in its transaction. Do not end the
     /// transaction with it. If one of them fails, so does the commit.
     ///
@@ -246,6 +299,8 @@ impl Batch {
             mut reports,
             distributed,
             has_jobs,
+            pending_runs,
+            mut failed_runs,
             ..
         } = self.written;
         let pool = self.transaction.pool().clone();
@@ -254,7 +309,12 @@ impl Batch {
         if ended.is_err() && has_jobs {
             Box::pin(execute::jobs::sweep(&pool)).await;
         }
-        let ((), doubt) = ended.map_err(reword)?;
+        let ended = ended.map_err(reword);
+        if let Err(error) = &ended {
+            failed_runs.extend(pending_runs.into_iter().map(|run| run.failed(error)));
+        }
+        execute::record_failures(&pool, failed_runs).await;
+        let ((), doubt) = ended?;
         for at in distributed {
             reports[at].warnings.extend(doubt.clone());
         }
@@ -276,6 +336,7 @@ impl Batch {
             if self.written.has_jobs {
                 Box::pin(execute::jobs::sweep(&pool)).await;
             }
+            execute::record_failures(&pool, self.written.failed_runs).await;
         }
         self.written
             .reports
@@ -374,6 +435,12 @@ impl Batch {
         }
         let restored = session.set(&usual).await;
         outcome.and_then(|outcome| restored.map(|()| outcome))
+    }
+
+    /// For a job, which may begin its batch again, and records only the failure that it ends in.
+    #[cfg(feature = "jobs")]
+    pub(crate) fn leave_failures_to_job(&mut self) {
+        self.records_failures = false;
     }
 
     /// The batch's connection, for the library's own statements.

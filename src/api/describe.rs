@@ -44,6 +44,7 @@ pub struct Description {
     partition_by: Vec<String>,
     distribute_by: Option<String>,
     reference: bool,
+    indexes: Vec<DescribedIndex>,
     partitions: Vec<DescribedPartition>,
     bytes: u64,
     estimated_rows: Option<u64>,
@@ -89,6 +90,22 @@ pub struct DescribedPartition {
     estimated_rows: Option<u64>,
 }
 
+/// One index of a [`Description`].
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # async fn example(writer: Writer) -> Result<()> {
+/// for index in writer.describe("shop.orders").await?.indexes() {
+///     println!("{}: {}", index.name(), index.definition());
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Serialize)]
+pub struct DescribedIndex {
+    name: String,
+    definition: String,
+}
+
 impl Writer {
     /// Describes a table or a view, named as in SQL. It changes nothing and counts no rows.
     ///
@@ -123,6 +140,11 @@ async fn describe(connection: Connection<'_>, name: &GivenName) -> Result<Descri
         return Err(Error::unsupported(message));
     };
     let leaves = leaves(connection, &table).await?;
+    let indexes = catalog::indexes(connection, &table).await?.into_iter();
+    let indexes = indexes.map(|index| DescribedIndex {
+        name: index.name,
+        definition: index.definition,
+    });
     let distribution = table
         .traits
         .distribution
@@ -139,6 +161,7 @@ async fn describe(connection: Connection<'_>, name: &GivenName) -> Result<Descri
         distribute_by: distribution
             .and_then(|found| Some(found.column.as_ref()?.as_str().to_owned())),
         reference: distribution.is_some_and(|found| found.column.is_none()),
+        indexes: indexes.collect(),
         bytes: leaves.iter().map(|leaf| leaf.bytes).sum(),
         estimated_rows: leaves.iter().map(|leaf| leaf.estimated_rows).sum(),
         partitions: if table.tree.is_partitioned() {
@@ -177,11 +200,7 @@ fn layout(table: &Table) -> Vec<String> {
     // The record keeps names, so after a rename only the partitions know the column.
     let current = |(depth, level): (usize, &Level)| {
         let column = key_at(depth).map_or_else(|| level.column.clone(), |key| key.label());
-        Level {
-            column,
-            by: level.by,
-        }
-        .to_string()
+        Level { column, ..*level }.to_string()
     };
     recorded.iter().enumerate().map(current).collect()
 }
@@ -263,6 +282,11 @@ async fn first_rows(connection: Connection<'_>, table: &Table) -> Result<Vec<Vec
 }
 
 impl Description {
+    /// The table's valid indexes, with its primary key first.
+    pub fn indexes(&self) -> &[DescribedIndex] {
+        &self.indexes
+    }
+
     /// The table's name with its schema, quoted where SQL needs it.
     pub fn table(&self) -> &str {
         &self.table
@@ -330,6 +354,18 @@ impl DescribedColumn {
     /// Whether it is part of the primary key.
     pub fn in_primary_key(&self) -> bool {
         self.primary_key
+    }
+}
+
+impl DescribedIndex {
+    /// Its name, with no schema.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The CREATE INDEX statement that Postgres gives for it.
+    pub fn definition(&self) -> &str {
+        &self.definition
     }
 }
 

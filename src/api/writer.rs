@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Instant;
 
 use super::batch::Batch;
-use crate::catalog::CatalogCache;
+use crate::catalog::{self, CatalogCache};
 use crate::driver::{self, public::Pool};
 use crate::error::Result;
 use crate::execute::{
@@ -13,12 +13,16 @@ use crate::execute::{
 };
 use crate::plan::context::{Task, TransactionOwner};
 use crate::plan::explain::Plan;
+use crate::plan::ledger::AttemptedRun;
 use crate::report::Report;
 use crate::request::bulk::Bulk;
+use crate::request::expiry::Expiry;
 use crate::request::load::{DEFAULT_LOCK_TIMEOUT, Load};
 use crate::request::schema::Schema;
 use crate::request::target::Target;
 use crate::source::{Input, Source};
+use crate::syntax::name::GivenName;
+use crate::table::CatalogSnapshot;
 
 /// Lands rows in the tables of one database. It is cheap to clone, and clones share their pool.
 ///
@@ -112,7 +116,14 @@ impl Writer {
     /// # Errors
     /// Any [`ErrorKind`](crate::ErrorKind). Unless it is `CommitUnknown`, nothing was written.
     pub async fn write<'a>(&self, load: &Load, source: impl Into<Source<'a>>) -> Result<Report> {
-        self.report(load, Task::Write, source.into().0).await
+        let started = Instant::now();
+        let written = self.report(load, Task::Write, source.into().0).await;
+        if let Err(error) = &written
+            && let Some(run) = AttemptedRun::of(load, started)
+        {
+            execute::record_failures(&self.pool, vec![run.failed(error)]).await;
+        }
+        written
     }
 
     /// Checks that the source fits, and lists what a write would run. It reads the whole source
@@ -218,6 +229,28 @@ impl Writer {
         Ok(transaction.end(report).await?.committed().since(started))
     }
 
+    /// Drops or detaches the partitions that lie wholly before a time. The report names them, and
+    /// counts their rows as deleted. The table's subscribers are not told.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// let report = writer.expire(&Expiry::before("shop.orders", "2026-01-01")?).await?;
+    /// println!("{} partitions are gone", report.partitions().len());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// [`UnsupportedTarget`](crate::ErrorKind::UnsupportedTarget) unless the table is partitioned by
+    /// a date or time, or if something depends on one of those partitions.
+    pub async fn expire(&self, expiry: &Expiry) -> Result<Report> {
+        let started = Instant::now();
+        let transaction = OwnTransaction::begin_writing(&self.pool, expiry.lock_timeout).await?;
+        let expired = execute::expire(transaction.session(), expiry).await;
+        let outcome = transaction.end(expired).await?;
+        Ok(outcome.report.committed().since(started))
+    }
+
     /// Begins a transaction for several writes.
     ///
     /// ```no_run
@@ -265,6 +298,14 @@ impl Writer {
     /// A transaction for work that has no lock timeout of its own.
     pub(crate) async fn begin(&self) -> Result<OwnTransaction> {
         OwnTransaction::begin(&self.pool, DEFAULT_LOCK_TIMEOUT).await
+    }
+
+    /// What the catalog says about a table's name, in a transaction of its own.
+    pub(crate) async fn look_up(&self, table: &str) -> Result<CatalogSnapshot> {
+        let given = GivenName::parse(table)?;
+        let transaction = self.begin().await?;
+        let snapshot = catalog::look_up(transaction.connection(), &given, false).await;
+        transaction.end(snapshot).await
     }
 
     async fn begin_writing(&self) -> Result<OwnTransaction> {
@@ -327,7 +368,7 @@ impl Writer {
                 bulk: self.bulk,
                 will_roll_back: load.dry_run,
                 reloaded: &HashSet::new(),
-                survey: Some(&survey),
+                survey: Some(&survey).filter(|_| !load.new_files),
                 leaves_memo,
             };
             let outcome =

@@ -1,6 +1,8 @@
 //! Reads what the server knows of a table.
 
 mod cache;
+mod constraints;
+mod indexes;
 
 mod types;
 
@@ -9,6 +11,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use cache::{CatalogCache, is_current};
+pub(crate) use constraints::constraints;
+pub(crate) use indexes::indexes;
 
 use crate::driver::{Connection, Row};
 use crate::error::{Error, ErrorKind, Result};

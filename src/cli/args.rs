@@ -1,13 +1,14 @@
 //! The commands and their arguments.
 
 use std::ffi::OsString;
-use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use pgwright::{Result, Variables, WriteOptions, parse_duration};
+use pgwright::{Result, Variables, WriteOptions};
 
 use crate::database::DatabaseOptions;
+use crate::expire::ExpireOptions;
 use crate::help;
+use crate::history::HistoryOptions;
 use crate::run::RunOptions;
 use crate::values::Assignment;
 use crate::watch::WatchOptions;
@@ -57,6 +58,10 @@ pub enum Command {
         query: String,
     },
 
+    /// Drop or detach the partitions that lie wholly before a time
+    #[command(after_help = help::EXPIRE)]
+    Expire(ExpireOptions),
+
     /// Run a job file: several writes and views, in one transaction
     #[command(after_help = help::RUN)]
     Run(RunOptions),
@@ -70,6 +75,10 @@ pub enum Command {
     Events {
         /// Only those of this job or subscriber
         subscriber: Option<String>,
+
+        /// Remove the event with this id, unhandled
+        #[arg(long, value_name = "ID", conflicts_with = "subscriber")]
+        drop: Option<i64>,
     },
 
     /// Remove a subscriber, with its waiting events
@@ -79,7 +88,7 @@ pub enum Command {
         subscriber: String,
     },
 
-    /// Show a table's columns, its partitions with their sizes, and its first rows
+    /// Show a table's columns, its indexes, its partitions with their sizes, and its first rows
     #[command(after_help = help::SHOW)]
     Show {
         /// The table or view, named as in SQL
@@ -88,14 +97,7 @@ pub enum Command {
 
     /// List the recorded runs, oldest first
     #[command(after_help = help::HISTORY)]
-    History {
-        /// Only those of this table
-        table: Option<String>,
-
-        /// First forget the runs older than this, such as 30d. Their run ids can then apply again
-        #[arg(long, value_name = "AGE", value_parser = parse_duration)]
-        prune: Option<Duration>,
-    },
+    History(HistoryOptions),
 
     /// Install or upgrade the ledger, where runs are recorded
     #[command(after_help = help::MIGRATE)]

@@ -1,15 +1,15 @@
 //! Each command, as a call to the library.
 
 use std::rc::Rc;
-use std::time::Duration;
 
 use clap::CommandFactory;
-use pgwright::{Load, Report, Result, Source, Writer};
+use pgwright::{Expiry, Load, Report, Result, Source, Writer};
 use serde::Serialize;
 
 use crate::args::{Cli, Command};
 use crate::database::Database;
 use crate::failure::invalid;
+use crate::history::HistoryOptions;
 use crate::output::Output;
 use crate::progress::with_progress;
 use crate::run::RunCommand;
@@ -32,10 +32,9 @@ pub enum Task {
     Show {
         table: String,
     },
-    History {
-        table: Option<String>,
-        prune: Option<Duration>,
-    },
+    History(HistoryOptions),
+    Expire(Expiry),
+    DropEvent(i64),
     Migrate,
     /// A script that needs no database.
     Print(String),
@@ -94,11 +93,13 @@ impl Task {
             }
             Command::Run(options) => Self::Run(RunCommand::new(options)?),
             Command::Watch(options) => Self::Watch(Rc::new(WatchCommand::new(options)?)),
-            Command::Events { subscriber } => Self::Events { subscriber },
+            Command::Events { drop: Some(id), .. } => Self::DropEvent(id),
+            Command::Events { subscriber, .. } => Self::Events { subscriber },
+            Command::Expire(options) => Self::Expire(options.expiry()?),
             Command::Unsubscribe { subscriber } => Self::Unsubscribe { subscriber },
             Command::View { name, query } => Self::View { name, query },
             Command::Show { table } => Self::Show { table },
-            Command::History { table, prune } => Self::History { table, prune },
+            Command::History(options) => Self::History(options),
             Command::Migrate { print: true } => Self::Print(pgwright::ledger_sql()),
             Command::Migrate { print: false } => Self::Migrate,
             Command::Completions { shell } => {
@@ -118,15 +119,18 @@ impl Task {
                 needs_ledger,
             } => {
                 if needs_ledger {
-                    writer.migrate().await?;
+                    writer.ensure_ledger().await?;
                 }
                 let report = with_progress(writer.write(&load, source)).await?;
                 print_report(&report, output);
                 Ok(())
             }
-            Self::History { table, prune } => {
-                ledger::history(writer, table.as_deref(), prune, output).await
+            Self::History(options) => options.run(writer, output).await,
+            Self::Expire(expiry) => {
+                print_report(&with_progress(writer.expire(&expiry)).await?, output);
+                Ok(())
             }
+            Self::DropEvent(id) => ledger::drop_event(writer, id, output).await,
             Self::Print(script) => print_script(&script, output),
             Self::Migrate => ledger::migrate(writer, output).await,
             Self::View { name, query } => {

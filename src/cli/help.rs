@@ -11,7 +11,7 @@ Examples:
   pgwright write shop.orders fixes.csv --mode merge --key id --local
   pgwright show shop.orders --local
 
-Modes: append, overwrite, recreate-partition, insert-new, upsert, merge, sync, delete.
+Modes: append, overwrite, recreate-partition, insert-new, upsert, merge, sync, delete, scd2.
 See `pgwright write --help`.
 `merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
 
@@ -28,6 +28,7 @@ Modes:
   merge               Updates the rows that match, and inserts the rest. Needs no index.
   sync                A merge that also deletes the rows (inside --where) that the input lacks.
   delete              Deletes the rows whose keys are in the input, which needs only those columns.
+  scd2                Keeps every version of a row: a change closes the current one, and opens another.
 
 `merge` never deletes unless a clause says so. `sync` is what some tools call MERGE.
 
@@ -43,6 +44,8 @@ Examples:
     pgwright write stats.views hits.csv --mode upsert --update-set \"n = target.n + source.n\"
   Mirror a file, unless that would delete over 5% of the table:
     pgwright write shop.products products.csv --mode sync --key sku --max-delete 5%
+  Load what is new in a landing folder, and set up to 1% of bad rows aside:
+    pgwright write shop.orders landing/ --new-files --rejects shop.bad_orders --max-rejects 1%
   Fill a table from a query:
     pgwright write mart.daily --query \"SELECT dt, count(*) FROM shop.orders GROUP BY dt\"";
 
@@ -56,6 +59,13 @@ Examples:
 pub const VIEW: &str = "\
 Example:
   pgwright view mart.large_orders --query \"SELECT * FROM shop.orders WHERE amount > 1000\"";
+
+pub const EXPIRE: &str = "\
+It never cascades, and makes no events. A partition that straddles the cut stays.
+
+Examples:
+  pgwright expire shop.orders --older-than 90d --dry-run
+  pgwright expire shop.orders --before 2026-01-01 --detach";
 
 pub const SHOW: &str = "\
 Examples:
@@ -80,17 +90,20 @@ Examples:
 pub const EVENTS: &str = "\
 Examples:
   pgwright events
-  pgwright events daily --json";
+  pgwright events daily --json
+  pgwright events --drop 17";
 
 pub const UNSUBSCRIBE: &str = "\
 Example:
   pgwright unsubscribe daily";
 
 pub const HISTORY: &str = "\
-A run is recorded if it has --run-id or --record, or if its table has subscribers.
+A run is recorded if it has --run-id or --record, if a watcher runs it, or if its table has subscribers.
+A failure is recorded in the first three cases.
 
 Examples:
   pgwright history shop.orders
+  pgwright history --failed --since 12h
   pgwright history --prune 30d";
 
 pub const MIGRATE: &str = "\

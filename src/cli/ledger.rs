@@ -1,9 +1,6 @@
-//! The commands `history`, `migrate`, `events` and `unsubscribe`.
+//! The commands `migrate`, `events` and `unsubscribe`.
 
-use std::time::{Duration, UNIX_EPOCH};
-
-use chrono::{DateTime, Utc};
-use pgwright::{Event, Report, Result, Writer};
+use pgwright::{Event, Result, Writer};
 use serde::Serialize;
 
 use crate::failure::invalid;
@@ -16,48 +13,6 @@ use crate::text::counted;
 #[serde(tag = "status", rename = "committed")]
 struct Migrated {
     applied: Vec<String>,
-}
-
-pub async fn history(
-    writer: &Writer,
-    table: Option<&str>,
-    prune: Option<Duration>,
-    output: Output,
-) -> Result<()> {
-    let pruned = match prune {
-        Some(age) => Some(writer.prune_history(table, age).await?),
-        None => None,
-    };
-    let listing = Listing {
-        key: "runs",
-        extra: pruned.map(|count| ("pruned", count)),
-        line: history_line,
-    };
-    let ending = |runs| {
-        let mut lines = Vec::new();
-        if runs == 0 {
-            lines.push("No runs are recorded. A write is with --run-id or --record.".to_owned());
-        }
-        lines.extend(pruned.map(|count| format!("{} pruned", counted(count, "run"))));
-        lines
-    };
-    listing
-        .print(writer.history_stream(table), ending, output)
-        .await
-}
-
-fn history_line(run: &Report) -> String {
-    let second = DateTime::<Utc>::from(run.finished_at().unwrap_or(UNIX_EPOCH)).format("%FT%T");
-    let id = run
-        .run_id()
-        .map(|id| format!(" [{id}]"))
-        .unwrap_or_default();
-    format!(
-        "{second}Z  {}: {}{id}, {}",
-        run.table(),
-        run.mode(),
-        summary::rows(run)
-    )
 }
 
 pub async fn migrate(writer: &Writer, output: Output) -> Result<()> {
@@ -86,12 +41,25 @@ pub async fn events(writer: &Writer, subscriber: Option<&str>, output: Output) -
 }
 
 fn event_line(event: &Event) -> String {
-    let line = summary::event(event);
+    let line = format!("#{} {}", event.id(), summary::event(event));
     let Some(error) = event.error() else {
         return line;
     };
     let times = counted(event.attempts().into(), "time");
     format!("{line}, failed {times}: {error}")
+}
+
+pub async fn drop_event(writer: &Writer, id: i64, output: Output) -> Result<()> {
+    if !writer.drop_event(id).await? {
+        return Err(invalid(format!(
+            "no event with the id {id} is waiting. `pgwright events` lists them"
+        )));
+    }
+    output.outcome(
+        &serde_json::json!({ "status": "committed" }),
+        format!("Event {id} is dropped."),
+    );
+    Ok(())
 }
 
 pub async fn unsubscribe(writer: &Writer, subscriber: &str, output: Output) -> Result<()> {

@@ -83,6 +83,9 @@ struct State {
     since: Option<Instant>,
     /// The rows a second from then until the last count.
     rate: u64,
+    /// In a backfill, which of how many values it is at.
+    value: u64,
+    values: u64,
 }
 
 impl State {
@@ -106,16 +109,21 @@ impl State {
     }
 
     fn line(&self) -> String {
-        match self.rows {
-            0 => self.phase.clone(),
-            rows => format!(
-                "{}, {}, {} rows/s  {}",
-                counted(rows, "row"),
-                HumanBytes(self.bytes),
-                grouped(self.rate),
-                self.phase
-            ),
-        }
+        let backfill = match self.values {
+            0 => String::new(),
+            values => format!("{} of {values}  ", self.value),
+        };
+        backfill
+            + &match self.rows {
+                0 => self.phase.clone(),
+                rows => format!(
+                    "{}, {}, {} rows/s  {}",
+                    counted(rows, "row"),
+                    HumanBytes(self.bytes),
+                    grouped(self.rate),
+                    self.phase
+                ),
+            }
     }
 }
 
@@ -130,6 +138,8 @@ impl Visit for State {
         match field.name() {
             "rows" => self.count(value, Instant::now()),
             "bytes" => self.bytes = value,
+            "value" => self.value = value,
+            "values" => self.values = value,
             _ => {}
         }
     }

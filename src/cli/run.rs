@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use pgwright::{Job, JobRun, Plan, Result, Status, Writer};
+use pgwright::{Job, JobRun, Plan, Report, Result, Status, Writer};
 use serde::Serialize;
 
 use crate::escape::printable;
@@ -48,6 +48,8 @@ pub struct RunOptions {
 pub struct RunCommand {
     run: JobRun,
     only_plan: bool,
+    each: Option<NamedRange>,
+    commits_each: bool,
 }
 
 #[derive(Serialize)]
@@ -63,8 +65,8 @@ impl RunCommand {
             job.set(&given.name, Some(&given.value))?;
         }
         let mut run = JobRun::new(job);
-        if let Some(each) = options.each {
-            run = run.each(each.name, each.values);
+        if let Some(each) = &options.each {
+            run = run.each(&each.name, &each.values);
         }
         if options.commit_each {
             run = run.commit_each();
@@ -79,6 +81,8 @@ impl RunCommand {
         Ok(Self {
             run,
             only_plan: options.plan,
+            each: options.each,
+            commits_each: options.commit_each,
         })
     }
 
@@ -89,8 +93,16 @@ impl RunCommand {
         }
         let mut running = self.run.start(writer).await?;
         let mut given = HashSet::new();
+        let mut positions = 0..;
         while let Some(reports) = with_progress(running.next_transaction()).await? {
-            for report in reports {
+            let beginnings = self.first_of_each_value(reports);
+            for (at, report) in reports.iter().enumerate() {
+                if let Some(each) = &self.each
+                    && beginnings.contains(&at)
+                {
+                    let heading = each.heading(positions.next().unwrap_or_default());
+                    output.narrate(printable(&heading));
+                }
                 // A backfill would repeat a warning about its table for each value.
                 for warning in report.warnings() {
                     if given.insert(warning.clone()) {
@@ -109,6 +121,17 @@ impl RunCommand {
         };
         output.outcome(&report, format!("{path}: {writes} {ending}"));
         Ok(())
+    }
+
+    /// Among the reports of one transaction, where those for each of a backfill's values begin.
+    fn first_of_each_value(&self, reports: &[Report]) -> HashSet<usize> {
+        let values = match &self.each {
+            Some(each) if !self.commits_each => each.values.len(),
+            _ => 1,
+        };
+        let is_write = |report: &&Report| !summary::is_view(report) && !summary::is_expiry(report);
+        let writes = reports.iter().filter(is_write).count();
+        (0..writes).step_by((writes / values).max(1)).collect()
     }
 
     async fn plan(&self, writer: &Writer, output: Output) -> Result<()> {

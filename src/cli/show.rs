@@ -1,7 +1,7 @@
 //! A table's description, for people.
 
 use comfy_table::{CellAlignment, Table, presets};
-use pgwright::{DescribedColumn, DescribedPartition, Description};
+use pgwright::{DescribedColumn, DescribedIndex, DescribedPartition, Description};
 
 use crate::escape::printable;
 use crate::text::{cell, counted, grouped};
@@ -15,6 +15,10 @@ pub fn text(description: &Description) -> String {
         description.columns().iter().map(column),
     );
     let mut sections = vec![headline(description), columns.trim_fmt()];
+    if !description.indexes().is_empty() {
+        let indexes = description.indexes().iter().map(index);
+        sections.push(grid(["index", "on", ""], indexes).trim_fmt());
+    }
     if !description.partitions().is_empty() {
         sections.push(partitions(description.partitions()));
     }
@@ -82,6 +86,18 @@ fn column(column: &DescribedColumn) -> Vec<String> {
         (false, true) => "",
     };
     [column.name(), column.type_name(), note]
+        .map(printable)
+        .into()
+}
+
+fn index(index: &DescribedIndex) -> Vec<String> {
+    let definition = index.definition();
+    let on = definition
+        .split_once(" USING ")
+        .map_or(definition, |(_, on)| on);
+    let is_unique = definition.starts_with("CREATE UNIQUE");
+    let note = if is_unique { "unique" } else { "" };
+    [index.name(), on.trim_start_matches("btree "), note]
         .map(printable)
         .into()
 }

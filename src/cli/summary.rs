@@ -2,8 +2,9 @@
 
 pub mod changes;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use chrono::{DateTime, Utc};
 use pgwright::{ChosenMethod, Event, Method, Report, Status, WrittenPartition};
 
 use crate::escape::printable;
@@ -30,7 +31,16 @@ pub fn report(report: &Report) -> String {
         format!("{table}: {} {ending} {time}", printable(report.mode())),
         format!("  {}", rows(report)),
     ];
-    lines.extend(partitions(report.partitions()));
+    lines.extend(report.files().map(|files| {
+        let loaded = counted(files.loaded(), "file");
+        format!("  {loaded} loaded, {} left out", grouped(files.skipped()))
+    }));
+    let done = if is_expiry(report) {
+        "expired"
+    } else {
+        "written"
+    };
+    lines.extend(partitions(report.partitions(), done));
     lines.extend(why_no_bulk_load(report));
     if let Some(changes) = changes::of_report(report) {
         lines.push(format!("\n{changes}"));
@@ -42,15 +52,23 @@ pub fn is_view(report: &Report) -> bool {
     report.mode() == "view"
 }
 
+pub fn is_expiry(report: &Report) -> bool {
+    report.mode() == "expire"
+}
+
 /// `3 rows read: 1 inserted, 2 unchanged`
 pub fn rows(report: &Report) -> String {
     let rows = report.rows();
+    if is_expiry(report) {
+        return format!("{} removed", counted(rows.deleted(), "row"));
+    }
     let counts = [
         (rows.inserted(), "inserted"),
         (rows.updated(), "updated"),
         (rows.deleted(), "deleted"),
         (rows.unchanged(), "unchanged"),
         (rows.skipped(), "skipped"),
+        (rows.rejected(), "rejected"),
     ];
     let counts: Vec<String> = counts
         .iter()
@@ -65,7 +83,8 @@ pub fn rows(report: &Report) -> String {
     format!("{} read: {counts}", counted(rows.read(), "row"))
 }
 
-fn partitions(written: &[WrittenPartition]) -> Option<String> {
+/// `done` says what has become of them.
+pub fn partitions(written: &[WrittenPartition], done: &str) -> Option<String> {
     let labels: Vec<String> = written
         .iter()
         .take(NAMED_PARTITIONS)
@@ -85,7 +104,7 @@ fn partitions(written: &[WrittenPartition]) -> Option<String> {
         more => format!(" and {} more", grouped(more as u64)),
     };
     Some(format!(
-        "  {} written{new}: {}{more}",
+        "  {} {done}{new}: {}{more}",
         counted(written.len() as u64, "partition"),
         labels.join(", ")
     ))
@@ -125,12 +144,17 @@ pub fn event(event: &Event) -> String {
     text.trim_end().to_owned()
 }
 
-fn label<'a>(values: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> String {
+pub fn label<'a>(values: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> String {
     let levels = values.map(|(column, value)| format!("{}={}", brief(column), cell(value)));
     levels.collect::<Vec<_>>().join("/")
 }
 
-fn time(elapsed: Duration) -> String {
+/// In UTC, to the second.
+pub fn instant(time: SystemTime) -> String {
+    DateTime::<Utc>::from(time).format("%FT%TZ").to_string()
+}
+
+pub fn time(elapsed: Duration) -> String {
     match elapsed.as_millis() {
         millis @ ..1000 => format!("{millis} ms"),
         _ => format!("{:.1} s", elapsed.as_secs_f64()),

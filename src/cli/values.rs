@@ -57,6 +57,17 @@ impl FromStr for NamedRange {
     }
 }
 
+impl NamedRange {
+    /// Such as `day 41 of 90: run.day=2026-02-10`, for the value at this position.
+    pub fn heading(&self, position: usize) -> String {
+        let value = &self.values[position];
+        let is_day = value.parse::<NaiveDate>().is_ok();
+        let noun = if is_day { "day" } else { "value" };
+        let all = self.values.len();
+        format!("{noun} {} of {all}: {}={value}", position + 1, self.name)
+    }
+}
+
 fn days(from: &str, to: &str) -> Option<Vec<String>> {
     let from: NaiveDate = from.parse().ok()?;
     let to: NaiveDate = to.parse().ok()?;

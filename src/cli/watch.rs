@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use clap::Args;
 use pgwright::{ErrorKind, Job, Result, WatchNotice, Watcher, Writer};
@@ -94,10 +95,11 @@ impl WatchCommand {
     }
 
     fn log(&self, notice: WatchNotice<'_>, output: Output) {
+        let now = summary::instant(SystemTime::now());
         match notice {
             WatchNotice::Committed { event, reports, .. } => {
                 self.runs.update(|runs| runs + 1);
-                output.narrate(summary::event(event));
+                output.narrate(format_args!("{now}  {}", summary::event(event)));
                 for report in reports {
                     output.warn_all(report.warnings());
                 }
@@ -111,17 +113,17 @@ impl WatchCommand {
             WatchNotice::Failed { error, .. }
                 if error.kind() == ErrorKind::CommitUnknown && !self.once =>
             {
-                output.warn(error.message_with_flags());
+                output.warn(format_args!("{now}  {}", error.message_with_flags()));
             }
             WatchNotice::Failed { event, error, .. } => {
                 self.failed.update(|failed| failed + 1);
                 let event = summary::event(event);
                 let error = error.message_with_flags();
-                output.warn(format_args!("{event} failed, and is kept: {error}"));
+                output.warn(format_args!("{now}  {event} failed, and is kept: {error}"));
             }
             WatchNotice::Retrying { error, .. } => {
                 let error = error.message_with_flags();
-                output.warn(format_args!("{error}. Trying again every second"));
+                output.warn(format_args!("{now}  {error}. Trying again every second"));
             }
             _ => {}
         }

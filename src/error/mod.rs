@@ -298,7 +298,6 @@ impl Error {
         self
     }
 
-    #[cfg(feature = "files")]
     pub(crate) fn in_file(mut self, name: &str) -> Self {
         self.0.file = Some(name.to_owned());
         self

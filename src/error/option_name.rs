@@ -97,6 +97,16 @@ option_names! {
     SnakeCase "snake_case"
     Timezone "timezone"
     UnionByName "union_by_name"
+    ChangedFiles "changed_files"
+    CloseMissing "close_missing"
+    Index "index"
+    MaxRejects "max_rejects"
+    NewFiles "new_files"
+    Rejects "rejects"
+    Track "track"
+    ValidAt "valid_at"
+    ValidColumns "valid_columns"
+    WidenColumns "widen_columns"
 }
 
 impl OptionName {

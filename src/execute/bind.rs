@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use super::request::Request;
 use super::runner::Runner;
 use super::session::Session;
-use super::survey::mark_absent;
-use super::{probe, progress};
+use super::survey::instruct;
+use super::{alter, probe, progress};
 use crate::error::{ErrorKind, OptionName, Result};
 use crate::plan::bind::logical_write;
 use crate::plan::columns::{ColumnBinder, SourceSchema};
@@ -16,7 +16,7 @@ use crate::plan::failure::{Escalation, Failure};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::rules::ModeRules;
 use crate::plan::sharing::{self, Binding};
-use crate::plan::{citus, locks, modes, refusals, syntax_checks};
+use crate::plan::{alterations, citus, locks, modes, refusals, syntax_checks};
 use crate::source::{Input, Query};
 use crate::sql::{Expr, expr};
 use crate::syntax::name::{Ident, TableName};
@@ -45,13 +45,13 @@ pub(super) async fn bind<'a>(
 ) -> Result<BoundWrite<'a>, Failure> {
     let load = request.load;
     let rules = modes::of(&load.mode).rules(&load.mode);
-    mark_absent(load, input);
+    instruct(load, input);
     let derives_from_tables = load.shaping.reads_tables();
     let is_query = matches!(input, Input::Query(_)) || derives_from_tables;
     let mut locked: Option<TableName> = None;
     // Whoever held the lock before us may have changed the table, so after taking it this looks
     // again.
-    let (source, holds_lock) = loop {
+    let (source, indexes, holds_lock) = loop {
         refusals::check_target(load, request.task, &catalog)?;
         if citus::session::spans_nodes(load, &catalog) || (is_query && catalog.citus.is_some()) {
             runner
@@ -64,11 +64,18 @@ pub(super) async fn bind<'a>(
         let (source, reads_target) = describe(session, input, &catalog).await?;
 
         let replaces_table = load.target.recreate && catalog.table.is_some();
+        let kept = kept(request, &catalog);
+        let indexes = alter::existing_indexes(session, load, kept).await?;
+        let may_alter = kept.is_some_and(|table| {
+            load.target.widen_columns || alterations::lacks_index(load, table, &indexes)
+        });
         let binding = Binding {
             is_query,
-            reads_target: reads_target || derives_from_tables,
-            shapes_table: !replaces_table
-                && binder(request, &rules, &catalog, &source)?.changes_schema(),
+            // The rows to set aside are found by the table's constraints, and perhaps by its rows.
+            reads_target: reads_target || derives_from_tables || load.rejects.is_some(),
+            shapes_table: may_alter
+                || (!replaces_table
+                    && binder(request, &rules, &catalog, &source)?.changes_schema()),
         };
         let needs_lock = sharing::locks_before_reading(load, &rules, escalation, binding);
         let name = catalog
@@ -77,27 +84,32 @@ pub(super) async fn bind<'a>(
             .map_or(&catalog.name, Table::lock_name);
         let holds_lock = locked.as_ref() == Some(name);
         if holds_lock || !needs_lock {
-            break (source, holds_lock);
+            break (source, indexes, holds_lock);
         }
         runner.send(locks::exclusive(name).into()).await?;
         if !runner.executes() {
-            break (source, true);
+            break (source, indexes, true);
         }
         locked = Some(name.clone());
         catalog = runner.look_up(session, &load.target).await?;
     };
 
-    progress::phase("find the columns' types");
-    let mut binder = binder(request, &rules, &catalog, &source)?;
-    let inferred = match input {
-        Input::Feed(feed) if !source.is_empty() => match request.survey {
-            Some(survey) => survey.require_types(&binder.to_infer())?,
-            None => feed.infer(&binder.to_infer()).await?,
-        },
-        _ => vec!["text".to_owned(); binder.to_infer().len()],
-    };
-    learn_types(session, &mut binder, inferred).await?;
+    let mut widened = Vec::new();
+    if let Some(table) = kept(request, &catalog).filter(|_| load.target.widen_columns) {
+        let binder = typed_binder(session, request, &rules, &catalog, &source, input).await?;
+        let wider = alter::wider_columns(session, &binder, input).await?;
+        if !wider.is_empty() {
+            widened = alterations::warnings(table, &wider);
+            catalog = alter::widen(runner, load, &catalog, table, &wider).await?;
+        }
+    }
+    let binder = typed_binder(session, request, &rules, &catalog, &source, input).await?;
     let mut write = first_that_parses(session, request, &catalog, binder).await?;
+    write.alterations.widened = widened;
+    write
+        .alterations
+        .indexes
+        .retain(|columns| !indexes.contains(columns));
     if let Input::Feed(feed) = input {
         write = write.lacking(&feed.absent_columns());
     }
@@ -108,14 +120,41 @@ pub(super) async fn bind<'a>(
     })
 }
 
+/// The table, unless it is missing or about to be dropped.
+fn kept<'a>(request: &Request<'_>, catalog: &'a CatalogSnapshot) -> Option<&'a Table> {
+    let is_dropped = request.load.target.recreate && request.reloads(catalog);
+    catalog.table.as_ref().filter(|_| !is_dropped)
+}
+
+/// A binder that knows the types of the source's columns.
+async fn typed_binder<'a>(
+    session: Session<'_>,
+    request: &Request<'a>,
+    rules: &ModeRules,
+    catalog: &'a CatalogSnapshot,
+    source: &SourceSchema,
+    input: &mut Input<'_>,
+) -> Result<ColumnBinder<'a>> {
+    progress::phase("find the columns' types");
+    let mut binder = binder(request, rules, catalog, source)?;
+    let inferred = match input {
+        Input::Feed(feed) if !source.is_empty() => match request.survey {
+            Some(survey) => survey.require_types(&binder.to_infer())?,
+            None => feed.infer(&binder.to_infer()).await?,
+        },
+        _ => vec!["text".to_owned(); binder.to_infer().len()],
+    };
+    learn_types(session, &mut binder, inferred).await?;
+    Ok(binder)
+}
+
 fn binder<'a>(
     request: &Request<'a>,
     rules: &ModeRules,
     catalog: &'a CatalogSnapshot,
     source: &SourceSchema,
 ) -> Result<ColumnBinder<'a>> {
-    let is_dropped = request.load.target.recreate && request.reloads(catalog);
-    let kept = catalog.table.as_ref().filter(|_| !is_dropped);
+    let kept = kept(request, catalog);
     let binder = source.binder(request.load, rules.own_columns.as_deref(), kept)?;
     Ok(binder.storing_rows(rules.stores_rows))
 }

@@ -56,7 +56,7 @@ pub(crate) fn compile(load: &Load, schema: &Schema, version: i32) -> Result<Plan
 async fn plan(write: &LogicalWrite<'_>) -> Result<Plan, Failure> {
     let mut runner = Runner::offline();
     runner
-        .send(ledger::claim(write.load, &write.catalog))
+        .send(ledger::claim(write.load, &write.catalog, None))
         .await?;
     let rows = ingest::suppose(&mut runner, write).await?;
     let attempt = Attempt {
@@ -87,6 +87,8 @@ fn without_the_table(load: &Load) -> CatalogSnapshot {
         ledger: Ledger {
             runs: true,
             events: false,
+            files: true,
+            failures: true,
         },
         database: Default::default(),
         citus: load.target.distributes().then_some(CitusNode::Coordinator),

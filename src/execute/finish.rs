@@ -22,7 +22,7 @@ use crate::plan::program::Program;
 use crate::plan::staging::StagedRows;
 use crate::plan::topology::Topology;
 use crate::plan::{finish, guards, hold, ledger, returned, sequences, step, warnings};
-use crate::report::{Report, Status};
+use crate::report::Report;
 use crate::syntax::name::TableName;
 
 const ENDING: &str = "pgwright_ending";
@@ -152,6 +152,7 @@ impl Ending<'_> {
         warnings.extend(warnings::of_changes(write, locked, staged.read, &changes));
         let mut report = report(write, &changes, warnings, started);
         report.rows.read = staged.read.unwrap_or_default();
+        report.rows.rejected = staged.rejected;
         report.methods = physical.methods();
         if staged.bound.is_some() && physical.dml.is_none() && write.rules.stores_rows {
             // Nobody has looked where the rows go, but the statements have said where they wrote.
@@ -241,22 +242,16 @@ fn report(
     warnings: Vec<String>,
     started: Instant,
 ) -> Report {
-    let load = write.load;
-    let report = Report {
-        status: if load.dry_run {
-            Status::RolledBack
-        } else {
-            Status::Pending
-        },
-        run_id: load
-            .run_id
-            .clone()
-            .filter(|_| write.context.task == Task::Write),
-        rows: changes.rows,
-        partitions: changes.written_partitions(),
-        warnings,
-        ..Report::new(write.table().name.plainly(), load.mode.name())
-    };
+    let mut report = write.intake.report(write.load, &write.table().name);
+    if write.context.task != Task::Write {
+        report.run_id = None;
+    }
+    report.rows = changes.rows;
+    report.partitions = changes.written_partitions();
+    report
+        .warnings
+        .extend_from_slice(&write.alterations.widened);
+    report.warnings.extend(warnings);
     report.since(started)
 }
 

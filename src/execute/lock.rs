@@ -86,7 +86,7 @@ pub(super) async fn make_ready(
 ) -> Result<(LockedTable, Changes), Failure> {
     let mut program = ddl::clear(write, &locked).followed_by(ddl::create_or_alter(write, &locked));
     if indexes_now {
-        program = program.followed_by(ddl::index_key(write));
+        program = program.followed_by(ddl::index(write));
     }
     let cleared = runner
         .send(Topology::of(write).around_ddl(write, &locked, program))

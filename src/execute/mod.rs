@@ -3,6 +3,7 @@
 //! Start at [`write`], which reads the source and retries, and at [`attempt`], which is the write
 //! itself.
 
+mod alter;
 mod apply;
 mod attempt;
 #[cfg(feature = "jobs")]
@@ -12,15 +13,18 @@ mod caller;
 mod citus;
 mod compile;
 mod diagnose;
+mod expire;
 mod failing_row;
+mod failures;
 mod finish;
 mod flight;
 mod ingest;
+mod intake;
 pub(crate) mod jobs;
 mod lock;
 mod memo;
 mod probe;
-mod progress;
+pub(crate) mod progress;
 mod relay;
 mod repeat;
 mod request;
@@ -40,6 +44,8 @@ mod write;
 pub(crate) use batch_restart::BatchRestarts;
 pub(crate) use caller::in_callers_transaction;
 pub(crate) use compile::compile;
+pub(crate) use expire::expire;
+pub(crate) use failures::record_failures;
 pub(crate) use repeat::{MemoKey, Memos, Place};
 pub(crate) use request::{Outcome, Output, Request};
 pub(crate) use runner::Runner;

@@ -7,7 +7,7 @@ use crate::catalog::{self, Probed};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::{CreateTemporary, DescribeQuery, Expr};
 use crate::syntax::name::TableName;
-use crate::table::{Column, Table};
+use crate::table::{Column, Constraint, Table};
 
 const SAVEPOINT: &str = "pgwright_probe";
 
@@ -32,6 +32,14 @@ pub(super) async fn table(session: Session<'_>, columns: &[Expr]) -> Result<Tabl
             "a temporary table is gone as soon as it was made",
         )
     })
+}
+
+/// The constraints among these definitions.
+pub(super) async fn constraints(session: Session<'_>, columns: &[Expr]) -> Result<Vec<Constraint>> {
+    create(session, columns).await?;
+    let constraints = catalog::constraints(session.connection, &name()).await?;
+    session.undo(SAVEPOINT).await?;
+    Ok(constraints)
 }
 
 /// Makes the probe table with the columns of a query, which does not run. [`read`] must follow.

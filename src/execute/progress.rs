@@ -9,3 +9,9 @@ pub(super) fn phase(phase: &str) {
 pub(super) fn staged(rows: u64, bytes: u64) {
     tracing::debug!(target: "pgwright::progress", rows, bytes);
 }
+
+/// A backfill has come to this one of its values, counted from 1.
+#[cfg(feature = "jobs")]
+pub(crate) fn backfill(value: usize, values: usize) {
+    tracing::debug!(target: "pgwright::progress", value, values);
+}

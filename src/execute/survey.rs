@@ -7,18 +7,20 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use super::progress;
+use super::{intake, progress};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::validate;
 use crate::request::load::Load;
 use crate::source::Input;
 
-/// Has the source of a sparse load say what each row lacks. It must come before the source is opened.
-pub(super) fn mark_absent(load: &Load, input: &mut Input<'_>) {
-    if let Input::Feed(feed) = input
-        && load.sparse
-    {
+/// Tells the source what the load asks of it. It must come before the source is opened.
+pub(super) fn instruct(load: &Load, input: &mut Input<'_>) {
+    let Input::Feed(feed) = input else { return };
+    if load.sparse {
         feed.mark_absent();
+    }
+    if load.rejects.is_some() {
+        feed.tolerate_faults();
     }
 }
 
@@ -34,15 +36,18 @@ pub(crate) struct Survey {
 impl Survey {
     /// Opens the source, unless the ledger may yet say that it is not needed.
     pub async fn begin(load: &Load, input: &mut Input<'_>) -> Result<Self> {
-        mark_absent(load, input);
+        instruct(load, input);
         if let Input::Feed(feed) = input
             && !feed.opens_at_once()
             && load.run_id.is_none()
+            && !load.new_files
         {
             validate::load(load)?;
             progress::phase("open the source");
             feed.open().await?;
         }
+        // The source keeps it for the write.
+        intake::checksum(load, input).await;
         Ok(Self::default())
     }
 

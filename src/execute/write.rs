@@ -14,17 +14,18 @@ use super::request::{Outcome, Output, Request};
 use super::restart::{Restarts, not_undone};
 use super::runner::Runner;
 use super::session::Session;
-use super::{failing_row, jobs, progress, span};
+use super::{failing_row, intake, jobs, progress, span};
 use crate::catalog::CatalogCache;
 use crate::error::Result;
 use crate::plan::context::Task;
 use crate::plan::explain::Plan;
 use crate::plan::failing_row::has_one as has_failing_row;
 use crate::plan::failure::{Failure, Remedy};
+use crate::plan::intake::Intake;
 use crate::plan::logical::LogicalWrite;
-
 use crate::plan::{finish, ledger, returned, script, validate};
 use crate::source::Input;
+use crate::table::{CatalogSnapshot, Table};
 
 /// Rolling back to it undoes the whole write.
 const WRITE: &str = "pgwright_write";
@@ -117,19 +118,31 @@ impl Writing<'_> {
         let load = request.load;
         progress::staged(0, 0);
         progress::phase("open the source");
-        let catalog = self.runner.look_up(session, &load.target).await?;
+        let mut catalog = self.runner.look_up(session, &load.target).await?;
+        let mut intake = Intake::default();
         if request.task == Task::Write {
             if self.runner.executes() && !request.will_roll_back {
                 ledger::require(load, &catalog)?;
             }
-            if let Some(earlier) = self.runner.send(ledger::claim(load, &catalog)).await? {
+            let checksum = intake::checksum(load, input).await;
+            let claim = ledger::claim(load, &catalog, checksum.clone());
+            if let Some(earlier) = self.runner.send(claim).await? {
                 return Ok(Outcome::new(catalog.name.clone(), earlier));
             }
+            if load.new_files {
+                let selecting =
+                    intake::select_new_files(&mut self.runner, session, load, &catalog, input);
+                (intake, catalog) = selecting.boxed().await?;
+            }
+            intake.checksum = checksum;
+        }
+        if intake.is_empty_handed() {
+            return self.without_files(&intake, &catalog).await;
         }
 
         let escalation = &self.restarts.escalation;
         let is_query = matches!(input, Input::Query(_));
-        let bound = bind(
+        let mut bound = bind(
             &mut self.runner,
             session,
             request,
@@ -138,6 +151,7 @@ impl Writing<'_> {
             input,
         )
         .await?;
+        bound.write.intake = intake;
         let write = &bound.write;
         returned::check(write)?;
         let finished = match ingest::open(
@@ -170,6 +184,27 @@ impl Writing<'_> {
             }
         };
         Ok(self.outcome(write, finished))
+    }
+
+    /// A write that has found no new file leaves its table alone.
+    async fn without_files(
+        &mut self,
+        intake: &Intake,
+        catalog: &CatalogSnapshot,
+    ) -> Result<Outcome, Failure> {
+        let load = self.request.load;
+        let report = intake.report(load, &catalog.name).since(self.started);
+        if load.is_recorded() && catalog.ledger.runs {
+            let keep = ledger::keep(&report, intake.checksum.as_deref(), catalog);
+            self.runner.send(keep.one_off().into()).await?;
+        }
+        let mut outcome = Outcome::new(catalog.name.clone(), report);
+        if self.request.output == Output::Plan {
+            let table = Table::planned(catalog.name.clone(), Vec::new());
+            let steps = self.runner.take_listed();
+            outcome.plan = Some(Plan::new(outcome.report.clone(), &table, steps));
+        }
+        Ok(outcome)
     }
 
     /// Makes attempts for as long as they need not read the source again.

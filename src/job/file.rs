@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::options::WriteOptions;
+use super::expiry::JobExpiry;
+use super::hooks::Hooks;
+use super::options::{WriteOptions, lookalikes};
 use crate::error::{Error, Result};
 use crate::request::variables::Variables;
 
@@ -42,12 +44,15 @@ pub struct Job {
     pub(super) given: Vec<(String, Option<String>)>,
     pub(super) writes: Vec<JobWrite>,
     pub(super) views: Vec<JobView>,
+    pub(super) expiries: Vec<JobExpiry>,
+    pub(super) hooks: Hooks,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct JobWrite {
     pub line: usize,
     pub options: WriteOptions,
+    pub hooks: Hooks,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -100,6 +105,37 @@ impl Job {
             variables.set(name, value.as_deref())?;
         }
         Ok(variables)
+    }
+
+    /// All in the file that may hold a template.
+    pub(super) fn texts(&self) -> Vec<String> {
+        let mut texts = Vec::from_iter(self.hooks.texts());
+        for write in &self.writes {
+            texts.extend(write.options.texts());
+            texts.extend(write.hooks.texts());
+        }
+        for view in &self.views {
+            texts.extend([view.name.clone(), view.query.clone()]);
+        }
+        texts.extend(self.expiries.iter().flat_map(JobExpiry::texts));
+        texts
+    }
+
+    /// Refuses a misspelt template, if one of these variables goes unused.
+    pub(super) fn check_templates(&self, variables: &Variables) -> Result<()> {
+        lookalikes::check(&self.texts(), variables).map_err(|error| error.at(self.path.display()))
+    }
+
+    /// What reports call it.
+    pub(super) fn title(&self) -> String {
+        let of_file = || {
+            self.path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        self.name.clone().unwrap_or_else(of_file)
     }
 
     /// Where the relative paths in the file start.

@@ -5,7 +5,10 @@
 //! [`Watcher`] for each event.
 
 mod cycles;
+mod expiry;
 mod file;
+mod handler;
+mod hooks;
 mod notice;
 mod options;
 mod parse;
@@ -13,6 +16,8 @@ mod prepared;
 mod report;
 mod run;
 mod running;
+mod stale;
+mod upstreams;
 mod watch;
 
 pub use file::Job;

@@ -6,8 +6,10 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::{Spanned, Table, Value};
 
+use super::expiry::JobExpiry;
 use super::file::{Job, JobView, JobWrite};
-use super::options::{List, WriteOptions};
+use super::hooks::Hooks;
+use super::options::{List, WriteOptions, one_or_many};
 use crate::error::{Error, Result};
 
 /// The file as TOML gives it, with the places of the values that are checked afterwards.
@@ -24,6 +26,12 @@ struct Document {
     write: Vec<Spanned<WriteKeys>>,
     #[serde(default)]
     view: Vec<Spanned<JobView>>,
+    #[serde(default)]
+    expire: Vec<Spanned<JobExpiry>>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    before: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    after: Vec<String>,
 }
 
 type WriteKeys = BTreeMap<Spanned<String>, Value>;
@@ -75,9 +83,9 @@ impl Job {
         let text = text.replace("\r\n", "\n");
         let job = Parser { path, text: &text }.job()?;
         let name = path.display();
-        if job.writes.is_empty() && job.views.is_empty() {
+        if job.writes.is_empty() && job.views.is_empty() && job.expiries.is_empty() {
             return Err(Error::invalid_options(format!(
-                "{name} has no [[write]] and no [[view]], so there is nothing to run"
+                "{name} has no [[write]] and no [[view]] or [[expire]], so there is nothing to run"
             )));
         }
         if job.name.is_none() && !job.on_update.is_empty() {
@@ -113,6 +121,12 @@ impl Parser<'_> {
             line: self.line(view.span().start),
             ..view.into_inner()
         });
+        let expiries = document.expire.into_iter().map(|expiry| {
+            let line = self.line(expiry.span().start);
+            let mut expiry = expiry.into_inner();
+            expiry.line = line;
+            expiry
+        });
         Ok(Job {
             path: self.path.to_owned(),
             text: self.text.to_owned(),
@@ -123,16 +137,26 @@ impl Parser<'_> {
             given: Vec::new(),
             writes,
             views: views.collect(),
+            expiries: expiries.collect(),
+            hooks: Hooks {
+                before: document.before,
+                after: document.after,
+            },
         })
     }
 
     fn write(&self, keys: Spanned<WriteKeys>) -> Result<JobWrite> {
         let start = keys.span().start;
         let mut all = Table::new();
+        let mut hooks = Table::new();
         // Each key is first read alone, because serde forgets where a value was once it flattens a
         // struct.
         for (key, value) in keys.into_inner() {
             let alone = Table::from_iter([(key.get_ref().clone(), value)]);
+            if Hooks::KEYS.contains(&key.get_ref().as_str()) {
+                hooks.extend(alone);
+                continue;
+            }
             if let Err(error) = alone.clone().try_into::<WriteOptions>() {
                 let what = format!("{}: {}", key.get_ref(), error.message());
                 return Err(self.fault(key.span().start, &what));
@@ -145,9 +169,12 @@ impl Parser<'_> {
         let options = all
             .try_into::<WriteOptions>()
             .map_err(|error| self.fault(start, error.message()))?;
+        let hooks = hooks.try_into::<Hooks>();
+        let hooks = hooks.map_err(|error| self.fault(start, error.message()))?;
         Ok(JobWrite {
             line: self.line(start),
             options,
+            hooks,
         })
     }
 

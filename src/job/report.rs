@@ -20,6 +20,8 @@ pub struct JobReport {
     status: Status,
     writes: Vec<Report>,
     views: Vec<Report>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    expiries: Vec<Report>,
 }
 
 impl JobReport {
@@ -27,9 +29,13 @@ impl JobReport {
         let (views, writes): (Vec<_>, Vec<_>) = reports
             .into_iter()
             .partition(|report| report.mode() == "view");
+        let (expiries, writes): (Vec<_>, Vec<_>) = writes
+            .into_iter()
+            .partition(|report| report.mode() == "expire");
+        let has_only_writes = views.is_empty() && expiries.is_empty();
         let every_write_is =
             |status| !writes.is_empty() && writes.iter().all(|write| write.status() == status);
-        let status = if dry_run || (views.is_empty() && every_write_is(Status::RolledBack)) {
+        let status = if dry_run || (has_only_writes && every_write_is(Status::RolledBack)) {
             Status::RolledBack
         } else if every_write_is(Status::AlreadyApplied) {
             Status::AlreadyApplied
@@ -40,6 +46,7 @@ impl JobReport {
             status,
             writes,
             views,
+            expiries,
         }
     }
 
@@ -58,5 +65,10 @@ impl JobReport {
     /// The reports of the views.
     pub fn views(&self) -> &[Report] {
         &self.views
+    }
+
+    /// The reports of the expiries.
+    pub fn expiries(&self) -> &[Report] {
+        &self.expiries
     }
 }

@@ -187,7 +187,9 @@ impl JobRun {
 
     fn first_writes(&self) -> Result<Vec<FilledWrite>> {
         self.refuse_contradictions()?;
-        self.writes(&self.job.variables()?, 0, &mut EarlierWrites::default())
+        let of_job = self.job.variables()?;
+        self.job.check_templates(&self.variables(&of_job, 0)?)?;
+        self.writes(&of_job, 0, &mut EarlierWrites::default())
     }
 
     fn refuse_contradictions(&self) -> Result<()> {
@@ -251,7 +253,12 @@ impl JobRun {
 
     /// A run id applies once for each table, so each value and each write to one table needs its
     /// own.
-    fn id_of(&self, own_id: Option<String>, to_same_table: usize, pass: usize) -> Option<String> {
+    pub(super) fn id_of(
+        &self,
+        own_id: Option<String>,
+        to_same_table: usize,
+        pass: usize,
+    ) -> Option<String> {
         let id = match (own_id, &self.run_id) {
             (Some(id), _) => id,
             (None, Some(id)) if to_same_table == 0 => id.clone(),

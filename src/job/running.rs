@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::prepared::Tries;
 use super::report::JobReport;
 use super::run::{EarlierWrites, JobRun};
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 use crate::error::{Error, Result};
-use crate::execute::BatchRestarts;
-use crate::report::Report;
+use crate::execute;
+use crate::report::{Report, RunOrigin};
 use crate::request::variables::Variables;
 
 /// A run that has begun. It holds no connection between its transactions, and dropping it stops
@@ -38,8 +39,8 @@ pub struct RunningJob<'a> {
 }
 
 impl JobRun {
-    /// Runs the job's writes in order, and then its views. If a write is to be recorded, it first
-    /// installs the ledger as [`Writer::migrate`] does.
+    /// Runs the job's writes in order, and then its views and expiries. If a write is to be
+    /// recorded, it first installs the ledger as [`Writer::ensure_ledger`] does.
     ///
     /// ```no_run
     /// # use pgwright::*;
@@ -69,7 +70,7 @@ impl JobRun {
     pub async fn start<'a>(&'a self, writer: &'a Writer) -> Result<RunningJob<'a>> {
         self.check()?;
         if self.needs_ledger() {
-            writer.migrate().await?;
+            writer.ensure_ledger().await?;
         }
         let variables = self.job.variables()?;
         let earlier = self.earlier_writes(writer, &variables).await?;
@@ -89,6 +90,12 @@ impl JobRun {
         }
         let mut writes = self.job.writes.iter();
         self.run_id.is_some() || writes.any(|write| write.options.needs_ledger())
+    }
+
+    fn is_recorded(&self) -> bool {
+        let mut writes = self.job.writes.iter().map(|write| &write.options);
+        let has_recorded_write = writes.any(|write| write.record || write.run_id.is_some());
+        !self.dry_run && (self.run_id.is_some() || has_recorded_write)
     }
 
     /// Asks the server which writes go to the same table, and which tables a backfill with the same
@@ -156,21 +163,39 @@ impl RunningJob<'_> {
     }
 
     async fn transaction(&self, passes: Range<usize>) -> Result<(Vec<Report>, EarlierWrites)> {
-        let mut restarts = BatchRestarts::default();
+        let job = &self.run.job;
+        let origin = RunOrigin {
+            job: Some(job.title()),
+            event: None,
+        };
+        let variables = self.run.variables(&self.variables, passes.start)?;
+        let run_id = self.run.id_of(None, 0, passes.start);
+        let mut tries = job.tries(origin, &variables, run_id);
+        let outcome = self.until_committed(passes, &mut tries).await;
+        if let Err(error) = &outcome
+            && self.run.is_recorded()
+        {
+            execute::record_failures(&self.writer.pool, vec![tries.run.failed(error)]).await;
+        }
+        outcome
+    }
+
+    async fn until_committed(
+        &self,
+        passes: Range<usize>,
+        tries: &mut Tries,
+    ) -> Result<(Vec<Report>, EarlierWrites)> {
         loop {
             let mut batch = self.writer.batch().await?;
             if self.run.dry_run {
                 batch = batch.dry_run();
             }
-            let error = match self
-                .up_to_commit(&mut batch, passes.clone(), &mut restarts)
-                .await
-            {
+            let error = match self.up_to_commit(&mut batch, passes.clone(), tries).await {
                 Ok(earlier) => return Ok((batch.commit().await?, earlier)),
                 Err(error) => error,
             };
             batch.rollback().await;
-            restarts.admit(error)?;
+            tries.restarts.admit(error)?;
         }
     }
 
@@ -178,23 +203,25 @@ impl RunningJob<'_> {
         &self,
         batch: &mut Batch,
         passes: Range<usize>,
-        restarts: &mut BatchRestarts,
+        tries: &mut Tries,
     ) -> Result<EarlierWrites> {
-        restarts.keep_others_out(batch.session()).await?;
+        let job = &self.run.job;
+        let variables = |pass| self.run.variables(&self.variables, pass);
+        job.begin(batch, &variables(passes.start)?, tries).await?;
         // A try that fails has reloaded no table, so it works on a copy.
         let mut earlier = self.earlier.clone();
+        let mut has_written_nothing = true;
         for pass in passes.clone() {
+            if self.run.each.is_some() {
+                execute::progress::backfill(pass + 1, self.run.passes());
+            }
             let with_value = |error| self.with_value(pass, error);
             let writes = self.run.writes(&self.variables, pass, &mut earlier);
-            let written = self
-                .run
-                .job
-                .run_writes(batch, writes.map_err(with_value)?, restarts);
-            written.await.map_err(with_value)?;
+            let written = job.run_writes(batch, writes.map_err(with_value)?, tries);
+            has_written_nothing &= written.await.map_err(with_value)?;
         }
-        let variables = self.run.variables(&self.variables, passes.end - 1)?;
-        self.run.job.define_views(batch, &variables).await?;
-        batch.pass_gate().await?;
+        job.end(batch, &variables(passes.end - 1)?, has_written_nothing)
+            .await?;
         Ok(earlier)
     }
 

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use super::cycles::refuse_cycles;
 use super::file::Job;
+use super::handler::Handler;
 use super::notice::WatchNotice;
-use crate::api::batch::Batch;
+use super::upstreams;
 use crate::api::writer::Writer;
 use crate::error::{Error, Result};
-use crate::execute::BatchRestarts;
-use crate::report::Report;
-use crate::request::variables::Variables;
-use crate::triggers::{Event, Subscriber};
+use crate::triggers::Subscriber;
 
 /// No notification comes when a failed event is due again, and none at all behind a pooler.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -88,8 +86,8 @@ impl Watcher {
     /// that is running and keeps its event.
     ///
     /// # Errors
-    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the jobs form a cycle, and those of
-    /// [`Writer::migrate`], [`Writer::subscribe`] and [`Subscriber::claim`]. A job's own failure is
+    /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if the jobs form a cycle or one could
+    /// never run, and those of [`Writer::ensure_ledger`], [`Writer::subscribe`] and [`Subscriber::claim`]. A job's own failure is
     /// only a notice. So is a lost connection once the jobs are subscribed, except under
     /// [`Watcher::once`].
     pub async fn run(
@@ -98,12 +96,16 @@ impl Watcher {
         mut notify: impl FnMut(WatchNotice<'_>),
     ) -> Result<()> {
         refuse_cycles(&self.jobs, writer).await?;
-        writer.migrate().await?;
+        for job in &self.jobs {
+            upstreams::check(job, writer).await?;
+        }
+        writer.ensure_ledger().await?;
+        let handler = Handler::new(writer).await?;
         let mut subscribers = self.subscribe(writer).await?;
         let mut listener = writer.listener();
         let mut retrying = false;
         loop {
-            match self.round(&mut subscribers, &mut notify).await {
+            match self.round(&handler, &mut subscribers, &mut notify).await {
                 Ok(0) if self.once => return Ok(()),
                 Ok(0) => listener.wait(POLL_INTERVAL).await,
                 Ok(_) => retrying = false,
@@ -138,12 +140,13 @@ impl Watcher {
     /// Gives each job at most one event, so that none starves another. Returns how many there were.
     async fn round(
         &self,
+        handler: &Handler<'_>,
         subscribers: &mut [Subscriber],
         notify: &mut impl FnMut(WatchNotice<'_>),
     ) -> Result<usize> {
         let mut events = 0;
         for (job, subscriber) in self.jobs.iter().zip(subscribers) {
-            let Some((event, outcome)) = handle_next(job, subscriber).await? else {
+            let Some((event, outcome)) = handler.next(job, subscriber).await? else {
                 continue;
             };
             events += 1;
@@ -155,26 +158,6 @@ impl Watcher {
         }
         Ok(events)
     }
-}
-
-/// Runs the job for its next event, if it has one. Returns the event and what came of it.
-async fn handle_next(
-    job: &Job,
-    subscriber: &mut Subscriber,
-) -> Result<Option<(Event, Result<Vec<Report>>)>> {
-    let mut restarts = BatchRestarts::default();
-    while let Some(mut claim) = subscriber.claim().await? {
-        let event = claim.event().clone();
-        let Err(error) = up_to_commit(job, &event, claim.batch(), &mut restarts).await else {
-            return Ok(Some((event, claim.commit().await)));
-        };
-        if let Err(error) = restarts.admit(error) {
-            let noted = claim.fail(&error.message_with_flags());
-            return Ok(Some((event, noted.await.and(Err(error)))));
-        }
-        subscriber.put_back(claim).await;
-    }
-    Ok(None)
 }
 
 fn refuse_unwatchable(job: &Job, earlier_jobs: &[Job]) -> Result<()> {
@@ -197,45 +180,5 @@ fn refuse_unwatchable(job: &Job, earlier_jobs: &[Job]) -> Result<()> {
         );
         return Err(job.at_line(write.line, error));
     }
-    job.variables().map(drop)
-}
-
-async fn up_to_commit(
-    job: &Job,
-    event: &Event,
-    batch: &mut Batch,
-    restarts: &mut BatchRestarts,
-) -> Result<()> {
-    let mut variables = job.variables()?;
-    for (column, _) in event.values() {
-        set_from_column(&mut variables, column, column, event)?;
-    }
-    for (name, column) in &job.run_mapping {
-        set_from_column(&mut variables, name, column, event)?;
-    }
-    let writes = job.prepare(&variables, |_, _| {})?;
-    restarts.keep_others_out(batch.session()).await?;
-    job.run_writes(batch, writes, restarts).await?;
-    job.define_views(batch, &variables).await?;
-    batch.pass_gate().await
-}
-
-/// Sets `run.NAME` to the partition's value in `column`. A RANGE level also gives `run.NAME_end`.
-fn set_from_column(
-    variables: &mut Variables,
-    name: &str,
-    column: &str,
-    event: &Event,
-) -> Result<()> {
-    let Some((_, value)) = event.values().find(|(other, _)| *other == column) else {
-        return Err(Error::invalid_options(format!(
-            "run_mapping reads {column}, which is no partition column of {}",
-            event.table()
-        )));
-    };
-    variables.set(&format!("run.{name}"), value)?;
-    if let Some((_, end)) = event.ends().find(|(other, _)| *other == column) {
-        variables.set(&format!("run.{name}_end"), end)?;
-    }
-    Ok(())
+    job.check_templates(&job.variables()?)
 }

@@ -25,6 +25,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "V2__events",
         include_str!("../../migrations/V2__events.sql"),
     ),
+    (
+        "V3__files_and_failures",
+        include_str!("../../migrations/V3__files_and_failures.sql"),
+    ),
 ];
 
 fn migrations() -> Vec<Migration> {
@@ -85,6 +89,33 @@ impl Writer {
             )
         });
         transaction.end(applied).await
+    }
+
+    /// Like [`Writer::migrate`], but content with an older ledger that the role may not upgrade. Run
+    /// ids and events work there, failures are not recorded, and a write that needs more says so.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer, load: Load) -> Result<()> {
+    /// writer.ensure_ledger().await?;
+    /// writer.write(&load.run_id("monday"), Source::query("TABLE incoming", &[])).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Writer::migrate`], if there is no ledger.
+    pub async fn ensure_ledger(&self) -> Result<()> {
+        match self.migrate().await {
+            Err(error) if error.kind() == ErrorKind::Permission => {
+                let snapshot = self.look_up(HISTORY).await?;
+                if snapshot.ledger.events {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            }
+            migrated => migrated.map(drop),
+        }
     }
 }
 

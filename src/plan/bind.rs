@@ -3,8 +3,10 @@
 
 use std::sync::Arc;
 
+use super::alterations::Alterations;
 use super::columns::ColumnMap;
 use super::context::{Context, TransactionOwner};
+use super::intake::Intake;
 use super::key::MatchKey;
 use super::locked::Sharing;
 use super::logical::LogicalWrite;
@@ -57,6 +59,7 @@ pub(crate) fn logical_write<'a>(
         .collect::<Result<_>>()?;
     let wanted = wanted::resolve(load, &columns.table)?;
     let accumulates = resolve::accumulates(&mode.update, &columns);
+    let alterations = Alterations::new(load, &columns.table, &key)?;
     let catalog = Arc::clone(catalog);
     let write = LogicalWrite {
         load,
@@ -74,6 +77,8 @@ pub(crate) fn logical_write<'a>(
         accumulates,
         unmarked: Vec::new(),
         wanted,
+        alterations,
+        intake: Intake::default(),
     };
     let write = citus::rules::adapt(write)?;
 

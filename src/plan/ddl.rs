@@ -77,7 +77,7 @@ pub(super) fn dropped<'a>(write: &LogicalWrite<'_>, locked: &'a LockedTable) -> 
         .filter(|_| write.reloads && write.load.target.recreate)
 }
 
-fn lock_out_readers(table: &TableName) -> Step {
+pub(super) fn lock_out_readers(table: &TableName) -> Step {
     let lock = LockTables {
         tables: std::slice::from_ref(table),
         only: false,
@@ -144,11 +144,17 @@ pub(crate) fn create_or_alter(
     Program::of(steps)
 }
 
+/// Makes the indexes that the table is to get.
+pub(crate) fn index(write: &LogicalWrite<'_>) -> Program<'static, ()> {
+    let others = write
+        .alterations
+        .create_indexes(write.table(), write.creates());
+    Program::of(index_key(write).into_iter().chain(others))
+}
+
 /// Gives a new table the index that the mode wants on its key.
-pub(crate) fn index_key(write: &LogicalWrite<'_>) -> Program<'static, ()> {
-    let Some(index) = write.key.index else {
-        return Program::nothing();
-    };
+fn index_key(write: &LogicalWrite<'_>) -> Option<Step> {
+    let index = write.key.index?;
     let table = &write.table().name;
     let columns = &write.key.target;
     let sql = if index == KeyIndex::Plain {
@@ -163,5 +169,5 @@ pub(crate) fn index_key(write: &LogicalWrite<'_>) -> Program<'static, ()> {
         }
         .to_string()
     };
-    Step::new("index the key", sql, Effect::Define).into()
+    Some(Step::new("index the key", sql, Effect::Define))
 }

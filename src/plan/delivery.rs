@@ -48,7 +48,9 @@ pub(crate) fn against_streaming(
     if !obstacles.leave_any() && !comparison::is_possible(write, escalation) {
         return obstacles.attach;
     }
-    let why = if !write.columns.derived.is_empty() {
+    let why = if write.load.rejects.is_some() {
+        "the rows for --rejects have to be found among the staged ones"
+    } else if !write.columns.derived.is_empty() {
         "the server has to compute the columns of --derive"
     } else if write.columns.raw.is_some() {
         "the server has to convert some of the input's types"

@@ -24,7 +24,7 @@ pub(crate) fn find(
     };
     let whole = TableLocks::of_tree(table, MODE);
     let can_list = table.tree.is_partitioned()
-        && !(write.creates() || write.adds_columns() || write.is_distributed());
+        && !(write.creates() || write.alters_table() || write.is_distributed());
     if !can_list {
         return Program::ready(Some(whole));
     }

@@ -59,6 +59,8 @@ pub(crate) fn bind(load: &Load, table: Table) -> LogicalWrite<'_> {
         table: Some(table),
         role: Ident::new("writer"),
         ledger: Ledger {
+            files: false,
+            failures: false,
             runs: false,
             events: false,
         },
@@ -91,6 +93,7 @@ pub(crate) fn locked(write: &LogicalWrite<'_>) -> LockedTable {
 
 pub(crate) fn staged(count: u64) -> StagedRows {
     StagedRows {
+        rejected: None,
         table: TableName::temporary("staging"),
         origins: RowOrigins::default(),
         count,

@@ -6,7 +6,7 @@ use super::step::{Effect, Step};
 use crate::driver::Row;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::report::RowCounts;
-use crate::request::load::{Load, MaxDelete};
+use crate::request::load::{Limit, Load};
 use crate::sql::Count;
 
 pub(crate) fn min_rows(load: &Load, read: u64) -> Result<()> {
@@ -28,7 +28,7 @@ pub(super) fn deletes_wholesale(write: &LogicalWrite<'_>) -> bool {
 /// Counts the rows in scope before the mode's statements run, if [`max_delete`] cannot tell that
 /// from the counts.
 pub(crate) fn rows_in_scope(write: &LogicalWrite<'_>) -> Program<'static, Option<u64>> {
-    if deletes_wholesale(write) || !matches!(write.load.max_delete, Some(MaxDelete::Percent(_))) {
+    if deletes_wholesale(write) || !matches!(write.load.max_delete, Some(Limit::Percent(_))) {
         return Program::ready(None);
     }
     let count = Count {
@@ -55,10 +55,10 @@ pub(crate) fn max_delete(
     let in_scope = in_scope.unwrap_or(rows.deleted);
     let option = OptionName::MaxDelete;
     let excess = match write.load.max_delete {
-        Some(MaxDelete::Rows(most)) if lost > most => {
+        Some(Limit::Rows(most)) if lost > most => {
             message!("{lost} rows, and {} allows {most}", option)
         }
-        Some(MaxDelete::Percent(most)) if lost as f64 * 100.0 > most * in_scope as f64 => {
+        Some(Limit::Percent(most)) if lost as f64 * 100.0 > most * in_scope as f64 => {
             message!(
                 "{lost} of the {in_scope} rows in scope, and {} allows {most}%",
                 option

@@ -1,5 +1,7 @@
 //! A write's part in the ledger: its run id, its record and its events.
 
+use std::time::Instant;
+
 use super::changes::{Changes, PartitionId};
 use super::context::Task;
 use super::locked::LockedTable;
@@ -7,11 +9,11 @@ use super::locks;
 use super::logical::LogicalWrite;
 use super::program::Program;
 use super::step::{Effect, Step};
-use crate::error::{Error, Result};
-use crate::report::{Report, Status};
+use crate::error::{Error, OptionName, Result, message};
+use crate::report::{RecordedError, Report, Status};
 use crate::request::load::Load;
 use crate::sql::{AddEvents, EarlierRun, Expr, RecordRun, Subscribed};
-use crate::syntax::name::Literal;
+use crate::syntax::name::{GivenName, Literal, TableName};
 use crate::table::CatalogSnapshot;
 
 /// What a role is to be given for one of the ledger's tables.
@@ -31,12 +33,23 @@ pub(crate) fn require(load: &Load, catalog: &CatalogSnapshot) -> Result<()> {
              with Writer::migrate",
         ));
     }
+    if load.new_files && !catalog.ledger.files {
+        return Err(Error::invalid_options(message!(
+            "{} needs the ledger's table of files, and this database lacks it. Have a role that may \
+             create it run `pgwright migrate` or Writer::migrate",
+            OptionName::NewFiles
+        )));
+    }
     Ok(())
 }
 
 /// Comes before all other steps. Returns the report of an earlier run with this write's id, if
-/// there was one.
-pub(crate) fn claim(load: &Load, catalog: &CatalogSnapshot) -> Program<'static, Option<Report>> {
+/// there was one. `checksum` is that of this write's files.
+pub(crate) fn claim(
+    load: &Load,
+    catalog: &CatalogSnapshot,
+    checksum: Option<String>,
+) -> Program<'static, Option<Report>> {
     let Some(run_id) = load.run_id.as_deref().filter(|_| catalog.ledger.runs) else {
         return Program::ready(None);
     };
@@ -60,14 +73,22 @@ pub(crate) fn claim(load: &Load, catalog: &CatalogSnapshot) -> Program<'static, 
     .expecting_no_row()
     .one_off()
     .if_denied(grant("SELECT, INSERT", "runs", catalog));
-    Program::from(wait).then(Program::query(look, None, |rows| {
+    Program::from(wait).then(Program::query(look, None, move |rows| {
         let Some(row) = rows.first() else {
             return Ok(None);
         };
-        Ok(Some(Report {
-            status: Status::AlreadyApplied,
-            ..Report::read(row.get(0)?)?
-        }))
+        let stored = row.get(0)?;
+        let mut report = Report::read(stored)?;
+        report.status = Status::AlreadyApplied;
+        let checksums = checksum.zip(Report::checksum_in(stored));
+        if checksums.is_some_and(|(now, then)| now != then) {
+            report.warnings.push(format!(
+                "the input differs from that of the first run with the id {:?}, and is not \
+                 written. To write it, give it another id",
+                report.run_id().unwrap_or_default()
+            ));
+        }
+        Ok(Some(report))
     }))
 }
 
@@ -85,7 +106,7 @@ pub(crate) fn subscribers(
     write: &LogicalWrite<'_>,
     locked: &LockedTable,
 ) -> Program<'static, Subscribers> {
-    if !locked.catalog.ledger.events {
+    if !locked.catalog.ledger.events || !write.load.makes_events {
         return Program::ready(Subscribers::default());
     }
     let own = locked.table.name.plainly();
@@ -133,20 +154,72 @@ pub(crate) fn record(
     let is_asked_for =
         write.load.is_recorded() && write.context.task == Task::Write && catalog.ledger.runs;
     if is_asked_for || !steps.is_empty() {
-        let record = RecordRun {
-            table: Literal(report.table()),
-            run_id: &Expr::nullable(report.run_id()),
-            report: Literal(&report.clone().committed().json()),
-        };
-        steps.push(
-            Step::new("record the run", record, Effect::Record).if_denied(grant(
-                "SELECT, INSERT",
-                "runs",
-                catalog,
-            )),
-        );
+        steps.push(keep(report, write.intake.checksum.as_deref(), catalog));
     }
     Program::of(steps.into_iter().map(Step::one_off))
+}
+
+/// The step that keeps a report, with the `checksum` of its files.
+pub(crate) fn keep(report: &Report, checksum: Option<&str>, catalog: &CatalogSnapshot) -> Step {
+    let record = RecordRun {
+        log: "runs",
+        table: Literal(report.table()),
+        run_id: &Expr::nullable(report.run_id()),
+        report: Literal(&report.clone().committed().json(checksum)),
+    };
+    let remedy = grant("SELECT, INSERT", "runs", catalog);
+    Step::new("record the run", record, Effect::Record).if_denied(remedy)
+}
+
+/// A run that is to be recorded even if it fails.
+#[derive(Clone, Debug)]
+pub(crate) struct AttemptedRun {
+    pub table: GivenName,
+    /// It names no table yet, since only the server knows the schema.
+    pub report: Report,
+    pub started: Instant,
+}
+
+pub(crate) struct FailedRun {
+    pub table: GivenName,
+    report: Report,
+}
+
+impl AttemptedRun {
+    /// `None` if the load is not recorded.
+    pub fn of(load: &Load, started: Instant) -> Option<Self> {
+        (load.is_recorded() && !load.dry_run).then(|| Self {
+            table: load.target.name.clone(),
+            report: load.blank_report(String::new()),
+            started,
+        })
+    }
+
+    pub fn failed(self, error: &Error) -> FailedRun {
+        let report = Report {
+            status: Status::Failed,
+            error: Some(RecordedError::of(error)),
+            ..self.report
+        };
+        FailedRun {
+            table: self.table,
+            report: report.since(self.started),
+        }
+    }
+}
+
+impl FailedRun {
+    /// The statement that records it, under the table's full name.
+    pub fn insert(mut self, table: &TableName) -> String {
+        self.report.table = table.plainly();
+        let record = RecordRun {
+            log: "failures",
+            table: Literal(self.report.table()),
+            run_id: &Expr::nullable(self.report.run_id()),
+            report: Literal(&self.report.json(None)),
+        };
+        record.to_string()
+    }
 }
 
 /// Adds an event for each of these partitions, and each subscriber or just one.

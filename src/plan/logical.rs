@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::alterations::Alterations;
 use super::columns::{ColumnMap, new_name};
 use super::context::{Context, Task};
+use super::intake::Intake;
 use super::key::{KeyIndex, MatchKey};
 use super::rules::ModeRules;
 use super::wanted::Wanted;
@@ -41,6 +43,8 @@ pub(crate) struct LogicalWrite<'a> {
     pub unmarked: Vec<Ident>,
     /// What to return of the changed rows.
     pub wanted: Option<Wanted>,
+    pub alterations: Alterations,
+    pub intake: Intake,
 }
 
 impl LogicalWrite<'_> {
@@ -68,6 +72,11 @@ impl LogicalWrite<'_> {
     /// Whether it adds columns to a table that it keeps.
     pub fn adds_columns(&self) -> bool {
         !self.creates() && !self.columns.definitions.is_empty()
+    }
+
+    /// Whether it changes a table that it keeps, in any way that other sessions must wait for.
+    pub fn alters_table(&self) -> bool {
+        self.adds_columns() || (!self.creates() && self.alterations.has_any())
     }
 
     /// The columns that the table lacked before the write.

@@ -4,6 +4,7 @@
 //! steps, with the code that reads their answers. `execute::attempt` calls the builders in order,
 //! and passes each one's result to the next.
 
+pub(crate) mod alterations;
 pub(crate) mod bind;
 pub(crate) mod bound;
 pub(crate) mod bulk;
@@ -18,6 +19,7 @@ pub(crate) mod ddl;
 pub(crate) mod delivery;
 pub(crate) mod dml;
 pub(crate) mod exclusion;
+pub(crate) mod expiry;
 pub(crate) mod explain;
 pub(crate) mod failing_row;
 pub(crate) mod failure;
@@ -28,6 +30,7 @@ pub(crate) mod guards;
 pub(crate) mod hazard;
 pub(crate) mod hold;
 pub(crate) mod holders;
+pub(crate) mod intake;
 mod key;
 pub(crate) mod ledger;
 pub(crate) mod locked;
@@ -43,6 +46,7 @@ pub(crate) mod physical;
 mod predicate;
 pub(crate) mod program;
 pub(crate) mod refusals;
+pub(crate) mod rejects;
 mod resolve;
 pub(crate) mod returned;
 pub(crate) mod routing;

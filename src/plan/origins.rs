@@ -57,6 +57,23 @@ impl RowOrigins {
         error.located(&self.place(number))
     }
 
+    /// The places of these rows, which must be in rising order.
+    pub fn places(&self, numbers: impl Iterator<Item = i64>) -> Vec<Place> {
+        let mut all = self
+            .stretches
+            .iter()
+            .flat_map(|stretch| stretch.places().map(move |place| (&stretch.origin, place)));
+        let mut last = 0;
+        let place = |number: i64| {
+            let between = (number - std::mem::replace(&mut last, number) - 1) as usize;
+            match all.nth(between) {
+                Some((origin, place)) => origin.place(place),
+                None => Place::of_row(number.unsigned_abs()),
+            }
+        };
+        numbers.map(place).collect()
+    }
+
     /// Whether this row is the last so far, of several, in a text file.
     pub fn may_be_footer(&self, number: i64) -> bool {
         let is_text = |stretch: &Stretch| stretch.origin.unit == "line" && stretch.first < number;
@@ -97,16 +114,30 @@ impl Stretch {
         self.current.rows += 1;
     }
 
-    fn place(&self, number: i64) -> Place {
+    fn runs(&self) -> impl Iterator<Item = Run> {
         let mut bytes = self.ended.iter().copied();
-        let ended = std::iter::from_fn(|| {
+        let ended = std::iter::from_fn(move || {
             let rows = unpack(&mut bytes)?;
             let step = unpack(&mut bytes)?;
             Some(Run { rows, step })
         });
+        ended.chain([self.current])
+    }
+
+    fn places(&self) -> impl Iterator<Item = u64> {
+        let steps = self
+            .runs()
+            .flat_map(|run| std::iter::repeat_n(run.step, run.rows as usize));
+        steps.scan(0_u64, |place, step| {
+            *place = place.wrapping_add(step);
+            Some(*place)
+        })
+    }
+
+    fn place(&self, number: i64) -> Place {
         let mut rows_left = number.abs_diff(self.first) + 1;
         let mut place = 0_u64;
-        for run in ended.chain([self.current]) {
+        for run in self.runs() {
             let rows = run.rows.min(rows_left);
             place = place.wrapping_add(rows.wrapping_mul(run.step));
             rows_left -= rows;

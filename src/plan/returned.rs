@@ -20,7 +20,7 @@ pub(crate) fn check(write: &LogicalWrite<'_>) -> Result<()> {
         let why = "Citus writes rows in batches, and cannot say which input row each came from";
         (ErrorKind::UnsupportedTarget, why)
     } else if write.rules.deletes == Deletes::ByStatement {
-        let why = "pgwright cannot follow the rows through a custom mode's statements";
+        let why = "pgwright cannot follow the rows through the statements of scd2 or a custom mode";
         (ErrorKind::InvalidOptions, why)
     } else if write.load.target.reloads() {
         let why =

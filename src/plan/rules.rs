@@ -20,6 +20,8 @@ pub(crate) struct ModeRules {
     /// Whether it can ever run beside other writers of the table. If not, a source query runs under
     /// the table's lock: of two such writes, the later must also have read later.
     pub can_share: bool,
+    /// Whether it closes a row where others change or delete it.
+    pub keeps_versions: bool,
     /// Columns that it fills itself, as in CREATE TABLE.
     pub own_columns: Option<String>,
 }

@@ -23,6 +23,8 @@ pub(crate) fn check_options(load: &Load) -> Result<()> {
         (OptionName::Record, load.record),
         (OptionName::MinRows, load.min_rows.is_some()),
         (OptionName::MaxDelete, load.max_delete.is_some()),
+        (OptionName::MaxRejects, load.max_rejects.is_some()),
+        (OptionName::NewFiles, load.new_files),
     ];
     match options.into_iter().find(|(_, is_given)| *is_given) {
         Some((option, _)) => Err(Error::invalid_options(message!(

@@ -43,7 +43,7 @@ pub(crate) fn table_lock(
     is_held: bool,
 ) -> TableLock {
     let alters_table =
-        write.creates() || write.adds_columns() || write.reloads || write.asks_for_swap();
+        write.creates() || write.alters_table() || write.reloads || write.asks_for_swap();
     let must_be_alone = escalation.exclusive
         || is_held
         || write.context.is_script
@@ -73,7 +73,7 @@ pub(crate) fn cannot_add_partitions(write: &LogicalWrite<'_>, lock: TableLock) -
 
 /// Whether other programs have to wait for the write from its start.
 pub(crate) fn keeps_others_out(write: &LogicalWrite<'_>, lock: TableLock) -> bool {
-    let alters_table = write.reloads || write.adds_columns();
+    let alters_table = write.reloads || write.alters_table();
     let holds_table = lock.hold != Hold::Nothing || lock.excludes_everyone;
     write.catalog.table.is_some() && (alters_table || holds_table)
 }

@@ -154,6 +154,8 @@ pub(crate) struct StagedRows {
     pub count: u64,
     /// How many lost to a duplicate.
     pub skipped: u64,
+    /// How many were set aside, if the load does that.
+    pub rejected: Option<u64>,
     /// As in [`UncheckedRows`].
     pub read: Option<u64>,
     /// For each key column, whether it holds a NULL. `None` if nobody has looked.

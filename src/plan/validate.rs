@@ -4,7 +4,7 @@
 use super::modes;
 use super::rules::{Conditions, Deletes, IndexRule, KeyRule, ModeRules};
 use crate::error::{Error, Message, OptionName, Result, message};
-use crate::request::load::{Load, MaxDelete, Strategy};
+use crate::request::load::{Limit, Load, Strategy};
 use crate::request::mode::{Action, Case, Clause, Mode, OnDuplicate};
 use crate::request::shaping::Shaping;
 use crate::request::target::Target;
@@ -59,6 +59,10 @@ pub(crate) fn load(load: &Load) -> Result<()> {
     }
     shaping_is_whole(&load.shaping)?;
     target_agrees(&load.target)?;
+    if load.changed_files.is_some() && !load.new_files {
+        return needs(OptionName::ChangedFiles, OptionName::NewFiles);
+    }
+    rejects(load, &rules)?;
     max_delete(load, &rules)
 }
 
@@ -72,6 +76,10 @@ fn clash(one: impl Into<Message>, other: impl Into<Message>) -> Result<()> {
         one.into(),
         other.into()
     ))
+}
+
+fn needs(given: OptionName, lacking: OptionName) -> Result<()> {
+    refuse(message!("{} needs {}. Give both", given, lacking))
 }
 
 /// The built-in modes whose rules pass the test, as `a, b and c`.
@@ -143,6 +151,7 @@ fn settings_apply(load: &Load, rules: &ModeRules) -> Result<()> {
         (OptionName::TruncateTable, load.target.truncate),
         (OptionName::RecreateTable, load.target.recreate),
         (OptionName::AddColumns, load.target.add_columns),
+        (OptionName::WidenColumns, load.target.widen_columns),
     ] {
         if is_given {
             require(option.into(), &|rules| rules.stores_rows)?;
@@ -153,6 +162,9 @@ fn settings_apply(load: &Load, rules: &ModeRules) -> Result<()> {
         require(OptionName::Sparse.into(), &|rules| {
             rules.stores_rows && rules.deletes != Deletes::ByStatement
         })?;
+    }
+    if let Some(option) = mode.versioning.given() {
+        require(option.into(), &|rules| rules.keeps_versions)?;
     }
     if mode.update_if.is_some() {
         require(OptionName::UpdateIf.into(), &|rules| {
@@ -284,6 +296,41 @@ fn target_agrees(target: &Target) -> Result<()> {
     if target.no_create && target.add_columns {
         return forbidden(OptionName::AddColumns);
     }
+    if target.no_create && target.widen_columns {
+        return forbidden(OptionName::WidenColumns);
+    }
+    if target.no_create && !target.indexes.is_empty() {
+        return forbidden(OptionName::Index);
+    }
+    if target.indexes.iter().any(Vec::is_empty) {
+        return refuse(message!("{} takes one or more columns", OptionName::Index));
+    }
+    Ok(())
+}
+
+fn rejects(load: &Load, rules: &ModeRules) -> Result<()> {
+    let limit = match (&load.rejects, load.max_rejects) {
+        (None, None) => return Ok(()),
+        (Some(_), None) => return needs(OptionName::Rejects, OptionName::MaxRejects),
+        (None, Some(_)) => return needs(OptionName::MaxRejects, OptionName::Rejects),
+        (Some(_), Some(limit)) => limit,
+    };
+    let mut cases = rules.clauses.iter().map(|clause| clause.case);
+    if cases.any(|case| case == Case::NotMatchedBySource) || load.mode.versioning.close_missing {
+        let mode = load.mode.name();
+        return refuse(message!(
+            "{} does not apply to this {mode}, which would take a rejected row for one that the \
+             input lacks, and remove its older self. Load a staging table with it first",
+            OptionName::MaxRejects
+        ));
+    }
+    is_percentage(OptionName::MaxRejects, limit)
+}
+
+fn is_percentage(option: OptionName, limit: Limit) -> Result<()> {
+    if matches!(limit, Limit::Percent(share) if !(0.0..=100.0).contains(&share)) {
+        return refuse(message!("{} takes a percentage from 0 to 100", option));
+    }
     Ok(())
 }
 
@@ -297,7 +344,8 @@ fn max_delete(load: &Load, rules: &ModeRules) -> Result<()> {
             .clauses
             .iter()
             .any(|clause| clause.action == Action::Delete),
-        Deletes::Scope | Deletes::Groups | Deletes::ByStatement => true,
+        Deletes::Scope | Deletes::Groups => true,
+        Deletes::ByStatement => !rules.keeps_versions,
     };
     if !mode_deletes && !load.target.reloads() {
         return refuse(message!(
@@ -306,13 +354,7 @@ fn max_delete(load: &Load, rules: &ModeRules) -> Result<()> {
             OptionName::MaxDelete
         ));
     }
-    if matches!(limit, MaxDelete::Percent(share) if !(0.0..=100.0).contains(&share)) {
-        return refuse(message!(
-            "{} takes a percentage from 0 to 100",
-            OptionName::MaxDelete
-        ));
-    }
-    Ok(())
+    is_percentage(OptionName::MaxDelete, limit)
 }
 
 #[cfg(test)]
@@ -325,7 +367,7 @@ mod tests {
         let cases = [
             (
                 Mode::append().key(["id"]),
-                "--key does not apply to mode append, only to recreate-partition, insert-new, upsert, merge, sync and delete",
+                "--key does not apply to mode append, only to recreate-partition, insert-new, upsert, merge, sync, delete and scd2",
             ),
             (
                 Mode::sync(["id"]).update_if("true"),

@@ -1,4 +1,4 @@
-//! How many rows a write read and changed.
+//! How many rows and files a write read and changed.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,9 @@ pub struct RowCounts {
     pub(crate) deleted: u64,
     pub(crate) unchanged: u64,
     pub(crate) skipped: u64,
+    /// `None` unless the load sets rows aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rejected: Option<u64>,
 }
 
 impl RowCounts {
@@ -60,6 +63,39 @@ impl RowCounts {
     }
 
     /// Input rows that lost to a duplicate, or that no clause took.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
+    /// Input rows that [`Load::rejects`](crate::Load::rejects) has set aside.
+    pub fn rejected(&self) -> u64 {
+        self.rejected.unwrap_or_default()
+    }
+}
+
+/// What [`Load::new_files`](crate::Load::new_files) has made of the source's files.
+///
+/// ```no_run
+/// # use pgwright::*;
+/// # fn example(report: Report) {
+/// if let Some(files) = report.files() {
+///     println!("{} files are loaded, and {} left out", files.loaded(), files.skipped());
+/// }
+/// # }
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileCounts {
+    pub(crate) loaded: u64,
+    pub(crate) skipped: u64,
+}
+
+impl FileCounts {
+    /// Files that the write has read.
+    pub fn loaded(&self) -> u64 {
+        self.loaded
+    }
+
+    /// Files that the table has had before, or that have no bytes yet.
     pub fn skipped(&self) -> u64 {
         self.skipped
     }

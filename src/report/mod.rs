@@ -4,6 +4,7 @@ mod change;
 mod counts;
 mod method;
 mod partition;
+mod run;
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -13,10 +14,14 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{Change, ReturnedRow};
 pub(crate) use change::{Images, ReturnedColumn, ReturnedValue};
-pub use counts::RowCounts;
+pub use counts::{FileCounts, RowCounts};
 pub use method::{ChosenMethod, Method};
 pub(crate) use partition::PartitionValues;
 pub use partition::WrittenPartition;
+pub use run::RecordedError;
+pub(crate) use run::RunOrigin;
+#[cfg(feature = "jobs")]
+pub(crate) use run::Trigger;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -45,6 +50,12 @@ pub struct Report {
     pub(crate) warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) finished_at: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) files: Option<FileCounts>,
+    #[serde(flatten)]
+    pub(crate) origin: RunOrigin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<RecordedError>,
     /// `None` unless the load asks for them. The ledger does not keep them.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub(crate) changes: Option<Vec<Change>>,
@@ -73,6 +84,8 @@ pub enum Status {
     AlreadyApplied,
     /// It is part of a batch or a caller's transaction that is still open.
     Pending,
+    /// It ended in an [error](Report::error). Only the ledger's history has such a report.
+    Failed,
 }
 
 impl Report {
@@ -89,13 +102,34 @@ impl Report {
             methods: Vec::new(),
             warnings: Vec::new(),
             finished_at: None,
+            files: None,
+            origin: RunOrigin::default(),
+            error: None,
             changes: None,
         }
     }
 
-    /// As the ledger stores it. Later versions may add keys, and never change these.
-    pub(crate) fn json(&self) -> String {
-        serde_json::to_string(self).expect("a report has only strings and numbers")
+    /// As the ledger stores it, with the `checksum` of its input's files. Later versions may add
+    /// keys, and never change these.
+    pub(crate) fn json(&self, checksum: Option<&str>) -> String {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            #[serde(flatten)]
+            report: &'a Report,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            checksum: Option<&'a str>,
+        }
+        let stored = Stored {
+            report: self,
+            checksum,
+        };
+        serde_json::to_string(&stored).expect("a report has only strings and numbers")
+    }
+
+    /// The checksum in what [`Report::json`] gave.
+    pub(crate) fn checksum_in(json: &str) -> Option<String> {
+        let stored: serde_json::Value = serde_json::from_str(json).ok()?;
+        Some(stored["checksum"].as_str()?.to_owned())
     }
 
     pub(crate) fn read(json: &str) -> Result<Self> {
@@ -190,6 +224,32 @@ impl Report {
     /// none.
     pub fn changes(&self) -> &[Change] {
         self.changes.as_deref().unwrap_or_default()
+    }
+
+    /// Under [`Load::new_files`](crate::Load::new_files), how many files were loaded and left out.
+    pub fn files(&self) -> Option<FileCounts> {
+        self.files
+    }
+
+    /// The name of the job that made the write, or else of that job's file.
+    pub fn job(&self) -> Option<&str> {
+        self.origin.job.as_deref()
+    }
+
+    /// For a write of a watcher's job, the table whose event set it off.
+    pub fn event_table(&self) -> Option<&str> {
+        Some(&self.origin.event.as_ref()?.table)
+    }
+
+    /// The partition of that event, as [`Event::values`](crate::Event::values) gives it.
+    pub fn event_values(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let event = self.origin.event.iter();
+        event.flat_map(|event| event.values.pairs())
+    }
+
+    /// Why the run has [failed](Status::Failed), if it has.
+    pub fn error(&self) -> Option<&RecordedError> {
+        self.error.as_ref()
     }
 
     /// What a person should know about this write.

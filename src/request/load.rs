@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::report::{Report, RunOrigin, Status};
 use crate::request::mode::Mode;
 use crate::request::shaping::Shaping;
 use crate::request::target::Target;
@@ -28,7 +29,7 @@ pub struct Load {
     pub(crate) lock_timeout: Duration,
     pub(crate) commit_gate: bool,
     pub(crate) min_rows: Option<u64>,
-    pub(crate) max_delete: Option<MaxDelete>,
+    pub(crate) max_delete: Option<Limit>,
     pub(crate) run_id: Option<String>,
     pub(crate) record: bool,
     pub(crate) strategy: Strategy,
@@ -37,12 +38,39 @@ pub struct Load {
     pub(crate) returning: Option<Vec<String>>,
     /// How many changed rows to return with all their columns.
     pub(crate) diff: Option<usize>,
+    /// The table for the rows that are set aside.
+    pub(crate) rejects: Option<String>,
+    pub(crate) max_rejects: Option<Limit>,
+    pub(crate) new_files: bool,
+    pub(crate) changed_files: Option<ChangedFiles>,
+    pub(crate) makes_events: bool,
+    pub(crate) origin: RunOrigin,
+    /// Doubts about how the options were written, for the report.
+    pub(crate) warnings: Vec<String>,
 }
 
+/// How many rows, or which share of them, a guard allows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum MaxDelete {
+pub(crate) enum Limit {
     Rows(u64),
     Percent(f64),
+}
+
+/// What [`Load::new_files`] does with a file that has changed since the table had it.
+///
+/// ```
+/// # use pgwright::*;
+/// # let orders = Target::new("orders")?;
+/// let load = Load::new(orders, Mode::append()).new_files().changed_files(ChangedFiles::Skip);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChangedFiles {
+    /// Loads all of it again. Whether its old rows stay is up to the mode.
+    Load,
+    /// Leaves it out, with a warning.
+    Skip,
 }
 
 /// How a write changes a partition that it replaces, or changes much of.
@@ -96,6 +124,13 @@ impl Load {
             jobs: 1,
             returning: None,
             diff: None,
+            rejects: None,
+            max_rejects: None,
+            new_files: false,
+            changed_files: None,
+            makes_events: true,
+            origin: RunOrigin::default(),
+            warnings: Vec::new(),
         }
     }
 
@@ -258,7 +293,7 @@ impl Load {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn max_delete(mut self, rows: u64) -> Self {
-        self.max_delete = Some(MaxDelete::Rows(rows));
+        self.max_delete = Some(Limit::Rows(rows));
         self
     }
 
@@ -271,7 +306,7 @@ impl Load {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn max_delete_percent(mut self, percent: f64) -> Self {
-        self.max_delete = Some(MaxDelete::Percent(percent));
+        self.max_delete = Some(Limit::Percent(percent));
         self
     }
 
@@ -368,6 +403,108 @@ impl Load {
         self
     }
 
+    /// Sets bad rows aside in this table, which is made if it is missing, and writes the rest. It
+    /// needs [`Load::max_rejects`] or [`Load::max_rejects_percent`].
+    ///
+    /// A row is bad if it cannot be parsed, has a value that its column does not take or a NULL in
+    /// its key, lies outside the predicate, or breaks a NOT NULL, CHECK or foreign key constraint.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).rejects("bad_orders").max_rejects(100);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn rejects(mut self, table: impl Into<String>) -> Self {
+        self.rejects = Some(table.into());
+        self
+    }
+
+    /// Fails with [`Guard`](crate::ErrorKind::Guard) if [`Load::rejects`] would set more rows aside.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).rejects("bad_orders").max_rejects(100);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn max_rejects(mut self, rows: u64) -> Self {
+        self.max_rejects = Some(Limit::Rows(rows));
+        self
+    }
+
+    /// The same as a share of the input's rows, from 0 to 100.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).rejects("bad_orders").max_rejects_percent(1.0);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn max_rejects_percent(mut self, percent: f64) -> Self {
+        self.max_rejects = Some(Limit::Percent(percent));
+        self
+    }
+
+    /// Loads only those of the source's files that the table has not had, and notes them in the
+    /// ledger. With none, it changes nothing, whatever the mode. A file that has changed since is
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput), unless [`Load::changed_files`] says more.
+    ///
+    /// It needs the ledger: see [`Writer::migrate`](crate::Writer::migrate).
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::append()).new_files();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn new_files(mut self) -> Self {
+        self.new_files = true;
+        self
+    }
+
+    /// Says what [`Load::new_files`] does with a file that has changed.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::upsert(["id"])).new_files().changed_files(ChangedFiles::Load);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn changed_files(mut self, rule: ChangedFiles) -> Self {
+        self.changed_files = Some(rule);
+        self
+    }
+
+    /// Tells the table's subscribers nothing of this write, so what they have made of the old rows
+    /// stays.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// # let orders = Target::new("orders")?;
+    /// let load = Load::new(orders, Mode::delete(["id"])).no_events();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn no_events(mut self) -> Self {
+        self.makes_events = false;
+        self
+    }
+
+    /// The report of a write to `table` that has done nothing yet.
+    pub(crate) fn blank_report(&self, table: String) -> Report {
+        Report {
+            status: if self.dry_run {
+                Status::RolledBack
+            } else {
+                Status::Pending
+            },
+            run_id: self.run_id.clone(),
+            origin: self.origin.clone(),
+            warnings: self.warnings.clone(),
+            ..Report::new(table, self.mode.name())
+        }
+    }
+
     pub(crate) fn is_recorded(&self) -> bool {
         self.record || self.run_id.is_some()
     }
@@ -376,6 +513,8 @@ impl Load {
     pub(crate) fn for_partitions(target: &Target) -> Self {
         let target = Target {
             add_columns: false,
+            widen_columns: false,
+            indexes: Vec::new(),
             columns: None,
             ..target.clone()
         };

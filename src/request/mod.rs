@@ -1,6 +1,7 @@
 //! What a user asks for: a target, a mode and the options of a write.
 
 pub(crate) mod bulk;
+pub(crate) mod expiry;
 pub(crate) mod load;
 pub(crate) mod mode;
 pub(crate) mod predicate;

@@ -24,6 +24,9 @@ pub struct Target {
     pub(crate) allow_missing_columns: bool,
     pub(crate) allow_missing: Vec<String>,
     pub(crate) add_columns: bool,
+    pub(crate) widen_columns: bool,
+    /// The columns of each index that the table is to have.
+    pub(crate) indexes: Vec<Vec<String>>,
     pub(crate) max_new_partitions: usize,
 }
 
@@ -54,6 +57,8 @@ impl Target {
             allow_missing_columns: false,
             allow_missing: Vec::new(),
             add_columns: false,
+            widen_columns: false,
+            indexes: Vec::new(),
             max_new_partitions: 1000,
         })
     }
@@ -196,6 +201,34 @@ impl Target {
     /// ```
     pub fn add_columns(mut self) -> Self {
         self.add_columns = true;
+        self
+    }
+
+    /// Widens a column that is too small for the source, where that changes no value: `smallint` to
+    /// `integer` to `bigint` to `numeric`, and a larger precision, scale or length. Readers wait
+    /// until the commit when there is one.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.widen_columns();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn widen_columns(mut self) -> Self {
+        self.widen_columns = true;
+        self
+    }
+
+    /// Makes an index on these columns, unless the table has one on just those, in this order. Call
+    /// it once for each index. Other writers wait until the commit when there is one to make.
+    ///
+    /// ```
+    /// # use pgwright::*;
+    /// let orders = Target::new("shop.orders")?.index(["customer", "placed_at"]).index(["sku"]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn index(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.indexes
+            .push(columns.into_iter().map(Into::into).collect());
         self
     }
 

@@ -171,6 +171,15 @@ impl Variables {
         self.fill(text, |_, value| Ok(value.unwrap_or("NULL").to_owned()))
     }
 
+    /// The names that have been [set](Self::set).
+    #[cfg(feature = "jobs")]
+    pub(crate) fn given(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .keys()
+            .map(String::as_str)
+            .filter(|name| *name != TODAY)
+    }
+
     /// Replaces each template with what `write` makes of its position and its value. An error of
     /// `write` continues a sentence whose subject is the template.
     fn fill(
@@ -230,6 +239,20 @@ fn escaped(
     }
 }
 
+/// Whether this text, behind double braces, begins a template.
+pub(crate) fn is_name(text: &str) -> bool {
+    ["run.", "vars.", "fn."]
+        .iter()
+        .any(|opening| text.starts_with(opening))
+}
+
+/// The variables that a text uses. There are none if a template in it is broken.
+#[cfg(feature = "jobs")]
+pub(crate) fn names_in(text: &str) -> Vec<&str> {
+    let templates = templates(text).unwrap_or_default();
+    templates.into_iter().map(|(_, name)| name).collect()
+}
+
 /// Each template's place and name. Other double braces are left alone, since an array may have
 /// them.
 fn templates(text: &str) -> Result<Vec<(Range<usize>, &str)>> {
@@ -238,8 +261,7 @@ fn templates(text: &str) -> Result<Vec<(Range<usize>, &str)>> {
     while let Some(start) = text[from..].find("{{").map(|offset| from + offset) {
         let inside = &text[start + 2..];
         from = start + 1;
-        let opens = |opening: &&str| inside.trim_start().starts_with(opening);
-        if !["run.", "vars.", "fn."].iter().any(opens) {
+        if !is_name(inside.trim_start()) {
             continue;
         }
         let Some((name, _)) = inside.split_once("}}") else {

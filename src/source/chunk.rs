@@ -80,17 +80,25 @@ impl Rows {
 
     /// The chunk, unless it has no rows.
     pub fn finish(self, format: CopyFormat, origin: &Arc<Origin>) -> Option<Chunk> {
-        let Self { data, ends, places } = self;
-        if ends.is_empty() {
-            return None;
-        }
-        Some(Chunk {
+        (!self.ends.is_empty()).then(|| self.into_chunk(format, origin))
+    }
+
+    pub fn into_chunk(self, format: CopyFormat, origin: &Arc<Origin>) -> Chunk {
+        Chunk {
             format,
-            data,
-            ends,
-            places,
+            data: self.data,
+            ends: self.ends,
+            places: self.places,
             origin: Arc::clone(origin),
-        })
+            doubtful: Vec::new(),
+            rejects: Vec::new(),
+        }
+    }
+
+    /// Forgets the row that has been begun.
+    #[cfg(feature = "files")]
+    pub fn give_up_row(&mut self) {
+        self.data.truncate(self.ends.last().copied().unwrap_or(0));
     }
 }
 

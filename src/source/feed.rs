@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use postgres_types::Type;
 
+use super::file_set::FileSet;
 use crate::error::{Message, Place, Result};
 use crate::table::types::ColumnType;
 
@@ -40,6 +41,27 @@ pub(crate) trait Feed: Send {
         Remarks::default()
     }
 
+    /// Asks the source to go on past the rows that it cannot read, and to give them among each chunk's
+    /// [`rejects`](Chunk::rejects). Call it before `open`. Only text files will.
+    fn tolerate_faults(&mut self) {}
+
+    /// The text of the records at these places, as the input has it. It is empty for a source that is
+    /// no text.
+    fn originals(&mut self, _places: Vec<Place>) -> BoxFuture<'_, Result<Vec<Option<String>>>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
+    /// The source as files, if it is that.
+    fn files(&mut self) -> Option<&mut dyn FileSet> {
+        None
+    }
+
+    /// For each column, how much room its values need, from the whole input. `types` say how to read
+    /// them. It is empty unless the values are text.
+    fn measure(&mut self, _types: Vec<ColumnType>) -> BoxFuture<'_, Result<Vec<Extent>>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
     /// Whether `open` has nothing to wait for, such as the end of a pipe.
     fn opens_at_once(&self) -> bool {
         true
@@ -55,7 +77,7 @@ pub(crate) trait Feed: Send {
     /// Begins at the first row, encoding each source column for the type at its position.
     fn start(&mut self, types: &[ColumnType]) -> Result<()>;
 
-    /// The next chunk, which is never empty.
+    /// The next chunk, which has a row or a reject.
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Chunk>>>;
 
     /// Whether `open` and `start` may be called again after rows were read.
@@ -65,6 +87,18 @@ pub(crate) trait Feed: Send {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// How much room the values of a column need.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Extent {
+    /// Of numbers: the bytes of the smallest integer type for them. It is 16 if none will do.
+    pub integer_bytes: usize,
+    /// Their digits before the point, and after it.
+    pub whole_digits: usize,
+    pub scale: usize,
+    /// Of strings.
+    pub characters: usize,
 }
 
 /// What only the table can settle about a source's columns.
@@ -163,6 +197,20 @@ pub(crate) struct Chunk {
     /// For each row, its line or row number in `origin`, counted from 1.
     pub places: Vec<u64>,
     pub origin: Arc<Origin>,
+    /// The positions of the rows that the server is likely to refuse, in rising order. They are in the
+    /// text format, whatever the chunk's is. This and the next are empty unless the source
+    /// [tolerates faults](Feed::tolerate_faults).
+    pub doubtful: Vec<usize>,
+    pub rejects: Vec<Reject>,
+}
+
+/// A row that is set aside.
+#[derive(Debug)]
+pub(crate) struct Reject {
+    pub place: Place,
+    pub reason: String,
+    /// Its values, for a source that has no text of it.
+    pub raw: Option<String>,
 }
 
 impl Chunk {

@@ -5,6 +5,7 @@ mod arrow;
 mod chunk;
 pub(crate) mod encode;
 pub(crate) mod feed;
+pub(crate) mod file_set;
 #[cfg(feature = "files")]
 mod files;
 mod maybe;

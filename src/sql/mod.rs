@@ -4,6 +4,7 @@ mod bound;
 pub(crate) mod citus;
 pub(crate) mod expr;
 mod lock_mode;
+pub(crate) mod rejects;
 
 use askama::Template;
 
@@ -139,6 +140,8 @@ templates! {
     }
     CreateIndex "table/index.sql" { table: &'a TableName, columns: &'a [Ident] }
     AddColumns "table/add_columns.sql" { table: &'a TableName, columns: &'a [Expr] }
+    Retype "table/retype.sql" { table: &'a TableName, columns: &'a [(&'a Ident, Expr)] }
+    DropLayout "table/drop_layout.sql" { table: &'a TableName }
     DropTable "table/drop.sql" { table: &'a TableName }
     Rename "table/rename.sql" { table: &'a TableName, name: &'a Ident }
     AnalyzeAll "table/analyze.sql" { table: &'a TableName }
@@ -221,7 +224,10 @@ templates! {
         partitions: &'a [Expr],
         subscriber: Option<Literal<'a>>,
     }
-    RecordRun "ledger/record.sql" { table: Literal<'a>, run_id: &'a Expr, report: Literal<'a> }
+    /// `log` is `runs` or `failures`, here and in the next two.
+    ReadRuns "ledger/history.sql" { log: &'a str, newest_first: bool }
+    PruneRuns "ledger/prune.sql" { log: &'a str }
+    RecordRun "ledger/record.sql" { log: &'static str, table: Literal<'a>, run_id: &'a Expr, report: Literal<'a> }
 
     Insert "mode/insert.sql" {
         table: &'a TableName,

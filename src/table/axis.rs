@@ -3,6 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 
 use crate::sql::{Bound, Datum, Expr};
+use crate::table::calendar::Calendar;
 use crate::table::layout::Scheme;
 
 const HOUR: i128 = 3_600_000_000;
@@ -147,6 +148,8 @@ pub(crate) enum PartitionInterval {
     /// Ranges of `count` calendar months, which begin in month `phase` plus a multiple of it. Each
     /// month begins `shift` microseconds after it does in UTC.
     Months { count: i32, phase: i32, shift: i128 },
+    /// The days, months or years of a zone.
+    Local(Calendar),
 }
 
 impl PartitionInterval {
@@ -224,6 +227,7 @@ impl PartitionInterval {
     /// The range that holds `point`.
     pub fn range(self, point: i128) -> Option<(i128, i128)> {
         match self {
+            Self::Local(calendar) => calendar.range(point),
             Self::Fixed { width, phase } => {
                 let from = point.checked_sub(point.checked_sub(phase)?.rem_euclid(width))?;
                 Some((from, from.checked_add(width)?))
@@ -261,6 +265,7 @@ impl PartitionInterval {
             _ => key.cast("timestamp"),
         };
         match self {
+            Self::Local(calendar) => calendar.bucket(key),
             Self::Fixed { width, phase } if axis == Axis::Number => {
                 let offset = key
                     .cast("numeric")

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+use super::calendar::zone_named;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 
 const MAX_MODULUS: u32 = 1024;
@@ -13,6 +15,9 @@ const MAX_MODULUS: u32 = 1024;
 pub(crate) struct Level {
     pub column: String,
     pub by: Scheme,
+    /// Where its days begin, unless that is in UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<Tz>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,10 +36,12 @@ impl Level {
         Self {
             column: column.to_owned(),
             by: Scheme::List,
+            zone: None,
         }
     }
 
-    /// Reads `dt`, `month(ts)` or `hash(id, 8)`. Text of any other shape is a column's name.
+    /// Reads `dt`, `month(ts)`, `day(ts, 'Europe/Oslo')` or `hash(id, 8)`. Text of any other shape is a
+    /// column's name.
     pub fn parse(text: &str) -> Result<Self> {
         let call = text
             .trim()
@@ -60,16 +67,41 @@ impl Level {
             }
             _ => (Scheme::List, text),
         };
+        let (column, zone) = match by {
+            Scheme::List | Scheme::Hash(_) => (column, None),
+            _ => without_zone(column, by).map_err(|fault| {
+                Error::invalid_options(message!("{} {text}: {fault}", OptionName::PartitionBy))
+            })?,
+        };
         Ok(Self {
             column: column.to_owned(),
             by,
+            zone,
         })
+    }
+}
+
+/// Splits `ts, 'Europe/Oslo'`. A column's name may have a comma too.
+fn without_zone(arguments: &str, by: Scheme) -> Result<(&str, Option<Tz>), &'static str> {
+    let Some((column, last)) = arguments.rsplit_once(',') else {
+        return Ok((arguments, None));
+    };
+    let last = last.trim();
+    match zone_named(last.trim_matches('\'')) {
+        None if last.starts_with('\'') => Err("give the zone by its name, such as 'Europe/Oslo'"),
+        None => Ok((arguments, None)),
+        Some(Tz::UTC | Tz::Etc__UTC) => Ok((column, None)),
+        Some(_) if by == Scheme::Hour => Err("only day, month and year take a zone"),
+        zone => Ok((column, zone)),
     }
 }
 
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let column = &self.column;
+        let column = &match self.zone {
+            Some(zone) => format!("{}, '{zone}'", self.column),
+            None => self.column.clone(),
+        };
         match self.by {
             Scheme::List => f.write_str(column),
             Scheme::Hour => write!(f, "hour({column})"),
@@ -91,11 +123,18 @@ pub(crate) struct RecordedLayout {
 
 impl RecordedLayout {
     pub const CONSTRAINT: &str = "pgwright_layout";
-    const FORMAT: u32 = 1;
+    const IN_UTC: u32 = 1;
+    /// A version that knows no zones must refuse the table, or it would add partitions in UTC.
+    const WITH_ZONE: u32 = 2;
 
     pub fn write(levels: &[Level]) -> String {
+        let has_zone = levels.iter().any(|level| level.zone.is_some());
         let layout = Self {
-            format: Self::FORMAT,
+            format: if has_zone {
+                Self::WITH_ZONE
+            } else {
+                Self::IN_UTC
+            },
             levels: levels.to_vec(),
         };
         serde_json::json!(layout).to_string()
@@ -104,7 +143,7 @@ impl RecordedLayout {
     pub fn read(json: &str) -> Result<Vec<Level>> {
         match serde_json::from_str(json) {
             Ok(Self {
-                format: Self::FORMAT,
+                format: Self::IN_UTC | Self::WITH_ZONE,
                 levels,
             }) => Ok(levels),
             _ => Err(Error::new(

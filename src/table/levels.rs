@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Table;
 use super::axis::{Axis, PartitionInterval};
+use super::calendar::Calendar;
 use super::tree::{Growth, Key, KeyPart, Node, PartitionStrategy, PartitionTree, Rule};
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::sql::Bound;
@@ -116,7 +117,22 @@ impl Table {
             )));
         };
         let part = KeyPart::of(column);
-        let (strategy, growth) = match (level.by, PartitionInterval::of(level.by), part.axis) {
+        if level.zone.is_some() && part.axis != Some(Axis::Timestamptz) {
+            let name = &column.name;
+            let type_name = &column.ty.name;
+            return Err(Error::invalid_options(message!(
+                "{} {level} needs a timestamptz column, but {name} is {type_name}. Leave the zone \
+                 out, or for a new table say with {} which zone the times are in",
+                OptionName::PartitionBy,
+                OptionName::Timezone
+            )));
+        }
+        let unit = level.by;
+        let interval = match level.zone {
+            Some(zone) => Some(PartitionInterval::Local(Calendar { unit, zone })),
+            None => PartitionInterval::of(unit),
+        };
+        let (strategy, growth) = match (level.by, interval, part.axis) {
             (Scheme::Hash(modulus), ..) => (PartitionStrategy::Hash, Growth::Hash(modulus)),
             (_, None, _) => (PartitionStrategy::List, Growth::List),
             (_, Some(interval), Some(Axis::Timestamp | Axis::Timestamptz)) => {
@@ -231,6 +247,12 @@ impl PartitionTree {
         }
     }
 
+    /// What the rule for the depth of `node` says, with no look at its children.
+    pub fn stated_growth(&self, node: usize) -> Growth {
+        let rule = self.rules.get(self.nodes[node].depth);
+        rule.map_or(Growth::Unknown, |rule| rule.growth)
+    }
+
     /// The intervals that `key` is cut by, and whether every one of its ranges follows them.
     pub fn intervals(&self, key: usize) -> (Vec<PartitionInterval>, bool) {
         // A rule cuts the key too, though it has no ranges of its own.
@@ -291,13 +313,15 @@ impl PartitionTree {
         let by = match rule.growth {
             Growth::List => Some(Scheme::List),
             Growth::Hash(modulus) => Some(Scheme::Hash(modulus)),
+            Growth::Range(PartitionInterval::Local(calendar)) => Some(calendar.unit),
             Growth::Range(interval) => [Scheme::Hour, Scheme::Day, Scheme::Month, Scheme::Year]
                 .into_iter()
                 .find(|by| PartitionInterval::of(*by) == Some(interval)),
             Growth::Unknown => None,
         };
+        let zone = rule.growth.calendar().map(|calendar| calendar.zone);
         match by {
-            Some(by) => Level { column, by }.to_string(),
+            Some(by) => Level { column, by, zone }.to_string(),
             None => self.keys[rule.key].clause().to_string(),
         }
     }

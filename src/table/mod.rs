@@ -3,7 +3,9 @@
 pub(crate) mod axis;
 mod belongings;
 mod built_in;
+pub(crate) mod calendar;
 mod children;
+mod constraint;
 mod distribution;
 pub(crate) mod layout;
 mod levels;
@@ -18,6 +20,7 @@ use postgres_types::{Kind, Type};
 use serde::Deserialize;
 
 pub(crate) use belongings::{Belongings, ColumnProperty};
+pub(crate) use constraint::{Constraint, Reference};
 pub(crate) use distribution::Distribution;
 pub(crate) use named_index::NamedIndex;
 pub(crate) use shared::Shared;
@@ -66,6 +69,8 @@ pub(crate) struct Database {
 pub(crate) struct Ledger {
     pub runs: bool,
     pub events: bool,
+    pub files: bool,
+    pub failures: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Column;
 use super::axis::{Axis, PartitionInterval};
+use super::calendar::Calendar;
 use super::children::ChildIndex;
 use super::layout::Level;
 use crate::report::PartitionValues;
@@ -65,6 +66,16 @@ pub(crate) enum Growth {
     Hash(u32),
     /// The partitions show no pattern.
     Unknown,
+}
+
+impl Growth {
+    /// That of a level whose ranges follow a zone.
+    pub fn calendar(self) -> Option<Calendar> {
+        match self {
+            Self::Range(PartitionInterval::Local(calendar)) => Some(calendar),
+            _ => None,
+        }
+    }
 }
 
 /// The table itself, or one of its partitions.

@@ -16,6 +16,19 @@ pub(crate) struct ColumnType {
     pub modifier: i32,
 }
 
+/// The limit of a type that has a wider one like it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Room {
+    /// With so many bytes.
+    Integer(usize),
+    Numeric {
+        whole_digits: usize,
+        scale: usize,
+    },
+    /// Of `varchar`.
+    Characters(usize),
+}
+
 impl ColumnType {
     /// A built-in type with no modifier, named as `format_type` would.
     pub fn plain(name: &str, wire: Type) -> Self {
@@ -24,6 +37,27 @@ impl ColumnType {
             base_name: name.to_owned(),
             wire,
             modifier: -1,
+        }
+    }
+
+    /// `None` for a domain too.
+    pub fn room(&self) -> Option<Room> {
+        let modifier = usize::try_from(self.modifier - 4).ok();
+        match self.wire {
+            Type::INT2 => Some(Room::Integer(2)),
+            Type::INT4 => Some(Room::Integer(4)),
+            Type::INT8 => Some(Room::Integer(8)),
+            Type::VARCHAR => modifier.map(Room::Characters),
+            Type::NUMERIC => {
+                // The precision is in the upper half. A negative scale has its highest bit set.
+                let scale = modifier? & 0x7ff;
+                let whole_digits = (modifier? >> 16).checked_sub(scale)?;
+                Some(Room::Numeric {
+                    whole_digits,
+                    scale,
+                })
+            }
+            _ => None,
         }
     }
 

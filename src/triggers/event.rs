@@ -55,6 +55,20 @@ impl Event {
         })
     }
 
+    /// What a report says of it.
+    #[cfg(feature = "jobs")]
+    pub(crate) fn as_trigger(&self) -> crate::report::Trigger {
+        crate::report::Trigger {
+            table: self.table.clone(),
+            values: self.values.clone(),
+        }
+    }
+
+    /// Its number in the ledger, for [`Writer::drop_event`](crate::Writer::drop_event).
+    pub fn id(&self) -> i64 {
+        self.id
+    }
+
     /// Whom it is for.
     pub fn subscriber(&self) -> &str {
         &self.subscriber

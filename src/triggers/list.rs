@@ -1,4 +1,4 @@
-//! Lists the events that wait.
+//! Lists the events that wait, and drops one.
 
 use futures_util::Stream;
 use postgres_types::Type;
@@ -51,6 +51,29 @@ impl Writer {
         Box::pin(pages::items(move |page| {
             self.page_of_events(subscriber, page)
         }))
+    }
+
+    /// Removes the waiting event with this [id](Event::id), unhandled. Returns whether there was one.
+    ///
+    /// ```no_run
+    /// # use pgwright::*;
+    /// # async fn example(writer: Writer) -> Result<()> {
+    /// for event in writer.events(Some("daily")).await? {
+    ///     if event.attempts() > 10 {
+    ///         writer.drop_event(event.id()).await?;
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Writer::events`].
+    pub async fn drop_event(&self, id: i64) -> Result<bool> {
+        let transaction = self.on_events().await?;
+        let params = [(&id as _, Type::INT8)];
+        let connection = transaction.connection();
+        let dropped = connection.execute(fixed!("events/drop.sql"), &params).await;
+        Ok(transaction.end(dropped).await? > 0)
     }
 
     /// Each event with its id.

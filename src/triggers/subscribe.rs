@@ -99,10 +99,7 @@ impl Writer {
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) if that is no name.
     pub async fn full_name(&self, table: &str) -> Result<String> {
-        let given = GivenName::parse(table)?;
-        let transaction = self.begin().await?;
-        let snapshot = catalog::look_up(transaction.connection(), &given, false).await;
-        Ok(transaction.end(snapshot).await?.name.plainly())
+        Ok(self.look_up(table).await?.name.plainly())
     }
 
     pub(super) async fn on_events(&self) -> Result<OwnTransaction> {

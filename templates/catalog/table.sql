@@ -41,9 +41,12 @@ SELECT json_build_object(
                             AND coalesce(evttags && '{CREATE TABLE,ALTER TABLE}', true))),
     'citus', to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL,
     'ledger', (SELECT json_build_object('runs', count(*) FILTER (WHERE relname = 'runs') > 0,
-                                        'events', count(*) FILTER (WHERE relname = 'events') > 0)
+                                        'events', count(*) FILTER (WHERE relname = 'events') > 0,
+                                        'files', count(*) FILTER (WHERE relname = 'files') > 0,
+                                        'failures', count(*) FILTER (WHERE relname = 'failures') > 0)
                FROM pg_catalog.pg_class
-               WHERE relname IN ('runs', 'events') AND relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'pgwright')),
+               WHERE relname IN ('runs', 'events', 'files', 'failures')
+                 AND relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'pgwright')),
     'table', (SELECT json_build_object(
         'kind', relkind,
         'row_types', ARRAY[reltype, coalesce((SELECT typarray FROM pg_catalog.pg_type WHERE oid = reltype), 0)]::int8[],

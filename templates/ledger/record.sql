@@ -1,1 +1,1 @@
-INSERT INTO pgwright.runs (table_name, run_id, report) VALUES ({{ table }}, {{ run_id }}, {{ report }})
+INSERT INTO pgwright.{{ log }} (table_name, run_id, report) VALUES ({{ table }}, {{ run_id }}, {{ report }})

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use bytes::{BufMut, Bytes};
 
 use super::chunks::Chunks;
-use super::fields::{BINARY_HEADER, BINARY_TRAILER};
+use super::fields::{BINARY_HEADER, BINARY_TRAILER, put_numbered};
 use super::keys::Keys;
 use super::order;
 use super::tuple_routing::{Destination, STAGING, TupleRouting};
@@ -173,7 +173,8 @@ impl<'s, 'c, 'r> CopyBuffers<'s, 'c, 'r> {
             buffer.count += 1;
             if at == STAGING {
                 self.keys.add(row, format);
-                buffer.put_numbered(row, number, format);
+                buffer.rows.push((buffer.data.len(), number));
+                put_numbered(&mut buffer.data, row, number, format);
             } else {
                 buffer.data.put_slice(row);
             }
@@ -187,20 +188,6 @@ impl Buffer {
         self.format = Some(format);
         if format == CopyFormat::Binary {
             self.data.put_slice(BINARY_HEADER);
-        }
-    }
-
-    /// Adds a row with one more field in front.
-    fn put_numbered(&mut self, row: &[u8], number: i64, format: CopyFormat) {
-        self.rows.push((self.data.len(), number));
-        if format == CopyFormat::Binary {
-            self.data.put_i16(i16::from_be_bytes([row[0], row[1]]) + 1);
-            self.data.put_i32(8);
-            self.data.put_i64(number);
-            self.data.put_slice(&row[2..]);
-        } else {
-            self.data.put_slice(format!("{number}\t").as_bytes());
-            self.data.put_slice(row);
         }
     }
 }

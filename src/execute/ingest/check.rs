@@ -33,6 +33,7 @@ pub(super) async fn check(
         origins: rows.origins,
         count: rows.count - skipped,
         skipped,
+        rejected: None,
         read: rows.read,
         has_null: keys.has_null,
         may_repeat_keys: keys.may_repeat,

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::edges::Edges;
 use super::row_set::RowSet;
 use super::spool::SpooledChunks;
-use crate::error::Result;
+use crate::error::{Place, Result};
 use crate::plan::failure::Failure;
 use crate::source::feed::{Chunk, Feed};
 use crate::syntax::name::Ident;
@@ -99,6 +99,11 @@ impl<'a> Chunks<'a> {
     /// `number` counts the input's rows from 1.
     pub(super) fn is_left_out(&self, number: i64) -> bool {
         self.left_out.contains(number as usize - 1)
+    }
+
+    /// As [`Feed::originals`].
+    pub(super) async fn originals(&mut self, places: Vec<Place>) -> Result<Vec<Option<String>>> {
+        self.feed.originals(places).await
     }
 
     pub fn warnings(&self) -> Vec<String> {

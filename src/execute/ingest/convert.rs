@@ -1,5 +1,7 @@
 //! Converts rows from their own types to the table's, on the server.
 
+use super::copy::Copied;
+use super::rejects;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::execute::session::Session;
 use crate::plan::conversion;
@@ -60,15 +62,23 @@ pub(super) async fn convert(
     )))
 }
 
-/// Converts the rows, and returns a warning for each column in which that has rounded a value.
+/// Converts the rows that were `copied`, with a warning for each column in which that has rounded a
+/// value.
 pub(super) async fn convert_and_compare(
     session: Session<'_>,
     write: &LogicalWrite<'_>,
     staging: &Staging,
-    origins: &RowOrigins,
-) -> Result<Vec<String>> {
-    convert(session, write, staging, origins).await?;
-    let mut warnings = Vec::new();
+    mut copied: Copied,
+) -> Result<Copied> {
+    let origins = &copied.rows.origins;
+    if write.load.rejects.is_some() {
+        copied
+            .bad
+            .faults
+            .extend(rejects::convert(session, write, staging).await?);
+    } else {
+        convert(session, write, staging, origins).await?;
+    }
     for rounding in conversion::roundings(write, staging.entry()) {
         let Column { name, ty, .. } = rounding.column;
         for row in session.connection.query(&rounding.query, &[]).await? {
@@ -84,7 +94,7 @@ pub(super) async fn convert_and_compare(
                 ));
                 return Err(origins.locate(error, number).in_column(name.as_str()));
             }
-            warnings.push(format!(
+            copied.warnings.push(format!(
                 "{place}, column {name}: {given} is rounded to {} for {}, and others like it in \
                  the same way",
                 shown(row.get(2)?),
@@ -92,7 +102,7 @@ pub(super) async fn convert_and_compare(
             ));
         }
     }
-    Ok(warnings)
+    Ok(copied)
 }
 
 /// Runs the user's SQL in `work`. If it is `wanted`, that SQL can change nothing, not even a

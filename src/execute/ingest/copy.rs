@@ -8,6 +8,7 @@ use super::convert::{convert_and_compare, read_only};
 use super::destinations::Destinations;
 use super::keys::Keys;
 use super::locate::locate;
+use super::rejects::{self, BadRows};
 use super::tuple_routing::TupleRouting;
 use super::zone;
 use crate::error::Result;
@@ -31,6 +32,8 @@ const SAVEPOINT: &str = "pgwright_stage";
 pub(super) struct Copied {
     pub rows: UncheckedRows,
     pub warnings: Vec<String>,
+    /// Those that are to be set aside. `rows` still counts them.
+    pub bad: BadRows,
 }
 
 impl Copied {
@@ -46,6 +49,7 @@ impl Copied {
         Self {
             rows,
             warnings: Vec::new(),
+            bad: BadRows::default(),
         }
     }
 }
@@ -66,6 +70,27 @@ pub(super) async fn copy(
         settings::zone_of_rows(write.load, write.context.owner),
     )
     .await?;
+    let copied = if write.load.rejects.is_some() {
+        Box::pin(rejects::copy(session, write, staging, chunks)).await?
+    } else {
+        copy_all(runner, session, write, staging, chunks, routing).await?
+    };
+    let converting = convert_and_compare(session, write, staging, copied);
+    let must_only_read = !runner.executes() && !write.columns.derived.is_empty();
+    let copied = read_only(session, must_only_read, converting).await?;
+    zone::leave(session, usual_zone).await?;
+    Ok(copied)
+}
+
+/// It fails at the first row that the server refuses.
+async fn copy_all(
+    runner: &mut Runner<'_>,
+    session: Session<'_>,
+    write: &LogicalWrite<'_>,
+    staging: &Staging,
+    chunks: &mut Chunks<'_>,
+    routing: Option<(&mut TupleRouting<'_>, &mut Destinations<'_>)>,
+) -> Result<Copied, Failure> {
     let (routing, mut destinations) = routing.unzip();
     let mut buffers = CopyBuffers::new(chunks, routing, Keys::new(write.bytewise_key()));
     let mut staged = 0;
@@ -118,11 +143,6 @@ pub(super) async fn copy(
     }
 
     let CopyBuffers { origins, keys, .. } = { buffers };
-    let mut warnings = chunks.warnings();
-    let converting = convert_and_compare(session, write, staging, &origins);
-    let must_only_read = !runner.executes() && !write.columns.derived.is_empty();
-    warnings.extend(read_only(session, must_only_read, converting).await?);
-    zone::leave(session, usual_zone).await?;
     let rows = UncheckedRows {
         table: staging.table.name.clone(),
         origins,
@@ -130,7 +150,11 @@ pub(super) async fn copy(
         read: Some(read),
         has_distinct_keys: write.context.is_large(staged) && keys.differ(),
     };
-    Ok(Copied { rows, warnings })
+    Ok(Copied {
+        rows,
+        warnings: chunks.warnings(),
+        bad: BadRows::default(),
+    })
 }
 
 /// Reads and encodes the next batch while the server works on this one. Returns how many rows the

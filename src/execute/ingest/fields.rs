@@ -1,5 +1,9 @@
 //! The single values in a row of COPY data.
 
+use bytes::BufMut;
+
+use crate::source::feed::CopyFormat;
+
 /// What binary COPY data begins and ends with.
 pub(super) const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 pub(super) const BINARY_TRAILER: &[u8] = b"\xff\xff";
@@ -57,4 +61,17 @@ pub(super) fn text_field(row: &[u8], position: usize) -> Option<String> {
             .collect::<Vec<_>>()
             .join("\\"),
     )
+}
+
+/// Appends a row with one more field in front.
+pub(super) fn put_numbered(data: &mut Vec<u8>, row: &[u8], number: i64, format: CopyFormat) {
+    if format == CopyFormat::Binary {
+        data.put_i16(i16::from_be_bytes([row[0], row[1]]) + 1);
+        data.put_i32(8);
+        data.put_i64(number);
+        data.put_slice(&row[2..]);
+    } else {
+        data.put_slice(format!("{number}\t").as_bytes());
+        data.put_slice(row);
+    }
 }

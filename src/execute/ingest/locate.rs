@@ -25,14 +25,7 @@ pub(super) async fn locate(
     origins: &RowOrigins,
     savepoint: &str,
 ) -> Error {
-    let is_about_a_value = matches!(error.kind(), ErrorKind::Database | ErrorKind::Constraint)
-        && !error.in_class("53")
-        && !error.in_class("57");
-    let context = error
-        .server()
-        .and_then(|server| server.context.as_deref())
-        .filter(|_| is_about_a_value);
-    let Some((line, named)) = context.and_then(|context| line_and_column(context, table)) else {
+    let Some((line, named)) = refused_at(&error, table, columns) else {
         return error;
     };
     let Some(&(start, number)) = batch.rows.get(line.wrapping_sub(1)) else {
@@ -40,11 +33,7 @@ pub(super) async fn locate(
     };
 
     let place = origins.name(number);
-    let candidates = columns
-        .iter()
-        .enumerate()
-        .filter(|(_, column)| named.starts_with(column.name.as_str()));
-    let Some((at, column)) = candidates.max_by_key(|(_, column)| column.name.as_str().len()) else {
+    let Some((at, column)) = named else {
         return origins
             .locate(error, number)
             .advise(ErrorKind::InvalidInput, "Correct the row")
@@ -67,6 +56,13 @@ pub(super) async fn locate(
         }
     };
     let mut message = Message::from(message);
+    if matches!(error.code(), "22001" | "22003") && column.ty.room().is_some() {
+        message = message!(
+            "{}. {} makes room for it",
+            message,
+            OptionName::WidenColumns
+        );
+    }
     let is_word = |value: &str| value.starts_with(char::is_alphabetic);
     if origins.may_be_footer(number)
         && !column.traits.string
@@ -79,6 +75,31 @@ pub(super) async fn locate(
         .locate(error, number)
         .in_column(column.name.as_str())
         .restated(ErrorKind::InvalidInput, message)
+}
+
+/// If the error is COPY's refusal of a row: its line, and the column with its position if one is named.
+pub(super) fn refused_at<'a>(
+    error: &Error,
+    table: &TableName,
+    columns: &'a [Column],
+) -> Option<(usize, Option<(usize, &'a Column)>)> {
+    let is_about_a_value = matches!(error.kind(), ErrorKind::Database | ErrorKind::Constraint)
+        && !error.in_class("53")
+        && !error.in_class("57");
+    let context = error
+        .server()?
+        .context
+        .as_deref()
+        .filter(|_| is_about_a_value)?;
+    let (line, named) = line_and_column(context, table)?;
+    let candidates = columns
+        .iter()
+        .enumerate()
+        .filter(|(_, column)| named.starts_with(column.name.as_str()));
+    Some((
+        line,
+        candidates.max_by_key(|(_, column)| column.name.as_str().len()),
+    ))
 }
 
 /// Reads a context such as `COPY t, line 3, column c: "x"`, in the server's language. Returns the

@@ -19,6 +19,7 @@ mod locate;
 mod numbers;
 mod open;
 mod order;
+mod rejects;
 mod router;
 mod row_set;
 mod rows;

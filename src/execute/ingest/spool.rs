@@ -108,6 +108,8 @@ impl SpooledChunks {
         let end_and_place = |mut row: &[u8]| (row.get_u64() as usize, row.get_u64());
         let (ends, places) = rows.chunks(16).map(end_and_place).unzip();
         Ok(Some(Chunk {
+            doubtful: Vec::new(),
+            rejects: Vec::new(),
             format: spooled.format,
             data,
             ends,

@@ -8,18 +8,19 @@ use super::chunks::Chunks;
 use super::convert::{convert, convert_and_compare, read_only};
 use super::copy::{self, Copied};
 use super::rows::{Ingested, Loaded};
-use super::zone;
+use super::{rejects, zone};
 use crate::error::{OptionName, Result};
 use crate::execute::progress;
 use crate::execute::runner::Runner;
 use crate::execute::session::Session;
+use crate::plan::context::Task;
 use crate::plan::delivery::Delivery;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::obstacles::Reason;
 use crate::plan::origins::RowOrigins;
 use crate::plan::program::Program;
-use crate::plan::staging::{Staging, UncheckedRows};
+use crate::plan::staging::{StagedRows, Staging, UncheckedRows};
 use crate::plan::step::Step;
 use crate::plan::{citus, script, settings};
 use crate::source::Query;
@@ -40,7 +41,7 @@ pub(super) enum Content<'a> {
 
 impl ToStage<'_> {
     pub async fn stage(
-        self,
+        mut self,
         runner: &mut Runner<'_>,
         session: Session<'_>,
         write: &LogicalWrite<'_>,
@@ -60,16 +61,15 @@ impl ToStage<'_> {
         // A script can hold a query as it is, unless that has parameters.
         let is_bare_query =
             matches!(self.content, Content::Query(query) if query.params.is_empty());
-        let (copied, fill) = match self.content {
+        let (mut copied, fill) = match &mut self.content {
             Content::Query(query) => {
                 let fill = staging.query(&expr::statement(&query.sql, OptionName::Query)?);
                 let copied =
                     run_query(session, write, &staging, &fill, query, !runner.executes()).await?;
                 (copied, Some(fill))
             }
-            Content::Chunks(mut chunks) => {
-                let copied =
-                    copy::copy(runner, session, write, &staging, &mut chunks, None).await?;
+            Content::Chunks(chunks) => {
+                let copied = copy::copy(runner, session, write, &staging, chunks, None).await?;
                 let fill = (copied.rows.count > 0).then(|| staging.copy(CopyFormat::Binary));
                 (copied, fill)
             }
@@ -85,7 +85,22 @@ impl ToStage<'_> {
         if write.context.is_script && is_bare_query {
             runner.list(same_partition_values(session, write, &staging).await?);
         }
-        let staged = check(runner, write, copied.rows).await?;
+        let mut rejected = None;
+        if let Some(table) = &write.load.rejects
+            && write.context.task == Task::Write
+        {
+            let chunks = match &mut self.content {
+                Content::Chunks(chunks) => Some(chunks),
+                Content::Query(_) | Content::Nothing => None,
+            };
+            let setting_aside =
+                rejects::set_aside(runner, session, write, table, &mut copied, chunks);
+            rejected = Some(Box::pin(setting_aside).await?);
+        }
+        let staged = StagedRows {
+            rejected,
+            ..check(runner, write, copied.rows).await?
+        };
         let delivery = Delivery::Staged {
             rows: staged.count,
             because: self.because,
@@ -138,15 +153,11 @@ async fn run_query(
     let staging_rows = async {
         let filled = session.connection.execute_untyped(&fill.sql, &query.params);
         let count = filled.await.map_err(|error| error.at("the query"))?;
-        let warnings = convert_and_compare(session, write, staging, &RowOrigins::default()).await?;
-        Ok((count, warnings))
+        convert_and_compare(session, write, staging, Copied::counted(staging, count)).await
     };
-    let (count, warnings) = read_only(session, must_only_read, staging_rows).await?;
+    let copied = read_only(session, must_only_read, staging_rows).await?;
     zone::leave(session, usual_zone).await?;
-    Ok(Copied {
-        warnings,
-        ..Copied::counted(staging, count)
-    })
+    Ok(copied)
 }
 
 /// A script's step that stages these rows.

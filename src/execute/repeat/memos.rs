@@ -64,6 +64,7 @@ impl MemoKey {
         }
         let mut shape = Load {
             run_id: None,
+            origin: Default::default(),
             ..load.clone()
         };
         if let Some(predicate) = &mut shape.mode.scope {

@@ -136,7 +136,7 @@ impl Repeat<'_> {
         let waits_for_claim = write.context.owner == TransactionOwner::Write && flight.is_direct();
         let mut runner = Runner::assuming(session, flight);
         let writing = async {
-            let claim = ledger::claim(write.load, &write.catalog);
+            let claim = ledger::claim(write.load, &write.catalog, None);
             let earlier = if waits_for_claim {
                 runner.send(claim).await?
             } else {

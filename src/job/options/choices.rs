@@ -2,25 +2,37 @@
 
 use serde::Deserialize;
 
-use crate::request::load::Strategy;
+use crate::request::load::{ChangedFiles, Strategy};
 use crate::request::mode::{NullKeys, OnDuplicate};
 use crate::source::{DateOrder, Format};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum ModeName {
+pub(in crate::job) enum ModeName {
     #[default]
+    #[serde(alias = "APPEND")]
     Append,
+    #[serde(alias = "OVERWRITE")]
     Overwrite,
+    #[cfg_attr(feature = "cli", value(alias = "recreate_partition"))]
+    #[serde(alias = "recreate_partition", alias = "RECREATE_PARTITION")]
     RecreatePartition,
+    #[cfg_attr(feature = "cli", value(alias = "insert_new"))]
+    #[serde(alias = "insert_new", alias = "INSERT_NEW")]
     InsertNew,
-    #[cfg_attr(feature = "cli", value(alias = "upsert-no-delete"))]
-    #[serde(alias = "upsert-no-delete")]
+    #[cfg_attr(feature = "cli", value(aliases = ["upsert-no-delete", "upsert_no_delete"]))]
+    #[serde(alias = "UPSERT", alias = "upsert-no-delete")]
+    #[serde(alias = "upsert_no_delete", alias = "UPSERT_NO_DELETE")]
     Upsert,
+    #[serde(alias = "MERGE")]
     Merge,
+    #[serde(alias = "SYNC")]
     Sync,
+    #[serde(alias = "DELETE")]
     Delete,
+    #[serde(alias = "SCD2")]
+    Scd2,
 }
 
 impl ModeName {
@@ -34,6 +46,7 @@ impl ModeName {
             Self::Merge => "merge",
             Self::Sync => "sync",
             Self::Delete => "delete",
+            Self::Scd2 => "scd2",
         }
     }
 }
@@ -134,6 +147,23 @@ impl From<OrderName> for DateOrder {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum ChangedRule {
+    Load,
+    Skip,
+}
+
+impl From<ChangedRule> for ChangedFiles {
+    fn from(name: ChangedRule) -> Self {
+        match name {
+            ChangedRule::Load => Self::Load,
+            ChangedRule::Skip => Self::Skip,
+        }
+    }
+}
+
 #[cfg(all(test, feature = "cli"))]
 mod tests {
     use clap::ValueEnum;
@@ -156,9 +186,11 @@ mod tests {
     #[test]
     fn a_mode_has_one_name_in_flags_keys_and_messages() {
         for mode in ModeName::value_variants() {
-            let name = mode.as_str();
-            assert_eq!(ModeName::from_str(name, false), Ok(*mode));
-            assert_eq!(serde_json::from_value(name.into()).ok(), Some(*mode));
+            let in_capitals = mode.as_str().to_uppercase().replace('-', "_");
+            for name in [mode.as_str(), &in_capitals] {
+                assert_eq!(ModeName::from_str(name, true), Ok(*mode));
+                assert_eq!(serde_json::from_value(name.into()).ok(), Some(*mode));
+            }
         }
     }
 }

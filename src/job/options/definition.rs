@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::choices::{DuplicateRule, ModeName, NullRule, StrategyName};
+use super::choices::{ChangedRule, DuplicateRule, ModeName, NullRule, StrategyName};
 use super::files::FileOptions;
 #[cfg(feature = "cli")]
 use super::headings;
 use super::renames::{self, Renames};
-use super::values::{Assignment, Diff, List, MaxDelete, Timeout, one_or_many};
+use super::values::{Assignment, Diff, List, RowLimit, Timeout, lists, one_or_many, time};
 use super::when::When;
 
 /// A write as plain data: the keys of a job file's `[[write]]`, read from any serde format.
@@ -84,8 +84,8 @@ pub struct WriteOptions {
     pub(super) sparse: bool,
 
     /// What to do with the rows
-    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t, help_heading = headings::MODE))]
-    pub(super) mode: ModeName,
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t, ignore_case = true, help_heading = headings::MODE))]
+    pub(in crate::job) mode: ModeName,
 
     /// Limit overwrite or sync to the rows where this is true. It must be true of every input row
     #[cfg_attr(feature = "cli", arg(long, value_name = "SQL", allow_hyphen_values = true, help_heading = headings::MODE))]
@@ -169,8 +169,26 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(skip))]
     pub(super) when: Vec<When>,
 
+    /// Only a change in these columns opens a version. The others are updated in place [default: all]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::VERSIONS))]
+    pub(super) track: Option<List>,
+
+    /// The time of the changes, such as 2026-03-01 [default: now]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", allow_hyphen_values = true, help_heading = headings::VERSIONS))]
+    #[serde(deserialize_with = "time")]
+    pub(super) valid_at: Option<String>,
+
+    /// The two columns that say when a version holds [default: valid_from,valid_to]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FROM,TO", help_heading = headings::VERSIONS))]
+    pub(super) valid_columns: Option<List>,
+
+    /// Close the current version of each key that the input lacks
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::VERSIONS))]
+    pub(super) close_missing: bool,
+
     /// Partition levels, outermost first, as a,b. A column makes a LIST level; hour(ts), day(ts),
-    /// month(ts) or year(ts) a RANGE level in UTC; hash(id, 8) a HASH level
+    /// month(ts) or year(ts) a RANGE level in UTC, or as in day(ts, 'Europe/Oslo') in a zone;
+    /// hash(id, 8) a HASH level
     #[cfg_attr(feature = "cli", arg(long, value_name = "LEVELS", help_heading = headings::TABLE))]
     pub(super) partition_by: Option<List>,
 
@@ -215,6 +233,35 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
     pub(super) add_columns: bool,
 
+    /// Widen a column that is too small for the input, where that changes no value
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::TABLE))]
+    pub(super) widen_columns: bool,
+
+    /// Make an index on these columns if the table lacks one. May be repeated
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::TABLE))]
+    #[serde(deserialize_with = "lists")]
+    pub(super) index: Vec<List>,
+
+    /// Set bad rows aside in this table, which is made if it is missing. Needs --max-rejects
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TABLE", help_heading = headings::UNATTENDED))]
+    pub(super) rejects: Option<String>,
+
+    /// Fail if more rows are bad than this count or share. Needs --rejects
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N|P%", help_heading = headings::UNATTENDED))]
+    pub(super) max_rejects: Option<RowLimit>,
+
+    /// Load only the files that the table has not had, and note them in the ledger
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::UNATTENDED))]
+    pub(super) new_files: bool,
+
+    /// What --new-files does with a file that has changed since [default: fail]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "RULE", help_heading = headings::UNATTENDED))]
+    pub(super) changed_files: Option<ChangedRule>,
+
+    /// Tell the table's subscribers nothing of this write
+    #[cfg_attr(feature = "cli", arg(long, help_heading = headings::UNATTENDED))]
+    pub(super) no_events: bool,
+
     /// List each changed row, with the old and new values of these columns
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMNS", help_heading = headings::CHANGES))]
     pub(super) returning: Option<List>,
@@ -233,7 +280,7 @@ pub struct WriteOptions {
 
     /// Keep the report in the ledger, for `pgwright history`
     #[cfg_attr(feature = "cli", arg(long, help_heading = headings::SAFETY))]
-    pub(super) record: bool,
+    pub(in crate::job) record: bool,
 
     /// Fail if the input has fewer rows
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = headings::SAFETY))]
@@ -241,7 +288,7 @@ pub struct WriteOptions {
 
     /// Fail if the rows in the write's scope would shrink by more than this count or share
     #[cfg_attr(feature = "cli", arg(long, value_name = "N|P%", help_heading = headings::SAFETY))]
-    pub(super) max_delete: Option<MaxDelete>,
+    pub(super) max_delete: Option<RowLimit>,
 
     /// Fail if the write needs more new partitions [default: 1000]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = headings::SAFETY))]

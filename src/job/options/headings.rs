@@ -10,3 +10,5 @@ pub const CLAUSES: &str = "Merge clauses (SQL over target. and source., tried in
 pub const TABLE: &str = "Table";
 pub const CHANGES: &str = "Changed rows";
 pub const SAFETY: &str = "Safety";
+pub const VERSIONS: &str = "Versions (scd2)";
+pub const UNATTENDED: &str = "Bad rows, landing folders and events";

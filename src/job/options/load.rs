@@ -3,7 +3,8 @@
 use super::choices::ModeName;
 use super::definition::WriteOptions;
 use super::given::Given;
-use super::values::MaxDelete;
+use super::lookalikes;
+use super::values::RowLimit;
 use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
 use crate::request::mode::{Mode, PRIMARY_KEY};
@@ -34,6 +35,7 @@ impl WriteOptions {
         for derived in &self.derive {
             load = load.derive(&derived.column, &derived.expression);
         }
+        load.warnings = lookalikes::warnings(&self.texts());
         Ok(load
             .with_flag(self.snake_case, Load::snake_case)
             .with(self.timezone.as_ref(), Load::timezone)
@@ -48,9 +50,17 @@ impl WriteOptions {
             .with(self.jobs, Load::jobs)
             .with(self.min_rows, Load::min_rows)
             .with(self.max_delete, |load, limit| match limit {
-                MaxDelete::Rows(rows) => load.max_delete(rows),
-                MaxDelete::Percent(percent) => load.max_delete_percent(percent),
+                RowLimit::Rows(rows) => load.max_delete(rows),
+                RowLimit::Percent(percent) => load.max_delete_percent(percent),
             })
+            .with(self.rejects.as_ref(), Load::rejects)
+            .with(self.max_rejects, |load, limit| match limit {
+                RowLimit::Rows(rows) => load.max_rejects(rows),
+                RowLimit::Percent(percent) => load.max_rejects_percent(percent),
+            })
+            .with_flag(self.new_files, Load::new_files)
+            .with(self.changed_files.map(Into::into), Load::changed_files)
+            .with_flag(self.no_events, Load::no_events)
             .with(lock_timeout, Load::lock_timeout)
             .with_flag(self.no_commit_gate, Load::no_commit_gate))
     }
@@ -60,8 +70,8 @@ impl WriteOptions {
         self.dry_run
     }
 
-    /// Whether to call [`Writer::migrate`](crate::Writer::migrate) first, because the write is to
-    /// be recorded. A dry run records nothing.
+    /// Whether to call [`Writer::ensure_ledger`](crate::Writer::ensure_ledger) first, because the
+    /// write or its files are to be recorded. A dry run records nothing.
     ///
     /// ```
     /// # use pgwright::*;
@@ -70,11 +80,16 @@ impl WriteOptions {
     /// # Ok::<(), serde_json::Error>(())
     /// ```
     pub fn needs_ledger(&self) -> bool {
-        (self.run_id.is_some() || self.record) && !self.dry_run
+        (self.run_id.is_some() || self.record || self.new_files) && !self.dry_run
     }
 
     fn target(&self) -> Result<Target> {
-        Ok(Target::new(&self.table)?
+        let target = Target::new(&self.table)?;
+        Ok(self
+            .index
+            .iter()
+            .fold(target, Target::index)
+            .with_flag(self.widen_columns, Target::widen_columns)
             .with(self.partition_by.as_ref(), Target::partition_by)
             .with(self.distribute_by.as_ref(), Target::distribute_by)
             .with_flag(self.reference, Target::reference)
@@ -116,7 +131,19 @@ impl WriteOptions {
         for when in &self.when {
             mode = mode.when(when.clause());
         }
+        if let Some(columns) = &self.valid_columns {
+            let [from, to] = Vec::from_iter(columns)[..] else {
+                return Err(Error::invalid_options(message!(
+                    "{} takes two columns, as in valid_from,valid_to",
+                    OptionName::ValidColumns
+                )));
+            };
+            mode = mode.valid_columns(from, to);
+        }
         Ok(mode
+            .with(self.track.as_ref(), Mode::track)
+            .with(self.valid_at.as_ref(), Mode::valid_at)
+            .with_flag(self.close_missing, Mode::close_missing)
             .with_flag(self.delete_missing, Mode::delete_missing)
             .with(self.delete_missing_if.as_ref(), Mode::delete_missing_if))
     }
@@ -144,6 +171,7 @@ impl WriteOptions {
             (ModeName::Sync, None, None) => Ok(Mode::sync(PRIMARY_KEY)),
             (ModeName::Sync, Some(scope), None) => Ok(Mode::sync_where(PRIMARY_KEY, scope)),
             (ModeName::Delete, None, None) => Ok(Mode::delete(PRIMARY_KEY)),
+            (ModeName::Scd2, None, None) => Ok(Mode::scd2(PRIMARY_KEY)),
             (ModeName::Merge, Some(_), _) | (_, Some(_), None) => {
                 refuse(OptionName::Where, "overwrite and sync")
             }

@@ -9,6 +9,7 @@ mod given;
 #[cfg(feature = "cli")]
 mod headings;
 mod load;
+pub(super) mod lookalikes;
 mod renames;
 mod source;
 mod templates;
@@ -18,5 +19,5 @@ mod values;
 mod when;
 
 pub use definition::WriteOptions;
-pub(super) use values::List;
 pub use values::parse_duration;
+pub(super) use values::{List, Timeout, one_or_many, time};

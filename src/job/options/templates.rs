@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::definition::WriteOptions;
+use super::lookalikes;
 use super::source::is_stdin;
 use super::when::When;
 use crate::error::Result;
 use crate::request::variables::Variables;
 
 impl WriteOptions {
-    /// The same options with the templates filled in their SQL, files, table and run id. Relative
+    /// The same options with the templates filled in their SQL, files, tables, time and run id. Relative
     /// paths are taken to start at `folder`, which may be empty for the working folder.
     ///
     /// ```
@@ -27,8 +28,18 @@ impl WriteOptions {
     ///
     /// # Errors
     /// [`InvalidOptions`](crate::ErrorKind::InvalidOptions) for a template that [`Variables`]
-    /// refuses.
+    /// refuses, and for text that looks like a misspelt one while a variable goes unused.
     pub fn filled(&self, variables: &Variables, folder: impl AsRef<Path>) -> Result<Self> {
+        lookalikes::check(&self.texts(), variables)?;
+        self.filled_unchecked(variables, folder.as_ref())
+    }
+
+    /// For a job, whose other writes may use the other variables.
+    pub(in crate::job) fn filled_unchecked(
+        &self,
+        variables: &Variables,
+        folder: &Path,
+    ) -> Result<Self> {
         let mut filled = self.clone();
         for sql in filled.sql() {
             *sql = variables.sql(sql)?;
@@ -38,13 +49,27 @@ impl WriteOptions {
             if let Some(text) = file.to_str() {
                 *file = variables.path(text)?.into();
             }
-            *file = folder.as_ref().join(&file);
+            *file = folder.join(&file);
         }
         filled.table = variables.name(&self.table)?;
-        if let Some(id) = &mut filled.run_id {
-            *id = variables.text(id)?;
+        if let Some(table) = &mut filled.rejects {
+            *table = variables.name(table)?;
+        }
+        for text in filled.run_id.iter_mut().chain(&mut filled.valid_at) {
+            *text = variables.text(text)?;
         }
         Ok(filled)
+    }
+
+    /// All that may hold a template.
+    pub(in crate::job) fn texts(&self) -> Vec<String> {
+        let mut texts = Vec::from_iter(self.clone().sql().map(std::mem::take));
+        let paths = self.files.iter().filter_map(|file| file.to_str());
+        texts.extend(paths.map(str::to_owned));
+        texts.push(self.table.clone());
+        let others = [&self.rejects, &self.run_id, &self.valid_at];
+        texts.extend(others.into_iter().flatten().cloned());
+        texts
     }
 
     /// Each piece of SQL that was given.

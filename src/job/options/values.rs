@@ -109,7 +109,7 @@ impl FromStr for Assignment {
 }
 
 /// Reads the values of a job file's key that may be repeated. One needs no brackets.
-pub(super) fn one_or_many<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
+pub(in crate::job) fn one_or_many<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
 where
     D: Deserializer<'de>,
     T: FromStr<Err: std::fmt::Display>,
@@ -120,6 +120,38 @@ where
     };
     let parse = |text: &String| text.parse().map_err(serde::de::Error::custom);
     texts.iter().map(parse).collect()
+}
+
+/// Reads lists that may be repeated. Each is an array of names, or a string as in a flag.
+pub(super) fn lists<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<List>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(
+        untagged,
+        expecting = "expected \"a,b\", or an array of such strings or of arrays"
+    )]
+    enum Lists {
+        One(String),
+        Many(Vec<Names>),
+    }
+    let lists = match Lists::deserialize(from)? {
+        Lists::One(text) => vec![Names::One(text)],
+        Lists::Many(lists) => lists,
+    };
+    let list = |names| match names {
+        Names::One(text) => text.parse(),
+        Names::Many(names) => List::try_from(names),
+    };
+    let lists: Result<_, _> = lists.into_iter().map(list).collect();
+    lists.map_err(serde::de::Error::custom)
+}
+
+/// Text that a job file may also write as a date or a time, with no quotes.
+pub(in crate::job) fn time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    match toml::Value::deserialize(from)? {
+        toml::Value::String(text) => Ok(Some(text)),
+        toml::Value::Datetime(time) => Ok(Some(time.to_string())),
+        _ => Err(serde::de::Error::custom("expected a date or a time")),
+    }
 }
 
 /// How many changes to show, if any: a number, `true` for the usual number, or `false`.
@@ -158,7 +190,7 @@ impl FromStr for Diff {
 /// A time with its unit, such as `200ms`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Scalar")]
-pub(super) struct Timeout(pub Duration);
+pub(in crate::job) struct Timeout(pub Duration);
 
 impl FromStr for Timeout {
     type Err = &'static str;
@@ -263,12 +295,12 @@ impl TryFrom<String> for Quote {
 /// A count of rows, or a share such as `5%`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Scalar")]
-pub(super) enum MaxDelete {
+pub(super) enum RowLimit {
     Rows(u64),
     Percent(f64),
 }
 
-impl FromStr for MaxDelete {
+impl FromStr for RowLimit {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -305,7 +337,7 @@ impl TryFrom<Scalar> for Timeout {
     }
 }
 
-impl TryFrom<Scalar> for MaxDelete {
+impl TryFrom<Scalar> for RowLimit {
     type Error = &'static str;
 
     fn try_from(value: Scalar) -> Result<Self, Self::Error> {
@@ -365,10 +397,10 @@ mod tests {
 
     #[test]
     fn a_delete_limit_is_rows_or_a_share() {
-        assert_eq!("10".parse(), Ok(MaxDelete::Rows(10)));
-        assert_eq!("2.5%".parse(), Ok(MaxDelete::Percent(2.5)));
+        assert_eq!("10".parse(), Ok(RowLimit::Rows(10)));
+        assert_eq!("2.5%".parse(), Ok(RowLimit::Percent(2.5)));
         for bad in ["", "%", "2.5", "-1", "ten"] {
-            assert!(bad.parse::<MaxDelete>().is_err(), "{bad}");
+            assert!(bad.parse::<RowLimit>().is_err(), "{bad}");
         }
     }
 }

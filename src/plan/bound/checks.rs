@@ -79,6 +79,7 @@ pub(crate) fn check(
         (rows.clone(), seen.read)
     };
     let staged = StagedRows {
+        rejected: None,
         table: TableName::temporary("pgwright_never_made"),
         origins: seen.origins,
         count,

@@ -26,6 +26,10 @@ pub(crate) fn suits_load(load: &Load, bulk: Bulk) -> bool {
         || load.jobs > 1
         || load.shaping.timezone.is_some()
         || !load.shaping.derived.is_empty()
+        || load.new_files
+        || load.rejects.is_some()
+        || load.target.widen_columns
+        || !load.target.indexes.is_empty()
         || bulk == Bulk::Always;
     // A custom mode's statements are given the name of the staging table.
     let is_custom = modes::of(&load.mode).rules(&load.mode).deletes == Deletes::ByStatement;
@@ -34,6 +38,6 @@ pub(crate) fn suits_load(load: &Load, bulk: Bulk) -> bool {
 
 /// Whether the rows of a write like this one can be.
 pub(crate) fn suits_write(write: &LogicalWrite<'_>) -> bool {
-    let alters_table = write.creates() || write.adds_columns();
+    let alters_table = write.creates() || write.alters_table();
     !(alters_table || write.is_distributed() || write.columns.raw.is_some())
 }

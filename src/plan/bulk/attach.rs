@@ -32,5 +32,5 @@ pub(crate) fn partitions(
 
 /// The same for a new table with no partitions, which was its own load table.
 pub(crate) fn own_table(write: &LogicalWrite<'_>) -> Program<'static, ()> {
-    ddl::index_key(write).then(load_table::analyze(&write.table().name).into())
+    ddl::index(write).then(load_table::analyze(&write.table().name).into())
 }

@@ -71,7 +71,7 @@ struct SecondMatches<'a> {
 
 /// Whether the write does nothing at all with an input row that equals its match.
 pub(crate) fn is_possible(write: &LogicalWrite<'_>, escalation: &Escalation) -> bool {
-    let has_old_rows = !write.creates() && !write.reloads && !write.adds_columns();
+    let has_old_rows = !write.creates() && !write.reloads && !write.alters_table();
     escalation.no_bulk.is_none()
         && limits::switched_off(write).is_none()
         && has_old_rows

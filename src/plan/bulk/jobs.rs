@@ -61,7 +61,7 @@ pub(crate) fn are_wanted(write: &LogicalWrite<'_>) -> bool {
 
 /// Why no other connection can make this load table.
 pub(crate) fn against(write: &LogicalWrite<'_>, load_table: &LoadTable) -> Option<Reason> {
-    let why = if write.creates() || write.reloads || write.adds_columns() {
+    let why = if write.creates() || write.reloads || write.alters_table() {
         "the write makes, empties or alters the table, which other connections cannot see yet"
     } else if load_table.is_swapped_in && write.rules.matches_rows() {
         "a rewritten partition is loaded by the write itself"

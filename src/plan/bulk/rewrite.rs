@@ -98,8 +98,8 @@ pub(super) fn against(write: &LogicalWrite<'_>) -> Option<Reason> {
         "the mode has conditions or clauses".to_owned()
     } else if write.context.keeps_snapshot() {
         "the transaction's snapshot may lack rows that the partitions have".to_owned()
-    } else if write.adds_columns() {
-        "the table gains columns".to_owned()
+    } else if write.alters_table() {
+        "the write alters the table".to_owned()
     } else {
         let column = write.columns.input.iter().find(is_kept)?;
         format!("a matched row keeps its {}", column.name)

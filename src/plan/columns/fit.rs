@@ -5,6 +5,7 @@ use postgres_types::{Kind, Type};
 use super::binder::{ColumnBinder, ExtraColumn};
 use super::input::InputColumn;
 use super::map::{ColumnMap, Derivation};
+use super::widen::holds;
 use crate::error::{Error, ErrorKind, Message, OptionName, Result, message};
 use crate::source::feed::Declared;
 use crate::syntax::name::{Ident, TableName, closest, listed};
@@ -70,6 +71,8 @@ impl ColumnBinder<'_> {
             let name = &extra.name;
             let stated = defined.and_then(|table| table.column(name));
             match (table.find(name.as_str()), stated) {
+                // A mode's times may be kept in any type for them.
+                (Some(column), Some(stated)) if extra.of_mode && are_times(column, stated) => {}
                 (Some(column), _) => differences.extend(retyped(stated, column)),
                 (None, Some(stated)) if may_add => {
                     definitions.push(extra.defined());
@@ -278,7 +281,8 @@ impl ColumnBinder<'_> {
             *own.ty.base() == Type::TIMESTAMP && *column.ty.base() == Type::TIMESTAMPTZ;
         // Defining a new column, or naming a zone, is as plain a request as asking for a cast.
         let is_asked_for = given.definition.is_some() || (needs_zone && has_zone);
-        if fits || self.load.target.cast || is_asked_for {
+        let is_wide_enough = self.load.target.widen_columns && holds(&column.ty, &own.ty);
+        if fits || self.load.target.cast || is_asked_for || is_wide_enough {
             return Ok(own.clone());
         }
         // No assignment cast leads from a string to another type, and a bare NULL or 'literal' in a
@@ -290,6 +294,12 @@ impl ColumnBinder<'_> {
                 "{} converts it as UTC, {} from another zone",
                 OptionName::Cast,
                 OptionName::Timezone
+            )
+        } else if holds(&own.ty, &column.ty) {
+            message!(
+                "{} converts it, {} widens the column",
+                OptionName::Cast,
+                OptionName::WidenColumns
             )
         } else {
             message!("{} converts it", OptionName::Cast)
@@ -313,6 +323,11 @@ fn no_type(given: &InputColumn) -> Error {
         "no Postgres type is known for {name}. State one {in_record}with {}",
         OptionName::Columns
     ))
+}
+
+fn are_times(one: &Column, other: &Column) -> bool {
+    let times = [Type::DATE, Type::TIMESTAMP, Type::TIMESTAMPTZ];
+    times.contains(one.ty.base()) && times.contains(other.ty.base())
 }
 
 /// The difference, if a definition gives the table's column another type.

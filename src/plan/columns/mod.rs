@@ -11,6 +11,7 @@ mod map;
 mod naming;
 mod offline;
 mod source;
+mod widen;
 
 pub(crate) use binder::ColumnBinder;
 pub(crate) use map::ColumnMap;

@@ -25,6 +25,7 @@ impl Operation for Append {
             deletes: Deletes::Nothing,
             stores_rows: true,
             can_share: true,
+            keeps_versions: false,
             own_columns: None,
         }
     }

@@ -29,6 +29,7 @@ impl Operation for Arc<dyn CustomMode> {
             deletes: Deletes::ByStatement,
             stores_rows: true,
             can_share: false,
+            keeps_versions: false,
             own_columns: self.own_columns().map(str::to_owned),
         }
     }

@@ -28,6 +28,7 @@ impl Operation for Delete {
             deletes: Deletes::ByClause,
             stores_rows: false,
             can_share: true,
+            keeps_versions: false,
             own_columns: None,
         }
     }

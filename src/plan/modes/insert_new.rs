@@ -28,6 +28,7 @@ impl Operation for InsertNew {
             deletes: Deletes::Nothing,
             stores_rows: true,
             can_share: true,
+            keeps_versions: false,
             own_columns: None,
         }
     }

@@ -9,6 +9,7 @@ mod merge;
 mod operation;
 mod overwrite;
 mod recreate_partition;
+mod scd2;
 mod sync;
 mod upsert;
 
@@ -30,6 +31,7 @@ pub(crate) fn of_kind(kind: &Kind) -> &dyn Operation {
         Kind::Merge => &merge::Merge,
         Kind::Sync => &sync::Sync,
         Kind::Delete => &delete::Delete,
+        Kind::Scd2 => &scd2::Scd2,
         Kind::Custom(mode) => mode,
     }
 }
@@ -45,4 +47,5 @@ pub(crate) static BUILT_IN: &[Kind] = &[
     Kind::Merge,
     Kind::Sync,
     Kind::Delete,
+    Kind::Scd2,
 ];

@@ -26,6 +26,7 @@ impl Operation for Overwrite {
             deletes: Deletes::Scope,
             stores_rows: true,
             can_share: false,
+            keeps_versions: false,
             own_columns: None,
         }
     }

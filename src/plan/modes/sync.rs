@@ -27,6 +27,7 @@ impl Operation for Sync {
             deletes: Deletes::ByClause,
             stores_rows: true,
             can_share: false,
+            keeps_versions: false,
             own_columns: None,
         }
     }

@@ -27,6 +27,7 @@ impl Operation for Upsert {
             deletes: Deletes::Nothing,
             stores_rows: true,
             can_share: true,
+            keeps_versions: false,
             own_columns: None,
         }
     }

@@ -145,7 +145,7 @@ impl Grower<'_> {
             name: names::wanted(
                 &self.tree.nodes[parent].name.name,
                 &self.tree.keys[key],
-                &bound,
+                &names::shown_bound(&bound, self.tree.stated_growth(parent)),
                 self.database,
             ),
         };

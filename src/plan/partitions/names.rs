@@ -8,10 +8,24 @@ use crate::plan::program::Program;
 use crate::plan::step::{Effect, Step};
 use crate::sql::{Bound, Datum, Expr, TakenNames};
 use crate::syntax::name::{Ident, Literal, stable_hash};
-use crate::table::{Database, Key};
+use crate::table::axis::Axis;
+use crate::table::{Database, Growth, Key};
 
 /// Leaves room for a number that makes the name unique, and for Postgres to name indexes after it.
 const NAME_BYTES: usize = 50;
+
+/// The bound to name a partition after. For a local day that is its date, and not its instant in UTC.
+pub(super) fn shown_bound(bound: &Bound, growth: Growth) -> Bound {
+    let local = || {
+        let Bound::Range(from, to) = bound else {
+            return None;
+        };
+        let start = Axis::Timestamptz.parse(from[0].text()?)?;
+        let date = growth.calendar()?.date(start)?.to_string();
+        Some(Bound::Range(vec![Datum::Value(date)], to.clone()))
+    };
+    local().unwrap_or_else(|| bound.clone())
+}
 
 /// The parent's name and the value, with a hash where the name does not tell the whole value.
 pub(super) fn wanted(parent: &Ident, key: &Key, bound: &Bound, database: &Database) -> Ident {

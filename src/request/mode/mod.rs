@@ -3,6 +3,7 @@
 mod clause;
 mod custom;
 mod update;
+mod versions;
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ pub(crate) use clause::Case;
 pub use clause::{Action, Clause};
 pub use custom::{CustomMode, ModeContext, Statement};
 pub(crate) use update::Update;
+pub(crate) use versions::Versioning;
 
 use crate::request::predicate::Predicate;
 
@@ -52,6 +54,7 @@ pub struct Mode {
     pub(crate) delete_missing: bool,
     pub(crate) delete_missing_if: Option<String>,
     pub(crate) when: Vec<Clause>,
+    pub(crate) versioning: Versioning,
 }
 
 /// Which mode it is. Only `plan::modes` decides anything by this.
@@ -65,6 +68,7 @@ pub(crate) enum Kind {
     Merge,
     Sync,
     Delete,
+    Scd2,
     Custom(Arc<dyn CustomMode>),
 }
 
@@ -79,6 +83,7 @@ impl Kind {
             Self::Merge => "merge",
             Self::Sync => "sync",
             Self::Delete => "delete",
+            Self::Scd2 => "scd2",
             Self::Custom(mode) => mode.name(),
         }
     }
@@ -503,6 +508,7 @@ impl Mode {
             delete_missing: false,
             delete_missing_if: None,
             when: Vec::new(),
+            versioning: Versioning::default(),
         }
     }
 }

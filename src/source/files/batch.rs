@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::columns::Supply;
+use super::faults::Faults;
 use crate::error::{Error, Message, Place, Result, message};
 use crate::source::chunk::shown;
 use crate::source::feed::{ABSENT, Origin};
@@ -26,7 +27,8 @@ impl Span {
     }
 }
 
-/// About a chunk's worth of records from one file. There is at least one, and no value holds a NUL.
+/// About a chunk's worth of records from one file. Unless it has `faults`, there is at least one, and
+/// no value holds a NUL.
 pub(super) struct Batch {
     pub origin: Arc<Origin>,
     /// The name of each column. There is at least one.
@@ -44,6 +46,7 @@ pub(super) struct Batch {
     pub kinds: Vec<Kind>,
     /// The columns that the file does not have. Their spans are NULL.
     pub lacking: Vec<usize>,
+    pub faults: Faults,
 }
 
 /// What JSON says of a value.
@@ -89,7 +92,8 @@ impl Batch {
         let mut added = String::new();
         let mut moved = Vec::new();
         for (at, value) in self.values(column) {
-            let Some(new) = change(self, at, value)? else {
+            let tolerate = |error| self.tolerate(at, error).map(|()| None);
+            let Some(new) = change(self, at, value).or_else(tolerate)? else {
                 continue;
             };
             let start = self.text.len() + added.len();

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::batch::{Batch, Span};
+use super::faults::Faults;
 use super::findings::Finding;
 use super::options::Options;
 use super::text::Text;
@@ -127,9 +128,10 @@ impl<'a> CsvReader<'a> {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.gather()
+        let mut faults = Faults::new(self.options.tolerates_faults);
+        self.gather(&mut faults)
             .map_err(|error| error.in_row(self.rows_so_far() + 1))?;
-        if self.places.is_empty() {
+        if self.places.is_empty() && !faults.has_skipped() {
             return Ok(None);
         }
         let text = String::from_utf8(renew(&mut self.splitter.text));
@@ -141,6 +143,7 @@ impl<'a> CsvReader<'a> {
             delimiter: Some(self.layout.dialect.delimiter),
             kinds: Vec::new(),
             lacking: Vec::new(),
+            faults,
             text: text.expect("UTF-8 that is cut only at ASCII characters is UTF-8"),
             spans: renew(&mut self.splitter.spans),
             places: renew(&mut self.places),
@@ -151,30 +154,52 @@ impl<'a> CsvReader<'a> {
         Ok(Some(batch))
     }
 
+    /// The next record's line and text, good or bad. It is for a reader that gives no batch.
+    pub fn next_original(&mut self) -> Result<Option<(u64, &[u8])>> {
+        let record = self.splitter.record_or_fault()?;
+        self.splitter.forget_record();
+        Ok(record.map(|_| (self.splitter.record_line, self.splitter.input.marked())))
+    }
+
     fn rows_so_far(&self) -> u64 {
         self.rows_before + self.places.len() as u64
     }
 
     /// Reads a batch's worth of records.
-    fn gather(&mut self) -> Result<()> {
+    fn gather(&mut self, faults: &mut Faults) -> Result<()> {
         let row_bytes = self.final_width * size_of::<Span>();
-        while self.splitter.text.len() + self.places.len() * row_bytes < CHUNK_BYTES {
-            let Some(shape) = self.splitter.record()? else {
-                break;
-            };
-            if self.is_empty_row(shape) {
-                self.note(Oddity::EmptyRow);
-                self.splitter.forget_record();
-            } else if self.repeats_header(shape) {
-                self.note(Oddity::RepeatedHeader);
-                self.splitter.forget_record();
+        while self.splitter.text.len() + self.places.len() * row_bytes < CHUNK_BYTES
+            && !faults.is_full()
+        {
+            let record = if self.options.tolerates_faults {
+                self.splitter.record_or_fault()?
             } else {
-                self.fit(shape)?;
-                if shape.breaks > 0 && self.holds_rows(shape) {
-                    self.note(Oddity::GluedRows);
-                }
-                self.places.push(self.splitter.record_line);
+                self.splitter.record()?.map(Ok)
+            };
+            let Some(record) = record else { break };
+            if let Err(fault) = record.and_then(|shape| self.take(shape)) {
+                self.splitter.forget_record();
+                faults.skip(self.layout.origin.place(self.splitter.record_line), fault)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Makes a row of the current record, unless it is none.
+    #[inline]
+    fn take(&mut self, shape: Shape) -> Result<()> {
+        if self.is_empty_row(shape) {
+            self.note(Oddity::EmptyRow);
+            self.splitter.forget_record();
+        } else if self.repeats_header(shape) {
+            self.note(Oddity::RepeatedHeader);
+            self.splitter.forget_record();
+        } else {
+            self.fit(shape)?;
+            if shape.breaks > 0 && self.holds_rows(shape) {
+                self.note(Oddity::GluedRows);
+            }
+            self.places.push(self.splitter.record_line);
         }
         Ok(())
     }
@@ -286,6 +311,10 @@ impl<'a> CsvReader<'a> {
             None if is_quoted => message!("a value that holds {by} must be quoted."),
             None => message!("a value may hold {by}."),
         };
+        if self.options.tolerates_faults {
+            let reason = format!("the record has {found} {fields}, and not {expected}");
+            return self.splitter.fault(reason);
+        }
         let model = match &self.options.names {
             _ if expected != layout.fields && expected != layout.names.len() => {
                 message!("those before it have")
@@ -330,7 +359,8 @@ fn refuse_nul(batch: &Batch) -> Result<()> {
         for (column, value) in values.enumerate() {
             if let Some(value) = value.filter(|value| value.contains('\0')) {
                 let why = "holds a NUL, which Postgres cannot store";
-                return Err(batch.bad_value(record, column, value, why));
+                let error = batch.bad_value(record, column, value, why);
+                batch.tolerate(record * batch.names.len(), error)?;
             }
         }
     }

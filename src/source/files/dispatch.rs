@@ -4,18 +4,19 @@ use futures_util::future::BoxFuture;
 
 use super::feed::FileFeed;
 use super::findings::Findings;
-use super::list::{self, Location};
+use super::inventory::Inventory;
+use super::list::Location;
 use super::options::Options;
 use super::part::Part;
-use super::worker::Worker;
-use crate::error::Result;
-use crate::source::feed::{Chunk, Feed, Remarks, SourceColumn, TextRules};
+use crate::error::{Place, Result};
+use crate::source::feed::{Chunk, Extent, Feed, Remarks, SourceColumn, TextRules};
+use crate::source::file_set::{FileSet, ListedFile};
 use crate::table::types::ColumnType;
 
 pub(super) struct Dispatch {
-    locations: Vec<Location>,
+    inventory: Inventory,
     options: Options,
-    /// Kept from the first `open`, since a pipe can be read only once.
+    /// Kept from the first `open`.
     feed: Option<Box<dyn Feed>>,
     marks_absent: bool,
     /// What listing the files has found.
@@ -25,7 +26,7 @@ pub(super) struct Dispatch {
 impl Dispatch {
     pub fn new(locations: Vec<Location>, options: Options) -> Self {
         Self {
-            locations,
+            inventory: Inventory::new(locations),
             options,
             feed: None,
             marks_absent: false,
@@ -53,16 +54,28 @@ fn feed_for(parts: Vec<Part>, options: Options) -> Result<Box<dyn Feed>> {
     }
 }
 
+impl FileSet for Dispatch {
+    fn list(&mut self) -> BoxFuture<'_, Result<Option<Vec<ListedFile>>>> {
+        Box::pin(self.inventory.list(&self.options))
+    }
+
+    fn checksums(&mut self, positions: Vec<usize>) -> BoxFuture<'_, Result<Vec<String>>> {
+        Box::pin(async move { self.inventory.checksums(&positions, &self.options).await })
+    }
+
+    fn select(&mut self, positions: Vec<usize>) {
+        if self.inventory.selected.as_ref() != Some(&positions) {
+            self.inventory.selected = Some(positions);
+            self.feed = None;
+        }
+    }
+}
+
 impl Feed for Dispatch {
     fn open(&mut self) -> BoxFuture<'_, Result<Vec<SourceColumn>>> {
         Box::pin(async move {
             if self.feed.is_none() {
-                let locations = self.locations.clone();
-                let options = self.options.clone();
-                let (parts, findings) = Worker::once(move |outlet| {
-                    list::parts(&locations, &options, &|| outlet.still_wanted())
-                })
-                .await?;
+                let (parts, findings) = self.inventory.readable(&self.options).await?;
                 self.options.check(parts[0].format)?;
                 self.findings = findings;
                 self.feed = Some(feed_for(parts, self.options.clone())?);
@@ -93,6 +106,22 @@ impl Feed for Dispatch {
 
     fn follow(&mut self, rules: TextRules) {
         self.feed().follow(rules);
+    }
+
+    fn files(&mut self) -> Option<&mut dyn FileSet> {
+        Some(self)
+    }
+
+    fn measure(&mut self, types: Vec<ColumnType>) -> BoxFuture<'_, Result<Vec<Extent>>> {
+        self.feed().measure(types)
+    }
+
+    fn tolerate_faults(&mut self) {
+        self.options.tolerates_faults = true;
+    }
+
+    fn originals(&mut self, places: Vec<Place>) -> BoxFuture<'_, Result<Vec<Option<String>>>> {
+        self.feed().originals(places)
     }
 
     fn opens_at_once(&self) -> bool {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::infer::Inference;
+use super::measure;
 use super::options::Options;
 use super::part::Part;
 use super::scan::Scan;
 use super::transcode::Transcoder;
 use super::values::Values;
 use super::worker::Worker;
-use crate::error::Result;
-use crate::source::feed::{Chunk, Feed, Remarks, SourceColumn, TextRules};
+use crate::error::{Place, Result};
+use crate::source::feed::{Chunk, Extent, Feed, Remarks, SourceColumn, TextRules};
 use crate::table::types::ColumnType;
 
 pub(super) struct FileFeed {
@@ -98,6 +99,29 @@ impl Feed for FileFeed {
         })
     }
 
+    fn measure(&mut self, types: Vec<ColumnType>) -> BoxFuture<'_, Result<Vec<Extent>>> {
+        let scan = self.scan();
+        Box::pin(Worker::once(move |outlet| {
+            let still_wanted = || outlet.still_wanted();
+            let rules = TextRules::default();
+            let mut values = Values::new(&scan, &types, &rules, &still_wanted);
+            let mut extents = vec![Extent::default(); types.len()];
+            scan.pass(types.len(), &types, |mut batch| {
+                values.spell_plainly(&mut batch)?;
+                measure::grow(&mut extents, &types, &batch);
+                still_wanted()
+            })?;
+            Ok(extents)
+        }))
+    }
+
+    fn originals(&mut self, places: Vec<Place>) -> BoxFuture<'_, Result<Vec<Option<String>>>> {
+        let scan = self.scan();
+        Box::pin(Worker::once(move |outlet| {
+            scan.originals(&places, &|| outlet.still_wanted())
+        }))
+    }
+
     fn follow(&mut self, rules: TextRules) {
         self.rules = rules;
     }
@@ -115,8 +139,13 @@ impl Feed for FileFeed {
             let transcoder = Transcoder::new(&types, rules.zone.is_some());
             scan.pass(width, &types, |mut batch| {
                 values.prepare(&mut batch)?;
+                let rejects = batch.take_rejects();
                 if marks_absent {
                     batch.mark_absent();
+                }
+                if scan.options().tolerates_faults {
+                    let chunk = transcoder.sifted(&batch);
+                    return outlet.send(Chunk { rejects, ..chunk });
                 }
                 match transcoder.chunk(&batch) {
                     Some(chunk) => outlet.send(chunk),

@@ -11,7 +11,7 @@ use super::options::{Format, Options};
 use super::part::{Part, unreadable};
 use super::recognize::{by_content, by_extension, is_empty};
 use super::stamp;
-use crate::error::{Error, OptionName, Result, message};
+use crate::error::{Error, Message, OptionName, Result, message};
 
 /// What Hive and Spark, and DuckDB, call the folder for NULL.
 const NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
@@ -22,11 +22,29 @@ pub(super) enum Location {
     Stdin,
 }
 
-pub(super) fn parts(
+impl Location {
+    /// Whether listing it would use it up.
+    pub fn is_pipe(&self) -> bool {
+        match self {
+            Self::Stdin => true,
+            Self::Path(path) => path.exists() && !path.is_file() && !path.is_dir(),
+        }
+    }
+}
+
+/// The files that the paths lead to. Only pipes have been read.
+#[derive(Clone, Default)]
+pub(super) struct Found {
+    pub parts: Vec<Part>,
+    /// The first folder that has none, with the error for that.
+    pub empty_folder: Option<(String, Message)>,
+}
+
+pub(super) fn find(
     locations: &[Location],
     options: &Options,
     go_on: &dyn Fn() -> Result<()>,
-) -> Result<(Vec<Part>, Findings)> {
+) -> Result<Found> {
     let mut lister = Lister {
         format: options.format,
         patterns: options
@@ -35,19 +53,36 @@ pub(super) fn parts(
             .map(|glob| pattern(glob))
             .collect::<Result<_>>()?,
         go_on,
-        parts: Vec::new(),
+        found: Found::default(),
     };
     for location in locations {
         match location {
             Location::Stdin => {
                 let name = "standard input";
                 let input = stamp::stdin().map_err(|cause| unreadable(name, cause))?;
-                lister.add(Part::spooled(name.to_owned(), input, go_on)?, None)?
+                lister.add(Part::spooled(name.to_owned(), input, go_on)?, None);
             }
             Location::Path(path) => lister.given(path)?,
         }
     }
-    let (parts, findings) = without_empty(lister.parts, options, go_on)?;
+    Ok(lister.found)
+}
+
+/// The files that hold rows, each with its format.
+pub(super) fn readable(
+    found: Found,
+    options: &Options,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<(Vec<Part>, Findings)> {
+    if let Some((name, message)) = found.empty_folder {
+        return Err(Error::input(message).in_file(&name));
+    }
+    let mut parts = found.parts;
+    for part in parts.iter_mut().filter(|part| !part.has_format) {
+        go_on()?;
+        part.format = by_content(part)?;
+    }
+    let (parts, findings) = without_empty(parts, options, go_on)?;
     let first = parts
         .first()
         .ok_or_else(|| Error::invalid_options("no files were given; name at least one"))?;
@@ -109,7 +144,7 @@ struct Lister<'a> {
     /// A folder's file must match one of these, if there are any.
     patterns: Vec<Pattern>,
     go_on: &'a dyn Fn() -> Result<()>,
-    parts: Vec<Part>,
+    found: Found,
 }
 
 impl Lister<'_> {
@@ -126,15 +161,15 @@ impl Lister<'_> {
             .collect();
         columns.reverse();
         if kind.is_dir() {
-            let before = self.parts.len();
+            let before = self.found.parts.len();
             self.folder(path, path, &columns)?;
-            if self.parts.len() == before {
+            if self.found.parts.len() == before {
                 let message = if self.patterns.is_empty() {
                     message!("the folder {name} is empty: it has no data files")
                 } else {
                     message!("no file in the folder {name} matches {}", OptionName::Glob)
                 };
-                return Err(Error::input(message).in_file(&name));
+                self.found.empty_folder.get_or_insert((name, message));
             }
             return Ok(());
         }
@@ -145,7 +180,8 @@ impl Lister<'_> {
             Part::spooled(name, pipe, self.go_on)?
         };
         part.path_columns = columns;
-        self.add(part, by_extension(path))
+        self.add(part, by_extension(path));
+        Ok(())
     }
 
     /// Lists a `folder` that is, or lies beneath, the `given` one.
@@ -196,7 +232,7 @@ impl Lister<'_> {
             } else if self.format.or(by_extension(&path)).is_some() || !self.patterns.is_empty() {
                 let mut part = Part::at(&path, &metadata);
                 part.path_columns = columns.to_vec();
-                self.add(part, by_extension(&path))?;
+                self.add(part, by_extension(&path));
             } else {
                 return Err(Error::input(message!(
                     "{shown} has no extension that pgwright knows; move it out of the folder, \
@@ -228,13 +264,12 @@ impl Lister<'_> {
         self.patterns.is_empty() || self.patterns.iter().any(matches)
     }
 
-    fn add(&mut self, mut part: Part, by_extension: Option<Format>) -> Result<()> {
-        part.format = match self.format.or(by_extension) {
-            Some(format) => format,
-            None => by_content(&part)?,
-        };
-        self.parts.push(part);
-        Ok(())
+    fn add(&mut self, mut part: Part, by_extension: Option<Format>) {
+        if let Some(format) = self.format.or(by_extension) {
+            part.format = format;
+            part.has_format = true;
+        }
+        self.found.parts.push(part);
     }
 }
 

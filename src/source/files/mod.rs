@@ -19,12 +19,15 @@ mod columnar;
 mod columns;
 mod csv;
 mod dispatch;
+mod faults;
 mod feed;
 mod findings;
 mod footer;
 mod infer;
+mod inventory;
 mod json;
 mod list;
+mod measure;
 #[cfg(test)]
 mod mutate;
 mod nulls;

@@ -43,7 +43,8 @@ pub(super) fn apply(batch: &mut Batch, types: &[ColumnType], markers: &[String])
                     "does not fit {name}; if it stands for NULL, give {} '{value}'",
                     OptionName::Null
                 );
-                return Err(batch.refuse(at, why));
+                batch.tolerate(at, batch.refuse(at, why))?;
+                continue;
             }
             nulls.push(at);
         }

@@ -26,6 +26,8 @@ pub(super) struct Options {
     pub skip_rows: Option<u64>,
     pub date_order: Option<DateOrder>,
     pub decimal: Option<char>,
+    /// Whether a record that cannot be read is set aside. The write asks for that.
+    pub tolerates_faults: bool,
 }
 
 /// What a file holds.

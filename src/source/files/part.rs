@@ -1,14 +1,18 @@
 //! One file of the input, whose bytes can be read any number of times.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+
+use sha2::{Digest, Sha256};
 
 use super::options::Format;
 use super::stamp::{Stamp, Unchanged};
 use crate::error::{Error, Message, Result, message};
+use crate::source::file_set::ListedFile;
 
+const CHECKSUM_STEP_BYTES: usize = 256 << 10;
 const SPOOL_STEP_BYTES: u64 = 1 << 20;
 /// How Arrow's two IPC formats begin.
 pub(super) const ARROW_FILE: &[u8] = b"ARROW1\0\0";
@@ -19,6 +23,8 @@ pub(super) struct Part {
     /// What messages call it.
     pub name: String,
     pub format: Format,
+    /// Whether an option or its extension has told the format. If not, its content will.
+    pub has_format: bool,
     /// The columns that its folders supply. `None` is NULL.
     pub path_columns: Vec<(String, Option<String>)>,
     store: Store,
@@ -89,8 +95,44 @@ impl Part {
         Self {
             name,
             format: Format::Csv,
+            has_format: false,
             path_columns: Vec::new(),
             store,
+        }
+    }
+
+    /// `None` for a pipe.
+    pub fn listed(&self) -> Result<Option<ListedFile>> {
+        let Store::Path(path, stamp) = &self.store else {
+            return Ok(None);
+        };
+        let path = path.canonicalize();
+        let path = path.map_err(|cause| unreadable(&self.name, cause))?;
+        Ok(Some(ListedFile {
+            // Two names that are not UTF-8 must still differ.
+            path: path
+                .to_str()
+                .map_or_else(|| format!("{path:?}"), str::to_owned),
+            bytes: stamp.bytes(),
+            stamp: stamp.text(),
+        }))
+    }
+
+    /// Its SHA-256 in hexadecimal, asking `go_on` along the way.
+    pub fn checksum(&self, go_on: &dyn Fn() -> Result<()>) -> Result<String> {
+        let mut bytes = io::BufReader::with_capacity(CHECKSUM_STEP_BYTES, self.stored_bytes()?);
+        let mut hasher = Sha256::new();
+        loop {
+            go_on()?;
+            let step = bytes.fill_buf();
+            let step = step.map_err(|cause| unreadable(&self.name, cause))?;
+            if step.is_empty() {
+                let digits = hasher.finalize().into_iter();
+                return Ok(digits.map(|byte| format!("{byte:02x}")).collect());
+            }
+            hasher.update(step);
+            let length = step.len();
+            bytes.consume(length);
         }
     }
 
@@ -119,9 +161,8 @@ impl Part {
         file.map_err(|cause| unreadable(&self.name, cause))
     }
 
-    /// Its bytes from the start, decompressed.
-    pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
-        let mut raw: Box<dyn Read + Send> = match &self.store {
+    fn stored_bytes(&self) -> Result<Box<dyn Read + Send>> {
+        Ok(match &self.store {
             Store::Path(_, stamp) => Box::new(Unchanged {
                 file: self.file()?,
                 stamp: *stamp,
@@ -130,7 +171,12 @@ impl Part {
                 file: Arc::clone(file),
                 offset: 0,
             }),
-        };
+        })
+    }
+
+    /// Its bytes from the start, decompressed.
+    pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
+        let mut raw = self.stored_bytes()?;
         let mut start = Vec::new();
         raw.by_ref()
             .take(4)

@@ -1,5 +1,6 @@
 //! Several text files as one input, which can be read from the start any number of times.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::batch::Batch;
@@ -10,7 +11,7 @@ use super::json::{self, JsonReader};
 use super::options::{Format, Options};
 use super::part::Part;
 use super::text;
-use crate::error::{OptionName, Result, message};
+use crate::error::{OptionName, Place, Result, message};
 use crate::source::feed::{Declared, Remarks, SourceColumn};
 use crate::table::types::ColumnType;
 
@@ -249,6 +250,63 @@ impl Scan {
             for finding in found {
                 self.findings().add(position, finding);
             }
+        }
+        Ok(())
+    }
+
+    /// The text of the record at each place, without its line end.
+    pub fn originals(&self, places: &[Place], go_on: GoOn<'_>) -> Result<Vec<Option<String>>> {
+        let mut files: HashMap<Option<&str>, BTreeMap<u64, String>> = HashMap::new();
+        for place in places {
+            let records = files.entry(place.file.as_deref()).or_default();
+            records.insert(place.number, String::new());
+        }
+        for (position, part) in self.parts.iter().enumerate() {
+            // A file may have been given twice.
+            if let Some(records) = files.get_mut(&Some(&part.name))
+                && records.values().all(String::is_empty)
+            {
+                self.fill_originals(position, records, go_on)?;
+            }
+        }
+        let original = |place: &Place| {
+            files
+                .get(&place.file.as_deref())?
+                .get(&place.number)
+                .cloned()
+        };
+        Ok(places.iter().map(original).collect())
+    }
+
+    fn fill_originals(
+        &self,
+        position: usize,
+        records: &mut BTreeMap<u64, String>,
+        go_on: GoOn<'_>,
+    ) -> Result<()> {
+        let part = &self.parts[position];
+        let text = text::open(part, &self.options)?;
+        let mut wanted = records.iter_mut().peekable();
+        // It says whether to go on. A line of JSON may hold several records.
+        let mut take = |next: Option<(u64, &[u8])>| {
+            go_on()?;
+            let Some((number, bytes)) = next else {
+                return Ok(false);
+            };
+            while wanted.next_if(|(wanted, _)| **wanted < number).is_some() {}
+            if let Some((_, original)) = wanted.peek_mut().filter(|(wanted, _)| **wanted == number)
+            {
+                original.push_str(String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']));
+            }
+            Result::<bool>::Ok(wanted.peek().is_some())
+        };
+        if let Some(layout) = self.layouts.get(position) {
+            let mut reader = CsvReader::new(text, layout, &self.options, 0)?;
+            while take(reader.next_original()?)? {}
+        } else {
+            let mut reader =
+                JsonReader::new(text, &part.name, &self.options, &Arc::default(), &[])?;
+            while take(reader.next_original()?)? {}
         }
         Ok(())
     }

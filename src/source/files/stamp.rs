@@ -5,7 +5,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::Error;
 
@@ -30,6 +30,23 @@ impl Stamp {
             #[cfg(unix)]
             inode: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
         }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.bytes
+    }
+
+    /// As the ledger keeps it. Another spelling would only have each file read once more.
+    pub fn text(self) -> String {
+        let since_1970 = self
+            .modified
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let modified = since_1970.unwrap_or_default().as_nanos();
+        #[cfg(unix)]
+        let (number, seconds, nanoseconds) = self.inode;
+        #[cfg(not(unix))]
+        let (number, seconds, nanoseconds) = (0, 0, 0);
+        format!("{modified} {number} {seconds}.{nanoseconds:09}")
     }
 
     /// Fails unless the file is `now` as it was.

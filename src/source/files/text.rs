@@ -20,6 +20,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 const HEAD_BYTES: u64 = 256;
 /// How much text may be held back because it could be the footer.
 const MOST_FOOTER_BYTES: usize = 16 << 20;
+const MOST_LINE_BYTES: u64 = 64 << 20;
 const LONGEST_CHARACTER: usize = 4;
 /// DOS programs end a file with it.
 const CTRL_Z: u8 = 0x1a;
@@ -36,6 +37,8 @@ pub(super) struct Text {
     /// What lies between these in `decoded` is ready to be read.
     start: usize,
     end: usize,
+    /// Where in `decoded` the record that is being read began, if it may be needed again.
+    mark: Option<usize>,
     /// How many lines at the end are never read.
     footer_lines: usize,
     finished: bool,
@@ -92,6 +95,7 @@ impl Text {
             decoded: Vec::new(),
             start: 0,
             end: 0,
+            mark: None,
             footer_lines: options.skip_footer,
             finished: false,
             fault: None,
@@ -112,10 +116,41 @@ impl Text {
         &self.decoded[self.start..self.end.min(self.start + length)]
     }
 
+    /// Keeps the text from here on, until the next call.
+    pub fn mark(&mut self) {
+        self.mark = Some(self.start);
+    }
+
+    /// What has been read since the mark.
+    pub fn marked(&self) -> &[u8] {
+        &self.decoded[self.mark.unwrap_or(self.start)..self.start]
+    }
+
+    /// Goes back to the mark.
+    pub fn rewind(&mut self) {
+        self.start = self.mark.unwrap_or(self.start);
+    }
+
+    /// Reads on past the next `newline`.
+    pub fn pass_line(&mut self, newline: u8) -> Result<()> {
+        let passed = self.by_ref().take(MOST_LINE_BYTES).skip_until(newline);
+        if passed.map_err(|cause| unreadable(&self.name, cause))? as u64 == MOST_LINE_BYTES {
+            let limit = MOST_LINE_BYTES >> 20;
+            let message = format!(
+                "{} has a line of over {limit} MiB, too long to set aside",
+                self.name
+            );
+            return Err(Error::input(message).in_file(&self.name));
+        }
+        Ok(())
+    }
+
     /// Decodes one more block. A fault is kept until the text before it has been read.
     fn refill(&mut self) {
-        self.decoded.drain(..self.start);
-        self.start = 0;
+        let done = self.mark.unwrap_or(self.start);
+        self.decoded.drain(..done);
+        self.start -= done;
+        self.mark = self.mark.map(|_| 0);
         // The outcome says whether the input has ended.
         let outcome = match self.input.read(&mut self.block) {
             Ok(length) => {

@@ -47,12 +47,17 @@ impl<'a> Values<'a> {
         }
     }
 
-    pub fn prepare(&mut self, batch: &mut Batch) -> Result<()> {
+    /// The first half of [`Values::prepare`]. It returns its warnings.
+    pub fn spell_plainly(&mut self, batch: &mut Batch) -> Result<Vec<String>> {
         self.observe(batch)?;
         if self.spellings.is_in_doubt() {
             self.settle_spellings()?;
         }
-        let warnings = self.spellings.respell(batch)?;
+        self.spellings.respell(batch)
+    }
+
+    pub fn prepare(&mut self, batch: &mut Batch) -> Result<()> {
+        let warnings = self.spell_plainly(batch)?;
         self.warn(warnings);
         let mut is_key_cut = false;
         for at in 0..self.fits.len() {

@@ -167,6 +167,7 @@ fn is_wider(one: &Typing, other: &Typing) -> Option<bool> {
 
 fn batch_of(name: &str, value: &str) -> Batch {
     Batch {
+        faults: Default::default(),
         origin: Origin {
             file: None,
             unit: "row",

@@ -16,6 +16,7 @@ use crate::source::chunk::{MAX_COLUMNS, shown};
 use crate::source::feed::Origin;
 use crate::source::files::batch::Span;
 use crate::source::files::part::message_of;
+use crate::source::files::text::Text;
 
 /// Without a limit, one unclosed quote would pull the rest of the file into memory.
 const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -353,6 +354,26 @@ impl<R: BufRead> Splitter<R> {
             "the record is longer than the limit of {limit} MiB. Is a quote unclosed? {}",
             about_quotes()
         ))
+    }
+}
+
+impl Splitter<Text> {
+    /// The next record, or why it cannot be split. Its text stays [marked](Text::marked).
+    ///
+    /// An unclosed quote takes in the good rows after it, so only the first line of such a record is
+    /// passed over.
+    pub fn record_or_fault(&mut self) -> Result<Option<Result<Shape>>> {
+        self.input.mark();
+        match self.record() {
+            Err(fault) if fault.cause().is_none() => {
+                self.forget_record();
+                self.input.rewind();
+                self.input.pass_line(self.newline.unwrap_or(b'\n'))?;
+                self.line = self.record_line + 1;
+                Ok(Some(Err(fault)))
+            }
+            record => Ok(record?.map(Ok)),
+        }
     }
 }
 

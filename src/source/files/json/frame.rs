@@ -5,9 +5,11 @@
 
 use std::io::BufRead;
 
+use super::members::members;
 use crate::error::{Error, Message, OptionName, Place, Result, message};
 use crate::source::feed::Origin;
 use crate::source::files::part::unreadable;
+use crate::source::files::text::Text;
 use crate::syntax::name::listed;
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -15,6 +17,9 @@ const MAX_RECORD_BYTES: usize = 64 << 20;
 const MAX_DEPTH: usize = 1000;
 /// How many of an envelope's keys an error lists.
 const MOST_KEYS_SHOWN: usize = 20;
+
+/// A record's place, and its bytes or its fault.
+type Framed<'a> = (u64, Result<&'a [u8]>);
 
 pub(super) struct Framer {
     file: String,
@@ -24,6 +29,8 @@ pub(super) struct Framer {
     open: Vec<Container>,
     /// Whether the file is one array.
     is_array: bool,
+    /// Whether a brace at the start of a line always begins a record.
+    goes_by_lines: bool,
     ended: bool,
     line: u64,
     records: u64,
@@ -47,6 +54,7 @@ impl Framer {
             path: path.unwrap_or_default().to_owned(),
             open: Vec::new(),
             is_array: false,
+            goes_by_lines: false,
             ended: false,
             line: 1,
             records: 0,
@@ -93,6 +101,43 @@ impl Framer {
         };
         self.take_value(input, true)?;
         Ok(Some((place, &self.record)))
+    }
+
+    /// The same, or why the lines there are no record, if a fault `is_tolerated`. In an array there is
+    /// no place to go on from, so that is an error all the same.
+    pub fn next_or_fault(
+        &mut self,
+        text: &mut Text,
+        is_tolerated: bool,
+    ) -> Result<Option<Framed<'_>>> {
+        if !is_tolerated || self.counts_rows() {
+            return Ok(self.next(text)?.map(|(place, record)| (place, Ok(record))));
+        }
+        self.goes_by_lines = true;
+        self.peek(text)?;
+        let line = self.line;
+        text.mark();
+        let fault = match self.next(text).map(|next| next.is_some()) {
+            Ok(false) => return Ok(None),
+            // Brackets that pair up across lines may be those of two broken records.
+            Ok(true) if self.line > line => members(&self.record).err(),
+            Ok(true) => None,
+            Err(error) if error.cause().is_some() => return Err(error),
+            Err(fault) => Some(fault),
+        };
+        let Some(fault) = fault else {
+            return Ok(Some((line, Ok(&self.record))));
+        };
+        text.rewind();
+        text.pass_line(b'\n')?;
+        self.line = line + 1;
+        // The objects inside one that is spread over lines must not pass for records.
+        let is_spread = text.marked().trim_ascii() == b"{";
+        while is_spread && matches!(text.ahead(1), [b' ' | b'\t' | b'}']) {
+            text.pass_line(b'\n')?;
+            self.line += 1;
+        }
+        Ok(Some((line, Err(fault))))
     }
 
     /// Moves to the next record's brace, or says that there is none.
@@ -226,6 +271,7 @@ impl Framer {
         let mut in_string = false;
         let mut escaped = false;
         let mut is_whole = false;
+        let mut previous = 0;
         self.record.clear();
         while !is_whole {
             let bytes = input
@@ -243,6 +289,9 @@ impl Framer {
                         return Err(self.fault("a string is not closed on this line"));
                     }
                     b'\n' => self.line += 1,
+                    b'{' if self.goes_by_lines && previous == b'\n' => {
+                        return Err(self.fault_on(first_line, "this object is never closed"));
+                    }
                     _ if escaped => escaped = false,
                     b'\\' if in_string => escaped = true,
                     b'"' => in_string = !in_string,
@@ -250,6 +299,7 @@ impl Framer {
                     b'}' | b']' if !in_string => depth -= 1,
                     _ => {}
                 }
+                previous = byte;
                 is_whole = depth == 0 && !in_string;
                 if is_whole || depth > MAX_DEPTH {
                     break;

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde_json::value::RawValue;
+
 use super::envelope::Envelope;
 use super::frame::Framer;
 use super::members::{Key, members};
@@ -41,6 +43,7 @@ pub(in crate::source::files) fn keys(
     let mut keys: HashMap<String, Sightings> = HashMap::new();
     let mut first_row = None;
     let mut rows = 0;
+    let mut first_fault = None;
     for (position, part) in parts.iter().enumerate() {
         let mut text = text::open(part, options)?;
         let mut framer = Framer::new(&mut text, &part.name, options.records_path.as_deref())?;
@@ -48,10 +51,22 @@ pub(in crate::source::files) fn keys(
         let rows_before = rows;
         let mut envelope = None;
         while let Some((number, record)) = framer
-            .next(&mut text)
+            .next_or_fault(&mut text, options.tolerates_faults)
             .map_err(|error| error.in_row(rows + 1))?
         {
             go_on()?;
+            let place = || origin.place(number).numbered(rows + 1);
+            let parsed = record.and_then(|record| {
+                let members = members(record).map_err(|error| error.at_place(&place()))?;
+                Ok((record, members))
+            });
+            let (record, members) = match parsed {
+                Err(fault) if options.tolerates_faults => {
+                    first_fault.get_or_insert(fault);
+                    continue;
+                }
+                parsed => parsed?,
+            };
             if rows == rows_before && options.records_path.is_none() {
                 envelope = Envelope::of(record);
             }
@@ -59,7 +74,7 @@ pub(in crate::source::files) fn keys(
             let place = || origin.place(number).numbered(rows);
             first_row.get_or_insert_with(place);
             let known = keys.len();
-            note_keys(record, &mut keys).map_err(|error| error.at_place(&place()))?;
+            note_keys(members, &mut keys).map_err(|error| error.at_place(&place()))?;
             if keys.len() > known && keys.keys().any(|key| key.len() > MAX_NAME_BYTES) {
                 found.overlong.get_or_insert_with(place);
             }
@@ -76,6 +91,10 @@ pub(in crate::source::files) fn keys(
         }
         found.advice.get_or_insert(advice);
     }
+    // With no columns, it would pass for an input with no rows.
+    if let Some(fault) = first_fault.filter(|_| keys.is_empty()) {
+        return Err(fault);
+    }
     if let Some(place) = first_row
         && keys.is_empty()
     {
@@ -90,8 +109,11 @@ pub(in crate::source::files) fn keys(
     Ok(found)
 }
 
-fn note_keys(record: &[u8], keys: &mut HashMap<String, Sightings>) -> Result<()> {
-    for (Key(key), _) in members(record)? {
+fn note_keys(
+    members: Vec<(Key<'_>, &RawValue)>,
+    keys: &mut HashMap<String, Sightings>,
+) -> Result<()> {
+    for (Key(key), _) in members {
         if let Some(seen) = keys.get_mut(&*key) {
             seen.rows += 1;
             continue;

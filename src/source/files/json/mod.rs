@@ -15,10 +15,11 @@ use postgres_types::{Kind as TypeKind, Type};
 use serde_json::value::RawValue;
 
 use super::batch::{Batch, Kind, Span, bad_value};
+use super::faults::Faults;
 use super::findings::Finding;
 use super::options::Options;
 use super::text::Text;
-use crate::error::Result;
+use crate::error::{Place, Result};
 use crate::source::chunk::CHUNK_BYTES;
 use crate::source::feed::Origin;
 use crate::table::types::{ColumnType, base_of};
@@ -31,12 +32,18 @@ pub(super) struct JsonReader {
     framer: Framer,
     origin: Arc<Origin>,
     names: Arc<[String]>,
+    columns: Columns,
+    tolerates_faults: bool,
+    /// How many rows of the input come before the next batch.
+    rows_before: u64,
+}
+
+/// Where an object's values go, and how they are written there.
+struct Columns {
     positions: HashMap<String, usize>,
     types: Vec<Type>,
     /// The numbers and other words without quotes that are NULL.
     nulls: Vec<String>,
-    /// How many rows of the input come before the next batch.
-    rows_before: u64,
 }
 
 impl JsonReader {
@@ -63,9 +70,12 @@ impl JsonReader {
             framer,
             origin,
             names: Arc::clone(names),
-            positions,
-            types,
-            nulls: options.nulls.clone(),
+            columns: Columns {
+                positions,
+                types,
+                nulls: options.nulls.clone(),
+            },
+            tolerates_faults: options.tolerates_faults,
             rows_before: 0,
         })
     }
@@ -83,68 +93,83 @@ impl JsonReader {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let origin = &self.origin;
-        let width = self.names.len();
-        let mut text = String::new();
-        let mut spans = Vec::new();
-        let mut kinds = Vec::new();
-        let mut places = Vec::new();
-        // For each column, the number of the last record that gave it a value.
-        let mut seen_in = vec![0; width];
-        while text.len() + size_of_val(&spans[..]) < CHUNK_BYTES {
-            let row = self.rows_before + places.len() as u64 + 1;
-            let next = self.framer.next(&mut self.text);
+        let mut batch = Batch {
+            origin: Arc::clone(&self.origin),
+            names: Arc::clone(&self.names),
+            text: String::new(),
+            spans: Vec::new(),
+            places: Vec::new(),
+            rows_before: self.rows_before,
+            delimiter: None,
+            kinds: Vec::new(),
+            lacking: Vec::new(),
+            faults: Faults::new(self.tolerates_faults),
+        };
+        while batch.text.len() + size_of_val(&batch.spans[..]) < CHUNK_BYTES
+            && !batch.faults.is_full()
+        {
+            let row = self.rows_before + batch.places.len() as u64 + 1;
+            let next = self
+                .framer
+                .next_or_fault(&mut self.text, self.tolerates_faults);
             let Some((number, record)) = next.map_err(|error| error.in_row(row))? else {
                 break;
             };
-            let first = spans.len();
-            spans.resize(first + width, Span::NULL);
-            kinds.resize(first + width, Kind::Absent);
-            places.push(number);
-            let place = || origin.place(number).numbered(row);
-            for (Key(key), value) in members(record).map_err(|error| error.at_place(&place()))? {
-                let fault = |why: &str| bad_value(&place(), &key, value.get(), why);
-                let at = *self.positions.get(&*key).ok_or_else(|| {
-                    fault("is under a new key; the file changed while it was read")
-                })?;
-                if seen_in[at] == places.len() {
-                    return Err(fault("is the second value under this key; remove one"));
+            let first = batch.spans.len();
+            let place = || self.origin.place(number).numbered(row);
+            match record.and_then(|record| self.columns.add(record, &mut batch, place)) {
+                Ok(()) => batch.places.push(number),
+                Err(fault) => {
+                    batch.spans.truncate(first);
+                    batch.kinds.truncate(first);
+                    batch.faults.skip(place(), fault)?;
                 }
-                seen_in[at] = places.len();
-                let is_marker = self.nulls.iter().any(|marker| marker == value.get());
-                let written = write(value, &self.types[at]).map_err(fault)?;
-                let Some(written) = written.filter(|_| !is_marker) else {
-                    kinds[first + at] = Kind::Plain;
-                    continue;
-                };
-                spans[first + at] = Span {
-                    start: text.len() as u32,
-                    end: (text.len() + written.len()) as u32,
-                };
-                kinds[first + at] = match value.get().as_bytes()[0] {
-                    b'"' => Kind::String,
-                    b'{' | b'[' => Kind::Nested,
-                    _ => Kind::Plain,
-                };
-                text.push_str(&written);
             }
         }
-        if places.is_empty() {
-            return Ok(None);
+        self.rows_before += batch.places.len() as u64;
+        Ok((!batch.places.is_empty() || batch.faults.has_skipped()).then_some(batch))
+    }
+
+    /// The next record's place and text, good or bad.
+    pub fn next_original(&mut self) -> Result<Option<(u64, &[u8])>> {
+        let next = self.framer.next_or_fault(&mut self.text, true)?;
+        Ok(next.map(|(number, record)| (number, record.unwrap_or(self.text.marked()))))
+    }
+}
+
+impl Columns {
+    /// Appends a record's values to the batch.
+    fn add(&self, record: &[u8], batch: &mut Batch, place: impl Fn() -> Place) -> Result<()> {
+        let first = batch.spans.len();
+        batch.spans.resize(first + self.types.len(), Span::NULL);
+        batch.kinds.resize(first + self.types.len(), Kind::Absent);
+        for (Key(key), value) in members(record).map_err(|error| error.at_place(&place()))? {
+            let fault = |why: &str| bad_value(&place(), &key, value.get(), why);
+            let column = self.positions.get(&*key);
+            let column = *column
+                .ok_or_else(|| fault("is under a new key; the file changed while it was read"))?;
+            let at = first + column;
+            if batch.kinds[at] != Kind::Absent {
+                return Err(fault("is the second value under this key; remove one"));
+            }
+            let is_marker = self.nulls.iter().any(|marker| marker == value.get());
+            let written = write(value, &self.types[column]).map_err(fault)?;
+            let Some(written) = written.filter(|_| !is_marker) else {
+                batch.kinds[at] = Kind::Plain;
+                continue;
+            };
+            batch.spans[at] = Span {
+                start: batch.text.len() as u32,
+                end: (batch.text.len() + written.len()) as u32,
+            };
+            batch.kinds[at] = match value.get().as_bytes()[0] {
+                b'"' => Kind::String,
+                b'{' | b'[' => Kind::Nested,
+                _ => Kind::Plain,
+            };
+            batch.text.push_str(&written);
         }
-        let rows_before = self.rows_before;
-        self.rows_before += places.len() as u64;
-        Ok(Some(Batch {
-            origin: Arc::clone(origin),
-            names: Arc::clone(&self.names),
-            text,
-            spans,
-            places,
-            rows_before,
-            delimiter: None,
-            kinds,
-            lacking: Vec::new(),
-        }))
+        Ok(())
     }
 }
 

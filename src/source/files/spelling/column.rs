@@ -138,7 +138,8 @@ impl Column {
     pub fn observe(&mut self, batch: &Batch) -> Result<()> {
         for (at, value) in batch.values(self.position) {
             if self.is_unusual(batch, at, value) {
-                self.weigh(batch, at, value)?;
+                let weighed = self.weigh(batch, at, value);
+                weighed.or_else(|error| batch.tolerate(at, error))?;
             }
         }
         Ok(())

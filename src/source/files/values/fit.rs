@@ -1,6 +1,6 @@
 //! Fits the plainly spelt values of one column to its type, and says what that loses.
 
-use chrono_tz::{TZ_VARIANTS, Tz};
+use chrono_tz::Tz;
 use postgres_types::{Kind, Type};
 
 use super::numbers::{self, Loss};
@@ -11,6 +11,7 @@ use crate::source::encode::number::Decimal;
 use crate::source::feed::TextRules;
 use crate::source::files::batch::Batch;
 use crate::source::files::spelling::{elements, has_posix_offset, money_mark};
+use crate::table::calendar::zone_named;
 use crate::table::types::{ColumnType, base_of};
 
 pub(super) struct Fit {
@@ -65,11 +66,7 @@ impl Target {
                 }
             }
             Type::TIMETZ => Self::TimeWithZone,
-            Type::TIMESTAMPTZ => {
-                let name = rules.zone.as_deref()?.trim();
-                let mut zones = TZ_VARIANTS.into_iter();
-                Self::Instant(zones.find(|zone| zone.name().eq_ignore_ascii_case(name))?)
-            }
+            Type::TIMESTAMPTZ => Self::Instant(zone_named(rules.zone.as_deref()?.trim())?),
             Type::BYTEA => Self::Bytes,
             _ => Self::Time(Cut::of(to.base())?),
         })
@@ -139,7 +136,11 @@ impl Fit {
         match (loss, self.cast) {
             (None, _) => {}
             (Some(Loss::Fraction), false) => {
-                let why = message!("is not a whole number, as {name} needs; {} rounds it", cast);
+                let why = message!(
+                    "is not a whole number, as {name} needs; {} rounds it, and {} makes room for it",
+                    cast,
+                    OptionName::WidenColumns
+                );
                 return Err(cell.batch.refuse(cell.at, why));
             }
             (Some(Loss::Digits), false) => {

@@ -1,0 +1,2 @@
+-- Removes the event with the id $1.
+DELETE FROM pgwright.events WHERE id = $1

@@ -1,0 +1,1 @@
+NOT EXISTS (SELECT FROM {% if only %}ONLY {% endif %}{{ table }} AS parent WHERE {{ matches }})

@@ -1,0 +1,1 @@
+DELETE FROM {{ faults }} RETURNING *

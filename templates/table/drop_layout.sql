@@ -1,0 +1,1 @@
+ALTER TABLE {{ table }} DROP CONSTRAINT IF EXISTS {{ crate::table::layout::RecordedLayout::CONSTRAINT }}
