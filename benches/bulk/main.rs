@@ -1,8 +1,9 @@
 //! Large loads through the binary, beside the SQL that people write by hand.
 //!
-//! `cargo bench --bench bulk -- [scale | shapes] [NAME...]`
+//! `cargo bench --bench bulk -- [scale | shapes | rejects] [NAME...]`
 //!
-//! `scale` measures memory and growth instead, and `shapes` other kinds of table. Each `NAME` picks
+//! `scale` measures memory and growth instead, `shapes` other kinds of table, and `rejects` bad rows.
+//! Each `NAME` picks
 //! the workloads that have it in their names.
 
 mod bench;
@@ -13,6 +14,7 @@ mod common;
 mod compare;
 mod contest;
 mod input;
+mod rejects;
 mod scale;
 mod shape;
 mod shapes;
@@ -28,6 +30,7 @@ async fn main() -> Outcome {
     let words: Vec<String> = std::env::args().skip(1).filter(is_word).collect();
     match words.first().map(String::as_str) {
         Some("scale") => scale::run(&Bench::new(&words[1..]).await?).await,
+        Some("rejects") => rejects::run(&Bench::new(&words[1..]).await?).await,
         Some("shapes") => shapes::run(&Bench::new(&words[1..]).await?).await,
         _ => compare::run(&Bench::new(&words).await?).await,
     }

@@ -33,7 +33,7 @@ pub fn report(report: &Report) -> String {
     ];
     lines.extend(report.files().map(|files| {
         let loaded = counted(files.loaded(), "file");
-        format!("  {loaded} loaded, {} left out", grouped(files.skipped()))
+        format!("  {loaded} loaded, {} skipped", grouped(files.skipped()))
     }));
     let done = if is_expiry(report) {
         "expired"

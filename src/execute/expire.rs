@@ -33,9 +33,10 @@ pub(crate) async fn expire(session: Session<'_>, expiry: &Expiry) -> Result<Outc
     if session.undo(SAVEPOINT).await.is_err() {
         return Err(error);
     }
-    if error.code() == "2BP01" {
-        let remedy = "Expiry never cascades, so drop or change that first";
-        return Err(error.advise(ErrorKind::UnsupportedTarget, remedy));
+    if let Some(server) = error.server().filter(|server| server.code == "2BP01") {
+        let dependents = server.detail.as_deref().unwrap_or(&server.message);
+        let message = format!("{dependents}. Expiry never cascades, so drop or change that first");
+        return Err(error.restated(ErrorKind::UnsupportedTarget, message));
     }
     Err(runner.name_blockers(session, error).await)
 }
@@ -59,6 +60,7 @@ async fn remove_old(
     let changes = expired.changes();
     let mut report = Report::new(catalog.name.plainly(), "expire");
     report.partitions = changes.written_partitions();
+    report.warnings = expired.warnings();
     let names = expired.names();
     for table in &names {
         let count = Count {

@@ -147,9 +147,12 @@ impl Ending<'_> {
         let mut warnings = self.written.warnings.clone();
         warnings.append(&mut changes.warnings);
         if runner.executes() {
-            guards::max_delete(write, changes.rows, rows_in_scope)?;
+            let mut lost = changes.rows;
+            lost.deleted += changes.closed;
+            guards::max_delete(write, lost, rows_in_scope)?;
         }
         warnings.extend(warnings::of_changes(write, locked, staged.read, &changes));
+        warnings.extend(warnings::of_new_files(write, staged, &changes));
         let mut report = report(write, &changes, warnings, started);
         report.rows.read = staged.read.unwrap_or_default();
         report.rows.rejected = staged.rejected;

@@ -29,19 +29,15 @@ fn files<'a>(input: &'a mut Input<'_>) -> Option<&'a mut dyn FileSet> {
 }
 
 /// One checksum for all the files of a write that has a run id. There is none if they cannot be
-/// read: that is for the write to report, and no matter if it was applied before.
+/// read: that is for the write to report, and no matter if it was applied before. Nor is there one
+/// for a landing folder, whose new files wait for the next run.
 pub(super) async fn checksum(load: &Load, input: &mut Input<'_>) -> Option<String> {
-    load.run_id.as_ref()?;
+    load.run_id.as_ref().filter(|_| !load.new_files)?;
     let files = files(input)?;
     let listed = files.list().await.ok()??;
-    let parts = if load.new_files {
-        // A landing folder is not read again for this.
-        let describe = |file: &ListedFile| format!("{} {}", file.path, file.bytes);
-        listed.iter().map(describe).collect()
-    } else {
-        progress::phase("take the files' checksums");
-        files.checksums((0..listed.len()).collect()).await.ok()?
-    };
+    progress::phase("take the files' checksums");
+    let mut parts = files.checksums((0..listed.len()).collect()).await.ok()?;
+    parts.sort();
     Some(format!("{:016x}", stable_hash(&parts.join("\n"))))
 }
 
@@ -84,6 +80,8 @@ pub(super) async fn select_new_files(
             loaded: choice.to_load.len() as u64,
             skipped: (listed.len() - choice.to_load.len()) as u64,
         }),
+        corrections: choice.corrections,
+        file_column: files.file_column().map(str::to_owned),
         warnings: choice.warnings,
     };
     Ok((intake, catalog))

@@ -1,7 +1,7 @@
 //! Runs a job for one event, and records the run.
 
 use super::file::Job;
-use super::prepared::Tries;
+use super::tries::Tries;
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 use crate::error::{Error, Result};
@@ -81,9 +81,9 @@ impl<'a> Handler<'a> {
             set_from_column(&mut variables, name, column, event)?;
         }
         let writes = job.prepare(&variables, |_, write| write.record |= self.may_record)?;
-        job.begin(batch, &variables, tries).await?;
-        let has_written_nothing = job.run_writes(batch, writes, tries).await?;
-        job.end(batch, &variables, has_written_nothing).await
+        let mut effects = job.begin(batch, &variables, tries).await?;
+        job.run_writes(batch, writes, tries, &mut effects).await?;
+        job.end(batch, &variables, effects).await
     }
 }
 

@@ -54,15 +54,23 @@ impl Hooks {
 }
 
 fn statements(texts: &[String], variables: &Variables) -> Result<Vec<String>> {
-    let mut statements = Vec::new();
+    let mut statements: Vec<String> = Vec::new();
     for text in texts {
         let sql = variables.sql(text)?;
         let parts = lexer::split(&sql, b';');
         let parts = parts
             .map_err(|fault| Error::invalid_options(format!("it must be SQL, but {fault}")))?;
+        let mut is_in_body = false;
         for statement in parts.into_iter().filter(|part| !lexer::is_blank(part)) {
             let words = lexer::words(statement);
             let words = Vec::from_iter(words.iter().map(|(_, word)| word.as_str()));
+            // The body of a function may have semicolons outside any quotes.
+            if let Some(function) = statements.last_mut().filter(|_| is_in_body) {
+                function.extend([";", statement]);
+                is_in_body = words != ["end"];
+                continue;
+            }
+            is_in_body = words.windows(2).any(|pair| pair == ["begin", "atomic"]);
             if TRANSACTION_CONTROL
                 .iter()
                 .any(|control| words.starts_with(control))

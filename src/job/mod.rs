@@ -1,7 +1,7 @@
 //! Job files: several writes and views that commit together, on demand or when a table is written.
 //!
-//! `parse` reads a [`Job`], whose writes are [`WriteOptions`]. `prepared` fills in their templates
-//! and runs them in a batch. [`JobRun`] does that once or for each value of a backfill, and
+//! `parse` reads a [`Job`], whose writes are [`WriteOptions`]. `prepared` fills in their templates,
+//! and `parts` runs them in a batch. [`JobRun`] does that once or for each value of a backfill, and
 //! [`Watcher`] for each event.
 
 mod cycles;
@@ -12,11 +12,13 @@ mod hooks;
 mod notice;
 mod options;
 mod parse;
+mod parts;
 mod prepared;
 mod report;
 mod run;
 mod running;
 mod stale;
+mod tries;
 mod upstreams;
 mod watch;
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::prepared::Tries;
 use super::report::JobReport;
 use super::run::{EarlierWrites, JobRun};
+use super::tries::Tries;
 use crate::api::batch::Batch;
 use crate::api::writer::Writer;
 use crate::error::{Error, Result};
@@ -207,21 +207,19 @@ impl RunningJob<'_> {
     ) -> Result<EarlierWrites> {
         let job = &self.run.job;
         let variables = |pass| self.run.variables(&self.variables, pass);
-        job.begin(batch, &variables(passes.start)?, tries).await?;
+        let mut effects = job.begin(batch, &variables(passes.start)?, tries).await?;
         // A try that fails has reloaded no table, so it works on a copy.
         let mut earlier = self.earlier.clone();
-        let mut has_written_nothing = true;
         for pass in passes.clone() {
             if self.run.each.is_some() {
                 execute::progress::backfill(pass + 1, self.run.passes());
             }
             let with_value = |error| self.with_value(pass, error);
             let writes = self.run.writes(&self.variables, pass, &mut earlier);
-            let written = job.run_writes(batch, writes.map_err(with_value)?, tries);
-            has_written_nothing &= written.await.map_err(with_value)?;
+            let written = job.run_writes(batch, writes.map_err(with_value)?, tries, &mut effects);
+            written.await.map_err(with_value)?;
         }
-        job.end(batch, &variables(passes.end - 1)?, has_written_nothing)
-            .await?;
+        job.end(batch, &variables(passes.end - 1)?, effects).await?;
         Ok(earlier)
     }
 

@@ -6,7 +6,7 @@ use super::key::MatchKey;
 use super::step::{Effect, Step};
 use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
-use crate::sql::{CreateIndex, Retype};
+use crate::sql::{CreateIndex, Retype, WidenSequence};
 use crate::syntax::name::{Ident, listed};
 use crate::table::{Column, Table};
 
@@ -77,17 +77,28 @@ pub(crate) fn lacks_index(load: &Load, table: &Table, existing: &[Vec<Ident>]) -
 }
 
 /// Gives the table's columns the types of these `wider` ones.
-pub(crate) fn widen(table: &Table, wider: &[Column]) -> [Step; 2] {
-    let table = &table.name;
+pub(crate) fn widen(table: &Table, wider: &[Column]) -> Vec<Step> {
     let columns = &Vec::from_iter(wider.iter().map(|column| (&column.name, column.type_sql())));
-    [
-        ddl::lock_out_readers(table),
-        Step::new(
-            "widen the columns",
-            Retype { table, columns },
+    let retype = Retype {
+        table: &table.name,
+        columns,
+    };
+    let mut steps = vec![
+        ddl::lock_out_readers(&table.name),
+        Step::new("widen the columns", retype, Effect::Define),
+    ];
+    // Postgres widens the sequence of an identity column, but not that of a serial one.
+    let old = wider.iter().filter_map(|column| table.column(&column.name));
+    let serial = old.filter(|column| column.traits.default.is_some());
+    for sequence in serial.filter_map(|column| column.traits.sequence.as_ref()) {
+        let sequence = &sequence.name;
+        steps.push(Step::new(
+            "widen a sequence",
+            WidenSequence { sequence },
             Effect::Define,
-        ),
-    ]
+        ));
+    }
+    steps
 }
 
 /// Says what [`widen`] does.

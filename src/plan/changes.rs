@@ -18,6 +18,8 @@ pub(crate) type PartitionId = (PartitionValues, PartitionValues);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
     pub rows: RowCounts,
+    /// Of the updated rows, those that were closed because the input lacks their keys.
+    pub closed: u64,
     /// Each written partition, and whether it is new.
     pub partitions: BTreeMap<PartitionId, bool>,
     /// Whether a statement was only listed, so that the counts leave out what it would do.
@@ -49,6 +51,7 @@ impl Changes {
         self.rows.deleted += other.rows.deleted;
         self.rows.unchanged += other.rows.unchanged;
         self.rows.skipped += other.rows.skipped;
+        self.closed += other.closed;
         self.is_partial |= other.is_partial;
         self.returned.extend(other.returned);
         self.warnings.extend(other.warnings);

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::request::expiry::{Cut, Expiry};
 use crate::source::encode::datetime::Moment;
 use crate::sql::{Bound, Datum, Detach, DropLayout, DropTable, LockMode};
-use crate::syntax::name::TableName;
+use crate::syntax::name::{TableName, listed};
 use crate::table::axis::Axis;
 use crate::table::calendar::first_instant;
 use crate::table::{CatalogSnapshot, Key, PartitionStrategy, Table};
@@ -36,7 +36,7 @@ impl<'a> Expired<'a> {
         let tree = &table.tree;
         if !tree.keys.iter().any(|key| time_axis(key).is_some()) {
             return Err(Error::unsupported(format!(
-                "{} has no level of partitions on a date or time column, so none can expire. Delete \
+                "{} has no level of partitions on a single date or time column, so none can expire. Delete \
                  its old rows with mode delete",
                 table.name.plainly()
             )));
@@ -90,6 +90,30 @@ impl<'a> Expired<'a> {
             changes.mark_in(tree, node, &[], false);
         }
         changes
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.expiry.detach && !self.nodes.is_empty() {
+            let names = listed(self.names().iter().map(TableName::plainly));
+            warnings.push(format!(
+                "the rows are kept, in tables of their own: {names}"
+            ));
+        }
+        let nodes = self.table.tree.nodes.iter().enumerate();
+        let mut ranges = nodes
+            .filter(|(_, node)| matches!(node.bound, Bound::Range(..)))
+            .peekable();
+        if self.table.recorded.is_none()
+            && ranges.peek().is_some()
+            && ranges.all(|(at, _)| self.includes(at))
+        {
+            warnings.push(
+                "no range is left to show the step of new partitions, so the next write needs --partition-by"
+                    .to_owned(),
+            );
+        }
+        warnings
     }
 
     /// Whether the partitions are detached, which locks the tables that share a foreign key.

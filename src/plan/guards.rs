@@ -7,7 +7,7 @@ use crate::driver::Row;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::report::RowCounts;
 use crate::request::load::{Limit, Load};
-use crate::sql::Count;
+use crate::sql::{Count, Expr};
 
 pub(crate) fn min_rows(load: &Load, read: u64) -> Result<()> {
     let Some(least) = load.min_rows.filter(|least| read < *least) else {
@@ -31,9 +31,15 @@ pub(crate) fn rows_in_scope(write: &LogicalWrite<'_>) -> Program<'static, Option
     if deletes_wholesale(write) || !matches!(write.load.max_delete, Some(Limit::Percent(_))) {
         return Program::ready(None);
     }
+    let [_, valid_to] = write.load.mode.versioning.columns();
+    let valid_to = write
+        .table()
+        .find(valid_to)
+        .filter(|_| write.rules.keeps_versions);
+    let is_current = valid_to.map(|column| Expr::from(&column.name).is("NULL"));
     let count = Count {
         table: &write.table().name,
-        condition: write.scope.as_ref(),
+        condition: write.scope.as_ref().or(is_current.as_ref()),
     };
     Program::query(
         Step::new("count the rows in scope", count, Effect::Inspect),

@@ -15,6 +15,9 @@ pub(crate) struct Intake {
     pub checksum: Option<String>,
     /// `None` unless only new files are loaded.
     pub files: Option<FileCounts>,
+    /// The paths of the files that are loaded again, since they have changed.
+    pub corrections: Vec<String>,
+    pub file_column: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -52,20 +55,22 @@ pub(crate) struct Choice {
     pub to_load: Vec<(usize, String)>,
     /// Those that have only been touched or copied, and need a new stamp.
     pub to_restamp: Vec<(usize, String)>,
+    /// As in [`Intake`].
+    pub corrections: Vec<String>,
     pub warnings: Vec<String>,
 }
 
 impl Comparison<'_> {
-    /// The files that only their checksums can settle. One with no bytes may still be on its way.
+    /// The files that only their checksums can settle. A new one with no bytes may still be on its way.
     pub fn in_doubt(&self) -> Vec<usize> {
         let mut seen = HashSet::new();
         let is_in_doubt = |at: &usize| {
             let file = &self.listed[*at];
             let is_new_or_touched = match self.known.get(&file.path) {
                 Some(known) => (known.bytes, &known.stamp) != (file.bytes, &file.stamp),
-                None => true,
+                None => file.bytes > 0,
             };
-            is_new_or_touched && file.bytes > 0 && seen.insert(&file.path)
+            is_new_or_touched && seen.insert(&file.path)
         };
         (0..self.listed.len()).filter(is_in_doubt).collect()
     }
@@ -90,6 +95,7 @@ impl Comparison<'_> {
                 known => {
                     let twin = twins.get(&checksum).filter(|_| known.is_none());
                     copies.extend(twin.map(|twin| (path, twin)));
+                    choice.corrections.extend(known.map(|_| path.clone()));
                     choice.to_load.push((at, checksum));
                 }
             }

@@ -74,6 +74,11 @@ impl RowOrigins {
         numbers.map(place).collect()
     }
 
+    pub fn has_file(&self, name: &str) -> bool {
+        let mut stretches = self.stretches.iter();
+        stretches.any(|stretch| stretch.origin.file.as_deref() == Some(name))
+    }
+
     /// Whether this row is the last so far, of several, in a text file.
     pub fn may_be_footer(&self, number: i64) -> bool {
         let is_text = |stretch: &Stretch| stretch.origin.unit == "line" && stretch.first < number;

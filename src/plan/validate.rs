@@ -191,6 +191,13 @@ fn settings_apply(load: &Load, rules: &ModeRules) -> Result<()> {
 }
 
 fn settings_agree(mode: &Mode) -> Result<()> {
+    let [valid_from, valid_to] = mode.versioning.columns();
+    if valid_from == valid_to {
+        return refuse(message!(
+            "{} takes two different columns",
+            OptionName::ValidColumns
+        ));
+    }
     if mode.on.is_some() && !mode.key.is_empty() {
         return clash(OptionName::On, OptionName::Key);
     }
@@ -345,7 +352,7 @@ fn max_delete(load: &Load, rules: &ModeRules) -> Result<()> {
             .iter()
             .any(|clause| clause.action == Action::Delete),
         Deletes::Scope | Deletes::Groups => true,
-        Deletes::ByStatement => !rules.keeps_versions,
+        Deletes::ByStatement => !rules.keeps_versions || load.mode.versioning.close_missing,
     };
     if !mode_deletes && !load.target.reloads() {
         return refuse(message!(

@@ -6,12 +6,14 @@
 use super::bulk::jobs;
 use super::changes::Changes;
 use super::chooser::Chooser;
+use super::columns::new_name;
 use super::delivery::Delivery;
 use super::locked::LockedTable;
 use super::logical::LogicalWrite;
 use super::obstacles::Reason;
 use super::physical::PhysicalPlan;
 use super::rules::Deletes;
+use super::staging::StagedRows;
 use super::{ddl, guards, losses};
 use crate::error::OptionName;
 use crate::request::mode::{Action, Case};
@@ -156,6 +158,39 @@ fn of_empty_input(write: &LogicalWrite<'_>, changes: &Changes) -> Option<String>
     Some(format!(
         "the input has no rows, so {outcome}; --min-rows 1 refuses that"
     ))
+}
+
+/// A mode knows only this write's files, though the table may hold the rows of earlier ones.
+pub(crate) fn of_new_files(
+    write: &LogicalWrite<'_>,
+    staged: &StagedRows,
+    changes: &Changes,
+) -> Vec<String> {
+    let intake = &write.intake;
+    let has_earlier_files = intake.files.is_some_and(|files| files.skipped > 0);
+    let file_column = intake.file_column.as_ref();
+    let file_column =
+        file_column.and_then(|name| write.table().find(&new_name(&write.load.shaping, name)));
+    let replaces_by_file = write.rules.deletes == Deletes::Groups
+        && file_column.is_some_and(|column| write.key.target.contains(&column.name));
+    let replaces = write.rules.replaces() || write.has_case(Case::NotMatchedBySource);
+
+    let mut warnings = Vec::new();
+    if has_earlier_files
+        && changes.rows.deleted > 0
+        && (write.reloads || (replaces && !replaces_by_file))
+    {
+        warnings.push(
+            "this write has removed rows that may be those of earlier files, which --new-files does \
+             not load again. To keep them, append or upsert"
+                .to_owned(),
+        );
+    }
+    let mut corrections = intake.corrections.iter().filter(|_| replaces_by_file);
+    warnings.extend(corrections.find(|path| !staged.origins.has_file(path)).map(|path| {
+        format!("{path} now has no rows to take the place of its old ones, so those stay. Delete them yourself")
+    }));
+    warnings
 }
 
 #[cfg(test)]

@@ -12,6 +12,9 @@ pub(crate) trait FileSet: Send {
     /// The SHA-256 of each of these files as it is stored, in hexadecimal.
     fn checksums(&mut self, positions: Vec<usize>) -> BoxFuture<'_, Result<Vec<String>>>;
 
+    /// The column that says which file a row is from, if there is one.
+    fn file_column(&self) -> Option<&str>;
+
     /// Has the source read only these files, and call them by their [paths](ListedFile::path).
     fn select(&mut self, positions: Vec<usize>);
 }

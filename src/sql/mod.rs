@@ -141,6 +141,7 @@ templates! {
     CreateIndex "table/index.sql" { table: &'a TableName, columns: &'a [Ident] }
     AddColumns "table/add_columns.sql" { table: &'a TableName, columns: &'a [Expr] }
     Retype "table/retype.sql" { table: &'a TableName, columns: &'a [(&'a Ident, Expr)] }
+    WidenSequence "table/widen_sequence.sql" { sequence: &'a TableName }
     DropLayout "table/drop_layout.sql" { table: &'a TableName }
     DropTable "table/drop.sql" { table: &'a TableName }
     Rename "table/rename.sql" { table: &'a TableName, name: &'a Ident }

@@ -10,13 +10,15 @@ templates! {
     TakeOut "rejects/take_out.sql" { staging: &'a TableName, is_bad: &'a Expr, reason: &'a Expr, limit: u64 }
     LacksParent "rejects/lacks_parent.sql" { table: &'a TableName, only: bool, matches: &'a Expr }
     /// The body of a DO block that converts rows one by one, and moves up to `limit` that fail to
-    /// `faults`. Each column comes with the start of its reasons, and its SQL if it is derived.
+    /// `faults`. Each column comes with the start of its reasons, and its SQL if it is derived. The
+    /// other rows go `to` their table if it `inserts`.
     Sieve "rejects/sieve.sql" {
         from: &'a TableName,
         to: &'a TableName,
         faults: &'a TableName,
         columns: &'a [(&'a Ident, Expr, Option<&'a Expr>)],
         limit: u64,
+        inserts: bool,
     }
     ReadFaults "rejects/read_faults.sql" { faults: &'a TableName }
     /// Makes a JSON object of its parameters, under these names.

@@ -3,16 +3,10 @@
 use chrono::{
     DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone,
 };
-use chrono_tz::{TZ_VARIANTS, Tz};
+use chrono_tz::Tz;
 
 use super::layout::Scheme;
 use crate::sql::Expr;
-
-/// The zone with this name, in any case.
-pub(crate) fn zone_named(name: &str) -> Option<Tz> {
-    let mut zones = TZ_VARIANTS.into_iter();
-    zones.find(|zone| zone.name().eq_ignore_ascii_case(name))
-}
 
 /// The first instant at which the zone's clocks show this time or a later one, in microseconds since
 /// 1970.
@@ -81,7 +75,6 @@ impl Calendar {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::axis::Axis;
 
     #[test]
     fn a_day_lasts_as_long_as_the_clocks_make_it() {
@@ -116,9 +109,12 @@ mod tests {
         for (zone, time, start, hours) in cases {
             let days = Calendar {
                 unit: Scheme::Day,
-                zone: zone_named(zone).unwrap(),
+                zone: zone.parse().unwrap(),
             };
-            let point = |text| Axis::Timestamptz.parse(text).unwrap();
+            let point = |text| {
+                let time = DateTime::parse_from_str(text, "%F %T%#z").unwrap();
+                i128::from(time.timestamp_micros())
+            };
             let day = (point(start), point(start) + hours * 3_600_000_000);
             assert_eq!(days.range(point(time)), Some(day), "{zone} {time}");
         }

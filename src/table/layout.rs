@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use chrono_tz::Tz;
+use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 
-use super::calendar::zone_named;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 
 const MAX_MODULUS: u32 = 1024;
@@ -79,6 +78,12 @@ impl Level {
             zone,
         })
     }
+}
+
+/// The zone with this name, in any case.
+pub(crate) fn zone_named(name: &str) -> Option<Tz> {
+    let mut zones = TZ_VARIANTS.into_iter();
+    zones.find(|zone| zone.name().eq_ignore_ascii_case(name))
 }
 
 /// Splits `ts, 'Europe/Oslo'`. A column's name may have a comma too.

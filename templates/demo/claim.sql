@@ -13,6 +13,7 @@ BEGIN
             USING ERRCODE = 'duplicate_schema';
     END IF;
     DROP VIEW IF EXISTS pgwright_demo.revenue;
-    DROP TABLE IF EXISTS pgwright_demo.orders, pgwright_demo.raw_orders, pgwright_demo.clean_orders, pgwright_demo.daily;
+    DROP TABLE IF EXISTS pgwright_demo.orders, pgwright_demo.raw_orders, pgwright_demo.clean_orders, pgwright_demo.daily,
+        pgwright_demo.bad_orders, pgwright_demo.customers;
 END
 $$

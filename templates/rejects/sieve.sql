@@ -1,3 +1,4 @@
+#variable_conflict use_column
 DECLARE pgwright_source record; pgwright_staged {{ to }}%ROWTYPE; pgwright_column text; pgwright_left bigint := {{ limit }}; BEGIN
     FOR pgwright_source IN SELECT ctid, * FROM {{ from }} LOOP
         BEGIN
@@ -17,7 +18,9 @@ DECLARE pgwright_source record; pgwright_staged {{ to }}%ROWTYPE; pgwright_colum
             EXIT WHEN pgwright_left = 0;
             CONTINUE;
         END;
+        {%- if inserts %}
         pgwright_staged.pgwright_row := pgwright_source.pgwright_row;
         INSERT INTO {{ to }} SELECT pgwright_staged.*;
+        {%- endif %}
     END LOOP;
 END

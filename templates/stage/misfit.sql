@@ -1,3 +1,4 @@
+#variable_conflict use_column
 DECLARE pgwright_source record; pgwright_staged {{ staging }}%ROWTYPE; pgwright_at int; pgwright_text text; BEGIN
     FOR pgwright_source IN SELECT ctid, * FROM {{ raw }} LOOP
     {%- for (column, derived) in columns %}

@@ -1,65 +1,64 @@
 //! Modes that users write, the example among them.
 
 #[allow(dead_code, reason = "its main is not called")]
-#[path = "../../examples/history.rs"]
-pub mod history;
+#[path = "../../examples/soft_delete.rs"]
+pub mod soft_delete;
 
-use history::History;
 use pgwright::{
     CustomMode, ErrorKind, Load, Mode, ModeContext, OnDuplicate, Result, Statement, Target,
 };
+use soft_delete::SoftDelete;
 
 use crate::harness::{Db, counts, load, t, written};
 
 fn by_id() -> Mode {
-    Mode::custom(History).key(["id"])
+    Mode::custom(SoftDelete).key(["id"])
 }
 
 #[tokio::test]
-async fn the_example_keeps_every_version_with_no_gap() {
+async fn the_example_marks_the_rows_that_are_gone_until_they_return() {
     let db = Db::new().await;
-    history::run(db.url()).await.unwrap();
-    let versions = db
-        .select("SELECT id, city, valid_to IS NULL FROM customer_history")
-        .await;
+    for _ in 0..2 {
+        soft_delete::run(db.url()).await.unwrap();
+        let members = db
+            .select("SELECT id, city, deleted_at IS NULL FROM members")
+            .await;
+        assert_eq!(members, ["(1,Oslo,f)", "(2,Quito,t)", "(3,Pune,t)"]);
+    }
+    let mirror = Load::new(Target::new("members").unwrap(), by_id());
+    db.write(&mirror, "id,city\n1,Oslo").await;
     assert_eq!(
-        versions,
-        ["(1,Oslo,t)", "(2,Lima,f)", "(2,Quito,t)", "(3,Pune,t)"]
+        db.select("SELECT id FROM members WHERE deleted_at IS NULL")
+            .await,
+        ["(1)"]
     );
-
-    history::run(db.url()).await.unwrap();
-    let chain = "SELECT string_agg(city, ' ' ORDER BY valid_from), bool_and(valid_to IS NOT DISTINCT FROM next)
-         FROM (SELECT *, lead(valid_from) OVER (ORDER BY valid_from) AS next FROM customer_history WHERE id = 2) v";
-    assert_eq!(db.select(chain).await, [r#"("Lima Quito Lima Quito",t)"#]);
 }
 
 #[tokio::test]
 async fn a_custom_mode_gets_its_table_partitions_and_report() {
     let db = Db::new().await;
-    let history = Load::new(t().partition_by(["shop"]), by_id());
-    let report = db.write(&history, "id,shop,v\n1,a,\n2,a,x\n3,c,x").await;
-    assert_eq!((report.mode(), counts(&report)), ("history", (3, 0, 0)));
+    let mirror = Load::new(t().partition_by(["shop"]), by_id());
+    let report = db.write(&mirror, "id,shop,v\n1,a,\n2,a,x\n3,c,x").await;
+    assert_eq!((report.mode(), counts(&report)), ("soft-delete", (3, 0, 0)));
     assert_eq!(
         db.columns("t").await,
-        "id bigint, shop text, v text, valid_from timestamp with time zone, valid_to timestamp with time zone"
+        "id bigint, shop text, v text, deleted_at timestamp with time zone"
     );
-    let report = db.write(&history, "id,shop,v\n1,a,\n2,b,x\n3,c,x").await;
+    let rows = "id,shop,v\n1,a,\n4,b,x\n3,c,x";
+    let report = db.write(&mirror, rows).await;
     assert_eq!(counts(&report), (1, 1, 0));
     assert_eq!(written(&report), ["shop=a", "shop=b+"]);
-    assert_eq!(
-        counts(&db.write(&history, "id,shop,v\n1,a,\n2,b,x").await),
-        (0, 0, 0)
-    );
+    assert_eq!(counts(&db.write(&mirror, rows).await), (0, 0, 0));
 }
 
 #[tokio::test]
 async fn names_reach_a_custom_mode_quoted() {
     let db = Db::new().await;
     let target = Target::new(r#""My Shop"."Order ""Items""""#).unwrap();
-    let history = Load::new(target, Mode::custom(History).key(["Order No", "select"]));
+    let mirror = Load::new(target, Mode::custom(SoftDelete).key(["Order No", "select"]));
     let row = |doc| format!(r#"SELECT 1 AS "Order No", 2 AS "select", '{doc}'::json AS "a""b" "#);
-    for (doc, expected) in [("[1]", (1, 0, 0)), ("[1]", (0, 0, 0)), ("[2]", (1, 1, 0))] {
-        assert_eq!(counts(&db.write(&history, &row(doc)).await), expected);
+    for (doc, expected) in [("[1]", (1, 0, 0)), ("[1]", (0, 0, 0)), ("[2]", (0, 1, 0))] {
+        assert_eq!(counts(&db.write(&mirror, &row(doc)).await), expected);
     }
 }
 
@@ -76,7 +75,7 @@ async fn a_custom_mode_follows_the_rules_for_keys() {
     db.refuses(&load(by_id()), "id,v\n1,a\n,b", ErrorKind::NullKey, &[])
         .await;
     db.refuses(
-        &load(Mode::custom(History)),
+        &load(Mode::custom(SoftDelete)),
         "id,v\n1,a",
         ErrorKind::InvalidOptions,
         &["needs a key"],
@@ -95,11 +94,13 @@ async fn a_custom_mode_follows_the_rules_for_keys() {
 #[tokio::test]
 async fn racing_writes_of_a_custom_mode_take_turns() {
     let db = Db::new().await;
-    let history = load(by_id());
-    let inputs = ["a", "b", "c", "d"].map(|v| format!("id,v\n1,{v}"));
-    futures_util::future::join_all(inputs.iter().map(|input| db.write(&history, input))).await;
-    let versions = "SELECT count(*), count(valid_to), bool_and(valid_from < valid_to) FROM t";
-    assert_eq!(db.select(versions).await, ["(4,3,t)"]);
+    let mirror = load(by_id());
+    let inputs = [1, 2, 3, 4].map(|id| format!("id,v\n{id},a"));
+    futures_util::future::join_all(inputs.iter().map(|input| db.write(&mirror, input))).await;
+    assert_eq!(
+        db.select("SELECT count(*), count(deleted_at) FROM t").await,
+        ["(4,3)"]
+    );
 }
 
 /// Runs these DELETEs, with `TABLE` for the target.

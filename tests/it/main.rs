@@ -32,13 +32,19 @@ mod derive;
 mod dialects;
 #[cfg(feature = "jobs")]
 mod draining;
+#[cfg(feature = "files")]
+mod drift;
 #[cfg(all(feature = "arrow", feature = "files"))]
 mod encoders;
 #[cfg(feature = "cli")]
 mod error_fields;
 mod examples;
 #[cfg(feature = "files")]
+mod expiry;
+#[cfg(feature = "files")]
 mod exports;
+#[cfg(feature = "cli")]
+mod failures;
 #[cfg(feature = "files")]
 mod fast;
 mod faults;
@@ -53,9 +59,13 @@ mod harness_promises;
 mod jobs;
 #[cfg(feature = "files")]
 mod keyed;
+#[cfg(feature = "files")]
+mod landing;
 mod ledger;
 mod listings;
 mod local;
+#[cfg(feature = "files")]
+mod local_days;
 #[cfg(feature = "files")]
 mod locks;
 #[cfg(feature = "files")]
@@ -73,6 +83,8 @@ mod model;
 mod modes;
 #[cfg(feature = "cli")]
 mod network;
+#[cfg(feature = "cli")]
+mod nights;
 #[cfg(feature = "files")]
 mod parallel;
 #[cfg(feature = "files")]
@@ -90,6 +102,8 @@ mod privileges;
 mod properties;
 #[cfg(feature = "files")]
 mod readers;
+#[cfg(feature = "files")]
+mod rejects;
 #[cfg(feature = "cli")]
 mod requests;
 mod restarts;
@@ -98,6 +112,8 @@ mod returned;
 #[cfg(feature = "files")]
 mod rewrites;
 mod rows;
+#[cfg(feature = "files")]
+mod scd2;
 #[cfg(feature = "files")]
 mod scripts;
 #[cfg(feature = "files")]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pgwright::{ErrorKind, HazardKind, Load, Mode, Schema, ServerVersion, Target, Writer, col};
 
-use crate::custom::history::History;
+use crate::custom::soft_delete::SoftDelete;
 use crate::harness::{Db, PrivateServer, assert_error, connect, lacks_binaries, load, t};
 
 const PARTED: &str = "DROP TABLE IF EXISTS t;
@@ -205,7 +205,8 @@ fn each_mode_compiles_to_its_snapshot() {
         ),
         ("sync", Mode::sync(["id"])),
         ("sync_where", Mode::sync_where(["id"], day())),
-        ("custom", Mode::custom(History).key(["id"])),
+        ("scd2", Mode::scd2(["id"]).close_missing()),
+        ("custom", Mode::custom(SoftDelete).key(["id"])),
     ] {
         let load = Load::new(target.clone(), mode);
         let [old, new] = [ServerVersion::V15, ServerVersion::V17]

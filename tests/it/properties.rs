@@ -80,3 +80,15 @@ async fn random_writes_agree_with_the_model_when_partitions_are_swapped_in_bulk(
 async fn repeated_small_writes_agree_with_the_model() {
     repeats::run(runner(Strategy::Rows, Bulk::Auto).await, 60).await;
 }
+
+#[cfg(feature = "files")]
+#[tokio::test]
+async fn scd2_keeps_the_versions_that_the_model_does() {
+    crate::model::versions::run(&Db::new().await, 30).await;
+}
+
+#[cfg(feature = "files")]
+#[tokio::test]
+async fn a_write_with_rejects_is_that_of_the_good_rows() {
+    crate::model::rejects::run(&Db::new().await, 30).await;
+}

@@ -5,7 +5,7 @@ use std::process::Command;
 use pgwright::{ErrorKind, Load, Mode, NullKeys, Source, Target, col};
 use refinery::{Migration, Runner};
 
-use crate::custom::history::History;
+use crate::custom::soft_delete::SoftDelete;
 use crate::harness::postgres::Binaries;
 use crate::harness::{Db, assert_error, lacks_binaries, load, t};
 use crate::modes::every_mode;
@@ -167,7 +167,7 @@ async fn flags_clauses_duplicates_and_queries() {
             "SELECT 8.6 AS id, 1 AS v",
         ),
         (
-            Load::new(t().recreate_table(), Mode::custom(History).key(["id"])),
+            Load::new(t().recreate_table(), Mode::custom(SoftDelete).key(["id"])),
             "id,v\n1,a",
         ),
     ] {

@@ -1,5 +1,6 @@
 //! The end of the tour: `examples/pipeline`, in the demo's schema.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use pgwright::{Result, Writer};
@@ -13,12 +14,15 @@ macro_rules! example {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../examples/pipeline/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 5] = example![
+const FILES: [(&str, &str); 8] = example![
     "load.toml",
     "clean.toml",
     "daily.toml",
-    "orders/first.csv",
-    "orders/late.csv"
+    "retain.toml",
+    "landing/first.csv",
+    "late/second.csv",
+    "customers/2026-03-02.csv",
+    "customers/2026-03-03.csv"
 ];
 const SUBSCRIBERS: [&str; 2] = ["pgwright_demo.clean", "pgwright_demo.daily"];
 
@@ -29,7 +33,9 @@ pub async fn run(
     number: usize,
     place: &str,
 ) -> Result<()> {
-    std::fs::create_dir(folder.join("orders")).map_err(no_file)?;
+    for name in ["landing", "late", "customers"] {
+        std::fs::create_dir(folder.join(name)).map_err(no_file)?;
+    }
     for (name, text) in FILES {
         std::fs::write(
             folder.join(name),
@@ -60,27 +66,37 @@ pub async fn run(
     leave().await?;
     watch().await?;
 
-    let titles = [
+    let run_job = async |name: &str, flags: &[&str]| {
+        let words = [&[name], flags, &[place]].concat().join(" ");
+        output.narrate(format_args!("   $ pgwright run {words}"));
+        let job = folder.join(name);
+        let mut arguments = vec![job.as_os_str()];
+        arguments.extend(flags.iter().map(OsStr::new));
+        RunCommand::new(parse(&arguments)?)?
+            .run(writer, output.within())
+            .await
+    };
+    let nights = [
         (
-            "first",
-            "Jobs can follow a table: raw orders, then clean ones, then a daily mart and a view.",
+            "run.day=2026-03-02",
+            "A night's job loads a landing folder with one bad row, and the customers. Other jobs follow it.",
         ),
         (
-            "late",
-            "Two late rows arrive for March 1. Only that day is worked out again.",
+            "run.day=2026-03-03",
+            "The next night, a late file for March 1 has landed. Only that day is worked out again.",
         ),
     ];
     let mut before = None;
-    for (number, (file, title)) in (number..).zip(titles) {
-        let set = format!("run.file={file}");
-        output.narrate(format_args!(
-            "\n{number}. {title}\n\n   $ pgwright run load.toml --set {set} {place}"
-        ));
-        let job = folder.join("load.toml");
-        let options = parse(&[job.as_os_str(), "--set".as_ref(), set.as_ref()])?;
-        RunCommand::new(options)?
-            .run(writer, output.within())
-            .await?;
+    for (number, (day, title)) in (number..).zip(nights) {
+        output.narrate(format_args!("\n{number}. {title}\n"));
+        if before.is_some() {
+            std::fs::rename(
+                folder.join("late/second.csv"),
+                folder.join("landing/second.csv"),
+            )
+            .map_err(no_file)?;
+        }
+        run_job("load.toml", &["--set", day]).await?;
         output.narrate(format_args!(
             "   $ pgwright watch clean.toml daily.toml --once {place}"
         ));
@@ -89,5 +105,10 @@ pub async fn run(
         output.narrate(format_args!("\n{}", changes(before.as_ref(), &after)));
         before = Some(after);
     }
+    let number = number + nights.len();
+    output.narrate(format_args!(
+        "\n{number}. Old raw orders expire, and the mart keeps their sums.\n"
+    ));
+    run_job("retain.toml", &[]).await?;
     leave().await
 }

@@ -1,6 +1,6 @@
 //! Converts rows from their own types to the table's, on the server.
 
-use super::copy::Copied;
+use super::copied::Copied;
 use super::rejects;
 use crate::error::{Error, ErrorKind, OptionName, Result, message};
 use crate::execute::session::Session;

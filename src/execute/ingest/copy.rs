@@ -5,10 +5,11 @@ use std::pin::pin;
 use super::buffers::{CopyBatch, CopyBuffers};
 use super::chunks::Chunks;
 use super::convert::{convert_and_compare, read_only};
+use super::copied::{BadRows, Copied};
 use super::destinations::Destinations;
 use super::keys::Keys;
 use super::locate::locate;
-use super::rejects::{self, BadRows};
+use super::rejects;
 use super::tuple_routing::TupleRouting;
 use super::zone;
 use crate::error::Result;
@@ -18,7 +19,6 @@ use crate::execute::session::Session;
 use crate::plan::bulk::recheck;
 use crate::plan::failure::Failure;
 use crate::plan::logical::LogicalWrite;
-use crate::plan::origins::RowOrigins;
 use crate::plan::settings;
 use crate::plan::staging::{Staging, UncheckedRows};
 
@@ -27,32 +27,6 @@ use crate::plan::staging::{Staging, UncheckedRows};
 /// It ends with the write. Were it released sooner, a session that waits for a streamed row would
 /// wait for the whole transaction, even after the write had given way.
 const SAVEPOINT: &str = "pgwright_stage";
-
-/// What has reached the staging table.
-pub(super) struct Copied {
-    pub rows: UncheckedRows,
-    pub warnings: Vec<String>,
-    /// Those that are to be set aside. `rows` still counts them.
-    pub bad: BadRows,
-}
-
-impl Copied {
-    /// Rows that the client has not seen.
-    pub fn counted(staging: &Staging, count: u64) -> Self {
-        let rows = UncheckedRows {
-            table: staging.table.name.clone(),
-            origins: RowOrigins::default(),
-            count,
-            read: Some(count),
-            has_distinct_keys: false,
-        };
-        Self {
-            rows,
-            warnings: Vec::new(),
-            bad: BadRows::default(),
-        }
-    }
-}
 
 /// Copies every row into the staging table, except those that `routing` sends to one of its
 /// destinations.

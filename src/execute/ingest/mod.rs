@@ -9,6 +9,7 @@ mod check;
 mod chunks;
 mod compare;
 mod convert;
+mod copied;
 mod copy;
 mod destinations;
 mod digests;

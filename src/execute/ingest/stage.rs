@@ -6,7 +6,8 @@
 use super::check::check;
 use super::chunks::Chunks;
 use super::convert::{convert, convert_and_compare, read_only};
-use super::copy::{self, Copied};
+use super::copied::Copied;
+use super::copy;
 use super::rows::{Ingested, Loaded};
 use super::{rejects, zone};
 use crate::error::{OptionName, Result};

@@ -40,7 +40,7 @@ fn braced(text: &str) -> impl Iterator<Item = &str> {
         name.starts_with(char::is_alphabetic)
             && name
                 .chars()
-                .all(|c| c.is_alphanumeric() || "._()".contains(c))
+                .all(|c| c.is_alphanumeric() || "._() ".contains(c))
             && !variables::is_name(name)
     };
     let openings = text.split("{{").skip(1);
@@ -50,5 +50,5 @@ fn braced(text: &str) -> impl Iterator<Item = &str> {
 
 /// `{{a}}` is more likely an array.
 fn is_lookalike(inside: &str) -> bool {
-    inside.contains(['.', '(', ' '])
+    inside.contains(['.', '(']) || inside.trim() != inside
 }

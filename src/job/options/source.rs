@@ -28,10 +28,6 @@ impl WriteOptions {
         }
     }
 
-    pub(in crate::job) fn has_query(&self) -> bool {
-        self.query.is_some()
-    }
-
     /// Whether a second [source](Self::source) would not find the same rows.
     pub(in crate::job) fn reads_pipe(&self) -> bool {
         let is_pipe = |path: &PathBuf| is_stdin(path) || !(path.is_file() || path.is_dir());

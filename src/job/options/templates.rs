@@ -61,9 +61,13 @@ impl WriteOptions {
         Ok(filled)
     }
 
+    pub(in crate::job) fn sql_texts(&self) -> Vec<String> {
+        self.clone().sql().map(std::mem::take).collect()
+    }
+
     /// All that may hold a template.
     pub(in crate::job) fn texts(&self) -> Vec<String> {
-        let mut texts = Vec::from_iter(self.clone().sql().map(std::mem::take));
+        let mut texts = self.sql_texts();
         let paths = self.files.iter().filter_map(|file| file.to_str());
         texts.extend(paths.map(str::to_owned));
         texts.push(self.table.clone());

@@ -12,7 +12,6 @@ use crate::plan::dml::clauses::would_change;
 use crate::plan::dml::counter::Reach;
 use crate::plan::dml::insert::target_alias;
 use crate::plan::dml::operands::{Classified, Dml, Operands};
-use crate::plan::failure::Failure;
 use crate::plan::hazard::HazardKind;
 use crate::plan::locked::Sharing;
 use crate::plan::logical::LogicalWrite;
@@ -21,6 +20,7 @@ use crate::plan::program::Program;
 use crate::plan::rules::{Conditions, Deletes, KeyRule, ModeRules};
 use crate::plan::step::{Effect, InPlan, Step};
 use crate::request::mode::{Action, Mode, NullKeys, OnDuplicate};
+use crate::source::encode::datetime::Moment;
 use crate::source::shown;
 use crate::sql::Expr;
 use crate::syntax::name::{Ident, TableName, listed};
@@ -100,6 +100,13 @@ impl Operation for Scd2 {
                 "mode scd2 does not work where Citus manages {name}. Keep the history in a local table"
             )));
         }
+        let valid_at = write.load.mode.versioning.valid_at.as_ref();
+        if let Some(time) = valid_at.filter(|time| Moment::parse(time.trim()).is_none()) {
+            return Err(Error::invalid_options(message!(
+                "{} {time:?} is no ISO date or time. Write it like 2026-01-31 or 2026-01-31 13:45+01",
+                OptionName::ValidAt
+            )));
+        }
         let valid = valid_columns(write)?;
         if let Some(column) = valid.iter().find(|column| write.stores(&column.name)) {
             let column = &column.name;
@@ -114,7 +121,14 @@ impl Operation for Scd2 {
         for column in table.partition_columns() {
             let is_fixed =
                 write.key.target.contains(&column.name) || tracked.contains(&column.name);
-            if valid.contains(&column) || (write.stores(&column.name) && !is_fixed) {
+            if valid.contains(&column) {
+                return Err(Error::unsupported(format!(
+                    "{name} is partitioned by {}, which mode scd2 fills only once the partitions are \
+                     made. Partition it by a column of the key",
+                    column.name
+                )));
+            }
+            if write.stores(&column.name) && !is_fixed {
                 let column = &column.name;
                 return Err(Error::unsupported(message!(
                     "{name} is partitioned by {column}, and mode scd2 needs each partition column \
@@ -175,6 +189,15 @@ impl Operation for Scd2 {
             HazardKind::DeletesRows,
             "each key that the input lacks is left with no current version".to_owned(),
         );
+        let missing = missing.map(move |mut changes| {
+            changes.closed = changes.rows.updated;
+            if dml.rows == 0 && changes.closed > 0 {
+                let warning =
+                    "the input has no rows, so every key is closed. --min-rows 1 refuses that";
+                changes.warnings.push(warning.to_owned());
+            }
+            changes
+        });
         let in_place = update(
             has_values,
             Part::UpdateInPlace,
@@ -253,10 +276,7 @@ impl<'a> Statements<'a> {
             self.sql(Part::FixTime),
             Effect::Call,
         );
-        Program::from(step.in_plan(InPlan::Runs)).map_failure(|failure| match failure {
-            Failure::Fatal(error) => Failure::Fatal(error.blame(OptionName::ValidAt)),
-            failure => failure,
-        })
+        step.into()
     }
 
     fn refuse_earlier_time(&self) -> Program<'static, ()> {
@@ -268,9 +288,9 @@ impl<'a> Statements<'a> {
             let Some(row) = rows.first() else {
                 return Ok(());
             };
-            let value = shown(row.get(0)?);
-            let changed: &str = row.get(1)?;
-            let now: &str = row.get(2)?;
+            let [value, changed, now]: [String; 3] =
+                row.get::<Vec<String>>(1)?.try_into().unwrap_or_default();
+            let value = shown(&value);
             Err(Error::input(message!(
                 "the key ({key}) = {value} last changed at {changed}, and this write is for \
                  {now}. History is added only at its end, so give a later {}",

@@ -81,7 +81,7 @@ pub(crate) fn warning(write: &LogicalWrite<'_>, table: &str, rejects: &[Reject])
     };
     let replaces = matches!(write.rules.deletes, Deletes::Scope | Deletes::Groups) || write.reloads;
     let loss = if replaces && !write.creates() {
-        ", and the rows that this write replaces are gone all the same"
+        ", and this write keeps no older row in their place"
     } else {
         ""
     };

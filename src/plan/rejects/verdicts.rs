@@ -7,7 +7,7 @@ use super::Fault;
 use crate::plan::context::TransactionOwner;
 use crate::plan::logical::LogicalWrite;
 use crate::plan::program::Program;
-use crate::plan::rules::Deletes;
+use crate::plan::rules::{Deletes, IndexRule, KeyRule};
 use crate::plan::step::{Effect, Step};
 use crate::plan::{checks, stored};
 use crate::request::mode::{Action, Case};
@@ -238,22 +238,29 @@ impl Judge<'_> {
 
         let takes_defaults = !write.rules.joins_rows() && !table.traits.row_triggers;
         let mut terms = vec![self.may_be_stored()];
-        for name in read.iter().map(|column| &column.name) {
-            let mut assigned = write.rules.clauses.iter().flat_map(|clause| &clause.set);
-            let is_assigned =
-                assigned.any(|(set, _)| table.find(set).is_some_and(|set| set.name == *name));
-            if is_assigned || !(write.stores(name) || takes_defaults) {
+        for column in read {
+            let name = &column.name;
+            if self.is_given_otherwise(name) || !(write.stores(name) || takes_defaults) {
                 return None;
             }
-            terms.extend(
-                write
-                    .columns
-                    .lacks(name)
-                    .map(|lacks| lacks.parenthesized().is("FALSE")),
-            );
+            let is_lacking_null = takes_defaults && column.default_to_store().is_none();
+            let lacks = write.columns.lacks(name).filter(|_| !is_lacking_null);
+            terms.extend(lacks.map(|lacks| lacks.parenthesized().is("FALSE")));
         }
         terms.push(is_bad);
         write.rules.stores_rows.then(|| Expr::all(terms))
+    }
+
+    /// Whether a clause assigns the column, or leaves a matched row's value in it.
+    fn is_given_otherwise(&self, name: &Ident) -> bool {
+        let write = self.write;
+        let mut assigned = write.rules.clauses.iter().flat_map(|clause| &clause.set);
+        let is_it = |set: &str| write.table().find(set).is_some_and(|set| set.name == *name);
+        // ON CONFLICT checks the whole row before it looks for a match.
+        let is_left_alone = write.rules.key != KeyRule::Matches(IndexRule::Arbiter)
+            && write.update().is_some_and(|update| !update.sets(name))
+            && !write.key.matches_itself(name);
+        is_left_alone || assigned.any(|(set, _)| is_it(set))
     }
 
     /// False for a row that no clause inserts or updates from, such as a deletion in a change feed.

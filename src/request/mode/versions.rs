@@ -65,8 +65,8 @@ impl Mode {
         self
     }
 
-    /// For scd2: the time of the changes, as `timestamptz` reads it in UTC. The default is now. A time
-    /// before a key's latest change is [`InvalidInput`](crate::ErrorKind::InvalidInput).
+    /// For scd2: the time of the changes, an ISO date or time that is in UTC unless it has an
+    /// offset. The default is now. A time before a key's latest change is [`InvalidInput`](crate::ErrorKind::InvalidInput).
     ///
     /// ```
     /// # use pgwright::*;

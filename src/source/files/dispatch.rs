@@ -63,6 +63,10 @@ impl FileSet for Dispatch {
         Box::pin(async move { self.inventory.checksums(&positions, &self.options).await })
     }
 
+    fn file_column(&self) -> Option<&str> {
+        self.options.file_column.as_deref()
+    }
+
     fn select(&mut self, positions: Vec<usize>) {
         if self.inventory.selected.as_ref() != Some(&positions) {
             self.inventory.selected = Some(positions);

@@ -89,3 +89,61 @@ fn a_tables_lock_keeps_its_key() {
         "{plan}"
     );
 }
+
+/// The first release sends just these statements to the ledger's table of runs.
+#[tokio::test]
+async fn the_first_release_keeps_working_on_an_upgraded_ledger() {
+    let db = Db::with(FORMAT_1).await;
+    let writer = db.writer().await;
+    assert_eq!(writer.migrate().await.unwrap(), ["V3__files_and_failures"]);
+    let failing = Load::new(Target::new("shop.orders").unwrap(), Mode::append()).run_id("second");
+    db.try_write(&failing, "SELECT 1 / 0 AS id")
+        .await
+        .unwrap_err();
+    assert_eq!(
+        db.value("SELECT run_id FROM pgwright.failures").await,
+        "second"
+    );
+
+    let earlier = "SELECT report::text FROM pgwright.runs WHERE table_name = 'shop.orders' AND run_id = 'second'";
+    assert!(db.select(earlier).await.is_empty());
+    db.sql(
+        "INSERT INTO pgwright.runs (table_name, run_id, report)
+         SELECT table_name, 'second', report FROM pgwright.runs WHERE run_id = 'first'",
+    )
+    .await;
+    let statuses = db
+        .select("SELECT DISTINCT report ->> 'status' FROM pgwright.runs")
+        .await;
+    assert_eq!(statuses, ["(committed)"]);
+    let repeat = db.write(&failing, "SELECT 1 / 0 AS id").await;
+    assert_eq!(repeat.status(), Status::AlreadyApplied);
+}
+
+#[tokio::test]
+async fn a_role_that_may_not_upgrade_the_ledger_keeps_what_it_had() {
+    let db = Db::with(FORMAT_1).await;
+    let owner = db.writer().await;
+    let database = db.value("SELECT current_database()").await;
+    db.sql(&format!(
+        "CREATE TABLE t (id int); GRANT INSERT ON t TO pg_checkpoint;
+         GRANT SELECT, INSERT ON pgwright.runs TO pg_checkpoint; ALTER DATABASE {database} SET role = pg_checkpoint"
+    ))
+    .await;
+    let service = db.writer().await;
+    let append = |id| Load::new(Target::new("t").unwrap(), Mode::append()).run_id(id);
+    service.ensure_ledger().await.unwrap();
+    db.write(&append("before"), "SELECT 1 AS id").await;
+    db.try_write(&append("unheard"), "SELECT 1 / 0 AS id")
+        .await
+        .unwrap_err();
+
+    owner.migrate().await.unwrap();
+    db.try_write(&append("heard"), "SELECT 1 / 0 AS id")
+        .await
+        .unwrap_err();
+    assert_eq!(
+        db.select("SELECT run_id FROM pgwright.failures").await,
+        ["(heard)"]
+    );
+}

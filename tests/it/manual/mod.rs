@@ -102,7 +102,7 @@ async fn the_rust_examples_run() {
 /// Runs shell commands in a folder with the files that the manual speaks of.
 fn shell(db: &Db, commands: &str) {
     let order = "1,2026-03-01,2026-03-01 10:00,eu";
-    for name in ["orders.csv", "day.csv", "all.csv"] {
+    for name in ["orders.csv", "day.csv", "all.csv", "landing/a.csv"] {
         db.file(name, format!("id,dt,placed_at,region\n{order}\n"));
     }
     db.file(
@@ -111,6 +111,7 @@ fn shell(db: &Db, commands: &str) {
     );
     db.file("feeds/eu.csv", "id,n\n1,3\n");
     db.file("exports/a.csv", "Order No.,Placed At\n1,2026-03-01 10:00\n");
+    db.file("customers.csv", "id,city\n1,Oslo\n");
     db.file("orders.copy", "1\t\\N\n");
     db.file("nation.tbl", "0|ALGERIA|0|\n");
     db.file("titles.tsv", "title\tyear\n\"Swan\" Lake\t\\N\n");
@@ -154,9 +155,11 @@ async fn the_commands_run() {
 
 #[tokio::test]
 async fn the_job_files_run() {
-    let db =
-        Db::with("CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT date '2026-03-01' AS dt")
-            .await;
+    let db = Db::with(
+        "CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT date '2026-03-01' AS dt;
+         CREATE TABLE shop.clicks (dt date) PARTITION BY LIST (dt)",
+    )
+    .await;
     for job in blocks("toml").into_iter().flat_map(|(_, blocks)| blocks) {
         db.file("job.toml", job);
         shell(&db, "pgwright run job.toml --set run.day=2026-03-01");

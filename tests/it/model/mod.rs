@@ -10,9 +10,13 @@ pub mod expr;
 pub mod generate;
 pub mod options;
 pub mod oracle;
+#[cfg(feature = "files")]
+pub mod rejects;
 pub mod repeats;
 pub mod row;
 pub mod runner;
 pub mod source;
 pub mod table;
+#[cfg(feature = "files")]
+pub mod versions;
 pub mod write;

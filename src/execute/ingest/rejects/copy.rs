@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{BadRows, sieve};
+use super::sieve;
 use crate::driver::Encoded;
 use crate::error::Result;
 use crate::execute::ingest::chunks::Chunks;
-use crate::execute::ingest::copy::Copied;
+use crate::execute::ingest::copied::{BadRows, Copied};
 use crate::execute::ingest::fields::{self, BINARY_HEADER, BINARY_TRAILER};
 use crate::execute::ingest::keys::Keys;
 use crate::execute::ingest::locate::refused_at;
@@ -218,8 +218,19 @@ impl Sender<'_> {
                 serde_json::Value::Object(columns.map(member).collect()).to_string(),
             ));
         }
-        let value = |(field, _)| fields::binary_field(row, field).map(Encoded);
+        let value = |(field, column): (usize, &Column)| {
+            let value = fields::binary_field(row, field)?;
+            if column.traits.string && value.contains(&0) {
+                return Some(
+                    String::from_utf8_lossy(value)
+                        .replace('\0', "\\0")
+                        .into_bytes(),
+                );
+            }
+            Some(value.to_vec())
+        };
         let values = Vec::from_iter(columns.clone().map(value));
+        let values = Vec::from_iter(values.iter().map(|value| value.as_deref().map(Encoded)));
         let types = columns.clone().map(|(_, column)| column.ty.base().clone());
         let params = Vec::from_iter(values.iter().map(|value| value as _).zip(types));
         let names = &Vec::from_iter(columns.map(|(_, column)| Expr::literal(column.name.as_str())));

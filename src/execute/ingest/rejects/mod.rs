@@ -9,7 +9,7 @@ pub(super) use copy::copy;
 pub(super) use sieve::convert;
 
 use super::chunks::Chunks;
-use super::copy::Copied;
+use super::copied::Copied;
 use crate::catalog;
 use crate::error::{OptionName, Result};
 use crate::execute::runner::Runner;
@@ -18,50 +18,12 @@ use crate::execute::{probe, progress};
 use crate::plan::failure::Failure;
 use crate::plan::locks;
 use crate::plan::logical::LogicalWrite;
-use crate::plan::origins::RowOrigins;
 use crate::plan::program::Program;
 use crate::plan::rejects::verdicts::Judge;
-use crate::plan::rejects::{self, Fault, table};
+use crate::plan::rejects::{self, table};
 use crate::plan::step::Step;
-use crate::request::load::Load;
 use crate::source::feed::Reject;
 use crate::syntax::name::GivenName;
-
-/// The bad rows that have been found so far.
-#[derive(Default)]
-pub(super) struct BadRows {
-    /// Those that the source could not read.
-    unread: Vec<Reject>,
-    pub faults: Vec<Fault>,
-}
-
-impl BadRows {
-    fn count(&self) -> u64 {
-        (self.unread.len() + self.faults.len()) as u64
-    }
-
-    /// Fails if they are too many. `read` is the size of the whole input, once that is known.
-    fn check(&mut self, load: &Load, read: Option<u64>, origins: &RowOrigins) -> Result<()> {
-        if self.count() <= rejects::most(load, read) {
-            return Ok(());
-        }
-        let all = std::mem::take(self).placed(origins);
-        Err(rejects::too_many(load, read, &all[0]))
-    }
-
-    /// In the order of their files and lines.
-    fn placed(mut self, origins: &RowOrigins) -> Vec<Reject> {
-        self.faults.sort_by_key(|fault| fault.number);
-        let places = origins.places(self.faults.iter().map(|fault| fault.number));
-        let reject = |(place, Fault { reason, raw, .. })| Reject { place, reason, raw };
-        let mut all = self.unread;
-        all.extend(places.into_iter().zip(self.faults).map(reject));
-        all.sort_by(|one, other| {
-            (&one.place.file, one.place.number).cmp(&(&other.place.file, other.place.number))
-        });
-        all
-    }
-}
 
 /// Takes the other bad rows out of the staged ones, and adds them all to the table of rejects. Returns
 /// how many they are.

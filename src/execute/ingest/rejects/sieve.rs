@@ -34,14 +34,13 @@ pub(in crate::execute::ingest) async fn convert(
     }
     let names = write.columns.input.iter().map(|column| &column.name);
     let columns = names.map(|name| (name, write.columns.derivation(name)));
-    sieve(
-        session,
-        write,
-        staging.entry(),
-        &staging.table.name,
-        columns,
-    )
-    .await
+    // A derived value may depend on the other rows, so the good ones are converted together.
+    let tables = (staging.entry(), &staging.table.name);
+    let faults = sieve(session, write, tables, columns, false).await?;
+    if faults.len() as u64 <= rejects::most(write.load, None) {
+        session.connection.execute(&step.sql, &[]).await?;
+    }
+    Ok(faults)
 }
 
 /// Stages numbered rows in COPY's text format, of which many may be bad.
@@ -66,20 +65,20 @@ pub(super) async fn stage_doubtful(
     };
     connection.copy_in(&copy.to_string(), &rows).await?;
     let columns = sent.iter().map(|column| (&column.name, None));
-    let faults = sieve(session, write, table, staging.entry(), columns).await?;
+    let faults = sieve(session, write, (table, staging.entry()), columns, true).await?;
     connection
         .execute(&Truncate { table }.to_string(), &[])
         .await?;
     Ok(faults)
 }
 
-/// Each column comes with its SQL, if it is derived.
+/// As [`Sieve`] says.
 async fn sieve<'a>(
     session: Session<'_>,
     write: &LogicalWrite<'_>,
-    from: &TableName,
-    to: &TableName,
+    (from, to): (&TableName, &TableName),
     columns: impl Iterator<Item = (&'a Ident, Option<&'a Expr>)>,
+    inserts: bool,
 ) -> Result<Vec<Fault>> {
     let connection = session.connection;
     let definitions = ["number bigint", "reason text", "raw text"].map(Expr::word);
@@ -93,6 +92,7 @@ async fn sieve<'a>(
         faults,
         columns: &Vec::from_iter(columns.map(labelled)),
         limit: rejects::most(write.load, None) + 1,
+        inserts,
     }
     .to_string();
     let body = Literal(&body);

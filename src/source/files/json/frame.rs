@@ -120,8 +120,10 @@ impl Framer {
         let fault = match self.next(text).map(|next| next.is_some()) {
             Ok(false) => return Ok(None),
             // Brackets that pair up across lines may be those of two broken records.
-            Ok(true) if self.line > line => members(&self.record).err(),
-            Ok(true) => None,
+            Ok(true) if self.line > line && members(&self.record).is_err() => {
+                members(&self.record).err()
+            }
+            Ok(true) => self.fault_after_record(text),
             Err(error) if error.cause().is_some() => return Err(error),
             Err(fault) => Some(fault),
         };
@@ -138,6 +140,15 @@ impl Framer {
             self.line += 1;
         }
         Ok(Some((line, Err(fault))))
+    }
+
+    /// An object that is closed too early has the rest of it behind, on its line.
+    fn fault_after_record(&self, text: &mut Text) -> Option<Error> {
+        while matches!(text.ahead(1), [b' ' | b'\t' | b'\r']) {
+            text.consume(1);
+        }
+        let is_whole = matches!(text.ahead(1), [] | [b'\n' | b'{' | 0x1a]);
+        (!is_whole).then(|| self.fault("not valid JSON (more follows the object)"))
     }
 
     /// Moves to the next record's brace, or says that there is none.

@@ -138,11 +138,22 @@ impl Column {
     pub fn observe(&mut self, batch: &Batch) -> Result<()> {
         for (at, value) in batch.values(self.position) {
             if self.is_unusual(batch, at, value) {
-                let weighed = self.weigh(batch, at, value);
-                weighed.or_else(|error| batch.tolerate(at, error))?;
+                match self.weigh(batch, at, value) {
+                    Err(error) if !self.is_contested_by(value) => batch.tolerate(at, error)?,
+                    weighed => weighed?,
+                }
             }
         }
         Ok(())
+    }
+
+    /// Whether the value that has settled the spelling may be the odd one, and not this. To set this
+    /// one aside could then have all the others misread. A decimal point is taken on trust.
+    fn is_contested_by(&self, value: &str) -> bool {
+        let mut ways = self.holds.subject().ways().iter();
+        self.proof.is_some()
+            && self.ways != [Way::DecimalPoint]
+            && ways.any(|way| !self.ways.contains(way) && self.holds.read(*way, value).is_some())
     }
 
     /// False for a value that needs no change and can teach nothing. Clean files end here.

@@ -11,7 +11,7 @@ use crate::source::encode::number::Decimal;
 use crate::source::feed::TextRules;
 use crate::source::files::batch::Batch;
 use crate::source::files::spelling::{elements, has_posix_offset, money_mark};
-use crate::table::calendar::zone_named;
+use crate::table::layout::zone_named;
 use crate::table::types::{ColumnType, base_of};
 
 pub(super) struct Fit {
