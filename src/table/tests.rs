@@ -309,6 +309,6 @@ fn a_recorded_layout_is_read_only_in_a_known_format() {
     let written = RecordedLayout::write(&levels);
     assert_eq!(RecordedLayout::read(&written).unwrap(), levels);
 
-    let error = RecordedLayout::read(r#"{"format":2,"levels":[]}"#).unwrap_err();
+    let error = RecordedLayout::read(r#"{"format":3,"levels":[]}"#).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::UnsupportedTarget);
 }
