@@ -7,10 +7,10 @@ use super::session::Session;
 use super::{probe, progress};
 use crate::catalog;
 use crate::error::{ErrorKind, OptionName, Result, message};
-use crate::plan::alterations;
 use crate::plan::columns::ColumnBinder;
 use crate::plan::failure::Failure;
 use crate::plan::program::Program;
+use crate::plan::widening;
 use crate::request::load::Load;
 use crate::source::Input;
 use crate::sql::Expr;
@@ -69,19 +69,18 @@ pub(super) async fn widen(
     wider: &[Column],
 ) -> Result<Arc<CatalogSnapshot>, Failure> {
     runner.expect_copy_under_lock().await;
-    let widening =
-        Program::of(alterations::widen(table, wider)).map_failure(|failure| match failure {
-            // A view, a policy, a partition key or a generated column depends on the type.
-            Failure::Fatal(error) if matches!(error.code(), "0A000" | "42P16") => {
-                let remedy = message!(
-                    "{} cannot widen it, so alter it yourself",
-                    OptionName::WidenColumns
-                );
-                Failure::Fatal(error.advise(ErrorKind::UnsupportedTarget, remedy))
-            }
-            failure => failure,
-        });
-    runner.send(widening).await?;
+    let program = Program::of(widening::widen(table, wider)).map_failure(|failure| match failure {
+        // A view, a policy, a partition key or a generated column depends on the type.
+        Failure::Fatal(error) if matches!(error.code(), "0A000" | "42P16") => {
+            let remedy = message!(
+                "{} cannot widen it, so alter it yourself",
+                OptionName::WidenColumns
+            );
+            Failure::Fatal(error.advise(ErrorKind::UnsupportedTarget, remedy))
+        }
+        failure => failure,
+    });
+    runner.send(program).await?;
     if let Some(now) = runner.look_again(&load.target).await? {
         return Ok(now);
     }

@@ -16,7 +16,7 @@ use crate::plan::failure::{Escalation, Failure};
 use crate::plan::logical::LogicalWrite;
 use crate::plan::rules::ModeRules;
 use crate::plan::sharing::{self, Binding};
-use crate::plan::{alterations, citus, locks, modes, refusals, syntax_checks};
+use crate::plan::{alterations, citus, locks, modes, refusals, syntax_checks, widening};
 use crate::source::{Input, Query};
 use crate::sql::{Expr, expr};
 use crate::syntax::name::{Ident, TableName};
@@ -99,7 +99,7 @@ pub(super) async fn bind<'a>(
         let binder = typed_binder(session, request, &rules, &catalog, &source, input).await?;
         let wider = alter::wider_columns(session, &binder, input).await?;
         if !wider.is_empty() {
-            widened = alterations::warnings(table, &wider);
+            widened = widening::warnings(table, &wider);
             catalog = alter::widen(runner, load, &catalog, table, &wider).await?;
         }
     }

@@ -67,12 +67,12 @@ fn check_variables(job: &Job, table: &Table) -> Result<()> {
             all.set(&format!("run.{name}_end"), None)?;
         }
     }
-    check_known(job, &all, &upstream)?;
-    lookalikes::check(&job.texts(), &all)
+    let texts = job.texts();
+    check_known(&texts, &all, &upstream)?;
+    lookalikes::check(&texts, &all)
 }
 
-fn check_known(job: &Job, all: &Variables, upstream: &str) -> Result<()> {
-    let texts = job.texts();
+fn check_known(texts: &[String], all: &Variables, upstream: &str) -> Result<()> {
     let mut used = texts.iter().flat_map(|text| variables::names_in(text));
     let Some(name) = used.find(|name| all.text(&format!("{{{{ {name} }}}}")).is_err()) else {
         return Ok(());

@@ -1,14 +1,13 @@
 //! What a write changes in its table beside adding columns: wider types, and new indexes.
 
-use super::ddl;
 use super::hazard::HazardKind;
 use super::key::MatchKey;
 use super::step::{Effect, Step};
 use crate::error::{Error, OptionName, Result, message};
 use crate::request::load::Load;
-use crate::sql::{CreateIndex, Retype, WidenSequence};
+use crate::sql::CreateIndex;
 use crate::syntax::name::{Ident, listed};
-use crate::table::{Column, Table};
+use crate::table::Table;
 
 #[derive(Debug)]
 pub(crate) struct Alterations {
@@ -74,42 +73,4 @@ pub(crate) fn lacks_index(load: &Load, table: &Table, existing: &[Vec<Ident>]) -
         columns.is_some_and(|columns| existing.contains(&columns))
     };
     !load.target.indexes.iter().all(exists)
-}
-
-/// Gives the table's columns the types of these `wider` ones.
-pub(crate) fn widen(table: &Table, wider: &[Column]) -> Vec<Step> {
-    let columns = &Vec::from_iter(wider.iter().map(|column| (&column.name, column.type_sql())));
-    let retype = Retype {
-        table: &table.name,
-        columns,
-    };
-    let mut steps = vec![
-        ddl::lock_out_readers(&table.name),
-        Step::new("widen the columns", retype, Effect::Define),
-    ];
-    // Postgres widens the sequence of an identity column, but not that of a serial one.
-    let old = wider.iter().filter_map(|column| table.column(&column.name));
-    let serial = old.filter(|column| column.traits.default.is_some());
-    for sequence in serial.filter_map(|column| column.traits.sequence.as_ref()) {
-        let sequence = &sequence.name;
-        steps.push(Step::new(
-            "widen a sequence",
-            WidenSequence { sequence },
-            Effect::Define,
-        ));
-    }
-    steps
-}
-
-/// Says what [`widen`] does.
-pub(crate) fn warnings(table: &Table, wider: &[Column]) -> Vec<String> {
-    let warning = |new: &Column| {
-        let name = &new.name;
-        let old = &table.column(name)?.ty.name;
-        Some(format!(
-            "column {name} is widened from {old} to {}",
-            new.ty.name
-        ))
-    };
-    wider.iter().filter_map(warning).collect()
 }

@@ -66,3 +66,4 @@ pub(crate) mod tries;
 pub(crate) mod validate;
 pub(crate) mod wanted;
 pub(crate) mod warnings;
+pub(crate) mod widening;

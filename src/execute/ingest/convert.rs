@@ -137,10 +137,7 @@ async fn find_misfit<'a>(
     write: &'a LogicalWrite<'_>,
     staging: &Staging,
 ) -> Option<BadValue<'a>> {
-    let names = write.columns.input.iter().map(|column| &column.name);
-    let columns: Vec<_> = names
-        .map(|name| (name, write.columns.derivation(name)))
-        .collect();
+    let columns: Vec<_> = write.columns.derivations().collect();
     let body = Misfit {
         staging: &staging.table.name,
         raw: staging.entry(),

@@ -52,6 +52,12 @@ impl ColumnMap {
         found.map(|derivation| &derivation.sql)
     }
 
+    /// Each input column's name, with its SQL if it is derived.
+    pub fn derivations(&self) -> impl Iterator<Item = (&Ident, Option<&Expr>)> {
+        let names = self.input.iter().map(|column| &column.name);
+        names.map(|name| (name, self.derivation(name)))
+    }
+
     /// The positions of the sent columns that this input column's value comes from.
     pub fn sources_of(&self, column: &Ident) -> Vec<usize> {
         let sql = self.derivation(column).map(Expr::to_string);

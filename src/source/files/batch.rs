@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::columns::Supply;
-use super::faults::Faults;
+use super::faults::{Faults, reject};
 use crate::error::{Error, Message, Place, Result, message};
 use crate::source::chunk::shown;
-use crate::source::feed::{ABSENT, Origin};
+use crate::source::feed::{ABSENT, Origin, Reject};
 
 /// Where a value lies in its batch's text.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,6 +112,30 @@ impl Batch {
         Ok(())
     }
 
+    /// Takes the error for the value whose span is at this index, or returns it.
+    #[cold]
+    pub fn tolerate(&self, span: usize, error: Error) -> Result<()> {
+        self.faults.note(self.record_of(span), error)
+    }
+
+    /// Removes the records that have an error, and returns them with those that were skipped.
+    pub fn take_rejects(&mut self) -> Vec<Reject> {
+        let errors = self.faults.take_noted();
+        let mut rejects = self.faults.take_skipped();
+        if errors.is_empty() {
+            return rejects;
+        }
+        for (record, error) in &errors {
+            rejects.push(reject(self.place(*record), error));
+        }
+        let is_kept =
+            Vec::from_iter((0..self.places.len()).map(|record| !errors.contains_key(&record)));
+        keep(&mut self.spans, self.names.len(), &is_kept);
+        keep(&mut self.kinds, self.names.len(), &is_kept);
+        keep(&mut self.places, 1, &is_kept);
+        rejects
+    }
+
     /// Gives the batch the columns `names`, each with what its supply says.
     pub fn arrange(&mut self, supplies: &[Supply], names: &Arc<[String]>) {
         let width = std::mem::replace(&mut self.names, Arc::clone(names)).len();
@@ -183,6 +207,14 @@ impl Batch {
     pub fn remark(&self, span: usize, what: &str) -> String {
         self.refuse(span, what).to_string()
     }
+}
+
+/// Keeps some of the records, which have `width` items each.
+fn keep<T>(items: &mut Vec<T>, width: usize, is_kept: &[bool]) {
+    let mut verdicts = is_kept
+        .iter()
+        .flat_map(|is_kept| std::iter::repeat_n(*is_kept, width));
+    items.retain(|_| verdicts.next() == Some(true));
 }
 
 /// Records of `width` items, with the items that the supplies name. `other` gives a column that is

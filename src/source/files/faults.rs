@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::batch::Batch;
 use crate::error::{Error, Place, Result};
 use crate::source::feed::Reject;
 
@@ -43,50 +42,26 @@ impl Faults {
     pub fn is_full(&self) -> bool {
         self.unread.len() >= MOST_IN_A_BATCH
     }
-}
 
-impl Batch {
-    /// Takes the error for the value whose span is at this index, or returns it.
-    #[cold]
-    pub fn tolerate(&self, span: usize, error: Error) -> Result<()> {
-        if !self.faults.are_tolerated {
+    /// Takes the error for the batch's record at this position, or returns it.
+    pub fn note(&self, record: usize, error: Error) -> Result<()> {
+        if !self.are_tolerated {
             return Err(error);
         }
-        let mut errors = self.faults.of_records.borrow_mut();
-        errors.entry(self.record_of(span)).or_insert(error);
+        self.of_records.borrow_mut().entry(record).or_insert(error);
         Ok(())
     }
 
-    /// Removes the records that have an error, and returns them with those that were skipped.
-    pub fn take_rejects(&mut self) -> Vec<Reject> {
-        let errors = self.faults.of_records.take();
-        let mut rejects = std::mem::take(&mut self.faults.unread);
-        if errors.is_empty() {
-            return rejects;
-        }
-        rejects.extend(
-            errors
-                .iter()
-                .map(|(record, error)| reject(self.place(*record), error)),
-        );
-        let is_kept =
-            Vec::from_iter((0..self.places.len()).map(|record| !errors.contains_key(&record)));
-        keep(&mut self.spans, self.names.len(), &is_kept);
-        keep(&mut self.kinds, self.names.len(), &is_kept);
-        keep(&mut self.places, 1, &is_kept);
-        rejects
+    pub fn take_skipped(&mut self) -> Vec<Reject> {
+        std::mem::take(&mut self.unread)
+    }
+
+    pub fn take_noted(&mut self) -> BTreeMap<usize, Error> {
+        self.of_records.take()
     }
 }
 
-/// Keeps some of the records, which have `width` items each.
-fn keep<T>(items: &mut Vec<T>, width: usize, is_kept: &[bool]) {
-    let mut verdicts = is_kept
-        .iter()
-        .flat_map(|is_kept| std::iter::repeat_n(*is_kept, width));
-    items.retain(|_| verdicts.next() == Some(true));
-}
-
-fn reject(place: Place, error: &Error) -> Reject {
+pub(super) fn reject(place: Place, error: &Error) -> Reject {
     let message = error.message_with_flags();
     let after_place = message.strip_prefix(&place.to_string());
     let reason = after_place.and_then(|rest| rest.strip_prefix([',', ':']));

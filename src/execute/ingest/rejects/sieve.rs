@@ -32,8 +32,7 @@ pub(in crate::execute::ingest) async fn convert(
         }
         Err(error) => return Err(error),
     }
-    let names = write.columns.input.iter().map(|column| &column.name);
-    let columns = names.map(|name| (name, write.columns.derivation(name)));
+    let columns = write.columns.derivations();
     // A derived value may depend on the other rows, so the good ones are converted together.
     let tables = (staging.entry(), &staging.table.name);
     let faults = sieve(session, write, tables, columns, false).await?;
